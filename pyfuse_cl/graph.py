@@ -1,0 +1,133 @@
+"""Recorded work: immutable values, and the instructions that define them.
+
+A value is a flat run of elements. An instruction visits every point of its `shape` and reads each
+operand through a layout of that same shape, so broadcasting is a stride of zero. Results are laid
+out in C order; a result in another order is an instruction on permuted axes.
+"""
+
+from __future__ import annotations
+
+import enum
+import math
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from pyfuse_cl.layout import Layout, Shape
+from pyfuse_cl.ops import Op
+
+DType = np.dtype[Any]
+
+
+class Kind(enum.Enum):
+    MAP = "map"
+    """`op` of the operands at each point. With no `op`, the one operand itself: a copy, a cast or,
+    from a scalar, a fill."""
+
+    IOTA = "iota"
+    """The position of each point in C order, as int64."""
+
+    EMPTY = "empty"
+    """Unspecified contents."""
+
+    REDUCE = "reduce"
+    """Folds `axes` with `fold`. Two operands are multiplied first, which is a contraction."""
+
+    SCAN = "scan"
+    """The running `fold` along `axes[0]`."""
+
+    UPDATE = "update"
+    """Operand 0, whole, with operand 1 written over `region`, which visits no element twice."""
+
+    GATHER = "gather"
+    """Operand 0, moved from where its layout points by each later operand times its entry of
+    `indexed`. Negative indices count from the end; those out of range are clamped."""
+
+    SCATTER = "scatter"
+    """Operand 0, whole, with operand 1 written at `region` moved as for a gather. Points with an
+    index out of range are skipped. Where points collide one of them wins, or, with a `fold`
+    ("sum", "min" or "max" of 32-bit integers), all are combined with the old element."""
+
+    CHECK = "check"
+    """One bool: whether the operand is true anywhere. Cheap when it almost never is."""
+
+
+class Operand(NamedTuple):
+    """How an instruction reads one of its inputs."""
+
+    dtype: DType  # the input is cast to this before use
+    layout: Layout | None  # None for a scalar, whose value is bound when the plan runs
+
+
+class Indexed(NamedTuple):
+    """An axis that an integer array selects from."""
+
+    extent: int
+    stride: int
+
+
+@dataclass(frozen=True, eq=False, slots=True)
+class Instruction:
+    """An op without its data. Made by `instruction`, so that plan keys can compare identities."""
+
+    kind: Kind
+    dtype: DType
+    shape: Shape
+    operands: tuple[Operand, ...]
+    op: Op | None
+    fold: str | None  # "sum", "prod", "min", "max", "argmin" or "argmax"
+    axes: Shape
+    region: Layout | None
+    indexed: tuple[Indexed, ...]
+    size: int  # elements in the result
+
+    @property
+    def name(self) -> str:
+        if self.op is not None:
+            return self.op.name
+        if self.kind is Kind.MAP:
+            return "copy" if self.operands[0].layout else "fill"
+        if self.kind is Kind.REDUCE:
+            return "dot" if len(self.operands) == 2 else str(self.fold)
+        return f"cumulative_{self.fold}" if self.kind is Kind.SCAN else self.kind.value
+
+
+@lru_cache(maxsize=16384)
+def instruction(
+    kind: Kind,
+    dtype: DType,
+    shape: Shape,
+    operands: tuple[Operand, ...] = (),
+    *,
+    op: Op | None = None,
+    fold: str | None = None,
+    axes: Shape = (),
+    region: Layout | None = None,
+    indexed: tuple[Indexed, ...] = (),
+) -> Instruction:
+    """The shared instruction with these fields.
+
+    `shape` has no zero extent: callers settle empty work themselves. `axes` ascend. A fold
+    accumulates in its operand's dtype; on bools, "sum" and "max" are `any` and "prod" and "min" are
+    `all`. "argmin" and "argmax" give the int64 position, in C order over `axes`. Operand 0 of an
+    update or a scatter has the layout `dense((size of its storage,))`.
+    """
+    if kind in (Kind.UPDATE, Kind.SCATTER):
+        whole = operands[0].layout
+        assert whole is not None
+        size = whole.shape[0]
+    elif kind is Kind.REDUCE:
+        size = math.prod(extent for axis, extent in enumerate(shape) if axis not in axes)
+    else:
+        size = 1 if kind is Kind.CHECK else math.prod(shape)
+    return Instruction(kind, dtype, shape, operands, op, fold, axes, region, indexed, size)
+
+
+class Options(NamedTuple):
+    """A stream's settings, bound to each op as it is recorded."""
+
+    fuse: bool = True
+    reorder: bool = True
+    fast_math: bool = False

@@ -1,0 +1,24 @@
+"""A frozen record of what a device can do: all that planning and rendering know of it."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+
+@dataclass(frozen=True)
+class Target:
+    """The defaults are the least that an OpenCL 1.2 GPU is likely to offer."""
+
+    kind: Literal["gpu", "cpu"] = "gpu"
+    vendor: str = "generic"  # "nvidia", "amd", "intel", "pocl", "mesa" or "generic"
+    compute_units: int = 8
+    max_group_size: int = 256
+    local_bytes: int = 32 * 1024
+    argument_bytes: int = 1024
+    max_buffer_bytes: int = 128 * 2**20
+    memory_bytes: int = 512 * 2**20
+    native_floats: int = 1  # float32 values in one SIMD register
+    float64: bool = False
+    exact_division: bool = False  # float32 division and sqrt can be correctly rounded
+    subnormals: bool = False  # float32 keeps them
+    fma: bool = False  # fused multiply-add runs in hardware
+    inline_ptx: bool = False  # NVIDIA's assembly is accepted, and 32 work-items run in step
