@@ -1,0 +1,179 @@
+"""One ordered sequence of device commands: enqueueing, timing, and waiting."""
+
+import contextlib
+import threading
+import time
+from collections import deque
+from collections.abc import Callable
+from typing import Any
+
+import pyopencl as cl
+
+from pyfuse_cl.errors import DeviceError
+from pyfuse_cl.runtime import process
+from pyfuse_cl.runtime.hardware import kind_of
+
+_SUBMITS_PER_CHECKPOINT = 8
+_MOST_CHECKPOINTS = 8
+_MOST_TRANSFERS_IN_FLIGHT = 256
+
+
+def is_out_of_memory(error: cl.Error) -> bool:
+    return error.code in (
+        cl.status_code.MEM_OBJECT_ALLOCATION_FAILURE,
+        cl.status_code.OUT_OF_RESOURCES,
+        cl.status_code.OUT_OF_HOST_MEMORY,
+    )
+
+
+def is_finished(event: cl.Event) -> bool:
+    """Whether the command has completed, or failed."""
+    return event.command_execution_status <= cl.command_execution_status.COMPLETE
+
+
+class Commands:
+    """A context and its in-order queue.
+
+    Drivers charge each launch for a queue's clock, so there are two OpenCL queues, one timed and
+    one not. Only `current` takes commands, and it starts where the other stopped.
+    """
+
+    def __init__(self, hardware: cl.Device) -> None:
+        self.hardware = hardware
+        self.name = hardware.name.strip()
+        self.context = cl.Context([hardware])
+        self.current = cl.CommandQueue(self.context, hardware)
+        self.timed = False
+        self._other: cl.CommandQueue | None = None
+        self._lock = threading.RLock()
+        self._submits = 0
+        self._checkpoints: deque[cl.Event] = deque()
+        self._transfers: deque[cl.Event] = deque()
+        # On a CPU device, a spinning host takes a core from the kernel that it waits for.
+        self._spin_seconds = 0.002 if kind_of(hardware) == "gpu" else 0.00005
+        process.drained_at_exit.add(self)
+
+    def set_timed(self, timed: bool) -> None:
+        """Move to the other queue. The caller holds the lock under which launches are made."""
+        with self._lock:
+            following = self._other or cl.CommandQueue(
+                self.context, self.hardware, cl.command_queue_properties.PROFILING_ENABLE
+            )
+            cl.enqueue_barrier(following, wait_for=[self.marker()])
+            self.current, self._other, self.timed = following, self.current, timed
+
+    def enqueue(self, command: Callable[..., cl.Event], *arguments: Any, **named: Any) -> cl.Event:
+        """Call one of PyOpenCL's `enqueue_` functions. Safe from any thread."""
+        if process.forked:
+            raise process.fork_error()
+        with self._lock:
+            return command(self.current, *arguments, **named)
+
+    def keep_until_finished(self, transfer: cl.Event) -> None:
+        """Hold a transfer's event, which owns the host memory and would block if dropped."""
+        with self._lock:
+            self._transfers.append(transfer)
+            self.forget_finished_transfers()
+            crowded = len(self._transfers) > _MOST_TRANSFERS_IN_FLIGHT
+        if crowded:
+            self.drain()
+
+    def forget_finished_transfers(self) -> None:
+        with self._lock:
+            while self._transfers and is_finished(self._transfers[0]):
+                self._transfers.popleft()
+
+    def marker(self) -> cl.Event:
+        """An event that finishes after everything enqueued so far, all of which is started."""
+        try:
+            event = self.enqueue(cl.enqueue_marker)
+            self.current.flush()
+        except cl.Error as error:
+            raise self.failure(error) from error
+        return event
+
+    def submit(self) -> None:
+        """Start what is enqueued, and wait if the host has run too far ahead of the device."""
+        if process.forked:
+            raise process.fork_error()
+        self._submits += 1
+        if self._submits % _SUBMITS_PER_CHECKPOINT:
+            self.current.flush()
+            return
+        with self._lock:
+            self._checkpoints.append(self.marker())
+            if len(self._checkpoints) <= _MOST_CHECKPOINTS:
+                return
+            oldest = self._checkpoints.popleft()
+        self.wait(oldest)
+
+    def drain(self) -> None:
+        self.wait(self.marker())
+
+    def wait(self, event: cl.Event) -> None:
+        """Block until a flushed command finishes."""
+        if process.forked:
+            raise process.fork_error()
+        try:
+            # A driver's own wait ignores Ctrl-C, which only the main thread receives.
+            if not is_finished(event) and threading.current_thread() is threading.main_thread():
+                self._wait_interruptibly(event)
+            event.wait()
+        except cl.Error as error:
+            raise self.failure(error) from error
+        if self._transfers:
+            self.forget_finished_transfers()
+
+    def failure(self, error: cl.Error) -> Exception:
+        if error.code == cl.status_code.MEM_OBJECT_ALLOCATION_FAILURE:
+            return MemoryError(f"{self.name} is out of memory: {error}")
+        return DeviceError(f"A command failed on {self.name}: {error}")
+
+    def _wait_interruptibly(self, event: cl.Event) -> None:
+        """Spin for a short wait, and leave a long one to another thread.
+
+        Polling throughout would not do: Intel's CPU runtime leaves a core idle until some thread
+        is inside its wait.
+        """
+        deadline = time.perf_counter() + self._spin_seconds
+        while time.perf_counter() < deadline:
+            if is_finished(event):
+                return
+        done = threading.Lock()
+        done.acquire()
+
+        def wait_in_driver() -> None:
+            try:
+                with contextlib.suppress(cl.Error):  # The caller's own wait reports it.
+                    event.wait()
+            finally:
+                done.release()
+
+        try:
+            threading.Thread(target=wait_in_driver, name="pyfuse_cl wait").start()
+        except RuntimeError:
+            return  # No thread can start, as when the interpreter is exiting.
+        # The timeout is for signals that reach a driver's thread, and so do not wake this one.
+        while not done.acquire(timeout=0.1):
+            pass
+
+
+class EventTimer:
+    """Reads the device's clock for one command of the timed queue."""
+
+    __slots__ = ("_commands", "_event")
+
+    def __init__(self, commands: Commands, event: cl.Event) -> None:
+        self._commands = commands
+        self._event = event
+
+    def finished(self) -> bool:
+        return is_finished(self._event)
+
+    def seconds(self) -> float:
+        if not self.finished():
+            self._commands.drain()
+        try:
+            return float(self._event.profile.end - self._event.profile.start) * 1e-9
+        except cl.Error:
+            return float("nan")  # The command failed, or the driver keeps no times.

@@ -1,0 +1,132 @@
+"""The public face of a device, and how text chooses one."""
+
+import functools
+import re
+import threading
+from typing import Literal
+
+import pyopencl as cl
+
+from pyfuse_cl import config
+from pyfuse_cl.errors import NoDeviceError
+from pyfuse_cl.runtime import process
+from pyfuse_cl.runtime.drivers import installation_advice
+from pyfuse_cl.runtime.hardware import kind_of, target_of, usable_hardware, vendor_of
+from pyfuse_cl.runtime.queue import Queue
+from pyfuse_cl.target import Target
+
+_lock = threading.Lock()
+_devices: list["Device"] = []
+
+
+class Device:
+    """An OpenCL device. `devices()` lists them; each is equal only to itself."""
+
+    __slots__ = ("_hardware", "_kind", "_name", "_queue", "_target")
+
+    def __init__(self, hardware: cl.Device, target: Target) -> None:
+        self._hardware = hardware
+        self._name = " ".join(hardware.name.split())
+        self._kind = kind_of(hardware)
+        self._target = target
+        self._queue: Queue | None = None
+
+    @property
+    def name(self) -> str:
+        """The name that the driver gives it."""
+        return self._name
+
+    @property
+    def kind(self) -> Literal["gpu", "cpu"]:
+        """Either "gpu" or "cpu"."""
+        return self._kind
+
+    def __repr__(self) -> str:
+        return f"<Device {self._kind}: {self._name}>"
+
+    def __copy__(self) -> "Device":
+        return self
+
+    def __deepcopy__(self, memo: object) -> "Device":
+        return self
+
+
+def devices() -> list[Device]:
+    """Every OpenCL device of every platform, once each, best first."""
+    if process.forked:
+        raise process.fork_error()
+    with _lock:
+        if not _devices:
+            process.drivers_loaded = True
+            _devices.extend([Device(found, target_of(found)) for found in usable_hardware()])
+    if not _devices:
+        raise NoDeviceError(f"No OpenCL 1.2 device was found.\n{installation_advice()}")
+    return list(_devices)
+
+
+def find_device(spec: Device | str | None) -> Device:
+    """The device that `spec` means. None is the one in PYFUSE_DEVICE, or else the best."""
+    if isinstance(spec, Device):
+        return spec
+    if spec is None:
+        chosen = config.default_device()
+        return _best_device() if chosen is None else _device_matching(chosen, "PYFUSE_DEVICE")
+    if isinstance(spec, str):
+        return _device_matching(spec, "device")
+    raise TypeError(f"device must be a Device, a str or None, not {type(spec).__name__}")
+
+
+def queue_of(device: Device) -> Queue:
+    """The device's engine, made on first use."""
+    if process.forked:
+        raise process.fork_error()
+    queue = device._queue
+    if queue is None:
+        with _lock:
+            queue = device._queue = device._queue or Queue(device, device._hardware, device._target)
+    return queue
+
+
+def with_target(device: Device, target: Target) -> Device:
+    """A distinct device on the same hardware, with its own context, that plans for `target`."""
+    return Device(device._hardware, target)
+
+
+def driver_of(device: Device) -> tuple[str, Target]:
+    """The driver's name and version, and the device's limits, without making a context."""
+    hardware = device._hardware
+    return f"{hardware.platform.name} {hardware.driver_version}", device._target
+
+
+@functools.cache
+def _best_device() -> Device:
+    return devices()[0]
+
+
+@functools.lru_cache(maxsize=64)
+def _device_matching(text: str, origin: str) -> Device:
+    wanted, position = text.strip().lower(), 0
+    matches = _devices_described_by(wanted)
+    if not matches and (numbered := re.fullmatch(r"(.+):(\d+)", wanted)):
+        matches, position = _devices_described_by(numbered[1]), int(numbered[2])
+    if position >= len(matches):
+        listing = "".join(f"\n  {device.kind}: {device.name}" for device in devices())
+        raise ValueError(f"{origin}={text!r} matches no device. There are:{listing}")
+    return matches[position]
+
+
+def _devices_described_by(wanted: str) -> list[Device]:
+    """By kind, else by whole name, else by part of a name, else by driver."""
+    everything = devices() if wanted else []
+    if wanted in ("gpu", "cpu"):
+        return [device for device in everything if device.kind == wanted]
+    return (
+        [device for device in everything if wanted == device.name.lower()]
+        or [device for device in everything if wanted in device.name.lower()]
+        or [
+            device
+            for device in everything
+            if wanted == vendor_of(device._hardware)
+            or wanted in device._hardware.platform.name.lower()
+        ]
+    )

@@ -1,0 +1,95 @@
+"""What the drivers say of their devices: which are usable, which is best, and their limits."""
+
+import re
+from collections import Counter
+from typing import Literal
+
+import pyopencl as cl
+
+from pyfuse_cl.runtime.drivers import load_platforms
+from pyfuse_cl.target import Target
+
+_VENDOR_BY_PLATFORM_WORD = {
+    "portable computing language": "pocl",
+    "rusticl": "mesa",
+    "clover": "mesa",
+    "nvidia": "nvidia",
+    "amd": "amd",
+    "intel": "intel",
+}
+
+
+def usable_hardware() -> list[cl.Device]:
+    """Every device that can compile OpenCL C 1.2, once each, best first."""
+    found: dict[tuple[str, str, int], cl.Device] = {}
+    for platform in load_platforms():
+        # A driver may be registered twice, while one driver may list two identical cards.
+        seen: Counter[str] = Counter()
+        try:
+            for hardware in filter(_is_usable, platform.get_devices()):
+                found.setdefault((platform.name, hardware.name, seen[hardware.name]), hardware)
+                seen[hardware.name] += 1
+        except cl.Error:
+            continue  # A driver whose hardware is absent must not hide the others.
+    return sorted(found.values(), key=_rank)
+
+
+def kind_of(hardware: cl.Device) -> Literal["gpu", "cpu"]:
+    is_cpu = hardware.type & cl.device_type.CPU and not hardware.type & cl.device_type.GPU
+    return "cpu" if is_cpu else "gpu"
+
+
+def vendor_of(hardware: cl.Device) -> str:
+    """Who wrote the driver, which matters more to a kernel than who made the chip."""
+    name = hardware.platform.name.lower()
+    return next((v for word, v in _VENDOR_BY_PLATFORM_WORD.items() if word in name), "generic")
+
+
+def target_of(hardware: cl.Device) -> Target:
+    kind, vendor = kind_of(hardware), vendor_of(hardware)
+    float32, flags = hardware.single_fp_config, cl.device_fp_config
+    # Intel's CPU runtime honours the option for correct rounding, and uses the processor's fused
+    # multiply-add, but reports neither.
+    intel_cpu = (vendor, kind) == ("intel", "cpu")
+    native_floats = max(1, hardware.native_vector_width_float)
+    return Target(
+        kind=kind,
+        vendor=vendor,
+        compute_units=hardware.max_compute_units,
+        max_group_size=min(hardware.max_work_group_size, hardware.max_work_item_sizes[0]),
+        local_bytes=hardware.local_mem_size,
+        argument_bytes=hardware.max_parameter_size,
+        max_buffer_bytes=hardware.max_mem_alloc_size,
+        memory_bytes=hardware.global_mem_size,
+        native_floats=native_floats,
+        float64="cl_khr_fp64" in hardware.extensions.split(),
+        exact_division=intel_cpu or bool(float32 & flags.CORRECTLY_ROUNDED_DIVIDE_SQRT),
+        subnormals=bool(float32 & flags.DENORM),
+        fma=bool(float32 & flags.FMA) or (intel_cpu and native_floats >= 8),
+        inline_ptx=vendor == "nvidia",
+    )
+
+
+def _is_usable(hardware: cl.Device) -> bool:
+    version = re.search(r"(\d+)\.(\d+)", hardware.opencl_c_version)
+    return bool(
+        hardware.available
+        and hardware.compiler_available
+        and hardware.endian_little
+        and version
+        and (int(version[1]), int(version[2])) >= (1, 2)
+    )
+
+
+def _rank(hardware: cl.Device) -> tuple[int, bool, int, int]:
+    """Separate GPUs, then integrated ones, then CPUs, then simulators. Smaller is better."""
+    vendor = vendor_of(hardware)
+    if any(word in hardware.name.lower() for word in ("oclgrind", "llvmpipe", "emulation")):
+        tier = 5
+    elif kind_of(hardware) == "gpu":
+        tier = 1 if hardware.host_unified_memory else 0
+    else:
+        tier = {"intel": 2, "pocl": 3}.get(vendor, 4)
+    # Whole gibibytes, so that identical cards keep their driver's order.
+    gibibytes = round(hardware.global_mem_size / 2**30)
+    return tier, vendor in ("mesa", "pocl"), -gibibytes, -hardware.max_compute_units

@@ -1,0 +1,95 @@
+"""A compiled kernel, and its launch."""
+
+from collections.abc import Callable, Sequence
+
+import pyopencl as cl
+from pyopencl import enqueue_nd_range_kernel
+
+from pyfuse_cl.errors import LaunchError
+from pyfuse_cl.events import launched, open_records
+from pyfuse_cl.runtime import process
+from pyfuse_cl.runtime.commands import Commands, EventTimer
+from pyfuse_cl.runtime.pool import Buffer, Pool
+
+
+class Kernel:
+    """Takes its buffers, then one struct by value. Launch only under the queue's lock."""
+
+    __slots__ = (
+        "_buffer_count",
+        "_commands",
+        "_kernel",
+        "_pool",
+        "_set_buffer",
+        "_set_bytes",
+        "max_group_size",
+    )
+
+    def __init__(self, kernel: cl.Kernel, commands: Commands, pool: Pool, group_limit: int) -> None:
+        self._kernel = kernel
+        self._commands = commands
+        self._pool = pool
+        self._buffer_count = kernel.num_args - 1
+        self._set_buffer = kernel.set_arg
+        # `set_arg` reaches bytes only after failed casts, which take some 12 microseconds.
+        self._set_bytes: Callable[[int, bytes], None] = getattr(
+            kernel, "_set_arg_buf", kernel.set_arg
+        )
+        own_limit = kernel.get_work_group_info(
+            cl.kernel_work_group_info.WORK_GROUP_SIZE, commands.hardware
+        )
+        self.max_group_size: int = min(own_limit, group_limit)
+
+    def launch(
+        self,
+        buffers: Sequence[Buffer],
+        constants: bytes,
+        groups: int,
+        group_size: int,
+        label: str,
+        bytes_moved: int,
+    ) -> None:
+        """Enqueue `groups * group_size` work-items."""
+        if process.forked:
+            raise process.fork_error()
+        if len(buffers) != self._buffer_count:
+            # A driver would quietly keep the last launch's arguments.
+            raise LaunchError(f"{label} takes {self._buffer_count} buffers, not {len(buffers)}")
+        if not groups:
+            return
+        commands = self._commands
+        timed = bool(open_records)
+        try:
+            if commands.timed is not timed:
+                commands.set_timed(timed)
+            set_buffer = self._set_buffer
+            position = 0
+            for buffer in buffers:
+                set_buffer(position, buffer.memory)
+                position += 1
+            self._set_bytes(position, constants)
+            event = enqueue_nd_range_kernel(
+                commands.current, self._kernel, (groups * group_size,), (group_size,)
+            )
+        except cl.Error as error:
+            event = self._retry(error, groups, group_size, label)
+        if timed:
+            launched(label, bytes_moved, EventTimer(commands, event))
+
+    def _retry(self, error: cl.Error, groups: int, group_size: int, label: str) -> cl.Event:
+        commands = self._commands
+        try:
+            if error.routine != "clEnqueueNDRangeKernel":
+                raise error  # The arguments are not all set.
+            return self._pool.retry_without_idle(
+                error,
+                lambda: commands.enqueue(
+                    enqueue_nd_range_kernel, self._kernel, (groups * group_size,), (group_size,)
+                ),
+            )
+        except cl.Error as final:
+            if final.code == cl.status_code.MEM_OBJECT_ALLOCATION_FAILURE:
+                raise commands.failure(final) from final
+            raise LaunchError(
+                f"{commands.name} refused {label} as {groups} groups of {group_size}: {final}"
+            ) from final

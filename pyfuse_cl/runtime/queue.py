@@ -1,0 +1,117 @@
+"""Everything that the layers below ask of one device."""
+
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import numpy as np
+import pyopencl as cl
+from numpy.typing import NDArray
+
+from pyfuse_cl import events
+from pyfuse_cl.errors import DeviceError
+from pyfuse_cl.runtime.commands import Commands, EventTimer
+from pyfuse_cl.runtime.kernel import Kernel
+from pyfuse_cl.runtime.pool import Buffer, Pool
+from pyfuse_cl.runtime.programs import KernelSource, Programs
+from pyfuse_cl.runtime.transfers import Bytes, Transfer, Transfers
+from pyfuse_cl.target import Target
+
+if TYPE_CHECKING:
+    from pyfuse_cl.runtime.device import Device
+
+_Result = TypeVar("_Result")
+
+
+class Queue:
+    """A private context whose commands run in the order in which they were enqueued.
+
+    The caller serialises `copy` and kernel launches with one lock. All else is thread-safe.
+    """
+
+    def __init__(self, device: "Device", hardware: cl.Device, target: Target) -> None:
+        self.device = device
+        self.target = target
+        try:
+            self._commands = Commands(hardware)
+            self.pool = Pool(self._commands, target)
+            self._transfers = Transfers(self._commands, self.pool, staged=target.kind == "gpu")
+        except cl.Error as error:
+            raise DeviceError(f"Cannot open {device.name}: {error}") from error
+        self._programs = Programs(self._commands, self.pool, target.max_group_size)
+        # Bound here because every plan calls them, and a forwarding method would double their cost.
+        self.allocate: Callable[[int], Buffer] = self.pool.allocate
+        self.submit: Callable[[], None] = self._commands.submit
+
+    def build(self, sources: Sequence[KernelSource], fast_math: bool) -> list[Kernel]:
+        """A kernel for each source. Those in neither cache are compiled as one program."""
+        return self._programs.build(sources, fast_math)
+
+    def upload(self, host: NDArray[Any]) -> Buffer:
+        """A new buffer with the bytes that a C-contiguous array holds now."""
+        data = _bytes_of(host)
+        buffer = self.allocate(data.size)
+        if data.size:
+            self._attempt(lambda: self._transfers.write(buffer, data))
+            events.count("bytes_to_device", data.size)
+        return buffer
+
+    def download(self, buffer: Buffer, byte_offset: int, out: NDArray[Any]) -> Transfer:
+        """Start filling a C-contiguous array. Commands enqueued later do not affect it."""
+        data = _bytes_of(out)
+        if not data.size:
+            return self.marker()
+        _check_range(buffer, byte_offset, data.size)
+        transfer = self._attempt(lambda: self._transfers.read(buffer, byte_offset, data))
+        events.count("bytes_to_host", data.size)
+        return transfer
+
+    def copy(self, source: Buffer, destination: Buffer, nbytes: int) -> None:
+        """Copy the start of one buffer to another. Counts as a launch."""
+        if not nbytes:
+            return
+        _check_range(source, 0, nbytes)
+        _check_range(destination, 0, nbytes)
+        commands = self._commands
+        timed = bool(events.open_records)
+        if commands.timed is not timed:
+            commands.set_timed(timed)
+        event = self._attempt(
+            lambda: commands.enqueue(
+                cl.enqueue_copy, destination.memory, source.memory, byte_count=nbytes
+            )
+        )
+        if timed:
+            events.launched("copy", 2 * nbytes, EventTimer(commands, event))
+
+    def clear(self, buffer: Buffer, nbytes: int) -> None:
+        """Zero the first few bytes of a buffer, by a write from the host."""
+        if nbytes:
+            _check_range(buffer, 0, nbytes)
+            self._attempt(lambda: self._transfers.write(buffer, np.zeros(nbytes, np.uint8)))
+
+    def marker(self) -> Transfer:
+        """Something to wait on for everything enqueued so far."""
+        return Transfer(self._commands, self._commands.marker())
+
+    def _attempt(self, command: Callable[[], _Result]) -> _Result:
+        try:
+            try:
+                return command()
+            except cl.Error as error:
+                return self.pool.retry_without_idle(error, command)
+        except cl.Error as error:
+            raise self._commands.failure(error) from error
+
+
+def _bytes_of(array: NDArray[Any]) -> Bytes:
+    if not array.flags.c_contiguous:
+        raise ValueError("a transfer needs a C-contiguous array")
+    return np.asarray(array).reshape(-1).view(np.uint8)
+
+
+def _check_range(buffer: Buffer, byte_offset: int, nbytes: int) -> None:
+    """The driver knows only the rounded capacity, so it would miss a small overrun."""
+    if byte_offset < 0 or byte_offset + nbytes > buffer.nbytes:
+        raise ValueError(
+            f"bytes {byte_offset} to {byte_offset + nbytes} lie outside a buffer of {buffer.nbytes}"
+        )

@@ -1,0 +1,48 @@
+"""Settings and fixtures that every test shares."""
+
+import dataclasses
+import functools
+import os
+import shutil
+import tempfile
+
+import pytest
+
+import pyfuse_cl as pf
+from pyfuse_cl.runtime import find_device, queue_of, with_target
+
+
+def pytest_configure(config):
+    """Keep the user's cache clean. Workers and child processes inherit the same folder."""
+    if not os.environ.get("PYFUSE_CACHE_DIR"):
+        folder = os.environ["PYFUSE_CACHE_DIR"] = tempfile.mkdtemp(prefix="pyfuse_cl-tests-")
+        config.add_cleanup(lambda: shutil.rmtree(folder, ignore_errors=True))
+
+
+@functools.cache
+def _device_with_the_other_schedule():
+    native = find_device(None)
+    target = queue_of(native).target
+    if target.kind == "gpu":
+        imposed = dataclasses.replace(
+            target, kind="cpu", compute_units=2, native_floats=8, inline_ptx=False
+        )
+    else:
+        imposed = dataclasses.replace(
+            target,
+            kind="gpu",
+            compute_units=2,
+            max_group_size=64,
+            argument_bytes=1024,
+            local_bytes=32 * 1024,
+            native_floats=1,
+        )
+    return with_target(native, imposed)
+
+
+@pytest.fixture(params=["native", "gpu-schedule"])
+def device(request):
+    """The default device, then the same hardware under the other kind's schedule, in a stream."""
+    chosen = find_device(None) if request.param == "native" else _device_with_the_other_schedule()
+    with pf.Stream(chosen):
+        yield chosen
