@@ -80,8 +80,8 @@ def _builtin(name: str, on_cpu: str | None = None, native: str | None = None) ->
     return Form(Style.BUILTIN, name, on_cpu, native)
 
 
-def _template(name: str) -> Form:
-    return Form(Style.TEMPLATE, name)
+def _template(name: str, on_cpu: str | None = None) -> Form:
+    return Form(Style.TEMPLATE, name, on_cpu)
 
 
 def _op(name: str, typing: np.ufunc | int, cost: int, **forms: Form) -> Op:
@@ -217,7 +217,7 @@ _ROWS = (
     _op("atan2", np.arctan2, 35, f=_builtin("atan2")),
     _op("sinh", np.sinh, 25, f=_builtin("sinh")),
     _op("cosh", np.cosh, 20, f=_builtin("cosh")),
-    _op("tanh", np.tanh, 25, f=_template("real.tanh")),
+    _op("tanh", np.tanh, 25, f=_template("real.tanh", on_cpu="float32.tanh")),
     _op("asinh", np.arcsinh, 40, f=_builtin("asinh")),
     _op("acosh", np.arccosh, 40, f=_builtin("acosh")),
     _op("atanh", np.arctanh, 35, f=_builtin("atanh")),

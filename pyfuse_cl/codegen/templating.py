@@ -22,7 +22,7 @@ def template_folder() -> Path:
 @cache
 def _lookup() -> Any:
     # Mako loads Pygments, which would slow down every `import pyfuse_cl`.
-    from mako.lookup import TemplateLookup  # noqa: PLC0415
+    from mako.lookup import TemplateLookup
 
     return TemplateLookup(
         directories=[str(template_folder())], strict_undefined=True, filesystem_checks=False
