@@ -66,7 +66,7 @@ class _PinnedChunks:
         try:
             flags = cl.mem_flags.READ_WRITE | cl.mem_flags.ALLOC_HOST_PTR
             memory = cl.Buffer(self._context, flags, CHUNK_BYTES)
-            access = cl.map_flags.READ | cl.map_flags.WRITE
+            access: Any = cl.map_flags.READ | cl.map_flags.WRITE
             mapped: Any = cl.enqueue_map_buffer(
                 self.queue, memory, access, 0, (CHUNK_BYTES,), np.dtype(np.uint8)
             )

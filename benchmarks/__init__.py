@@ -1,0 +1,1 @@
+"""Benchmarks of pyfuse_cl beside other array libraries."""

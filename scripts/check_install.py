@@ -1,0 +1,65 @@
+"""Install the package from a wheel and from a git URL, and run the demo outside the checkout.
+
+Run it with a Python that already has the dependencies and an OpenCL device.
+"""
+
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parent.parent
+PIP = [sys.executable, "-m", "pip", "--quiet", "--disable-pip-version-check"]
+
+
+def files_under(folder):
+    paths = (path for path in folder.rglob("*") if "__pycache__" not in path.parts)
+    return {path.relative_to(folder) for path in paths if path.is_file()}
+
+
+def copy_as_repository(destination):
+    """A repository of the working tree, so that uncommitted changes are checked too."""
+    ignored = shutil.ignore_patterns(".*", "__pycache__", "*.egg-info", "build", "dist")
+    shutil.copytree(ROOT, destination, ignore=ignored)
+    git = ["git", "-c", "user.name=check", "-c", "user.email=check@example.invalid"]
+    for arguments in (["init", "-q"], ["add", "."], ["commit", "-qm", "Check the installation"]):
+        subprocess.run([*git, *arguments], cwd=destination, check=True)
+
+
+def check(requirement, site):
+    print(f"Installing {requirement}", flush=True)
+    subprocess.run([*PIP, "install", "--no-deps", "--target", site, requirement], check=True)
+    wanted = files_under(ROOT / "pyfuse_cl")
+    wanted |= {"templates" / path for path in files_under(ROOT / "templates")}
+    if missing := wanted - files_under(site / "pyfuse_cl"):
+        sys.exit(f"Not installed: {', '.join(sorted(map(str, missing)))}")
+
+    def python(*arguments):
+        return subprocess.check_output(
+            [sys.executable, *arguments],
+            cwd=site.parent,
+            env={**os.environ, "PYTHONPATH": str(site), "PYFUSE_CACHE_DIR": f"{site}-cache"},
+            text=True,
+        )
+
+    imported = Path(python("-c", "import pyfuse_cl; print(pyfuse_cl.__file__)").strip())
+    if not imported.is_relative_to(site):
+        sys.exit(f"The check imported {imported}, not the installed copy.")
+    python("-m", "pyfuse_cl", "demo", "--elements", "10000")
+    print("The demo ran.")
+
+
+def main():
+    with tempfile.TemporaryDirectory() as temporary:
+        folder = Path(temporary)
+        source = folder / "source"
+        copy_as_repository(source)
+        subprocess.run([*PIP, "wheel", "--no-deps", "--wheel-dir", folder, source], check=True)
+        check(next(folder.glob("*.whl")), folder / "from-wheel")
+        check(f"git+{source.as_uri()}", folder / "from-git")
+
+
+if __name__ == "__main__":
+    main()
