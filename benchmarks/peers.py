@@ -135,7 +135,8 @@ class PyOpenCLArray(Peer):
 
         hardware = find_device(None)._hardware
         self.device_name = device["name"]
-        self.queue = cl.CommandQueue(cl.Context([hardware]))
+        self.context = cl.Context([hardware])
+        self.queue = cl.CommandQueue(self.context)
         pool = tools.MemoryPool(tools.ImmediateAllocator(self.queue))
         self.release = pool.free_held
         self.upload = lambda host: array.to_device(self.queue, np.asarray(host), allocator=pool)
@@ -325,14 +326,18 @@ class Tinygrad(Peer):
         def reduction(method):
             return lambda x, axis=None, keepdims=False: method(x, axis=axis, keepdim=keepdims)
 
-        def realized_put(array, index, value):
-            return put(array, index, value.contiguous().realize()).realize()
+        def padded_put(array, index, value):
+            """It refuses to assign to a tensor that is still being read."""
+            bounds = (each.indices(n) for each, n in zip(index, array.shape, strict=True))
+            margins = [(b[0], n - b[1]) for b, n in zip(bounds, array.shape, strict=True)]
+            inside = value.ones_like(dtype="bool").pad(margins)
+            return inside.where(value.pad(margins), array).contiguous()
 
         self.xp = SimpleNamespace(
             **{name: getattr(tensor, name) for name in ("sqrt", "log", "exp", "erf", "where")},
             **{name: reduction(getattr(tensor, name)) for name in ("sum", "mean", "max", "argmin")},
             cumulative_sum=tensor.cumsum,
-            put=realized_put,
+            put=padded_put,
         )
 
     def version(self):
