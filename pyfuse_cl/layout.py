@@ -1,5 +1,7 @@
 """Where an array's elements lie in flat storage."""
 
+import math
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 Shape = tuple[int, ...]
@@ -26,3 +28,147 @@ def dense_strides(shape: Shape) -> Shape:
 def dense(shape: Shape) -> Layout:
     """The layout of a C-ordered array that fills its storage."""
     return Layout(0, shape, dense_strides(shape))
+
+
+def ordered(shape: Shape, order: Sequence[int]) -> Layout:
+    """The layout that fills its storage with the axes nested as in `order`, outermost first."""
+    strides = [0] * len(shape)
+    step = 1
+    for axis in reversed(order):
+        strides[axis] = step
+        step *= shape[axis] or 1
+    return Layout(0, shape, tuple(strides))
+
+
+def permuted(layout: Layout, axes: Sequence[int]) -> Layout:
+    """The layout whose axis `i` is axis `axes[i]` of this one."""
+    offset, shape, strides = layout
+    return Layout(offset, tuple([shape[a] for a in axes]), tuple([strides[a] for a in axes]))
+
+
+def flipped(layout: Layout, axes: Iterable[int]) -> Layout:
+    """The same elements, with `axes` running backwards."""
+    offset, shape, strides = layout
+    reversed_strides = list(strides)
+    for axis in axes:
+        offset += max(shape[axis] - 1, 0) * strides[axis]
+        reversed_strides[axis] = -strides[axis]
+    return Layout(offset, shape, tuple(reversed_strides))
+
+
+def broadcast_shapes(*shapes: Shape) -> Shape:
+    """The shape that all of `shapes` stretch to."""
+    result = [1] * max(map(len, shapes), default=0)
+    for shape in shapes:
+        for axis, extent in enumerate(shape, len(result) - len(shape)):
+            if result[axis] == 1:
+                result[axis] = extent
+            elif extent not in (1, result[axis]):
+                listed = " ".join(map(str, shapes))
+                raise ValueError(f"operands could not be broadcast together with shapes {listed}")
+    return tuple(result)
+
+
+def broadcast(layout: Layout, shape: Shape) -> Layout:
+    """`layout` stretched to `shape`.
+
+    Axes of extent 1 get stride 0 even if they stay so, which gives equal work equal layouts.
+    """
+    added = len(shape) - len(layout.shape)
+    if added < 0 or any(
+        extent not in (1, wanted)
+        for extent, wanted in zip(layout.shape, shape[added:], strict=True)
+    ):
+        raise ValueError(f"could not broadcast an array from shape {layout.shape} into {shape}")
+    strides = [0 if n == 1 else step for n, step in zip(layout.shape, layout.strides, strict=True)]
+    return Layout(layout.offset, shape, (0,) * added + tuple(strides))
+
+
+def reshaped(layout: Layout, shape: Shape) -> Layout | None:
+    """The same elements in C order with a new shape of equal size, if strides can express that."""
+    if math.prod(shape) <= 1:
+        return Layout(layout.offset, shape, dense_strides(shape))
+    # Each run is an (extent, stride) over which the old axes step evenly, the innermost last.
+    runs: list[tuple[int, int]] = []
+    for extent, stride in zip(layout.shape, layout.strides, strict=True):
+        if extent == 1:
+            continue
+        if runs and runs[-1][1] == extent * stride:
+            extent *= runs.pop()[0]
+        runs.append((extent, stride))
+    strides = []
+    left, step = runs.pop()
+    for extent in reversed(shape):
+        if left == 1 and extent != 1:
+            left, step = runs.pop()
+        if left % extent:
+            return None
+        strides.append(step)
+        left //= extent
+        step *= extent
+    return Layout(layout.offset, shape, tuple(reversed(strides)))
+
+
+def is_dense(layout: Layout, order: Sequence[int]) -> bool:
+    """Whether the elements are one unbroken run, with the axes nested as in `order`."""
+    if 0 in layout.shape:
+        return True
+    step = 1
+    for axis in reversed(order):
+        if layout.shape[axis] != 1 and layout.strides[axis] != step:
+            return False
+        step *= layout.shape[axis]
+    return True
+
+
+def storage_order(layout: Layout) -> Shape:
+    """The axes from the longest stride to the shortest: how NumPy nests a copy in order K."""
+    order = sorted(range(len(layout.shape)), key=lambda axis: -abs(layout.strides[axis]))
+    return _with_unit_axes_in_place(order, layout.shape)
+
+
+def iteration_order(shape: Shape, layouts: Sequence[Layout]) -> Shape:
+    """How NumPy nests the result of a ufunc over `layouts`, which are broadcast to `shape`.
+
+    An axis moves inside another only if every operand that steps along both agrees.
+    """
+    order: list[int] = []
+    for axis in reversed(range(len(shape))):
+        place = 0
+        for position, other in enumerate(order):
+            votes = [
+                abs(strides[axis]) < abs(strides[other])
+                for _, _, strides in layouts
+                if strides[axis] and strides[other]
+            ]
+            if not all(votes):
+                break
+            if votes:
+                place = position + 1
+        order.insert(place, axis)
+    return _with_unit_axes_in_place(order, shape)
+
+
+def joined_order(shape: Shape, layouts: Sequence[Layout]) -> Shape:
+    """How NumPy nests the concatenation of `layouts`, whose shape is `shape`."""
+    order: list[int] = []
+    for axis in range(len(shape)):
+        place = axis
+        for position, other in reversed(list(enumerate(order))):
+            votes = [
+                abs(strides[axis]) > abs(strides[other])
+                for _, extents, strides in layouts
+                if extents[axis] != 1 and extents[other] != 1
+            ]
+            if not all(votes):
+                break
+            if votes:
+                place = position
+        order.insert(place, axis)
+    return _with_unit_axes_in_place(order, shape)
+
+
+def _with_unit_axes_in_place(order: Sequence[int], shape: Shape) -> Shape:
+    # Where an axis of extent 1 is nested changes nothing, so one choice serves for all.
+    moving = (axis for axis in order if shape[axis] != 1)
+    return tuple([axis if extent == 1 else next(moving) for axis, extent in enumerate(shape)])

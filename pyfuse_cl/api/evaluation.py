@@ -1,0 +1,15 @@
+"""Control over when recorded work runs."""
+
+from pyfuse_cl.handle import Array
+from pyfuse_cl.stream import flush_cells
+
+
+def flush(*arrays: Array) -> None:
+    """Submits the work that stores `arrays`, without waiting for it.
+
+    With no argument, submits all that is pending and still referenced.
+    """
+    for x in arrays:
+        if type(x) is not Array:
+            raise TypeError(f"flush takes arrays as separate arguments, not a {type(x).__name__}")
+    flush_cells([x._cell for x in arrays] if arrays else None)

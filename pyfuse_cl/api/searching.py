@@ -1,0 +1,36 @@
+"""Functions that find and choose elements."""
+
+from __future__ import annotations
+
+import operator
+
+from numpy.typing import ArrayLike
+
+from pyfuse_cl.handle import Array, elementwise, storage
+from pyfuse_cl.handle.reduction import Axes, reduce
+from pyfuse_cl.handle.transfer import as_array
+from pyfuse_cl.promotion import BOOL, INT64
+
+
+def _position(fold: str, x: Array, axis: int | None, keepdims: bool) -> Array:
+    return reduce(fold, x, None if axis is None else operator.index(axis), x.dtype, keepdims)
+
+
+def argmax(x: ArrayLike, /, axis: int | None = None, *, keepdims: bool = False) -> Array:
+    """The index of the first largest element, or of the first NaN. With no axis, in C order."""
+    return _position("argmax", as_array(x), axis, keepdims)
+
+
+def argmin(x: ArrayLike, /, axis: int | None = None, *, keepdims: bool = False) -> Array:
+    """The index of the first smallest element, or of the first NaN. With no axis, in C order."""
+    return _position("argmin", as_array(x), axis, keepdims)
+
+
+def count_nonzero(x: ArrayLike, /, axis: Axes = None, *, keepdims: bool = False) -> Array:
+    """How many elements are not zero."""
+    return reduce("sum", storage.cast(as_array(x), BOOL), axis, INT64, keepdims)
+
+
+def where(condition: ArrayLike, x1: ArrayLike, x2: ArrayLike, /) -> Array:
+    """`x1` where `condition` is true, and `x2` elsewhere."""
+    return elementwise.where(condition, x1, x2)

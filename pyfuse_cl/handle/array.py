@@ -1,0 +1,350 @@
+"""The array that users hold: a form over a storage cell. The work is in the sibling modules."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Callable, Iterator
+from typing import TYPE_CHECKING, Any, final
+
+import numpy as np
+from numpy.typing import ArrayLike, DTypeLike, NDArray
+
+from pyfuse_cl.handle.form import Form
+from pyfuse_cl.layout import Shape
+from pyfuse_cl.promotion import BOOL, DType
+from pyfuse_cl.stream import Cell, tape_for
+
+if TYPE_CHECKING:
+    from pyfuse_cl.runtime import Device
+
+
+@final
+class Array:
+    """An array on an OpenCL device. Operations on it are recorded, and run when a value is read."""
+
+    __slots__ = ("__weakref__", "_cell", "_form")
+    __hash__ = None  # type: ignore[assignment]
+
+    _cell: Cell
+    _form: Form
+
+    def __init__(self, *arguments: object, **options: object) -> None:
+        raise TypeError("make an Array with `asarray`, `zeros` or another creation function")
+
+    @property
+    def dtype(self) -> DType:
+        return self._form.dtype
+
+    @property
+    def shape(self) -> Shape:
+        return self._form.shape
+
+    @property
+    def ndim(self) -> int:
+        return len(self._form.shape)
+
+    @property
+    def size(self) -> int:
+        return self._form.size
+
+    @property
+    def itemsize(self) -> int:
+        return self._form.dtype.itemsize
+
+    @property
+    def nbytes(self) -> int:
+        return self.size * self.itemsize
+
+    @property
+    def strides(self) -> Shape:
+        """The step along each axis, in bytes."""
+        return tuple(stride * self.itemsize for stride in self._form.layout.strides)
+
+    @property
+    def device(self) -> Device:
+        return self._cell.tape.device
+
+    @property
+    def T(self) -> Array:
+        """A view with the axes reversed."""
+        return shaping.transpose(self)
+
+    @property
+    def mT(self) -> Array:
+        """A view with the last two axes swapped."""
+        return shaping.matrix_transpose(self)
+
+    def astype(self, dtype: DTypeLike, order: str = "K", *, copy: bool = True) -> Array:
+        """The values cast to `dtype`. With `copy=False`, the array itself if that is no change."""
+        return transfer.converted(self, self._cell.tape, dtype, order, copy or None)
+
+    def copy(self, order: str = "C") -> Array:
+        """The same values in storage of their own."""
+        return storage.copy(self, order=order)
+
+    def reshape(self, *shape: Any, order: str = "C", copy: bool | None = None) -> Array:
+        """The same elements with a new shape: a view wherever NumPy gives one."""
+        if not shape:
+            raise TypeError("reshape needs a shape")
+        return shaping.reshape(self, shape[0] if len(shape) == 1 else shape, order, copy)
+
+    def to_device(self, device: Device | str, /, *, stream: None = None) -> Array:
+        """The array itself if it is on `device`, and otherwise a copy there."""
+        if stream is not None:
+            raise ValueError("to_device takes no stream: call it inside `with Stream(...)`")
+        return transfer.converted(self, tape_for(device), None, None, None)
+
+    def item(self) -> Any:
+        """The only element, as a Python number."""
+        if self.size != 1:
+            raise ValueError("can only convert an array of size 1 to a Python scalar")
+        return transfer.to_host(self).item()
+
+    def tolist(self) -> Any:
+        """The values as nested lists of Python numbers."""
+        return transfer.to_host(self).tolist()
+
+    def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> NDArray[Any]:
+        if copy is False:
+            raise ValueError("an array on a device cannot reach NumPy without a copy")
+        return np.asarray(transfer.to_host(self), dtype)
+
+    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **options: Any) -> Any:
+        return ufuncs.dispatch(ufunc, method, inputs, options)
+
+    def __copy__(self) -> Array:
+        return storage.copy(self)
+
+    def __deepcopy__(self, memo: object) -> Array:
+        return storage.copy(self)
+
+    def __reduce__(self) -> tuple[Callable[..., Array], tuple[object, ...]]:
+        return transfer.as_array, (transfer.to_host(self),)
+
+    def __repr__(self) -> str:
+        values = np.array2string(transfer.to_host(self), separator=", ", prefix="Array(")
+        shape = "" if self.size else f", shape={self.shape}"
+        return f"Array({values}{shape}, dtype={self.dtype})"
+
+    def __str__(self) -> str:
+        return str(transfer.to_host(self))
+
+    def __format__(self, specification: str) -> str:
+        return format(transfer.to_host(self), specification)
+
+    def _number(self) -> Any:
+        if self._form.shape:
+            raise TypeError("only 0-dimensional arrays can be converted to Python scalars")
+        return self.item()
+
+    def __bool__(self) -> bool:
+        if self.size != 1:
+            raise ValueError(
+                f"the truth value of an array of {self.size} elements is ambiguous: "
+                "use `any` or `all`"
+            )
+        return bool(self.item())
+
+    def __int__(self) -> int:
+        return int(self._number())
+
+    def __float__(self) -> float:
+        return float(self._number())
+
+    def __complex__(self) -> complex:
+        return complex(self._number())
+
+    def __index__(self) -> int:
+        if self.dtype.kind not in "iu":
+            raise TypeError("only integer scalar arrays can be converted to a scalar index")
+        return operator.index(self._number())
+
+    def __len__(self) -> int:
+        if not self._form.shape:
+            raise TypeError("a 0-d array has no length")
+        return self._form.shape[0]
+
+    def __iter__(self) -> Iterator[Array]:
+        return map(self.__getitem__, range(len(self)))
+
+    def __contains__(self, value: ArrayLike) -> bool:
+        equal = elementwise.binary("equal", self, value)
+        return bool(reduction.reduce("sum", equal, None, BOOL, False))
+
+    def __getitem__(self, index: Any) -> Array:
+        return indexing.get_item(self, index)
+
+    def __setitem__(self, index: Any, value: ArrayLike) -> None:
+        indexing.set_item(self, index, value)
+
+    def __neg__(self) -> Array:
+        return elementwise.unary("negative", self)
+
+    def __pos__(self) -> Array:
+        return elementwise.unary("positive", self)
+
+    def __abs__(self) -> Array:
+        return elementwise.unary("abs", self)
+
+    def __invert__(self) -> Array:
+        return elementwise.unary("bitwise_invert", self)
+
+    def __eq__(self, other: object) -> Array:  # type: ignore[override]
+        return elementwise.binary("equal", self, other, True)
+
+    def __ne__(self, other: object) -> Array:  # type: ignore[override]
+        return elementwise.binary("not_equal", self, other, True)
+
+    def __lt__(self, other: ArrayLike) -> Array:
+        return elementwise.binary("less", self, other, True)
+
+    def __le__(self, other: ArrayLike) -> Array:
+        return elementwise.binary("less_equal", self, other, True)
+
+    def __gt__(self, other: ArrayLike) -> Array:
+        return elementwise.binary("greater", self, other, True)
+
+    def __ge__(self, other: ArrayLike) -> Array:
+        return elementwise.binary("greater_equal", self, other, True)
+
+    def __add__(self, other: ArrayLike) -> Array:
+        return elementwise.binary("add", self, other, True)
+
+    def __radd__(self, other: ArrayLike) -> Array:
+        return elementwise.binary("add", other, self, True)
+
+    def __iadd__(self, other: ArrayLike) -> Array:
+        return assignment.in_place("add", self, other)
+
+    def __sub__(self, other: ArrayLike) -> Array:
+        return elementwise.binary("subtract", self, other, True)
+
+    def __rsub__(self, other: ArrayLike) -> Array:
+        return elementwise.binary("subtract", other, self, True)
+
+    def __isub__(self, other: ArrayLike) -> Array:
+        return assignment.in_place("subtract", self, other)
+
+    def __mul__(self, other: ArrayLike) -> Array:
+        return elementwise.binary("multiply", self, other, True)
+
+    def __rmul__(self, other: ArrayLike) -> Array:
+        return elementwise.binary("multiply", other, self, True)
+
+    def __imul__(self, other: ArrayLike) -> Array:
+        return assignment.in_place("multiply", self, other)
+
+    def __truediv__(self, other: ArrayLike) -> Array:
+        return elementwise.binary("divide", self, other, True)
+
+    def __rtruediv__(self, other: ArrayLike) -> Array:
+        return elementwise.binary("divide", other, self, True)
+
+    def __itruediv__(self, other: ArrayLike) -> Array:
+        return assignment.in_place("divide", self, other)
+
+    def __floordiv__(self, other: ArrayLike) -> Array:
+        return elementwise.binary("floor_divide", self, other, True)
+
+    def __rfloordiv__(self, other: ArrayLike) -> Array:
+        return elementwise.binary("floor_divide", other, self, True)
+
+    def __ifloordiv__(self, other: ArrayLike) -> Array:
+        return assignment.in_place("floor_divide", self, other)
+
+    def __mod__(self, other: ArrayLike) -> Array:
+        return elementwise.binary("remainder", self, other, True)
+
+    def __rmod__(self, other: ArrayLike) -> Array:
+        return elementwise.binary("remainder", other, self, True)
+
+    def __imod__(self, other: ArrayLike) -> Array:
+        return assignment.in_place("remainder", self, other)
+
+    def __and__(self, other: ArrayLike) -> Array:
+        return elementwise.binary("bitwise_and", self, other, True)
+
+    def __rand__(self, other: ArrayLike) -> Array:
+        return elementwise.binary("bitwise_and", other, self, True)
+
+    def __iand__(self, other: ArrayLike) -> Array:
+        return assignment.in_place("bitwise_and", self, other)
+
+    def __or__(self, other: ArrayLike) -> Array:
+        return elementwise.binary("bitwise_or", self, other, True)
+
+    def __ror__(self, other: ArrayLike) -> Array:
+        return elementwise.binary("bitwise_or", other, self, True)
+
+    def __ior__(self, other: ArrayLike) -> Array:
+        return assignment.in_place("bitwise_or", self, other)
+
+    def __xor__(self, other: ArrayLike) -> Array:
+        return elementwise.binary("bitwise_xor", self, other, True)
+
+    def __rxor__(self, other: ArrayLike) -> Array:
+        return elementwise.binary("bitwise_xor", other, self, True)
+
+    def __ixor__(self, other: ArrayLike) -> Array:
+        return assignment.in_place("bitwise_xor", self, other)
+
+    def __lshift__(self, other: ArrayLike) -> Array:
+        return elementwise.binary("bitwise_left_shift", self, other, True)
+
+    def __rlshift__(self, other: ArrayLike) -> Array:
+        return elementwise.binary("bitwise_left_shift", other, self, True)
+
+    def __ilshift__(self, other: ArrayLike) -> Array:
+        return assignment.in_place("bitwise_left_shift", self, other)
+
+    def __rshift__(self, other: ArrayLike) -> Array:
+        return elementwise.binary("bitwise_right_shift", self, other, True)
+
+    def __rrshift__(self, other: ArrayLike) -> Array:
+        return elementwise.binary("bitwise_right_shift", other, self, True)
+
+    def __irshift__(self, other: ArrayLike) -> Array:
+        return assignment.in_place("bitwise_right_shift", self, other)
+
+    def __divmod__(self, other: ArrayLike) -> tuple[Array, Array]:
+        return self // other, self % other
+
+    def __rdivmod__(self, other: ArrayLike) -> tuple[Array, Array]:
+        return self.__rfloordiv__(other), self.__rmod__(other)
+
+    def __pow__(self, other: ArrayLike) -> Array:
+        if self._form.dtype is BOOL and type(other) is int and other == 2:
+            return elementwise.unary("square", self)  # NumPy's operator gives int8 here
+        return elementwise.power(self, other, True)
+
+    def __rpow__(self, other: ArrayLike) -> Array:
+        return elementwise.power(other, self, True)
+
+    def __ipow__(self, other: ArrayLike) -> Array:
+        return assignment.finish_in_place("pow", self, self.__pow__(other))
+
+    def __matmul__(self, other: ArrayLike) -> Array:
+        if elementwise.is_foreign(other):
+            return NotImplemented
+        return reduction.matmul(self, transfer.as_array(other, self._cell.tape))
+
+    def __rmatmul__(self, other: ArrayLike) -> Array:
+        if elementwise.is_foreign(other):
+            return NotImplemented
+        return reduction.matmul(transfer.as_array(other, self._cell.tape), self)
+
+    def __imatmul__(self, other: ArrayLike) -> Array:
+        return assignment.finish_in_place("matmul", self, self.__matmul__(other))
+
+
+# These modules make arrays, so they can load only once the class exists.
+from pyfuse_cl.handle import (  # noqa: E402
+    assignment,
+    elementwise,
+    indexing,
+    reduction,
+    shaping,
+    storage,
+    transfer,
+    ufuncs,
+)

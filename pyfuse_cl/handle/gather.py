@@ -1,0 +1,128 @@
+"""Records reads through integer arrays."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pyfuse_cl.graph import Indexed, Kind, Operand, instruction
+from pyfuse_cl.handle import storage
+from pyfuse_cl.handle.array import Array
+from pyfuse_cl.handle.elementwise import binary, fail_where
+from pyfuse_cl.handle.form import Recipe, Role, arranged, form_of
+from pyfuse_cl.handle.transfer import from_host, host_layout
+from pyfuse_cl.layout import Layout, Shape, broadcast_shapes, ordered
+from pyfuse_cl.promotion import INT32, INT64
+
+IndexArray = Array | NDArray[Any]
+
+
+def index_layout(index: IndexArray) -> Layout:
+    """How the axes of an index array are nested, which a result may follow."""
+    return index._form.layout if isinstance(index, Array) else host_layout(index)
+
+
+def check_bounds(index: int, axis: int, extent: int) -> None:
+    if not -extent <= index < extent:
+        raise IndexError(f"index {index} is out of bounds for axis {axis} with size {extent}")
+
+
+def check_before(index: IndexArray, axis: int, extent: int) -> None:
+    """Checks what can be known of an index array, which is not empty, with no wait for a device."""
+    if isinstance(index, np.ndarray):
+        check_bounds(int(index.min()), axis, extent)
+        check_bounds(int(index.max()), axis, extent)
+    elif not extent:
+        raise IndexError(f"cannot index axis {axis}, which has size 0")
+
+
+def gather(
+    x: Array,
+    indices: Mapping[int, IndexArray],
+    at: int,
+    order: Shape | None = None,
+    *,
+    role: Role = Role.ARRAY,
+    named_axes: Mapping[int, int] | None = None,
+    trusted: bool = False,
+) -> Array:
+    """`x` read at `indices`, which are given by axis and broadcast together.
+
+    Their shape takes the place of the indexed axes, after `at` of the others. `named_axes` renames
+    axes in errors. `trusted` skips the bounds check of indices that are on the device.
+    """
+    offset, extents, strides = x._form.layout
+    picked = broadcast_shapes(*[index.shape for index in indices.values()])
+    kept = [axis for axis in range(len(extents)) if axis not in indices]
+    names = {axis: (named_axes or {}).get(axis, axis) for axis in indices}
+    for axis, index in indices.items():
+        if 0 not in picked or not index.shape:
+            check_before(index, names[axis], extents[axis])
+
+    def around(values: Shape, middle: Shape) -> Shape:
+        return (*[values[a] for a in kept[:at]], *middle, *[values[a] for a in kept[at:]])
+
+    shape = around(extents, picked)
+    base = Layout(offset, shape, around(strides, (0,) * len(picked)))
+    trailing = len(kept) - at
+    placed = {}
+    for axis, index in indices.items():
+        if isinstance(index, np.ndarray) and not index.shape and 0 not in shape:
+            base = base._replace(offset=base.offset + int(index) % extents[axis] * strides[axis])
+        else:
+            placed[axis] = index
+    result = gather_at(x, base, placed, trailing, order, role)
+    if result.size and not trusted:
+        for axis, index in placed.items():
+            if isinstance(index, Array):
+                check_on_device(result, index, names[axis], extents[axis])
+    return result
+
+
+def gather_at(
+    x: Array,
+    base: Layout,
+    indices: Mapping[int, IndexArray],
+    trailing: int = 0,
+    order: Shape | None = None,
+    role: Role = Role.ARRAY,
+) -> Array:
+    """The storage of `x` read at `base`, moved along each axis of `x` by its unchecked index.
+
+    The indices broadcast against all but the `trailing` last axes of `base`.
+    """
+    tape, dtype, shape = x._cell.tape, x.dtype, base.shape
+    order = order or tuple(range(len(shape)))
+    if 0 in shape:
+        return storage.allocate(tape, dtype, shape, order)
+    _, extents, strides = x._form.layout
+    operands, cells, indexed = [Operand(dtype, base)], [x._cell], []
+    for axis, index in indices.items():
+        if not isinstance(index, Array):
+            index = from_host(tape, index, INT32 if extents[axis] < 2**31 else INT64)
+        start, lengths, steps = index._form.layout
+        widened = Layout(start, lengths + (1,) * trailing, steps + (0,) * trailing)
+        operands.append(Operand(INT64, widened))
+        cells.append(index._cell)
+        indexed.append(Indexed(extents[axis], strides[axis]))
+    step = instruction(
+        Kind.GATHER if indexed else Kind.MAP,
+        dtype,
+        tuple(shape[axis] for axis in order),
+        arranged(operands, shape, order),
+        indexed=tuple(indexed),
+    )
+    form = form_of(dtype, ordered(shape, order), x._form.float64, role)
+    return storage.emit(tape, Recipe(step, form), tuple(cells))
+
+
+def check_on_device(result: Array, index: Array, axis: int, extent: int) -> None:
+    """Makes reading `result` fail if `index` is out of bounds."""
+    wrong = binary("greater_equal", index, extent)
+    if index.dtype.kind == "i":
+        wrong = binary("logical_or", wrong, binary("less", index, -extent))
+    message = f"an index is out of bounds for axis {axis} with size {extent}"
+    fail_where(result, wrong, IndexError(message))

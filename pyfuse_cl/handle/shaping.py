@@ -1,0 +1,97 @@
+"""Views that rearrange an array, and the arguments that describe shapes."""
+
+from __future__ import annotations
+
+import math
+import operator
+from collections.abc import Iterable
+from functools import lru_cache
+from typing import Any, SupportsIndex
+
+from numpy.lib.array_utils import normalize_axis_tuple
+
+from pyfuse_cl.handle import storage
+from pyfuse_cl.handle.array import Array
+from pyfuse_cl.handle.form import CACHE_SIZE, Form, Role, axis_order, form_of, view_form
+from pyfuse_cl.layout import Shape, broadcast, permuted, reshaped
+
+Integers = SupportsIndex | Iterable[SupportsIndex]
+
+
+def integers(given: Any) -> Shape:
+    """One integer, or a sequence of them, as a tuple."""
+    if isinstance(given, Iterable) and getattr(given, "ndim", None) != 0:
+        return tuple(map(operator.index, given))
+    return (operator.index(given),)
+
+
+def as_shape(given: Integers) -> Shape:
+    shape = integers(given)
+    if shape and min(shape) < 0:
+        raise ValueError("negative dimensions are not allowed")
+    return shape
+
+
+def as_axes(given: Integers, ndim: int) -> Shape:
+    """Distinct axes of an array of `ndim` dimensions, counted from the front."""
+    return tuple(normalize_axis_tuple(integers(given), ndim))
+
+
+@lru_cache(maxsize=CACHE_SIZE)
+def _transposed_form(base: Form, axes: Shape | None) -> Form:
+    ndim = len(base.shape)
+    if axes is not None and len(axes) != ndim:
+        raise ValueError(f"axes {axes} do not match an array of {ndim} dimensions")
+    order = range(ndim)[::-1] if axes is None else as_axes(axes, ndim)
+    return view_form(base, permuted(base.layout, order))
+
+
+def transpose(x: Array, axes: Integers | None = None) -> Array:
+    return storage.view_as(x, _transposed_form(x._form, None if axes is None else integers(axes)))
+
+
+def matrix_transpose(x: Array) -> Array:
+    if x.ndim < 2:
+        raise ValueError(f"a matrix transpose needs at least 2 dimensions, not {x.ndim}")
+    return transpose(x, (*range(x.ndim - 2), -1, -2))
+
+
+@lru_cache(maxsize=CACHE_SIZE)
+def _reshaped_form(base: Form, asked: Shape) -> Form | None:
+    unknown = sum(extent < 0 for extent in asked)
+    if unknown > 1:
+        raise ValueError("can only specify one unknown dimension")
+    known = math.prod(extent for extent in asked if extent >= 0)
+    missing = base.size // known if known else -1
+    shape = tuple(missing if extent < 0 else extent for extent in asked)
+    if math.prod(shape) != base.size or -1 in shape:
+        raise ValueError(f"cannot reshape array of size {base.size} into shape {asked}")
+    layout = reshaped(base.layout, shape)
+    return None if layout is None else view_form(base, layout)
+
+
+def reshape(x: Array, shape: Integers, order: str | None = "C", copy: bool | None = None) -> Array:
+    asked = integers(shape)
+    if order not in ("C", None):
+        if order in ("K", "k"):
+            raise ValueError("order 'K' is not permitted for reshaping")
+        if order in ("F", "f") or axis_order(order, x.ndim, x._form.layout) != tuple(range(x.ndim)):
+            return transpose(reshape(transpose(x), asked[::-1], "C", copy))
+    form = _reshaped_form(x._form, asked)
+    if form is not None and not copy:
+        return storage.view_as(x, form)
+    if copy is False:
+        raise ValueError(f"copy=False, but these strides cannot be reshaped to {asked}")
+    return reshape(storage.copy(x, order="C", role=Role.ARRAY), asked)
+
+
+def broadcast_to(x: Array, shape: Shape) -> Array:
+    """A read-only view, since a write to it could reach one element many times."""
+    base = x._form
+    layout = broadcast(base.layout, shape)
+    return storage.wrap(x._cell, form_of(base.dtype, layout, base.float64, Role.READ_ONLY))
+
+
+def along(x: Array, axis: int, start: int | None, stop: int | None, step: int = 1) -> Array:
+    """The view of a slice of one axis."""
+    return x[(slice(None),) * axis + (slice(start, stop, step),)]

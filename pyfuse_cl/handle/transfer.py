@@ -1,0 +1,104 @@
+"""Moves data between NumPy and a device."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+
+from pyfuse_cl.handle import storage
+from pyfuse_cl.handle.array import Array
+from pyfuse_cl.handle.form import Role, axis_order, form_of
+from pyfuse_cl.layout import Layout, broadcast, is_dense, iteration_order, ordered, storage_order
+from pyfuse_cl.promotion import SCALAR_TYPES, DType, available, supported
+from pyfuse_cl.stream import Tape, read, tape_for, upload
+
+
+def to_host(x: Array) -> NDArray[Any]:
+    """The values of `x` in a new NumPy array, with its axes nested the same way."""
+    form = x._form
+    if not form.size:
+        return np.empty(form.shape, form.dtype)
+    order = storage_order(form.layout)
+    if not is_dense(form.layout, order):
+        x = storage.copy(x)
+    flat: NDArray[Any] = read(x._cell, x._form.layout.offset, form.size)
+    nested = flat.reshape([form.shape[axis] for axis in order])
+    return nested.transpose([order.index(axis) for axis in range(len(order))])
+
+
+def host_array(data: object, dtype: DTypeLike | None, float64: bool) -> tuple[NDArray[Any], DType]:
+    """`data` as NumPy sees it, and the dtype that it takes on a device."""
+    if dtype is not None:
+        wanted = supported(dtype, float64)
+        return np.asarray(data, wanted), wanted
+    host = np.asarray(data)
+    # Python's numbers ask for no precision, but narrowing an array would lose some in silence.
+    untyped = isinstance(data, float | list | tuple)
+    return host, (available if untyped else supported)(host.dtype, float64)
+
+
+def host_layout(host: NDArray[Any]) -> Layout:
+    """How the axes of `host` are nested. It says nothing of where the elements are."""
+    return Layout(0, host.shape, tuple(stride // host.itemsize for stride in host.strides))
+
+
+def from_host(
+    tape: Tape, data: object, dtype: DTypeLike | None = None, order: str | None = None
+) -> Array:
+    """A copy on the device of whatever NumPy can make an array of."""
+    float64 = tape.target.float64
+    host, dtype = host_array(data, dtype, float64)
+    shape = host.shape
+    strided = host_layout(host)
+    if order in (None, "K"):
+        nesting = iteration_order(shape, [broadcast(strided, shape)])
+    else:
+        nesting = axis_order(order, host.ndim, strided)
+    if not shape:
+        return storage.fill(tape, host.flat[0], dtype, ())
+    flat = np.ascontiguousarray(host.transpose(nesting), dtype).reshape(-1)
+    form = form_of(dtype, ordered(shape, nesting), float64, Role.ARRAY)
+    return storage.wrap(upload(tape, flat), form)
+
+
+def as_array(x: object, tape: Tape | None = None) -> Array:
+    """`x` itself, or a copy of host data on `tape`, which defaults to the current device's."""
+    if isinstance(x, Array):
+        return x
+    return from_host(tape_for(None) if tape is None else tape, x)
+
+
+def as_arrays(*operands: object) -> list[Array]:
+    """Each operand as an array, with host data copied to the device of the others."""
+    tape = storage.tape_of(operands)
+    return [as_array(operand, tape) for operand in operands]
+
+
+def as_operand(x: object, tape: Tape) -> Any:
+    """`x` as an `Array`, or as a scalar of one of `SCALAR_TYPES`, which needs no transfer."""
+    if isinstance(x, np.ndarray) and not x.shape:
+        x = x[()]
+    return x if type(x) in SCALAR_TYPES else as_array(x, tape)
+
+
+def converted(
+    x: Array, tape: Tape, dtype: DTypeLike | None, order: str | None, copy: bool | None
+) -> Array:
+    """`x` on `tape` with this dtype and order. `copy` is as for `asarray`."""
+    form = x._form
+    wanted = supported(form.dtype if dtype is None else dtype, tape.target.float64)
+    moves = tape is not x._cell.tape
+    rearranged = order not in (None, "K", "A") and not is_dense(
+        form.layout, axis_order(order, len(form.shape), form.layout)
+    )
+    if not (copy or moves or rearranged or wanted is not form.dtype):
+        return x
+    if copy is False:
+        raise ValueError("copy=False, but a change of device, dtype or order needs a copy")
+    if moves:
+        if wanted is available(wanted, form.float64):
+            x = storage.cast(x, wanted)
+        return from_host(tape, to_host(x), wanted, order)
+    return storage.copy(x, wanted, order)
