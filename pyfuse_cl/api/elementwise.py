@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from pyfuse_cl.handle import Array, storage
 from pyfuse_cl.handle.elementwise import binary, power, unary
-from pyfuse_cl.handle.form import Role
+from pyfuse_cl.handle.form import Role, axis_order
 from pyfuse_cl.handle.transfer import as_array, as_operand
 from pyfuse_cl.promotion import BOOL, INTEGER_RANGES, SCALAR_TYPES, common_dtype
 
@@ -193,7 +193,8 @@ def hypot(x1: ArrayLike, x2: ArrayLike, /) -> Array:
 def imag(x: ArrayLike, /) -> Array:
     """The imaginary part, which for real values is read-only zeros."""
     x = as_array(x)
-    return storage.fill(x._cell.tape, 0, x.dtype, x.shape, role=Role.READ_ONLY)
+    order = axis_order("A", x.ndim, x._form.layout)
+    return storage.fill(x._cell.tape, 0, x.dtype, x.shape, order, Role.READ_ONLY)
 
 
 def isfinite(x: ArrayLike, /) -> Array:

@@ -39,6 +39,7 @@ _COMPARISONS = {
     "greater_equal": operator.ge,
 }
 _SIMPLE_POWERS = {2: "square", 0.5: "sqrt", -1: "reciprocal", 1: "positive"}
+_READY = frozenset({Array, *SCALAR_TYPES})
 _UNDERSTOOD = (Array, int, float, complex, np.generic, np.ndarray, list, tuple, range)
 
 
@@ -219,9 +220,24 @@ def power(base: Any, exponent: Any, defer: bool = False) -> Array:
 def where(condition: Any, chosen: Any, other: Any) -> Array:
     if type(condition) is not Array:
         condition = as_array(condition, tape_of((chosen, other)))
-    if type(chosen) is Array and type(other) is Array:
-        call = resolve("where", condition._form, chosen._form, other._form)
+    kinds: tuple[type, type] = type(chosen), type(other)
+    if kinds[0] in _READY and kinds[1] in _READY:
+        call = resolve(
+            "where",
+            condition._form,
+            chosen._form if kinds[0] is Array else kinds[0],
+            other._form if kinds[1] is Array else kinds[1],
+        )
         if call.direct:
-            inputs = (condition._cell, chosen._cell, other._cell)
+            inputs = (condition._cell, _choice(chosen, call), _choice(other, call))
             return wrap(record(inputs[0].tape, call.instruction, inputs), call.form)
     return apply("where", condition, chosen, other)
+
+
+def _choice(x: Any, call: Call) -> Any:
+    if type(x) is Array:
+        return x._cell
+    if type(x) is int and not call.lowest <= x <= call.highest:
+        # Unlike a ufunc, NumPy's `where` wraps an integer that does not fit.
+        return np.asarray(x).astype(call.form.dtype)[()]
+    return x

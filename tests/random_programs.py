@@ -1,0 +1,415 @@
+"""Seeded random array programs, and a runner that holds them to NumPy's results.
+
+A program is Python source. The generator runs each line with NumPy as it goes, and keeps only
+lines whose results the promises fix to the bit: no float overflows, and every float sum is of
+small whole numbers. Functions with a ULP bound are read at once and feed nothing.
+
+To fuzz beyond the test suite: `python tests/random_programs.py FIRST_SEED COUNT`.
+"""
+
+import inspect
+import math
+import random
+import sys
+import warnings
+
+import numpy as np
+
+import pyfuse_cl as pf
+
+MODES = {"fused": {}, "unfused": {"fuse": False}, "unreordered": {"reorder": False}}
+DTYPES = ["float32"] * 6 + ["float64", "int32", "int64"] * 2
+DTYPES += ["bool", "int8", "uint8", "int16", "uint16", "uint32", "uint64", "float16"]
+SMALL_EXTENTS = [1, 2, 3, 4, 5, 7, 8, 16, 17]
+LARGE_EXTENTS = [33, 64, 65, 257, 1000, 1025, 4099]
+MOST_ELEMENTS = 150_000
+
+
+def data(shape, dtype, seed, low=-4, high=5):
+    low = max(low, 0) if np.dtype(dtype).kind in "bu" else low
+    return np.random.default_rng(seed).integers(low, high, shape).astype(dtype)
+
+
+def results(program, xp):
+    seen = []
+
+    def read(line, x, rounded=False):
+        seen.append((line, np.array(x), rounded))
+
+    if xp is np:
+        # NumPy's own assignment misses some overlaps of one-dimensional views.
+        program(np, read, flush=lambda *arrays: None, source=np.copy)
+    else:
+        program(pf, read, flush=pf.flush, source=lambda x: x)
+    return seen
+
+
+def compare(program, **options):
+    with pf.Stream(**options):
+        actual = results(program, pf)
+    for (line, got, rounded), (_, wanted, _) in zip(actual, results(program, np), strict=True):
+        note = f"read {line}"
+        assert (got.dtype, got.shape) == (wanted.dtype, wanted.shape), note
+        if rounded:
+            tolerance = 1e-5 if got.dtype == np.float32 else 1e-12
+            np.testing.assert_allclose(got, wanted, tolerance, tolerance, err_msg=note)
+        else:
+            np.testing.assert_array_equal(got, wanted, note)
+
+
+def script(lines, **options):
+    """A file that runs `lines` in a stream with these options, and compares with NumPy."""
+    program = "def program(xp, read, flush, source):\n" + "".join(f"    {x}\n" for x in lines)
+    helpers = map(inspect.getsource, (data, results, compare))
+    imports = "import numpy as np\n\nimport pyfuse_cl as pf\n"
+    return "\n\n".join([imports, *helpers, program, f"compare(program, **{options})\n"])
+
+
+def check(seed, length=20, modes=tuple(MODES), **generator_options):
+    """Runs one program on the current device in each mode. A failure shows its source."""
+    lines = generate(seed, length, **generator_options)
+    for mode in modes:
+        text = script(lines, **MODES[mode])
+        try:
+            exec(compile(text, f"<program {seed}>", "exec"), {})
+        except Exception as error:
+            raise AssertionError(f"seed {seed} failed when {mode}:\n\n{text}") from error
+
+
+def generate(seed, length=20, *, elementwise_only=False, exact_division=True):
+    """The lines of a program of about `length` steps."""
+    generator = Generator(seed, exact_division)
+    steps = generator.ELEMENTWISE if elementwise_only else generator.ELEMENTWISE | generator.OTHERS
+    with warnings.catch_warnings():
+        warnings.simplefilter("error")
+        while len(generator.lines) < length:
+            (step,) = generator.random.choices(list(steps), list(steps.values()))
+            try:
+                getattr(generator, step if len(generator.arrays) > 1 else "create")()
+            except (Unsuitable, TypeError, ValueError, IndexError, ArithmeticError, Warning):
+                continue  # NumPy refused the line, or it would not be exact
+    arrays = list(generator.arrays)
+    if seed % 2:
+        generator.lines.append(f"flush({', '.join(arrays)})")
+    for name in arrays:
+        generator.emit_read(name)
+    return generator.lines
+
+
+class Unsuitable(Exception):
+    pass
+
+
+def insist(condition):
+    if not condition:
+        raise Unsuitable
+
+
+class Generator:
+    """Each step appends a line, or raises before it has changed anything."""
+
+    ELEMENTWISE = dict(  # noqa: RUF012, C408
+        create=2, binary=12, unary=4, where=2, cast=2, view=6, assign=5, in_place=5,
+        drop=4, read=1, flush=1, rounded=1,
+    )  # fmt: skip
+    OTHERS = dict(reduce=5, centre=2, product=2, scan=2, join=4, gather=2)  # noqa: RUF012, C408
+
+    def __init__(self, seed, exact_division):
+        self.random = random.Random(seed)
+        self.choice = self.random.choice
+        self.exact_division = exact_division
+        self.arrays = {}
+        self.lines = []
+        self.extents = self.random.sample(SMALL_EXTENTS, 2)
+        self.extents.append(self.choice(LARGE_EXTENTS if self.chance(0.5) else SMALL_EXTENTS))
+        self.random.shuffle(self.extents)
+        self.dtypes = self.random.sample(DTYPES, 3)
+
+    def chance(self, probability):
+        return self.random.random() < probability
+
+    def evaluate(self, expression):
+        value = eval(expression, {"xp": np, "np": np, "data": data, **self.arrays})
+        insist(value.size <= MOST_ELEMENTS and value.ndim <= 4)
+        if value.dtype.kind == "f":
+            magnitudes = np.abs(value[value != 0].astype("float64"))
+            insist(np.all((magnitudes > 1e-3) & (magnitudes < 1e6)))
+        return value
+
+    def bind(self, expression):
+        value = self.evaluate(expression)
+        insist(value.size or self.chance(0.1))
+        name = self.pick() if self.arrays and self.chance(0.2) else f"v{len(self.lines)}"
+        self.arrays.pop(name, None)
+        self.arrays[name] = value
+        self.lines.append(f"{name} = {expression}")
+
+    def execute(self, line):
+        exec(line, {"xp": np, "np": np, "data": data, "source": np.copy}, self.arrays)
+        self.lines.append(line)
+
+    def pick(self, least_ndim=0):
+        """A name, more often a recent one, so that chains form."""
+        names = [name for name, x in self.arrays.items() if x.ndim >= least_ndim]
+        insist(names)
+        return self.choice(names[-3:] if self.chance(0.6) else names)
+
+    def pick_with_axis(self):
+        name = self.pick(1)
+        return name, self.arrays[name].shape, self.random.randrange(self.arrays[name].ndim)
+
+    def fresh(self, shape, dtype=None, *bounds):
+        arguments = (tuple(shape), dtype or self.choice(self.dtypes), len(self.lines), *bounds)
+        return f"data{arguments}"
+
+    def slice_of(self, extent, length):
+        """A slice with `length` elements of an axis of `extent`."""
+        if not length:
+            return "0:0"
+        step = self.choice([s for s in (1, 1, 1, 1, 2, 3) if (length - 1) * s < extent])
+        span = (length - 1) * step + 1
+        start = self.choice([0, extent - span, self.random.randint(0, extent - span)])
+        if self.chance(0.15):
+            return f"{start + span - 1}:{start - 1 if start else ''}:{-step}"
+        return f"{start}:{start + span}" + (f":{step}" if step > 1 else "")
+
+    def index(self, shape):
+        entries = []
+        for extent in shape:
+            if extent and self.chance(0.15):
+                entries.append(str(self.random.randrange(-extent, extent)))
+            elif self.chance(0.4):
+                entries.append(":")
+            else:
+                length = self.choice([extent, extent - 1, extent - 2, extent // 2])
+                entries.append(self.slice_of(extent, max(length, min(extent, 1))))
+        return ", ".join(entries) or "..."
+
+    def fitting(self, shape, prefer=None, exact=False):
+        """An expression that broadcasts to `shape`: where possible, a view of a live array."""
+        for name in [prefer] * bool(prefer) + [self.pick() for _ in range(4)]:
+            x = self.arrays[name]
+            if x.ndim > 1 and self.chance(0.15):
+                name, x = f"{name}.T", x.T
+            if x.ndim > len(shape) or (exact and x.ndim != len(shape)):
+                continue
+            pairs = list(zip(x.shape, shape[len(shape) - x.ndim :], strict=True))
+            if all(have == want or (have == 1 and not exact) for have, want in pairs) and (
+                not prefer or not pairs
+            ):
+                return name
+            if all(have >= want for have, want in pairs):
+                return f"{name}[{', '.join(self.slice_of(*pair) for pair in pairs)}]"
+        if not exact:
+            shape = [1 if self.chance(0.25) else extent for extent in shape]
+        return f"xp.asarray({self.fresh(shape)})"
+
+    def operand(self, shape, prefer=None):
+        if self.chance(0.3):
+            return self.choice(["1", "2", "3", "-1", "0.5", "1.25", "0.1", "True", "np.float32(2)"])
+        return self.fitting(shape, prefer)
+
+    def summable(self, name):
+        """`name`, made into whole numbers whose sums are exact."""
+        x = self.arrays[name]
+        if x.dtype.kind != "f":
+            return name
+        insist(np.abs(np.floor(x)).sum(dtype="float64") < 2 ** np.finfo(x.dtype).nmant)
+        return name if np.all(x == np.floor(x)) else f"xp.floor({name})"
+
+    def create(self):
+        shape = tuple(self.extents[self.choice([0, 1, 1, 1, 2]) :])
+        dtype = self.choice(self.dtypes)
+        self.bind(
+            self.choice(
+                [f"xp.asarray({self.fresh(shape)})"] * 5
+                + [
+                    f"xp.asarray({self.fresh(shape[::-1])}.T)",
+                    f"xp.full({shape}, 2, {dtype!r})",
+                    f"xp.arange({math.prod(shape)}).reshape({shape}) % 7",
+                ]
+            )
+        )
+
+    def binary(self):
+        left = self.pick()
+        right = self.operand(self.arrays[left].shape, left if self.chance(0.2) else None)
+        if self.chance(0.3):
+            left, right = right, left
+        if self.chance(0.15):
+            self.bind(f"xp.{self.choice(['maximum', 'minimum', 'logical_xor'])}({left}, {right})")
+        else:
+            signs = [*"+++--***<&|^%", "==", ">=", "//", *"//" * self.exact_division]
+            self.bind(f"({left}) {self.choice(signs)} ({right})")
+
+    def unary(self):
+        forms = ["-{}", "abs({})", "~{}", "{} ** 2", "xp.floor({})", "xp.sign({})", "{}.copy()"]
+        forms += ["xp.clip({}, 0, 3)", *["xp.sqrt(abs({}))"] * self.exact_division]
+        self.bind(self.choice(forms).format(self.pick()))
+
+    def where(self):
+        name = self.pick()
+        shape = self.arrays[name].shape
+        self.bind(f"xp.where({self.fitting(shape)} > 0, {name}, {self.operand(shape)})")
+
+    def check_cast(self, value, dtype):
+        if value.dtype.kind == "f" and np.dtype(dtype).kind in "iu":
+            insist(np.all((value >= np.iinfo(dtype).min / 2) & (value <= np.iinfo(dtype).max / 2)))
+
+    def cast(self):
+        name, dtype = self.pick(), self.choice(self.dtypes)
+        self.check_cast(self.arrays[name], dtype)
+        self.bind(f"{name}.astype({dtype!r})")
+
+    def view(self):
+        name, shape, axis = self.pick_with_axis()
+        axes = tuple(self.random.sample(range(len(shape)), len(shape)))
+        self.bind(
+            self.choice(
+                [f"{name}[{self.index(shape)}]"] * 5
+                + [
+                    f"xp.permute_dims({name}, {axes})",
+                    f"xp.flip({name}, {axis})",
+                    f"xp.expand_dims({name}, {axis})",
+                    f"xp.broadcast_to({name}, {(2, *shape)})",
+                    f"{name}.reshape({tuple(shape[a] for a in axes)})",
+                    f"{name}.reshape({math.prod(shape[:axis])}, -1)",
+                    f"{name}.reshape(-1)",
+                ]
+            )
+        )
+
+    def destination(self):
+        name = self.pick()
+        x = self.arrays[name]
+        insist(isinstance(x, np.ndarray) and x.flags.writeable)
+        return name, f"{name}[{self.index(x.shape) if self.chance(0.75) else '...'}]"
+
+    def assign(self):
+        name, target = self.destination()
+        region = self.evaluate(target)
+        value = self.fitting(region.shape, name if self.chance(0.5) else None)
+        if self.chance(0.3):
+            value = f"{value} + {self.fitting(region.shape, name)}"
+        self.check_cast(self.evaluate(value), region.dtype)
+        self.evaluate(f"({value}).astype({region.dtype.name!r})")
+        self.execute(f"{target} = " + ("3" if self.chance(0.15) else f"source({value})"))
+
+    def in_place(self):
+        name, target = self.destination() if self.chance(0.6) else [self.pick()] * 2
+        region, sign = self.evaluate(target), self.choice("++-*")
+        value = self.operand(region.shape, name if self.chance(0.5) else None)
+        result = self.evaluate(f"{target} {sign} {value}")
+        insist(np.can_cast(result.dtype, region.dtype, "same_kind"))
+        self.evaluate(f"({target} {sign} {value}).astype({region.dtype.name!r})")
+        insist(region.ndim or result.dtype == region.dtype)
+        self.execute(f"{target} {sign}= {value}")
+
+    def drop(self):
+        insist(len(self.arrays) > 2)
+        self.execute(f"del {self.choice(list(self.arrays)[:-1])}")
+
+    def emit_read(self, expression, rounded=False):
+        self.lines.append(f"read({len(self.lines)}, {expression}{', rounded=True' * rounded})")
+
+    def read(self):
+        self.emit_read(self.pick())
+
+    def flush(self):
+        self.lines.append(f"flush({self.pick() if self.chance(0.7) else ''})")
+
+    def rounded(self):
+        name, _, axis = self.pick_with_axis()
+        insist(self.arrays[name].size)
+        x = f"xp.clip({name}.astype({self.choice(['float32', 'float64'])!r}), -4, 4)"
+        forms = ["xp.exp({})", "xp.tanh({})", "xp.sin({})", "xp.log(abs({}) + 1)"]
+        moments = [f"xp.{f}({{}}.astype('float64'), {axis})" for f in ("var", "std")]
+        self.emit_read(self.choice(forms + moments).format(x), rounded=True)
+
+    def reduce(self):
+        name, shape, axis = self.pick_with_axis()
+        several = tuple(self.random.sample(range(len(shape)), self.random.randint(1, len(shape))))
+        folds = ["sum", "sum", "prod", "min", "max", "argmin", "argmax", "any", "all"]
+        fold = self.choice([*folds, "count_nonzero", *["mean"] * self.exact_division])
+        if fold == "mean":
+            insist(self.arrays[name].dtype != "float16")
+            insist(np.abs(self.arrays[name].astype("float64")).sum() < 2**23)
+        if fold in ("sum", "mean"):
+            name = self.summable(name)
+        elif fold == "prod" and self.arrays[name].dtype.kind == "f":
+            name = f"xp.sign({name})"
+        axes = self.choice([axis, axis, several, None])
+        self.bind(f"xp.{fold}({name}, {axes}, keepdims={self.chance(0.5)})")
+
+    def centre(self):
+        name, _, axis = self.pick_with_axis()
+        folded = self.choice([f"max({name}", f"sum({self.summable(name)}"])
+        self.bind(f"{name} - xp.{folded}, {axis}, keepdims=True)")
+
+    def product(self):
+        name, shape, axis = self.pick_with_axis()
+        columns = self.choice(self.extents[:2])
+        form, other = self.choice(
+            [
+                ("{} @ {}", (shape[-1], columns)),
+                ("{} @ {}", (shape[-1],)),
+                ("{} @ {}", (*shape[:-2], shape[-1], columns)),
+                (f"xp.vecdot({{}}, {{}}, axis={axis})", shape),
+                (f"xp.tensordot({{}}, {{}}, ([{axis}], [1]))", (columns, shape[axis])),
+            ]
+        )
+        left, right = self.summable(name), self.fitting(other, exact=True)
+        whole = self.evaluate(right)
+        insist(np.all(whole == np.floor(whole)))
+        dtype = self.evaluate(form.format(left, right)).dtype
+        if dtype.kind == "f":
+            magnitudes = [f"abs({x}.astype('float64'))" for x in (left, right)]
+            insist(np.all(self.evaluate(form.format(*magnitudes)) < 2 ** np.finfo(dtype).nmant))
+        self.bind(form.format(left, right))
+
+    def scan(self):
+        name, _, axis = self.pick_with_axis()
+        fold = self.choice([f"sum({self.summable(name)}"] * 3 + [f"prod(xp.sign({name})"])
+        self.bind(f"xp.cumulative_{fold}, axis={axis}, include_initial={self.chance(0.2)})")
+
+    def join(self):
+        name, shape, axis = self.pick_with_axis()
+        other = self.fitting(shape, exact=True)
+        widths = [(self.random.randint(0, 3), self.random.randint(0, 2)) for _ in shape]
+        mode = self.choice(["constant", "constant", "edge", "wrap", "reflect", "symmetric"])
+        self.bind(
+            self.choice(
+                [
+                    f"xp.concat([{name}, {other}], {axis})",
+                    f"xp.concat([{other}, {name}, {name}], {axis})",
+                    f"xp.stack([{name}, {other}], {self.random.randint(0, len(shape))})",
+                    f"xp.roll({name}, {self.random.randint(-5, 5)}, {self.choice([axis, None])})",
+                    f"xp.pad({name}, {widths}, {mode!r})",
+                    f"xp.tile({name}, {tuple(self.random.randint(1, 2) for _ in shape)})",
+                ]
+            )
+        )
+
+    def gather(self):
+        name, shape, axis = self.pick_with_axis()
+        extent = shape[axis]
+        insist(extent)
+        picks = self.fresh([self.choice(self.extents)], "int32", -extent, extent)
+        computed = f"({self.fitting(shape, exact=True)} > 0).astype('int64') * {extent - 1}"
+        self.bind(
+            self.choice(
+                [
+                    f"xp.take({name}, xp.asarray({picks}), {axis})",
+                    f"{name}[{':, ' * axis}{picks}]",
+                    f"{name}[{':, ' * axis}xp.asarray({picks})]",
+                    f"xp.take_along_axis({name}, {computed}, {axis})",
+                ]
+            )
+        )
+
+
+if __name__ == "__main__":
+    first, count = map(int, sys.argv[1:])
+    for number in range(first, first + count):
+        check(number)
+    print(f"{count} programs match NumPy")
