@@ -1,0 +1,47 @@
+"""The command line: `python -m pyfuse_cl`."""
+
+import argparse
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+
+from pyfuse_cl.errors import DeviceError
+from pyfuse_cl.report.demo import run_demo
+from pyfuse_cl.report.inventory import describe_cache, describe_devices
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="python -m pyfuse_cl", description="NumPy-style code, run as fused OpenCL kernels."
+    )
+    commands = parser.add_subparsers(dest="command", required=True)
+
+    devices = commands.add_parser("devices", help="list the OpenCL devices, best first")
+    devices.set_defaults(run=lambda _: print(describe_devices()))
+
+    cache = commands.add_parser("cache", help="show or empty the cache of compiled kernels")
+    cache.add_argument("--clear", action="store_true", help="remove every entry")
+    cache.set_defaults(run=lambda options: print(describe_cache(options.clear)))
+
+    demo = commands.add_parser("demo", help="run GELU unfused and fused, and show the kernel")
+    source = demo.add_mutually_exclusive_group()
+    source.add_argument("file", nargs="?", type=Path, help="a .npy file of real numbers")
+    source.add_argument("--elements", type=int, help="how many random values to use instead")
+    demo.add_argument("--device", help="gpu, cpu, gpu:1, or part of a name")
+    demo.set_defaults(run=lambda options: run_demo(options.file, options.elements, options.device))
+    return parser
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """Run one command, and return the exit status."""
+    options = _parser().parse_args(arguments)
+    try:
+        options.run(options)
+    except (ArithmeticError, DeviceError, MemoryError, OSError, ValueError) as error:
+        print(f"error: {error}", file=sys.stderr)
+        return 1
+    return 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())
