@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, final
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
-from pyfuse_cl.handle.form import Form
+from pyfuse_cl.handle.form import Form, Role
 from pyfuse_cl.layout import Shape
 from pyfuse_cl.promotion import BOOL, DType
 from pyfuse_cl.stream import Cell, tape_for
@@ -313,8 +313,9 @@ class Array:
         return self.__rfloordiv__(other), self.__rmod__(other)
 
     def __pow__(self, other: ArrayLike) -> Array:
-        if self._form.dtype is BOOL and type(other) is int and other == 2:
-            return elementwise.unary("square", self)  # NumPy's operator gives int8 here
+        is_mask = self._form.dtype is BOOL and self._form.role is not Role.SCALAR
+        if is_mask and type(other) is int and other == 2:
+            return elementwise.unary("square", self)  # NumPy's array operator gives int8 here
         return elementwise.power(self, other, True)
 
     def __rpow__(self, other: ArrayLike) -> Array:

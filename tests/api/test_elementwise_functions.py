@@ -84,6 +84,7 @@ def test_simple_powers_are_exact(device):
     x = np.random.default_rng(0).uniform(0.1, 9, 300)
     x[:2] = -np.inf, -0.0
     assert_same_results(lambda xp, x: [x**2, x**0.5, x**-1, x**1, (x > 1) ** 2], x)
+    assert_recorded_alike(lambda xp, x: (x[0] > 1) ** 2, x)
 
 
 def test_a_negative_integer_exponent_is_refused():
