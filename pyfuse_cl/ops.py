@@ -138,8 +138,8 @@ _ROWS = (
         iu=_template("integer.remainder"),
         f=_template("real.remainder"),
     ),
-    _op("fmod", np.fmod, 30, iu=_template("integer.fmod"), f=_builtin("fmod")),
-    _op("pow", np.power, 60, iu=_template("integer.power"), f=_builtin("pow")),
+    _op("fmod", np.fmod, 30, iu=_template("integer.fmod"), f=_template("real.fmod")),
+    _op("pow", np.power, 60, iu=_template("integer.power"), f=_template("real.power")),
     _op("gcd", np.gcd, 200, iu=_template("integer.gcd")),
     # Signs, rounding and neighbours
     _op("abs", np.absolute, 1, bu=_SAME, i=_template("integer.absolute"), f=_exact("fabs({a})")),
@@ -208,9 +208,9 @@ _ROWS = (
     _op("cbrt", np.cbrt, 25, f=_builtin("cbrt")),
     _op("hypot", np.hypot, 20, f=_builtin("hypot")),
     # Circular and hyperbolic functions
-    _op("sin", np.sin, 25, f=_builtin("sin", native="native_sin")),
-    _op("cos", np.cos, 25, f=_builtin("cos", native="native_cos")),
-    _op("tan", np.tan, 30, f=_builtin("tan", native="native_tan")),
+    _op("sin", np.sin, 25, f=_builtin("sin", on_cpu="float32.sin", native="native_sin")),
+    _op("cos", np.cos, 25, f=_builtin("cos", on_cpu="float32.cos", native="native_cos")),
+    _op("tan", np.tan, 30, f=_builtin("tan", on_cpu="float32.tan", native="native_tan")),
     _op("asin", np.arcsin, 25, f=_builtin("asin")),
     _op("acos", np.arccos, 25, f=_builtin("acos")),
     _op("atan", np.arctan, 25, f=_builtin("atan")),

@@ -285,6 +285,13 @@ class Scope:
     def builtin(self, name: str, *args: str) -> str:
         return self.library.builtin(name, self.dtype, args, self.width)
 
+    def each_lane(self, text: str) -> str:
+        """A scalar expression of `{a}` and `{b}`, for one lane after another."""
+        if self.width == 1:
+            return text.format(a="a", b="b")
+        lanes = (text.format(a=lane("a", i), b=lane("b", i)) for i in range(self.width))
+        return from_parts(lanes, self.result, self.width)
+
     def fma(self, *args: str | float) -> str:
         """`a * b + c`, fused where that is fast. Numbers become constants."""
         operands = [enclosed(arg) if isinstance(arg, str) else self.constant(arg) for arg in args]

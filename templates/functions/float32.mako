@@ -1,4 +1,4 @@
-## Bodies of branch-free float32 functions for CPUs, where a built-in is a call that spills every
+## Bodies of inline float32 functions for CPUs, where a built-in is a call that spills every
 ## register. The polynomials are minimax fits on the stated intervals, with coefficients rounded to
 ## float32 one at a time. `f` is a `Scope` of pyfuse_cl/codegen/functions.py.
 <%!
@@ -7,6 +7,7 @@
     # n * LN2_HIGH is exact for every exponent n.
     LN2_HIGH = 0.693145751953125
     LN2_LOW = math.log(2) - LN2_HIGH
+    HALF_PI_PARTS = (1.5707964, -4.371139e-08, -1.7151245e-15)
 %>
 
 ## exp(a) = 2**n * exp(r), with |r| <= log(2) / 2. Adding 1.5 * 2**23 leaves n in the low bits.
@@ -70,4 +71,52 @@ near = ${f.fma("near * square", "size", "size")};
 const ${T} bounded = size > 20.0f ? ${f.constant(20)} : size;
 const ${T} far = 1.0f - 2.0f / (${f.op("exp", "bounded + bounded")} + 1.0f);
 return copysign(size < 0.625f ? near : far, a);
+</%def>
+
+## Declares the `quadrant` of `a`, and the `sine` and `cosine` of the rest, which is within pi / 4.
+## The reduction needs a true `fma`, even where that is slow.
+<%def name="quadrant_and_rest()">\
+const ${T} size = fabs(a);
+const ${T} n = rint((size < 0x1p16f ? a : ${f.constant(0)}) * ${f.constant(2 / math.pi)});
+const ${f.type("i4")} quadrant = ${f.convert("n", "i4")};
+${T} r = a;
+% for part in HALF_PI_PARTS:
+r = fma(n, ${f.constant(-part)}, r);
+% endfor
+const ${T} square = r * r;
+${f.polynomial("sine", "square", [-0.00019516831, 0.008332183, -0.16666655])}
+sine = a == 0.0f ? a : ${f.fma("sine * square", "r", "r")};
+${f.polynomial("cosine", "square", [2.4430661e-05, -0.0013887301, 0.041666646, -0.5, 1])}\
+</%def>
+
+## Large lanes go to the built-in. PoCL's picks one reduction for all lanes, by whether any is 2**23
+## or more, and that one is wrong for small lanes: so only lanes of one class go in together.
+<%def name="return_unless_large(name)">\
+% for member, filler in (("(size >= 0x1p16f) & (size < 0x1p23f)", 2**16), ("size >= 0x1p23f", 2**23)):
+if (${f.any(member)}) {
+    const ${T} large = ${member} ? a : ${f.constant(filler)};
+    value = ${member} ? ${f.builtin(name, "large")} : value;
+}
+% endfor
+return value;\
+</%def>
+
+<%def name="sin()">
+${quadrant_and_rest()}
+${T} value = (quadrant & 1) != 0 ? cosine : sine;
+value = (quadrant & 2) != 0 ? -value : value;
+${return_unless_large("sin")}
+</%def>
+
+<%def name="cos()">
+${quadrant_and_rest()}
+${T} value = (quadrant & 1) != 0 ? -sine : cosine;
+value = (quadrant & 2) != 0 ? -value : value;
+${return_unless_large("cos")}
+</%def>
+
+<%def name="tan()">
+${quadrant_and_rest()}
+${T} value = ((quadrant & 1) != 0 ? -cosine : sine) / ((quadrant & 1) != 0 ? sine : cosine);
+${return_unless_large("tan")}
 </%def>

@@ -1,6 +1,31 @@
 ## Bodies of float32 and float64 functions. `f` is a `Scope` of pyfuse_cl/codegen/functions.py.
 <%! import math %>
 
+## PoCL's `fmod` never returns for some float64 operands, and Intel's is wrong for subnormals.
+## Each step divides by `b` times a power of two that leaves a quotient of `step_bits` bits, so even
+## an inexact division finds a multiple from which `fma` gets the exact rest. The loop is counted
+## so that it also ends under relaxed math.
+<%def name="fmod()">
+<%
+    digits, least = f.limits.nmant, f.constant(f.limits.smallest_normal)
+    step_bits, lift = digits - 4, f.constant(2.0**digits)
+    steps = (f.limits.maxexp - f.limits.minexp + digits) // (step_bits - 1) + 2
+    fraction = f.constant(2**digits - 1, f.unsigned)
+%>
+const ${T} divisor = fabs(b);
+const ${f.type(f.unsigned)} digits = ${f.view(f"divisor < {least} ? divisor * {lift} : divisor", f.unsigned)} & ${fraction};
+${T} rest = (fabs(a) < INFINITY) & (divisor > 0) ? fabs(a) : ${f.constant(math.nan)};
+for (int step = 0; step < ${steps} && ${f.any("rest >= divisor")}; step++) {
+    const ${T} scale = rest < ${least} ? ${f.constant(2.0**-(digits + step_bits))} : ${f.constant(2.0**-step_bits)};
+    const ${T} normal = rest < ${least} ? rest * ${lift} : rest;
+    ${T} multiple = ${f.view(f"({f.view('normal', f.unsigned)} & ~{fraction}) | digits")} * scale;
+    multiple = multiple > divisor ? multiple : divisor;
+    const ${T} next = fma(-rint(rest / multiple), multiple, rest);
+    rest = rest >= divisor ? (next < 0 ? next + multiple : next) : rest;
+}
+return copysign(rest, a);
+</%def>
+
 <%def name="remainder()">
 const ${T} rest = ${f.op("fmod", "a", "b")};
 const ${T} wrapped = (b < 0) != (rest < 0) ? rest + b : rest;
@@ -69,4 +94,14 @@ return (a > b ? a : b) + (a == b ? ${f.constant(1)} : excess);
 <%def name="tanh()">
 const ${T} bounded = fabs(a) > 20 ? copysign(${f.constant(20)}, a) : a;
 return ${f.builtin("tanh", "bounded")};
+</%def>
+
+## In PoCL's float64 vector `pow`, a lane that underflows can spoil others, and subnormal bases are
+## misread. Its scalar one is right.
+<%def name="power()">
+% if f.library.target.vendor == "pocl" and f.bits == 64:
+return ${f.each_lane("pow({a}, {b})")};
+% else:
+return ${f.builtin("pow", "a", "b")};
+% endif
 </%def>
