@@ -44,6 +44,27 @@
         -1.9681771203726043e-05, 7.599527739461002e-05, -0.00021503011979298579,
         -0.0001387193183536735, 1.0103004648645446, 4.849906401408584,
     ]
+
+    # gammaln(1 + t) / (t * (t - 1)) for t from 0 to 1, as a polynomial in t - 1/2.
+    BETWEEN_ZEROS = {
+        32: [
+            -0.0014874843, 0.0024467446, -0.0031377363, 0.005325992, -0.009432412, 0.016808098,
+            -0.031308275, 0.062911056, -0.1459599, 0.48312896,
+        ],
+        64: [
+            -7.760660152513446e-06, 1.2140008083973407e-05, -8.355075869795273e-06,
+            1.3186019073996835e-05, -2.7201673025504752e-05, 4.30276814976503e-05,
+            -6.614136022346414e-05, 0.00010535512483785591, -0.0001689178215524898,
+            0.00027131373861446925, -0.00043799307479613914, 0.000711519067515296,
+            -0.0011644145847310124, 0.0019229163127905161, -0.0032120740737152814,
+            0.005446457839126065, -0.009425622448525798, 0.01679709863127416, -0.031308487501010646,
+            0.06291140107456439, -0.14595989591430608, 0.4831289505409809,
+        ],
+    }
+    STIRLING = [
+        43867 / 244188, -3617 / 122400, 1 / 156, -691 / 360360, 1 / 1188, -1 / 1680, 1 / 1260,
+        -1 / 360, 1 / 12,
+    ]
 %>
 
 <%def name="erfinv()">
@@ -64,8 +85,31 @@ if (${f.any("w > 4")}) {
 return a * (fabs(a) == 1 ? ${f.constant(math.inf)} : ratio);
 </%def>
 
-## SciPy returns an infinity as it is, where C returns its magnitude.
+## Intel's CPU `lgamma` takes some hundred times as long as a logarithm, so CPUs call it only for
+## operands that are not positive. Under 8, gamma's recurrence leads to between 1 and 2; from there
+## on Stirling's series converges. SciPy returns -inf as it is, where C returns its magnitude.
 <%def name="gammaln()">
+% if f.library.target.kind == "cpu":
+${T} product = ${f.constant(1)};
+for (int k = 1; k < 7; k++)
+    product *= a >= k + 1 ? a - k : ${f.constant(1)};
+const ${T} logarithm = ${f.op("log", "(a < 1) | (a >= 8) ? a : product")};
+const ${T} t = a - floor(a);
+const ${T} centred = t - 0.5f;
+${f.polynomial("near", "centred", BETWEEN_ZEROS[f.bits])}
+near = near * t * (t - 1) + (a < 1 ? -logarithm : logarithm);
+const ${T} inverse = 1 / a;
+const ${T} square = inverse * inverse;
+${f.polynomial("far", "square", STIRLING if f.bits == 64 else STIRLING[-3:])}
+far = ${f.fma("far", "inverse", (math.log(2 * math.pi) - 1) / 2)};
+far = ${f.fma("a - 0.5f", "logarithm - 1", "far")};
+${T} value = a < 8 ? near : far;
+if (${f.any("a <= 0")}) {
+    const ${T} negative = a <= 0 ? a : ${f.constant(-0.5)};
+    value = a <= 0 ? ${f.builtin("lgamma", "negative")} : value;
+}
+% else:
 const ${T} value = ${f.builtin("lgamma", "a")};
+% endif
 return fabs(a) == INFINITY ? a : value;
 </%def>

@@ -28,7 +28,7 @@ from pyfuse_cl.runtime import driver_of, find_device, queue_of, with_target
 from pyfuse_cl.target import Target
 
 COUNT = 8192
-DTYPES = [np.dtype(code) for code in "? i1 i2 i4 i8 u1 u2 u4 u8 f2 f4 f8".split()]
+DTYPES = [np.dtype(code) for code in "?bhiqBHIQefd"]
 BOOL, FLOAT16, FLOAT32, FLOAT64 = (np.dtype(code) for code in ("?", "f2", "f4", "f8"))
 OWN_ON_CPU = [name for name, op in OPS.items() if "f" in op.forms and op.forms["f"].on_cpu]
 
