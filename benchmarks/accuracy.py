@@ -14,7 +14,7 @@ from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
-import scipy.special
+import scipy.special  # type: ignore[import-untyped, unused-ignore]
 from numpy.typing import NDArray
 
 from pyfuse_cl.codegen.functions import Library, register_type
@@ -99,6 +99,7 @@ def sample(dtype: DType, position: int, count: int) -> Array:
     share = (count - start.size) // 4
     if dtype.kind == "b":
         return np.concatenate([start, rng.random(4 * share) < 0.5])[order]
+    ranges: list[Array]
     any_bits = np.frombuffer(rng.bytes(share * dtype.itemsize), dtype)
     if dtype.kind == "f":
         any_bits = np.where(np.isnan(any_bits), dtype.type(np.nan), any_bits)
@@ -176,7 +177,8 @@ def reference(case: Case, count: int) -> Array:
         # The C library's `long double` pow mishandles some infinite operands.
         finite = np.isfinite(args).all(axis=0)
         precise = np.longdouble if case.result == np.float64 else np.float64
-        return np.where(finite, function(*(x.astype(precise) for x in args)), function(*args))
+        refined = function(*(x.astype(precise) for x in args))
+        return np.asarray(np.where(finite, refined, function(*args)))
 
 
 def ulp_errors(case: Case, actual: Array, expected: Array) -> Array:
@@ -188,7 +190,7 @@ def ulp_errors(case: Case, actual: Array, expected: Array) -> Array:
         unit = np.ldexp(np.ones_like(size), np.frexp(size)[1] - 1 - info.nmant)
         most = info.max / unit
         scaled = [np.clip(x / unit, -most - 1, most + 1) for x in (actual, expected)]
-        errors = np.abs(scaled[0] - scaled[1]).astype(np.float64)
+        errors: Array = np.abs(scaled[0] - scaled[1]).astype(np.float64)
     errors[np.isnan(errors)] = np.inf
     errors[np.isnan(actual) & np.isnan(expected)] = 0
     if case.name not in _ABSOLUTE_UNDER_ONE:
