@@ -131,3 +131,4 @@ class Options(NamedTuple):
     fuse: bool = True
     reorder: bool = True
     fast_math: bool = False
+    after_break: bool = False  # without `reorder`: the op before it had another iteration space

@@ -172,3 +172,8 @@ def _with_unit_axes_in_place(order: Sequence[int], shape: Shape) -> Shape:
     # Where an axis of extent 1 is nested changes nothing, so one choice serves for all.
     moving = (axis for axis in order if shape[axis] != 1)
     return tuple([axis if extent == 1 else next(moving) for axis, extent in enumerate(shape)])
+
+
+def is_c_ordered(layout: Layout) -> bool:
+    """Whether the elements are one unbroken run, in C order."""
+    return is_dense(layout, range(len(layout.shape)))

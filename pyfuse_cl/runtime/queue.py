@@ -31,6 +31,7 @@ class Queue:
     def __init__(self, device: "Device", hardware: cl.Device, target: Target) -> None:
         self.device = device
         self.target = target
+        self.user: Any = None  # what the layer above keeps for this device, for as long as it lives
         try:
             self._commands = Commands(hardware)
             self.pool = Pool(self._commands, target)

@@ -1,0 +1,64 @@
+"""The kernel families. Each offers schedules for the kernels it can run, and the cheapest wins."""
+
+from __future__ import annotations
+
+from functools import lru_cache
+
+from pyfuse_cl.fusion.expression import Term
+from pyfuse_cl.fusion.fusers import elementwise, matmul, staged
+from pyfuse_cl.fusion.index import Division, Lookup
+from pyfuse_cl.fusion.kernel import UnfusableError
+from pyfuse_cl.fusion.lowering import lower
+from pyfuse_cl.fusion.schedule import Schedule
+from pyfuse_cl.fusion.window import Window
+from pyfuse_cl.target import Target
+
+FUSERS = (elementwise.schedules, staged.schedules, matmul.schedules)
+MAX_BUFFERS = 64  # each is a stream through memory, and a pointer in a register
+MAX_REGION_TESTS = 48
+MAX_ARGUMENT_BYTES = 4096
+
+
+def argument_limit(target: Target) -> int:
+    return min(target.argument_bytes, MAX_ARGUMENT_BYTES)
+
+
+def argument_bytes(schedule: Schedule) -> int:
+    """A bound on the bytes of a kernel's arguments."""
+    kernel = schedule.kernel
+    indices = list(kernel.indices())
+    terms = {term for index in indices for term in index.terms}
+    constants = (
+        schedule.constants
+        + sum(abs(factor) != 1 for _, factor in terms)
+        + len({atom for atom, _ in terms if isinstance(atom, Division | Lookup)})
+        + len({index.offset for index in indices} - {0})
+        + len(kernel.having(Term.INSIDE))
+        + len({e.source for e in kernel.loads if not e.index.within(kernel.window[e.source].size)})
+    )
+    buffers = len(kernel.inputs) + len(kernel.outputs) + len(schedule.scratch)
+    scalars = sum(max(scalar.dtype.itemsize, 4) for scalar in kernel.having(Term.SCALAR))
+    return 8 * buffers + (8 if kernel.wide else 4) * constants + scalars + 16
+
+
+@lru_cache(maxsize=1024)
+def fuse(block: Window, target: Target) -> Schedule | str:
+    """The best way to run a block as one kernel, or the reason that there is none."""
+    ops = [node for node in block if node.computed]
+    if len({node.options.fast_math for node in ops}) > 1:
+        return "only some of the ops use fast_math"
+    try:
+        kernel = lower(block)
+        offers = [schedule for fuser in FUSERS for schedule in fuser(kernel, target)]
+    except UnfusableError as refusal:
+        return str(refusal)
+    if not offers:
+        return "no kernel family has loops for this combination"
+    best = min(offers, key=lambda schedule: schedule.seconds)
+    if len(ops) > 1:
+        buffers = len(kernel.inputs) + len(kernel.outputs)
+        if buffers > MAX_BUFFERS or argument_bytes(best) > argument_limit(target):
+            return "the kernel would pass the limit on arguments"
+        if len(kernel.having(Term.INSIDE)) > MAX_REGION_TESTS:
+            return "the kernel would choose between too many written regions"
+    return best

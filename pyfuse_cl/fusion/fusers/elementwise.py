@@ -1,0 +1,83 @@
+"""Kernels in which each point is independent."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+from pyfuse_cl.fusion.cost import Work, footprint, launch_seconds
+from pyfuse_cl.fusion.index import points
+from pyfuse_cl.fusion.kernel import Kernel
+from pyfuse_cl.fusion.schedule import (
+    Access,
+    Schedule,
+    Sweep,
+    accesses,
+    innermost_choices,
+    sweep_along,
+)
+from pyfuse_cl.fusion.tuning import ceiling, tuning_for
+from pyfuse_cl.target import Target
+
+STRIP_ELEMENTS = 32
+LONG_KERNEL = 32  # expressions; past it, more than four lanes would run a GPU out of registers
+CHUNK_WORK = 2**17  # additions that repay handing a chunk to another core
+
+
+@dataclass(frozen=True, kw_only=True)
+class ElementwiseSchedule(Schedule):
+    sweep: Sweep
+    chunk: int  # items for each work-item
+
+
+def chunk_size(items: int, work: float, target: Target) -> int:
+    """How many consecutive items a CPU's work-item takes."""
+    chunks = min(target.compute_units * tuning_for(target).split_groups, int(work // CHUNK_WORK))
+    return ceiling(items, max(chunks, 1))
+
+
+def narrowed(sweep: Sweep, kernel: Kernel, target: Target) -> Sweep:
+    long = target.kind == "gpu" and len(kernel.expressions) > LONG_KERNEL
+    return replace(sweep, width=min(sweep.width, 4)) if long else sweep
+
+
+def schedules(kernel: Kernel, target: Target) -> Iterator[Schedule]:
+    domain = kernel.stores[0].domain
+    if kernel.scans or kernel.reductions or not kernel.has_one_domain:
+        return
+    roots = [root for store in kernel.stores for root in store.roots]
+    touched = accesses(kernel, roots, kernel.stores)
+    moved = footprint(kernel, roots, kernel.stores)
+    group_size = tuning_for(target).group_size
+    sweeps = [
+        _tiled(narrowed(sweep_along(inner, domain, touched, target), kernel, target), touched)
+        for inner in (innermost_choices(domain, touched) if domain else ())
+    ]
+    for sweep in sweeps or [Sweep(())]:
+        work = Work(target, sweep).of_loop(roots, kernel.stores, 0) * points(domain)
+        chunk = chunk_size(sweep.items, work + 4 * moved, target) if target.kind == "cpu" else 1
+        items = ceiling(sweep.items, chunk)
+        yield ElementwiseSchedule(
+            kernel=kernel,
+            group_size=group_size,
+            phases=(ceiling(items, group_size),),
+            seconds=launch_seconds(target, moved, work, items),
+            bytes_moved=moved,
+            constants=len(domain) + 3,
+            sweep=sweep,
+            chunk=chunk,
+        )
+
+
+def _tiled(sweep: Sweep, touched: list[Access]) -> Sweep:
+    """Visit the points in tiles if some array is contiguous across the vectors, not along them."""
+    *others, inner = sweep.variables
+    for across in others:
+        crossing = any(
+            index.stride(across) in (1, -1) and abs(index.factor(inner)) >= STRIP_ELEMENTS
+            for index, _, _ in touched
+        )
+        if crossing and inner.extent >= 2 * STRIP_ELEMENTS:
+            order = (*(v for v in others if v is not across), across, inner)
+            return replace(sweep, variables=order, strip=max(STRIP_ELEMENTS // sweep.width, 1))
+    return sweep

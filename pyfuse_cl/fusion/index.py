@@ -1,0 +1,153 @@
+"""Index maps: sums of integer atoms times constants, with ranges that let divisions cancel."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, NamedTuple
+
+if TYPE_CHECKING:
+    from pyfuse_cl.fusion.expression import Expression
+
+
+@dataclass(eq=False, slots=True)
+class Atom:
+    """An integer in `[low, high]` that depends on the loop variables in the bit set `uses`."""
+
+    serial: int
+    low: int
+    high: int
+    uses: int
+
+
+@dataclass(eq=False, slots=True)
+class Variable(Atom):
+    """A loop counter. `names` says which requests for a counter it stands for."""
+
+    names: list[tuple[int, int]] = field(default_factory=list)
+
+    @property
+    def extent(self) -> int:
+        return self.high + 1
+
+
+@dataclass(eq=False, slots=True)
+class Unrolled(Atom):
+    """One value of an unrolled loop. Unlike an offset, it is written into the source."""
+
+
+@dataclass(eq=False, slots=True)
+class Assumed(Atom):
+    """`index`, on the understanding that a result is discarded wherever it leaves the range."""
+
+    index: Index
+
+
+@dataclass(eq=False, slots=True)
+class Division(Atom):
+    """The quotient or the remainder of `max(index, 0)` by `divisor`."""
+
+    index: Index
+    divisor: int
+    remainder: bool
+
+
+@dataclass(eq=False, slots=True)
+class Lookup(Atom):
+    """An integer from an array, counted from the end if negative, then clamped to the range."""
+
+    source: Expression
+
+
+Terms = tuple[tuple[Atom, int], ...]
+
+
+class Index(NamedTuple):
+    """`offset + sum(atom * factor)`. Terms are ordered, so equal sums compare equal."""
+
+    terms: Terms = ()
+    offset: int = 0
+
+    @staticmethod
+    def of(atom: Atom) -> Index:
+        return Index(((atom, 1),))
+
+    def plus(self, other: Index, factor: int = 1) -> Index:
+        """`self + other * factor`."""
+        offset = self.offset + other.offset * factor
+        if not factor or not other.terms:
+            return Index(self.terms, offset)
+        factors = dict(self.terms)
+        for atom, own in other.terms:
+            factors[atom] = factors.get(atom, 0) + own * factor
+        terms = sorted(((a, f) for a, f in factors.items() if f), key=lambda term: term[0].serial)
+        return Index(tuple(terms), offset)
+
+    def shifted(self, amount: int) -> Index:
+        return Index(self.terms, self.offset + amount)
+
+    def factor(self, atom: Atom) -> int:
+        for own, factor in self.terms:
+            if own is atom:
+                return factor
+        return 0
+
+    def stride(self, variable: Variable) -> int | None:
+        """The step for each step of `variable`, or None if it is not constant."""
+        for atom, _ in self.terms:
+            if atom is not variable and atom.uses & variable.uses:
+                return None
+        return self.factor(variable)
+
+    @property
+    def uses(self) -> int:
+        uses = 0
+        for atom, _ in self.terms:
+            uses |= atom.uses
+        return uses
+
+    def bounds(self) -> tuple[int, int]:
+        low = high = self.offset
+        for atom, factor in self.terms:
+            low += factor * (atom.low if factor > 0 else atom.high)
+            high += factor * (atom.high if factor > 0 else atom.low)
+        return low, high
+
+    def within(self, extent: int) -> bool:
+        low, high = self.bounds()
+        return low >= 0 and high < extent
+
+    def unassumed(self) -> Index:
+        """The same integer, with the bounds that hold unconditionally."""
+        result = self
+        for atom, factor in self.terms:
+            if isinstance(atom, Assumed):
+                result = result.plus(Index.of(atom), -factor).plus(atom.index, factor)
+        return result
+
+    def folded(self) -> Index:
+        """The same integer, with unrolled values moved into the offset."""
+        fixed = sum(a.low * f for a, f in self.terms if isinstance(a, Unrolled))
+        terms = tuple(term for term in self.terms if not isinstance(term[0], Unrolled))
+        return Index(terms, self.offset + fixed)
+
+    def split(self, divisor: int) -> tuple[Index, Index]:
+        """`(q, r)` with `q * divisor + r == self`, and the least `r` in `[0, divisor)`."""
+        whole = tuple((a, f // divisor) for a, f in self.terms if f % divisor == 0)
+        rest = Index(tuple(term for term in self.terms if term[1] % divisor), self.offset)
+        carry = rest.bounds()[0] // divisor
+        return Index(whole, carry), rest.shifted(-carry * divisor)
+
+
+def uses_of(variables: Iterable[Variable]) -> int:
+    uses = 0
+    for variable in variables:
+        uses |= variable.uses
+    return uses
+
+
+def points(variables: Iterable[Variable]) -> int:
+    count = 1
+    for variable in variables:
+        count *= variable.extent
+    return count

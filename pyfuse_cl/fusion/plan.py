@@ -1,0 +1,152 @@
+"""From blocks to a plan: which buffers are reused, what shares a launch, and in what order."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from pyfuse_cl.fusion.fusers import argument_bytes, argument_limit, fuse
+from pyfuse_cl.fusion.partition import WindowProblem
+from pyfuse_cl.fusion.precedence import Precedence
+from pyfuse_cl.fusion.schedule import Schedule
+from pyfuse_cl.fusion.search import Block, external_inputs, precedence_of
+from pyfuse_cl.fusion.tuning import tuning_for
+from pyfuse_cl.fusion.window import Window, excerpt
+
+SMALL = 16  # launches' worth of time; a longer kernel gains nothing from sharing its launch
+OPEN_PACKS = 4
+MOST_FORMS = 12  # different kernel bodies in one launch
+
+
+@dataclass
+class Part:
+    """One block, as a kernel."""
+
+    block: Block
+    schedule: Schedule
+    nodes: tuple[int, ...]  # the window's node for each of the kernel's
+    inputs: set[int]
+    reuses: dict[int, int] = field(default_factory=dict)  # output: the input whose buffer it takes
+    copies: dict[int, int] = field(default_factory=dict)  # output: the input it starts as a copy of
+
+    @property
+    def cleared(self) -> list[int]:
+        return [self.nodes[output] for output in self.schedule.kernel.cleared]
+
+
+@dataclass
+class Step:
+    """Independent parts that share their launches."""
+
+    parts: list[Part]
+    released: list[int] = field(default_factory=list)  # nodes that no later step needs
+
+
+@dataclass(frozen=True)
+class Plan:
+    window: Window
+    steps: tuple[Step, ...]
+
+
+def parts_of(problem: WindowProblem, blocks: Sequence[Block]) -> list[Part] | None:
+    """None if a block cannot be a kernel, as when it was found for other offsets or sizes."""
+    parts = []
+    for block in blocks:
+        own, nodes = excerpt(problem.window, *block)
+        schedule = fuse(own, problem.target)
+        if isinstance(schedule, str):
+            return None
+        parts.append(Part(block, schedule, nodes, external_inputs(problem, block)))
+    return parts
+
+
+def assemble(problem: WindowProblem, parts: Sequence[Part]) -> Plan:
+    window = problem.window
+    graph = precedence_of(problem, [part.block for part in parts])
+    _reuse_buffers(window, parts, graph)
+    packs = _share_launches(problem, parts, graph)
+    steps = tuple(Step([parts[number] for number in packs[first]]) for first in graph.order())
+    last_use = {node: step for step in steps for part in step.parts for node in part.inputs}
+    for node, step in last_use.items():
+        if not window[node].keep:
+            step.released.append(node)
+    return Plan(window, steps)
+
+
+def _reuse_buffers(window: Window, parts: Sequence[Part], graph: Precedence) -> None:
+    """Let outputs take the buffers of dying inputs, once every other reader is ordered first."""
+    readers: dict[int, set[int]] = {}
+    for number, part in enumerate(parts):
+        for node in part.inputs:
+            readers.setdefault(node, set()).add(number)
+    taken: set[int] = set()
+
+    def take(number: int, output: int, source: int) -> bool:
+        part = parts[number]
+        kernel, node = part.schedule.kernel, part.nodes[source]
+        if (
+            window[node].keep
+            or node in taken
+            or (source in kernel.inputs and not part.schedule.overwrites)
+            or kernel.clashes(output, source)
+            or not graph.require(readers[node] - {number}, number)
+        ):
+            return False
+        taken.add(node)
+        part.reuses[part.nodes[output]] = node
+        return True
+
+    # Partial writes choose first: without their base's buffer they would have to copy it.
+    for number, part in enumerate(parts):
+        for output, base in part.schedule.kernel.bases.items():
+            if not window[part.nodes[base]].unwritten and not take(number, output, base):
+                part.copies[part.nodes[output]] = part.nodes[base]
+    for number, part in enumerate(parts):
+        kernel = part.schedule.kernel
+        for output in kernel.outputs:
+            if output in kernel.bases or output in kernel.cleared:
+                continue
+            for source in kernel.inputs:
+                node = part.nodes[source]
+                alike = kernel.window[source][2:4] == kernel.window[output][2:4]
+                # Ordering a temporary's readers would only keep them from sharing a launch.
+                free = readers[node] == {number} or not window[node].computed
+                if alike and free and take(number, output, source):
+                    break
+
+
+@dataclass
+class _Pack:
+    first: int
+    room: int  # bytes of arguments
+    forms: set[tuple[str, ...]]
+
+
+def _share_launches(
+    problem: WindowProblem, parts: Sequence[Part], graph: Precedence
+) -> dict[int, list[int]]:
+    """Join small independent parts in `graph`. Returns the parts of each remaining vertex."""
+    members = {number: [number] for number in range(len(parts))}
+    longest = SMALL * tuning_for(problem.target).launch_seconds
+    packs: dict[tuple[int, bool], list[_Pack]] = {}
+    for number in graph.order():
+        part = parts[number]
+        schedule, options = part.schedule, problem.window[part.block.members[-1]].options
+        if not (schedule.packable and options.fuse and options.reorder):
+            continue
+        if schedule.seconds > longest:
+            continue
+        size = argument_bytes(schedule)
+        form = tuple(problem.instruction(op).name for op in part.block.members)
+        alike = packs.setdefault((schedule.group_size, options.fast_math), [])
+        for pack in alike[-OPEN_PACKS:]:
+            fits = size <= pack.room and len(pack.forms | {form}) <= MOST_FORMS
+            if fits and graph.can_join(pack.first, number):
+                graph.join(pack.first, number)
+                members[pack.first] += members.pop(number)
+                pack.room -= size
+                pack.forms.add(form)
+                break
+        else:
+            alike.append(_Pack(number, argument_limit(problem.target) - size, {form}))
+    return members

@@ -1,0 +1,111 @@
+"""What every kernel family decides: how loops become work-items, and what that costs."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+from pyfuse_cl.fusion.expression import Expression, Term, reachable
+from pyfuse_cl.fusion.index import Index, Variable, points
+from pyfuse_cl.fusion.kernel import Kernel, Store
+from pyfuse_cl.fusion.tuning import ceiling, tuning_for
+from pyfuse_cl.target import Target
+
+ACCESS_BYTES = 16
+"""What one work-item of a GPU should move at a time."""
+
+
+@dataclass(frozen=True)
+class Sweep:
+    """Nested loops counted as one run of items.
+
+    An item is `width` points along the last variable, or the fewer that are left at a row's end.
+    """
+
+    variables: tuple[Variable, ...]
+    width: int = 1
+    interleaved: bool = False  # lanes lie a row's vectors apart, so unaligned accesses coalesce
+    exact: bool = False  # `width` divides the row, so the kernel needs no code for a remainder
+    strip: int = 0  # if set, items run down strips this many wide: a tile for a transposed read
+
+    @property
+    def extent(self) -> int:
+        return self.variables[-1].extent if self.variables else 1
+
+    @property
+    def vectors(self) -> int:
+        return self.extent // self.width
+
+    @property
+    def row_items(self) -> int:
+        return ceiling(self.extent, self.width)
+
+    @property
+    def rows(self) -> int:
+        return points(self.variables[:-1])
+
+    @property
+    def items(self) -> int:
+        strip = self.strip or 1
+        return self.rows * ceiling(self.row_items, strip) * strip
+
+
+@dataclass(frozen=True, kw_only=True)
+class Schedule:
+    kernel: Kernel
+    group_size: int
+    phases: tuple[int, ...]  # work-groups in each launch
+    seconds: float  # estimated, for all of them
+    bytes_moved: int
+    constants: int  # a bound on the sizes that the loops take as arguments
+    scratch: tuple[int, ...] = ()  # bytes of each buffer that carries results between launches
+    overwrites: bool = True  # each point's loads come before its stores, in one work-item
+    packable: bool = True  # it can share a launch with independent kernels
+
+
+Access = tuple[Index, int, int]
+"""An address, the bytes of an element, and the elements in the array."""
+
+
+def accesses(kernel: Kernel, roots: Iterable[Expression], stores: Iterable[Store]) -> list[Access]:
+    loads = [(e.index, e.source) for e in reachable(roots) if e.term is Term.LOAD]
+    return [
+        (index, kernel.window[node].dtype.itemsize, kernel.window[node].size)
+        for index, node in loads + [(store.address, store.node) for store in stores]
+    ]
+
+
+def aligned(index: Index, variable: Variable, width: int) -> bool:
+    """Whether the vector at each multiple of `width` along `variable` starts on a boundary."""
+    rest = index.folded()
+    return (
+        index.stride(variable) == 1
+        and rest.offset % width == 0
+        and all(factor % width == 0 for atom, factor in rest.terms if atom is not variable)
+    )
+
+
+def innermost_choices(variables: Sequence[Variable], touched: Sequence[Access]) -> list[Variable]:
+    """The variables that are worth trying as the one that vectors run along."""
+    dense = [
+        v for v in variables[:-1] if any(index.stride(v) in (1, -1) for index, _, _ in touched)
+    ]
+    return list(dict.fromkeys([variables[-1], *dense[-2:], max(variables, key=lambda v: v.extent)]))
+
+
+def sweep_along(
+    inner: Variable, variables: Sequence[Variable], touched: Sequence[Access], target: Target
+) -> Sweep:
+    """The widest vectors that suit these accesses, with `inner` as the last variable."""
+
+    def reach(variable: Variable) -> int:
+        return sum(abs(index.factor(variable)) for index, _, _ in touched)
+
+    order = (*sorted((v for v in variables if v is not inner), key=reach, reverse=True), inner)
+    lanes = tuning_for(target).lanes
+    if target.kind == "cpu":
+        return Sweep(order, lanes)
+    varying = [(index, size) for index, size, _ in touched if index.uses & inner.uses]
+    width = min(lanes, ACCESS_BYTES // max((size for _, size in varying), default=4))
+    fitting = sum(aligned(index, inner, width) for index, _ in varying)
+    return Sweep(order, width, interleaved=2 * fitting < len(varying))

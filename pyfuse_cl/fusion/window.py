@@ -1,0 +1,60 @@
+"""Pending work in relative form: what the planner sees, with no buffers and no scalars."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Sequence
+from typing import NamedTuple
+
+from pyfuse_cl.graph import DType, Instruction, Kind, Options
+
+SCALAR = -1
+"""Stands in `Node.inputs` for an operand that is a scalar."""
+
+
+class Node(NamedTuple):
+    """One value. It comes after its inputs, which are positions in the same window."""
+
+    instruction: Instruction | None  # None if it is stored already
+    inputs: tuple[int, ...]
+    size: int
+    dtype: DType
+    keep: bool  # it must be in memory when the window has run
+    options: Options = Options()
+
+    @property
+    def unwritten(self) -> bool:
+        """Whether it has no contents, and so no buffer."""
+        return self.instruction is not None and self.instruction.kind is Kind.EMPTY
+
+    @property
+    def computed(self) -> bool:
+        return self.instruction is not None and self.instruction.kind is not Kind.EMPTY
+
+    @property
+    def nbytes(self) -> int:
+        return self.size * self.dtype.itemsize
+
+
+Window = tuple[Node, ...]
+
+
+def excerpt(
+    window: Window, members: Sequence[int], outputs: Collection[int]
+) -> tuple[Window, tuple[int, ...]]:
+    """Some ascending nodes as a window of their own, and where each of its nodes came from.
+
+    Repeated stretches of a program give equal excerpts, and so are lowered once.
+    """
+    local: dict[int, int] = {}
+    nodes: list[Node] = []
+    for member in members:
+        instruction, inputs, size, dtype, _, options = window[member]
+        for source in inputs:
+            if source != SCALAR and source not in local:
+                node = window[source]
+                local[source] = len(nodes)
+                nodes.append(Node(None, (), *node[2:5]) if node.computed else node)
+        local[member] = len(nodes)
+        renamed = tuple([local.get(source, SCALAR) for source in inputs])
+        nodes.append(Node(instruction, renamed, size, dtype, member in outputs, options))
+    return tuple(nodes), tuple(local)

@@ -1,0 +1,59 @@
+"""Faults that surface late: they fail the values that depend on them, and nothing else."""
+
+from __future__ import annotations
+
+import copy
+from collections.abc import Iterable, Sequence
+from typing import NoReturn
+
+import numpy as np
+
+from pyfuse_cl.runtime import Queue
+from pyfuse_cl.stream.values import Check, Value
+
+MOST_UNREAD_CHECKS = 32
+
+
+def raise_again(error: BaseException) -> NoReturn:
+    """Raising the stored error itself would keep every reader's frames, and their arrays, alive."""
+    raise copy.copy(error) from error.__cause__
+
+
+def spread_errors(pending: Iterable[Value]) -> bool:
+    """Fail whatever reads a failed value. Returns whether anything did."""
+    found = False
+    for value in pending:
+        for source in value.inputs:
+            if type(source) is Value and source.error is not None:
+                value.fail(source.error)
+                found = True
+                break
+    return found
+
+
+def inherit_checks(values: Sequence[Value], queue: Queue) -> None:
+    """Give each value, in order, the checks of its inputs that have not passed."""
+    for value in values:
+        inherited = [c for x in value.inputs if type(x) is Value for c in x.checks]
+        if inherited:
+            checks = dict.fromkeys([*inherited, *value.checks])
+            value.checks = tuple(check for check in checks if check.flag or check.failed)
+        elif len(value.checks) > MOST_UNREAD_CHECKS:
+            failure = first_failure(value.checks, queue)
+            value.checks = (failure,) if failure else tuple(c for c in value.checks if c.flag)
+
+
+def first_failure(checks: Sequence[Check], queue: Queue) -> Check | None:
+    """Waits for the flags that have been submitted. A flag that could not be computed fails."""
+    reads = []
+    for check in checks:
+        flag = check.flag.value if check.flag else None
+        if flag and flag.buffer:
+            host = np.empty(1, bool)
+            reads.append((check, host, queue.download(flag.buffer, 0, host)))
+        elif flag and isinstance(flag.error, Exception):
+            check.error, check.failed, check.flag = flag.error, True, None
+    for check, host, transfer in reads:
+        transfer.wait()
+        check.failed, check.flag = bool(host[0]), None
+    return next((check for check in checks if check.failed), None)

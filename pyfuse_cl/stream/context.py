@@ -1,0 +1,97 @@
+"""Streams: which device and options apply to the ops being recorded."""
+
+from __future__ import annotations
+
+import threading
+from contextvars import ContextVar
+from types import TracebackType
+from typing import NamedTuple
+from weakref import WeakSet
+
+from pyfuse_cl.graph import Options
+from pyfuse_cl.runtime import Device, find_device, queue_of
+from pyfuse_cl.stream.checks import raise_again
+from pyfuse_cl.stream.selection import is_large
+from pyfuse_cl.stream.tape import Tape
+
+
+class Setting(NamedTuple):
+    device: Device | None
+    options: Options  # a new object for each entry of a stream, which tells its ops apart
+    outer: Setting | None
+
+
+current: ContextVar[Setting] = ContextVar("stream", default=Setting(None, Options(), None))  # noqa: B039
+_tapes: WeakSet[Tape] = WeakSet()
+_tapes_lock = threading.Lock()
+
+
+def tape_for(device: Device | str | None) -> Tape:
+    """The pending work of a device. None is the current stream's device, or else the default."""
+    found = find_device(current.get().device if device is None else device)
+    queue = queue_of(found)
+    if queue.user is None:
+        with _tapes_lock:
+            if queue.user is None:
+                _tapes.add(tape := Tape(found))
+                queue.user = tape
+    tape = queue.user
+    return tape
+
+
+def tapes() -> list[Tape]:
+    """The tape of every device in use."""
+    with _tapes_lock:
+        return list(_tapes)
+
+
+class Stream:
+    """A context that collects ops, and submits them on leaving.
+
+    Streams nest, and their options bind to each op as it is recorded. `device` is where new arrays
+    go; by default, that of the enclosing stream. `fuse=False` runs a kernel for each op, and
+    `reorder=False` fuses only neighbours in program order that share an iteration space.
+    `fast_math=True` gives up NumPy's rounding for speed.
+    """
+
+    def __init__(
+        self,
+        device: Device | str | None = None,
+        *,
+        fuse: bool = True,
+        reorder: bool = True,
+        fast_math: bool = False,
+    ) -> None:
+        self._device = None if device is None else find_device(device)
+        self._options = Options(bool(fuse), bool(reorder), bool(fast_math))
+
+    def __enter__(self) -> Stream:
+        outer = current.get()
+        current.set(Setting(self._device or outer.device, Options(*self._options), outer))
+        return self
+
+    def __exit__(
+        self,
+        kind: type[BaseException] | None,
+        error: BaseException | None,
+        traceback: TracebackType | None,
+    ) -> None:
+        _, options, outer = current.get()
+        assert outer is not None
+        current.set(outer)
+        if kind is not None:
+            return  # The ops stay pending, and a second error would hide this one.
+        for tape in tapes():
+            with tape.lock:
+                own = [
+                    value
+                    for value in tape.pending
+                    if value.live and (value.options is options or value.options.after_break)
+                ]
+                roots = {value for value in own if not is_large(value, tape.target)}
+                if own and (failure := tape.flush_each(roots, own)):
+                    raise_again(failure)
+
+    def __repr__(self) -> str:
+        fuse, reorder, fast_math, _ = self._options
+        return f"Stream({self._device!r}, {fuse=}, {reorder=}, {fast_math=})"

@@ -1,0 +1,95 @@
+"""Makes pending work run: flushes, reads and waits."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pyfuse_cl.fusion.plan import Plan
+from pyfuse_cl.runtime import Buffer
+from pyfuse_cl.stream.checks import first_failure, raise_again
+from pyfuse_cl.stream.context import tapes
+from pyfuse_cl.stream.selection import select
+from pyfuse_cl.stream.tape import Tape
+from pyfuse_cl.stream.values import Cell, Value
+
+
+def flush_cells(cells: Sequence[Cell] | None) -> None:
+    """Submit the work that stores these cells or, for None, every cell."""
+    if cells is None:
+        _flush_everything()
+        return
+    for tape in {cell.tape for cell in cells}:
+        with tape.lock:
+            _store(tape, [cell.value for cell in cells if cell.tape is tape])
+
+
+def _store(tape: Tape, values: list[Value]) -> None:
+    roots = [value for value in values if value.instruction is not None]
+    if roots:
+        tape.flush(roots)
+        if tape.pending:
+            tape.note_memory(sum(value.nbytes for value in roots))
+    for value in values:
+        if value.error is not None:
+            raise_again(value.error)
+
+
+def _flush_everything() -> None:
+    failures = []
+    for tape in tapes():
+        with tape.lock:
+            if tape.pending:
+                live = [value for value in tape.pending if value.live]
+                roots = {value for value in live if value.nbytes <= tape.target.max_buffer_bytes}
+                failures.append(tape.flush_each(roots, live))
+    for failure in filter(None, failures):
+        raise_again(failure)
+
+
+def synchronize() -> None:
+    """Submits all pending work that is still referenced, and waits for every device to finish."""
+    _flush_everything()
+    for marker in [tape.queue.marker() for tape in tapes()]:
+        marker.wait()
+
+
+def stored(cell: Cell) -> Buffer:
+    """The buffer that will hold the cell's value. Use it before releasing the tape's lock."""
+    value = cell.value
+    _store(cell.tape, [value])
+    flags = [check.flag.value for check in value.checks if check.flag]
+    if any(flag.instruction for flag in flags):
+        cell.tape.flush(flags)
+    if value.buffer is None:  # nothing was ever written to it
+        value.buffer, value.instruction = cell.tape.queue.allocate(value.nbytes), None
+    return value.buffer
+
+
+def read(cell: Cell, start: int, count: int) -> NDArray[Any]:
+    """A run of the cell's elements, on the host."""
+    tape = cell.tape
+    with tape.lock:
+        buffer, checks = stored(cell), cell.value.checks
+        host = np.empty(count, cell.dtype)
+        transfer = tape.queue.download(buffer, start * host.itemsize, host)
+    transfer.wait()
+    if checks and (failure := first_failure(checks, tape.queue)):
+        raise_again(failure.error)
+    return host
+
+
+def plans(cells: Sequence[Cell] | None) -> list[tuple[Tape, Plan]]:
+    """What `flush_cells` would run on each device, without running it."""
+    found = []
+    for tape in tapes() if cells is None else dict.fromkeys(cell.tape for cell in cells):
+        with tape.lock:
+            live = [value for value in tape.pending if value.live]
+            roots = live if cells is None else [cell.value for cell in cells]
+            selection = select(tape.pending, roots, (), tape.target)
+            if selection.values:
+                found.append((tape, tape.executables.plan(selection.window())))
+    return found

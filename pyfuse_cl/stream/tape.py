@@ -1,0 +1,122 @@
+"""A device's pending ops, and the one path by which they are flushed."""
+
+from __future__ import annotations
+
+import threading
+import warnings
+from collections.abc import Collection, Sequence
+
+from pyfuse_cl.errors import BuildError, DeviceError, LaunchError
+from pyfuse_cl.graph import Instruction
+from pyfuse_cl.runtime import Device, queue_of
+from pyfuse_cl.stream.checks import inherit_checks, spread_errors
+from pyfuse_cl.stream.cutting import loop_cut
+from pyfuse_cl.stream.executables import CAUTIONS, Executables
+from pyfuse_cl.stream.selection import select
+from pyfuse_cl.stream.values import Value
+
+PENDING_OPS = 2048
+MOST_PENDING_OPS = 8192  # while no loop shows where to cut
+PINNED_BYTES = 64 * 2**20  # of dropped arrays that pending ops still read
+
+
+class Tape:
+    """Shared by every thread and stream that uses the device. `lock` guards it and its values."""
+
+    def __init__(self, device: Device) -> None:
+        self.device = device
+        self.queue = queue_of(device)
+        self.target = self.queue.target
+        self.lock = threading.RLock()
+        self.pending: list[Value] = []
+        self.limit = PENDING_OPS
+        self.executables = Executables(self.queue)
+        self._new_bytes = 0
+        self._last_cut: tuple[list[Instruction | None], int] = ([], 0)
+        self._warned = False
+
+    def flush(self, roots: Collection[Value], optional: Collection[Value] = ()) -> None:
+        """Submit the work that stores `roots`. If it fails, what did not run is still pending."""
+        caution = 0
+        while True:
+            try:
+                self._submit(roots, optional, caution)
+                break
+            except (BuildError, LaunchError) as refusal:
+                caution += 1
+                if caution == len(CAUTIONS):
+                    raise
+                cause = str(refusal).splitlines()[0]
+        if caution and not self._warned:
+            self._warned = True
+            warnings.warn(f"{cause} It ran {CAUTIONS[caution]}.", RuntimeWarning, stacklevel=2)
+
+    def _submit(self, roots: Collection[Value], optional: Collection[Value], caution: int) -> None:
+        selection = select(self.pending, roots, optional, self.target)
+        try:
+            if selection.suspect:
+                if spread_errors(self.pending):
+                    self.pending = [value for value in self.pending if value.instruction]
+                    selection = select(self.pending, roots, optional, self.target)
+                inherit_checks(selection.values, self.queue)
+            if selection.values:
+                self.executables.get(selection, caution).run(selection.values, selection.scalars)
+                self.queue.submit()
+            self.pending = selection.remaining
+        except BaseException:
+            self.pending = [value for value in self.pending if value.instruction]
+            raise
+        for value in selection.deferred:
+            value.deferrals += 1
+
+    def flush_each(self, roots: Collection[Value], optional: Sequence[Value]) -> Exception | None:
+        """`flush`, but a value that cannot be computed fails alone. Returns the first such error."""
+        try:
+            self.flush(roots, optional)
+        except (DeviceError, MemoryError):
+            pass  # Find out below which values are to blame.
+        else:
+            return None
+        first = None
+        wanted = {*roots, *optional}
+        for value in [value for value in self.pending if value in wanted]:
+            try:
+                if value.instruction:
+                    self.flush(*(([value], ()) if value in roots else ((), [value])))
+            except (DeviceError, MemoryError) as error:
+                value.fail(error.with_traceback(None))
+                spread_errors(self.pending)
+                self.pending = [other for other in self.pending if other.instruction]
+                first = first or error
+        return first
+
+    def relieve(self) -> None:
+        """Run the older pending ops, because there are too many."""
+        instructions = [value.instruction for value in self.pending]
+        cut = self._last_cut[1] if instructions == self._last_cut[0] else loop_cut(self.pending)
+        if cut is None and self.limit < MOST_PENDING_OPS:
+            self.limit *= 2
+            return
+        cut = cut or len(instructions)
+        self._last_cut = (instructions, cut)
+        needed = {value for value in self.pending if value.live}
+        for value in reversed(self.pending[cut:]):
+            if value in needed:
+                needed.update(value.inputs)
+        self.flush_each((), [value for value in self.pending[:cut] if value in needed])
+        # Values that are cheaper to compute than to store may have stayed behind.
+        left = len(self.pending)
+        self.limit = max(PENDING_OPS, len(instructions) if left < len(instructions) else 2 * left)
+        if cut == len(instructions):
+            self.limit = left + PENDING_OPS
+
+    def note_memory(self, nbytes: int) -> None:
+        """Call as arrays are stored. Flushes if pending ops keep too many dropped ones alive."""
+        self._new_bytes += nbytes
+        bound = min(PINNED_BYTES, self.target.memory_bytes // 16)
+        if self._new_bytes < bound // 4:
+            return
+        self._new_bytes = 0
+        stored = {x for v in self.pending for x in v.inputs if type(x) is Value and x.buffer}
+        if sum(value.nbytes for value in stored if not value.live) >= bound:
+            self.flush_each((), [value for value in self.pending if value.live])

@@ -1,0 +1,69 @@
+## The frame around every kernel. Several independent bodies may share it, each taking a range of
+## the work-groups. Bodies see `group`, and their arguments by name.
+#pragma OPENCL FP_CONTRACT OFF
+${k.helpers}
+% if k.shuffles:
+#ifndef SHUFFLES
+#define SHUFFLES
+inline uint shuffle_32(uint value, int source) {
+    uint result;
+    asm volatile("shfl.sync.idx.b32 %0, %1, %2, 31, -1;" : "=r"(result) : "r"(value), "r"(source));
+    return result;
+}
+inline uint2 shuffle_64(uint2 value, int source) {
+    return (uint2)(shuffle_32(value.x, source), shuffle_32(value.y, source));
+}
+#endif
+% endif
+typedef struct {
+% for field in k.fields:
+    ${field.type} ${field.name};
+% endfor
+} ${k.name}_constants;
+
+__attribute__((reqd_work_group_size(${k.group_size}, 1, 1)))
+% if k.on_cpu:
+## The vectors are explicit: this stops a driver from vectorising across work-items as well.
+__attribute__((vec_type_hint(float8)))
+% endif
+__kernel void ${k.name}(
+% for buffer in k.buffers:
+    ${buffer.type}${buffer.name},
+% endfor
+    const ${k.name}_constants constants)
+{
+% for array, count in k.local_arrays:
+    __local ${array.type} ${array.name}[${count}];
+% endfor
+    ${k.index} group = get_group_id(0);
+% for form in k.forms:
+  % if form.members[0].end is None:
+    % for parameter, argument in form.members[0].bindings:
+    const ${parameter.type} ${parameter.name} = ${argument};
+    % endfor
+    ${form.body}
+  % else:
+    ${"" if loop.first else "} else "}if (group < ${form.members[-1].end}) {
+        ${choose(form)}
+        ${form.body}
+    ${"}" if loop.last else ""}
+  % endif
+% endfor
+}
+
+<%def name="choose(form)">
+    ## Parts with one body differ only in their arguments, so the body is compiled once.
+    int first_group = ${form.start or 0};
+% for parameter, argument in form.members[0].bindings:
+    ${parameter.type} ${parameter.name} = ${argument};
+% endfor
+% for earlier, member in zip(form.members, form.members[1:]):
+    if (group >= ${earlier.end}) {
+        first_group = ${earlier.end};
+  % for parameter, argument in member.bindings:
+        ${parameter.name} = ${argument};
+  % endfor
+    }
+% endfor
+    group -= first_group;
+</%def>

@@ -1,0 +1,73 @@
+## A work-item for each tile of the product. A slab of the right factor is packed where the first
+## cache holds it, and each patch of rows is multiplied against it in vector registers.
+<%
+    s = k.schedule
+    index, lanes, patch = k.scope.frame.index, s.lanes, s.left.patch
+    vector, wide = k.type(lanes), s.right.tile // lanes
+%>
+const ${index} tiles_across = (${k.columns} + ${s.right.tile - 1}) / ${s.right.tile};
+const ${index} tiles_down = (${k.rows} + ${s.left.tile - 1}) / ${s.left.tile};
+const ${index} first_column = group % tiles_across * ${s.right.tile};
+const ${index} first_row = group / tiles_across % tiles_down * ${s.left.tile};
+const ${index} matrix = group / tiles_across / tiles_down;
+const int height = min((${index})${s.left.tile}, ${k.rows} - first_row);
+${k.scope.opening}
+${vector} packed[${s.depth * wide}], totals[${s.left.tile * wide}];
+${k.type()} singles[${lanes}];
+for (int cell = 0; cell < (height + ${patch - 1}) / ${patch} * ${patch * wide}; ++cell) totals[cell] = 0;
+
+for (${index} slab = 0; slab < ${k.terms}; slab += ${s.depth}) {
+    const int depth = min((${index})${s.depth}, ${k.terms} - slab);
+    for (int cell = 0; cell < depth * ${wide}; ++cell) {
+        const ${index} term = slab + cell / ${wide}, column = first_column + cell % ${wide} * ${lanes};
+        if (column + ${lanes} <= ${k.columns}) {
+            ${k.load(s.right, "packed[cell]", "column", "term", lanes, False)}
+        } else {
+            vstore${lanes}((${vector})(0), 0, singles);
+            for (int lane = 0; column + lane < ${k.columns}; ++lane) {
+                ${k.load(s.right, "singles[lane]", "column + lane", "term", 1, False)}
+            }
+            packed[cell] = vload${lanes}(0, singles);
+        }
+    }
+    for (int top = 0; top < height; top += ${patch}) {
+% for line in range(patch):
+        ## Rows past the edge repeat the last one, and are never stored.
+        const ${index} row${line} = min(first_row + top + ${line}, ${k.rows} - 1);
+        ${vector} ${", ".join(f"sum{line}_{part} = 0" for part in range(wide))};
+% endfor
+        for (int level = 0; level < depth; ++level) {
+            const ${index} term = slab + level;
+            const ${vector} ${", ".join(f"b{part} = packed[level * {wide} + {part}]" for part in range(wide))};
+            ${k.type()} element;
+% for line in range(patch):
+            {
+                ${k.load(s.left, "element", f"row{line}", "term", 1, False)}
+                const ${vector} a = (${vector})(element);
+  % for part in range(wide):
+                sum${line}_${part} = ${k.multiply_add("a", f"b{part}", f"sum{line}_{part}", lanes)};
+  % endfor
+            }
+% endfor
+        }
+% for line in range(patch):
+  % for part in range(wide):
+        <% total = f"totals[(top + {line}) * {wide} + {part}]" %>
+        ${total} = ${k.add(total, f"sum{line}_{part}", lanes)};
+  % endfor
+% endfor
+    }
+}
+
+for (int cell = 0; cell < height * ${wide}; ++cell) {
+    const ${index} row = first_row + cell / ${wide}, column = first_column + cell % ${wide} * ${lanes};
+    const ${vector} total = totals[cell];
+    if (column + ${lanes} <= ${k.columns}) {
+        ${k.store("total", "row", "column", lanes)}
+    } else {
+        vstore${lanes}(total, 0, singles);
+        for (int lane = 0; column + lane < ${k.columns}; ++lane) {
+            ${k.store("singles[lane]", "row", "column + lane", 1)}
+        }
+    }
+}
