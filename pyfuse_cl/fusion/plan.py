@@ -141,7 +141,7 @@ def _share_launches(
         alike = packs.setdefault((schedule.group_size, options.fast_math), [])
         for pack in alike[-OPEN_PACKS:]:
             fits = size <= pack.room and len(pack.forms | {form}) <= MOST_FORMS
-            if fits and graph.can_join(pack.first, number):
+            if fits and graph.independent(pack.first, number):
                 graph.join(pack.first, number)
                 members[pack.first] += members.pop(number)
                 pack.room -= size

@@ -32,6 +32,11 @@ class Precedence:
         early, late = sorted((first, second), key=self.position.__getitem__)
         return self._between(early, late, self.after).isdisjoint(self.before[late])
 
+    def independent(self, first: int, second: int) -> bool:
+        """Whether neither must come before the other."""
+        linked = first in self.before[second] or second in self.before[first]
+        return not linked and self.can_join(first, second)
+
     def join(self, kept: int, absorbed: int) -> None:
         early, late = sorted((kept, absorbed), key=self.position.__getitem__)
         self._bring_together(early, late, (kept, absorbed))
@@ -48,9 +53,8 @@ class Precedence:
         """Put these vertices before another. If that makes a cycle, change nothing."""
         earlier = set(earlier)
         for vertex in earlier:
-            if self.position[vertex] > self.position[later]:
-                if later in self.before[vertex] or not self.can_join(later, vertex):
-                    return False
+            if self.position[vertex] > self.position[later] and not self.independent(later, vertex):
+                return False
         for vertex in sorted(earlier):
             if self.position[vertex] > self.position[later]:
                 self._bring_together(later, vertex, (vertex, later))
