@@ -19,7 +19,7 @@ class Tuning:
     lanes: int  # the widest vector, in elements
     vectors_per_item: int = 4  # of a row that work-items share
     split_group_size: int = 512
-    split_groups: int = 2  # for each compute unit
+    split_items: int = 1024  # work-items for each compute unit, when a loop is divided among them
     unroll: int = 4  # of a loop that is bound by memory
     matmul_depth: int = 8  # terms of each product that a tile holds
 
@@ -43,7 +43,7 @@ _KINDS = {
         group_size=1,
         lanes=16,
         split_group_size=1,
-        split_groups=8,
+        split_items=8,
         unroll=1,
         matmul_depth=128,
     ),

@@ -32,7 +32,7 @@ class ElementwiseSchedule(Schedule):
 
 def chunk_size(items: int, work: float, target: Target) -> int:
     """How many consecutive items a CPU's work-item takes."""
-    chunks = min(target.compute_units * tuning_for(target).split_groups, int(work // CHUNK_WORK))
+    chunks = min(target.compute_units * tuning_for(target).split_items, int(work // CHUNK_WORK))
     return ceiling(items, max(chunks, 1))
 
 

@@ -42,7 +42,7 @@ def teams_along(rows: int, items: int, stages: int, length: int, target: Target)
     yield Teams(False, size, max(group // size, 1), max(group, size))
 
     size = tuning.split_group_size if length <= SHORT_KERNEL else group
-    groups = target.compute_units * tuning.split_groups * tuning.split_group_size // size
+    groups = target.compute_units * tuning.split_items // size
     splits = min(_even_splits(rows, groups), items // (size * LEAST_ITEMS_PER_SPLIT), MOST_SPLITS)
     if splits > 1:
         yield Teams(False, size, 1, size, splits)
@@ -67,7 +67,7 @@ def teams_across(rows: int, items: int, serial: bool, target: Target) -> Iterato
     group = group if serial else tuning.split_group_size
     columns = ceiling(rows, ceiling(rows, group if serial else min(group, 64)))
     size = 1 if serial else group // columns
-    groups = target.compute_units * tuning.split_groups * tuning.split_group_size // group
+    groups = target.compute_units * tuning.split_items // group
     splits = _even_splits(ceiling(rows, columns), groups)
     splits = min(splits, items // (size * LEAST_ITEMS_PER_SPLIT), MOST_SPLITS)
     if splits > 1:
