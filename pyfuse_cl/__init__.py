@@ -3,6 +3,8 @@
 from pyfuse_cl import special
 from pyfuse_cl.api.constants import (
     bool,
+    complex64,
+    complex128,
     e,
     float16,
     float32,
@@ -178,6 +180,8 @@ __all__ = [
     "can_cast",
     "ceil",
     "clip",
+    "complex64",
+    "complex128",
     "concat",
     "conj",
     "copysign",

@@ -17,6 +17,7 @@ import numpy as np
 
 from pyfuse_cl.layout import Layout, Shape
 from pyfuse_cl.ops import Op
+from pyfuse_cl.promotion import NO_COMPLEX
 
 DType = np.dtype[Any]
 
@@ -114,6 +115,8 @@ def instruction(
     `all`. "argmin" and "argmax" give the int64 position, in C order over `axes`. Operand 0 of an
     update or a scatter has the layout `dense((size of its storage,))`.
     """
+    if dtype.kind == "c" or any(operand.dtype.kind == "c" for operand in operands):
+        raise TypeError(NO_COMPLEX)
     if kind in (Kind.UPDATE, Kind.SCATTER):
         whole = operands[0].layout
         assert whole is not None

@@ -6,9 +6,9 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 DType = np.dtype[Any]
-Scalar = bool | int | float | np.generic
+Scalar = bool | int | float | complex | np.generic
 
-Promotable = DType | type[int] | type[float]
+Promotable = DType | type[int] | type[float] | type[complex]
 """A dtype, or the type of a Python number, which takes its precision from the other operands."""
 
 BOOL: DType = np.dtype("bool")
@@ -18,6 +18,8 @@ UINT64: DType = np.dtype("uint64")
 FLOAT16: DType = np.dtype("float16")
 FLOAT32: DType = np.dtype("float32")
 FLOAT64: DType = np.dtype("float64")
+COMPLEX64: DType = np.dtype("complex64")
+COMPLEX128: DType = np.dtype("complex128")
 
 DTYPES: tuple[DType, ...] = (
     BOOL,
@@ -26,9 +28,13 @@ DTYPES: tuple[DType, ...] = (
     FLOAT32,
     FLOAT64,
 )
+"""The dtypes that kernels compute with. A complex number is two floats to them."""
+
+NO_COMPLEX = "this function does not support complex arrays: pass the real and imaginary parts"
 
 # Byte orders, and C types of equal width, all map to one object, which `is` can then compare.
-_CANONICAL = {(dtype.kind, dtype.itemsize): dtype for dtype in DTYPES}
+_CANONICAL = {(dtype.kind, dtype.itemsize): dtype for dtype in (*DTYPES, COMPLEX64, COMPLEX128)}
+_NARROWED = {FLOAT64: FLOAT32, COMPLEX128: COMPLEX64}
 
 INTEGER_RANGES: dict[DType, tuple[int, int]] = {
     dtype: (int(np.iinfo(dtype).min), int(np.iinfo(dtype).max))
@@ -39,28 +45,43 @@ INTEGER_RANGES: dict[DType, tuple[int, int]] = {
 
 def supported(dtype: DTypeLike, float64: bool = True) -> DType:
     """The canonical form of a dtype that was asked for, on a device that has `float64` or not."""
-    if dtype is float and not float64:
-        return FLOAT32  # Python's type names the default float, not a width
+    if (dtype is float or dtype is complex) and not float64:
+        return available(dtype, float64)  # Python's type names the default, not a width
     asked = np.dtype(dtype)
     canonical = _CANONICAL.get((asked.kind, asked.itemsize))
     if canonical is None:
-        raise TypeError(f"dtype {asked} is not supported: use bool, an integer or a real float")
-    if canonical is FLOAT64 and not float64:
-        raise TypeError("this device has no float64: pass dtype=float32, or use another device")
+        raise TypeError(f"dtype {asked} is not supported: use bool or a standard numeric type")
+    if not float64 and canonical in _NARROWED:
+        raise TypeError(
+            f"this device has no float64: pass dtype={_NARROWED[canonical]}, or use another device"
+        )
     return canonical
 
 
 def available(dtype: DTypeLike, float64: bool) -> DType:
     """The canonical form of a dtype that nobody asked for, narrowed if the device lacks it."""
     canonical = supported(dtype)
-    return FLOAT32 if canonical is FLOAT64 and not float64 else canonical
+    return canonical if float64 else _NARROWED.get(canonical, canonical)
+
+
+def real_dtype(dtype: DType) -> DType:
+    """The dtype of each part of a complex number. Any other dtype is its own."""
+    if dtype.kind != "c":
+        return dtype
+    return FLOAT32 if dtype.itemsize == 8 else FLOAT64
+
+
+def complex_dtype(real: DType) -> DType:
+    """The complex dtype whose parts can hold this float dtype."""
+    return COMPLEX128 if real.itemsize == 8 else COMPLEX64
 
 
 SCALAR_TYPES: dict[type, Promotable] = {
     bool: BOOL,
     int: int,
     float: float,
-    **{np.dtype(code).type: supported(code) for code in "?bBhHiIlLqQefd"},
+    complex: complex,
+    **{np.dtype(code).type: supported(code) for code in "?bBhHiIlLqQefdFD"},
 }
 """How each type of scalar takes part in promotion."""
 
@@ -80,14 +101,14 @@ def loop_dtypes(
 
 def sum_dtype(dtype: DType) -> DType:
     """The default dtype of a sum or a product, which widens bools and integers."""
-    if dtype.kind == "f":
+    if dtype.kind in "fc":
         return dtype
     return UINT64 if dtype.kind == "u" else INT64
 
 
 def mean_dtype(dtype: DType, float64: bool) -> DType:
     """The default dtype of a mean or a variance."""
-    return dtype if dtype.kind == "f" else available(FLOAT64, float64)
+    return dtype if dtype.kind in "fc" else available(FLOAT64, float64)
 
 
 def accumulator_dtype(dtype: DType) -> DType:

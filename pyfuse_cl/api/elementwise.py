@@ -7,91 +7,74 @@ import operator
 import numpy as np
 from numpy.typing import ArrayLike
 
-from pyfuse_cl.handle import Array, storage
+from pyfuse_cl.api.ufunc import as_binary_ufunc, as_unary_ufunc, binary_ufunc, unary_ufunc
+from pyfuse_cl.handle import Array, pairs, storage
 from pyfuse_cl.handle.elementwise import binary, power, unary
-from pyfuse_cl.handle.form import Role, axis_order
+from pyfuse_cl.handle.outputs import Out, deliver
 from pyfuse_cl.handle.transfer import as_array, as_operand
 from pyfuse_cl.promotion import BOOL, INTEGER_RANGES, SCALAR_TYPES, common_dtype
 
-
-def abs(x: ArrayLike, /) -> Array:
-    """The absolute value."""
-    return unary("abs", x)
-
-
-def acos(x: ArrayLike, /) -> Array:
-    """The inverse cosine, in radians."""
-    return unary("acos", x)
-
-
-def acosh(x: ArrayLike, /) -> Array:
-    """The inverse hyperbolic cosine."""
-    return unary("acosh", x)
-
-
-def add(x1: ArrayLike, x2: ArrayLike, /) -> Array:
-    """`x1 + x2`."""
-    return binary("add", x1, x2)
-
-
-def asin(x: ArrayLike, /) -> Array:
-    """The inverse sine, in radians."""
-    return unary("asin", x)
-
-
-def asinh(x: ArrayLike, /) -> Array:
-    """The inverse hyperbolic sine."""
-    return unary("asinh", x)
-
-
-def atan(x: ArrayLike, /) -> Array:
-    """The inverse tangent, in radians."""
-    return unary("atan", x)
-
-
-def atan2(x1: ArrayLike, x2: ArrayLike, /) -> Array:
-    """The angle of the point with y = `x1` and x = `x2`, in radians."""
-    return binary("atan2", x1, x2)
-
-
-def atanh(x: ArrayLike, /) -> Array:
-    """The inverse hyperbolic tangent."""
-    return unary("atanh", x)
-
-
-def bitwise_and(x1: ArrayLike, x2: ArrayLike, /) -> Array:
-    """`x1 & x2`."""
-    return binary("bitwise_and", x1, x2)
-
-
-def bitwise_invert(x: ArrayLike, /) -> Array:
-    """`~x`."""
-    return unary("bitwise_invert", x)
-
-
-def bitwise_left_shift(x1: ArrayLike, x2: ArrayLike, /) -> Array:
-    """`x1 << x2`."""
-    return binary("bitwise_left_shift", x1, x2)
-
-
-def bitwise_or(x1: ArrayLike, x2: ArrayLike, /) -> Array:
-    """`x1 | x2`."""
-    return binary("bitwise_or", x1, x2)
-
-
-def bitwise_right_shift(x1: ArrayLike, x2: ArrayLike, /) -> Array:
-    """`x1 >> x2`."""
-    return binary("bitwise_right_shift", x1, x2)
-
-
-def bitwise_xor(x1: ArrayLike, x2: ArrayLike, /) -> Array:
-    """`x1 ^ x2`."""
-    return binary("bitwise_xor", x1, x2)
-
-
-def ceil(x: ArrayLike, /) -> Array:
-    """The nearest whole number at or above `x`."""
-    return unary("ceil", x)
+abs = unary_ufunc("abs", "The absolute value.")
+acos = unary_ufunc("acos", "The inverse cosine, in radians.")
+acosh = unary_ufunc("acosh", "The inverse hyperbolic cosine.")
+add = binary_ufunc("add", "`x1 + x2`.")
+asin = unary_ufunc("asin", "The inverse sine, in radians.")
+asinh = unary_ufunc("asinh", "The inverse hyperbolic sine.")
+atan = unary_ufunc("atan", "The inverse tangent, in radians.")
+atan2 = binary_ufunc("atan2", "The angle of the point with y = `x1` and x = `x2`, in radians.")
+atanh = unary_ufunc("atanh", "The inverse hyperbolic tangent.")
+bitwise_and = binary_ufunc("bitwise_and", "`x1 & x2`.")
+bitwise_invert = unary_ufunc("bitwise_invert", "`~x`.")
+bitwise_left_shift = binary_ufunc("bitwise_left_shift", "`x1 << x2`.")
+bitwise_or = binary_ufunc("bitwise_or", "`x1 | x2`.")
+bitwise_right_shift = binary_ufunc("bitwise_right_shift", "`x1 >> x2`.")
+bitwise_xor = binary_ufunc("bitwise_xor", "`x1 ^ x2`.")
+ceil = unary_ufunc("ceil", "The nearest whole number at or above `x`.")
+copysign = binary_ufunc("copysign", "The magnitude of `x1` with the sign of `x2`.")
+cos = unary_ufunc("cos", "The cosine of an angle in radians.")
+cosh = unary_ufunc("cosh", "The hyperbolic cosine.")
+divide = binary_ufunc("divide", "`x1 / x2`.")
+equal = binary_ufunc("equal", "`x1 == x2`.")
+exp = unary_ufunc("exp", "`e ** x`.")
+expm1 = unary_ufunc("expm1", "`exp(x) - 1`, accurate near zero.")
+floor = unary_ufunc("floor", "The nearest whole number at or below `x`.")
+floor_divide = binary_ufunc("floor_divide", "`x1 // x2`.")
+greater = binary_ufunc("greater", "`x1 > x2`.")
+greater_equal = binary_ufunc("greater_equal", "`x1 >= x2`.")
+hypot = binary_ufunc("hypot", "`sqrt(x1**2 + x2**2)`, with no overflow on the way.")
+isfinite = unary_ufunc("isfinite", "Whether `x` is neither infinite nor NaN.")
+isinf = unary_ufunc("isinf", "Whether `x` is infinite.")
+isnan = unary_ufunc("isnan", "Whether `x` is NaN.")
+less = binary_ufunc("less", "`x1 < x2`.")
+less_equal = binary_ufunc("less_equal", "`x1 <= x2`.")
+log = unary_ufunc("log", "The natural logarithm.")
+log10 = unary_ufunc("log10", "The logarithm to base 10.")
+log1p = unary_ufunc("log1p", "`log(1 + x)`, accurate near zero.")
+log2 = unary_ufunc("log2", "The logarithm to base 2.")
+logaddexp = binary_ufunc("logaddexp", "`log(exp(x1) + exp(x2))`, with no overflow on the way.")
+logical_and = binary_ufunc("logical_and", "Whether both are nonzero.")
+logical_not = unary_ufunc("logical_not", "Whether `x` is zero.")
+logical_or = binary_ufunc("logical_or", "Whether either is nonzero.")
+logical_xor = binary_ufunc("logical_xor", "Whether exactly one is nonzero.")
+maximum = binary_ufunc("maximum", "The larger of the two, or NaN if either is.")
+minimum = binary_ufunc("minimum", "The smaller of the two, or NaN if either is.")
+multiply = binary_ufunc("multiply", "`x1 * x2`.")
+negative = unary_ufunc("negative", "`-x`.")
+nextafter = binary_ufunc("nextafter", "The next float after `x1` in the direction of `x2`.")
+not_equal = binary_ufunc("not_equal", "`x1 != x2`.")
+positive = unary_ufunc("positive", "`+x`.")
+reciprocal = unary_ufunc("reciprocal", "`1 / x`, in the dtype of `x`.")
+remainder = binary_ufunc("remainder", "`x1 % x2`, which has the sign of `x2`.")
+sign = unary_ufunc("sign", "-1, 0 or 1 by the sign of `x`, and NaN for NaN.")
+signbit = unary_ufunc("signbit", "Whether the sign bit is set, as it is in `-0.0`.")
+sin = unary_ufunc("sin", "The sine of an angle in radians.")
+sinh = unary_ufunc("sinh", "The hyperbolic sine.")
+sqrt = unary_ufunc("sqrt", "The square root.")
+square = unary_ufunc("square", "`x * x`.")
+subtract = binary_ufunc("subtract", "`x1 - x2`.")
+tan = unary_ufunc("tan", "The tangent of an angle in radians.")
+tanh = unary_ufunc("tanh", "The hyperbolic tangent.")
+trunc = unary_ufunc("trunc", "The nearest whole number towards zero.")
 
 
 def clip(
@@ -99,6 +82,7 @@ def clip(
     /,
     a_min: ArrayLike | None = None,
     a_max: ArrayLike | None = None,
+    out: Out = None,
     *,
     min: ArrayLike | None = None,
     max: ArrayLike | None = None,
@@ -116,272 +100,54 @@ def clip(
     named = (("maximum", low), ("minimum", high))
     bounds = {name: as_operand(bound, tape) for name, bound in named if bound is not None}
     if not bounds:
-        return unary("positive", x)
+        return deliver("clip", unary("positive", x), out)
     kinds = [b.dtype if type(b) is Array else SCALAR_TYPES[type(b)] for b in bounds.values()]
     x = storage.cast(x, common_dtype((x.dtype, *kinds), x._form.float64))
     for name, bound in bounds.items():
         x = binary(name, x, bound)
-    return x
+    return deliver("clip", x, out)
 
 
+@as_unary_ufunc
 def conj(x: ArrayLike, /) -> Array:
     """The complex conjugate, which for real values is a copy."""
     x = as_array(x)
+    if x.dtype.kind == "c":
+        return pairs.conjugate(x)
     return unary("positive", storage.cast(x, np.dtype("int8")) if x.dtype is BOOL else x)
 
 
-def copysign(x1: ArrayLike, x2: ArrayLike, /) -> Array:
-    """The magnitude of `x1` with the sign of `x2`."""
-    return binary("copysign", x1, x2)
-
-
-def cos(x: ArrayLike, /) -> Array:
-    """The cosine of an angle in radians."""
-    return unary("cos", x)
-
-
-def cosh(x: ArrayLike, /) -> Array:
-    """The hyperbolic cosine."""
-    return unary("cosh", x)
-
-
-def divide(x1: ArrayLike, x2: ArrayLike, /) -> Array:
-    """`x1 / x2`."""
-    return binary("divide", x1, x2)
-
-
-def equal(x1: ArrayLike, x2: ArrayLike, /) -> Array:
-    """`x1 == x2`."""
-    return binary("equal", x1, x2)
-
-
-def exp(x: ArrayLike, /) -> Array:
-    """`e ** x`."""
-    return unary("exp", x)
-
-
-def expm1(x: ArrayLike, /) -> Array:
-    """`exp(x) - 1`, accurate near zero."""
-    return unary("expm1", x)
-
-
-def floor(x: ArrayLike, /) -> Array:
-    """The nearest whole number at or below `x`."""
-    return unary("floor", x)
-
-
-def floor_divide(x1: ArrayLike, x2: ArrayLike, /) -> Array:
-    """`x1 // x2`."""
-    return binary("floor_divide", x1, x2)
-
-
-def greater(x1: ArrayLike, x2: ArrayLike, /) -> Array:
-    """`x1 > x2`."""
-    return binary("greater", x1, x2)
-
-
-def greater_equal(x1: ArrayLike, x2: ArrayLike, /) -> Array:
-    """`x1 >= x2`."""
-    return binary("greater_equal", x1, x2)
-
-
-def hypot(x1: ArrayLike, x2: ArrayLike, /) -> Array:
-    """`sqrt(x1**2 + x2**2)`, with no overflow on the way."""
-    return binary("hypot", x1, x2)
-
-
 def imag(x: ArrayLike, /) -> Array:
-    """The imaginary part, which for real values is read-only zeros."""
-    x = as_array(x)
-    order = axis_order("A", x.ndim, x._form.layout)
-    return storage.fill(x._cell.tape, 0, x.dtype, x.shape, order, Role.READ_ONLY)
+    """A view of the imaginary part, which for real values is read-only zeros."""
+    return pairs.imag(as_array(x))
 
 
-def isfinite(x: ArrayLike, /) -> Array:
-    """Whether `x` is neither infinite nor NaN."""
-    return unary("isfinite", x)
-
-
-def isinf(x: ArrayLike, /) -> Array:
-    """Whether `x` is infinite."""
-    return unary("isinf", x)
-
-
-def isnan(x: ArrayLike, /) -> Array:
-    """Whether `x` is NaN."""
-    return unary("isnan", x)
-
-
-def less(x1: ArrayLike, x2: ArrayLike, /) -> Array:
-    """`x1 < x2`."""
-    return binary("less", x1, x2)
-
-
-def less_equal(x1: ArrayLike, x2: ArrayLike, /) -> Array:
-    """`x1 <= x2`."""
-    return binary("less_equal", x1, x2)
-
-
-def log(x: ArrayLike, /) -> Array:
-    """The natural logarithm."""
-    return unary("log", x)
-
-
-def log10(x: ArrayLike, /) -> Array:
-    """The logarithm to base 10."""
-    return unary("log10", x)
-
-
-def log1p(x: ArrayLike, /) -> Array:
-    """`log(1 + x)`, accurate near zero."""
-    return unary("log1p", x)
-
-
-def log2(x: ArrayLike, /) -> Array:
-    """The logarithm to base 2."""
-    return unary("log2", x)
-
-
-def logaddexp(x1: ArrayLike, x2: ArrayLike, /) -> Array:
-    """`log(exp(x1) + exp(x2))`, with no overflow on the way."""
-    return binary("logaddexp", x1, x2)
-
-
-def logical_and(x1: ArrayLike, x2: ArrayLike, /) -> Array:
-    """Whether both are nonzero."""
-    return binary("logical_and", x1, x2)
-
-
-def logical_not(x: ArrayLike, /) -> Array:
-    """Whether `x` is zero."""
-    return unary("logical_not", x)
-
-
-def logical_or(x1: ArrayLike, x2: ArrayLike, /) -> Array:
-    """Whether either is nonzero."""
-    return binary("logical_or", x1, x2)
-
-
-def logical_xor(x1: ArrayLike, x2: ArrayLike, /) -> Array:
-    """Whether exactly one is nonzero."""
-    return binary("logical_xor", x1, x2)
-
-
-def maximum(x1: ArrayLike, x2: ArrayLike, /) -> Array:
-    """The larger of the two, or NaN if either is."""
-    return binary("maximum", x1, x2)
-
-
-def minimum(x1: ArrayLike, x2: ArrayLike, /) -> Array:
-    """The smaller of the two, or NaN if either is."""
-    return binary("minimum", x1, x2)
-
-
-def multiply(x1: ArrayLike, x2: ArrayLike, /) -> Array:
-    """`x1 * x2`."""
-    return binary("multiply", x1, x2)
-
-
-def negative(x: ArrayLike, /) -> Array:
-    """`-x`."""
-    return unary("negative", x)
-
-
-def nextafter(x1: ArrayLike, x2: ArrayLike, /) -> Array:
-    """The next float after `x1` in the direction of `x2`."""
-    return binary("nextafter", x1, x2)
-
-
-def not_equal(x1: ArrayLike, x2: ArrayLike, /) -> Array:
-    """`x1 != x2`."""
-    return binary("not_equal", x1, x2)
-
-
-def positive(x: ArrayLike, /) -> Array:
-    """`+x`."""
-    return unary("positive", x)
-
-
+@as_binary_ufunc
 def pow(x1: ArrayLike, x2: ArrayLike, /) -> Array:
     """`x1 ** x2`."""
     return power(x1, x2)
 
 
 def real(x: ArrayLike, /) -> Array:
-    """The real part, which for real values is the array itself."""
-    return as_array(x)
+    """A view of the real part, which for real values is the array itself."""
+    return pairs.real(as_array(x))
 
 
-def reciprocal(x: ArrayLike, /) -> Array:
-    """`1 / x`, in the dtype of `x`."""
-    return unary("reciprocal", x)
-
-
-def remainder(x1: ArrayLike, x2: ArrayLike, /) -> Array:
-    """`x1 % x2`, which has the sign of `x2`."""
-    return binary("remainder", x1, x2)
-
-
-def round(x: ArrayLike, /, decimals: int = 0) -> Array:
+def round(x: ArrayLike, /, decimals: int = 0, out: Out = None) -> Array:
     """The nearest value with this many decimals. Halves go to the even neighbour."""
-    x, decimals = as_array(x), operator.index(decimals)
+    return deliver("round", _rounded(as_array(x), operator.index(decimals)), out)
+
+
+def _rounded(x: Array, decimals: int) -> Array:
     if x.dtype.kind in "iu" and decimals >= 0:
         return unary("positive", x)
     if not decimals:
         return unary("rint", x)
+    if x.dtype.kind == "c":
+        return pairs.from_parts(round(real(x), decimals), round(imag(x), decimals))
     if x.dtype is BOOL:
         raise TypeError("bools cannot be rounded to a number of decimals")
     scale = math.prod([10.0] * builtins.abs(decimals))
     if decimals > 0:
         return unary("rint", x * scale) / scale
     return storage.cast(unary("rint", x / scale) * scale, x.dtype)
-
-
-def sign(x: ArrayLike, /) -> Array:
-    """-1, 0 or 1 by the sign of `x`, and NaN for NaN."""
-    return unary("sign", x)
-
-
-def signbit(x: ArrayLike, /) -> Array:
-    """Whether the sign bit is set, as it is in `-0.0`."""
-    return unary("signbit", x)
-
-
-def sin(x: ArrayLike, /) -> Array:
-    """The sine of an angle in radians."""
-    return unary("sin", x)
-
-
-def sinh(x: ArrayLike, /) -> Array:
-    """The hyperbolic sine."""
-    return unary("sinh", x)
-
-
-def sqrt(x: ArrayLike, /) -> Array:
-    """The square root."""
-    return unary("sqrt", x)
-
-
-def square(x: ArrayLike, /) -> Array:
-    """`x * x`."""
-    return unary("square", x)
-
-
-def subtract(x1: ArrayLike, x2: ArrayLike, /) -> Array:
-    """`x1 - x2`."""
-    return binary("subtract", x1, x2)
-
-
-def tan(x: ArrayLike, /) -> Array:
-    """The tangent of an angle in radians."""
-    return unary("tan", x)
-
-
-def tanh(x: ArrayLike, /) -> Array:
-    """The hyperbolic tangent."""
-    return unary("tanh", x)
-
-
-def trunc(x: ArrayLike, /) -> Array:
-    """The nearest whole number towards zero."""
-    return unary("trunc", x)

@@ -1,6 +1,7 @@
 """Control over when recorded work runs."""
 
 from pyfuse_cl.handle import Array
+from pyfuse_cl.handle.pairs import real_cell
 from pyfuse_cl.stream import flush_cells
 
 
@@ -12,4 +13,4 @@ def flush(*arrays: Array) -> None:
     for x in arrays:
         if type(x) is not Array:
             raise TypeError(f"flush takes arrays as separate arguments, not a {type(x).__name__}")
-    flush_cells([x._cell for x in arrays] if arrays else None)
+    flush_cells([real_cell(x) for x in arrays] if arrays else None)

@@ -8,9 +8,10 @@ from typing import Any
 import numpy as np
 
 from pyfuse_cl.graph import Instruction, Kind, Operand, instruction
-from pyfuse_cl.handle import elementwise
+from pyfuse_cl.handle import elementwise, pairs
 from pyfuse_cl.handle.array import Array
 from pyfuse_cl.handle.form import CACHE_SIZE, Form, Role, arranged
+from pyfuse_cl.handle.storage import cast
 from pyfuse_cl.handle.transfer import from_host
 from pyfuse_cl.layout import Layout, broadcast, dense, flipped, permuted, storage_order
 from pyfuse_cl.ops import OPS, Op
@@ -63,12 +64,17 @@ def _assignment(destination: Form, cell_size: int, source: Form | None) -> Instr
 
 def assign(cell: Cell, destination: Form, value: Any) -> None:
     """Writes `value`, broadcast and cast, over the part of `cell` that `destination` views."""
+    if type(cell) is not Cell:
+        pairs.assign(cell, destination, value)
+        return
     if type(value) in SCALAR_TYPES:
         step = _assignment(destination, cell.size, None)
         source: Any = cast_scalar(value, destination.dtype)
     else:
         if type(value) is not Array:
             value = from_host(cell.tape, value, destination.dtype)
+        elif type(value._cell) is not Cell:
+            value = cast(value, destination.dtype)  # refuses to drop an imaginary part
         step = _assignment(destination, cell.size, value._form)
         source = value._cell
         if source is cell and value._form.layout == destination.layout:

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from pyfuse_cl.graph import Instruction, Kind, Operand, instruction
+from pyfuse_cl.handle import complex_elementwise, pairs
 from pyfuse_cl.handle.array import Array
 from pyfuse_cl.handle.form import CACHE_SIZE, Form, Role, arranged, pointwise_recipe, result_role
 from pyfuse_cl.handle.storage import cast, fill, tape_of, wrap
@@ -53,6 +54,7 @@ class Call:
     direct: bool  # the instruction says it all, provided that a Python int is in the range below
     lowest: int
     highest: int
+    is_complex: bool = False  # then it is several real calls, and the instruction means nothing
 
 
 @lru_cache(maxsize=CACHE_SIZE)
@@ -64,11 +66,15 @@ def resolve(name: str, *operands: Form | type) -> Call:
     *dtypes, result = _signature(name, kinds, float64)
     shape = broadcast_shapes(*[form.shape for form in forms])
     order = iteration_order(shape, [broadcast(form.layout, shape) for form in forms])
+    role = Role.ARRAY if name == "where" else result_role(shape)
+    if any(np.dtype(kind).kind == "c" for kind in kinds):
+        complex_elementwise.check_defined(name)
+        form = pairs.new_form(result, shape, order, float64, role)
+        return Call(instruction(Kind.EMPTY, BOOL, (0,)), form, tuple(dtypes), False, 0, 0, True)
     reads = [
         Operand(dtype, operand.layout if isinstance(operand, Form) else None)
         for operand, dtype in zip(operands, dtypes, strict=True)
     ]
-    role = Role.ARRAY if name == "where" else result_role(shape)
     recipe = pointwise_recipe(result, shape, order, reads, float64, role, op=OPS[name])
 
     direct = recipe.form.size > 0 and not _mixes_signs(name, dtypes)
@@ -147,6 +153,8 @@ def apply(name: str, *given: object) -> Array:
     call = resolve(name, *keys)
     form = call.form
 
+    if call.is_complex:
+        return complex_elementwise.apply(name, tape, operands, call.dtypes, form)
     if _mixes_signs(name, call.dtypes):
         return _compare_mixed_signs(name, [as_array(x, tape) for x in operands])
     overflows = any(type(x) is int and not call.lowest <= x <= call.highest for x in operands)
@@ -191,7 +199,7 @@ def fail_where(result: Array, wrong: Array, error: Exception) -> None:
     order = storage_order(layout)
     operands = arranged([Operand(BOOL, layout)], layout.shape, order)
     check = instruction(Kind.CHECK, BOOL, tuple(layout.shape[axis] for axis in order), operands)
-    require(result._cell, record(wrong._cell.tape, check, (wrong._cell,)), error)
+    require(pairs.real_cell(result), record(wrong._cell.tape, check, (wrong._cell,)), error)
 
 
 def simple_power(base: Form, exponent: Any) -> str | None:

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pyfuse_cl.graph import Indexed, Kind, Operand, instruction
-from pyfuse_cl.handle import storage
+from pyfuse_cl.handle import pairs, storage
 from pyfuse_cl.handle.array import Array
 from pyfuse_cl.handle.elementwise import binary, fail_where
 from pyfuse_cl.handle.form import Recipe, Role, arranged, form_of
@@ -98,6 +98,12 @@ def gather_at(
     order = order or tuple(range(len(shape)))
     if 0 in shape:
         return storage.allocate(tape, dtype, shape, order)
+    if dtype.kind == "c":
+        doubled = tuple(2 * stride for stride in base.strides)
+        both = Layout(2 * base.offset, (*shape, 2), (*doubled, 1))
+        reals = gather_at(pairs.as_pairs(x), both, indices, trailing + 1, (*order, len(shape)))
+        form = pairs.new_form(dtype, shape, order, x._form.float64, role)
+        return storage.wrap(pairs.ComplexCell(reals._cell), form)
     _, extents, strides = x._form.layout
     operands, cells, indexed = [Operand(dtype, base)], [x._cell], []
     for axis, index in indices.items():

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import NamedTuple
 
 from numpy.lib.array_utils import normalize_axis_index
 
 from pyfuse_cl.graph import Instruction, Kind, Operand, instruction
-from pyfuse_cl.handle import storage
+from pyfuse_cl.handle import complex_reduction, pairs, storage
 from pyfuse_cl.handle.array import Array
 from pyfuse_cl.handle.form import CACHE_SIZE, Form, Recipe, Role, arranged, form_of, result_role
 from pyfuse_cl.handle.shaping import as_axes
@@ -89,6 +89,8 @@ def _reduction(fold: str, source: Form, axis: Axes, dtype: DType, keepdims: bool
 
 def reduce(fold: str, x: Array, axis: Axes, dtype: DType, keepdims: bool) -> Array:
     """Folds `x`, cast to `dtype`, in that dtype."""
+    if dtype.kind == "c" or x._form.dtype.kind == "c":
+        return complex_reduction.reduce(fold, x, axis, dtype, keepdims)
     return _run(fold, _reduction(fold, x._form, axis, dtype, keepdims), (x._cell,))
 
 
@@ -112,6 +114,8 @@ def _scan_recipe(fold: str, source: Form, axis: int, dtype: DType) -> Recipe:
 
 def scan(fold: str, x: Array, axis: int, dtype: DType) -> Array:
     """The running fold of `x`, cast to `dtype`, in that dtype. `axis` counts from the front."""
+    if dtype.kind == "c" or x._form.dtype.kind == "c":
+        return complex_reduction.scan(fold, x, axis, dtype)
     return storage.emit(x._cell.tape, _scan_recipe(fold, x._form, axis, dtype), (x._cell,))
 
 
@@ -148,6 +152,10 @@ def _check_summed(name: str, left: Form, right: Form, left_axis: int, right_axis
         )
 
 
+def _either_is_complex(left: Array, right: Array) -> bool:
+    return type(left._cell) is not Cell or type(right._cell) is not Cell
+
+
 def _product(contraction: tuple[Folding, DType], left: Array, right: Array) -> Array:
     folding, dtype = contraction
     return storage.cast(_run("sum", folding, (left._cell, right._cell)), dtype)
@@ -177,6 +185,8 @@ def _matmul(left: Form, right: Form) -> tuple[Folding, DType]:
 
 
 def matmul(left: Array, right: Array) -> Array:
+    if _either_is_complex(left, right):
+        return complex_reduction.product(matmul, left, right)
     return _product(_matmul(left._form, right._form), left, right)
 
 
@@ -194,6 +204,9 @@ def _vecdot(left: Form, right: Form, axis: int) -> tuple[Folding, DType]:
 
 
 def vecdot(left: Array, right: Array, axis: int) -> Array:
+    """Conjugates `left`."""
+    if _either_is_complex(left, right):
+        return complex_reduction.product(partial(vecdot, axis=axis), pairs.conjugate(left), right)
     return _product(_vecdot(left._form, right._form, axis), left, right)
 
 
@@ -215,4 +228,7 @@ def _tensordot(
 
 
 def tensordot(left: Array, right: Array, left_summed: Shape, right_summed: Shape) -> Array:
+    if _either_is_complex(left, right):
+        multiply = partial(tensordot, left_summed=left_summed, right_summed=right_summed)
+        return complex_reduction.product(multiply, left, right)
     return _product(_tensordot(left._form, right._form, left_summed, right_summed), left, right)

@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from functools import lru_cache
 
 from pyfuse_cl.graph import Kind, Operand
+from pyfuse_cl.handle import pairs
 from pyfuse_cl.handle.array import Array
 from pyfuse_cl.handle.form import (
     CACHE_SIZE,
@@ -55,6 +56,9 @@ def _source_recipe(
 
 def allocate(tape: Tape, dtype: DType, shape: Shape, order: Shape | None = None) -> Array:
     """An array with unspecified contents."""
+    if dtype.kind == "c":
+        form = pairs.new_form(dtype, shape, order, tape.target.float64, Role.ARRAY)
+        return pairs.allocate(tape, form)
     recipe = _source_recipe(Kind.EMPTY, dtype, shape, order, tape.target.float64, Role.ARRAY)
     return emit(tape, recipe, ())
 
@@ -67,6 +71,10 @@ def fill(
     order: Shape | None = None,
     role: Role = Role.ARRAY,
 ) -> Array:
+    if dtype.kind == "c":
+        form = pairs.new_form(dtype, shape, order, tape.target.float64, role)
+        number = complex(cast_scalar(value, dtype))
+        return pairs.joined(tape, form, number.real, number.imag)
     recipe = _source_recipe(Kind.MAP, dtype, shape, order, tape.target.float64, role)
     return emit(tape, recipe, (cast_scalar(value, dtype),))
 
@@ -91,7 +99,10 @@ def copy(
     form = x._form
     if role is None:
         role = Role.SCALAR if form.role is Role.SCALAR else Role.ARRAY
-    recipe = copy_recipe(form, form.dtype if dtype is None else dtype, order, role)
+    dtype = form.dtype if dtype is None else dtype
+    if dtype.kind == "c" or form.dtype.kind == "c":
+        return pairs.copy(x, dtype, order, role)
+    recipe = copy_recipe(form, dtype, order, role)
     return emit(x._cell.tape, recipe, (x._cell,))
 
 

@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from pyfuse_cl.handle import storage
+from pyfuse_cl.handle import pairs, storage
 from pyfuse_cl.handle.array import Array
 from pyfuse_cl.handle.form import Role, axis_order, form_of
 from pyfuse_cl.layout import Layout, broadcast, is_dense, iteration_order, ordered, storage_order
-from pyfuse_cl.promotion import SCALAR_TYPES, DType, available, supported
+from pyfuse_cl.promotion import SCALAR_TYPES, DType, available, real_dtype, supported
 from pyfuse_cl.stream import Tape, read, tape_for, upload
 
 
@@ -23,7 +23,9 @@ def to_host(x: Array) -> NDArray[Any]:
     order = storage_order(form.layout)
     if not is_dense(form.layout, order):
         x = storage.copy(x)
-    flat: NDArray[Any] = read(x._cell, x._form.layout.offset, form.size)
+    reals = 2 if form.dtype.kind == "c" else 1
+    start, count = reals * x._form.layout.offset, reals * form.size
+    flat: NDArray[Any] = read(pairs.real_cell(x), start, count).view(form.dtype)
     nested = flat.reshape([form.shape[axis] for axis in order])
     return nested.transpose([order.index(axis) for axis in range(len(order))])
 
@@ -35,7 +37,7 @@ def host_array(data: object, dtype: DTypeLike | None, float64: bool) -> tuple[ND
         return np.asarray(data, wanted), wanted
     host = np.asarray(data)
     # Python's numbers ask for no precision, but narrowing an array would lose some in silence.
-    untyped = isinstance(data, float | list | tuple)
+    untyped = isinstance(data, float | complex | list | tuple)
     return host, (available if untyped else supported)(host.dtype, float64)
 
 
@@ -60,6 +62,8 @@ def from_host(
         return storage.fill(tape, host.flat[0], dtype, ())
     flat = np.ascontiguousarray(host.transpose(nesting), dtype).reshape(-1)
     form = form_of(dtype, ordered(shape, nesting), float64, Role.ARRAY)
+    if dtype.kind == "c":
+        return storage.wrap(pairs.ComplexCell(upload(tape, flat.view(real_dtype(dtype)))), form)
     return storage.wrap(upload(tape, flat), form)
 
 

@@ -9,6 +9,7 @@ from pyfuse_cl.fusion.boundaries import boundaries
 from pyfuse_cl.fusion.partition import WindowProblem
 from pyfuse_cl.fusion.plan import Plan, Step
 from pyfuse_cl.handle import Array
+from pyfuse_cl.handle.pairs import real_cell
 from pyfuse_cl.stream import Tape, plans
 
 
@@ -51,7 +52,7 @@ def explain(*arrays: Array) -> Explanation:
         if type(x) is not Array:
             raise TypeError(f"explain takes arrays as separate arguments, not a {type(x).__name__}")
     kernels: list[_Kernel] = []
-    for tape, plan in plans([x._cell for x in arrays] if arrays else None):
+    for tape, plan in plans([real_cell(x) for x in arrays] if arrays else None):
         problem = WindowProblem(plan.window, tape.target)
         first = len(kernels) + 1
         for step, reasons in zip(plan.steps, boundaries(problem, plan), strict=True):

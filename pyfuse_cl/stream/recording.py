@@ -37,7 +37,7 @@ def _append(tape: Tape, instruction: Instruction, inputs: tuple[Any, ...]) -> Va
         tape.relieve()
     captured = []
     for operand in inputs:
-        if type(operand) is Cell:
+        if isinstance(operand, Cell):
             if operand.tape is not tape:
                 raise _mixed_devices(instruction, tape, operand.tape)
             operand = operand.value
