@@ -44,7 +44,10 @@ class Scope:
     def inside(self, values: Mapping[Variable, str], lanes: Lanes | None = None) -> Scope:
         """A nested block, in which these variables have these values."""
         child = Scope(self.frame, self._serial_loop)
-        child.lanes = lanes if lanes and lanes.width > 1 else self.lanes
+        if lanes and lanes.width > 1:
+            child.lanes = lanes
+        elif self.lanes and self.lanes.variable not in values:  # a nested loop may reuse it
+            child.lanes = self.lanes
         rebound = uses_of(values)
         child._names = {key: name for key, name in self._names.items() if not _uses(key) & rebound}
         child._counters = dict(self._counters)
