@@ -1,6 +1,6 @@
 """NumPy-style arrays whose operations run as few, fused OpenCL kernels."""
 
-from pyfuse_cl import special
+from pyfuse_cl import fft, linalg, special
 from pyfuse_cl.api.constants import (
     bool,
     complex64,
@@ -40,6 +40,8 @@ from pyfuse_cl.api.creation import (
     zeros_like,
 )
 from pyfuse_cl.api.data_types import astype, can_cast, finfo, iinfo, isdtype, result_type
+from pyfuse_cl.api.differences import diff
+from pyfuse_cl.api.dlpack import from_dlpack
 from pyfuse_cl.api.elementwise import (
     abs,
     acos,
@@ -111,6 +113,7 @@ from pyfuse_cl.api.elementwise import (
 )
 from pyfuse_cl.api.evaluation import flush
 from pyfuse_cl.api.indexing import take, take_along_axis
+from pyfuse_cl.api.inspection import __array_api_version__, __array_namespace_info__
 from pyfuse_cl.api.linear_algebra import matmul, matrix_transpose, tensordot, vecdot
 from pyfuse_cl.api.manipulation import (
     broadcast_arrays,
@@ -151,6 +154,8 @@ from pyfuse_cl.stream import Stream, synchronize
 __all__ = [
     "Array",
     "Stream",
+    "__array_api_version__",
+    "__array_namespace_info__",
     "abs",
     "acos",
     "acosh",
@@ -191,6 +196,7 @@ __all__ = [
     "cumulative_prod",
     "cumulative_sum",
     "devices",
+    "diff",
     "divide",
     "e",
     "empty",
@@ -201,6 +207,7 @@ __all__ = [
     "explain",
     "expm1",
     "eye",
+    "fft",
     "finfo",
     "flip",
     "float16",
@@ -209,6 +216,7 @@ __all__ = [
     "floor",
     "floor_divide",
     "flush",
+    "from_dlpack",
     "full",
     "full_like",
     "greater",
@@ -227,6 +235,7 @@ __all__ = [
     "isnan",
     "less",
     "less_equal",
+    "linalg",
     "linspace",
     "log",
     "log1p",

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Callable, Iterator
+from types import ModuleType
 from typing import TYPE_CHECKING, Any, final
 
 import numpy as np
@@ -74,6 +75,24 @@ class Array:
         """A view with the last two axes swapped."""
         return shaping.matrix_transpose(self)
 
+    @property
+    def real(self) -> Array:
+        """A view of the real part, which for real values is the array itself."""
+        return pairs.real(self)
+
+    @real.setter
+    def real(self, value: ArrayLike) -> None:
+        pairs.real(self)[...] = value
+
+    @property
+    def imag(self) -> Array:
+        """A view of the imaginary part, which for real values is read-only zeros."""
+        return pairs.imag(self)
+
+    @imag.setter
+    def imag(self, value: ArrayLike) -> None:
+        pairs.imag(self)[...] = value
+
     def astype(self, dtype: DTypeLike, order: str = "K", *, copy: bool = True) -> Array:
         """The values cast to `dtype`. With `copy=False`, the array itself if that is no change."""
         return transfer.converted(self, self._cell.tape, dtype, order, copy or None)
@@ -111,6 +130,23 @@ class Array:
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **options: Any) -> Any:
         return ufuncs.dispatch(ufunc, method, inputs, options)
+
+    def __array_namespace__(self, /, *, api_version: str | None = None) -> ModuleType:
+        return standard.namespace(api_version)
+
+    def __dlpack__(
+        self,
+        /,
+        *,
+        stream: None = None,
+        max_version: tuple[int, int] | None = None,
+        dl_device: tuple[Any, int] | None = None,
+        copy: bool | None = None,
+    ) -> Any:
+        return standard.dlpack_capsule(self, stream, max_version, dl_device, copy)
+
+    def __dlpack_device__(self) -> tuple[int, int]:
+        return standard.dlpack_device(self)
 
     def __copy__(self) -> Array:
         return storage.copy(self)
@@ -343,8 +379,10 @@ from pyfuse_cl.handle import (  # noqa: E402
     assignment,
     elementwise,
     indexing,
+    pairs,
     reduction,
     shaping,
+    standard,
     storage,
     transfer,
     ufuncs,

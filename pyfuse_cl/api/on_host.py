@@ -1,0 +1,44 @@
+"""Runs a NumPy function on the host, for the few that have no kernel. Each call is counted."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from pyfuse_cl import events
+from pyfuse_cl.handle import Array, storage, transfer
+from pyfuse_cl.handle.form import Role
+from pyfuse_cl.promotion import available
+from pyfuse_cl.stream import Tape
+
+
+def on_host(function: Callable[..., Any], *arguments: Any, **options: Any) -> Any:
+    """What `function` gives for host copies of the arrays, as arrays on their device.
+
+    Several results come back as a plain tuple.
+    """
+    given = (*arguments, *options.values())
+    tape = storage.tape_of(given)
+    if any(isinstance(x, Array) and x._cell.tape is not tape for x in given):
+        raise ValueError(
+            f"{function.__name__}: the arrays are on different devices; move one with .to_device()"
+        )
+    events.count("host_calls")
+    found = function(*map(_to_host, arguments), **{k: _to_host(v) for k, v in options.items()})
+    if isinstance(found, tuple):
+        return tuple(_to_device(tape, item) for item in found)
+    return _to_device(tape, found)
+
+
+def _to_host(value: object) -> object:
+    return transfer.to_host(value) if isinstance(value, Array) else value
+
+
+def _to_device(tape: Tape, found: Any) -> Array:
+    host = np.asarray(found)
+    dtype = available(host.dtype, tape.target.float64)
+    if isinstance(found, np.ndarray):
+        return transfer.from_host(tape, host, dtype)
+    return storage.fill(tape, host[()], dtype, (), role=Role.SCALAR)

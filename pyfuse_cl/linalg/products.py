@@ -1,0 +1,104 @@
+"""Products, diagonals and traces, on the device."""
+
+from __future__ import annotations
+
+import itertools
+import operator
+from collections.abc import Sequence
+
+from numpy.linalg import LinAlgError
+from numpy.typing import ArrayLike, DTypeLike
+
+from pyfuse_cl.api import statistical
+from pyfuse_cl.api.creation import eye
+from pyfuse_cl.api.manipulation import broadcast_to, moveaxis, stack
+from pyfuse_cl.handle import Array, storage
+from pyfuse_cl.handle.form import Role, form_of
+from pyfuse_cl.handle.outputs import Out, deliver
+from pyfuse_cl.handle.transfer import as_array, as_arrays
+from pyfuse_cl.layout import Layout
+from pyfuse_cl.linalg.factorisations import inv
+
+
+def cross(x1: ArrayLike, x2: ArrayLike, /, *, axis: int = -1) -> Array:
+    """The cross products of the vectors of three elements along `axis`."""
+    a, b = (moveaxis(x, axis, -1) for x in as_arrays(x1, x2))
+    if a.shape[-1] != 3 or b.shape[-1] != 3:
+        raise ValueError(f"cross needs vectors of 3 elements, not {a.shape[-1]} and {b.shape[-1]}")
+    components = [
+        a[..., i] * b[..., j] - a[..., j] * b[..., i] for i, j in ((1, 2), (2, 0), (0, 1))
+    ]
+    return moveaxis(stack(components, -1), -1, axis)
+
+
+def diagonal(x: ArrayLike, /, *, offset: int = 0) -> Array:
+    """A read-only view of a diagonal of the last two axes, above the main one if positive."""
+    x, offset = as_array(x), operator.index(offset)
+    if x.ndim < 2:
+        raise ValueError("a diagonal needs an array of at least two dimensions")
+    start, (*batch, rows, columns), (*steps, down, across) = x._form.layout
+    row, column = max(-offset, 0), max(offset, 0)
+    length = max(min(rows - row, columns - column), 0)
+    start += row * down + column * across if length else 0
+    layout = Layout(start, (*batch, length), (*steps, down + across))
+    return storage.wrap(x._cell, form_of(x.dtype, layout, x._form.float64, Role.READ_ONLY))
+
+
+def trace(x: ArrayLike, /, *, offset: int = 0, dtype: DTypeLike | None = None) -> Array:
+    """The sum of a diagonal of the last two axes."""
+    return statistical.sum(diagonal(x, offset=offset), -1, dtype)
+
+
+def outer(x1: ArrayLike, x2: ArrayLike, /) -> Array:
+    """The product of each element of one vector with each of another."""
+    a, b = as_arrays(x1, x2)
+    if a.ndim != 1 or b.ndim != 1:
+        raise ValueError(f"outer needs two vectors, not shapes {a.shape} and {b.shape}")
+    return a[:, None] * b
+
+
+def matrix_power(x: ArrayLike, /, n: int) -> Array:
+    """`x` multiplied by itself, by repeated squaring. A negative `n` first inverts on the host."""
+    x, n = as_array(x), operator.index(n)
+    if x.ndim < 2 or x.shape[-1] != x.shape[-2]:
+        raise LinAlgError(f"matrix_power needs square matrices, not shape {x.shape}")
+    if n < 0:
+        x, n = inv(x), -n
+    result = None
+    while n:
+        if n & 1:
+            result = x if result is None else result @ x
+        n >>= 1
+        x = x @ x if n else x
+    if result is None:
+        return broadcast_to(eye(x.shape[-1], dtype=x.dtype, device=x.device), x.shape).copy()
+    return result
+
+
+def multi_dot(arrays: Sequence[ArrayLike], *, out: Out = None) -> Array:
+    """The product of a chain of matrices, in the cheapest order. Its ends may be vectors."""
+    chain = as_arrays(*arrays)
+    if len(chain) < 2:
+        raise ValueError("multi_dot needs at least two arrays")
+    first, *middle, last = chain
+    if first.ndim not in (1, 2) or last.ndim not in (1, 2) or any(x.ndim != 2 for x in middle):
+        raise LinAlgError("multi_dot needs matrices, with at most a vector at each end")
+    sides = [
+        first.shape[0] if first.ndim == 2 else 1,
+        *[x.shape[0] for x in chain[1:]],
+        last.shape[1] if last.ndim == 2 else 1,
+    ]
+    # For each run of the chain: the fewest multiplications, and the cut that needs only those.
+    best = dict.fromkeys(itertools.pairwise(range(len(sides))), (0, 0))
+    for length in range(2, len(sides)):
+        for i, k in zip(range(len(sides)), range(length, len(sides)), strict=False):
+            best[i, k] = min(
+                (best[i, j][0] + best[j, k][0] + sides[i] * sides[j] * sides[k], j)
+                for j in range(i + 1, k)
+            )
+
+    def product(i: int, k: int) -> Array:
+        cut = best[i, k][1]
+        return chain[i] if k == i + 1 else product(i, cut) @ product(cut, k)
+
+    return deliver("multi_dot", product(0, len(chain)), out)
