@@ -64,7 +64,7 @@ def _assignment(destination: Form, cell_size: int, source: Form | None) -> Instr
 
 def assign(cell: Cell, destination: Form, value: Any) -> None:
     """Writes `value`, broadcast and cast, over the part of `cell` that `destination` views."""
-    if type(cell) is not Cell:
+    if cell.dtype.kind == "c":
         pairs.assign(cell, destination, value)
         return
     if type(value) in SCALAR_TYPES:
@@ -73,7 +73,7 @@ def assign(cell: Cell, destination: Form, value: Any) -> None:
     else:
         if type(value) is not Array:
             value = from_host(cell.tape, value, destination.dtype)
-        elif type(value._cell) is not Cell:
+        elif value._cell.dtype.kind == "c":
             value = cast(value, destination.dtype)  # refuses to drop an imaginary part
         step = _assignment(destination, cell.size, value._form)
         source = value._cell

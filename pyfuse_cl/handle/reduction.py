@@ -153,7 +153,7 @@ def _check_summed(name: str, left: Form, right: Form, left_axis: int, right_axis
 
 
 def _either_is_complex(left: Array, right: Array) -> bool:
-    return type(left._cell) is not Cell or type(right._cell) is not Cell
+    return "c" in (left._form.dtype.kind, right._form.dtype.kind)
 
 
 def _product(contraction: tuple[Folding, DType], left: Array, right: Array) -> Array:

@@ -13,12 +13,14 @@ from pyfuse_cl.runtime import Device, find_device, queue_of
 from pyfuse_cl.stream.checks import raise_again
 from pyfuse_cl.stream.selection import is_large
 from pyfuse_cl.stream.tape import Tape
+from pyfuse_cl.stream.trace import Trace
 
 
 class Setting(NamedTuple):
     device: Device | None
     options: Options  # a new object for each entry of a stream, which tells its ops apart
     outer: Setting | None
+    trace: Trace | None = None
 
 
 current: ContextVar[Setting] = ContextVar("stream", default=Setting(None, Options(), None))  # noqa: B039
@@ -67,7 +69,7 @@ class Stream:
 
     def __enter__(self) -> Stream:
         outer = current.get()
-        current.set(Setting(self._device or outer.device, Options(*self._options), outer))
+        current.set(Setting(self._device or outer.device, Options(*self._options), outer, outer.trace))
         return self
 
     def __exit__(
@@ -76,10 +78,10 @@ class Stream:
         error: BaseException | None,
         traceback: TracebackType | None,
     ) -> None:
-        _, options, outer = current.get()
+        _, options, outer, trace = current.get()
         assert outer is not None
         current.set(outer)
-        if kind is not None:
+        if kind is not None or trace is not None:
             return  # The ops stay pending, and a second error would hide this one.
         for tape in tapes():
             with tape.lock:

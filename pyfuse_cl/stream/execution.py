@@ -80,6 +80,7 @@ class Executable:
         self._steps = [
             self._step(step, own, kernels) for step, own in zip(plan.steps, rendered, strict=True)
         ]
+        self._calls = [call for step in self._steps for call in step.calls]
         scratch = (len(part.schedule.scratch) for step in plan.steps for part in step.parts)
         self._spare: list[None] = [None] * max(scratch, default=0)
 
@@ -131,11 +132,16 @@ class Executable:
             step.released,
         )
 
-    def run(self, values: Sequence[Value], scalars: Sequence[Any]) -> None:
+    def pack(self, scalars: Sequence[Any]) -> list[bytes]:
+        """The by-value argument of each launch."""
+        return [_constants(call, scalars) if call.scalars else call.sizes for call in self._calls]
+
+    def run(self, values: Sequence[Value], constants: Sequence[bytes]) -> None:
         """Each step's results are given to their values at once, so a failure loses nothing."""
         queue = self._queue
         slots: list[Any] = [value.buffer for value in values]
         slots += self._spare
+        packed = iter(constants)
         for step in self._steps:
             for slot, nbytes in step.allocations:
                 slots[slot] = queue.allocate(nbytes)
@@ -149,7 +155,7 @@ class Executable:
                 for call in step.calls:
                     call.kernel.launch(
                         [slots[slot] for slot in call.buffers],
-                        _constants(call, scalars) if call.scalars else call.sizes,
+                        next(packed),
                         call.groups,
                         call.group_size,
                         call.label,

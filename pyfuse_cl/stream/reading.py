@@ -10,8 +10,9 @@ from numpy.typing import NDArray
 
 from pyfuse_cl.fusion.plan import Plan
 from pyfuse_cl.runtime import Buffer
+from pyfuse_cl.stream.arrivals import settle
 from pyfuse_cl.stream.checks import first_failure, raise_again
-from pyfuse_cl.stream.context import tapes
+from pyfuse_cl.stream.context import current, tapes
 from pyfuse_cl.stream.selection import select
 from pyfuse_cl.stream.tape import Tape
 from pyfuse_cl.stream.values import Cell, Value
@@ -51,15 +52,23 @@ def _flush_everything() -> None:
 
 
 def synchronize() -> None:
-    """Submits all pending work that is still referenced, and waits for every device to finish."""
+    """Submits all pending work that is still referenced, and waits for every device to finish.
+
+    It also waits for this rank's collectives, and raises an error of theirs that no read has.
+    """
     _flush_everything()
+    settle()
     for marker in [tape.queue.marker() for tape in tapes()]:
         marker.wait()
 
 
 def stored(cell: Cell) -> Buffer:
     """The buffer that will hold the cell's value. Use it before releasing the tape's lock."""
+    if trace := current.get().trace:
+        trace.replayable = False  # Whoever asks does something with the buffer that is not logged.
     value = cell.value
+    if value in cell.tape.arriving:
+        cell.tape.wait_for(cell.tape.arriving[value][0])
     _store(cell.tape, [value])
     flags = [check.flag.value for check in value.checks if check.flag]
     if any(flag.instruction for flag in flags):
@@ -71,6 +80,11 @@ def stored(cell: Cell) -> Buffer:
 
 def read(cell: Cell, start: int, count: int) -> NDArray[Any]:
     """A run of the cell's elements, on the host."""
+    if current.get().trace is not None:
+        raise RuntimeError(
+            "an array's value cannot be read inside a jitted function, because a replay would not "
+            "read it again. Return the array and read it outside, or choose with `where`."
+        )
     tape = cell.tape
     with tape.lock:
         buffer, checks = stored(cell), cell.value.checks

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-import weakref
 from typing import Any
 
 from numpy.typing import NDArray
@@ -27,13 +26,14 @@ def write(cell: Cell, instruction: Instruction, inputs: tuple[Any, ...]) -> None
     with cell.tape.lock:
         value = _append(cell.tape, instruction, inputs)
         value.overwrites = cell in inputs
-        value.owner = weakref.ref(cell)
-        old, cell.value = cell.value, value
-        old.owner = None
+        if trace := current.get().trace:
+            trace.note_write(cell)
+        cell.assign(value)
 
 
 def _append(tape: Tape, instruction: Instruction, inputs: tuple[Any, ...]) -> Value:
-    if len(tape.pending) >= tape.limit:
+    _, options, _, trace = current.get()
+    if len(tape.pending) >= tape.limit and trace is None:
         tape.relieve()
     captured = []
     for operand in inputs:
@@ -42,12 +42,13 @@ def _append(tape: Tape, instruction: Instruction, inputs: tuple[Any, ...]) -> Va
                 raise _mixed_devices(instruction, tape, operand.tape)
             operand = operand.value
         captured.append(operand)
-    options = current.get().options
     if not options.reorder:
         options = _in_program_order(tape, instruction, options)
     value = Value(instruction.size, instruction.dtype, instruction, tuple(captured), options)
     if instruction.kind is not _EMPTY:
         tape.pending.append(value)
+    if trace is not None:
+        trace.note(tape, value, inputs)
     return value
 
 
@@ -71,10 +72,15 @@ def upload(tape: Tape, host: NDArray[Any]) -> Cell:
         tape.note_memory(host.nbytes)
     value = Value(host.size, host.dtype)
     value.buffer = tape.queue.upload(host)
+    if trace := current.get().trace:
+        trace.uploads[value] = host.copy()
     return Cell(tape, value)
 
 
 def require(cell: Cell, flag: Cell, error: Exception) -> None:
     """Reading the cell's value, or anything derived from it, raises `error` if `flag` is true."""
     with cell.tape.lock:
-        cell.value.checks += (Check(flag, error),)
+        cell.value.checks += (check := Check(flag, error),)
+        if trace := current.get().trace:
+            trace.touch(cell)
+            trace.checks.append((cell.value, flag.value, check))

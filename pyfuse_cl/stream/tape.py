@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+import contextlib
 import threading
 import warnings
 from collections.abc import Collection, Sequence
+from contextvars import ContextVar
+from typing import TYPE_CHECKING
 
 from pyfuse_cl.errors import BuildError, DeviceError, LaunchError
 from pyfuse_cl.graph import Instruction
@@ -15,9 +18,15 @@ from pyfuse_cl.stream.executables import CAUTIONS, Executables
 from pyfuse_cl.stream.selection import select
 from pyfuse_cl.stream.values import Value
 
+if TYPE_CHECKING:
+    from pyfuse_cl.stream.arrivals import Arrival
+
 PENDING_OPS = 2048
 MOST_PENDING_OPS = 8192  # while no loop shows where to cut
 PINNED_BYTES = 64 * 2**20  # of dropped arrays that pending ops still read
+
+# Tells apart the ranks that are threads of one process. Elsewhere it is None.
+party: ContextVar[object] = ContextVar("party", default=None)
 
 
 class Tape:
@@ -29,6 +38,7 @@ class Tape:
         self.target = self.queue.target
         self.lock = threading.RLock()
         self.pending: list[Value] = []
+        self.arriving: dict[Value, tuple[Arrival, int]] = {}  # neither pending nor stored yet
         self.limit = PENDING_OPS
         self.executables = Executables(self.queue)
         self._new_bytes = 0
@@ -36,11 +46,15 @@ class Tape:
         self._warned = False
 
     def flush(self, roots: Collection[Value], optional: Collection[Value] = ()) -> None:
-        """Submit the work that stores `roots`. If it fails, what did not run is still pending."""
+        """Submit the work that stores `roots`. If it fails, what did not run is still pending.
+
+        If a root needs a value that has not arrived, this waits for it, with `lock` released.
+        """
+        blocked = self._wait_for_inputs(roots) if self.arriving else ()
         caution = 0
         while True:
             try:
-                self._submit(roots, optional, caution)
+                self._submit(roots, optional, blocked, caution)
                 break
             except (BuildError, LaunchError) as refusal:
                 caution += 1
@@ -51,16 +65,73 @@ class Tape:
             self._warned = True
             warnings.warn(f"{cause} It ran {CAUTIONS[caution]}.", RuntimeWarning, stacklevel=2)
 
-    def _submit(self, roots: Collection[Value], optional: Collection[Value], caution: int) -> None:
-        selection = select(self.pending, roots, optional, self.target)
+    def receive(self) -> None:
+        """Give the values that have arrived their buffers, or their errors."""
+        for value, (arrival, number) in list(self.arriving.items()):
+            if arrival.done:
+                if arrival.error is None:
+                    value.buffer = arrival.buffers.pop(number)
+                else:
+                    value.fail(arrival.error)
+                del self.arriving[value]
+
+    def wait_for(self, arrival: Arrival) -> None:
+        """Other threads use the tape meanwhile: they may be the ranks that are waited for."""
+        depth = 0
+        try:
+            with contextlib.suppress(RuntimeError):  # This thread holds the lock no more.
+                while not arrival.done:
+                    self.lock.release()
+                    depth += 1
+            arrival.wait()
+        finally:
+            for _ in range(depth):
+                self.lock.acquire()
+        self.receive()
+
+    def _blocked(self, *, by_others: bool = False) -> dict[Value, Arrival]:
+        """The pending values that cannot run yet, each with an arrival that it needs."""
+        self.receive()
+        own = party.get()
+        awaited = {
+            value: arrival
+            for value, (arrival, _) in self.arriving.items()
+            if not (by_others and arrival.party is own)
+        }
+        blocked: dict[Value, Arrival] = {}
+        for value in self.pending if awaited else ():
+            for source in value.inputs:
+                if type(source) is Value and source in awaited:
+                    blocked[value] = awaited[value] = awaited[source]
+                    break
+        return blocked
+
+    def _wait_for_inputs(self, roots: Collection[Value]) -> Collection[Value]:
+        """Returns the values that are blocked still."""
+        while True:
+            blocked = self._blocked()
+            arrival = next((blocked[root] for root in roots if root in blocked), None)
+            if arrival is None:
+                return blocked
+            self.wait_for(arrival)
+
+    def _submit(
+        self,
+        roots: Collection[Value],
+        optional: Collection[Value],
+        blocked: Collection[Value],
+        caution: int,
+    ) -> None:
+        selection = select(self.pending, roots, optional, self.target, blocked)
         try:
             if selection.suspect:
                 if spread_errors(self.pending):
                     self.pending = [value for value in self.pending if value.instruction]
-                    selection = select(self.pending, roots, optional, self.target)
+                    selection = select(self.pending, roots, optional, self.target, blocked)
                 inherit_checks(selection.values, self.queue)
             if selection.values:
-                self.executables.get(selection, caution).run(selection.values, selection.scalars)
+                executable = self.executables.get(selection, caution)
+                executable.run(selection.values, executable.pack(selection.scalars))
                 self.queue.submit()
             self.pending = selection.remaining
         except BaseException:
@@ -71,6 +142,9 @@ class Tape:
 
     def flush_each(self, roots: Collection[Value], optional: Sequence[Value]) -> Exception | None:
         """`flush`, but a value that cannot be computed fails alone. Returns the first such error."""
+        if roots and self.arriving:
+            # What another rank waits for may need a call that this one has yet to make.
+            roots = set(roots).difference(self._blocked(by_others=True))
         try:
             self.flush(roots, optional)
         except (DeviceError, MemoryError):

@@ -76,6 +76,37 @@ class Cell:
         self.dtype = value.dtype
         value.owner = weakref.ref(self)
 
+    @property
+    def storage(self) -> Cell:
+        """The cell that this one stands for, which is nearly always itself."""
+        return self
+
+    def assign(self, value: Value) -> None:
+        value.owner = weakref.ref(self)
+        old, self.value = self.value, value
+        old.owner = None
+
+
+class Argument(Cell):
+    """Another name for a cell, given to a function that is being traced."""
+
+    __slots__ = ("_storage",)
+
+    def __init__(self, cell: Cell) -> None:
+        self._storage = cell.storage
+        self.tape, self.size, self.dtype = cell.tape, cell.size, cell.dtype
+
+    @property
+    def storage(self) -> Cell:
+        return self._storage
+
+    @property
+    def value(self) -> Value:  # type: ignore[override]
+        return self._storage.value
+
+    def assign(self, value: Value) -> None:
+        self._storage.assign(value)
+
 
 class Check:
     """A fault that only the device can find. Every value derived from the suspect carries it."""

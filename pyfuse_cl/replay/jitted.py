@@ -1,0 +1,164 @@
+"""`jit`: trace a function once for each signature, then replay its launches."""
+
+from __future__ import annotations
+
+import functools
+import itertools
+from collections.abc import Callable, Hashable
+from typing import Any, NamedTuple, ParamSpec, TypeVar
+
+from pyfuse_cl.errors import DeviceError
+from pyfuse_cl.handle import Array
+from pyfuse_cl.handle.form import Form
+from pyfuse_cl.handle.pairs import ComplexCell, real_cell
+from pyfuse_cl.handle.storage import wrap
+from pyfuse_cl.handle.transfer import as_arrays
+from pyfuse_cl.replay.guards import Guards
+from pyfuse_cl.replay.trees import HOLE, flatten, rebuild
+from pyfuse_cl.stream import Cell, flush_cells
+from pyfuse_cl.stream.context import current
+from pyfuse_cl.stream.replay import NotReplayableError, Replay
+from pyfuse_cl.stream.trace import Trace
+
+MOST_SIGNATURES = 64
+
+_Parameters = ParamSpec("_Parameters")
+_Result = TypeVar("_Result")
+
+
+class _Entry(NamedTuple):
+    replay: Replay
+    guards: Guards
+    results: list[tuple[int, Form]]  # each array's place among the replay's cells
+    outline: Any
+    plain: bool  # the outline is a tuple of arrays
+
+
+def jit(function: Callable[_Parameters, _Result]) -> Callable[_Parameters, _Result]:
+    """Makes calls of `function` cheaper, by replaying its launches without running its Python.
+
+    It is traced once for each signature: the arguments' shapes, dtypes, strides and aliasing, and
+    the values of all other arguments. Pass a 0-d array for a number that varies. Arrays that it
+    captures, and random generators, are followed; other captured state is frozen at tracing.
+    Reading an array's value inside it is an error.
+    """
+    if not callable(function):
+        raise TypeError(f"jit takes a function, not a {type(function).__name__}")
+    entries: dict[Hashable, _Entry | None] = {}
+    misses: dict[Hashable, int] = {}  # calls in a row that could not be replayed
+
+    @functools.wraps(function)
+    def jitted(*args: _Parameters.args, **kwargs: _Parameters.kwargs) -> _Result:
+        setting = current.get()
+        if setting.trace is not None:
+            return function(*args, **kwargs)
+        leaves: list[Any] = list(args)
+        outline = None
+        for argument in args:
+            if type(argument) is not Array:
+                outline = ()
+        if kwargs or outline is not None:
+            leaves = []
+            outline = flatten((args, kwargs), leaves)
+            leaves = as_arrays(*leaves)
+        cells: dict[Cell, int] = {}
+        signature: list[Hashable] = [outline, setting.device, setting.options]
+        for leaf in leaves:
+            cell = leaf._cell
+            if type(cell) is not Cell:
+                cell = real_cell(leaf).storage
+            signature += (leaf._form, cells.setdefault(cell, len(cells)), cell.size, cell.tape)
+        key = tuple(signature)
+
+        entry = entries.get(key)
+        result: _Result
+        if entry is not None:
+            outside = [*cells, *[captured() for captured in entry.replay.captured]]
+            if None not in outside and entry.guards.hold():
+                made = entry.replay(outside)  # type: ignore[arg-type]
+                if made is not None:
+                    if misses:
+                        misses.pop(key, None)
+                    result = _results(entry, made)
+                    return result
+        # Making a replay costs several recordings, so one that keeps failing is made ever less.
+        missed = misses.get(key, 0) + 1
+        worth_it = missed & (missed - 1) == 0
+        result, traced = _trace(function, (args, kwargs), leaves, cells, worth_it)
+        if len(entries) >= MOST_SIGNATURES and key not in entries:
+            entries.clear()
+            misses.clear()
+        entries[key], misses[key] = traced or entry, missed
+        return result
+
+    return jitted
+
+
+def _array(cell: Cell, form: Form) -> Array:
+    return wrap(ComplexCell(cell) if form.dtype.kind == "c" else cell, form)
+
+
+def _results(entry: _Entry, cells: list[Cell]) -> Any:
+    arrays = [_array(cells[place], form) for place, form in entry.results]
+    if entry.outline is HOLE:
+        return arrays[0]
+    return tuple(arrays) if entry.plain else rebuild(entry.outline, iter(arrays))
+
+
+def _trace(
+    function: Callable[..., Any], call: Any, leaves: list[Array], cells: dict[Cell, int], keep: bool
+) -> tuple[Any, _Entry | None]:
+    """Call the function, as lazily as ever, and make a replay of it if that is possible."""
+    trace = Trace()
+    stand_ins = [trace.argument(cell) for cell in cells]
+    passed = [_array(stand_ins[cells[real_cell(leaf).storage]], leaf._form) for leaf in leaves]
+    args, kwargs = rebuild(call, iter(passed))
+    outline = flatten((args, kwargs), [])
+    token = current.set(current.get()._replace(trace=trace))
+    try:
+        result = function(*args, **kwargs)
+    finally:
+        current.reset(token)
+    after: list[Any] = []
+    if flatten((args, kwargs), after) != outline or list(map(id, after)) != list(map(id, passed)):
+        raise TypeError(
+            "a jitted function changed a list, dict or dataclass that was passed to it, which a "
+            "replay could not repeat; return the new arrays, or update the old ones in place"
+        )
+
+    returned: list[Any] = []
+    flatten(result, returned)
+    arrays = [x for x in returned if type(x) is Array]
+    own = [real_cell(x) for x in arrays]
+    entry = None
+    if keep and len(arrays) == len(returned):
+        for cell in own:
+            trace.touch(cell)
+        entry = _entry(trace, function, call, result, arrays)
+    flush_cells([*own, *(cell for cell in trace.arguments if cell.value in trace.ops)])
+    return rebuild(result, (_settled(x) for x in returned)), entry
+
+
+def _settled(x: Any) -> Any:
+    """A result that views an argument gets the argument's own cell, not its stand-in."""
+    return _array(real_cell(x).storage, x._form) if type(x) is Array else x
+
+
+def _entry(
+    trace: Trace, function: Callable[..., Any], call: Any, result: Any, arrays: list[Array]
+) -> _Entry | None:
+    places = {cell: n for n, cell in enumerate(dict.fromkeys(real_cell(x).storage for x in arrays))}
+    try:
+        replay = Replay(trace, list(places))
+    except (NotReplayableError, DeviceError):
+        return None  # The ordinary flush has ways round a driver's refusal, or reports it.
+    captured = {cell for reference in replay.captured if (cell := reference())}
+    made = set(places) - captured - {argument.storage for argument in trace.arguments}
+    static_arguments = rebuild(call, itertools.repeat(None))
+    guards = Guards([function, static_arguments], captured, made, bool(trace.uploads))
+    if guards.reaches_made:
+        return None  # It also left a result somewhere, and a replay would not.
+    outline = rebuild(result, itertools.repeat(HOLE))
+    plain = type(outline) is tuple and all(item is HOLE for item in outline)
+    results = [(places[real_cell(x).storage], x._form) for x in arrays]
+    return _Entry(replay, guards, results, outline, plain)
