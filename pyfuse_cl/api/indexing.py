@@ -14,13 +14,19 @@ from pyfuse_cl.handle import Array, storage
 from pyfuse_cl.handle.elementwise import binary
 from pyfuse_cl.handle.form import result_role
 from pyfuse_cl.handle.gather import check_before, check_on_device, gather, gather_at, index_layout
+from pyfuse_cl.handle.outputs import Out, deliver
 from pyfuse_cl.handle.transfer import as_array
 from pyfuse_cl.layout import Layout, broadcast, broadcast_shapes, iteration_order
 from pyfuse_cl.promotion import INT64
 
 
 def take(
-    x: ArrayLike, indices: ArrayLike, /, axis: int | None = None, *, mode: str = "raise"
+    x: ArrayLike,
+    indices: ArrayLike,
+    /,
+    axis: int | None = None,
+    out: Out = None,
+    mode: str = "raise",
 ) -> Array:
     """The slices of `x` at `indices` along `axis`, or of `x` flattened.
 
@@ -45,7 +51,7 @@ def take(
     elif index.dtype.kind == "b":
         index = index.astype(INT64)
     role = result_role(x.shape[1:] + index.shape)
-    return gather(x, {axis: index}, axis, role=role, trusted=mode != "raise")
+    return deliver("take", gather(x, {axis: index}, axis, role=role, trusted=mode != "raise"), out)
 
 
 def take_along_axis(x: ArrayLike, indices: ArrayLike, /, axis: int | None = -1) -> Array:

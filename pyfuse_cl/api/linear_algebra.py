@@ -8,13 +8,14 @@ from collections.abc import Sequence
 from numpy.typing import ArrayLike
 
 from pyfuse_cl.handle import Array, reduction, shaping
+from pyfuse_cl.handle.outputs import Out, deliver
 from pyfuse_cl.handle.shaping import Integers, as_axes
 from pyfuse_cl.handle.transfer import as_array, as_arrays
 
 
-def matmul(x1: ArrayLike, x2: ArrayLike, /) -> Array:
+def matmul(x1: ArrayLike, x2: ArrayLike, /, out: Out = None) -> Array:
     """`x1 @ x2`. Axes before the last two broadcast."""
-    return reduction.matmul(*as_arrays(x1, x2))
+    return deliver("matmul", reduction.matmul(*as_arrays(x1, x2)), out)
 
 
 def matrix_transpose(x: ArrayLike, /) -> Array:

@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike, DTypeLike
 from pyfuse_cl import layout
 from pyfuse_cl.handle import Array, shaping, storage
 from pyfuse_cl.handle.form import Role
+from pyfuse_cl.handle.outputs import Out, deliver
 from pyfuse_cl.handle.shaping import Integers, along, as_axes, as_shape, integers
 from pyfuse_cl.handle.transfer import as_array, as_arrays
 from pyfuse_cl.layout import Shape
@@ -94,7 +95,12 @@ def unstack(x: ArrayLike, /, *, axis: int = 0) -> tuple[Array, ...]:
 
 
 def concat(
-    arrays: Iterable[ArrayLike], /, axis: int | None = 0, *, dtype: DTypeLike | None = None
+    arrays: Iterable[ArrayLike],
+    /,
+    axis: int | None = 0,
+    out: Out = None,
+    *,
+    dtype: DTypeLike | None = None,
 ) -> Array:
     """The arrays joined along `axis`, or flattened and joined if it is None."""
     pieces = as_arrays(*arrays)
@@ -120,7 +126,8 @@ def concat(
                 raise TypeError(f"Cannot cast {own} to {dtype} with casting rule 'same_kind'")
     shape = (*before, sum(piece.shape[axis] for piece in pieces), *after)
     order = layout.joined_order(shape, [piece._form.layout for piece in pieces])
-    return join(storage.allocate(first._cell.tape, dtype, shape, order), pieces, axis)
+    joined = join(storage.allocate(first._cell.tape, dtype, shape, order), pieces, axis)
+    return deliver("concat", joined, out)
 
 
 def join(result: Array, pieces: Sequence[Array], axis: int) -> Array:
@@ -134,7 +141,12 @@ def join(result: Array, pieces: Sequence[Array], axis: int) -> Array:
 
 
 def stack(
-    arrays: Iterable[ArrayLike], /, axis: int = 0, *, dtype: DTypeLike | None = None
+    arrays: Iterable[ArrayLike],
+    /,
+    axis: int = 0,
+    out: Out = None,
+    *,
+    dtype: DTypeLike | None = None,
 ) -> Array:
     """Arrays of one shape, joined along a new axis."""
     pieces = as_arrays(*arrays)
@@ -142,7 +154,7 @@ def stack(
         raise ValueError("stack needs at least one array, and all must have the same shape")
     axis = normalize_axis_index(axis, pieces[0].ndim + 1)
     widen = (slice(None),) * axis + (None,)
-    return concat([piece[widen] for piece in pieces], axis, dtype=dtype)
+    return concat([piece[widen] for piece in pieces], axis, out, dtype=dtype)
 
 
 def roll(x: ArrayLike, /, shift: Integers, axis: Integers | None = None) -> Array:

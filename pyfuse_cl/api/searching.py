@@ -7,6 +7,7 @@ import operator
 from numpy.typing import ArrayLike
 
 from pyfuse_cl.handle import Array, elementwise, storage
+from pyfuse_cl.handle.outputs import Out, deliver
 from pyfuse_cl.handle.reduction import Axes, reduce
 from pyfuse_cl.handle.transfer import as_array
 from pyfuse_cl.promotion import BOOL, INT64
@@ -16,14 +17,18 @@ def _position(fold: str, x: Array, axis: int | None, keepdims: bool) -> Array:
     return reduce(fold, x, None if axis is None else operator.index(axis), x.dtype, keepdims)
 
 
-def argmax(x: ArrayLike, /, axis: int | None = None, *, keepdims: bool = False) -> Array:
+def argmax(
+    x: ArrayLike, /, axis: int | None = None, out: Out = None, *, keepdims: bool = False
+) -> Array:
     """The index of the first largest element, or of the first NaN. With no axis, in C order."""
-    return _position("argmax", as_array(x), axis, keepdims)
+    return deliver("argmax", _position("argmax", as_array(x), axis, keepdims), out)
 
 
-def argmin(x: ArrayLike, /, axis: int | None = None, *, keepdims: bool = False) -> Array:
+def argmin(
+    x: ArrayLike, /, axis: int | None = None, out: Out = None, *, keepdims: bool = False
+) -> Array:
     """The index of the first smallest element, or of the first NaN. With no axis, in C order."""
-    return _position("argmin", as_array(x), axis, keepdims)
+    return deliver("argmin", _position("argmin", as_array(x), axis, keepdims), out)
 
 
 def count_nonzero(x: ArrayLike, /, axis: Axes = None, *, keepdims: bool = False) -> Array:

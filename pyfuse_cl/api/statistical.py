@@ -3,17 +3,52 @@
 from __future__ import annotations
 
 import builtins
+from typing import Any
 
 from numpy.lib.array_utils import normalize_axis_index
 from numpy.typing import ArrayLike, DTypeLike
 
 from pyfuse_cl.api.manipulation import concat
-from pyfuse_cl.handle import Array, storage
-from pyfuse_cl.handle.elementwise import unary
+from pyfuse_cl.handle import Array, elementwise, pairs, shaping, storage
+from pyfuse_cl.handle.elementwise import binary, unary
+from pyfuse_cl.handle.outputs import Out, deliver, only_output
 from pyfuse_cl.handle.reduction import Axes, folded_count, reduce, scan
 from pyfuse_cl.handle.transfer import as_array
 from pyfuse_cl.layout import storage_order
-from pyfuse_cl.promotion import DType, accumulator_dtype, mean_dtype, sum_dtype, supported
+from pyfuse_cl.promotion import (
+    BOOL,
+    INT64,
+    DType,
+    accumulator_dtype,
+    common_dtype,
+    mean_dtype,
+    real_dtype,
+    sum_dtype,
+    supported,
+)
+from pyfuse_cl.stream import Tape
+
+
+def as_mask(where: ArrayLike, tape: Tape) -> Array:
+    """The `where` of a ufunc or a reduction."""
+    mask = as_array(where, tape)
+    if mask.dtype is not BOOL:
+        raise TypeError(f"`where` must hold bools, not {mask.dtype}")
+    return mask
+
+
+def masked(x: Array, where: ArrayLike, otherwise: Any) -> Array:
+    """`x` with the elements that a reduction is to skip replaced."""
+    if where is True:
+        return x
+    mask = shaping.broadcast_to(as_mask(where, x._cell.tape), x.shape)
+    return elementwise.where(mask, x, _scalar(otherwise, x))
+
+
+def _scalar(value: Any, like: Array) -> Array:
+    held = storage.allocate(like._cell.tape, like.dtype, ())
+    held[...] = value
+    return held
 
 
 def _summed_as(x: Array, dtype: DTypeLike | None) -> tuple[Array, DType, DType]:
@@ -23,36 +58,94 @@ def _summed_as(x: Array, dtype: DTypeLike | None) -> tuple[Array, DType, DType]:
     return (x if carried is result else storage.cast(x, result)), carried, result
 
 
-def _total(fold: str, x: ArrayLike, axis: Axes, dtype: DTypeLike | None, keepdims: bool) -> Array:
-    operand, carried, result = _summed_as(as_array(x), dtype)
+def _total(
+    fold: str,
+    x: Array,
+    axis: Axes,
+    dtype: DTypeLike | None,
+    out: Out,
+    keepdims: bool,
+    initial: Any,
+    where: ArrayLike,
+) -> Array:
+    if dtype is None and out is not None and (out := only_output(fold, out)) is not None:
+        dtype = common_dtype((x.dtype, out.dtype), x._form.float64)
+    operand, carried, result = _summed_as(masked(x, where, fold == "prod"), dtype)
     total = reduce(fold, operand, axis, carried, keepdims)
-    return total if carried is result else storage.copy(total, result)
+    if initial is not None:
+        total = binary("add" if fold == "sum" else "multiply", total, _scalar(initial, total))
+    return deliver(fold, total if carried is result else storage.copy(total, result), out, "unsafe")
 
 
 def sum(
-    x: ArrayLike, /, axis: Axes = None, dtype: DTypeLike | None = None, *, keepdims: bool = False
+    x: ArrayLike,
+    /,
+    axis: Axes = None,
+    dtype: DTypeLike | None = None,
+    out: Out = None,
+    keepdims: bool = False,
+    initial: Any = None,
+    where: ArrayLike = True,
 ) -> Array:
     """The sum. Bools and integers are widened to 64 bits unless `dtype` says otherwise."""
-    return _total("sum", x, axis, dtype, keepdims)
+    return _total("sum", as_array(x), axis, dtype, out, keepdims, initial, where)
 
 
 def prod(
-    x: ArrayLike, /, axis: Axes = None, dtype: DTypeLike | None = None, *, keepdims: bool = False
+    x: ArrayLike,
+    /,
+    axis: Axes = None,
+    dtype: DTypeLike | None = None,
+    out: Out = None,
+    keepdims: bool = False,
+    initial: Any = None,
+    where: ArrayLike = True,
 ) -> Array:
     """The product. Bools and integers are widened to 64 bits unless `dtype` says otherwise."""
-    return _total("prod", x, axis, dtype, keepdims)
+    return _total("prod", as_array(x), axis, dtype, out, keepdims, initial, where)
 
 
-def max(x: ArrayLike, /, axis: Axes = None, *, keepdims: bool = False) -> Array:
+def _extreme(
+    fold: str, x: Array, axis: Axes, out: Out, keepdims: bool, initial: Any, where: ArrayLike
+) -> Array:
+    dtype = x._form.dtype
+    if initial is None:
+        if where is not True:
+            raise ValueError(f"{fold} has no identity, so `where` needs an `initial` value")
+        return deliver(fold, reduce(fold, x, axis, dtype, keepdims), out, "unsafe")
+    if folded_count(x, axis):
+        found = reduce(fold, masked(x, where, initial), axis, dtype, keepdims)
+        found = binary(f"{fold}imum", found, _scalar(initial, x))
+    else:
+        zeros = reduce("sum", x, axis, dtype, keepdims)
+        found = binary("add", zeros, _scalar(initial, x))
+    return deliver(fold, found, out, "unsafe")
+
+
+def max(
+    x: ArrayLike,
+    /,
+    axis: Axes = None,
+    out: Out = None,
+    keepdims: bool = False,
+    initial: Any = None,
+    where: ArrayLike = True,
+) -> Array:
     """The largest element, or NaN if there is one."""
-    x = as_array(x)
-    return reduce("max", x, axis, x._form.dtype, keepdims)
+    return _extreme("max", as_array(x), axis, out, keepdims, initial, where)
 
 
-def min(x: ArrayLike, /, axis: Axes = None, *, keepdims: bool = False) -> Array:
+def min(
+    x: ArrayLike,
+    /,
+    axis: Axes = None,
+    out: Out = None,
+    keepdims: bool = False,
+    initial: Any = None,
+    where: ArrayLike = True,
+) -> Array:
     """The smallest element, or NaN if there is one."""
-    x = as_array(x)
-    return reduce("min", x, axis, x._form.dtype, keepdims)
+    return _extreme("min", as_array(x), axis, out, keepdims, initial, where)
 
 
 def _moment_dtype(x: Array, dtype: DTypeLike | None) -> DType:
@@ -60,31 +153,57 @@ def _moment_dtype(x: Array, dtype: DTypeLike | None) -> DType:
     return mean_dtype(form.dtype, form.float64) if dtype is None else supported(dtype, form.float64)
 
 
-def _average(x: Array, axis: Axes, dtype: DType, keepdims: bool, correction: float = 0) -> Array:
-    total = reduce("sum", x, axis, dtype, keepdims)
-    count = builtins.max(folded_count(x, axis) - correction, 0)
-    return storage.cast(total / count, dtype)
+def _average(
+    x: Array, axis: Axes, dtype: DType, keepdims: bool, where: ArrayLike, correction: float = 0
+) -> Array:
+    total = reduce("sum", masked(x, where, 0), axis, dtype, keepdims)
+    if where is True:
+        return storage.cast(total / builtins.max(folded_count(x, axis) - correction, 0), dtype)
+    mask = shaping.broadcast_to(as_mask(where, x._cell.tape), x.shape)
+    counts = binary("maximum", reduce("sum", mask, axis, INT64, keepdims) - correction, 0)
+    return storage.cast(
+        total / (storage.cast(counts, dtype) if dtype.kind in "fc" else counts), dtype
+    )
 
 
 def mean(
-    x: ArrayLike, /, axis: Axes = None, dtype: DTypeLike | None = None, *, keepdims: bool = False
+    x: ArrayLike,
+    /,
+    axis: Axes = None,
+    dtype: DTypeLike | None = None,
+    out: Out = None,
+    keepdims: bool = False,
+    *,
+    where: ArrayLike = True,
 ) -> Array:
     """The arithmetic mean, which is NaN for no elements."""
     x = as_array(x)
     result = _moment_dtype(x, dtype)
-    return storage.cast(_average(x, axis, accumulator_dtype(result), keepdims), result)
+    average = _average(x, axis, accumulator_dtype(result), keepdims, where)
+    return deliver("mean", storage.cast(average, result), out, "unsafe")
 
 
 def _variance(
-    x: Array, axis: Axes, dtype: DType, keepdims: bool, ddof: float, correction: float | None
+    x: Array,
+    axis: Axes,
+    dtype: DType,
+    keepdims: bool,
+    ddof: float,
+    correction: float | None,
+    where: ArrayLike,
+    centre: ArrayLike | None,
 ) -> Array:
     if correction is not None and ddof != 0:
         raise ValueError("ddof and correction are two names for one thing: give only one")
     carried = accumulator_dtype(dtype)
     # Two passes: the mean of squares less the squared mean cancels when the spread is small.
-    squares = unary("square", x - _average(x, axis, carried, True))
+    centre = _average(x, axis, carried, True, where) if centre is None else centre
+    deviations = x - centre
+    squares = unary("square", pairs.real(deviations))
+    if deviations.dtype.kind == "c":
+        squares = squares + unary("square", pairs.imag(deviations))
     lost = float(ddof if correction is None else correction)
-    return _average(squares, axis, carried, keepdims, lost)
+    return _average(squares, axis, real_dtype(carried), keepdims, where, lost)
 
 
 def var(
@@ -92,15 +211,19 @@ def var(
     /,
     axis: Axes = None,
     dtype: DTypeLike | None = None,
-    *,
+    out: Out = None,
     ddof: float = 0,
     keepdims: bool = False,
+    *,
+    where: ArrayLike = True,
+    mean: ArrayLike | None = None,
     correction: float | None = None,
 ) -> Array:
     """The variance. `ddof`, or `correction`, is taken from the number of elements."""
     x = as_array(x)
     result = _moment_dtype(x, dtype)
-    return storage.cast(_variance(x, axis, result, keepdims, ddof, correction), result)
+    variance = _variance(x, axis, result, keepdims, ddof, correction, where, mean)
+    return deliver("var", storage.cast(variance, real_dtype(result)), out, "unsafe")
 
 
 def std(
@@ -108,16 +231,19 @@ def std(
     /,
     axis: Axes = None,
     dtype: DTypeLike | None = None,
-    *,
+    out: Out = None,
     ddof: float = 0,
     keepdims: bool = False,
+    *,
+    where: ArrayLike = True,
+    mean: ArrayLike | None = None,
     correction: float | None = None,
 ) -> Array:
     """The standard deviation. `ddof`, or `correction`, is taken from the number of elements."""
     x = as_array(x)
     result = _moment_dtype(x, dtype)
-    variance = _variance(x, axis, result, keepdims, ddof, correction)
-    return storage.cast(unary("sqrt", variance), result)
+    variance = _variance(x, axis, result, keepdims, ddof, correction, where, mean)
+    return deliver("std", storage.cast(unary("sqrt", variance), real_dtype(result)), out, "unsafe")
 
 
 def _running(
@@ -142,10 +268,12 @@ def cumulative_sum(
     *,
     axis: int | None = None,
     dtype: DTypeLike | None = None,
+    out: Out = None,
     include_initial: bool = False,
 ) -> Array:
     """The running sum along `axis`, which starts with a 0 if `include_initial`."""
-    return _running("sum", as_array(x), axis, dtype, include_initial)
+    running = _running("sum", as_array(x), axis, dtype, include_initial)
+    return deliver("cumulative_sum", running, out, "unsafe")
 
 
 def cumulative_prod(
@@ -154,7 +282,9 @@ def cumulative_prod(
     *,
     axis: int | None = None,
     dtype: DTypeLike | None = None,
+    out: Out = None,
     include_initial: bool = False,
 ) -> Array:
     """The running product along `axis`, which starts with a 1 if `include_initial`."""
-    return _running("prod", as_array(x), axis, dtype, include_initial)
+    running = _running("prod", as_array(x), axis, dtype, include_initial)
+    return deliver("cumulative_prod", running, out, "unsafe")

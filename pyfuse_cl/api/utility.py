@@ -2,17 +2,35 @@
 
 from numpy.typing import ArrayLike
 
+from pyfuse_cl.api.statistical import masked
 from pyfuse_cl.handle import Array
+from pyfuse_cl.handle.outputs import Out, deliver
 from pyfuse_cl.handle.reduction import Axes, reduce
 from pyfuse_cl.handle.transfer import as_array
 from pyfuse_cl.promotion import BOOL
 
 
-def all(x: ArrayLike, /, axis: Axes = None, *, keepdims: bool = False) -> Array:
+def all(
+    x: ArrayLike,
+    /,
+    axis: Axes = None,
+    out: Out = None,
+    keepdims: bool = False,
+    *,
+    where: ArrayLike = True,
+) -> Array:
     """Whether every element is nonzero, which is so if there are none."""
-    return reduce("prod", as_array(x), axis, BOOL, keepdims)
+    return deliver("all", reduce("prod", masked(as_array(x), where, 1), axis, BOOL, keepdims), out)
 
 
-def any(x: ArrayLike, /, axis: Axes = None, *, keepdims: bool = False) -> Array:
+def any(
+    x: ArrayLike,
+    /,
+    axis: Axes = None,
+    out: Out = None,
+    keepdims: bool = False,
+    *,
+    where: ArrayLike = True,
+) -> Array:
     """Whether some element is nonzero."""
-    return reduce("sum", as_array(x), axis, BOOL, keepdims)
+    return deliver("any", reduce("sum", masked(as_array(x), where, 0), axis, BOOL, keepdims), out)

@@ -154,7 +154,7 @@ def test_without_float64_the_default_float_is_float32():
         i = pf.arange(4)
         made = [pf.zeros(2), pf.ones(2, float), pf.asarray([0.5]), pf.linspace(0, 1, 3)]
         made += [i * 0.5, i * np.float64(2), pf.mean(i), pf.sqrt(i), pf.full(2, 0.5), i / 2]
-        assert {x.dtype for x in made} == {pf.float32}
+        assert {x.dtype.type for x in made} == {pf.float32}
         assert made[-1].tolist() == [0, 0.5, 1, 1.5]
         for asking in (
             lambda: pf.zeros(2, pf.float64),

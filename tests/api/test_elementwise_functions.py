@@ -15,7 +15,7 @@ from pyfuse_cl.api import elementwise
 FUNCTIONS = {
     name: inspect.signature(function).parameters
     for name, function in inspect.getmembers(elementwise, inspect.isfunction)
-    if function.__module__ == elementwise.__name__
+    if name in pf.__all__
 }
 UNARY = [name for name, parameters in FUNCTIONS.items() if "x" in parameters and name != "clip"]
 BINARY = [name for name, parameters in FUNCTIONS.items() if "x1" in parameters]
