@@ -64,7 +64,8 @@ def reciprocal(z: Parts) -> Parts:
 
 
 def sign(z: Parts) -> Parts:
-    x, y = z
+    is_huge = _maximum(abs(z[0]), abs(z[1])) > _limits(z[0])[2] / 2
+    x, y = _choose(is_huge, _scaled(z, 0.5), z)
     size = _hypot(x, y)
     endless_x, endless_y = _isinf(x), _isinf(y)
     result = _choose(size == 0, (0, 0), (x / size, y / size))
