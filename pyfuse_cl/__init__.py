@@ -1,6 +1,6 @@
 """NumPy-style arrays whose operations run as few, fused OpenCL kernels."""
 
-from pyfuse_cl import fft, linalg, special
+from pyfuse_cl import collective, fft, linalg, special
 from pyfuse_cl.api.constants import (
     bool,
     complex64,
@@ -146,6 +146,7 @@ from pyfuse_cl.api.statistical import (
 )
 from pyfuse_cl.api.utility import all, any
 from pyfuse_cl.handle import Array
+from pyfuse_cl.replay import jit
 from pyfuse_cl.report.explain import explain
 from pyfuse_cl.report.profile import profile
 from pyfuse_cl.runtime import devices
@@ -185,6 +186,7 @@ __all__ = [
     "can_cast",
     "ceil",
     "clip",
+    "collective",
     "complex64",
     "complex128",
     "concat",
@@ -233,6 +235,7 @@ __all__ = [
     "isfinite",
     "isinf",
     "isnan",
+    "jit",
     "less",
     "less_equal",
     "linalg",

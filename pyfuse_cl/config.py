@@ -1,5 +1,6 @@
 """Every setting, read from the environment when it is needed."""
 
+import contextlib
 import os
 import sys
 from pathlib import Path
@@ -8,6 +9,23 @@ from pathlib import Path
 def default_device() -> str | None:
     """The text that chooses the default device, if the user gave any."""
     return os.environ.get("PYFUSE_DEVICE", "").strip() or None
+
+
+def collective_timeout() -> float:
+    """The seconds for which a rank waits for another."""
+    text = os.environ.get("PYFUSE_COLLECTIVE_TIMEOUT", "").strip() or "600"
+    with contextlib.suppress(ValueError):
+        if float(text) > 0:
+            return float(text)
+    raise ValueError(f"PYFUSE_COLLECTIVE_TIMEOUT={text!r} is not a positive number of seconds")
+
+
+def launched_ranks() -> int | None:
+    """How many processes an MPI launcher started: 0 if it does not say, and None without one."""
+    for name in ("OMPI_COMM_WORLD_SIZE", "PMI_SIZE", "MV2_COMM_WORLD_SIZE"):
+        if os.environ.get(name, "").isdecimal():
+            return int(os.environ[name])
+    return 0 if any(name in os.environ for name in ("PMIX_RANK", "PMI_RANK", "PMI_ID")) else None
 
 
 def cache_folder() -> Path:

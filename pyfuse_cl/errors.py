@@ -17,5 +17,9 @@ class LaunchError(DeviceError):
     """A driver refused to start a kernel. Nothing was written."""
 
 
+class CollectiveError(RuntimeError):
+    """Ranks disagreed on a call, or one of them failed, left or did not come in time."""
+
+
 class ForkError(DeviceError):
     """OpenCL was used in a process forked after the drivers were loaded."""

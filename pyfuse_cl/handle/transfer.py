@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -10,9 +11,18 @@ from numpy.typing import DTypeLike, NDArray
 from pyfuse_cl.handle import pairs, storage
 from pyfuse_cl.handle.array import Array
 from pyfuse_cl.handle.form import Role, axis_order, form_of
-from pyfuse_cl.layout import Layout, broadcast, is_dense, iteration_order, ordered, storage_order
+from pyfuse_cl.layout import (
+    Layout,
+    broadcast,
+    is_dense,
+    iteration_order,
+    ordered,
+    permuted,
+    storage_order,
+)
 from pyfuse_cl.promotion import SCALAR_TYPES, DType, available, real_dtype, supported
-from pyfuse_cl.stream import Tape, read, tape_for, upload
+from pyfuse_cl.stream import Cell, Tape, read, tape_for, upload
+from pyfuse_cl.stream.moving import Run, move
 
 
 def to_host(x: Array) -> NDArray[Any]:
@@ -104,5 +114,27 @@ def converted(
     if moves:
         if wanted is available(wanted, form.float64):
             x = storage.cast(x, wanted)
-        return from_host(tape, to_host(x), wanted, order)
+        moved = _moved(x, tape, axis_order(order, len(form.shape), form.layout))
+        return storage.cast(moved, wanted)
     return storage.copy(x, wanted, order)
+
+
+def run_of(x: Array, order: Sequence[int]) -> Run:
+    """The real numbers of `x` with its axes nested in `order`, copied if they do not lie so."""
+    if x.size and not is_dense(x._form.layout, order):
+        nested = storage.view(x, permuted(x._form.layout, tuple(order)))
+        x = storage.copy(nested, order="C")
+    reals = 2 if x.dtype.kind == "c" else 1
+    return Run(pairs.real_cell(x), reals * x._form.layout.offset, reals * x.size)
+
+
+def over_reals(cell: Cell, dtype: DType, layout: Layout) -> Array:
+    """An array that views a cell of real numbers."""
+    form = form_of(dtype, layout, cell.tape.target.float64, Role.ARRAY)
+    return storage.wrap(pairs.ComplexCell(cell) if dtype.kind == "c" else cell, form)
+
+
+def _moved(x: Array, tape: Tape, order: Sequence[int]) -> Array:
+    if not x.size:
+        return storage.allocate(tape, x.dtype, x.shape, tuple(order))
+    return over_reals(move(run_of(x, order), tape), x.dtype, ordered(x.shape, order))

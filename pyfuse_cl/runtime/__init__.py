@@ -1,24 +1,37 @@
 """Devices, memory, compiled kernels and launches. The only layer that uses PyOpenCL."""
 
-from pyfuse_cl.runtime.device import Device, devices, driver_of, find_device, queue_of, with_target
+from pyfuse_cl.runtime.device import (
+    Device,
+    devices,
+    driver_of,
+    find_device,
+    queue_of,
+    take_gpu_in_turn,
+    with_target,
+)
 from pyfuse_cl.runtime.disk_cache import DiskCache
 from pyfuse_cl.runtime.kernel import Kernel
 from pyfuse_cl.runtime.pool import Buffer
 from pyfuse_cl.runtime.programs import KernelSource
 from pyfuse_cl.runtime.queue import Queue
-from pyfuse_cl.runtime.transfers import Transfer
+from pyfuse_cl.runtime.staging import Staging
+from pyfuse_cl.runtime.transfers import CHUNK_BYTES, Bytes, Transfer
 
 __all__ = [
+    "CHUNK_BYTES",
     "Buffer",
+    "Bytes",
     "Device",
     "DiskCache",
     "Kernel",
     "KernelSource",
     "Queue",
+    "Staging",
     "Transfer",
     "devices",
     "driver_of",
     "find_device",
     "queue_of",
+    "take_gpu_in_turn",
     "with_target",
 ]

@@ -17,6 +17,7 @@ from pyfuse_cl.target import Target
 
 _lock = threading.Lock()
 _devices: list["Device"] = []
+_turn = 0
 
 
 class Device:
@@ -98,9 +99,19 @@ def driver_of(device: Device) -> tuple[str, Target]:
     return f"{hardware.platform.name} {hardware.driver_version}", device._target
 
 
+def take_gpu_in_turn(turn: int) -> None:
+    """Make the default a GPU of the best device's driver, so that processes can spread out."""
+    global _turn
+    _turn = turn
+    _best_device.cache_clear()
+
+
 @functools.cache
 def _best_device() -> Device:
-    return devices()[0]
+    best = devices()[0]
+    platform = best._hardware.platform
+    gpus = [d for d in devices() if d.kind == "gpu" and d._hardware.platform == platform]
+    return gpus[_turn % len(gpus)] if best in gpus else best
 
 
 @functools.lru_cache(maxsize=64)

@@ -13,6 +13,7 @@ from pyfuse_cl.runtime.commands import Commands, EventTimer
 from pyfuse_cl.runtime.kernel import Kernel
 from pyfuse_cl.runtime.pool import Buffer, Pool
 from pyfuse_cl.runtime.programs import KernelSource, Programs
+from pyfuse_cl.runtime.staging import Stock
 from pyfuse_cl.runtime.transfers import Bytes, Transfer, Transfers
 from pyfuse_cl.target import Target
 
@@ -39,6 +40,7 @@ class Queue:
         except cl.Error as error:
             raise DeviceError(f"Cannot open {device.name}: {error}") from error
         self._programs = Programs(self._commands, self.pool, target.max_group_size)
+        self.stock = Stock(self._commands, self._attempt, pinned=target.kind == "gpu")
         # Bound here because every plan calls them, and a forwarding method would double their cost.
         self.allocate: Callable[[int], Buffer] = self.pool.allocate
         self.submit: Callable[[], None] = self._commands.submit

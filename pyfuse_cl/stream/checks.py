@@ -13,9 +13,13 @@ from pyfuse_cl.stream.values import Check, Value
 
 MOST_UNREAD_CHECKS = 32
 
+# The errors of effects that nobody has seen yet, each with the party that must see it.
+unreported: dict[BaseException, object] = {}
+
 
 def raise_again(error: BaseException) -> NoReturn:
     """Raising the stored error itself would keep every reader's frames, and their arrays, alive."""
+    unreported.pop(error, None)
     raise copy.copy(error) from error.__cause__
 
 

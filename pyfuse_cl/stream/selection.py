@@ -8,6 +8,7 @@ from typing import Any
 
 from pyfuse_cl.fusion.evaluator import order_matters
 from pyfuse_cl.fusion.window import SCALAR, Node, Window
+from pyfuse_cl.graph import ROUTINES
 from pyfuse_cl.stream.values import Value
 from pyfuse_cl.target import Target
 
@@ -47,16 +48,25 @@ def is_large(value: Value, target: Target) -> bool:
 
 
 def select(
-    pending: Sequence[Value], roots: Collection[Value], optional: Collection[Value], target: Target
+    pending: Sequence[Value],
+    roots: Collection[Value],
+    optional: Collection[Value],
+    target: Target,
+    blocked: Collection[Value] = (),
 ) -> Selection:
     """The work that stores `roots`, and those of `optional` that are worth their memory.
 
-    Whatever it computes that is needed later is stored too, on the same condition.
+    Whatever it computes that is needed later is stored too, on the same condition. The `blocked`
+    values, of which no root is one, cannot run yet.
     """
     roots, optional = set(roots), set(optional)
+    if blocked:
+        optional.difference_update(blocked)
     while True:
         chosen, kept, held, remaining, deferred = _walk(pending, roots, optional, target)
         joining = _companions(chosen, held, remaining) - optional if remaining else None
+        if joining and blocked:
+            joining.difference_update(blocked)
         if not joining:
             return _relative(chosen, kept, held, remaining, deferred)
         optional |= joining
@@ -112,7 +122,8 @@ def _expanding(pending: Sequence[Value], target: Target) -> set[Value]:
         assert value.instruction is not None
         inputs = [x for x in value.inputs if type(x) is Value]
         sizes = [sources.get(x, x.size) for x in inputs]
-        sources[value] = value.size if order_matters(value.instruction) else max(sizes, default=0)
+        dear = order_matters(value.instruction) or value.instruction.kind in ROUTINES
+        sources[value] = value.size if dear else max(sizes, default=0)
         ages[value] = max([value.deferrals, *(ages.get(x, 0) for x in inputs)])
         patience = 16 if is_large(value, target) else 2
         cheaper = value.size > EXPANSION * sources[value] and ages[value] < patience

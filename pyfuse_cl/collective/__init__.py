@@ -1,0 +1,7 @@
+"""Arrays across ranks: one script for one device, for several, and for MPI."""
+
+from pyfuse_cl.collective.communicator import Communicator
+from pyfuse_cl.collective.launch import run, world
+from pyfuse_cl.errors import CollectiveError
+
+__all__ = ["CollectiveError", "Communicator", "run", "world"]

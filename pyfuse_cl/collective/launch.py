@@ -1,0 +1,166 @@
+"""Starts ranks, as processes under MPI or as threads, and ends them together."""
+
+from __future__ import annotations
+
+import atexit
+import contextlib
+import os
+import sys
+import threading
+import time
+from collections.abc import Callable, Iterable
+from contextvars import ContextVar
+from typing import TYPE_CHECKING, TypeVar
+
+from pyfuse_cl import config
+from pyfuse_cl.collective.calls import describe
+from pyfuse_cl.collective.communicator import Communicator
+from pyfuse_cl.collective.progress import Group, Progress
+from pyfuse_cl.collective.transport import Mailbox, ThreadTransport, Transport
+from pyfuse_cl.errors import CollectiveError
+from pyfuse_cl.runtime import Device, find_device, take_gpu_in_turn
+from pyfuse_cl.stream import Stream
+from pyfuse_cl.stream.arrivals import gate, settle
+from pyfuse_cl.stream.context import current
+from pyfuse_cl.stream.tape import party
+
+if TYPE_CHECKING:
+    from pyfuse_cl.collective.mpi import MpiTransport
+
+_Result = TypeVar("_Result")
+
+_thread_world: ContextVar[Communicator | None] = ContextVar("world", default=None)
+_process_world: Communicator | None = None
+_lock = threading.Lock()
+
+
+def _whole_group(transport: Transport, device: Device) -> Communicator:
+    members = range(transport.size)
+    shared = transport.share_device(members)
+    group = Group((), members, transport.rank, config.collective_timeout(), shared)
+    return Communicator(Progress(transport), group, device)
+
+
+def world() -> Communicator:
+    """Every process that `mpiexec` started; inside `run`, its threads; otherwise, one rank.
+
+    Under MPI the first call waits for every rank, and makes this rank's GPU the default device.
+    """
+    global _process_world
+    if (own := _thread_world.get()) is not None:
+        return own
+    with _lock:
+        if _process_world is None:
+            launched = config.launched_ranks()
+            if launched is None or launched == 1:
+                device = find_device(None)
+                _process_world = _whole_group(ThreadTransport([Mailbox(device)], 0), device)
+            else:
+                _process_world = gate(lambda: _join_mpi(launched), every_thread=True)
+        return _process_world
+
+
+def _join_mpi(launched: int) -> Communicator:
+    timeout = config.collective_timeout()
+    try:
+        from pyfuse_cl.collective.mpi import MpiTransport
+    except (ImportError, RuntimeError) as error:  # mpi4py raises the latter if it finds no MPI.
+        raise CollectiveError(
+            f"an MPI launcher started this process, but mpi4py cannot be used ({error}), so each "
+            'copy would run alone. Install it with: pip install "pyfuse_cl[mpi]"'
+        ) from error
+    transport = MpiTransport(timeout)
+    if launched and transport.size != launched:
+        raise CollectiveError(
+            f"the launcher started {launched} processes, but MPI sees {transport.size}: "
+            "mpiexec and mpi4py belong to different MPI installations"
+        )
+    take_gpu_in_turn(transport.rank_on_node)
+    communicator = _whole_group(transport, find_device(None))
+    process = os.getpid()
+    leave = transport.before_finalize(lambda: _end_process(communicator._progress, transport))
+    atexit.register(lambda: leave() if os.getpid() == process else None)
+    return communicator
+
+
+def _end_process(progress: Progress, transport: MpiTransport) -> None:
+    """Complete what is queued. If this rank failed, tell the others why, and then end them."""
+    error = None if hasattr(sys, "ps1") else getattr(sys, "last_value", None)
+    if error is None:
+        try:
+            settle()
+        except BaseException as unread:
+            print(f"rank {transport.rank}, at exit: {describe(unread)}", file=sys.stderr)
+            error = unread
+    for stream in (sys.stdout, sys.stderr):
+        with contextlib.suppress(AttributeError, OSError, ValueError):
+            stream.flush()
+    if error is not None:
+        progress.fail(describe(error))
+    progress.leave()
+    if error is not None or progress.is_stuck:
+        time.sleep(0.1)  # The launcher drops output that it has not passed on.
+        transport.abort()
+
+
+def run(
+    function: Callable[[Communicator], _Result], devices: Iterable[Device | str]
+) -> list[_Result]:
+    """Call `function(comm)` on a thread for each device, and return the results in rank order.
+
+    A device may be listed twice. If a rank raises, the others' collectives fail, and its exception
+    is raised here.
+    """
+    if isinstance(devices, str | Device):
+        raise TypeError("devices must be a list, with one entry for each rank")
+    mailboxes = [Mailbox(find_device(device)) for device in devices]
+    if not mailboxes:
+        raise ValueError("devices is empty, so there would be no rank")
+    communicators = [
+        _whole_group(ThreadTransport(mailboxes, rank), mailbox.device)
+        for rank, mailbox in enumerate(mailboxes)
+    ]
+    fuse, reorder, fast_math, _ = current.get().options
+    results: dict[int, _Result] = {}
+    failures: list[BaseException] = []
+
+    def be_rank(communicator: Communicator) -> None:
+        party.set(communicator)
+        _thread_world.set(communicator)
+        try:
+            with Stream(communicator.device, fuse=fuse, reorder=reorder, fast_math=fast_math):
+                results[communicator.rank] = function(communicator)
+            settle()
+        except BaseException as error:
+            failures.append(error)
+            communicator._progress.fail(describe(error))
+            error.add_note(f"This was raised on rank {communicator.rank} of {communicator.size}.")
+        communicator._progress.leave()
+        with contextlib.suppress(Exception):  # What else failed here follows from the first error.
+            settle()
+
+    threads = [
+        threading.Thread(target=be_rank, args=[own], name=f"rank {own.rank}", daemon=True)
+        for own in communicators
+    ]
+    try:
+        for thread in threads:
+            thread.start()
+        _join(threads, failures, min(own.timeout for own in communicators))
+    except BaseException as interruption:
+        for own in communicators:
+            own._progress.fail(describe(interruption))
+        raise
+    if failures:
+        raise failures[0]
+    return [results[rank] for rank in range(len(communicators))]
+
+
+def _join(threads: list[threading.Thread], failures: list[BaseException], limit: float) -> None:
+    """A thread cannot be ended from outside, so after a failure it is waited for only so long."""
+    deadline = float("inf")
+    for thread in threads:
+        while thread.is_alive() and time.monotonic() < deadline:
+            thread.join(0.1)
+            if failures:
+                deadline = min(deadline, time.monotonic() + limit)

@@ -1,0 +1,284 @@
+"""The thread that does a rank's communication, in program order, and notices faults."""
+
+from __future__ import annotations
+
+import contextlib
+import queue
+import threading
+import time
+from collections import defaultdict, deque
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+from pyfuse_cl.collective.calls import Call, describe, name_ranks
+from pyfuse_cl.collective.transport import (
+    Broken,
+    GroupName,
+    Left,
+    Letter,
+    Message,
+    Present,
+    Transport,
+)
+from pyfuse_cl.errors import CollectiveError
+from pyfuse_cl.stream.arrivals import Arrival
+
+if TYPE_CHECKING:
+    from pyfuse_cl.collective.mpi import Link
+
+MOST_QUEUED_JOBS = 256
+MOST_QUEUED_BYTES = 2**30
+GRACE_SECONDS = 2.0  # for the other processes to report a failure before MPI ends them
+_ROLL_CALL_SECONDS = 1.0
+
+
+@dataclass(eq=False)
+class Group:
+    name: GroupName
+    members: Sequence[int]  # ranks of the world
+    rank: int
+    timeout: float
+    shares_device: bool
+    is_set_up: bool = False
+    link: Link | None = None
+
+    def disconnect(self) -> None:
+        if self.link is not None:
+            self.link.free()
+            self.link = None
+
+
+class Progress:
+    """`submit` and `leave` are for the rank's own threads. All else is for the jobs."""
+
+    def __init__(self, transport: Transport) -> None:
+        self.transport = transport
+        self.is_stuck = False
+        self.has_left = False
+        self._jobs: queue.SimpleQueue[tuple[Arrival, Callable[[], None]] | Group | None]
+        self._jobs = queue.SimpleQueue()
+        self._queued: dict[Arrival, int] = {}
+        self._turns: defaultdict[GroupName, int] = defaultdict(int)
+        self._present: defaultdict[tuple[GroupName, int], dict[int, Any]] = defaultdict(dict)
+        self._messages: defaultdict[tuple[GroupName, int, int], deque[Letter]] = defaultdict(deque)
+        self._broken: dict[GroupName, str] = {}
+        self._left: dict[int, Left] = {}
+        self._cause: str | None = None  # of this rank's own failure
+        self._failure: str | None = None  # the first heard of, from any rank
+        self._blocked: tuple[float, Group, Call] | None = None
+        self._thread = threading.Thread(target=self._serve, name="pyfuse_cl progress", daemon=True)
+        if transport.size > 1:
+            self._thread.start()
+
+    def submit(self, arrival: Arrival, job: Callable[[], None], nbytes: int = 0) -> None:
+        """Queue a job, which ends `arrival`. Waits if too much is queued already."""
+        if self.has_left:
+            raise CollectiveError("this communicator's rank has ended")
+        while (queued := self._queued.copy()) and not self.is_stuck:
+            if len(queued) < MOST_QUEUED_JOBS and sum(queued.values()) < MOST_QUEUED_BYTES:
+                break
+            next(iter(queued)).wait()
+        self._queued[arrival] = nbytes
+        arrival.start()
+        self._jobs.put((arrival, job))
+
+    def release(self, group: Group) -> None:
+        """Disconnect a group after its queued jobs. Safe inside the garbage collector."""
+        if group.link is not None:
+            self._jobs.put(group)
+
+    def watch(self) -> None:
+        """Fail every job if the thread has been inside one blocking MPI call for too long."""
+        if blocked := self._blocked:
+            since, group, call = blocked
+            if time.monotonic() - since > group.timeout:
+                self.is_stuck = True
+                error = CollectiveError(
+                    f"rank {group.rank} waited {group.timeout:g} s for the data of {call}: "
+                    "every rank had made the call, and then one stopped answering"
+                )
+                for arrival in self._queued.copy():
+                    arrival.end(error)
+
+    def fail(self, cause: str) -> None:
+        """Give up every wait, because this rank has failed."""
+        self._cause = self._cause or cause
+        self._failure = self._failure or f"rank {self.transport.rank} failed: {cause}"
+
+    def leave(self) -> None:
+        """Finish the queued jobs, and tell the others that no more will come."""
+        self.has_left = True
+        self._jobs.put(None)
+        start = time.monotonic()
+        while self._thread.is_alive() and not self.is_stuck:
+            self._thread.join(0.1)
+            self.watch()
+            if self._cause and time.monotonic() - start > GRACE_SECONDS:
+                return
+
+    def _serve(self) -> None:
+        while self._serve_one():
+            pass
+        transport = self.transport
+        others = [rank for rank in range(transport.size) if rank != transport.rank]
+        for rank in others:
+            transport.post(rank, Left(dict(self._turns), self._cause))
+        start = time.monotonic()
+        while transport.must_linger and (len(self._left) < len(others) or not transport.is_quiet()):
+            transport.pause(time.monotonic() - start)
+            self._read_letters()
+
+    def _serve_one(self) -> bool:
+        try:
+            item = self._jobs.get(timeout=self.transport.poll_seconds())
+        except queue.Empty:
+            try:
+                self._read_letters()
+            except Exception as error:  # A letter is lost, so no later wait can be trusted.
+                self.fail(describe(error))
+            return True
+        if item is None:
+            return False
+        if isinstance(item, Group):
+            item.disconnect()
+            return True
+        arrival, job = item
+        failure = None
+        try:
+            job()
+        except BaseException as error:
+            failure = error
+        del self._queued[arrival], job, item
+        arrival.end(failure)
+        return True
+
+    def _read_letters(self) -> None:
+        for letter in self.transport.collect():
+            match letter.notice:
+                case Present(group, turn, content):
+                    if turn >= self._turns[group]:
+                        self._present[group, turn][letter.source] = content
+                case Message(group, tag):
+                    self._messages[group, letter.source, tag].append(letter)
+                case Broken(group, reason):
+                    self._broken.setdefault(group, reason)
+                case Left(_, cause) as notice:
+                    self._left[letter.source] = notice
+                    if cause and not self._failure:
+                        self._failure = f"rank {letter.source} failed: {cause}"
+
+    def _waiting(self, group: Group, call: Call) -> Iterator[float]:
+        """Yields the seconds waited so far, each time that there may be news."""
+        start = time.monotonic()
+        while True:
+            self._read_letters()
+            self.check(group, call)
+            waited = time.monotonic() - start
+            yield waited
+            self.transport.pause(waited)
+
+    def show(self, group: Group, call: Call, content: Any) -> list[Any]:
+        """Take a turn by letters. Returns what each rank showed."""
+        turn = self._turns[group.name]
+        self._announce(group, turn, content)
+        shown = self._present[group.name, turn]
+        self._take_turn(group, call, lambda: len(shown) == len(group.members), announced=True)
+        return [shown[member] for member in group.members]
+
+    def meet(self, group: Group, call: Call) -> list[Call]:
+        """Wait until every rank has made a call, and return them."""
+        if group.link is None:
+            return self.show(group, call, call)
+        self._take_turn(group, call, group.link.propose(call), announced=False)
+        with self.blocking(group, call):
+            return group.link.proposals(call)
+
+    def _announce(self, group: Group, turn: int, content: Any) -> None:
+        self._present[group.name, turn][self.transport.rank] = content
+        for member in group.members:
+            if member != self.transport.rank:
+                self.transport.post(member, Present(group.name, turn, content))
+
+    def _take_turn(
+        self, group: Group, call: Call, is_complete: Callable[[], bool], announced: bool
+    ) -> None:
+        """MPI does not say who is late, so ranks that have waited a while announce themselves."""
+        turn = self._turns[group.name]
+        try:
+            for waited in self._waiting(group, call):
+                if is_complete():
+                    self._turns[group.name] += 1
+                    return
+                if self._left and (gone := self._gone_before(group, turn)):
+                    self.abandon(group, f"{name_ranks(gone)} ended without making the call")
+                elif waited > group.timeout:
+                    here = self._present[group.name, turn]
+                    late = [r for r, member in enumerate(group.members) if member not in here]
+                    self.abandon(group, _overdue(group, late, call))
+                elif not announced and waited > min(_ROLL_CALL_SECONDS, group.timeout / 4):
+                    self._announce(group, turn, None)
+                    announced = True
+        finally:
+            self._present.pop((group.name, turn), None)
+
+    def _gone_before(self, group: Group, turn: int) -> list[int]:
+        return [
+            rank
+            for rank, member in enumerate(group.members)
+            if member in self._left and self._left[member].turns.get(group.name, 0) <= turn
+        ]
+
+    def abandon(self, group: Group, reason: str) -> None:
+        """Fail the group's present and later calls, on every rank."""
+        if group.name not in self._broken:
+            self._broken[group.name] = reason
+            for member in group.members:
+                if member != self.transport.rank:
+                    self.transport.post(member, Broken(group.name, reason))
+
+    def check(self, group: Group, call: Call) -> None:
+        """Raise if the group is already known to be beyond use."""
+        if reason := self._broken.get(group.name) or self._failure:
+            raise CollectiveError(f"{call} cannot finish: {reason}")
+
+    @contextlib.contextmanager
+    def blocking(self, group: Group, call: Call) -> Iterator[None]:
+        """Around an MPI call that cannot be given up, so that `watch` can time it."""
+        self._blocked = time.monotonic(), group, call
+        try:
+            yield
+        finally:
+            self._blocked = None
+
+    def next_message(self, group: Group, source: int, tag: int, call: Call) -> Letter:
+        """Its payload may still be on the way."""
+        member = group.members[source]
+        key = group.name, member, tag
+        waiting = self._waiting(group, call)
+        while key not in self._messages:
+            waited = next(waiting)
+            if key in self._messages:
+                break
+            if member in self._left:
+                raise CollectiveError(f"{call} cannot finish: rank {source} ended without sending")
+            if waited > group.timeout:
+                raise CollectiveError(_overdue(group, [source], call))
+        letter = self._messages[key].popleft()
+        if not self._messages[key]:
+            del self._messages[key]
+        return letter
+
+    def finish_message(self, group: Group, source: int, letter: Letter, call: Call) -> None:
+        waiting = self._waiting(group, call)
+        while not letter.is_complete():
+            if next(waiting) > group.timeout:
+                raise CollectiveError(_overdue(group, [source], call))
+
+
+def _overdue(group: Group, late: list[int], call: Call) -> str:
+    return (
+        f"rank {group.rank} waited {group.timeout:g} s for "
+        f"{name_ranks(late) if late else 'a rank that stopped answering'} in {call}; "
+        "the limit is comm.timeout, or PYFUSE_COLLECTIVE_TIMEOUT"
+    )

@@ -1,0 +1,129 @@
+"""What carries notices between ranks, and the transport for ranks that are threads."""
+
+from __future__ import annotations
+
+import threading
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
+
+from pyfuse_cl.collective.calls import Call
+from pyfuse_cl.runtime import Device
+
+if TYPE_CHECKING:
+    from pyfuse_cl.collective.mpi import Link
+
+GroupName = tuple[int, ...]
+
+
+class Present(NamedTuple):
+    """The sender has come to this turn of a group."""
+
+    group: GroupName
+    turn: int
+    content: Any
+
+
+class Message(NamedTuple):
+    """Point to point. The letter's payload holds the array."""
+
+    group: GroupName
+    tag: int
+    call: Call
+
+
+class Broken(NamedTuple):
+    """The sender gave up a turn, so the group's ranks are out of step for good."""
+
+    group: GroupName
+    reason: str
+
+
+class Left(NamedTuple):
+    """The sender's last notice."""
+
+    turns: dict[GroupName, int]  # how many it completed
+    cause: str | None  # if it failed
+
+
+Notice = Present | Message | Broken | Left
+
+
+class Letter(NamedTuple):
+    source: int
+    notice: Notice
+    payload: Any = None  # staged bytes, or an array where the ranks share a device
+    is_complete: Callable[[], bool] = lambda: True
+
+
+class Transport(Protocol):
+    """Used by one thread only. Ranks are those of the world, and letters keep their order."""
+
+    rank: int
+    size: int
+    must_linger: bool  # whether what was posted is lost if the rank goes before the others
+
+    def post(self, destination: int, notice: Notice, payload: Any = None) -> None:
+        """Never waits for the destination."""
+
+    def collect(self) -> Iterator[Letter]:
+        """The letters that have come since the last call."""
+
+    def pause(self, waited: float) -> None:
+        """Rest a little, having waited for so many seconds."""
+
+    def poll_seconds(self) -> float | None:
+        """How soon an idle rank must `collect` again to keep letters moving. None for never."""
+
+    def is_quiet(self) -> bool:
+        """Whether no letter is half sent or half received."""
+
+    def share_device(self, members: Sequence[int]) -> bool:
+        """Whether all of them use one OpenCL context."""
+
+    def connect(self, members: Sequence[int]) -> Link | None:
+        """MPI's own collectives for a group, all of whose members make this call now."""
+
+
+class Mailbox:
+    def __init__(self, device: Device) -> None:
+        self.device = device
+        self.letters: deque[Letter] = deque()
+        self.bell = threading.Event()
+
+
+class ThreadTransport:
+    """Letters pass by reference."""
+
+    must_linger = False
+
+    def __init__(self, mailboxes: Sequence[Mailbox], rank: int) -> None:
+        self.rank = rank
+        self.size = len(mailboxes)
+        self._mailboxes = mailboxes
+        self._own = mailboxes[rank]
+
+    def post(self, destination: int, notice: Notice, payload: Any = None) -> None:
+        mailbox = self._mailboxes[destination]
+        mailbox.letters.append(Letter(self.rank, notice, payload))
+        mailbox.bell.set()
+
+    def collect(self) -> Iterator[Letter]:
+        self._own.bell.clear()
+        while self._own.letters:
+            yield self._own.letters.popleft()
+
+    def pause(self, waited: float) -> None:
+        self._own.bell.wait(0.05)
+
+    def poll_seconds(self) -> None:
+        return None
+
+    def is_quiet(self) -> bool:
+        return True
+
+    def share_device(self, members: Sequence[int]) -> bool:
+        return all(self._mailboxes[member].device is self._own.device for member in members)
+
+    def connect(self, members: Sequence[int]) -> None:
+        return None
