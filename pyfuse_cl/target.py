@@ -21,4 +21,5 @@ class Target:
     exact_division: bool = False  # float32 division and sqrt can be correctly rounded
     subnormals: bool = False  # float32 keeps them
     fma: bool = False  # fused multiply-add runs in hardware
+    tensor_cores: bool = False  # with `inline_ptx`: `mma.sync` takes 16 float16 terms at a time
     inline_ptx: bool = False  # NVIDIA's assembly is accepted, and 32 work-items run in step

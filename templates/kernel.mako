@@ -7,7 +7,7 @@ ${k.helpers}
 #define SHUFFLES
 inline uint shuffle_32(uint value, int source) {
     uint result;
-    asm volatile("shfl.sync.idx.b32 %0, %1, %2, 31, -1;" : "=r"(result) : "r"(value), "r"(source));
+    __asm__ __volatile__("shfl.sync.idx.b32 %0, %1, %2, 31, -1;" : "=r"(result) : "r"(value), "r"(source));
     return result;
 }
 inline uint2 shuffle_64(uint2 value, int source) {

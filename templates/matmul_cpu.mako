@@ -1,17 +1,13 @@
 ## A work-item for each tile of the product. A slab of the right factor is packed where the first
 ## cache holds it, and each patch of rows is multiplied against it in vector registers.
+<%namespace name="tiles" file="tiles.mako"/>
 <%
     s = k.schedule
     index, lanes, patch = k.scope.frame.index, s.lanes, s.left.patch
     vector, wide = k.type(lanes), s.right.tile // lanes
 %>
-const ${index} tiles_across = (${k.columns} + ${s.right.tile - 1}) / ${s.right.tile};
-const ${index} tiles_down = (${k.rows} + ${s.left.tile - 1}) / ${s.left.tile};
-const ${index} first_column = group % tiles_across * ${s.right.tile};
-const ${index} first_row = group / tiles_across % tiles_down * ${s.left.tile};
-const ${index} matrix = group / tiles_across / tiles_down;
+${tiles.origin(k)}
 const int height = min((${index})${s.left.tile}, ${k.rows} - first_row);
-${k.scope.opening}
 ${vector} packed[${s.depth * wide}], totals[${s.left.tile * wide}];
 ${k.type()} singles[${lanes}];
 for (int cell = 0; cell < (height + ${patch - 1}) / ${patch} * ${patch * wide}; ++cell) totals[cell] = 0;

@@ -1,5 +1,6 @@
 ## A work-group for each tile of the product, and a patch of it in each work-item's registers.
 ## While one slab of the factors is multiplied out of local memory, the next is being fetched.
+<%namespace name="tiles" file="tiles.mako"/>
 <%
     s = k.schedule
     index, depth, patch, tile = k.scope.frame.index, s.depth, s.left.patch, s.left.tile
@@ -52,11 +53,7 @@ const int down = local_id / 8 % 4 + local_id / ${4 * side} * 4;
 % else:
 const int across = local_id % ${side}, down = local_id / ${side};
 % endif
-const ${index} tiles_across = (${k.columns} + ${tile - 1}) / ${tile}, tiles_down = (${k.rows} + ${tile - 1}) / ${tile};
-const ${index} first_column = group % tiles_across * ${tile};
-const ${index} first_row = group / tiles_across % tiles_down * ${tile};
-const ${index} matrix = group / tiles_across / tiles_down;
-${k.scope.opening}
+${tiles.origin(k)}
 % for name, factor, origin in sides:
 __local ${k.type(4)} *${name} = ${k.local(name, 2 * depth * pitch // 4)};
 ${k.type(factor.width)} ${name}_next[${-(-tile * depth // factor.width // s.group_size)}];

@@ -17,7 +17,7 @@ from pyfuse_cl.ops import OPS
 
 
 class Slot(NamedTuple):
-    """A buffer: a node of the kernel's window, or with `scratch`, one that its schedule asks for."""
+    """A buffer: a node of the kernel's window or, with `scratch`, one of its schedule's."""
 
     number: int
     scratch: bool = False

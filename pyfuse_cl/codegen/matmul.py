@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
+import numpy as np
+
 from pyfuse_cl.codegen.loop import extent_of, unravel
 from pyfuse_cl.codegen.scope import Lanes, Scope
 from pyfuse_cl.codegen.spelling import register_type
@@ -30,6 +32,9 @@ class Matmul:
         """An array of vectors of four."""
         return self.scope.frame.local(stem, self.schedule.product.dtype, 4, count)
 
+    def local_words(self, stem: str, count: int) -> str:
+        return self.scope.frame.local(stem, np.dtype(np.uint32), 4, count)
+
     def multiply_add(self, first: str, second: str, total: str, width: int = 1) -> str:
         dtype = self.schedule.product.dtype
         return self.scope.frame.call("fma", (dtype,) * 3, dtype, (first, second, total), width)
@@ -40,11 +45,22 @@ class Matmul:
 
     def load(self, factor: Factor, into: str, at: str, term: str, width: int, deep: bool) -> str:
         """The prologue hook: a factor at one place of its output axis and of the sum."""
-        summed = self.schedule.summed
-        values = {factor.variable: at, **unravel(self.scope.frame, term, summed)}
-        point = self.scope.inside(values, Lanes(summed[-1] if deep else factor.variable, width))
+        along = self.schedule.summed[-1] if deep else factor.variable
+        point = self._point(factor, at, term, Lanes(along, width))
         statements = point.compute([factor.value])
         return f"{point.opening}\n{statements}\n{into} = {point.value(factor.value, width)};"
+
+    def load_halves(self, factor: Factor, into: str, at: str, term: str) -> str:
+        """The bits of eight neighbouring float16 elements of a factor that is a plain array."""
+        point, load = self._point(factor, at, term, None), factor.value.arguments[0]
+        lookups = point.compute(load.children)
+        statements, address = point.position(load.index, 1)
+        bits = f"*(__global const uint4 *)({point.frame.array(load.source)} + ({address}))"
+        return f"{point.opening}\n{lookups}\n{statements}\n{into} = {bits};"
+
+    def _point(self, factor: Factor, at: str, term: str, lanes: Lanes | None) -> Scope:
+        summed = unravel(self.scope.frame, term, self.schedule.summed)
+        return self.scope.inside({factor.variable: at, **summed}, lanes)
 
     def store(self, total: str, row: str, column: str, width: int) -> str:
         """The epilogue hook: whatever is stored for these elements of the product."""
@@ -63,4 +79,5 @@ def body(scope: Scope, schedule: MatmulSchedule) -> str:
         extent_of(frame, schedule.right.variable),
         frame.size("terms", points(schedule.summed)),
     )
-    return render(f"matmul_{frame.target.kind}.mako", k=kernel)
+    family = "tensor" if schedule.tensor_cores else frame.target.kind
+    return render(f"matmul_{family}.mako", k=kernel)

@@ -27,7 +27,7 @@ class Place:
         return bool(self.dtype == np.float16)
 
     def read(self, size: str | None = None, unsigned: str = "") -> str:
-        """With a `size`, lanes outside the buffer are zero. It is a multiple of an aligned width."""
+        """With a `size`, lanes outside the buffer are zero. If aligned, the width divides it."""
         width, first = len(self.addresses), self.addresses[0]
         lanes = [self._read_one(address) for address in self.addresses]
         if size:

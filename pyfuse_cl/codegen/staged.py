@@ -175,9 +175,8 @@ def body(scope: Scope, schedule: StagedSchedule, phase: int) -> str:
         else:
             done = {r for stage in rows.stages if stage.level < phase for r in stage.reductions}
             stages = [(stage, sweep) for stage, sweep in stages if stage.level == phase]
-            roots = [
-                root for user in (*(stage for stage, _ in stages), *stores) for root in user.roots
-            ]
+            roots = [root for stage, _ in stages for root in stage.roots]
+            roots += [root for store in stores for root in store.roots]
             finished = [e for e in reachable(roots, lambda e: e not in done) if e in done]
     outer = Loop(scope, schedule.outer)
     kernel = StagedPhase(schedule, outer, _team(frame, schedule), groups, finished, stages, stores)

@@ -15,7 +15,7 @@ from pyfuse_cl.layout import Layout, Shape
 AtomType = TypeVar("AtomType", bound=Atom)
 
 
-class Refactor(Exception):  # noqa: N818 (a request, not a fault)
+class Refactor(Exception):
     """Counting to `extent` with two variables, the inner to `inner`, would avoid a division."""
 
     def __init__(self, extent: int, inner: int) -> None:

@@ -62,10 +62,10 @@ def arrangements(kernel: Kernel) -> Iterator[Rows]:
 def _scan_rows(kernel: Kernel, common: int) -> Iterator[Rows]:
     scan = kernel.scans[0]
     along = uses_of(scan.loop)
-    if len(kernel.scans) == 1 and not kernel.reductions and kernel.has_one_domain:
-        if common & along:
-            outer = tuple(v for v in kernel.stores[0].domain if not v.uses & along)
-            yield Rows(outer, (Stage(0, scan.loop, [], kernel.stores, scan),), ())
+    alone = len(kernel.scans) == 1 and not kernel.reductions
+    if alone and kernel.has_one_domain and common & along:
+        outer = tuple(v for v in kernel.stores[0].domain if not v.uses & along)
+        yield Rows(outer, (Stage(0, scan.loop, [], kernel.stores, scan),), ())
 
 
 def _rows(kernel: Kernel, outer: int) -> Rows:

@@ -38,7 +38,7 @@ class Guards:
         self._links: list[tuple[_Link, Callable[[], Any]]] = []
         self._snapshots: list[tuple[np.ndarray[Any, Any], bytes]] = []
         found, parents = _explore(roots)
-        wanted = []
+        wanted: list[Any] = []
         for target in found:
             if type(target) is Array:
                 self.reaches_made |= real_cell(target).storage in made

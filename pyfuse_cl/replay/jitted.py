@@ -53,7 +53,7 @@ def jit(function: Callable[_Parameters, _Result]) -> Callable[_Parameters, _Resu
         if setting.trace is not None:
             return function(*args, **kwargs)
         leaves: list[Any] = list(args)
-        outline = None
+        outline: Hashable = None
         for argument in args:
             if type(argument) is not Array:
                 outline = ()

@@ -16,7 +16,7 @@ _ARRAY = "array"
 
 def flatten(tree: Any, leaves: list[Any]) -> Hashable:
     """Appends the arrays, ours or NumPy's, to `leaves`. All else is part of the outline."""
-    kind = type(tree)
+    kind: Any = type(tree)
     if kind is Array or isinstance(tree, np.ndarray):
         leaves.append(tree)
         return _ARRAY

@@ -3,19 +3,22 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+
+import numpy as np
 
 from pyfuse_cl.fusion.cost import Work, footprint, launch_seconds
 from pyfuse_cl.fusion.expression import Expression, Term
 from pyfuse_cl.fusion.index import Variable, points, uses_of
 from pyfuse_cl.fusion.kernel import Kernel
-from pyfuse_cl.fusion.schedule import Schedule, Sweep, accesses
+from pyfuse_cl.fusion.schedule import Schedule, Sweep, accesses, aligned
 from pyfuse_cl.fusion.tuning import ceiling, tuning_for
 from pyfuse_cl.ops import OPS
 from pyfuse_cl.target import Target
 
 LONGEST_BLOCK = 8192  # terms that a GPU adds up before it starts a fresh partial sum
 CPU_TILE_ROWS = 96
+TENSOR_TILE, TENSOR_DEPTH, TENSOR_SPEED_UP = 128, 32, 6
 
 
 @dataclass(frozen=True)
@@ -40,6 +43,7 @@ class MatmulSchedule(Schedule):
     depth: int  # terms in a tile
     lanes: int
     blocked: bool
+    tensor_cores: bool = False
 
 
 def schedules(kernel: Kernel, target: Target) -> Iterator[Schedule]:
@@ -56,13 +60,38 @@ def schedules(kernel: Kernel, target: Target) -> Iterator[Schedule]:
         [v for v in domain if v.uses & own.uses and not v.uses & other.uses]
         for own, other in (factors, factors[::-1])
     ]
-    if not all(private) or product.dtype.itemsize == 2 and product.dtype.kind == "f":
+    if not all(private) or product.dtype == np.float16:
         return
     address = kernel.stores[0].address
     sides = [(f, max(vs, key=lambda v: v.extent)) for f, vs in zip(factors, private, strict=True)]
     sides.sort(key=lambda side: -abs(address.factor(side[1])))  # vectors run along the right side
     for shape in _tile_shapes(product, target):
-        yield _priced(kernel, sides, shape, target)
+        schedule = _priced(kernel, sides, shape, target)
+        yield schedule
+        if shape[0][0] == TENSOR_TILE and _suits_tensor_cores(schedule, target):
+            launch = tuning_for(target).launch_seconds
+            floor = launch_seconds(target, schedule.bytes_moved, 0, 2**31)
+            seconds = floor + (schedule.seconds - launch) / TENSOR_SPEED_UP
+            yield replace(schedule, seconds=seconds, depth=TENSOR_DEPTH, tensor_cores=True)
+
+
+def _suits_tensor_cores(schedule: MatmulSchedule, target: Target) -> bool:
+    """Whether both factors are float16 arrays that can be copied 16 bytes at a time."""
+
+    def suits(factor: Factor) -> bool:
+        along = schedule.summed[-1] if factor.deep else factor.variable
+        load = factor.value.arguments[0] if factor.value.term is Term.CAST else factor.value
+        return (
+            load.term is Term.LOAD
+            and (load.dtype, factor.value.dtype) == (np.float16, np.float32)
+            and load.index.within(schedule.kernel.window[load.source].size)
+            and along.extent % 8 == 0
+            and aligned(load.index, along, 8)
+        )
+
+    fits = suits(schedule.left) and suits(schedule.right)
+    even = schedule.right.variable.extent % 2 == 0
+    return target.tensor_cores and target.inline_ptx and fits and even
 
 
 _TileShape = tuple[tuple[int, int], tuple[int, int]]
