@@ -80,12 +80,12 @@ trunc = unary_ufunc("trunc", "The nearest whole number towards zero.")
 def clip(
     x: ArrayLike,
     /,
-    a_min: ArrayLike | None = None,
-    a_max: ArrayLike | None = None,
-    out: Out = None,
-    *,
     min: ArrayLike | None = None,
     max: ArrayLike | None = None,
+    out: Out = None,
+    *,
+    a_min: ArrayLike | None = None,
+    a_max: ArrayLike | None = None,
 ) -> Array:
     """`x` kept within the bounds, which go by either pair of names. The upper one wins."""
     if (a_min is not None and min is not None) or (a_max is not None and max is not None):

@@ -41,4 +41,4 @@ def _to_device(tape: Tape, found: Any) -> Array:
     dtype = available(host.dtype, tape.target.float64)
     if isinstance(found, np.ndarray):
         return transfer.from_host(tape, host, dtype)
-    return storage.fill(tape, host[()], dtype, (), role=Role.SCALAR)
+    return storage.fill(tape, host.flat[0], dtype, (), role=Role.SCALAR)
