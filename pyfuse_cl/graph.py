@@ -54,6 +54,27 @@ class Kind(enum.Enum):
     CHECK = "check"
     """One bool: whether the operand is true anywhere. Cheap when it almost never is."""
 
+    SORT = "sort"
+    """The operand, stably sorted along the last axis. `fold` is "ascending" or "descending", and
+    NaN comes last either way."""
+
+    ARGSORT = "argsort"
+    """Where along the last axis each element of that sort came from, as int64."""
+
+    COMPRESS = "compress"
+    """Operand 1 at the points where operand 0 is true, of which there are `indexed[0].extent`."""
+
+    COUNT = "count"
+    """How often the operand equals each integer from 0 up to `indexed[0].extent`, as int64."""
+
+    FOLD_RUNS = "fold_runs"
+    """At the head of each run of equal values of the sorted operand 0 along the first axis: operand
+    1, with `op` applied for each point of the run in turn, to operand 2 if it takes two."""
+
+
+ROUTINES = frozenset({Kind.SORT, Kind.ARGSORT, Kind.COMPRESS, Kind.COUNT, Kind.FOLD_RUNS})
+"""Kinds with an algorithm of their own. Producers fuse into them, and readers wait for them."""
+
 
 class Operand(NamedTuple):
     """How an instruction reads one of its inputs."""
@@ -121,6 +142,8 @@ def instruction(
         whole = operands[0].layout
         assert whole is not None
         size = whole.shape[0]
+    elif kind in (Kind.COMPRESS, Kind.COUNT):
+        size = indexed[0].extent
     elif kind is Kind.REDUCE:
         size = math.prod(extent for axis, extent in enumerate(shape) if axis not in axes)
     else:

@@ -194,6 +194,7 @@ _ROWS = (
     _op("bitwise_invert", np.invert, 1, b=_NOT, iu=_exact("~{a}")),
     _op("bitwise_left_shift", np.left_shift, 2, iu=_template("integer.left_shift")),
     _op("bitwise_right_shift", np.right_shift, 2, iu=_template("integer.right_shift")),
+    _op("philox", np.bitwise_xor, 25, u=_template("random.philox")),
     _op("bitcast", 1, 0, biuf=_STRUCTURAL),
     # Exponentials and logarithms
     _op("exp", np.exp, 12, f=_builtin("exp", on_cpu="float32.exp", native="native_exp")),

@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import operator
+from typing import overload
 
 from numpy.typing import ArrayLike
 
+from pyfuse_cl.api.positions import nonzero
 from pyfuse_cl.handle import Array, elementwise, storage
 from pyfuse_cl.handle.outputs import Out, deliver
 from pyfuse_cl.handle.reduction import Axes, reduce
@@ -36,6 +38,16 @@ def count_nonzero(x: ArrayLike, /, axis: Axes = None, *, keepdims: bool = False)
     return reduce("sum", storage.cast(as_array(x), BOOL), axis, INT64, keepdims)
 
 
-def where(condition: ArrayLike, x1: ArrayLike, x2: ArrayLike, /) -> Array:
-    """`x1` where `condition` is true, and `x2` elsewhere."""
+@overload
+def where(condition: ArrayLike, /) -> tuple[Array, ...]: ...
+@overload
+def where(condition: ArrayLike, x1: ArrayLike, x2: ArrayLike, /) -> Array: ...
+def where(
+    condition: ArrayLike, x1: ArrayLike | None = None, x2: ArrayLike | None = None, /
+) -> Array | tuple[Array, ...]:
+    """`x1` where `condition` is true, and `x2` elsewhere. With neither, it is `nonzero`."""
+    if x1 is None and x2 is None:
+        return nonzero(condition)
+    if x1 is None or x2 is None:
+        raise ValueError("where takes both of the choices, or neither")
     return elementwise.where(condition, x1, x2)

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from pyfuse_cl.codegen import matmul, staged
+from pyfuse_cl.codegen import matmul, routines, staged
 from pyfuse_cl.codegen.folds import serial_loop
 from pyfuse_cl.codegen.frame import Frame, Parameter, Slot
 from pyfuse_cl.codegen.functions import Library
@@ -19,6 +19,7 @@ from pyfuse_cl.codegen.spelling import register_dtype
 from pyfuse_cl.codegen.templating import render
 from pyfuse_cl.fusion.fusers.elementwise import ElementwiseSchedule
 from pyfuse_cl.fusion.fusers.matmul import MatmulSchedule
+from pyfuse_cl.fusion.fusers.routine import RoutineSchedule
 from pyfuse_cl.fusion.fusers.staged import StagedSchedule
 from pyfuse_cl.fusion.schedule import Schedule
 from pyfuse_cl.graph import DType
@@ -100,6 +101,8 @@ def _body(frame: Frame, schedule: Schedule, phase: int) -> str:
         return staged.body(scope, schedule, phase)
     if isinstance(schedule, MatmulSchedule):
         return matmul.body(scope, schedule)
+    if isinstance(schedule, RoutineSchedule):
+        return routines.body(scope, schedule, phase)
     assert isinstance(schedule, ElementwiseSchedule)
     roots = [root for store in schedule.kernel.stores for root in store.roots]
     kernel = _Elementwise(schedule, Loop(scope, schedule.sweep, roots))

@@ -10,6 +10,7 @@ from functools import cached_property
 from pyfuse_cl.fusion.expression import Expression, Term, lookups, reachable
 from pyfuse_cl.fusion.index import Division, Index, Unrolled, Variable, points, uses_of
 from pyfuse_cl.fusion.window import Window
+from pyfuse_cl.graph import ROUTINES, Instruction
 
 
 class UnfusableError(Exception):
@@ -68,6 +69,12 @@ class Kernel:
         return sorted({load.source for load in self.loads})
 
     @property
+    def routine(self) -> Instruction | None:
+        """The sort or tally among the outputs, if there is one."""
+        stored = (self.window[output].instruction for output in self.outputs)
+        return next((own for own in stored if own and own.kind in ROUTINES), None)
+
+    @property
     def has_one_domain(self) -> bool:
         return len({uses_of(store.domain) for store in self.stores}) == 1
 
@@ -120,7 +127,8 @@ class Kernel:
         """Turn each pair of loops that only ever count together into one loop."""
         while pair := self._joinable():
             outer, inner = pair
-            for holder in (*self.expressions, *self._divisions()):
+            holders: list[Expression | Division] = [*self.expressions, *self._divisions()]
+            for holder in holders:
                 if holder.index.terms:
                     holder.index = _without(holder.index, outer)
             for store in self.stores:

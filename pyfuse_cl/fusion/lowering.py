@@ -7,11 +7,11 @@ from collections.abc import Set
 
 from pyfuse_cl.fusion.evaluator import ALWAYS_UNROLLED, BOOL, INT64, Evaluator, order_matters
 from pyfuse_cl.fusion.expression import Expression, Term
-from pyfuse_cl.fusion.index import Index, Variable, points
+from pyfuse_cl.fusion.index import Index, Variable, points, uses_of
 from pyfuse_cl.fusion.indexer import Indexer, Refactor
 from pyfuse_cl.fusion.kernel import Kernel, Store, UnfusableError
 from pyfuse_cl.fusion.window import Window
-from pyfuse_cl.graph import Instruction, Kind
+from pyfuse_cl.graph import ROUTINES, Instruction, Kind
 from pyfuse_cl.layout import Shape
 
 MAX_REFACTORS = 4
@@ -55,7 +55,7 @@ def _lower(window: Window, partial: Set[int]) -> Kernel:
 
 def _short_loops(kernel: Kernel) -> list[Variable]:
     """Output axes such as x, y, z. Unrolled, they share work and leave a long loop innermost."""
-    if kernel.scans or len(kernel.variables) < 2:
+    if kernel.scans or len(kernel.variables) < 2 or _is_matrix_product(kernel):
         return []
     shared_work = kernel.reductions or kernel.having(Term.INSIDE)
     short = {
@@ -65,6 +65,15 @@ def _short_loops(kernel: Kernel) -> list[Variable]:
         if variable.extent <= ALWAYS_UNROLLED and (shared_work or variable is store.domain[-1])
     }
     return list(short)[-2:] if len(short) < len(kernel.variables) else []
+
+
+def _is_matrix_product(kernel: Kernel) -> bool:
+    """Unrolling a short batch axis would make several products, which no tiled kernel takes."""
+    if len(kernel.reductions) != 1 or len(kernel.reductions[0].arguments) != 2:
+        return False
+    left, right = (factor.uses for factor in kernel.reductions[0].arguments)
+    long = uses_of(v for v in kernel.stores[0].domain if v.extent > ALWAYS_UNROLLED)
+    return bool(long & left & ~right and long & right & ~left)
 
 
 def _attempt(
@@ -100,6 +109,9 @@ class _Lowering:
 
     def _store(self, output: int, instruction: Instruction, partial: bool) -> None:
         evaluator, kind = self._evaluator, instruction.kind
+        if kind in ROUTINES:
+            self._routine_stores(output, instruction)
+            return
         if partial or kind is Kind.SCATTER:
             base = self._kernel.bases[output] = self._window[output].inputs[0]
             if self._window[base].computed:
@@ -122,6 +134,15 @@ class _Lowering:
                 store = self._region_store(output, instruction, domain, point)
             store.collides = kind in (Kind.SCATTER, Kind.CHECK)
             self._kernel.stores.append(store)
+
+    def _routine_stores(self, output: int, instruction: Instruction) -> None:
+        """A store for each operand, last first as `run` expects. The template decides where."""
+        if instruction.kind is Kind.COUNT:
+            self._kernel.cleared.append(output)
+        domain, point = self._sweep(instruction.shape)
+        for number in reversed(range(len(instruction.operands))):
+            value = self._evaluator.operand(output, number, point)
+            self._kernel.stores.append(Store(output, domain, point, value, collides=True))
 
     def _region_store(
         self, output: int, instruction: Instruction, domain: tuple[Variable, ...], point: Index

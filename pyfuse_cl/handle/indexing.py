@@ -5,21 +5,40 @@ from __future__ import annotations
 import operator
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from pyfuse_cl.handle import storage
+from pyfuse_cl.handle import elementwise, routines, scatter, storage
 from pyfuse_cl.handle.array import Array
 from pyfuse_cl.handle.assignment import assign
 from pyfuse_cl.handle.form import CACHE_SIZE, Form, Role, view_form
 from pyfuse_cl.handle.gather import IndexArray, check_bounds, gather, index_layout
-from pyfuse_cl.layout import Layout, broadcast, broadcast_shapes, iteration_order, storage_order
+from pyfuse_cl.handle.transfer import as_array, from_host
+from pyfuse_cl.layout import (
+    Layout,
+    Shape,
+    broadcast,
+    broadcast_shapes,
+    iteration_order,
+    storage_order,
+)
 
 _INVALID = (
     "only integers, slices (`:`), ellipsis (`...`), newaxis (`None`) "
     "and integer or boolean arrays are valid indices"
 )
+
+
+class Picks(NamedTuple):
+    """What an index with arrays selects."""
+
+    view: Array  # what its slices select
+    indices: dict[int, IndexArray]  # by axis of the view
+    shape: Shape  # that they broadcast to
+    at: int  # where that shape stands among the other axes
+    named_axes: dict[int, int]  # for each index that needs a check, the axis to name in an error
+    distinct: bool  # no element can be picked twice
 
 
 def get_item(x: Array, index: Any) -> Array:
@@ -37,11 +56,35 @@ def set_item(x: Array, index: Any, value: object) -> None:
     if found is None:
         entries = [int(e) if _is_integer_array(e) and not e.ndim else e for e in _entries(index)]
         found = _basic(x._form, tuple(entries))
-    if found is None:
-        raise NotImplementedError(
-            "assignment through an index array or a mask is not supported: use slices or `where`"
-        )
-    assign(x._cell, found[0], value)
+    if found is not None:
+        assign(x._cell, found[0], value)
+    elif not _fill_under_mask(x, entries, value):
+        scatter.assign(_picks(x, entries), value)
+
+
+def _fill_under_mask(x: Array, entries: list[Any], value: object) -> bool:
+    """Records one value under one mask as a `where`, which fuses and never waits for a count."""
+    arrays = [entry for entry in entries if isinstance(entry, Array | np.ndarray)]
+    if len(arrays) > 1 or not _is_mask(mask := arrays[0]) or getattr(value, "ndim", 0):
+        return False
+    if not isinstance(value, Array | np.ndarray) and not np.isscalar(value):
+        return False
+    entries = _expanded(entries, x.ndim)
+    at = next(position for position, entry in enumerate(entries) if entry is mask)
+    axis = sum(map(_axes_taken, entries[:at]))
+    _check_mask(mask, x.shape[axis : axis + mask.ndim])
+    whole = [*entries[:at], *[slice(None)] * mask.ndim, *entries[at + 1 :]]
+    view = storage.view(x, _sliced(x._form.layout, whole))
+    trailing = [None for entry in entries[at + 1 :] if not isinstance(entry, int)]
+    tape = x._cell.tape
+    new = storage.cast(value, x.dtype) if type(value) is Array else from_host(tape, value, x.dtype)
+    view[...] = elementwise.where(as_array(mask, tape)[(..., *trailing)], new, view)
+    return True
+
+
+def picks_of(x: Array, index: Any) -> Picks | None:
+    """None if `index` has no arrays."""
+    return None if _basic(x._form, index) else _picks(x, _entries(index))
 
 
 def _basic(base: Form, index: Any) -> tuple[Form, bool] | None:
@@ -156,7 +199,7 @@ def _sliced(layout: Layout, entries: Sequence[int | slice | None]) -> Layout:
     return Layout(offset, tuple(shape), tuple(strides))
 
 
-def _read_with_arrays(x: Array, entries: list[Any]) -> Array:
+def _picks(x: Array, entries: list[Any]) -> Picks:
     """NumPy's advanced indexing, in which plain integers count as arrays too."""
     advanced = [i for i, e in enumerate(entries) if isinstance(e, int | Array | np.ndarray)]
     adjacent = advanced[-1] - advanced[0] + 1 == len(advanced)
@@ -187,8 +230,18 @@ def _read_with_arrays(x: Array, entries: list[Any]) -> Array:
     except ValueError:
         shapes = " ".join(str(index.shape) for index in indices.values())
         raise IndexError(f"index arrays of shapes {shapes} do not broadcast together") from None
-    kept = [axis for axis in range(len(basic)) if axis not in indices]
     at = min(indices) if adjacent else 0
+    masked = [index.shape for axis, index in indices.items() if axis not in named_axes]
+    return Picks(storage.view(x, source), indices, picked, at, named_axes, picked in masked)
+
+
+def _read_with_arrays(x: Array, entries: list[Any]) -> Array:
+    mask = entries[0]
+    if len(entries) == 1 and isinstance(mask, Array) and _is_mask(mask) and mask.shape == x.shape:
+        return routines.compress(mask, x, routines.true_count(mask))
+    view, indices, picked, at, named_axes, _ = _picks(x, entries)
+    source = view._form.layout
+    kept = [axis for axis in range(view.ndim) if axis not in indices]
 
     # NumPy nests the picked axes outermost, wherever they stand in the result.
     if any(source.shape[axis] != 1 for axis in kept):
@@ -200,14 +253,15 @@ def _read_with_arrays(x: Array, entries: list[Any]) -> Array:
     order = (*[at + i for i in outer], *[i if i < at else i + len(picked) for i in inner])
     is_element = not picked and not kept and not any(entry is Ellipsis for entry in entries)
     role = Role.SCALAR if is_element else Role.ARRAY
-    return gather(storage.view(x, source), indices, at, order, role=role, named_axes=named_axes)
+    trusted = not named_axes
+    return gather(view, indices, at, order, role=role, named_axes=named_axes, trusted=trusted)
 
 
-def _mask_positions(mask: IndexArray, shape: tuple[int, ...]) -> Sequence[IndexArray]:
+def _check_mask(mask: IndexArray, shape: Shape) -> None:
     if mask.shape != shape:
         raise IndexError(f"a boolean index of shape {mask.shape} does not match axes of {shape}")
-    if isinstance(mask, Array):
-        raise NotImplementedError(
-            "a mask on the device cannot be an index: use `where`, or a NumPy array as the mask"
-        )
-    return np.nonzero(np.atleast_1d(mask))
+
+
+def _mask_positions(mask: IndexArray, shape: Shape) -> Sequence[IndexArray]:
+    _check_mask(mask, shape)
+    return routines.positions(mask) if isinstance(mask, Array) else np.nonzero(np.atleast_1d(mask))

@@ -42,6 +42,8 @@ def loops(op):
         return [(a, b) for a, b in itertools.product(DTYPES, DTYPES) if a.itemsize == b.itemsize]
     if op.name == "mul_hi":
         return [(np.dtype(code),) * 3 for code in ("u4", "u8")]
+    if op.name == "philox":
+        return []  # tests/test_random_numbers.py has its known answers
     listed = (tuple(map(np.dtype, codes.replace("->", ""))) for codes in op.ufunc.types)
     return list(dict.fromkeys(loop for loop in listed if all(dtype in DTYPES for dtype in loop)))
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from functools import lru_cache
 
 from pyfuse_cl.fusion.expression import Term
-from pyfuse_cl.fusion.fusers import elementwise, matmul, staged
+from pyfuse_cl.fusion.fusers import elementwise, matmul, sorting, staged, tallies
 from pyfuse_cl.fusion.index import Division, Lookup
 from pyfuse_cl.fusion.kernel import UnfusableError
 from pyfuse_cl.fusion.lowering import lower
@@ -14,6 +14,7 @@ from pyfuse_cl.fusion.window import Window
 from pyfuse_cl.target import Target
 
 FUSERS = (elementwise.schedules, staged.schedules, matmul.schedules)
+ROUTINE_FUSERS = (sorting.schedules, tallies.schedules)
 MAX_BUFFERS = 64  # each is a stream through memory, and a pointer in a register
 MAX_REGION_TESTS = 48
 MAX_ARGUMENT_BYTES = 4096
@@ -49,7 +50,8 @@ def fuse(block: Window, target: Target) -> Schedule | str:
         return "only some of the ops use fast_math"
     try:
         kernel = lower(block)
-        offers = [schedule for fuser in FUSERS for schedule in fuser(kernel, target)]
+        fusers = ROUTINE_FUSERS if kernel.routine else FUSERS
+        offers = [schedule for fuser in fusers for schedule in fuser(kernel, target)]
     except UnfusableError as refusal:
         return str(refusal)
     if not offers:

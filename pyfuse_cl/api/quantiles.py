@@ -1,0 +1,258 @@
+"""Order statistics, which sort on the device, and interpolation in a table."""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from pyfuse_cl.api.manipulation import concat, expand_dims, moveaxis
+from pyfuse_cl.api.positions import searchsorted
+from pyfuse_cl.handle import Array, pairs, routines, shaping, storage
+from pyfuse_cl.handle.elementwise import binary, fail_where, unary, where
+from pyfuse_cl.handle.form import result_role
+from pyfuse_cl.handle.gather import gather
+from pyfuse_cl.handle.outputs import Out, deliver
+from pyfuse_cl.handle.reduction import Axes, reduce
+from pyfuse_cl.handle.transfer import as_array, as_arrays
+from pyfuse_cl.layout import Shape
+from pyfuse_cl.promotion import (
+    FLOAT64,
+    INT64,
+    DType,
+    accumulator_dtype,
+    available,
+    common_dtype,
+    mean_dtype,
+)
+
+# Hyndman and Fan's continuous estimates, by their two plotting parameters.
+_PLOTTING = {
+    "interpolated_inverted_cdf": (0, 1),
+    "hazen": (1 / 2, 1 / 2),
+    "weibull": (0, 0),
+    "median_unbiased": (1 / 3, 1 / 3),
+    "normal_unbiased": (3 / 8, 3 / 8),
+}
+_ROUNDINGS = {"lower": "floor", "higher": "ceil", "nearest": "rint"}
+_DISCRETE = (*_ROUNDINGS, "inverted_cdf", "closest_observation")
+_METHODS = ("linear", "midpoint", "averaged_inverted_cdf", *_DISCRETE, *_PLOTTING)
+
+
+class _Ranked:
+    """The elements that go into each result, sorted along a last axis."""
+
+    def __init__(self, x: Array, axis: Axes, skips_nan: bool) -> None:
+        self.axes = shaping.as_axes(range(x.ndim) if axis is None else axis, x.ndim)
+        x = moveaxis(x, self.axes, range(x.ndim - len(self.axes), x.ndim))
+        self.kept: Shape = x.shape[: x.ndim - len(self.axes)]
+        rows = x.reshape(*self.kept, math.prod(x.shape[len(self.kept) :]))
+        tape, length = x._cell.tape, rows.shape[-1]
+        if not length:
+            dtype = mean_dtype(x.dtype, x._form.float64)
+            rows, length = storage.fill(tape, math.nan, dtype, (*self.kept, 1)), 1
+        self._rows = routines.sort(rows, rows.ndim - 1)
+        self._spreads_nan = rows.dtype.kind in "fc" and not skips_nan
+        self.dtype = rows.dtype
+        if skips_nan and rows.dtype.kind in "fc":
+            self.count = reduce("sum", self._rows == self._rows, -1, INT64, True)
+        else:
+            self.count = storage.fill(tape, length, INT64, (*self.kept, 1))
+
+    def at(self, ranks: Array) -> Array:
+        """Ranks are moved into the row. NaN sorts last, so the last element says if it has one."""
+        ranks = binary("maximum", binary("minimum", storage.cast(ranks, INT64), self.count - 1), 0)
+        found = routines.along_lines(self._rows, ranks, self._rows.ndim - 1)
+        last = self._rows[..., -1:]
+        return where(last != last, last, found) if self._spreads_nan else found
+
+    def finished(self, result: Array, leading: Shape, keepdims: bool) -> Array:
+        """`result`, with its last axis moved to the front as `leading`."""
+        result = moveaxis(result, -1, 0).reshape((*leading, *self.kept))
+        if keepdims:
+            result = expand_dims(result, tuple(axis + len(leading) for axis in self.axes))
+        return storage.copy(result, order="C", role=result_role(result.shape))
+
+
+def _median(x: Array, axis: Axes, out: Out, keepdims: bool, skips_nan: bool) -> Array:
+    ranked = _Ranked(x, axis, skips_nan)
+    dtype = mean_dtype(ranked.dtype, x._form.float64)
+    low, high = (
+        storage.cast(ranked.at(rank // 2), accumulator_dtype(dtype))
+        for rank in (ranked.count - 1, ranked.count)
+    )
+    middle = storage.cast(where(ranked.count % 2, low, (low + high) / 2), dtype)
+    return deliver("median", ranked.finished(middle, (), keepdims), out, "unsafe")
+
+
+def _position(method: str, count: Array, q: Array) -> Array:
+    """The fractional rank of quantile `q`, rounded at each step as NumPy's is."""
+    if method in _PLOTTING:
+        alpha, beta = _PLOTTING[method]
+        return count * q + (alpha + q * (1 - alpha - beta)) - 1
+    if method == "inverted_cdf":
+        return unary("ceil", count * q - 1)
+    if method == "closest_observation":
+        position = count * q - 1 - 0.5
+        below = unary("floor", position)
+        return where((position == below) & (below % 2 == 1), below, below + 1)
+    if method == "averaged_inverted_cdf":
+        position = count * q - 1
+        above = unary("ceil", position)
+        return where(position == above, above + 0.5, above)
+    position = (count - 1) * q
+    if method == "midpoint":
+        return (unary("floor", position) + unary("ceil", position)) / 2
+    return position if method == "linear" else unary(_ROUNDINGS[method], position)
+
+
+def _quantile(
+    name: str, a: ArrayLike, q: ArrayLike, axis: Axes, out: Out, method: str, keepdims: bool
+) -> Array:
+    x, levels = as_arrays(a, q)
+    if x.dtype.kind == "c" or (x.dtype.kind == "b" and method not in _DISCRETE):
+        raise TypeError(f"{name} needs real numbers, not {x.dtype}")
+    if method not in _METHODS:
+        raise ValueError(f"{name}: the method must be one of {_METHODS}, not {method!r}")
+    whole = 100 if "percentile" in name else 1
+    outside = ValueError(f"{name}: q must lie between 0 and {whole}")
+    if not isinstance(q, Array) and not np.all((np.asarray(q) >= 0) & (np.asarray(q) <= whole)):
+        raise outside
+    widest = available(FLOAT64, x._form.float64)
+    fractions = storage.cast(levels, widest).reshape(-1) / whole
+    ranked = _Ranked(x, axis, name.startswith("nan"))
+    position = _position(method, storage.cast(ranked.count, widest), fractions)
+    if method in _DISCRETE:
+        result = ranked.at(position)
+    else:
+        own = float if type(q) in (int, float) or levels.dtype.kind != "f" else levels.dtype
+        below = unary("floor", position)
+        dtype = common_dtype((ranked.dtype, own), x._form.float64)
+        result = _between(ranked.at(below), ranked.at(below + 1), position - below, dtype)
+    result = ranked.finished(result, levels.shape, keepdims)
+    if isinstance(q, Array) and result.size:
+        fail_where(result, ~((fractions >= 0) & (fractions <= 1)), outside)
+    return deliver(name, result, out, "unsafe")
+
+
+def _between(low: Array, high: Array, share: Array, dtype: DType) -> Array:
+    """Measured from the nearer end, so that it is monotonic and exact at both."""
+    if low.dtype.kind != "f":
+        low, high = storage.cast(low, dtype), storage.cast(high, dtype)
+    gap = high - low
+    from_low = low + gap * storage.cast(share, dtype)
+    return where(share >= 0.5, high - gap * storage.cast(1 - share, dtype), from_low)
+
+
+def median(
+    a: ArrayLike,
+    axis: Axes = None,
+    out: Out = None,
+    overwrite_input: bool = False,
+    keepdims: bool = False,
+) -> Array:
+    """The middle element, or the mean of the middle two. NaN if there is one."""
+    return _median(as_array(a), axis, out, keepdims, False)
+
+
+def nanmedian(
+    a: ArrayLike,
+    axis: Axes = None,
+    out: Out = None,
+    overwrite_input: bool = False,
+    keepdims: bool = False,
+) -> Array:
+    """The median of the elements that are not NaN."""
+    return _median(as_array(a), axis, out, keepdims, True)
+
+
+def quantile(
+    a: ArrayLike,
+    q: ArrayLike,
+    axis: Axes = None,
+    out: Out = None,
+    overwrite_input: bool = False,
+    method: str = "linear",
+    keepdims: bool = False,
+) -> Array:
+    """The value below which the fraction `q` of the elements lie. NaN if there is one."""
+    return _quantile("quantile", a, q, axis, out, method, keepdims)
+
+
+def nanquantile(
+    a: ArrayLike,
+    q: ArrayLike,
+    axis: Axes = None,
+    out: Out = None,
+    overwrite_input: bool = False,
+    method: str = "linear",
+    keepdims: bool = False,
+) -> Array:
+    """The quantile of the elements that are not NaN."""
+    return _quantile("nanquantile", a, q, axis, out, method, keepdims)
+
+
+def percentile(
+    a: ArrayLike,
+    q: ArrayLike,
+    axis: Axes = None,
+    out: Out = None,
+    overwrite_input: bool = False,
+    method: str = "linear",
+    keepdims: bool = False,
+) -> Array:
+    """The value below which `q` percent of the elements lie. NaN if there is one."""
+    return _quantile("percentile", a, q, axis, out, method, keepdims)
+
+
+def nanpercentile(
+    a: ArrayLike,
+    q: ArrayLike,
+    axis: Axes = None,
+    out: Out = None,
+    overwrite_input: bool = False,
+    method: str = "linear",
+    keepdims: bool = False,
+) -> Array:
+    """The percentile of the elements that are not NaN."""
+    return _quantile("nanpercentile", a, q, axis, out, method, keepdims)
+
+
+def interp(
+    x: ArrayLike,
+    xp: ArrayLike,
+    fp: ArrayLike,
+    left: Any = None,
+    right: Any = None,
+    period: float | None = None,
+) -> Array:
+    """The piecewise linear function through the points `(xp, fp)`, at `x`. `xp` must rise."""
+    x, xp, fp = as_arrays(x, xp, fp)
+    if xp.ndim != 1 or fp.shape != xp.shape or not xp.size:
+        raise ValueError("interp: xp and fp must be of one dimension and one length, above 0")
+    if fp.dtype.kind == "c":
+        ends = [(None, None) if end is None else (end.real, end.imag) for end in (left, right)]
+        sides = zip(pairs.parts(fp), *ends, strict=True)
+        return pairs.from_parts(*[interp(x, xp, *side, period=period) for side in sides])
+    dtype = available(FLOAT64, x._form.float64)
+    x, xp, fp = (storage.cast(array, dtype) for array in (x, xp, fp))
+    if period is not None:
+        if not period:
+            raise ValueError("interp: the period must not be 0")
+        turn, left, right = abs(period), None, None
+        order = routines.argsort(xp % turn, 0)
+        x, xp, fp = x % turn, (xp % turn)[order], fp[order]
+        xp, fp = concat([xp[-1:] - turn, xp, xp[:1] + turn]), concat([fp[-1:], fp, fp[:1]])
+    after = searchsorted(xp, x, "right")
+    indices = (binary("maximum", after - 1, 0), binary("minimum", after, xp.size - 1))
+    (x0, x1), (y0, y1) = ([gather(t, {0: i}, 0, trusted=True) for i in indices] for t in (xp, fp))
+    slope = (y1 - y0) / (x1 - x0)
+    y = slope * (x - x0) + y0
+    # An infinite value at one end makes NaN from that end, and perhaps not from the other.
+    y = where(y == y, y, slope * (x - x1) + y1)
+    y = where((x == x0) | ((y != y) & (y0 == y1)), y0, y)
+    y = where(x < xp[0], fp[0] if left is None else left, y)
+    y = where(x > xp[-1], fp[-1] if right is None else right, y)
+    return storage.copy(where(x == x, y, x), dtype, "C", result_role(x.shape))

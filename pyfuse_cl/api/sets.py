@@ -1,0 +1,147 @@
+"""Distinct elements, in sorted order, and membership. Counting them waits for the device."""
+
+from __future__ import annotations
+
+import math
+from typing import Any, NamedTuple
+
+from numpy.lib.array_utils import normalize_axis_index
+from numpy.typing import ArrayLike
+
+from pyfuse_cl.api.manipulation import moveaxis
+from pyfuse_cl.api.positions import searchsorted
+from pyfuse_cl.handle import Array, elementwise, routines, storage
+from pyfuse_cl.handle.form import Role
+from pyfuse_cl.handle.gather import gather
+from pyfuse_cl.handle.reduction import reduce, scan
+from pyfuse_cl.handle.scatter import run_heads, write_distinct
+from pyfuse_cl.handle.transfer import as_array, as_arrays
+from pyfuse_cl.promotion import BOOL, INT64, common_dtype
+
+MOST_COMPARED = 32  # candidates; with more, a binary search is less work
+
+
+class UniqueAllResult(NamedTuple):
+    values: Array
+    indices: Array
+    inverse_indices: Array
+    counts: Array
+
+
+class UniqueCountsResult(NamedTuple):
+    values: Array
+    counts: Array
+
+
+class UniqueInverseResult(NamedTuple):
+    values: Array
+    inverse_indices: Array
+
+
+def _at(x: Array, positions: Array) -> Array:
+    return gather(x, {0: positions}, 0, trusted=True)
+
+
+def _heads(ranked: Array, equal_nan: bool) -> Array:
+    """Whether each element, or each row, of a sorted array differs from the one before it."""
+    if ranked.ndim == 2:
+        heads = storage.fill(ranked._cell.tape, True, BOOL, ranked.shape[:1])
+        heads[1:] = reduce("sum", ranked[1:] != ranked[:-1], 1, BOOL, False)
+        return heads
+    heads = run_heads(ranked)
+    if equal_nan and ranked.dtype.kind in "fc":
+        heads[1:] &= ranked[:-1] == ranked[:-1]
+    return heads
+
+
+def unique(
+    x: ArrayLike,
+    /,
+    return_index: bool = False,
+    return_inverse: bool = False,
+    return_counts: bool = False,
+    axis: int | None = None,
+    *,
+    equal_nan: bool = True,
+    sorted: bool = True,
+) -> Any:
+    """The distinct elements, or slices along `axis`, in order.
+
+    If asked, a tuple adds where each first occurs, which of them each element is, and their counts.
+    """
+    x = as_array(x)
+    tape, order = x._cell.tape, None
+    along = None if axis is None else normalize_axis_index(axis, x.ndim)
+    if along is None or x.ndim == 1:
+        items = x.reshape(-1)
+        order = routines.argsort(items, 0) if return_index or return_inverse else None
+    else:
+        slices = moveaxis(x, along, 0)
+        items = slices.reshape(len(slices), math.prod(slices.shape[1:]))
+        columns = [(column, False) for column in items.T[::-1]]
+        order = routines.lexsort(columns, 0) if columns else storage.iota(tape, len(items))
+    ranked = routines.sort(items, 0) if order is None else _at(items, order)
+    heads = _heads(ranked, equal_nan)
+    starts = routines.flat_positions(heads)
+    results = [_at(ranked, starts)]
+    if along is not None and x.ndim > 1:
+        results[0] = moveaxis(results[0].reshape(len(starts), *slices.shape[1:]), 0, along)
+    if return_index and order is not None:
+        results.append(_at(order, starts))
+    if return_inverse and order is not None:
+        inverse = storage.allocate(tape, INT64, order.shape)
+        write_distinct(inverse, order, scan("sum", heads, 0, INT64) - 1)
+        results.append(inverse.reshape(x.shape) if along is None else inverse)
+    if return_counts:
+        ends = storage.fill(tape, len(items), INT64, starts.shape)
+        ends[:-1] = starts[1:]
+        results.append(ends - starts)
+    return tuple(results) if len(results) > 1 else results[0]
+
+
+def unique_all(x: ArrayLike, /) -> UniqueAllResult:
+    """The distinct elements, their first positions, which each element is, and their counts."""
+    return UniqueAllResult(*unique(x, True, True, True, equal_nan=False))
+
+
+def unique_counts(x: ArrayLike, /) -> UniqueCountsResult:
+    """The distinct elements, and how often each occurs."""
+    return UniqueCountsResult(*unique(x, return_counts=True, equal_nan=False))
+
+
+def unique_inverse(x: ArrayLike, /) -> UniqueInverseResult:
+    """The distinct elements, and which of them each element is."""
+    return UniqueInverseResult(*unique(x, return_inverse=True, equal_nan=False))
+
+
+def unique_values(x: ArrayLike, /) -> Array:
+    """The distinct elements, in order. No NaN equals another."""
+    values: Array = unique(x, equal_nan=False)
+    return values
+
+
+def isin(
+    x1: ArrayLike,
+    x2: ArrayLike,
+    /,
+    assume_unique: bool = False,
+    invert: bool = False,
+    *,
+    kind: str | None = None,
+) -> Array:
+    """Whether each element of `x1` equals some element of `x2`."""
+    elements, candidates = as_arrays(x1, x2)
+    candidates = candidates.reshape(-1)
+    if candidates.size <= MOST_COMPARED:
+        found = reduce("sum", elements[..., None] == candidates, -1, BOOL, False)
+    else:
+        searched = elements
+        if elements.dtype.kind in "iu" and candidates.dtype.kind in "iu":
+            searched = storage.cast(elements, candidates.dtype)  # a wrapped value fails the `==`
+        else:
+            dtypes = (elements.dtype, candidates.dtype)
+            candidates = storage.cast(candidates, common_dtype(dtypes, elements._form.float64))
+        table = routines.sort(candidates, 0)
+        nearest = elementwise.binary("minimum", searchsorted(table, searched), table.size - 1)
+        found = _at(table, nearest) == elements
+    return storage.copy(~found if invert else found, order="C", role=Role.ARRAY)

@@ -1,0 +1,108 @@
+"""Records sorts, selection by a mask, and counts."""
+
+from __future__ import annotations
+
+from functools import lru_cache
+
+from pyfuse_cl.graph import Indexed, Kind, Operand, instruction
+from pyfuse_cl.handle import elementwise, gather, pairs, reduction, storage
+from pyfuse_cl.handle.array import Array
+from pyfuse_cl.handle.form import CACHE_SIZE, Form, Recipe, Role, arranged, form_of
+from pyfuse_cl.layout import Layout, broadcast, dense, ordered
+from pyfuse_cl.promotion import BOOL, INT64
+
+
+@lru_cache(maxsize=CACHE_SIZE)
+def _sort_recipe(kind: Kind, source: Form, axis: int, descending: bool) -> Recipe:
+    shape = source.shape
+    dtype = INT64 if kind is Kind.ARGSORT else source.dtype
+    order = (*[other for other in range(len(shape)) if other != axis], axis)
+    form = form_of(dtype, ordered(shape, order), source.float64, Role.ARRAY)
+    if not form.size:
+        return Recipe(instruction(Kind.EMPTY, dtype, (0,)), form)
+    operands = arranged([Operand(source.dtype, source.layout)], shape, order)
+    direction = "descending" if descending else "ascending"
+    visited = tuple(shape[other] for other in order)
+    return Recipe(instruction(kind, dtype, visited, operands, fold=direction), form)
+
+
+def sort(x: Array, axis: int, descending: bool = False) -> Array:
+    """`x` stably sorted, with NaN last. `axis` counts from the front, and is stored innermost."""
+    if x.dtype.kind == "c":
+        return along_lines(x, argsort(x, axis, descending), axis)
+    recipe = _sort_recipe(Kind.SORT, x._form, axis, descending)
+    return storage.emit(x._cell.tape, recipe, (x._cell,))
+
+
+def argsort(x: Array, axis: int, descending: bool = False) -> Array:
+    """The positions that `sort` takes its elements from."""
+    if x.dtype.kind != "c":
+        recipe = _sort_recipe(Kind.ARGSORT, x._form, axis, descending)
+        return storage.emit(x._cell.tape, recipe, (x._cell,))
+    real, imaginary = pairs.parts(x)
+    # NumPy's order: numbers, then a NaN imaginary part, then a NaN real part, then both.
+    nans = elementwise.where(real != real, 2, 0).astype("u1") + (imaginary != imaginary)
+    return lexsort([(imaginary, descending), (real, descending), (nans, False)], axis)
+
+
+def lexsort(keys: list[tuple[Array, bool]], axis: int) -> Array:
+    """The positions that sort by the last key, then the one before. Each says if it descends."""
+    (first, descending), *others = keys
+    order = argsort(first, axis, descending)
+    for key, descending in others:
+        order = along_lines(order, argsort(along_lines(key, order, axis), axis, descending), axis)
+    return order
+
+
+def along_lines(x: Array, positions: Array, axis: int) -> Array:
+    """Each line of `x` along `axis` at its own `positions`, which are known to be in range."""
+    offset, extents, strides = x._form.layout
+    lines = Layout(offset, (*extents[:axis], 1, *extents[axis + 1 :]), strides)
+    return gather.gather_at(x, broadcast(lines, positions.shape), {axis: positions})
+
+
+def true_count(mask: Array) -> int:
+    """How many elements of a bool array are true. This waits for the device."""
+    return int(reduction.reduce("sum", mask, None, INT64, False))
+
+
+def compress(mask: Array, x: Array, count: int) -> Array:
+    """The `count` elements of `x`, in C order, where a bool array of the same shape is true."""
+    tape = x._cell.tape
+    if x.dtype.kind == "c":
+        real, imaginary = pairs.parts(x)
+        return pairs.from_parts(compress(mask, real, count), compress(mask, imaginary, count))
+    if not count:
+        return storage.allocate(tape, x.dtype, (0,))
+    reads = [Operand(BOOL, mask._form.layout), Operand(x.dtype, x._form.layout)]
+    operands = arranged(reads, x.shape, tuple(range(x.ndim)))
+    step = instruction(Kind.COMPRESS, x.dtype, x.shape, operands, indexed=(Indexed(count, 1),))
+    form = form_of(x.dtype, dense((count,)), x._form.float64, Role.ARRAY)
+    return storage.emit(tape, Recipe(step, form), (mask._cell, x._cell))
+
+
+def flat_positions(mask: Array) -> Array:
+    """Where in C order a bool array is true."""
+    positions = storage.iota(mask._cell.tape, mask.size).reshape(mask.shape)
+    return compress(mask, positions, true_count(mask))
+
+
+def positions(mask: Array) -> list[Array]:
+    """Where a bool array is true, as an array for each axis. A 0-d mask counts as 1-d."""
+    rest, found = flat_positions(mask), []
+    for extent in reversed(mask.shape[1:]):
+        quotient = rest // (extent or 1)
+        found.append(rest - quotient * extent)
+        rest = quotient
+    return [rest, *reversed(found)]
+
+
+def count(x: Array, bins: int) -> Array:
+    """How often each integer from 0 up to `bins` occurs in `x`. Other values are skipped."""
+    tape = x._cell.tape
+    if not x.size or not bins:
+        return storage.fill(tape, 0, INT64, (bins,))
+    operands = arranged([Operand(x.dtype, x._form.layout)], x.shape, tuple(range(x.ndim)))
+    step = instruction(Kind.COUNT, INT64, x.shape, operands, indexed=(Indexed(bins, 1),))
+    form = form_of(INT64, dense((bins,)), x._form.float64, Role.ARRAY)
+    return storage.emit(tape, Recipe(step, form), (x._cell,))

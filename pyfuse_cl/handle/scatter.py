@@ -1,0 +1,206 @@
+"""Records writes through integer arrays. The result never depends on which work-item runs first."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from pyfuse_cl.graph import Indexed, Kind, Operand, instruction
+from pyfuse_cl.handle import elementwise, gather, indexing, pairs, routines, shaping, storage
+from pyfuse_cl.handle.array import Array
+from pyfuse_cl.handle.form import Recipe, Role, arranged, form_of
+from pyfuse_cl.handle.transfer import from_host
+from pyfuse_cl.layout import Layout, Shape, dense
+from pyfuse_cl.ops import OPS
+from pyfuse_cl.promotion import INT32, INT64, DType, loop_dtypes
+from pyfuse_cl.stream import write
+
+_UINT32: DType = np.dtype("uint32")
+_WRAPPING = ("add", "subtract", "multiply", "bitwise_and", "bitwise_or", "bitwise_xor")
+
+Indices = Mapping[int, Array]
+"""Index arrays of one shape, by the axis that each selects from."""
+
+
+def assign(picks: indexing.Picks, value: Any) -> None:
+    """Writes `value` over what `picks` selects. Where indices repeat, the last one wins."""
+    x, picked = picks.view, picks.shape
+    if type(value) is not Array:
+        value = from_host(x._cell.tape, value, x.dtype)
+    values = _spread(storage.cast(value, x.dtype), picks)
+    indices = given = _on_device(picks)
+    if values.size:
+        steps = zip(picked, values._form.layout.strides, strict=False)
+        if not picks.distinct and any(extent > 1 and stride for extent, stride in steps):
+            indices = _only_where(x, indices, _is_last(x, indices, picked))
+        _write(x, indices, values)
+        _check(picks, given)
+
+
+def write_distinct(x: Array, positions: Array, values: Array) -> None:
+    """Writes into a 1-d array at positions that are known to be in range and to differ."""
+    if values.size:
+        _write(x, {0: positions}, values)
+
+
+def apply_at(op_name: str, x: Array, key: Any, values: Any = None) -> None:
+    """NumPy's `ufunc.at` for a row of the op table: repeated indices each take effect, in order.
+
+    An associative op may regroup the steps for an element that is indexed over 1,024 times.
+    """
+    op = OPS[op_name]
+    if (values is None) != (op.arity == 1):
+        raise ValueError(f"{op_name}.at takes {'no' if op.arity == 1 else 'a'} second operand")
+    if values is not None and type(values) is not Array:
+        values = from_host(x._cell.tape, values)
+    operands = [] if values is None else [values]
+    picks = indexing.picks_of(x, key)
+    if picks is None or picks.distinct:
+        x[key] = elementwise.apply(op_name, x[key], *operands)
+    elif x.dtype.kind == "c" and op_name in ("add", "subtract"):
+        parts = pairs.parts(storage.cast(values, x.dtype).copy())
+        for part, value in zip(pairs.parts(x), parts, strict=True):
+            apply_at(op_name, part, key, value)
+    else:
+        if op_name in _WRAPPING and x.dtype.kind in "iu" and values.dtype.kind in "biu":
+            operands = [storage.cast(values, x.dtype)]  # the low bits depend on no others
+        _fold_into(op_name, picks, operands)
+
+
+def _fold_into(op_name: str, picks: indexing.Picks, operands: list[Array]) -> None:
+    """Sorts the points by the element that they name, and folds each run of them into one."""
+    x, op, count = picks.view, OPS[op_name], math.prod(picks.shape)
+    assert op.ufunc is not None
+    *dtypes, result = loop_dtypes(op.ufunc, tuple(y.dtype for y in (x, *operands)), x._form.float64)
+    if result is not dtypes[0] or result.kind == "c":
+        raise TypeError(f"{op_name}.at is not supported for {dtypes[0]}")
+    spread = [_spread(operand, picks) for operand in operands]
+    given = _on_device(picks)
+    if not count or not x.size:
+        return
+    slots = _slots(x, given).reshape(-1)
+    order = routines.argsort(slots, 0)
+
+    def in_order(points: Array) -> Array:
+        flat = points.reshape(count, *points.shape[len(picks.shape) :])
+        return gather.gather(flat, {0: order}, 0, trusted=True)
+
+    indices = {axis: in_order(index) for axis, index in given.items()}
+    slots = gather.gather(slots, {0: order}, 0, trusted=True)
+    old = gather.gather(x, indices, 0, trusted=True)
+    inputs = [slots[(..., *[None] * (old.ndim - 1))], old, *map(in_order, spread)]
+    reads = [
+        Operand(d, y._form.layout) for d, y in zip([slots.dtype, *dtypes], inputs, strict=True)
+    ]
+    step = instruction(
+        Kind.FOLD_RUNS, x.dtype, old.shape, arranged(reads, old.shape, _rows(old)), op=op
+    )
+    form = form_of(x.dtype, dense(old.shape), x._form.float64, Role.ARRAY)
+    folded = storage.emit(x._cell.tape, Recipe(step, form), tuple(y._cell for y in inputs))
+    _write(x, _only_where(x, indices, run_heads(slots)), folded)
+    _check(picks, given)
+    if op_name == "pow" and result.kind == "i":
+        error = ValueError("Integers to negative integer powers are not allowed.")
+        elementwise.fail_where(x, operands[0] < 0, error)
+
+
+def run_heads(x: Array) -> Array:
+    """Whether each element of a 1-d array differs from the one before it."""
+    heads = storage.fill(x._cell.tape, True, np.dtype(bool), x.shape)
+    heads[1:] = x[1:] != x[:-1]
+    return heads
+
+
+def _rows(x: Array) -> Shape:
+    return tuple(range(x.ndim))
+
+
+def _slots(x: Array, indices: Indices) -> Array:
+    """A number for the element that each point names, in as few bytes as will tell them apart."""
+    slots: Any = 0
+    for axis, index in indices.items():
+        extent, index = x.shape[axis], storage.cast(index, INT64)
+        slots = slots * extent + elementwise.where(index < 0, index + extent, index)
+    size = math.prod(x.shape[axis] for axis in indices)
+    return storage.cast(slots, np.min_scalar_type(size - 1))
+
+
+def _spread(values: Array, picks: indexing.Picks) -> Array:
+    """`values` stretched over the selection, with the axes of the index arrays first."""
+    x, at, picked = picks.view, picks.at, picks.shape
+    kept = [extent for axis, extent in enumerate(x.shape) if axis not in picks.indices]
+    shape = (*kept[:at], *picked, *kept[at:])
+    while values.ndim > len(shape) and values.shape[0] == 1:
+        values = values[0, ...]
+    end = at + len(picked)
+    order = (*range(at, end), *range(at), *range(end, len(shape)))
+    return shaping.transpose(shaping.broadcast_to(values, shape), order)
+
+
+def _on_device(picks: indexing.Picks) -> Indices:
+    """The index arrays, after the checks that need no wait."""
+    x, placed = picks.view, {}
+    if x._form.role is Role.READ_ONLY:
+        raise ValueError("assignment destination is read-only")
+    for axis, index in picks.indices.items():
+        if 0 not in picks.shape or not index.shape:
+            gather.check_before(index, picks.named_axes.get(axis, axis), x.shape[axis])
+        if not isinstance(index, Array):
+            index = from_host(x._cell.tape, index, INT32 if x.shape[axis] < 2**31 else INT64)
+        elif index._cell is x._cell:
+            index = index.copy()  # it is checked after the write
+        placed[axis] = shaping.broadcast_to(index, picks.shape)
+    return placed
+
+
+def _check(picks: indexing.Picks, indices: Indices) -> None:
+    x = pairs.real(picks.view)
+    for axis, name in picks.named_axes.items():
+        if isinstance(picks.indices[axis], Array):
+            gather.check_on_device(x, indices[axis], name, x.shape[axis])
+
+
+def _is_last(x: Array, indices: Indices, picked: Shape) -> Array:
+    """Whether each point is the last to name its element. It costs the points, not the array."""
+    tape, count = x._cell.tape, math.prod(picked)
+    if count > 2**32:
+        raise ValueError("an assignment through index arrays takes at most 2**32 points")
+    latest = storage.allocate(tape, _UINT32, tuple(x.shape[axis] for axis in indices))
+    own = dict(enumerate(indices.values()))
+    numbers = storage.cast(storage.iota(tape, count), _UINT32).reshape(picked)
+    _write(latest, own, storage.fill(tape, 0, _UINT32, picked))
+    _write(latest, own, numbers, "max")
+    return gather.gather(latest, own, 0, trusted=True) == numbers
+
+
+def _only_where(x: Array, indices: Indices, wanted: Array) -> Indices:
+    """The indices with the other points moved out of range, where a scatter skips them."""
+    axis, index = next(iter(indices.items()))
+    return {**indices, axis: elementwise.where(wanted, storage.cast(index, INT64), x.shape[axis])}
+
+
+def _write(x: Array, indices: Indices, values: Array, fold: str | None = None) -> None:
+    """`values` has the axes of the index arrays, and then those of `x` that they leave."""
+    if x.dtype.kind == "c":
+        x, values = pairs.as_pairs(x), pairs.as_pairs(values)
+    offset, extents, strides = x._form.layout
+    cell, shape = x._cell, values.shape
+    kept = tuple(stride for axis, stride in enumerate(strides) if axis not in indices)
+    reads = [Operand(x.dtype, values._form.layout)]
+    for index in indices.values():
+        start, lengths, steps = index._form.layout
+        widened = Layout(start, lengths + (1,) * len(kept), steps + (0,) * len(kept))
+        reads.append(Operand(INT64, widened))
+    step = instruction(
+        Kind.SCATTER,
+        x.dtype,
+        shape,
+        (Operand(x.dtype, dense((cell.size,))), *arranged(reads, shape, _rows(values))),
+        fold=fold,
+        region=Layout(offset, shape, (0,) * (len(shape) - len(kept)) + kept),
+        indexed=tuple(Indexed(extents[axis], strides[axis]) for axis in indices),
+    )
+    write(cell, step, (cell, values._cell, *[index._cell for index in indices.values()]))

@@ -1,0 +1,16 @@
+## Declares `before`, the sum of `value` over the earlier work-items of the group, and `total`.
+<%def name="exclusive(k, value, before, total)">
+    <% sums = k.local("running", k.index, k.group_size) %>
+    ${k.index} ${before} = ${value};
+    barrier(CLK_LOCAL_MEM_FENCE);
+    ${sums}[item] = ${before};
+    barrier(CLK_LOCAL_MEM_FENCE);
+% for level in range(k.group_size.bit_length() - 1):
+    ${before} += item >= ${1 << level} ? ${sums}[item - ${1 << level}] : 0;
+    barrier(CLK_LOCAL_MEM_FENCE);
+    ${sums}[item] = ${before};
+    barrier(CLK_LOCAL_MEM_FENCE);
+% endfor
+    ${before} -= ${value};
+    const ${k.index} ${total} = ${sums}[${k.group_size - 1}];
+</%def>

@@ -1,0 +1,83 @@
+"""Distinct values, histograms, order statistics and interpolation."""
+
+import warnings
+
+import numpy as np
+import pytest
+from numpy_checks import assert_matches, assert_same_results, numbers
+
+import pyfuse_cl as pf
+from pyfuse_cl.api.quantiles import _METHODS
+
+
+def test_bincount_counts_few_bins_and_many(device):
+    for size, bins in [(1, 1), (100_001, 3), (100_001, 4000), (50_000, 300_000)]:
+        host = numbers(size, "i4", 0, bins)
+        assert_matches((pf.bincount(pf.asarray(host), minlength=5), np.bincount(host, minlength=5)))
+    assert_matches((pf.bincount([], minlength=2), np.zeros(2, int)))
+
+
+def test_weights_are_added_in_numpys_order():
+    host, weights = numbers(5000, "i8", 0, 100), np.random.default_rng(0).random(5000)
+    assert_matches((pf.bincount(host, weights), np.bincount(host, weights)))
+
+
+def test_histograms_put_values_on_an_edge_where_numpy_does():
+    host = np.append(np.linspace(-1, 2, 3001, dtype="f4"), numbers(5000) / 10)
+
+    def results(xp, x):
+        found = [*xp.histogram(x, 30), *xp.histogram(xp.where(x > 1.5, np.nan, x), 7, (0, 0.7))]
+        found += xp.histogram(x, [-0.5, 0, 0, 0.1, 2], weights=xp.floor(x * 4))
+        return [*found, *xp.histogram((x * 50).astype("i1"), density=True), *xp.histogram(x[:0])]
+
+    assert_same_results(results, host)
+
+
+def test_unique_finds_values_positions_and_counts():
+    host = numbers((50, 100), low=-300, high=300)
+    host[::7, 3] = np.nan
+
+    def results(xp, x):
+        found = [*xp.unique_all(x), *xp.unique(x, return_counts=True), xp.unique(x[:0])]
+        rows = xp.unique(x[:3, 4:] > 0, True, True, True, axis=1)
+        return [y.copy() for y in [*found, *rows]]
+
+    assert_same_results(results, host)
+
+
+def test_medians_spread_nan_or_skip_it():
+    host = np.random.default_rng(0).random((6, 41, 10), np.float32)
+    host[0, 3, 4] = host[1] = np.nan
+
+    def results(xp, x):
+        found = [xp.median(x, 1), xp.nanmedian(x, (1, 2), keepdims=True), xp.median(x[2:])]
+        found += [xp.nanpercentile(x, [10, 55.5], -1), xp.quantile(x, 0.3, -1), xp.median(x[:0])]
+        return [y.copy() for y in found]
+
+    with warnings.catch_warnings(action="ignore", category=RuntimeWarning):
+        assert_same_results(results, host)
+
+
+def test_every_method_of_quantile_matches_numpy():
+    host, levels = numbers((3, 20), "i4", -99, 99), np.linspace(0, 1, 41)
+    x = pf.asarray(host)
+    assert_matches(
+        *[
+            (pf.quantile(x, levels, 1, method=m), np.quantile(host, levels, 1, method=m).copy())
+            for m in _METHODS
+        ]
+    )
+
+
+def test_a_level_out_of_range_on_the_device_fails_the_result():
+    with pytest.raises(ValueError, match="between 0 and 100"):
+        float(pf.percentile(numbers(9), pf.asarray(101.0)))
+
+
+def test_interp_matches_numpy_bit_for_bit():
+    rng = np.random.default_rng(0)
+    xp, fp = np.sort(rng.random(20)), rng.random(20)
+    x = np.concatenate([rng.uniform(-0.5, 1.5, 3000), xp, [np.nan]])
+    assert_same_results(
+        lambda m, *arrays: [m.interp(*arrays, right=7), m.interp(*arrays, period=0.7)], x, xp, fp
+    )
