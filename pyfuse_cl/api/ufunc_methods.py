@@ -14,11 +14,12 @@ from numpy.typing import ArrayLike, DTypeLike
 
 from pyfuse_cl.api import statistical, utility
 from pyfuse_cl.api.manipulation import broadcast_shapes, concat, expand_dims, moveaxis, stack
-from pyfuse_cl.handle import Array, elementwise, shaping, storage, transfer
+from pyfuse_cl.handle import Array, elementwise, scatter, shaping, storage, transfer
 from pyfuse_cl.handle.form import Role, result_role
 from pyfuse_cl.handle.outputs import Out, check_cast, deliver, only_output
 from pyfuse_cl.handle.reduction import Axes, scan
 from pyfuse_cl.handle.transfer import as_array, as_arrays
+from pyfuse_cl.ops import OPS
 from pyfuse_cl.promotion import BOOL, SCALAR_TYPES, DType, available, supported
 
 _REDUCTIONS: dict[str, Callable[..., Array]] = {
@@ -90,7 +91,11 @@ class Methods:
 
     def at(self, x: Array, indices: Any, values: ArrayLike | None = None, /) -> None:
         """Applies the function in place, once for each time that an element is indexed."""
-        raise NotImplementedError("ufunc.at")
+        if not isinstance(x, Array):
+            raise TypeError(f"{self.name}.at writes into an Array, not {type(x).__name__}")
+        if self.name not in OPS:
+            raise TypeError(f"{self.name}.at is not implemented")
+        scatter.apply_at(self.name, x, indices, values)
 
     def reduce(
         self,

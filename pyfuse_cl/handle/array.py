@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import operator
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from types import ModuleType
 from typing import TYPE_CHECKING, Any, final
 
@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from pyfuse_cl.handle.form import Form, Role
+from pyfuse_cl.handle.methods import NumpyMethods
 from pyfuse_cl.layout import Shape
 from pyfuse_cl.promotion import BOOL, DType
 from pyfuse_cl.stream import Cell, tape_for
@@ -20,11 +21,10 @@ if TYPE_CHECKING:
 
 
 @final
-class Array:
+class Array(NumpyMethods):
     """An array on an OpenCL device. Operations on it are recorded, and run when a value is read."""
 
     __slots__ = ("__weakref__", "_cell", "_form")
-    __hash__ = None  # type: ignore[assignment]
 
     _cell: Cell
     _form: Form
@@ -39,6 +39,10 @@ class Array:
     @property
     def shape(self) -> Shape:
         return self._form.shape
+
+    @shape.setter
+    def shape(self, shape: Any) -> None:
+        self._form = shaping.reshape(self, shape, copy=False)._form
 
     @property
     def ndim(self) -> int:
@@ -113,8 +117,11 @@ class Array:
             raise ValueError("to_device takes no stream: call it inside `with Stream(...)`")
         return transfer.converted(self, tape_for(device), None, None, None)
 
-    def item(self) -> Any:
-        """The only element, as a Python number."""
+    def item(self, *index: Any) -> Any:
+        """The only element, or that at a flat position or at coordinates, as a Python number."""
+        if index:
+            at = index[0] if len(index) == 1 else index
+            return (self if isinstance(at, tuple) else self.reshape(-1))[at].item()
         if self.size != 1:
             raise ValueError("can only convert an array of size 1 to a Python scalar")
         return transfer.to_host(self).item()
@@ -130,6 +137,11 @@ class Array:
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **options: Any) -> Any:
         return ufuncs.dispatch(ufunc, method, inputs, options)
+
+    def __array_function__(
+        self, function: Any, types: Collection[type], arguments: Any, options: dict[str, Any]
+    ) -> Any:
+        return ufuncs.dispatch_function(function, types, arguments, options)
 
     def __array_namespace__(self, /, *, api_version: str | None = None) -> ModuleType:
         return standard.namespace(api_version)
@@ -155,7 +167,12 @@ class Array:
         return storage.copy(self)
 
     def __reduce__(self) -> tuple[Callable[..., Array], tuple[object, ...]]:
-        return transfer.as_array, (transfer.to_host(self),)
+        return pickling.reduce(self)
+
+    def __hash__(self) -> int:
+        if self._form.role is not Role.SCALAR:
+            raise TypeError("unhashable type: 'Array'")
+        return hash(self.item())  # like the NumPy scalar that it stands for, it never changes
 
     def __repr__(self) -> str:
         values = np.array2string(transfer.to_host(self), separator=", ", prefix="Array(")
@@ -380,6 +397,7 @@ from pyfuse_cl.handle import (  # noqa: E402
     elementwise,
     indexing,
     pairs,
+    pickling,
     reduction,
     shaping,
     standard,

@@ -232,3 +232,15 @@ def tensordot(left: Array, right: Array, left_summed: Shape, right_summed: Shape
         multiply = partial(tensordot, left_summed=left_summed, right_summed=right_summed)
         return complex_reduction.product(multiply, left, right)
     return _product(_tensordot(left._form, right._form, left_summed, right_summed), left, right)
+
+
+@lru_cache(maxsize=CACHE_SIZE)
+def _aligned_contraction(left: Form, right: Form, summed: int) -> tuple[Folding, DType]:
+    return _contraction(left, right, [left.layout, right.layout], 0, summed, False)
+
+
+def contract(left: Array, right: Array, summed: int) -> Array:
+    """Multiplies two arrays that broadcast together, and sums the last `summed` axes."""
+    if _either_is_complex(left, right):
+        return complex_reduction.product(partial(contract, summed=summed), left, right)
+    return _product(_aligned_contraction(left._form, right._form, summed), left, right)

@@ -9,39 +9,23 @@ from collections.abc import Sequence
 from numpy.linalg import LinAlgError
 from numpy.typing import ArrayLike, DTypeLike
 
-from pyfuse_cl.api import statistical
+from pyfuse_cl.api import products, rearranging, statistical
 from pyfuse_cl.api.creation import eye
-from pyfuse_cl.api.manipulation import broadcast_to, moveaxis, stack
-from pyfuse_cl.handle import Array, storage
-from pyfuse_cl.handle.form import Role, form_of
+from pyfuse_cl.api.manipulation import broadcast_to
+from pyfuse_cl.handle import Array
 from pyfuse_cl.handle.outputs import Out, deliver
 from pyfuse_cl.handle.transfer import as_array, as_arrays
-from pyfuse_cl.layout import Layout
 from pyfuse_cl.linalg.factorisations import inv
 
 
 def cross(x1: ArrayLike, x2: ArrayLike, /, *, axis: int = -1) -> Array:
     """The cross products of the vectors of three elements along `axis`."""
-    a, b = (moveaxis(x, axis, -1) for x in as_arrays(x1, x2))
-    if a.shape[-1] != 3 or b.shape[-1] != 3:
-        raise ValueError(f"cross needs vectors of 3 elements, not {a.shape[-1]} and {b.shape[-1]}")
-    components = [
-        a[..., i] * b[..., j] - a[..., j] * b[..., i] for i, j in ((1, 2), (2, 0), (0, 1))
-    ]
-    return moveaxis(stack(components, -1), -1, axis)
+    return products.cross(x1, x2, axis=axis)
 
 
 def diagonal(x: ArrayLike, /, *, offset: int = 0) -> Array:
     """A read-only view of a diagonal of the last two axes, above the main one if positive."""
-    x, offset = as_array(x), operator.index(offset)
-    if x.ndim < 2:
-        raise ValueError("a diagonal needs an array of at least two dimensions")
-    start, (*batch, rows, columns), (*steps, down, across) = x._form.layout
-    row, column = max(-offset, 0), max(offset, 0)
-    length = max(min(rows - row, columns - column), 0)
-    start += row * down + column * across if length else 0
-    layout = Layout(start, (*batch, length), (*steps, down + across))
-    return storage.wrap(x._cell, form_of(x.dtype, layout, x._form.float64, Role.READ_ONLY))
+    return rearranging.diagonal(x, offset, -2, -1)
 
 
 def trace(x: ArrayLike, /, *, offset: int = 0, dtype: DTypeLike | None = None) -> Array:

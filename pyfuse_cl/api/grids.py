@@ -1,0 +1,250 @@
+"""NumPy's coordinate grids, spaced samples and index helpers."""
+
+from __future__ import annotations
+
+import functools
+import math
+import operator
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, DTypeLike
+
+from pyfuse_cl.api.creation import DeviceLike, arange, asarray, eye, linspace, meshgrid, ones, tril
+from pyfuse_cl.api.data_types import result_type
+from pyfuse_cl.api.manipulation import broadcast_to, concat, moveaxis, stack
+from pyfuse_cl.api.stacking import column_stack, hstack
+from pyfuse_cl.handle import Array, storage
+from pyfuse_cl.handle.elementwise import binary, fail_where, unary
+from pyfuse_cl.handle.form import axis_order
+from pyfuse_cl.handle.shaping import Integers, as_shape
+from pyfuse_cl.handle.transfer import as_array, as_arrays
+from pyfuse_cl.promotion import FLOAT64, INT64, available, common_dtype, supported
+
+
+def _samples(span: slice) -> Array:
+    """The values of a slice, whose step is a number of points if it is imaginary."""
+    start = 0 if span.start is None else span.start
+    if isinstance(span.step, complex | np.complexfloating):
+        points: Array = linspace(start, span.stop, int(abs(span.step)))
+        return points
+    return arange(start, span.stop, span.step)
+
+
+class _Grid:
+    """Indexed with slices, gives the coordinates of a grid."""
+
+    def __init__(self, sparse: bool) -> None:
+        self._sparse = sparse
+
+    def __getitem__(self, key: slice | Sequence[slice]) -> Any:
+        if isinstance(key, slice):
+            return _samples(key)
+        axes = [_samples(span) for span in key]
+        dtype = result_type(*axes)
+        axes = [storage.cast(axis, dtype) for axis in axes]
+        grids = meshgrid(*axes, copy=False, sparse=self._sparse, indexing="ij")
+        return grids if self._sparse else stack(grids)
+
+
+class _Joiner:
+    """Indexed with arrays, numbers and slices, joins them."""
+
+    def __init__(self, as_columns: bool) -> None:
+        self._as_columns = as_columns
+
+    def __getitem__(self, key: Any) -> Array:
+        entries = key if isinstance(key, tuple) else (key,)
+        if any(isinstance(entry, str) for entry in entries):
+            raise ValueError("r_ and c_ take no string directives: use `concatenate`")
+        given = [_samples(entry) if isinstance(entry, slice) else entry for entry in entries]
+        pieces = as_arrays(*given)
+        weak = (int, float, complex)
+        dtype = result_type(
+            *[g if type(g) in weak else x for g, x in zip(given, pieces, strict=True)]
+        )
+        dtype = available(dtype, pieces[0]._form.float64)
+        pieces = [storage.cast(x, dtype) for x in pieces]
+        if self._as_columns:
+            return concat([column_stack([x]) if x.ndim < 2 else x for x in pieces], -1)
+        return hstack(pieces) if all(x.ndim < 2 for x in pieces) else concat(pieces)
+
+
+mgrid = _Grid(sparse=False)
+ogrid = _Grid(sparse=True)
+r_ = _Joiner(as_columns=False)
+c_ = _Joiner(as_columns=True)
+
+
+def indices(dimensions: Integers, dtype: DTypeLike = int, sparse: bool = False) -> Any:
+    """The coordinates of every element of an array of this shape, stacked by axis."""
+    axes = [arange(extent, dtype=dtype) for extent in as_shape(dimensions)]
+    grids = meshgrid(*axes, copy=False, sparse=sparse, indexing="ij")
+    return grids if sparse else stack(grids)
+
+
+def fromfunction(
+    function: Callable[..., Any], shape: Integers, *, dtype: DTypeLike = float, **kwargs: Any
+) -> Any:
+    """`function` of the coordinates of an array of this shape."""
+    return function(*meshgrid(*indices(shape, dtype, sparse=True), indexing="ij"), **kwargs)
+
+
+def ix_(*args: ArrayLike) -> tuple[Array, ...]:
+    """Index vectors, shaped to select their cross product."""
+    vectors = as_arrays(*args)
+    if any(x.ndim != 1 for x in vectors):
+        raise ValueError("ix_ takes arrays of one dimension")
+    vectors = [x.nonzero()[0] if x.dtype.kind == "b" else x for x in vectors]
+    vectors = [x if x.size else storage.cast(x, INT64) for x in vectors]
+    return meshgrid(*vectors, copy=False, sparse=True, indexing="ij")
+
+
+def identity(n: int, dtype: DTypeLike | None = None, *, device: DeviceLike = None) -> Array:
+    """The `n` by `n` identity matrix."""
+    return eye(n, dtype=dtype, device=device)
+
+
+def tri(N: int, M: int | None = None, k: int = 0, dtype: DTypeLike = float) -> Array:
+    """A matrix with ones on and below diagonal `k`."""
+    return tril(ones((N, N if M is None else M), dtype), k)
+
+
+def diag_indices(n: int, ndim: int = 2) -> tuple[Array, ...]:
+    """The indices of the main diagonal."""
+    return (arange(n),) * ndim
+
+
+def tril_indices(n: int, k: int = 0, m: int | None = None) -> tuple[Array, ...]:
+    """The indices on and below diagonal `k` of an `n` by `m` matrix."""
+    return tri(n, m, k, bool).nonzero()  # type: ignore[no-any-return]
+
+
+def triu_indices(n: int, k: int = 0, m: int | None = None) -> tuple[Array, ...]:
+    """The indices on and above diagonal `k` of an `n` by `m` matrix."""
+    return (~tri(n, m, k - 1, bool)).nonzero()  # type: ignore[no-any-return]
+
+
+def _as_indices(name: str, x: Array) -> Array:
+    if x.dtype.kind not in "biu":
+        raise TypeError(f"{name} takes integers, not {x.dtype}")
+    return storage.copy(x, INT64)
+
+
+def _inside(index: Array, extent: int, message: str) -> Array:
+    if index.size:
+        fail_where(index, (index < 0) | (index >= extent), ValueError(message))
+    return index
+
+
+def unravel_index(indices: ArrayLike, shape: Integers, order: str = "C") -> tuple[Array, ...]:
+    """The coordinates of positions in a flattened array of this shape."""
+    extents = as_shape(shape)
+    flat, count = _as_indices("unravel_index", as_array(indices)), math.prod(extents)
+    flat = _inside(flat, count, f"an index is out of bounds for an array of size {count}")
+    found = {}
+    for axis in reversed(axis_order(order, len(extents))):
+        flat, found[axis] = divmod(flat, extents[axis])
+    return tuple(found[axis] for axis in range(len(extents)))
+
+
+def ravel_multi_index(
+    multi_index: Any, dims: Integers, mode: Any = "raise", order: str = "C"
+) -> Array:
+    """The positions of coordinates in a flattened array. `mode` is "raise", "wrap" or "clip"."""
+    extents, coordinates = as_shape(dims), as_arrays(*multi_index)
+    modes = [mode] * len(extents) if isinstance(mode, str) else mode
+    if not len(coordinates) == len(modes) == len(extents):
+        raise ValueError(f"ravel_multi_index needs one index and mode for each axis of {extents}")
+    flat: Any = 0
+    for axis in axis_order(order, len(extents)):
+        index, extent = _as_indices("ravel_multi_index", coordinates[axis]), extents[axis]
+        if modes[axis] == "raise":
+            index = _inside(index, extent, f"a coordinate is out of bounds for shape {extents}")
+        elif modes[axis] in ("wrap", "clip"):
+            index = index % extent if modes[axis] == "wrap" else index.clip(0, extent - 1)
+        else:
+            raise ValueError(f"mode must be 'raise', 'wrap' or 'clip', not {modes[axis]!r}")
+        flat = flat * extent + index
+    return as_array(flat)
+
+
+def _as_dtype(x: Array, dtype: DTypeLike | None) -> Array:
+    return x if dtype is None else storage.cast(x, supported(dtype, x._form.float64))
+
+
+def logspace(
+    start: ArrayLike,
+    stop: ArrayLike,
+    num: int = 50,
+    endpoint: bool = True,
+    base: float = 10.0,
+    dtype: DTypeLike | None = None,
+    axis: int = 0,
+) -> Array:
+    """`base` to the power of evenly spaced values."""
+    if np.ndim(base):
+        raise ValueError("logspace takes one number as its base")
+    return _as_dtype(binary("pow", base, linspace(start, stop, num, endpoint, axis=axis)), dtype)
+
+
+def geomspace(
+    start: ArrayLike,
+    stop: ArrayLike,
+    num: int = 50,
+    endpoint: bool = True,
+    dtype: DTypeLike | None = None,
+    axis: int = 0,
+) -> Array:
+    """Values from `start` to `stop` with a constant ratio."""
+    first, last = as_arrays(start, stop)
+    wide = common_dtype((first.dtype, last.dtype, FLOAT64), first._form.float64)
+    first, last = storage.cast(first, wide), storage.cast(last, wide)
+    sign = unary("sign", first)
+    values = sign * logspace(
+        unary("log10", first / sign), unary("log10", last / sign), num, endpoint
+    )
+    values[:1] = first
+    if endpoint and num > 1:
+        values[-1] = last
+    if values.size:
+        error = ValueError("a geometric sequence cannot include zero")
+        fail_where(values, (first == 0) | (last == 0), error)
+    return _as_dtype(moveaxis(values, 0, axis), dtype)
+
+
+def vander(x: ArrayLike, N: int | None = None, increasing: bool = False) -> Array:
+    """The matrix whose columns are the powers of `x`, the highest first unless `increasing`."""
+    x = as_array(x)
+    if x.ndim != 1:
+        raise ValueError("vander takes an array of one dimension")
+    count = x.size if N is None else operator.index(N)
+    dtype = common_dtype((x.dtype, INT64), x._form.float64)
+    factors = asarray(broadcast_to(x[:, None], (x.size, count)), dtype, "C", copy=True)
+    factors[:, :1] = 1
+    powers: Array = factors.cumprod(1)
+    return powers if increasing else powers[:, ::-1].copy()
+
+
+def _cosine_window(length: int, *weights: float) -> Array:
+    if length <= 1:
+        return ones(max(length, 0))
+    phase = arange(1 - length, length, 2) * math.pi / (length - 1)
+    terms = [weight * unary("cos", n * phase) for n, weight in enumerate(weights[1:], 1)]
+    return functools.reduce(operator.add, terms[1:], weights[0] + terms[0])
+
+
+def hanning(M: int) -> Array:
+    """The Hann window of `M` points."""
+    return _cosine_window(M, 0.5, 0.5)
+
+
+def hamming(M: int) -> Array:
+    """The Hamming window of `M` points."""
+    return _cosine_window(M, 0.54, 0.46)
+
+
+def blackman(M: int) -> Array:
+    """The Blackman window of `M` points."""
+    return _cosine_window(M, 0.42, 0.5, 0.08)

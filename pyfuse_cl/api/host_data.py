@@ -1,0 +1,59 @@
+"""Files, text, and the few functions that are NumPy's own on the host. Each call is counted."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from pyfuse_cl.api.on_host import on_host
+from pyfuse_cl.handle import Array, transfer, ufuncs
+from pyfuse_cl.promotion import DTYPES
+
+
+def _renamed(function: Callable[..., Any], name: str, summary: str) -> Callable[..., Any]:
+    function.__name__ = function.__qualname__ = name
+    function.__doc__ = f"NumPy's `{name}`, {summary}."
+    return function
+
+
+def _reader(model: Callable[..., Any]) -> Callable[..., Any]:
+    def read(*arguments: Any, **options: Any) -> Any:
+        found = ufuncs.run_on_copies(model, arguments, options)
+        is_numeric = type(found) is np.ndarray and found.dtype.newbyteorder("=") in DTYPES
+        return transfer.as_array(found) if is_numeric else found
+
+    return _renamed(read, model.__name__, "with an array of numbers copied to the current device")
+
+
+def _writer(model: Callable[..., Any]) -> Callable[..., Any]:
+    def write(*arguments: Any, **options: Any) -> Any:
+        return ufuncs.run_on_copies(model, arguments, options)
+
+    return _renamed(write, model.__name__, "on host copies of the arrays")
+
+
+frombuffer = _reader(np.frombuffer)
+fromfile = _reader(np.fromfile)
+fromiter = _reader(np.fromiter)
+genfromtxt = _reader(np.genfromtxt)
+load = _reader(np.load)
+loadtxt = _reader(np.loadtxt)
+
+array2string = _writer(np.array2string)
+save = _writer(np.save)
+savetxt = _writer(np.savetxt)
+savez = _writer(np.savez)
+savez_compressed = _writer(np.savez_compressed)
+
+
+def polyfit(*arguments: Any, **options: Any) -> Any:
+    """NumPy's least-squares fit of a polynomial, on the host."""
+    return on_host(np.polyfit, *arguments, **options)
+
+
+def roots(p: Any) -> Array:
+    """NumPy's roots of a polynomial, on the host."""
+    found: Array = on_host(np.roots, p)
+    return found

@@ -1,0 +1,185 @@
+"""The methods and attributes that `Array` has because `numpy.ndarray` does."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from pyfuse_cl.handle.form import Role
+from pyfuse_cl.layout import is_dense
+
+if TYPE_CHECKING:
+    from pyfuse_cl.handle.array import Array
+
+# The public functions are built on arrays, so an array finds them when called, not when imported.
+_public: dict[str, Callable[..., Any]] = vars(sys.modules[__name__.partition(".")[0]])
+
+
+def _method(name: str) -> Callable[..., Array]:
+    def method(self: Array, /, *arguments: Any, **options: Any) -> Array:
+        result: Array = _public[name](self, *arguments, **options)
+        return result
+
+    method.__name__, method.__qualname__ = name, f"Array.{name}"
+    method.__doc__ = f"The function `{name}`, with this array as its first argument."
+    return method
+
+
+@dataclass(frozen=True)
+class Flags:
+    """How an array is laid out, and whether it can be written to."""
+
+    c_contiguous: bool
+    f_contiguous: bool
+    writeable: bool
+
+    @property
+    def contiguous(self) -> bool:
+        return self.c_contiguous
+
+    def __getitem__(self, name: str) -> bool:
+        known = {"C": self.c_contiguous, "F": self.f_contiguous, "W": self.writeable}
+        return (known | {key.upper(): value for key, value in vars(self).items()})[name]
+
+
+class Flat:
+    """The elements of an array in C order, to be read, written or iterated over."""
+
+    def __init__(self, base: Array) -> None:
+        self.base = base
+
+    def __len__(self) -> int:
+        return self.base.size
+
+    def __iter__(self) -> Iterator[Array]:
+        return iter(self.base.reshape(-1))
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Any:
+        return self.base.reshape(-1).__array__(dtype, copy)
+
+    def __getitem__(self, index: Any) -> Array:
+        return self.base.reshape(-1)[index].copy()
+
+    def __setitem__(self, index: Any, value: Any) -> None:
+        flat = self.base.reshape(-1)
+        if _public["ndim"](value):  # too few values are repeated, and too many are cut short
+            values = _public["asarray"](value, flat.dtype, device=flat.device)
+            if not values.size:
+                return
+            value = _public["resize"](values, flat[index].shape)
+        flat[index] = value
+        if flat._cell is not self.base._cell:
+            self.base[...] = flat.reshape(self.base.shape)
+
+
+class NumpyMethods:
+    """The base of `Array`."""
+
+    __slots__ = ()
+
+    all = _method("all")
+    any = _method("any")
+    argmax = _method("argmax")
+    argmin = _method("argmin")
+    argpartition = _method("argpartition")
+    argsort = _method("argsort")
+    choose = _method("choose")
+    clip = _method("clip")
+    cumprod = _method("cumprod")
+    cumsum = _method("cumsum")
+    diagonal = _method("diagonal")
+    dot = _method("dot")
+    max = _method("max")
+    mean = _method("mean")
+    min = _method("min")
+    nonzero: Callable[..., Any] = _method("nonzero")
+    prod = _method("prod")
+    put: Callable[..., Any] = _method("put")
+    ravel = _method("ravel")
+    repeat = _method("repeat")
+    round = _method("round")
+    searchsorted = _method("searchsorted")
+    squeeze = _method("squeeze")
+    std = _method("std")
+    sum = _method("sum")
+    swapaxes = _method("swapaxes")
+    take = _method("take")
+    trace = _method("trace")
+    var = _method("var")
+
+    @property
+    def flags(self: Any) -> Flags:
+        form, axes = self._form, range(self.ndim)
+        contiguous = is_dense(form.layout, axes), is_dense(form.layout, axes[::-1])
+        return Flags(*contiguous, writeable=form.role is Role.ARRAY)
+
+    @property
+    def flat(self: Any) -> Flat:
+        return Flat(self)
+
+    @flat.setter
+    def flat(self: Any, value: Any) -> None:
+        Flat(self)[:] = value
+
+    def compress(self, condition: Any, axis: int | None = None, out: Any = None) -> Array:
+        """The slices along `axis` where `condition` is true."""
+        result: Array = _public["compress"](condition, self, axis, out)
+        return result
+
+    def conj(self: Any) -> Array:
+        """The complex conjugate, which for real values is the array itself."""
+        result: Array = _public["conj"](self) if self.dtype.kind == "c" else self
+        return result
+
+    conjugate = conj
+
+    def fill(self: Any, value: Any) -> None:
+        """Sets every element to one number."""
+        if np.ndim(value):
+            raise ValueError("fill takes one number")
+        self[...] = value
+
+    def flatten(self: Any, order: str = "C") -> Array:
+        """A copy in one dimension."""
+        flat: Array = self.ravel(order)
+        return flat.copy() if flat._cell is self._cell else flat
+
+    def transpose(self, *axes: Any) -> Array:
+        """A view with the axes in this order, or reversed."""
+        result: Array = _public["transpose"](self, axes[0] if len(axes) == 1 else axes or None)
+        return result
+
+    def sort(self: Any, axis: int = -1, *arguments: Any, **options: Any) -> None:
+        """Sorts in place."""
+        self[...] = _public["sort"](self, int(axis), *arguments, **options)
+
+    def partition(self: Any, kth: Any, axis: int = -1, *arguments: Any, **options: Any) -> None:
+        """Partitions in place."""
+        self[...] = _public["partition"](self, kth, int(axis), *arguments, **options)
+
+    def view(self: Any, dtype: Any = None) -> Array:
+        """Another array on the same storage, which has one dtype."""
+        if dtype is not None and np.dtype(dtype) != self.dtype:
+            raise TypeError(f"storage of {self.dtype} cannot be viewed as {np.dtype(dtype)}")
+        whole: Array = self[...]
+        return whole
+
+    def tobytes(self, order: Any = "C") -> bytes:
+        """The bytes of the elements, on the host."""
+        return np.asarray(self).tobytes(order)
+
+    def tofile(self, fid: Any, sep: str = "", format: str = "%s") -> None:
+        """Writes the elements to a file in C order: as bytes, or as text if there is a `sep`."""
+        np.asarray(self).tofile(fid, sep, format)
+
+    def __round__(self: Any, ndigits: int | None = None) -> Any:
+        if self.ndim:
+            raise TypeError("Python's round takes a 0-d array: use the method or function `round`")
+        return round(self.item()) if ndigits is None else self.round(ndigits)
+
+    def __trunc__(self: Any) -> int:
+        return int(self)
