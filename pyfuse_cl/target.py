@@ -23,3 +23,4 @@ class Target:
     fma: bool = False  # fused multiply-add runs in hardware
     tensor_cores: bool = False  # with `inline_ptx`: `mma.sync` takes 16 float16 terms at a time
     inline_ptx: bool = False  # NVIDIA's assembly is accepted, and 32 work-items run in step
+    tuned: tuple[tuple[str, float], ...] = ()  # measured fields of `Tuning`, over its defaults

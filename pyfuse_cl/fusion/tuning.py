@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass, replace
 from functools import lru_cache
+from typing import Any
 
 from pyfuse_cl.target import Target
 
@@ -69,6 +70,48 @@ def ceiling(dividend: int, divisor: int) -> int:
 
 @lru_cache(maxsize=64)
 def tuning_for(target: Target) -> Tuning:
+    """The defaults, under those of the target's tuned values that are among its choices."""
+    choices = choices_for(target)
+    tuned: dict[str, Any] = {
+        name: choices[name][choices[name].index(value)]
+        for name, value in target.tuned
+        if value in choices.get(name, ())
+    }
+    return replace(default_tuning(target), **tuned)
+
+
+def choices_for(target: Target) -> dict[str, tuple[float, ...]]:
+    """The values that tuning may give each field, with the fields that matter most first.
+
+    On a CPU, `lanes` is not among them: it is the one width at which built-ins are called.
+    """
+    default = default_tuning(target)
+    # The ratio of arithmetic to memory speed decides between recomputing and storing.
+    rates = tuple(default.additions_per_second * factor for factor in (0.25, 0.5, 2, 4))
+    choices: dict[str, tuple[float, ...]]
+    if target.kind == "cpu":
+        choices = {
+            "additions_per_second": rates,
+            "split_items": (2, 8, 32),
+            "matmul_depth": (64, 128, 256),
+            "unroll": (1, 2, 4),
+        }
+    else:
+        most = target.max_group_size
+        choices = {
+            "group_size": tuple(size for size in (64, 128, 256, 512) if size <= most),
+            "additions_per_second": rates,
+            "vectors_per_item": (2, 4, 8),
+            "split_items": (512, 1024, 2048, 4096),
+            "split_group_size": tuple(size for size in (128, 256, 512, 1024) if size <= most),
+            "matmul_depth": (8, 16),
+            "unroll": (1, 2, 4, 8),
+            "lanes": (2, 4, 8, 16),
+        }
+    return {name: tuple(sorted({getattr(default, name), *own})) for name, own in choices.items()}
+
+
+def default_tuning(target: Target) -> Tuning:
     tuning = _VENDORS.get((target.kind, target.vendor), _KINDS[target.kind])
     most = power_of_two_below(target.max_group_size)
     return replace(

@@ -7,6 +7,7 @@ from pyfuse_cl.runtime.device import (
     find_device,
     queue_of,
     take_gpu_in_turn,
+    tuning_file_of,
     with_target,
 )
 from pyfuse_cl.runtime.disk_cache import DiskCache
@@ -33,5 +34,6 @@ __all__ = [
     "find_device",
     "queue_of",
     "take_gpu_in_turn",
+    "tuning_file_of",
     "with_target",
 ]

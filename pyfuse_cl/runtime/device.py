@@ -13,6 +13,7 @@ from pyfuse_cl.runtime import process
 from pyfuse_cl.runtime.drivers import installation_advice
 from pyfuse_cl.runtime.hardware import kind_of, target_of, usable_hardware, vendor_of
 from pyfuse_cl.runtime.queue import Queue
+from pyfuse_cl.runtime.tuned import TuningFile
 from pyfuse_cl.target import Target
 
 _lock = threading.Lock()
@@ -59,7 +60,8 @@ def devices() -> list[Device]:
     with _lock:
         if not _devices:
             process.drivers_loaded = True
-            _devices.extend([Device(found, target_of(found)) for found in usable_hardware()])
+            files = [(found, TuningFile(found, target_of(found))) for found in usable_hardware()]
+            _devices.extend([Device(found, file.load()) for found, file in files])
     if not _devices:
         raise NoDeviceError(f"No OpenCL 1.2 device was found.\n{installation_advice()}")
     return list(_devices)
@@ -97,6 +99,11 @@ def driver_of(device: Device) -> tuple[str, Target]:
     """The driver's name and version, and the device's limits, without making a context."""
     hardware = device._hardware
     return f"{hardware.platform.name} {hardware.driver_version}", device._target
+
+
+def tuning_file_of(device: Device) -> TuningFile:
+    """Where the device's tuned values are kept for later processes."""
+    return TuningFile(device._hardware, device._target)
 
 
 def take_gpu_in_turn(turn: int) -> None:

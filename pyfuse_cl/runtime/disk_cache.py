@@ -15,13 +15,14 @@ _CHECKSUM_BYTES = 32
 class DiskCache:
     """Entries are written atomically, checked when read, and evicted least recently used first."""
 
-    def __init__(self, most_bytes: int = 512 * 2**20) -> None:
+    def __init__(self, most_bytes: int = 512 * 2**20, subfolder: str = _FORMAT) -> None:
+        self._subfolder = subfolder
         self.most_bytes = most_bytes
         self._bytes_until_eviction = 0
 
     @property
     def folder(self) -> Path:
-        return config.cache_folder() / _FORMAT
+        return config.cache_folder() / self._subfolder
 
     def get(self, key: str) -> bytes | None:
         path = self.folder / key
@@ -41,6 +42,16 @@ class DiskCache:
     def put(self, key: str, payload: bytes) -> Path | None:
         """Store an entry, and return its file if that worked."""
         return self.write_file(key, _checksum(key, payload) + payload)
+
+    def read_file(self, name: str) -> bytes | None:
+        """What `write_file` stored, unchecked, and cut short if it is larger than the cache."""
+        try:
+            if not _is_private(self.folder):
+                return None
+            with (self.folder / name).open("rb") as file:
+                return file.read(self.most_bytes)
+        except OSError:
+            return None
 
     def write_file(self, name: str, content: bytes) -> Path | None:
         """Store a file that is evicted like an entry, and return it if that worked."""

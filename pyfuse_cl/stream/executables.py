@@ -23,7 +23,7 @@ class Executables:
         self._queue = queue
         target = queue.target
         small = replace(target, max_group_size=min(target.max_group_size // 2, SMALL_GROUP) or 1)
-        self._targets = (target, *[replace(small, inline_ptx=False)] * 2)
+        self._targets = (target, *[replace(small, inline_ptx=False, tuned=())] * 2)
         self._planners = [Planner(own) for own in self._targets]
         self._ready: dict[tuple[Hashable, ...], Executable] = {}
         self._key_items = 0
