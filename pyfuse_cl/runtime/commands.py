@@ -47,6 +47,7 @@ class Commands:
         self._other: cl.CommandQueue | None = None
         self._lock = threading.RLock()
         self._submits = 0
+        self._lost_upload_status = 0
         self._checkpoints: deque[cl.Event] = deque()
         self._transfers: deque[cl.Event] = deque()
         # On a CPU device, a spinning host takes a core from the kernel that it waits for.
@@ -81,7 +82,10 @@ class Commands:
     def forget_finished_transfers(self) -> None:
         with self._lock:
             while self._transfers and is_finished(self._transfers[0]):
-                self._transfers.popleft()
+                transfer = self._transfers.popleft()
+                status = transfer.command_execution_status
+                if status < 0 and transfer.command_type == cl.command_type.WRITE_BUFFER:
+                    self._lost_upload_status = status
 
     def marker(self) -> cl.Event:
         """An event that finishes after everything enqueued so far, all of which is started."""
@@ -92,13 +96,19 @@ class Commands:
             raise self.failure(error) from error
         return event
 
+    def flush(self) -> None:
+        try:
+            self.current.flush()
+        except cl.Error as error:
+            raise self.failure(error) from error
+
     def submit(self) -> None:
         """Start what is enqueued, and wait if the host has run too far ahead of the device."""
         if process.forked:
             raise process.fork_error()
         self._submits += 1
         if self._submits % _SUBMITS_PER_CHECKPOINT:
-            self.current.flush()
+            self.flush()
             return
         with self._lock:
             self._checkpoints.append(self.marker())
@@ -123,6 +133,12 @@ class Commands:
             raise self.failure(error) from error
         if self._transfers:
             self.forget_finished_transfers()
+        if self._lost_upload_status:
+            # Nobody waits for a small upload, and OpenCL lets later commands run without it.
+            raise DeviceError(
+                f"An upload to {self.name} failed with status {self._lost_upload_status} after it "
+                "was accepted, so no result from this device can be trusted in this process"
+            )
 
     def failure(self, error: cl.Error) -> Exception:
         if error.code == cl.status_code.MEM_OBJECT_ALLOCATION_FAILURE:

@@ -123,7 +123,10 @@ class Programs:
 
     def _compile(self, sources: Sequence[KernelSource], options: str) -> list[Kernel]:
         text = "\n".join(source.text for source in sources)
-        program = _Program(self._commands.context, text)
+        try:
+            program = _Program(self._commands.context, text)
+        except cl.Error as error:
+            raise self._commands.failure(error) from error
         try:
             program._build(options.encode(), [self._commands.hardware])
             kernels = [self._kernel_of(program, source.name) for source in sources]

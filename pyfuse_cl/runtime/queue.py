@@ -77,7 +77,7 @@ class Queue:
         commands = self._commands
         timed = bool(events.open_records)
         if commands.timed is not timed:
-            commands.set_timed(timed)
+            self._attempt(lambda: commands.set_timed(timed))
         event = self._attempt(
             lambda: commands.enqueue(
                 cl.enqueue_copy, destination.memory, source.memory, byte_count=nbytes

@@ -97,7 +97,7 @@ class Stock:
         part = source.host[run]
         if part.size:
             source.transfers.append(self.copy(buffer.memory, part, dst_offset=byte_offset))
-            self.commands.current.flush()
+            self.commands.flush()
             events.count("bytes_to_device", part.size)
 
     def copy(self, destination: object, source: object, **offsets: int) -> cl.Event:
