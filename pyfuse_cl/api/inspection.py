@@ -6,6 +6,7 @@ from typing import Any, final
 
 import numpy as np
 
+from pyfuse_cl.handle.form import MAX_DIMENSIONS
 from pyfuse_cl.handle.standard import API_VERSION
 from pyfuse_cl.promotion import COMPLEX64, COMPLEX128, DTYPES, FLOAT16, FLOAT64, INT64, DType
 from pyfuse_cl.promotion import available as available_dtype
@@ -15,7 +16,6 @@ from pyfuse_cl.stream import tape_for
 __array_api_version__ = API_VERSION
 
 _STANDARD_DTYPES = (*[dtype for dtype in DTYPES if dtype is not FLOAT16], COMPLEX64, COMPLEX128)
-_MAX_DIMENSIONS = 64  # NumPy's, through which every array is read
 
 
 def _has_float64(device: Device | str | None) -> bool:
@@ -31,7 +31,7 @@ class Info:
         return {
             "boolean indexing": True,
             "data-dependent shapes": True,
-            "max dimensions": _MAX_DIMENSIONS,
+            "max dimensions": MAX_DIMENSIONS,
         }
 
     def default_device(self) -> Device:

@@ -17,6 +17,7 @@ from pyfuse_cl.ops import Op
 from pyfuse_cl.promotion import DType
 
 CACHE_SIZE = 4096
+MAX_DIMENSIONS = 64  # NumPy's, through which every array is read
 
 
 class Role(enum.Enum):
@@ -39,6 +40,10 @@ class Form:
 @lru_cache(maxsize=4 * CACHE_SIZE)
 def form_of(dtype: DType, layout: Layout, float64: bool, role: Role) -> Form:
     """The shared form with these fields. A twin made after eviction only misses some caches."""
+    if len(layout.shape) > MAX_DIMENSIONS:
+        raise ValueError(
+            f"an array has at most {MAX_DIMENSIONS} dimensions, not {len(layout.shape)}"
+        )
     size = math.prod(layout.shape)
     if size * dtype.itemsize > sys.maxsize:
         raise ValueError(f"an array of shape {layout.shape} and dtype {dtype} is too big")
