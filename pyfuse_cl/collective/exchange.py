@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Sequence
 
+from pyfuse_cl import events
 from pyfuse_cl.collective.calls import Call, Spec, describe, refusal
 from pyfuse_cl.collective.cargo import Cargo, Landing, combined, flat_reals
 from pyfuse_cl.collective.delivery import Delivery, within_device
@@ -60,6 +61,10 @@ class Exchange:
         local = self._local[part] if self._local else None
         return (storage.allocate(self._tape, dtype, (0,)) if local is None else local)._cell
 
+    def _submit(self, name: Call | str, job: Callable[[], None], nbytes: int = 0) -> None:
+        timed = events.collective(job, self._progress.transport.rank, name, nbytes)
+        self._progress.submit(self._arrival, timed, nbytes)
+
     def set_up(self, call: Call) -> None:
         """Blocks until every rank joins, so all this process's work is submitted first."""
         group, progress = self._group, self._progress
@@ -72,7 +77,7 @@ class Exchange:
                 group.is_set_up = True
 
         def block() -> None:
-            progress.submit(self._arrival, join)
+            self._submit("set-up", join)
             self._arrival.wait()
 
         gate(block, every_thread=True)
@@ -86,7 +91,7 @@ class Exchange:
             self._local = [combined([flat_reals(x)], route, 0) for (x,), route in routed]
             return
         cargo = Cargo(parts, self._tape, group.shares_device)
-        self._progress.submit(self._arrival, lambda: self._run(call, cargo, router), cargo.nbytes)
+        self._submit(call, lambda: self._run(call, cargo, router), cargo.nbytes)
 
     def _run(self, call: Call, cargo: Cargo, router: Router) -> None:
         progress, group = self._progress, self._group
@@ -128,7 +133,7 @@ class Exchange:
             if problem:
                 raise CollectiveError(f"{call} has no input from rank {group.rank}: {problem}")
 
-        self._progress.submit(self._arrival, post, cargo.nbytes)
+        self._submit(call, post, cargo.nbytes)
 
     def receive(self, call: Call, source: int, tag: int) -> None:
         """The sender's call is then the only one of `calls`."""
@@ -152,4 +157,4 @@ class Exchange:
             landing.append(payload, 0, payload.host.size)
             self._arrival.buffers[0] = landing.buffer()
 
-        progress.submit(self._arrival, fetch)
+        self._submit(call, fetch)

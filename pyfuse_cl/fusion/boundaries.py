@@ -2,61 +2,107 @@
 
 from __future__ import annotations
 
+from collections import Counter
+from collections.abc import Sequence
+from typing import Literal, NamedTuple
+
 from pyfuse_cl.fusion.fusers import argument_bytes, argument_limit
 from pyfuse_cl.fusion.partition import WindowProblem
-from pyfuse_cl.fusion.plan import Part, Plan
+from pyfuse_cl.fusion.plan import MOST_FORMS, SMALL, Part, Plan
 from pyfuse_cl.fusion.search import Block, precedence_of
+from pyfuse_cl.fusion.tuning import tuning_for
+
+Cause = Literal["option", "cycle", "limit", "cost", "search"]
+_Reason = tuple[Cause, str]
 
 
-def boundaries(problem: WindowProblem, plan: Plan) -> list[list[tuple[int, str]]]:
-    """For each step, the reason that it is apart from each step it reads, or the one before it."""
-    parts = [(number, part) for number, step in enumerate(plan.steps) for part in step.parts]
-    graph = precedence_of(problem, [part.block for _, part in parts])
-    found: list[dict[int, str]] = [{} for _ in plan.steps]
-    for vertex, (number, part) in enumerate(parts):
+class Boundary(NamedTuple):
+    other: int  # an earlier step
+    reads: bool  # whether this step reads what that one stores
+    cause: Cause
+    detail: str
+
+
+def boundaries(problem: WindowProblem, plan: Plan) -> list[list[Boundary]]:
+    """For each step, why it is apart from each step that it reads, and from the one before it."""
+    parts = [part for step in plan.steps for part in step.parts]
+    step_of = [number for number, step in enumerate(plan.steps) for _ in step.parts]
+    graph = precedence_of(problem, [part.block for part in parts])
+    readers = Counter(node for part in parts for node in part.inputs)
+    found: list[dict[int, Boundary]] = [{} for _ in plan.steps]
+    for vertex, part in enumerate(parts):
+        own = found[step_of[vertex]]
         for earlier in sorted(graph.before[vertex]):
-            other, producer = parts[earlier]
-            if graph.can_join(earlier, vertex):
-                reason = _merge_refusal(problem, producer, part, [own for _, own in parts])
-            else:
-                reason = "a cycle: another kernel reads that one, and this one reads the other"
-            found[number].setdefault(other, reason)
-    for number, step in enumerate(plan.steps[1:], 1):
-        if not found[number]:
-            together = plan.steps[number - 1].parts + step.parts
-            found[number][number - 1] = _sharing_refusal(problem, together)
-    return [list(reasons.items()) for reasons in found]
+            other = step_of[earlier]
+            if other in own:
+                continue
+            reason = _options_refusal(problem, [parts[earlier], part])
+            if reason is None and not graph.can_join(earlier, vertex):
+                reason = "cycle", "a third kernel must run after that one and before this one"
+            reason = reason or _merge_refusal(problem, parts[earlier], part, readers)
+            own[other] = Boundary(other, True, *reason)
+    for number in range(1, len(plan.steps)):
+        if number - 1 not in found[number]:
+            before, after = plan.steps[number - 1].parts, plan.steps[number].parts
+            reason = _options_refusal(problem, before + after)
+            if reason is None and len(before + after) == 2 and before[0].inputs & after[0].inputs:
+                reason = _merge_refusal(problem, before[0], after[0], readers)
+            reason = reason or _sharing_refusal(problem, before, after)
+            found[number][number - 1] = Boundary(number - 1, False, *reason)
+    return [sorted(own.values()) for own in found]
 
 
-def _merge_refusal(problem: WindowProblem, first: Part, second: Part, parts: list[Part]) -> str:
-    outside = {n for part in parts if part is not first and part is not second for n in part.inputs}
-    outputs = first.block.outputs | second.block.outputs
-    members = tuple(sorted({*first.block.members, *second.block.members}))
-    stored = frozenset(node for node in outputs if problem.kept(node) or node in outside)
-    merged = problem.schedule(Block(members, stored))
-    if isinstance(merged, str):
-        return merged
-    ratio = merged.seconds / (first.schedule.seconds + second.schedule.seconds)
-    return f"cost: as one kernel they would take an estimated {ratio:.2f} times as long"
-
-
-def _sharing_refusal(problem: WindowProblem, parts: list[Part]) -> str:
-    options = [problem.window[part.block.members[-1]].options for part in parts]
+def _options_refusal(problem: WindowProblem, parts: Sequence[Part]) -> _Reason | None:
+    options = {problem.window[op].options for part in parts for op in part.block.members}
     if not all(own.fuse for own in options):
-        return "fuse=False"
+        return "option", "fuse=False"
     if not all(own.reorder for own in options):
-        return "reorder=False"
+        return "option", "reorder=False"
     if len({own.fast_math for own in options}) > 1:
-        return "only some of the ops use fast_math"
-    if any(
-        set(part.reuses.values()) & other.inputs
-        for part in parts
-        for other in parts
-        if other is not part
-    ):
-        return "one overwrites an array that the other must read first"
-    if not all(part.schedule.packable for part in parts):
-        return "they are independent, and one has a schedule that needs a launch to itself"
-    if sum(argument_bytes(part.schedule) for part in parts) > argument_limit(problem.target):
-        return "they are independent, and together would pass the limit on arguments"
-    return "cost: they are independent, and too large or too unlike to gain from sharing a launch"
+        return "option", "only one of them has fast_math=True"
+    return None
+
+
+def _merge_refusal(
+    problem: WindowProblem, first: Part, second: Part, readers: Counter[int]
+) -> _Reason:
+    stored = frozenset(
+        node
+        for node in first.block.outputs | second.block.outputs
+        if problem.kept(node) or readers[node] > (node in first.inputs) + (node in second.inputs)
+    )
+    block = Block(tuple(sorted({*first.block.members, *second.block.members})), stored)
+    merged = problem.schedule(block)
+    if isinstance(merged, str):
+        return "limit", merged
+    together, *apart = (problem.price(own) or 0.0 for own in (block, first.block, second.block))
+    ratio = together / sum(apart)
+    if ratio >= 1:
+        return "cost", f"one kernel would take an estimated {ratio:,.2f} times as long"
+    return "search", (
+        f"one kernel would take an estimated {ratio:.2f} times as long, but the search did not "
+        "try this pair, or its result was reused from other sizes"
+    )
+
+
+def _sharing_refusal(
+    problem: WindowProblem, before: Sequence[Part], after: Sequence[Part]
+) -> _Reason:
+    """Why independent steps do not share a launch."""
+    parts = [*before, *after]
+    schedules = [part.schedule for part in parts]
+    overwritten = {source for part in after for source in part.reuses.values()}
+    if any(overwritten & part.inputs for part in before):
+        return "limit", "this one overwrites an array that the other must read first"
+    if not all(schedule.packable for schedule in schedules):
+        return "limit", "one has a schedule that needs a launch to itself"
+    if max(s.seconds for s in schedules) > SMALL * tuning_for(problem.target).launch_seconds:
+        return "cost", "one runs too long to gain from sharing a launch"
+    if len({schedule.group_size for schedule in schedules}) > 1:
+        return "limit", "their work-groups differ in size"
+    if sum(map(argument_bytes, schedules)) > argument_limit(problem.target):
+        return "limit", "one launch would pass the limit on arguments"
+    forms = {tuple(problem.instruction(op).name for op in part.block.members) for part in parts}
+    if len(forms) > MOST_FORMS:
+        return "limit", f"one launch holds at most {MOST_FORMS} different chains"
+    return "search", "they could share a launch, but were not paired"

@@ -45,7 +45,8 @@ class Planner:
             if parts is not None and _in_place(parts) == in_place:
                 return assemble(problem, parts)
         events.count("searches")
-        blocks = partition(problem)
+        with events.activity("search"):
+            blocks = partition(problem)
         parts = parts_of(problem, blocks)
         assert parts is not None, "a single op is always a kernel"
         known[:] = [(blocks, _in_place(parts)), *known[: OVERLAP_CLASSES - 1]]

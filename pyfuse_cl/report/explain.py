@@ -2,97 +2,83 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+import operator
+import os
+import textwrap
+from collections.abc import Sequence
+from pathlib import Path
 
-from pyfuse_cl.codegen.launch import launches
-from pyfuse_cl.fusion.boundaries import boundaries
-from pyfuse_cl.fusion.partition import WindowProblem
-from pyfuse_cl.fusion.plan import Plan, Step
 from pyfuse_cl.handle import Array
 from pyfuse_cl.handle.pairs import real_cell
-from pyfuse_cl.stream import Tape, plans
+from pyfuse_cl.report.plan_picture import draw
+from pyfuse_cl.report.plan_summary import KernelSummary, Repeat, folded, headline, summarise
+from pyfuse_cl.report.table import counted
+from pyfuse_cl.stream import plans_with_origins
 
-
-@dataclass(frozen=True)
-class _Kernel:
-    device: str
-    ops: tuple[str, ...]
-    shapes: tuple[tuple[int, ...], ...]
-    launches: int
-    bytes_moved: int
-    unfused_bytes: int
-    in_place: bool
-    source: str
-    boundaries: tuple[str, ...]
+_COLUMNS = 100
 
 
 class Explanation:
-    """Print it to see each kernel: its ops, bytes and source, and why it is separate."""
+    """A plan's kernels: their ops, shapes and bytes, and why each is apart from the others.
 
-    def __init__(self, kernels: list[_Kernel]) -> None:
+    Print it for text, which ends with the source if there is one kernel. A notebook draws it.
+    """
+
+    __slots__ = ("_headline", "_kernels")
+
+    def __init__(self, headline: Sequence[str], kernels: Sequence[KernelSummary]) -> None:
+        self._headline = headline
         self._kernels = kernels
 
-    def __str__(self) -> str:
-        if not self._kernels:
-            return "Nothing is pending."
-        ops = sum(len(kernel.ops) for kernel in self._kernels)
-        lines = [f"{_counted(ops, 'op')} in {_counted(len(self._kernels), 'kernel')}"]
-        for number, kernel in enumerate(self._kernels, 1):
-            lines += ["", *_describe(number, kernel)]
-        for number, kernel in enumerate(self._kernels, 1):
-            lines += ["", f"// Source of kernel {number}", kernel.source.rstrip()]
-        return "\n".join(lines)
+    def source(self, kernel: int) -> str:
+        """The OpenCL C of the kernel with this number. The first is 1."""
+        if not 1 <= operator.index(kernel) <= len(self._kernels):
+            has = counted(len(self._kernels), "kernel")
+            raise IndexError(f"there is no kernel {kernel}: the plan has {has}, numbered from 1")
+        return self._kernels[kernel - 1].source
 
-    __repr__ = __str__
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the picture to an .svg file."""
+        if Path(path).suffix.lower() != ".svg":
+            raise ValueError(f"the picture is SVG, so its name must end in .svg, unlike {path}")
+        Path(path).write_text(self._repr_svg_(), encoding="utf-8")
+
+    def _repr_svg_(self) -> str:
+        return draw(self._headline, self._kernels)
+
+    def __repr__(self) -> str:
+        paragraphs = ["\n".join(self._headline), *map(_paragraph, folded(self._kernels))]
+        if len(self._kernels) == 1:
+            paragraphs.append(self.source(1).rstrip())
+        elif self._kernels:
+            paragraphs.append("The method .source(number) gives a kernel's OpenCL C.")
+        return "\n\n".join(paragraphs)
 
 
 def explain(*arrays: Array) -> Explanation:
     """What `flush(*arrays)` would run. Nothing is compiled or launched."""
     for x in arrays:
-        if type(x) is not Array:
+        if not isinstance(x, Array):
             raise TypeError(f"explain takes arrays as separate arguments, not a {type(x).__name__}")
-    kernels: list[_Kernel] = []
-    for tape, plan in plans([real_cell(x) for x in arrays] if arrays else None):
-        problem = WindowProblem(plan.window, tape.target)
-        first = len(kernels) + 1
-        for step, reasons in zip(plan.steps, boundaries(problem, plan), strict=True):
-            named = tuple(f"kernel {first + other}: {reason}" for other, reason in reasons)
-            kernels.append(_kernel(tape, plan, step, problem, named))
-    return Explanation(kernels)
+    cells = [real_cell(x) for x in arrays]
+    kernels: list[KernelSummary] = []
+    ops = 0
+    for tape, plan, origins in plans_with_origins(cells or None):
+        kernels += summarise(tape, plan, origins, len(kernels) + 1)
+        ops += sum(node.computed for node in plan.window)
+    if kernels:
+        return Explanation(headline(kernels, ops), kernels)
+    causes = dict.fromkeys(cell.value.origin for cell in cells if cell.value.origin)
+    return Explanation(["Nothing is pending.", *(f"Stored by {cause}." for cause in causes)], [])
 
 
-def _kernel(
-    tape: Tape, plan: Plan, step: Step, problem: WindowProblem, reasons: tuple[str, ...]
-) -> _Kernel:
-    window = plan.window
-    ops = [op for part in step.parts for op in part.block.members]
-    rendered = launches([part.schedule for part in step.parts], tape.target)
-    alone = (problem.schedule(problem.block([op])) for op in ops)
-    copied = [output for part in step.parts for output in part.copies]
-    return _Kernel(
-        device=tape.device.name,
-        ops=tuple(problem.instruction(op).name for op in ops),
-        shapes=tuple(dict.fromkeys(problem.instruction(op).shape for op in ops)),
-        launches=len(rendered) + len(copied),
-        bytes_moved=sum(part.schedule.bytes_moved for part in step.parts)
-        + sum(2 * window[output].nbytes for output in copied),
-        unfused_bytes=sum(own.bytes_moved for own in alone if not isinstance(own, str)),
-        in_place=any(part.reuses for part in step.parts),
-        source="\n".join(launch.source.text for launch in rendered),
-        boundaries=reasons,
+def _paragraph(entry: KernelSummary | Repeat) -> str:
+    if isinstance(entry, Repeat):
+        return entry.title
+    rows = [*entry.facts.items()]
+    rows += [("" if number else "apart", text) for number, (_, text) in enumerate(entry.reasons)]
+    filled = (
+        textwrap.fill(text, _COLUMNS, initial_indent=f"  {name:8}", subsequent_indent=" " * 12)
+        for name, text in rows
     )
-
-
-def _describe(number: int, kernel: _Kernel) -> list[str]:
-    notes = [_counted(kernel.launches, "launch", "launches")] + ["in place"] * kernel.in_place
-    return [
-        f"Kernel {number} on {kernel.device} ({', '.join(notes)})",
-        f"  ops:    {', '.join(kernel.ops)}",
-        f"  shapes: {', '.join(map(str, kernel.shapes))}",
-        f"  bytes:  {kernel.bytes_moved:,} (unfused: {kernel.unfused_bytes:,})",
-        *(f"  apart from {boundary}" for boundary in kernel.boundaries),
-    ]
-
-
-def _counted(count: int, one: str, several: str = "") -> str:
-    return f"{count} {one if count == 1 else several or one + 's'}"
+    return "\n".join([entry.title, *filled])

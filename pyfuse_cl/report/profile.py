@@ -1,14 +1,23 @@
 """Counting and timing what a block of code does."""
 
-from collections.abc import Iterator, Sequence
+import json
+import os
+import textwrap
+from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 
 from pyfuse_cl import events
-from pyfuse_cl.report.table import format_table
+from pyfuse_cl.report.profile_tables import tables
+from pyfuse_cl.report.profile_trace import trace_of
+from pyfuse_cl.stream.context import tapes
 
 
 class Profile:
-    """What every thread did while a `profile()` block was open. Print it for a table."""
+    """What every thread did while a `profile()` block was open.
+
+    Print it for tables of the lines that forced reads, searches and compiles, and of the kernels.
+    """
 
     __slots__ = ("_record",)
 
@@ -53,7 +62,14 @@ class Profile:
     @property
     def kernels(self) -> dict[str, events.KernelTotals]:
         """Each kernel's `launches`, device `seconds` and `bytes_moved`. Waits for them to end."""
-        return self._record.kernel_totals()
+        merged: dict[str, events.KernelTotals] = {}
+        for (_, label), totals in self._record.kernel_totals().items():
+            merged[label] = merged.get(label, events.KernelTotals()) + totals
+        return merged
+
+    def save_trace(self, path: str | os.PathLike[str]) -> None:
+        """Write a timeline in Chrome's trace format. Waits for the device to finish its part."""
+        Path(path).write_text(json.dumps(trace_of(self._record)), encoding="utf-8")
 
     def __repr__(self) -> str:
         return (
@@ -64,11 +80,9 @@ class Profile:
         )
 
     def __str__(self) -> str:
-        slowest_first = sorted(self.kernels.items(), key=lambda item: -item[1].seconds)
-        if not slowest_first:
-            return repr(self)
-        rows = [_row(label, totals) for label, totals in slowest_first]
-        return f"{self!r}\n{format_table(('kernel', 'launches', 'device ms', 'GB/s'), rows)}"
+        return "\n\n".join(
+            [textwrap.fill(repr(self), 100, subsequent_indent=" " * 8), *tables(self._record)]
+        )
 
 
 @contextmanager
@@ -77,11 +91,9 @@ def profile() -> Iterator[Profile]:
     record = events.Record()
     record.open()
     try:
+        for tape in tapes():
+            with tape.lock:
+                tape.queue.start_clock()
         yield Profile(record)
     finally:
         record.close()
-
-
-def _row(label: str, totals: events.KernelTotals) -> Sequence[str]:
-    speed = f"{totals.bytes_moved / totals.seconds / 1e9:.1f}" if totals.seconds > 0 else "-"
-    return label, str(totals.launches), f"{totals.seconds * 1e3:.3f}", speed

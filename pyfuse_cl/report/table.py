@@ -1,4 +1,4 @@
-"""Plain-text tables."""
+"""Plain-text tables, and the quantities in them."""
 
 from collections.abc import Sequence
 
@@ -14,3 +14,14 @@ def format_table(heading: Sequence[str], rows: Sequence[Sequence[str]], labels: 
         ).rstrip()
         for line in lines
     )
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
+def format_bytes(count: int) -> str:
+    for unit, size in (("GiB", 2**30), ("MiB", 2**20), ("KiB", 2**10)):
+        if count >= size:
+            return f"{count / size:.1f} {unit}"
+    return counted(count, "byte")

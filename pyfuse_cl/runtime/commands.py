@@ -1,6 +1,7 @@
 """One ordered sequence of device commands: enqueueing, timing, and waiting."""
 
 import contextlib
+import math
 import threading
 import time
 from collections import deque
@@ -9,6 +10,7 @@ from typing import Any
 
 import pyopencl as cl
 
+from pyfuse_cl import events
 from pyfuse_cl.errors import DeviceError
 from pyfuse_cl.runtime import process
 from pyfuse_cl.runtime.hardware import kind_of
@@ -38,7 +40,8 @@ class Commands:
     one not. Only `current` takes commands, and it starts where the other stopped.
     """
 
-    def __init__(self, hardware: cl.Device) -> None:
+    def __init__(self, hardware: cl.Device, device: object) -> None:
+        self.device = device  # what profiles know it as
         self.hardware = hardware
         self.name = hardware.name.strip()
         self.context = cl.Context([hardware])
@@ -53,6 +56,8 @@ class Commands:
         # On a CPU device, a spinning host takes a core from the kernel that it waits for.
         self._spin_seconds = 0.002 if kind_of(hardware) == "gpu" else 0.00005
         process.drained_at_exit.add(self)
+        if events.open_records:
+            self.set_timed(True)
 
     def set_timed(self, timed: bool) -> None:
         """Move to the other queue. The caller holds the lock under which launches are made."""
@@ -69,6 +74,15 @@ class Commands:
             raise process.fork_error()
         with self._lock:
             return command(self.current, *arguments, **named)
+
+    def transfer(self, destination: Any, source: Any, **offsets: int) -> cl.Event:
+        """Start a copy between a NumPy array and device memory."""
+        event = self.enqueue(cl.enqueue_copy, destination, source, is_blocking=False, **offsets)
+        if events.open_records:
+            to_device = isinstance(destination, cl.Buffer)
+            host = source if to_device else destination
+            events.transferred(to_device, host.nbytes, EventTimer(self, event))
+        return event
 
     def keep_until_finished(self, transfer: cl.Event) -> None:
         """Hold a transfer's event, which owns the host memory and would block if dropped."""
@@ -183,13 +197,18 @@ class EventTimer:
         self._commands = commands
         self._event = event
 
+    @property
+    def device(self) -> object:
+        return self._commands.device
+
     def finished(self) -> bool:
         return is_finished(self._event)
 
-    def seconds(self) -> float:
+    def times(self) -> tuple[float, float, float]:
         if not self.finished():
             self._commands.drain()
         try:
-            return float(self._event.profile.end - self._event.profile.start) * 1e-9
+            clock = self._event.profile
+            return clock.queued, clock.start, clock.end
         except cl.Error:
-            return float("nan")  # The command failed, or the driver keeps no times.
+            return math.nan, math.nan, math.nan  # The command failed, or the driver keeps no times.

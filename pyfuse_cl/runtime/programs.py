@@ -128,7 +128,8 @@ class Programs:
         except cl.Error as error:
             raise self._commands.failure(error) from error
         try:
-            program._build(options.encode(), [self._commands.hardware])
+            with events.activity("compile", len(sources)):
+                program._build(options.encode(), [self._commands.hardware])
             kernels = [self._kernel_of(program, source.name) for source in sources]
         except cl.Error as error:
             raise self._build_error(error, program, text, options) from error

@@ -34,7 +34,7 @@ class Queue:
         self.target = target
         self.user: Any = None  # what the layer above keeps for this device, for as long as it lives
         try:
-            self._commands = Commands(hardware)
+            self._commands = Commands(hardware, device)
             self.pool = Pool(self._commands, target)
             self._transfers = Transfers(self._commands, self.pool, staged=target.kind == "gpu")
         except cl.Error as error:
@@ -91,6 +91,11 @@ class Queue:
         if nbytes:
             _check_range(buffer, 0, nbytes)
             self._attempt(lambda: self._transfers.write(buffer, np.zeros(nbytes, np.uint8)))
+
+    def start_clock(self) -> None:
+        """Time transfers from now on, as well as launches. Call it under the launches' lock."""
+        if not self._commands.timed:
+            self._commands.set_timed(True)
 
     def marker(self) -> Transfer:
         """Something to wait on for everything enqueued so far."""

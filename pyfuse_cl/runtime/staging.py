@@ -102,9 +102,7 @@ class Stock:
 
     def copy(self, destination: object, source: object, **offsets: int) -> cl.Event:
         event: cl.Event = self._attempt(
-            lambda: self.commands.enqueue(
-                cl.enqueue_copy, destination, source, is_blocking=False, **offsets
-            )
+            lambda: self.commands.transfer(destination, source, **offsets)
         )
         return event
 

@@ -16,6 +16,7 @@ import numpy as np
 import pyopencl as cl
 from numpy.typing import NDArray
 
+from pyfuse_cl import events
 from pyfuse_cl.runtime.commands import Commands
 from pyfuse_cl.runtime.pool import Buffer, Pool
 
@@ -119,7 +120,7 @@ class Transfers:
 
     def _start(self, destination: object, source: object, **offsets: int) -> cl.Event:
         commands = self._commands
-        event = commands.enqueue(cl.enqueue_copy, destination, source, is_blocking=False, **offsets)
+        event = commands.transfer(destination, source, **offsets)
         commands.current.flush()
         commands.keep_until_finished(event)
         return event
@@ -162,7 +163,8 @@ class Transfers:
                 pinned.give_back(chunk)
 
         try:
-            _share_among_threads(move_chunk, range(0, host.size, CHUNK_BYTES))
+            with events.transferring(self._commands.device, to_device, host.size):
+                _share_among_threads(move_chunk, range(0, host.size, CHUNK_BYTES))
         except cl.Error as error:
             raise self._commands.failure(error) from error
 

@@ -40,7 +40,7 @@ def gate(block: Callable[[], _Result], *, every_thread: bool = False) -> _Result
         with tape.lock:
             live = [v for v in tape.pending if v.live and (every_thread or id(v.options) in own)]
             if live:
-                tape.flush_each((), live)
+                tape.flush_each((), live, "a wait for another rank or device")
     return block()
 
 

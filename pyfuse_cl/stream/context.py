@@ -37,7 +37,7 @@ def tape_for(device: Device | str | None) -> Tape:
             if queue.user is None:
                 _tapes.add(tape := Tape(found))
                 queue.user = tape
-    tape = queue.user
+    tape: Tape = queue.user
     return tape
 
 
@@ -69,7 +69,9 @@ class Stream:
 
     def __enter__(self) -> Stream:
         outer = current.get()
-        current.set(Setting(self._device or outer.device, Options(*self._options), outer, outer.trace))
+        current.set(
+            Setting(self._device or outer.device, Options(*self._options), outer, outer.trace)
+        )
         return self
 
     def __exit__(
@@ -81,8 +83,9 @@ class Stream:
         _, options, outer, trace = current.get()
         assert outer is not None
         current.set(outer)
+        # After an error the ops stay pending, since a second error would hide the first.
         if kind is not None or trace is not None:
-            return  # The ops stay pending, and a second error would hide this one.
+            return
         for tape in tapes():
             with tape.lock:
                 own = [
@@ -91,7 +94,7 @@ class Stream:
                     if value.live and (value.options is options or value.options.after_break)
                 ]
                 roots = {value for value in own if not is_large(value, tape.target)}
-                if own and (failure := tape.flush_each(roots, own)):
+                if own and (failure := tape.flush_each(roots, own, "the end of a stream")):
                     raise_again(failure)
 
     def __repr__(self) -> str:

@@ -24,6 +24,7 @@ if TYPE_CHECKING:
 PENDING_OPS = 2048
 MOST_PENDING_OPS = 8192  # while no loop shows where to cut
 PINNED_BYTES = 64 * 2**20  # of dropped arrays that pending ops still read
+A_FLUSH = "a flush"
 
 # Tells apart the ranks that are threads of one process. Elsewhere it is None.
 party: ContextVar[object] = ContextVar("party", default=None)
@@ -45,7 +46,9 @@ class Tape:
         self._last_cut: tuple[list[Instruction | None], int] = ([], 0)
         self._warned = False
 
-    def flush(self, roots: Collection[Value], optional: Collection[Value] = ()) -> None:
+    def flush(
+        self, roots: Collection[Value], optional: Collection[Value] = (), origin: str = A_FLUSH
+    ) -> None:
         """Submit the work that stores `roots`. If it fails, what did not run is still pending.
 
         If a root needs a value that has not arrived, this waits for it, with `lock` released.
@@ -54,7 +57,7 @@ class Tape:
         caution = 0
         while True:
             try:
-                self._submit(roots, optional, blocked, caution)
+                self._submit(roots, optional, blocked, caution, origin)
                 break
             except (BuildError, LaunchError) as refusal:
                 caution += 1
@@ -121,6 +124,7 @@ class Tape:
         optional: Collection[Value],
         blocked: Collection[Value],
         caution: int,
+        origin: str,
     ) -> None:
         selection = select(self.pending, roots, optional, self.target, blocked)
         try:
@@ -130,6 +134,9 @@ class Tape:
                     selection = select(self.pending, roots, optional, self.target, blocked)
                 inherit_checks(selection.values, self.queue)
             if selection.values:
+                for value in selection.kept:
+                    if value.instruction:
+                        value.origin = origin
                 executable = self.executables.get(selection, caution)
                 executable.run(selection.values, executable.pack(selection.scalars))
                 self.queue.submit()
@@ -140,13 +147,15 @@ class Tape:
         for value in selection.deferred:
             value.deferrals += 1
 
-    def flush_each(self, roots: Collection[Value], optional: Sequence[Value]) -> Exception | None:
+    def flush_each(
+        self, roots: Collection[Value], optional: Sequence[Value], origin: str = A_FLUSH
+    ) -> Exception | None:
         """`flush`, but a value that cannot be computed fails alone. Returns the first such error."""
         if roots and self.arriving:
             # What another rank waits for may need a call that this one has yet to make.
             roots = set(roots).difference(self._blocked(by_others=True))
         try:
-            self.flush(roots, optional)
+            self.flush(roots, optional, origin)
         except (DeviceError, MemoryError):
             pass  # Find out below which values are to blame.
         else:
@@ -156,7 +165,7 @@ class Tape:
         for value in [value for value in self.pending if value in wanted]:
             try:
                 if value.instruction:
-                    self.flush(*(([value], ()) if value in roots else ((), [value])))
+                    self.flush(*(([value], ()) if value in roots else ((), [value])), origin)
             except (DeviceError, MemoryError) as error:
                 value.fail(error.with_traceback(None))
                 spread_errors(self.pending)
@@ -177,7 +186,8 @@ class Tape:
         for value in reversed(self.pending[cut:]):
             if value in needed:
                 needed.update(value.inputs)
-        self.flush_each((), [value for value in self.pending[:cut] if value in needed])
+        older = [value for value in self.pending[:cut] if value in needed]
+        self.flush_each((), older, "the limit on pending ops")
         # Values that are cheaper to compute than to store may have stayed behind.
         left = len(self.pending)
         self.limit = max(PENDING_OPS, len(instructions) if left < len(instructions) else 2 * left)
@@ -193,4 +203,5 @@ class Tape:
         self._new_bytes = 0
         stored = {x for v in self.pending for x in v.inputs if type(x) is Value and x.buffer}
         if sum(value.nbytes for value in stored if not value.live) >= bound:
-            self.flush_each((), [value for value in self.pending if value.live])
+            live = [value for value in self.pending if value.live]
+            self.flush_each((), live, "the limit on memory that pending ops hold")

@@ -26,6 +26,7 @@ class Value:
         "inputs",
         "instruction",
         "options",
+        "origin",
         "overwrites",
         "owner",
         "size",
@@ -50,6 +51,7 @@ class Value:
         self.owner: weakref.ref[Cell] | None = None
         self.overwrites = False  # it replaced one of its inputs in a cell
         self.deferrals = 0  # flushes that used it without storing it
+        self.origin = ""  # what made a flush store it
 
     @property
     def nbytes(self) -> int:
