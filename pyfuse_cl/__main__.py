@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from pyfuse_cl.errors import DeviceError
+from pyfuse_cl.report import doctor, tuner
 from pyfuse_cl.report.demo import run_demo
 from pyfuse_cl.report.inventory import describe_cache, describe_devices
 
@@ -29,6 +30,28 @@ def _parser() -> argparse.ArgumentParser:
     source.add_argument("--elements", type=int, help="how many random values to use instead")
     demo.add_argument("--device", help="gpu, cpu, gpu:1, or part of a name")
     demo.set_defaults(run=lambda options: run_demo(options.file, options.elements, options.device))
+
+    check = commands.add_parser("doctor", help="check every device, and print a report")
+    check.add_argument(
+        "--seconds",
+        type=float,
+        default=doctor.DEFAULT_SECONDS,
+        help="the time limit for each device (default: %(default)g)",
+    )
+    check.set_defaults(run=lambda options: doctor.run_doctor(options.seconds))
+
+    tune = commands.add_parser("tune", help="measure which schedules suit a device, and keep them")
+    tune.add_argument("--device", help="gpu, cpu, gpu:1, or part of a name")
+    tune.add_argument(
+        "--seconds",
+        type=float,
+        default=tuner.DEFAULT_SECONDS,
+        help="stop searching after this long (default: %(default)g)",
+    )
+    tune.add_argument("--reset", action="store_true", help="go back to the defaults")
+    tune.set_defaults(
+        run=lambda options: tuner.run_tuner(options.device, options.seconds, options.reset)
+    )
     return parser
 
 

@@ -1,0 +1,34 @@
+import json
+
+import numpy as np
+
+import pyfuse_cl as pf
+from benchmarks import huge, matmul, startup
+
+
+def report_of(script, tmp_path, *arguments):
+    assert script.main([*arguments, "--json", str(tmp_path / "report.json")]) == 0
+    return json.loads((tmp_path / "report.json").read_text())
+
+
+def test_the_checks_for_huge_arrays_hold_at_a_small_size(tmp_path):
+    results = report_of(huge, tmp_path, "--elements", "70001")["right"]
+    assert len(results) == 15
+    assert all(results.values())
+
+
+def test_a_wrong_value_outside_every_window_is_noticed():
+    values = huge.values_at(np.arange(70001))
+    assert huge.matches(pf.asarray(values), huge.values_at)
+    values[20000] += 1
+    assert not huge.matches(pf.asarray(values), huge.values_at)
+
+
+def test_products_are_checked_in_both_dtypes(tmp_path):
+    report = report_of(matmul, tmp_path, "--size", "72")
+    assert 0 < report["float32"]["pyfuse"]["error"] < report["float16"]["pyfuse"]["error"] < 1e-3
+
+
+def test_a_second_process_compiles_nothing(tmp_path):
+    report = report_of(startup, tmp_path, "--bytes", "5000000", "--repeats", "1")
+    assert [run["compiles"] > 0 for run in report["processes"]] == [True, False]
