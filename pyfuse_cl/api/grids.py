@@ -27,7 +27,7 @@ def _samples(span: slice) -> Array:
     """The values of a slice, whose step is a number of points if it is imaginary."""
     start = 0 if span.start is None else span.start
     if isinstance(span.step, complex | np.complexfloating):
-        points: Array = linspace(start, span.stop, int(abs(span.step)))
+        points: Array = linspace(start, span.stop, int(abs(complex(span.step))))
         return points
     return arange(start, span.stop, span.step)
 

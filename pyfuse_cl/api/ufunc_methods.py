@@ -142,7 +142,7 @@ class Methods:
         start = [] if first is None else [storage.fill(tape, first, x.dtype, rest)]
         while self._is_reorderable and len(x) > 1:
             half = len(x) // 2
-            start += x[2 * half :]
+            start.extend(x[2 * half :])
             x = self.plain(x[:half], x[half : 2 * half])
         return functools.reduce(self.plain, [*start, *x])
 

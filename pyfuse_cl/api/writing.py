@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -18,6 +18,15 @@ from pyfuse_cl.handle import Array, elementwise, storage, transfer
 from pyfuse_cl.handle.outputs import Out, check_cast, deliver
 from pyfuse_cl.handle.transfer import as_array, as_arrays
 from pyfuse_cl.promotion import BOOL, INT64, SCALAR_TYPES, common_dtype
+from pyfuse_cl.stream import Tape
+
+
+def _promoted(given: Iterable[Any], tape: Tape) -> list[Array]:
+    """Arrays of one dtype, in whose precision Python's numbers have no say."""
+    operands = [transfer.as_operand(x, tape) for x in given]
+    kinds = tuple(x.dtype if type(x) is Array else SCALAR_TYPES[type(x)] for x in operands)
+    dtype = common_dtype(kinds, tape.target.float64)
+    return [asarray(x, dtype, device=tape.device) for x in operands]
 
 
 def select(condlist: Sequence[ArrayLike], choicelist: Sequence[Any], default: Any = 0) -> Array:
@@ -25,9 +34,7 @@ def select(condlist: Sequence[ArrayLike], choicelist: Sequence[Any], default: An
     if len(condlist) != len(choicelist) or not len(condlist):
         raise ValueError("select needs at least one condition, and a choice for each")
     tape = storage.tape_of((*condlist, *choicelist, default))
-    choices = [transfer.as_operand(choice, tape) for choice in (*choicelist, default)]
-    kinds = tuple(x.dtype if type(x) is Array else SCALAR_TYPES[type(x)] for x in choices)
-    result = asarray(choices.pop(), common_dtype(kinds, tape.target.float64), device=tape.device)
+    *choices, result = _promoted((*choicelist, default), tape)
     for given, choice in zip(reversed(condlist), reversed(choices), strict=True):
         condition = as_array(given, tape)
         if condition.dtype is not BOOL:
@@ -53,7 +60,7 @@ def _in_range(name: str, index: Array, extent: int, mode: str) -> Array:
 
 def choose(a: ArrayLike, choices: Any, out: Out = None, mode: str = "raise") -> Array:
     """At each position, the element of the choice that `a` numbers."""
-    index, *options = broadcast_arrays(a, *choices)
+    index, *options = broadcast_arrays(a, *_promoted(choices, storage.tape_of((a, *choices))))
     index = _in_range("choose", index, len(options), mode)
     inside = index.clip(0, len(options) - 1)
     if index.size:

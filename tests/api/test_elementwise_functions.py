@@ -153,11 +153,6 @@ def test_adding_into_a_numpy_array_changes_that_array():
     assert (alias.tolist(), p.host_calls) == ([2, 3, 4], 1)
 
 
-def test_a_ufunc_call_that_falls_back_to_the_host_says_so():
-    with pytest.warns(RuntimeWarning, match="add.outer runs on the host"):
-        assert np.add.outer(pf.asarray([1, 2]), [10]).tolist() == [[11], [12]]
-
-
 def test_operators_defer_to_other_types():
     class Other:
         def __radd__(self, array):

@@ -1,0 +1,56 @@
+"""Pickles hold plain host data, in a format that every later release reads."""
+
+import dataclasses
+import pickle
+import pickletools
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import pyfuse_cl as pf
+from pyfuse_cl.runtime import find_device, queue_of, with_target
+
+VERSION_1 = Path(__file__).with_name("arrays-version-1.pickle")  # never to be written again
+CONTENTS = {
+    "fortran": np.arange(6, dtype="f4").reshape(2, 3).T,
+    "nested": np.arange(24, dtype="i2").reshape(2, 3, 4).transpose(1, 2, 0),
+    "mask": np.array([True, False]),
+    "complex": np.array([1 + 2j, -3j], "c8"),
+    "empty": np.zeros((0, 3), "f2"),
+    "scalar": np.uint64(2**63 + 1),
+}
+
+
+def test_version_1_loads():
+    loaded = pickle.loads(VERSION_1.read_bytes())
+    assert loaded.keys() == CONTENTS.keys()
+    for name, expected in CONTENTS.items():
+        assert type(loaded[name]) is pf.Array
+        np.testing.assert_array_equal(np.asarray(loaded[name]), expected, strict=True)
+        assert pf.isscalar(loaded[name]) == np.isscalar(expected)
+    assert loaded["nested"].strides == CONTENTS["nested"].strides
+
+
+def test_a_pickle_holds_only_a_views_elements_and_names_one_function():
+    data = pickle.dumps((pf.arange(100_000) * 2)[::-10_000])
+    texts = [value for _, value, _ in pickletools.genops(data) if isinstance(value, str)]
+    assert texts == ["pyfuse_cl", "_restore_array", "<i8"]
+    assert len(data) < 200
+    assert pickle.loads(data).tolist() == list(range(199_998, 0, -20_000))
+
+
+def test_a_pickle_loads_on_the_current_device_or_says_why_not():
+    narrow, wide = (pickle.dumps(pf.ones(3, dtype)) for dtype in ("f4", "f8"))
+    native = find_device(None)
+    other = with_target(native, dataclasses.replace(queue_of(native).target, float64=False))
+    with pf.Stream(other):
+        assert pickle.loads(narrow).device is other
+        with pytest.raises(TypeError, match="no float64"):
+            pickle.loads(wide)
+
+
+def test_a_later_format_is_refused():
+    restore, (_, *fields) = pf.ones(2).__reduce__()
+    with pytest.raises(pickle.UnpicklingError, match="format 2"):
+        restore(2, *fields)
