@@ -24,6 +24,7 @@ from pyfuse_cl.promotion import real_dtype
 from pyfuse_cl.runtime import Device
 from pyfuse_cl.stream import tape_for
 from pyfuse_cl.stream.arrivals import gate
+from pyfuse_cl.stream.context import current
 
 _SENDRECV_TAG = -1
 
@@ -39,6 +40,12 @@ def _with_rows(spec: Spec, rows: int) -> Spec:
 def _need_rows(name: str, x: Array) -> None:
     if not x.ndim:
         raise ValueError(f"{name} splits along axis 0, which a 0-d array does not have")
+
+
+def _forbid_replay() -> None:
+    """A jitted function's replay repeats launches only, and would leave out the communication."""
+    if trace := current.get().trace:
+        trace.replayable = False
 
 
 class Communicator:
@@ -241,6 +248,8 @@ class Communicator:
         return operator.index(tag)
 
     def _exchange(self, beside: Array | None) -> Exchange:
+        if self.size > 1:
+            _forbid_replay()
         if beside is None or (self._group.shares_device and self.size > 1):
             return Exchange(self._progress, self._group, tape_for(self._device))
         return Exchange(self._progress, self._group, beside._cell.tape)
@@ -309,6 +318,7 @@ class Communicator:
 
     def _send(self, x: Array, destination: int, tag: int) -> None:
         if destination == self.rank:
+            _forbid_replay()
             self._sent_to_self[tag].append(storage.copy(x, order="C", role=Role.ARRAY))
             return
         call = Call("send", (_spec(x),), (("dest", destination), ("tag", tag)))
@@ -321,6 +331,7 @@ class Communicator:
         if tag == _SENDRECV_TAG:
             call = Call("sendrecv", (), call.options[:1])
         if source == self.rank:
+            _forbid_replay()
             if not self._sent_to_self[tag]:
                 raise CollectiveError(f"{call} cannot finish: rank {source} sent itself nothing")
             return self._sent_to_self[tag].popleft().to_device(self._device)

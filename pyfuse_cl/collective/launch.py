@@ -10,7 +10,7 @@ import threading
 import time
 from collections.abc import Callable, Iterable
 from contextvars import ContextVar
-from typing import TYPE_CHECKING, TypeVar
+from typing import TypeVar
 
 from pyfuse_cl import config
 from pyfuse_cl.collective.calls import describe
@@ -23,9 +23,6 @@ from pyfuse_cl.stream import Stream
 from pyfuse_cl.stream.arrivals import gate, settle
 from pyfuse_cl.stream.context import current
 from pyfuse_cl.stream.tape import party
-
-if TYPE_CHECKING:
-    from pyfuse_cl.collective.mpi import MpiTransport
 
 _Result = TypeVar("_Result")
 
@@ -63,13 +60,14 @@ def world() -> Communicator:
 def _join_mpi(launched: int) -> Communicator:
     timeout = config.collective_timeout()
     try:
-        from pyfuse_cl.collective.mpi import MpiTransport
+        from pyfuse_cl.collective import mpi
     except (ImportError, RuntimeError) as error:  # mpi4py raises the latter if it finds no MPI.
         raise CollectiveError(
             f"an MPI launcher started this process, but mpi4py cannot be used ({error}), so each "
             'copy would run alone. Install it with: pip install "pyfuse_cl[mpi]"'
         ) from error
-    transport = MpiTransport(timeout)
+    atexit.register(mpi.abort)  # If joining fails here, the others would wait for this rank.
+    transport = mpi.MpiTransport(timeout)
     if launched and transport.size != launched:
         raise CollectiveError(
             f"the launcher started {launched} processes, but MPI sees {transport.size}: "
@@ -77,20 +75,21 @@ def _join_mpi(launched: int) -> Communicator:
         )
     take_gpu_in_turn(transport.rank_on_node)
     communicator = _whole_group(transport, find_device(None))
+    atexit.unregister(mpi.abort)
     process = os.getpid()
-    leave = transport.before_finalize(lambda: _end_process(communicator._progress, transport))
+    leave = transport.before_finalize(lambda: _end_process(communicator._progress, mpi.abort))
     atexit.register(lambda: leave() if os.getpid() == process else None)
     return communicator
 
 
-def _end_process(progress: Progress, transport: MpiTransport) -> None:
+def _end_process(progress: Progress, abort: Callable[[], None]) -> None:
     """Complete what is queued. If this rank failed, tell the others why, and then end them."""
     error = None if hasattr(sys, "ps1") else getattr(sys, "last_value", None)
     if error is None:
         try:
             settle()
         except BaseException as unread:
-            print(f"rank {transport.rank}, at exit: {describe(unread)}", file=sys.stderr)
+            print(f"rank {progress.transport.rank}, at exit: {describe(unread)}", file=sys.stderr)
             error = unread
     for stream in (sys.stdout, sys.stderr):
         with contextlib.suppress(AttributeError, OSError, ValueError):
@@ -99,8 +98,7 @@ def _end_process(progress: Progress, transport: MpiTransport) -> None:
         progress.fail(describe(error))
     progress.leave()
     if error is not None or progress.is_stuck:
-        time.sleep(0.1)  # The launcher drops output that it has not passed on.
-        transport.abort()
+        abort()
 
 
 def run(

@@ -32,12 +32,20 @@ def _pieces(data: Bytes) -> list[Bytes]:
     return [data[start : start + step] for start in range(0, data.size, step)]
 
 
+def abort() -> None:
+    """End every process of the job."""
+    time.sleep(0.1)  # The launcher drops output that it has not yet passed on.
+    if MPI.Is_initialized() and not MPI.Is_finalized():
+        MPI.COMM_WORLD.Abort(1)
+
+
 class MpiTransport:
     """Works on a duplicate of the world, so that a script's own MPI calls never meet ours."""
 
     must_linger = True
 
     def __init__(self, limit: float) -> None:
+        self._underway: list[tuple[list[MPI.Request], object]] = []  # each with its memory
         if not MPI.Is_initialized():
             MPI.Init_thread(MPI.THREAD_MULTIPLE)
         self.rank, self.size = MPI.COMM_WORLD.Get_rank(), MPI.COMM_WORLD.Get_size()
@@ -58,7 +66,6 @@ class MpiTransport:
         self.rank_on_node = node.Get_rank()
         node.Free()
         self._status = MPI.Status()
-        self._underway: list[tuple[list[MPI.Request], object]] = []  # each with its memory
 
     def post(self, destination: int, notice: Notice, payload: Staging | None = None) -> None:
         text = pickle.dumps((notice, None if payload is None else payload.host.size))
@@ -107,10 +114,6 @@ class MpiTransport:
         group.Free()
         everybody.Free()
         return link
-
-    def abort(self) -> None:
-        """End every process of the job."""
-        MPI.COMM_WORLD.Abort(1)
 
     def before_finalize(self, action: Callable[[], None]) -> Callable[[], None]:
         """Run `action` if the script ends MPI itself. Returns a function that runs it instead."""

@@ -105,6 +105,9 @@ class Replay:
         """Store the inputs. If one cannot be, ordinary recording knows whom to blame."""
         with self._tape.lock:
             cells = [outside[at] for _, at in self._inputs]
+            for cell in cells:
+                if cell.value in self._tape.arriving:
+                    self._tape.wait_for(self._tape.arriving[cell.value][0])
             self._tape.flush_each([c.value for c in cells if c.value.instruction], ())
             if any(c.value.buffer is None and c.value.instruction is None for c in cells):
                 return False
@@ -113,7 +116,7 @@ class Replay:
         return True
 
     def _may_overwrite(self, outside: Sequence[Cell]) -> bool:
-        if len(set(outside)) < len(outside):
+        if len(set(outside)) < len(outside) or any(outside[at].shared for _, at in self._writes):
             return False
         tape = self._tape
         old = {outside[at].value for _, at in self._writes}

@@ -1,0 +1,377 @@
+"""Programs that every rank runs and checks for itself. As a script, it runs them under MPI."""
+
+import os
+import random
+import sys
+import time
+
+import numpy as np
+import pytest
+from rank_launchers import own_context
+
+import pyfuse_cl as pf
+from pyfuse_cl.collective import CollectiveError
+
+PROGRAMS = {}
+NUMPY = {"sum": np.sum, "mean": np.mean, "prod": np.prod, "min": np.min, "max": np.max}
+
+
+def on_sizes(*sizes):
+    def register(program):
+        PROGRAMS[program.__name__] = program, sizes
+        return program
+
+    return register
+
+
+def same(got, wanted):
+    assert isinstance(got, pf.Array)
+    np.testing.assert_array_equal(np.asarray(got), wanted, strict=True)
+
+
+def data(rank, shape, dtype=np.float32):
+    """Small whole numbers, so that every order of summing gives the same result."""
+    return np.random.default_rng(rank).integers(-4, 5, shape).astype(dtype)
+
+
+def everyones(comm, shape, dtype=np.float32):
+    return [data(rank, shape, dtype) for rank in range(comm.size)]
+
+
+def stored(host):
+    return pf.asarray(host)
+
+
+def pending(host):
+    return pf.asarray(host - 1) + 1
+
+
+def strided(host):
+    return pf.asarray(np.ascontiguousarray(np.repeat(host[::-1], 2, 1).T)).T[::-1, ::2]
+
+
+def offset(host):
+    return pf.asarray(np.concatenate([np.ones((1, *host.shape[1:]), host.dtype), host]))[1:]
+
+
+# Seven rows divide among none of 2, 3 and 4 ranks, and two rows leave some with none.
+INPUTS = [
+    (stored, (7, 3)),
+    (pending, (7, 3)),
+    (strided, (7, 3)),
+    (offset, (2, 3)),
+    (stored, (0, 3)),
+    (stored, (7, 0)),
+]
+
+
+@on_sizes(1, 2, 3, 4)
+def reductions(comm):
+    last = comm.size - 1
+    for make, shape in INPUTS:
+        hosts = everyones(comm, shape)
+        for op in NUMPY if make is pending else ["sum"]:
+            wanted = NUMPY[op](hosts, axis=0)
+            same(comm.allreduce(make(hosts[comm.rank]), op), wanted)
+            own = comm.reduce(make(hosts[comm.rank]), op, root=last)
+            assert (own is not None) == (comm.rank == last)
+            if own is not None:
+                same(own, wanted)
+            share = np.array_split(wanted, comm.size)[comm.rank]
+            same(comm.reduce_scatter(make(hosts[comm.rank]), op), share)
+
+
+@on_sizes(1, 2, 3, 4)
+def from_a_root(comm):
+    for number, (make, shape) in enumerate(INPUTS):
+        root = number % comm.size
+        host = data(root, shape)
+        for others in (None, pf.empty(shape, pf.float32)):
+            x = make(host) if comm.rank == root else others
+            same(comm.bcast(x, root), host)
+            same(comm.scatter(x, root=root), np.array_split(host, comm.size)[comm.rank])
+
+
+@on_sizes(1, 2, 3, 4)
+def joins(comm):
+    for number, (make, (rows, columns)) in enumerate(INPUTS):
+        lengths = [rows, 0, 5, 2] if rows else [0] * 4
+        hosts = [data(rank, (lengths[rank], columns)) for rank in range(comm.size)]
+        x, root = make(hosts[comm.rank]), number % comm.size
+        same(comm.allgather(x), np.concatenate(hosts))
+        own = comm.gather(x, root)
+        assert (own is not None) == (comm.rank == root)
+        if own is not None:
+            same(own, np.concatenate(hosts))
+        shares = [np.array_split(host, comm.size)[comm.rank] for host in hosts]
+        same(comm.alltoall(x), np.concatenate(shares))
+
+
+@on_sizes(1, 2, 3, 4)
+def point_to_point(comm):
+    after, before = (comm.rank + 1) % comm.size, (comm.rank - 1) % comm.size
+    for make, shape in INPUTS:
+        x = make(data(comm.rank, shape))
+        comm.send(x, after, tag=5)
+        comm.send(pf.asarray(np.int32([comm.rank])), after)
+        comm.send(pf.asarray(np.int32([7, 8])), after, tag=5)
+        same(comm.sendrecv(x, before, after), data(after, shape))
+        same(comm.recv(before), np.int32([before]))
+        same(comm.recv(before, tag=5), data(before, shape))
+        same(comm.recv(before, tag=5), np.int32([7, 8]))
+
+
+@on_sizes(1, 2, 3, 4)
+def halos(comm):
+    for make, width, axis, periodic in [
+        (pending, 1, 0, False),
+        (strided, 2, 1, True),
+        (stored, 1, 0, True),
+    ]:
+        shapes = [(6 + rank % 2, 5) if axis == 0 else (5, 6 + rank % 2) for rank in range(4)]
+        hosts = [data(rank, shapes[rank]) for rank in range(comm.size)]
+        x = make(hosts[comm.rank])
+        assert comm.exchange_halos(x, width, axis, periodic) is x
+        rows = [np.moveaxis(host, axis, 0) for host in hosts]
+        wanted = rows[comm.rank].copy()
+        if periodic or comm.rank > 0:
+            wanted[:width] = rows[comm.rank - 1][-2 * width : -width]
+        if periodic or comm.rank < comm.size - 1:
+            wanted[-width:] = rows[(comm.rank + 1) % comm.size][width : 2 * width]
+        same(x, np.moveaxis(wanted, 0, axis))
+
+
+@on_sizes(1, 2, 3, 4)
+def groups(comm):
+    comm.barrier()
+    half = comm.split(comm.rank % 2, key=-comm.rank)
+    members = list(range(comm.size))[comm.rank % 2 :: 2][::-1]
+    assert (half.rank, half.size, half.device) == (
+        members.index(comm.rank),
+        len(members),
+        comm.device,
+    )
+    wanted = np.concatenate([data(rank, (7, 3)) for rank in members])
+    same(half.allgather(data(comm.rank, (7, 3))), wanted)
+    first = half.split(0 if half.rank == 0 else None)
+    assert first.size == 1 if half.rank == 0 else first is None
+    assert pf.collective.world() is comm
+    assert pf.ones(1).device is comm.device
+
+
+@on_sizes(1, 3)
+def dtypes_and_lists(comm):
+    dtypes = [np.float32, np.int8, np.float32, np.uint64, np.complex64, np.float32, np.float32]
+    shapes = [(7, 3), (5,), (), (3,), (2, 3), (0,), (70_000,)]
+    hosts = [everyones(comm, shape, dtype) for shape, dtype in zip(shapes, dtypes, strict=True)]
+    hosts[1] = [own * np.int8(31) for own in hosts[1]]  # so that the sum wraps
+    hosts[4] = [own * np.complex64(1 + 2j) for own in hosts[4]]
+    totals = comm.allreduce([pf.asarray(own[comm.rank]) for own in hosts])
+    totals[0] += 1  # It may share storage with the others, which must not change.
+    for number, (total, own) in enumerate(zip(totals, hosts, strict=True)):
+        same(total, np.sum(own, axis=0, dtype=own[0].dtype) + (number == 0))
+    assert comm.allreduce([]) == []
+    transposed = [own.T for own in hosts[4]]
+    same(comm.allgather(pf.asarray(hosts[4][comm.rank]).T), np.concatenate(transposed))
+    for dtype, op in [(bool, "sum"), (bool, "min"), (np.float16, "mean"), (np.int32, "mean")]:
+        own = everyones(comm, 21, dtype)
+        same(comm.allreduce(own[comm.rank], op), NUMPY[op](own, axis=0))
+    same(comm.allgather(np.int32(comm.rank)), np.arange(comm.size, dtype=np.int32))
+
+
+@on_sizes(3, 4)
+def same_bits_and_nans(comm):
+    hosts = [np.random.default_rng(r).standard_normal(5000, np.float32) for r in range(comm.size)]
+    for rank, host in enumerate(hosts):
+        host[rank], host[10] = np.nan, -0.0 if rank % 2 else 0.0
+    for op in ("sum", "min", "max"):
+        total = np.asarray(comm.allreduce(hosts[comm.rank], op))
+        np.testing.assert_allclose(total, NUMPY[op](hosts, axis=0), rtol=0, atol=2e-6)
+        bits = np.asarray(comm.allgather(total.view(np.uint32)[None]))
+        assert (bits == bits[0]).all()
+
+
+@on_sizes(3)
+def many_chunks(comm):
+    """Under MPI the limit on a message is lowered, to take the paths of those above 2 GB."""
+    hosts = everyones(comm, (2_300_001,))
+    x, total = pf.asarray(hosts[comm.rank]), np.sum(hosts, axis=0)
+    same(comm.allreduce(x), total)
+    same(comm.reduce_scatter(x), np.array_split(total, 3)[comm.rank])
+    same(comm.bcast(x, 1), hosts[1])
+    same(comm.allgather(x), np.concatenate(hosts))
+    same(comm.sendrecv(x, (comm.rank + 1) % 3, (comm.rank - 1) % 3), hosts[comm.rank - 1])
+
+
+@on_sizes(1, 2)
+def later_writes_do_not_reach_the_call(comm):
+    hosts = everyones(comm, (300_000,))
+    x = pf.asarray(hosts[comm.rank])
+    time.sleep(0.05 * comm.rank)
+    total, copy = comm.allreduce(x), comm.bcast(x)
+    comm.send(x, comm.size - 1 - comm.rank)
+    x += 1
+    pf.flush(x)
+    copy += 1
+    same(copy, hosts[0] + 1)
+    same(total, np.sum(hosts, axis=0))
+    same(comm.recv(comm.size - 1 - comm.rank), hosts[-1 - comm.rank])
+    same(x, hosts[comm.rank] + 1)
+
+
+@on_sizes(1, 2)
+def inside_and_around_jit(comm):
+    inside, around = pf.jit(lambda x: comm.allreduce(x + 1) + 1), pf.jit(lambda x: x + 1)
+    for step in range(4):
+        x = pf.asarray(np.full(21, step, np.float32))
+        same(around(comm.allreduce(x)), np.full(21, step * comm.size + 1, np.float32))
+        same(inside(x), np.full(21, (step + 1) * comm.size + 1, np.float32))
+
+
+@on_sizes(3)
+def disagreements_name_every_call(comm):
+    x, odd = pf.asarray(data(0, (7, 3))), comm.rank == 1
+    usual = "allreduce(float32 (7, 3), op='sum')"
+    for make, calls in [
+        (lambda: comm.allreduce(x, "max" if odd else "sum"), (usual, usual.replace("sum", "max"))),
+        (lambda: comm.allreduce(x[0] if odd else x), (usual, usual.replace("7, 3", "3,"))),
+        (
+            lambda: comm.allreduce(data(0, (7, 3), np.int32) if odd else x),
+            (usual, usual.replace("float", "int")),
+        ),
+        (lambda: comm.barrier() if odd else comm.allreduce(x), (usual, "barrier()")),
+        (
+            lambda: comm.bcast(x, root=int(odd)),
+            ("bcast(float32 (7, 3), root=0)", "bcast(float32 (7, 3), root=1)"),
+        ),
+        (
+            lambda: comm.allgather(x.reshape(3, 7) if odd else x),
+            ("allgather(float32 (7, 3))", "allgather(float32 (3, 7))"),
+        ),
+    ]:
+        with pytest.raises(CollectiveError) as caught:
+            np.asarray(make())
+        lines = [f"  rank {rank}: {calls[rank % 2]}" for rank in range(3)]
+        assert str(caught.value).splitlines()[1:] == lines
+    pf.synchronize()  # Each error has been seen, and the group is still in step.
+    same(comm.allreduce(x), 3 * data(0, (7, 3)))
+
+
+@on_sizes(2)
+def a_failure_reaches_only_its_dependents(comm):
+    host = data(0, (7, 3))
+    x = pf.asarray(host)
+    failed = comm.allreduce(x[comm.rank :])
+    dependent, independent = failed + 1, x + 1
+    with pytest.raises(CollectiveError, match="different calls"):
+        np.asarray(dependent)
+    same(independent, host + 1)
+    comm.reduce(x, root=comm.rank)
+    with pytest.raises(CollectiveError, match="root=1"):
+        pf.synchronize()
+    pf.synchronize()
+
+
+@on_sizes(2)
+def a_bad_index_is_never_sent(comm):
+    x = pf.asarray(np.float32([1, 2, 3]))
+    picked = x[pf.asarray(np.int32([0, 2 + comm.rank]))]
+    with pytest.raises(CollectiveError, match="no input from rank 1: IndexError"):
+        np.asarray(comm.allreduce(picked))
+    comm.send(picked, 1 - comm.rank)
+    if comm.rank == 0:
+        with pytest.raises(CollectiveError, match="no input from rank 1: IndexError"):
+            comm.recv(1)
+    else:
+        same(comm.recv(0), np.float32([1, 3]))
+        with pytest.raises(CollectiveError, match="IndexError"):
+            pf.synchronize()
+
+
+@on_sizes(3)
+def a_time_limit_names_who_is_late(comm):
+    group = comm.split(0)
+    group.barrier()
+    comm.barrier()
+    group.timeout = 2 if comm.rank == 0 else 60
+    x = pf.asarray(np.float32([1, 2]))
+    late = r"rank 0 waited 2 s for rank 2 in allreduce\(float32 \(2,\), op='sum'\)"
+    if comm.rank < 2:
+        with pytest.raises(CollectiveError, match=late):
+            np.asarray(group.allreduce(x))
+    comm.barrier()
+    with pytest.raises(CollectiveError, match=late):
+        group.barrier()
+    if comm.rank == 0:
+        usual, comm.timeout = comm.timeout, 0.1
+        with pytest.raises(CollectiveError, match=r"for rank 1 in recv\(source=1, tag=3\)"):
+            comm.recv(1, tag=3)
+        comm.timeout = usual
+    same(comm.allreduce(x), np.float32([3, 6]))
+
+
+@on_sizes(2)
+def work_goes_on_while_a_result_is_awaited(comm):
+    """Rank 1 makes the call only once rank 0 has done all this."""
+    host = data(0, (7, 3))
+    comm.barrier()
+    x = pf.asarray(host)
+    if comm.rank == 0:
+        total = comm.allreduce(x)
+        for _ in range(9000):  # more than the stream would let pend, if it could run them
+            total = total + 1
+        same(x + 1, host + 1)
+        with open(rendezvous(), "x"):
+            pass
+        same(total, 2 * host + 9000)
+    else:
+        deadline = time.monotonic() + 30
+        while not os.path.exists(rendezvous()):
+            assert time.monotonic() < deadline, "rank 0 blocked"
+            time.sleep(0.01)
+        os.remove(rendezvous())
+        comm.allreduce(x)
+
+
+def rendezvous():
+    return os.path.join(os.environ["RANK_FOLDER"], "recorded")
+
+
+@on_sizes(4)
+def a_thousand_rounds(comm):
+    """Two overlapping groups, random delays, unread results and moves in both directions."""
+    groups = [
+        (comm.split(0 if comm.rank in members else None), sum(members))
+        for members in ([0, 1, 2], [1, 2, 3])
+    ]
+    other = own_context(0 if comm.device is own_context(1) else 1)
+    delays = random.Random(comm.rank)
+    x = pf.asarray(np.full(21, comm.rank, np.float32))
+    for step in range(1000):
+        for group, ranks in groups[:: 1 if step % 2 else -1]:
+            if delays.random() < 0.1:
+                time.sleep(delays.random() * 0.002)
+            if group is not None:
+                given = x + step
+                if step % 4 == 0:
+                    given = given.to_device(other).to_device(comm.device)
+                total = group.allreduce(given)
+                if delays.random() < 0.3:
+                    same(total, np.full(21, ranks + 3 * step, np.float32))
+
+
+def main():
+    from pyfuse_cl.collective import delivery, mpi  # Importing it starts MPI.
+
+    comm = pf.collective.world()
+    comm.timeout = 30
+    delivery.MOST_VECTOR_BYTES = mpi.MOST_MESSAGE_BYTES = 2**21
+    for name, (program, sizes) in PROGRAMS.items():
+        if comm.size in sizes and name in (sys.argv[1:] or PROGRAMS):
+            program(comm)
+            pf.synchronize()
+            os.write(1, f"[{name} passed on rank {comm.rank}]\n".encode())
+
+
+if __name__ == "__main__":
+    main()
