@@ -122,6 +122,7 @@ from pyfuse_cl.api.creation import (
     zeros,
     zeros_like,
 )
+from pyfuse_cl.api.custom import define_op
 from pyfuse_cl.api.data_types import astype, can_cast, finfo, iinfo, isdtype, result_type
 from pyfuse_cl.api.differences import diff
 from pyfuse_cl.api.dlpack import from_dlpack
@@ -309,6 +310,7 @@ from pyfuse_cl.api.positions import (
     searchsorted,
 )
 from pyfuse_cl.api.products import convolve, correlate, cross, dot, inner, kron, outer, vdot
+from pyfuse_cl.api.pyopencl_arrays import from_pyopencl, to_pyopencl
 from pyfuse_cl.api.quantiles import (
     interp,
     median,
@@ -490,6 +492,7 @@ __all__ = [
     "cumsum",
     "cumulative_prod",
     "cumulative_sum",
+    "define_op",
     "deg2rad",
     "degrees",
     "delete",
@@ -543,6 +546,7 @@ __all__ = [
     "fmin",
     "fmod",
     "from_dlpack",
+    "from_pyopencl",
     "frombuffer",
     "fromfile",
     "fromfunction",
@@ -747,6 +751,7 @@ __all__ = [
     "tanh",
     "tensordot",
     "tile",
+    "to_pyopencl",
     "trace",
     "transpose",
     "trapezoid",

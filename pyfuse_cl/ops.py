@@ -32,6 +32,9 @@ class Style(enum.Enum):
     TEMPLATE = "template"
     """`file.name` of a function body in templates/functions/."""
 
+    CUSTOM = "custom"
+    """A user's scalar expression, after the names of its parameters and a colon."""
+
     STRUCTURAL = "structural"
     """No text: the C depends on more than the kind of one operand."""
 
@@ -90,6 +93,12 @@ def _op(name: str, typing: np.ufunc | int, cost: int, **forms: Form) -> Op:
     if isinstance(typing, int):
         return Op(name, None, typing, cost, by_kind)
     return Op(name, typing, typing.nin, cost, by_kind)
+
+
+def custom_op(name: str, parameters: tuple[str, ...], expression: str, cost: int) -> Op:
+    """An op that is in no table."""
+    form = Form(Style.CUSTOM, f"{','.join(parameters)}:{expression}")
+    return _op(name, len(parameters), cost, biuf=form)
 
 
 _SAME = _exact("{a}")

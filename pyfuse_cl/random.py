@@ -14,6 +14,7 @@ from typing import Any
 
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
+from numpy.random import SeedSequence
 from numpy.typing import ArrayLike, DTypeLike
 
 from pyfuse_cl.api.positions import searchsorted
@@ -40,7 +41,7 @@ from pyfuse_cl.stream import Tape, tape_for
 __all__ = ["Generator", "default_rng"]
 
 _Size = shaping.Integers | None
-_Seed = int | Sequence[int] | np.random.SeedSequence | None
+_Seed = int | Sequence[int] | SeedSequence | None
 _UINT32: DType = np.dtype("uint32")
 
 
@@ -53,8 +54,7 @@ class Generator:
     """A sequence of random numbers. Draws go to the device of their parameters, or the current."""
 
     def __init__(self, seed: _Seed = None) -> None:
-        is_sequence = isinstance(seed, np.random.SeedSequence)
-        self._seeds: Any = seed if is_sequence else np.random.SeedSequence(seed)  # type: ignore[arg-type]
+        self._seeds = seed if isinstance(seed, SeedSequence) else SeedSequence(seed)
         key, start = self._seeds.generate_state(2, np.uint64)
         self._key, self._counter = np.uint64(key), int(start)
 

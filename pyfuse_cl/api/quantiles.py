@@ -235,7 +235,7 @@ def interp(
     if fp.dtype.kind == "c":
         ends = [(None, None) if end is None else (end.real, end.imag) for end in (left, right)]
         sides = zip(pairs.parts(fp), *ends, strict=True)
-        return pairs.from_parts(*[interp(x, xp, *side, period=period) for side in sides])
+        return pairs.from_parts(*[interp(x, xp, y, low, high, period) for y, low, high in sides])
     dtype = available(FLOAT64, x._form.float64)
     x, xp, fp = (storage.cast(array, dtype) for array in (x, xp, fp))
     if period is not None:

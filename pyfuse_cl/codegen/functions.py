@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import hashlib
 import textwrap
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -60,10 +61,16 @@ class Library:
         """`op` of `args`, for one of the loops of the op's ufunc."""
         form = op.form(dtypes[0])
         is_float_operator = result in (FLOAT32, FLOAT64) and form.style is Style.ARITHMETIC
-        if self._goes_by_lane(width) and not is_float_operator:
+        is_scalar_only = form.style is Style.CUSTOM and width > 1
+        if is_scalar_only or (self._goes_by_lane(width) and not is_float_operator):
             lanes = ([lane(arg, index) for arg in args] for index in range(width))
             scalars = [self.call(op, dtypes, result, scalar_args, 1) for scalar_args in lanes]
             return from_parts(scalars, result, width)
+        if form.style is Style.CUSTOM:
+            return self._custom(op.name, form.text, dtypes[0], result, args)
+        shares_tests = self.target.inline_ptx and width > 1 and not self.fast_math
+        if shares_tests and result == FLOAT32 and op.name in ("divide", "sqrt"):
+            return self._template(f"nvidia.{op.name}", dtypes, result, args, width)
         if form.style is Style.RELATION:
             return self._relation(form.text, dtypes, args, width)
         if form.style is Style.EXACT:
@@ -169,6 +176,17 @@ class Library:
             value = self._template("half.to_bits", (source,), _UINT16, [value], width)
         return reinterpreted(value, result, width)
 
+    def _custom(
+        self, name: str, text: str, dtype: DType, result: DType, args: Sequence[str]
+    ) -> str:
+        parameters, expression = text.split(":", 1)
+        value = f"(\n{expression}\n)" + (" != 0" if result == BOOL else "")
+        digest = hashlib.sha256(f"{text}{result}".encode()).hexdigest()[:12]
+        body = f"typedef {register_type(dtype)} T;\nreturn {value};"
+        dtypes, names = (dtype,) * len(args), parameters.split(",")
+        call = self._helper(f"{name}_{digest}", dtypes, result, args, 1, lambda: body, names)
+        return self._rounded(call, result, 1)
+
     def _function(
         self, form: Form, dtypes: Sequence[DType], args: Sequence[str], width: int
     ) -> str:
@@ -205,6 +223,7 @@ class Library:
         args: Sequence[str],
         width: int,
         body: Callable[[], str],
+        names: Sequence[str] = _PARAMETERS,
     ) -> str:
         types = [register_type(dtype, width) for dtype in dtypes]
         returned = register_type(result, width)
@@ -213,7 +232,7 @@ class Library:
         name = "_".join([prefix, stem, *dict.fromkeys([*types, returned])])
         if name not in self._helpers:
             statements = textwrap.indent(textwrap.dedent(body()).strip(), "    ")
-            parameters = ", ".join(map("{} {}".format, types, _PARAMETERS))
+            parameters = ", ".join(map("{} {}".format, types, names))
             self._helpers[name] = (
                 f"#ifndef {name.upper()}\n#define {name.upper()}\n"
                 f"static inline __attribute__((always_inline))\n"

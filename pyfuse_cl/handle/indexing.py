@@ -65,9 +65,8 @@ def set_item(x: Array, index: Any, value: object) -> None:
 def _fill_under_mask(x: Array, entries: list[Any], value: object) -> bool:
     """Records one value under one mask as a `where`, which fuses and never waits for a count."""
     arrays = [entry for entry in entries if isinstance(entry, Array | np.ndarray)]
-    if len(arrays) > 1 or not _is_mask(mask := arrays[0]) or getattr(value, "ndim", 0):
-        return False
-    if not isinstance(value, Array | np.ndarray) and not np.isscalar(value):
+    is_one_value = not value.ndim if isinstance(value, Array | np.ndarray) else np.isscalar(value)
+    if len(arrays) > 1 or not _is_mask(mask := arrays[0]) or not is_one_value:
         return False
     entries = _expanded(entries, x.ndim)
     at = next(position for position, entry in enumerate(entries) if entry is mask)

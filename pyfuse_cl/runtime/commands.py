@@ -40,12 +40,15 @@ class Commands:
     one not. Only `current` takes commands, and it starts where the other stopped.
     """
 
-    def __init__(self, hardware: cl.Device, device: object) -> None:
+    def __init__(
+        self, hardware: cl.Device, device: object, given: cl.CommandQueue | None = None
+    ) -> None:
         self.device = device  # what profiles know it as
         self.hardware = hardware
         self.name = hardware.name.strip()
-        self.context = cl.Context([hardware])
-        self.current = cl.CommandQueue(self.context, hardware)
+        self.context = cl.Context([hardware]) if given is None else given.context
+        self.current = cl.CommandQueue(self.context, hardware) if given is None else given
+        self.shared = given is not None  # The user enqueues on `current` too, so it must stay.
         self.timed = False
         self._other: cl.CommandQueue | None = None
         self._lock = threading.RLock()
@@ -61,6 +64,9 @@ class Commands:
 
     def set_timed(self, timed: bool) -> None:
         """Move to the other queue. The caller holds the lock under which launches are made."""
+        if self.shared:
+            self.timed = timed
+            return
         with self._lock:
             following = self._other or cl.CommandQueue(
                 self.context, self.hardware, cl.command_queue_properties.PROFILING_ENABLE

@@ -27,8 +27,9 @@ class Buffer:
 
     __slots__ = ("__weakref__", "_capacity", "_pool", "memory", "nbytes")
 
-    def __init__(self, pool: "Pool", memory: cl.Buffer, capacity: int, nbytes: int) -> None:
-        self._pool = pool
+    def __init__(self, pool: "Pool | None", memory: cl.Buffer, capacity: int, nbytes: int) -> None:
+        if pool is not None:
+            self._pool = pool
         self._capacity = capacity
         self.nbytes = nbytes
         self.memory = memory
@@ -37,7 +38,7 @@ class Buffer:
         try:
             give_back, memory = self._pool.give_back, self.memory
         except AttributeError:
-            return  # Ctrl-C arrived inside __init__.
+            return  # It has no pool, or Ctrl-C arrived inside __init__.
         give_back(memory, self._capacity, self.nbytes)
 
 
@@ -88,6 +89,14 @@ class Pool:
             self._release_down_to(self._most_idle_bytes)
         if open_records:
             memory_changed(-nbytes)
+
+    def disown(self, buffer: Buffer) -> None:
+        """Leave the memory to the driver's own count of references, since others hold it too."""
+        if hasattr(buffer, "_pool"):
+            del buffer._pool
+            self.owned_bytes -= buffer._capacity
+            if open_records:
+                memory_changed(-buffer.nbytes)
 
     def release_idle(self) -> None:
         """Give the driver back all that no array uses."""

@@ -29,12 +29,18 @@ class Queue:
     The caller serialises `copy` and kernel launches with one lock. All else is thread-safe.
     """
 
-    def __init__(self, device: "Device", hardware: cl.Device, target: Target) -> None:
+    def __init__(
+        self,
+        device: "Device",
+        hardware: cl.Device,
+        target: Target,
+        given: cl.CommandQueue | None = None,
+    ) -> None:
         self.device = device
         self.target = target
         self.user: Any = None  # what the layer above keeps for this device, for as long as it lives
         try:
-            self._commands = Commands(hardware, device)
+            self._commands = Commands(hardware, device, given)
             self.pool = Pool(self._commands, target)
             self._transfers = Transfers(self._commands, self.pool, staged=target.kind == "gpu")
         except cl.Error as error:
@@ -96,6 +102,14 @@ class Queue:
         """Time transfers from now on, as well as launches. Call it under the launches' lock."""
         if not self._commands.timed:
             self._commands.set_timed(True)
+
+    def shared_queue(self) -> cl.CommandQueue:
+        """The OpenCL queue that takes every command from now on. Call it under the launch lock."""
+        commands = self._commands
+        if not commands.timed:
+            commands.set_timed(True)  # Profiles must go on working.
+        commands.shared = True
+        return commands.current
 
     def marker(self) -> Transfer:
         """Something to wait on for everything enqueued so far."""

@@ -70,6 +70,7 @@ class Cell:
     """Flat storage, shared by an array and its views."""
 
     __slots__ = ("__weakref__", "dtype", "size", "tape", "value")
+    shared = False  # whether code outside this package holds its buffer too
 
     def __init__(self, tape: Tape, value: Value) -> None:
         self.tape = tape

@@ -16,19 +16,8 @@ from pyfuse_cl.target import Target
 POINTS_PER_ITEM = 16
 MOST_LOCAL_BINS = {"gpu": 8192, "cpu": 65536}
 LEAST_BLOCK = 1024  # a shorter run is always folded in order, and so rounds as NumPy's loop does
-_ASSOCIATIVE = frozenset(
-    [
-        "add",
-        "multiply",
-        "minimum",
-        "maximum",
-        "fmin",
-        "fmax",
-        "bitwise_and",
-        "bitwise_or",
-        "bitwise_xor",
-    ]
-)
+_EXTREMES = ("minimum", "maximum", "fmin", "fmax")
+_ASSOCIATIVE = ("add", "multiply", "bitwise_and", "bitwise_or", "bitwise_xor", *_EXTREMES)
 
 
 @dataclass(frozen=True, kw_only=True)

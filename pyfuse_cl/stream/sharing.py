@@ -1,0 +1,107 @@
+"""Cells whose buffer other code holds too, so that it can never be swapped or reused."""
+
+from __future__ import annotations
+
+from weakref import WeakValueDictionary
+
+from pyfuse_cl.graph import DType
+from pyfuse_cl.runtime import Buffer
+from pyfuse_cl.runtime.foreign import memory_key
+from pyfuse_cl.stream.checks import first_failure, raise_again
+from pyfuse_cl.stream.context import current
+from pyfuse_cl.stream.reading import stored
+from pyfuse_cl.stream.tape import Tape
+from pyfuse_cl.stream.values import Cell, Value
+
+_cells: WeakValueDictionary[tuple[Tape, int], Cell] = WeakValueDictionary()
+
+
+def _outside() -> bool:
+    """The owner of a shared value. It never dies, so no plan takes the value's buffer."""
+    return True
+
+
+class SharedCell(Cell):
+    """Its value is always stored, in the one buffer: a write is submitted as it is recorded."""
+
+    __slots__ = ()
+    shared = True
+
+    def assign(self, value: Value) -> None:
+        tape, old = self.tape, self.value
+        home = old.buffer
+        assert home is not None
+        if trace := current.get().trace:
+            trace.replayable = False
+        earlier = list(tape.pending)
+        old.owner = None  # which lets the plan work in place
+        try:
+            tape.flush([value], _live_readers(earlier, old))
+            if value.error is not None:
+                raise_again(value.error)
+            if any(source is old for reader in tape.pending for source in reader.inputs):
+                earlier.append(old)
+            # Whatever else was left in the buffer moves out.
+            for other in earlier:
+                if other.buffer is home and other is not value:
+                    moved = tape.queue.allocate(other.nbytes)
+                    tape.queue.copy(home, moved, other.nbytes)
+                    other.buffer = moved
+            if value.buffer is not None and value.buffer is not home:
+                tape.queue.copy(value.buffer, home, value.nbytes)
+            tape.queue.submit()
+        except BaseException:
+            old.buffer = home
+            _pin(self, old)
+            raise
+        value.buffer = home
+        _pin(self, value)
+
+
+def _live_readers(pending: list[Value], source: Value) -> list[Value]:
+    derived = {source}
+    for value in pending:
+        if any(type(x) is Value and x in derived for x in value.inputs):
+            derived.add(value)
+    return [value for value in pending if value in derived and value.live]
+
+
+def _pin(cell: Cell, value: Value) -> None:
+    cell.value = value
+    value.owner = _outside  # type: ignore[assignment]
+
+
+def _mark(cell: Cell, buffer: Buffer) -> None:
+    cell.__class__ = SharedCell
+    _pin(cell, cell.value)
+    _cells[cell.tape, memory_key(buffer)] = cell
+
+
+def adopt(tape: Tape, buffer: Buffer, dtype: DType) -> Cell:
+    """The cell for memory from outside. There is only one, so that all of its views agree."""
+    key = memory_key(buffer)
+    with tape.lock:
+        cell = _cells.get((tape, key))
+        if cell is None:
+            # Readers of a cell that has since been dropped must come before the new one's writes.
+            read = (x for value in tape.pending for x in value.inputs if type(x) is Value)
+            if any(x.buffer and memory_key(x.buffer) == key for x in read):
+                tape.flush([value for value in tape.pending if value.live])
+            cell = Cell(tape, Value(buffer.nbytes // dtype.itemsize, dtype))
+            cell.value.buffer = buffer
+            _mark(cell, buffer)
+    if cell.dtype != dtype:
+        raise TypeError(f"this buffer is already shared as {cell.dtype}, so it cannot be {dtype}")
+    return cell
+
+
+def hand_over(cell: Cell) -> Buffer:
+    """Shares the cell's buffer from now on, and submits all that has been recorded to use it."""
+    cell, tape = cell.storage, cell.tape
+    with tape.lock:
+        buffer = stored(cell)
+        if failure := first_failure(cell.value.checks, tape.queue):
+            raise_again(failure.error)
+        _mark(cell, buffer)
+        tape.flush(_live_readers(tape.pending, cell.value))
+    return buffer
