@@ -38,7 +38,25 @@ from pyfuse_cl.promotion import (
 )
 from pyfuse_cl.stream import Tape, tape_for
 
-__all__ = ["Generator", "default_rng"]
+__all__ = [
+    "Generator",
+    "RandomState",
+    "choice",
+    "default_rng",
+    "exponential",
+    "normal",
+    "permutation",
+    "rand",
+    "randint",
+    "randn",
+    "random",
+    "random_sample",
+    "seed",
+    "shuffle",
+    "standard_exponential",
+    "standard_normal",
+    "uniform",
+]
 
 _Size = shaping.Integers | None
 _Seed = int | Sequence[int] | SeedSequence | None
@@ -271,3 +289,39 @@ def _normal(bits: Array, dtype: DType) -> Array:
         radius = unary("sqrt", 2 * _exponential(bits, dtype))
         return radius * unary("cos", (_fraction(bits, dtype) + 2.0**-25) * math.pi)
     return unary("erfinv", _fraction(bits, dtype) * 2 - 1 + 2.0**-53) * math.sqrt(2)
+
+
+class RandomState(Generator):
+    """A generator with NumPy's older names too. The module's functions share one."""
+
+    def seed(self, seed: _Seed = None) -> None:
+        """Starts again, as a new generator with this seed would."""
+        Generator.__init__(self, seed)
+
+    def rand(self, *shape: int) -> Array:
+        """`random`, with an argument for each extent."""
+        return self.random(shape or None)
+
+    def randn(self, *shape: int) -> Array:
+        """`standard_normal`, with an argument for each extent."""
+        return self.standard_normal(shape or None)
+
+    randint = Generator.integers
+    random_sample = Generator.random
+
+
+_shared = RandomState()
+choice = _shared.choice
+exponential = _shared.exponential
+normal = _shared.normal
+permutation = _shared.permutation
+rand = _shared.rand
+randint = _shared.randint
+randn = _shared.randn
+random = _shared.random
+random_sample = _shared.random_sample
+seed = _shared.seed
+shuffle = _shared.shuffle
+standard_exponential = _shared.standard_exponential
+standard_normal = _shared.standard_normal
+uniform = _shared.uniform

@@ -53,7 +53,7 @@ def _described(a: Any) -> Any:
     """Something with the shape and dtype of `a`, made with no transfer."""
     if isinstance(a, Array):
         return a
-    if isinstance(a, list | tuple):
+    if isinstance(a, list | tuple) and {Array, list, tuple} & set(map(type, a)):
         return np.array([np.broadcast_to(x.dtype.type(), x.shape) for x in map(_described, a)])
     return np.asarray(a)
 

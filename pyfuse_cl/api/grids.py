@@ -21,15 +21,29 @@ from pyfuse_cl.handle.form import axis_order
 from pyfuse_cl.handle.shaping import Integers, as_shape
 from pyfuse_cl.handle.transfer import as_array, as_arrays
 from pyfuse_cl.promotion import FLOAT64, INT64, available, common_dtype, supported
+from pyfuse_cl.stream import Tape, tape_for
 
 
-def _samples(span: slice) -> Array:
+def _samples(span: slice, device: DeviceLike = None) -> Array:
     """The values of a slice, whose step is a number of points if it is imaginary."""
     start = 0 if span.start is None else span.start
     if isinstance(span.step, complex | np.complexfloating):
-        points: Array = linspace(start, span.stop, int(abs(complex(span.step))))
+        points: Array = linspace(start, span.stop, int(abs(complex(span.step))), device=device)
         return points
-    return arange(start, span.stop, span.step)
+    return arange(start, span.stop, span.step, device=device)
+
+
+def _coordinates(span: slice, tape: Tape) -> Array:
+    """As `_samples`, but rounded as NumPy rounds the axes of a grid."""
+    start, step = span.start or 0, 1 if span.step is None else span.step
+    if isinstance(step, complex | np.complexfloating):
+        count = int(abs(complex(step)))
+        step = (span.stop - start) / max(count - 1, 1)
+    else:
+        count = max(math.ceil((span.stop - start) / step), 0)
+    dtype = available(result_type(0, start, span.stop, step), tape.target.float64)
+    values: Array = storage.cast(storage.iota(tape, count), dtype) * step + start
+    return values
 
 
 class _Grid:
@@ -41,7 +55,7 @@ class _Grid:
     def __getitem__(self, key: slice | Sequence[slice]) -> Any:
         if isinstance(key, slice):
             return _samples(key)
-        axes = [_samples(span) for span in key]
+        axes = [_coordinates(span, tape_for(None)) for span in key]
         dtype = result_type(*axes)
         axes = [storage.cast(axis, dtype) for axis in axes]
         grids = meshgrid(*axes, copy=False, sparse=self._sparse, indexing="ij")
@@ -58,7 +72,10 @@ class _Joiner:
         entries = key if isinstance(key, tuple) else (key,)
         if any(isinstance(entry, str) for entry in entries):
             raise ValueError("r_ and c_ take no string directives: use `concatenate`")
-        given = [_samples(entry) if isinstance(entry, slice) else entry for entry in entries]
+        device = storage.tape_of(entries).device
+        given = [
+            _samples(entry, device) if isinstance(entry, slice) else entry for entry in entries
+        ]
         pieces = as_arrays(*given)
         weak = (int, float, complex)
         dtype = result_type(
@@ -124,6 +141,25 @@ def tril_indices(n: int, k: int = 0, m: int | None = None) -> tuple[Array, ...]:
 def triu_indices(n: int, k: int = 0, m: int | None = None) -> tuple[Array, ...]:
     """The indices on and above diagonal `k` of an `n` by `m` matrix."""
     return (~tri(n, m, k - 1, bool)).nonzero()  # type: ignore[no-any-return]
+
+
+def diag_indices_from(arr: Array) -> tuple[Array, ...]:
+    """The indices of the main diagonal of an array whose extents are equal."""
+    if arr.ndim < 2 or len(set(arr.shape)) > 1:
+        raise ValueError(f"an array of shape {arr.shape} has no main diagonal")
+    return diag_indices(len(arr), arr.ndim)
+
+
+def tril_indices_from(arr: Array, k: int = 0) -> tuple[Array, ...]:
+    """The indices on and below diagonal `k` of a matrix."""
+    rows, columns = arr.shape
+    return tril_indices(rows, k, columns)
+
+
+def triu_indices_from(arr: Array, k: int = 0) -> tuple[Array, ...]:
+    """The indices on and above diagonal `k` of a matrix."""
+    rows, columns = arr.shape
+    return triu_indices(rows, k, columns)
 
 
 def _as_indices(name: str, x: Array) -> Array:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable
 from typing import Any
 
@@ -46,6 +47,11 @@ save = _writer(np.save)
 savetxt = _writer(np.savetxt)
 savez = _writer(np.savez)
 savez_compressed = _writer(np.savez_compressed)
+
+
+def vectorize(pyfunc: Callable[..., Any], *arguments: Any, **options: Any) -> Callable[..., Any]:
+    """NumPy's loop of a Python function over elements, on the host."""
+    return functools.partial(on_host, np.vectorize(pyfunc, *arguments, **options))
 
 
 def polyfit(*arguments: Any, **options: Any) -> Any:

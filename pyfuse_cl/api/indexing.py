@@ -22,8 +22,8 @@ from pyfuse_cl.promotion import INT64
 
 def take(
     x: ArrayLike,
-    indices: ArrayLike,
     /,
+    indices: ArrayLike,
     axis: int | None = None,
     out: Out = None,
     mode: str = "raise",
@@ -54,7 +54,7 @@ def take(
     return deliver("take", gather(x, {axis: index}, axis, role=role, trusted=mode != "raise"), out)
 
 
-def take_along_axis(x: ArrayLike, indices: ArrayLike, /, axis: int | None = -1) -> Array:
+def take_along_axis(x: ArrayLike, /, indices: ArrayLike, axis: int | None = -1) -> Array:
     """For each line of `x` along `axis`, its elements at the matching line of `indices`."""
     x = as_array(x, storage.tape_of((x, indices)))
     index = indices if isinstance(indices, Array) else np.asarray(indices)

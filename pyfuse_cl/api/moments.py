@@ -27,7 +27,7 @@ def ptp(a: ArrayLike, axis: Axes = None, out: Out = None, keepdims: bool = False
 
 def _fail_if_any(result: Array, wrong: Array, error: Exception) -> None:
     if wrong.size:
-        fail_where(pairs.real(result) if result.dtype.kind == "c" else result, wrong, error)
+        fail_where(pairs.parts(result)[0] if result.dtype.kind == "c" else result, wrong, error)
 
 
 def average(

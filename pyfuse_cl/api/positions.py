@@ -101,7 +101,7 @@ def digitize(x: ArrayLike, bins: ArrayLike, right: bool = False) -> Array:
     return edges.size - searchsorted(edges[::-1], values, side)
 
 
-def repeat(x: ArrayLike, repeats: ArrayLike, /, axis: int | None = None) -> Array:
+def repeat(x: ArrayLike, /, repeats: ArrayLike, axis: int | None = None) -> Array:
     """Each slice along `axis`, or each element, as many times as `repeats` says for it."""
     x = as_array(x, storage.tape_of((x, repeats)))
     if axis is None or not x.ndim:

@@ -39,6 +39,20 @@ def inner(a: ArrayLike, b: ArrayLike, /) -> Array:
     return dot(left, right.mT if right.ndim > 1 else right)
 
 
+def matvec(x1: ArrayLike, x2: ArrayLike, /, out: Out = None) -> Array:
+    """Each matrix of `x1` times each vector of `x2`. The leading axes broadcast."""
+    matrices, vectors = as_arrays(x1, x2)
+    if matrices.ndim < 2:
+        raise ValueError(f"matvec needs matrices, not an array of shape {matrices.shape}")
+    return deliver("matvec", (matrices @ vectors[..., None])[..., 0], out)
+
+
+def vecmat(x1: ArrayLike, x2: ArrayLike, /, out: Out = None) -> Array:
+    """Each vector of `x1`, conjugated, times each matrix of `x2`. The leading axes broadcast."""
+    vectors, matrices = as_arrays(x1, x2)
+    return matvec(matrices.mT, pairs.conjugate(vectors), out)
+
+
 def outer(a: ArrayLike, b: ArrayLike, out: Out = None) -> Array:
     """The product of every element of `a` with every element of `b`, as a matrix."""
     left, right = as_arrays(a, b)

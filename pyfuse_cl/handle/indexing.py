@@ -111,6 +111,8 @@ def _basic(base: Form, index: Any) -> tuple[Form, bool] | None:
 
 @lru_cache(maxsize=CACHE_SIZE, typed=True)
 def _select_parts(base: Form, *parts: Any) -> tuple[Form, bool]:
+    if any(type(part) is Array for part in parts):
+        raise TypeError  # as a key, a 0-d array would be kept alive and compared on its device
     rest: Iterator[Any] = iter(parts)
     entries = [slice(next(rest), next(rest), next(rest)) if p is slice else p for p in rest]
     return _select(base, entries)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import sys
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from types import GenericAlias
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -80,6 +81,8 @@ class NumpyMethods:
     """The base of `Array`."""
 
     __slots__ = ()
+
+    __class_getitem__: Any = classmethod(GenericAlias)  # for annotations written for NumPy
 
     all = _method("all")
     any = _method("any")

@@ -66,13 +66,14 @@ def test_grids():
         np.mgrid[0:40, 1:9:2], np.ogrid[0:1:5j, 2:40], np.indices((30, 40)), np.tri(30, 40, 2)
         np.identity(33), np.fromfunction(lambda a, b: a * 2 + b, (30, 40)), np.vander(v[:50], 4)
         np.unravel_index(i + 40, (4, 5, 6)), np.ravel_multi_index((i, i), (5, 7), ("wrap", "clip"))
-        m[np.ix_([1, 3], [0, 5, 2])], np.triu_indices(40, 1)
+        m[np.ix_([1, 3], [0, 5, 2])], np.triu_indices_from(m, 1), np.ogrid[0.3:4:0.1, 1:2:50j]
     """)
 
 
 def test_products():
     check_values("""
-        np.dot(m, n), np.dot(v, w), np.dot(2, v), np.inner(m, m), np.outer(v[:50], w), np.trace(m, 1)
+        np.dot(m, n), np.dot(v, w), np.dot(2, v), np.inner(m, m), np.outer(v[:50], w)
+        np.trace(m, 1), np.matvec(t, t[:, 0]), np.vecmat(z[:, 0], z)
         np.dot(t[0].T, t), np.vdot(z, z + 1), np.cross(m[:, :3], n[:37, :3])
     """)
 
@@ -157,7 +158,8 @@ def test_dtypes_and_shapes_of_rarer_calls():
         np.gradient(i), np.gradient(v, 2), np.gradient(t, 1, 2, 3), np.gradient(v, w)
         np.einsum("i,i", i, v), np.einsum("i->", i > 0), np.einsum("i,j", v[:0], w), np.kron(2, i)
         np.einsum("i,i", v, v, dtype="f8"), np.einsum("ij,ij,ij", *[g.astype("f2")] * 3)
-        np.inner(t, t), np.inner(v, 2), np.dot(t, t[0, 0]), np.convolve(i, [1, 2]), np.convolve(z[0], v)
+        np.inner(t, t), np.inner(v, 2), np.dot(t, t[0, 0]), np.convolve(i, [1, 2])
+        np.convolve(z[0], v), np.tril_indices_from(m), np.diag_indices_from(m[:, :37])
         np.mgrid[:3], np.mgrid[0:1:0.25, :2], np.ogrid[:2, :3], np.r_[0:1:3j, i], np.c_[m, m[:, 0]]
         np.block([v, 1]), np.block([[1, 2], [3, 4]]), np.diagflat(m[:2, :2]), np.diag(v[:0])
         np.apply_along_axis(np.sum, 1, t), np.apply_along_axis(np.diag, 1, t), np.dsplit(t, 13)
@@ -201,6 +203,22 @@ def test_bad_arguments_raise_numpys_kind_of_error():
         np.fill_diagonal(v, 1)
         np.geomspace(0, 1)
     """)
+
+
+def test_a_vectorized_python_function_counts_as_a_host_call():
+    with pf.profile() as p:
+        result = pf.vectorize(max)(pf.asarray([1, 5]), 3)
+    assert (type(result), result.tolist(), p.host_calls) == (pf.Array, [3, 5], 1)
+
+
+def test_the_older_random_functions_draw_from_one_seeded_generator():
+    pf.random.seed(7)
+    drawn = [pf.random.rand(30, 40), pf.random.randn(1200), pf.random.randint(3, 9, 1200)]
+    rng = pf.random.default_rng(7)
+    expected = [rng.random((30, 40)), rng.standard_normal(1200), rng.integers(3, 9, 1200)]
+    pf.flush(*drawn, *expected)
+    assert [x.tolist() for x in drawn] == [x.tolist() for x in expected]
+    assert pf.random.RandomState(7).rand().shape == ()
 
 
 def test_files_hold_what_numpy_would_write(tmp_path):

@@ -1,5 +1,7 @@
 """Array methods, ufunc methods, and the keywords `out`, `where`, `initial` and `dtype`."""
 
+import weakref
+
 import numpy as np
 import pytest
 from expressions import check_descriptions, check_errors, check_values
@@ -49,7 +51,8 @@ def test_ufunc_methods():
         np.add.reduce(m), np.maximum.reduce(m, 1), np.logical_or.reduce(m > 7, 1)
         np.bitwise_xor.reduce(i), np.subtract.reduce(m[:4]), np.fmax.reduce(g[:5])
         np.maximum.accumulate(v), np.minimum.accumulate(g, 1), np.logical_and.accumulate(m, 1)
-        np.bitwise_xor.accumulate(i[:7]), np.subtract.accumulate(m[:3]), np.subtract.outer(v[:9], w)
+        np.bitwise_xor.accumulate(i[:7]), np.subtract.accumulate(m[:3])
+        np.subtract.outer(v[:9], w)
         np.add.at(w, i, v); w
     """)
 
@@ -57,12 +60,13 @@ def test_ufunc_methods():
 def test_dtypes_and_shapes_with_keywords():
     check_descriptions("""
         np.add.reduce(t, None), np.multiply.accumulate(t), np.gcd.reduce(t, (0, 2), keepdims=True)
-        np.hypot.reduce(v), np.bitwise_and.reduce(i[:0]), np.logical_xor.reduce(v), np.add.outer(1, 2)
+        np.hypot.reduce(v), np.bitwise_and.reduce(i[:0]), np.logical_xor.reduce(v)
+        np.add.outer(1, 2)
         np.divide.reduce(i[:3]), np.logaddexp.accumulate(v[:0]), np.maximum.reduce([v, w])
         np.sqrt(i, dtype="f4"), np.add(1, 2, dtype="f4"), np.less(v, 1, dtype=bool)
         np.add(v[0], 1, where=i > 0, out=None), np.mean(v, where=i > 0), np.prod(z, initial=2)
         np.argmax(m, 0, np.zeros(41, int)), np.concatenate([m, m], 0, np.zeros((74, 41)))
-        m.std(0, None, None, 1), m.dot(n), v.repeat(2), m.take([1], 0), m.trace(), z.conj()
+        m.std(0, None, None, 1), m.dot(n), v.repeat(repeats=2), m.take([1], 0), m.trace(), z.conj()
     """)
 
 
@@ -98,6 +102,14 @@ def test_numpys_other_ufuncs_promote_as_numpys_do(name):
                 getattr(pf, name)(*hosts)
         else:
             assert getattr(pf, name)(*hosts).dtype == expected
+
+
+def test_a_scalar_that_bounds_a_slice_is_not_kept():
+    x, stop = pf.arange(9), pf.asarray([4])[0]
+    alive = weakref.ref(stop)
+    assert x[1:stop].shape == (3,)
+    del stop
+    assert alive() is None
 
 
 def test_storage_cannot_be_viewed_as_another_dtype():

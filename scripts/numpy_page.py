@@ -1,0 +1,184 @@
+"""Writes docs/numpy.md from the package's public names. Run it after adding or changing one."""
+
+from __future__ import annotations
+
+import inspect
+import textwrap
+from collections import defaultdict
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+import pyfuse_cl as pf
+
+PAGE = Path(__file__).parent.parent / "docs" / "numpy.md"
+NUMPY_RELEASE = "NumPy {}.{}".format(*np.__version__.split("."))
+
+NAMESPACES = {
+    "": (pf, np),
+    "linalg.": (pf.linalg, np.linalg),
+    "fft.": (pf.fft, np.fft),
+    "random.": (pf.random, np.random),
+    "lib.stride_tricks.": (pf.lib.stride_tricks, np.lib.stride_tricks),
+    "ndarray.": (pf.Array, np.ndarray),
+    "random.Generator.": (pf.random.Generator, np.random.Generator),
+}
+
+DEVICE = "On the device"
+WAITING = "On the device, after a wait"
+HOST = "On the host"
+READING = "Reads to the host"
+NO_DATA = "Types, constants and descriptions"
+PLACES = {
+    DEVICE: "These are recorded and fused, or are views.",
+    WAITING: "The shape or type of the result depends on values, so the call waits for the "
+    "device and reads a few numbers. So does reading through a mask.",
+    HOST: "These run in NumPy on copies, and each call counts in `host_calls`.",
+    READING: "These wait for the array and copy it to the host.",
+    NO_DATA: "These touch no elements.",
+}
+HOST_MODULES = ("api.host_data", "linalg.factorisations", "fft")
+NO_DATA_MODULES = ("api.data_types", "api.inspection")
+PLACED_BY_NAME = {
+    DEVICE: "astype fft.fftfreq fft.rfftfreq fft.fftshift fft.ifftshift",
+    WAITING: """allclose argwhere array_equal array_equiv bincount compress extract flatnonzero
+        histogram histogram_bin_edges nonzero tril_indices tril_indices_from triu_indices
+        triu_indices_from unique unique_all unique_counts unique_inverse unique_values
+        ndarray.compress ndarray.nonzero""",
+    READING: "ndarray.item ndarray.tobytes ndarray.tofile ndarray.tolist",
+    NO_DATA: """broadcast_shapes e euler_gamma inf iscomplexobj isrealobj isscalar may_share_memory
+        nan ndim newaxis pi shape shares_memory size ndarray.device ndarray.dtype ndarray.flags
+        ndarray.itemsize ndarray.nbytes ndarray.ndim ndarray.shape ndarray.size ndarray.strides""",
+}
+
+DEPARTURES = {
+    "argpartition partition": "The result is sorted throughout.",
+    "argsort sort": "Always stable, whatever `kind` says.",
+    "array asarray": "Host data is always copied, so `copy=False` refuses it.",
+    "average cov choose geomspace nanargmax nanargmin ravel_multi_index unravel_index": (
+        "An error that depends on values is raised when the result is read."
+    ),
+    "broadcast_arrays lib.stride_tricks.sliding_window_view": "Overlapping views are read-only.",
+    "c_ r_": "No string directives.",
+    "cross": "Vectors have three elements.",
+    "delete insert split array_split repeat": (
+        "Positions or counts that are on the device are waited for."
+    ),
+    "divmod matmul matvec modf vecdot vecmat": "No ufunc methods.",
+    "einsum": "Always contracts two operands at a time; `optimize` is ignored.",
+    "float32 int64": (
+        "All scalar types are NumPy's own, so calling one on an array gives host data. "
+        "Use `astype`."
+    ),
+    "histogram histogram_bin_edges": (
+        "`bins` is a count or edges, not a rule's name. Even edges come from NumPy, which counts "
+        "as a host call."
+    ),
+    "linalg.matrix_norm linalg.norm": 'Matrix norms of order 2, -2 and "nuc" run on the host.',
+    "linalg.matrix_power": "A negative power inverts on the host.",
+    "load": "Memory maps, and the members of an `.npz` file, stay NumPy arrays.",
+    "logspace": "`base` is one number.",
+    "ndarray": "Cannot be called or subclassed.",
+    "ndarray.flags": "Only contiguity and `writeable`, which cannot be set.",
+    "ndarray.flat": "Indexing, assignment and iteration only.",
+    "ndarray.view": "Cannot change the dtype.",
+    "pad": 'The modes are "constant", "edge", "empty", "reflect", "symmetric" and "wrap".',
+    "random": "A seed gives other numbers than NumPy's. Single draws are 0-d arrays.",
+    "errstate seterr": "These govern NumPy only. The device reports no floating-point errors.",
+    "where": "With one argument it waits, as `nonzero` does.",
+}
+
+INTRODUCTION = f"""\
+# NumPy names
+
+`python -m scripts.numpy_page` writes this page, by comparison with {NUMPY_RELEASE}.
+[Coming from NumPy](coming-from-numpy.md) has the differences that apply to every function, and
+[Accuracy](accuracy.md) has the error bounds.
+"""
+
+
+def _public(namespace: Any) -> set[str]:
+    names = getattr(namespace, "__all__", None) or dir(namespace)
+    return {name for name in names if not name.startswith("_")}
+
+
+def shared_names() -> dict[str, tuple[Any, Any]]:
+    """Our object and NumPy's, for each name that both have."""
+    return {
+        prefix + name: (getattr(ours, name), getattr(theirs, name))
+        for prefix, (ours, theirs) in NAMESPACES.items()
+        for name in sorted(_public(ours) & _public(theirs), key=lambda n: (n.lower(), n))
+    }
+
+
+def place_of(name: str, ours: Any, theirs: Any) -> str:
+    for place, names in PLACED_BY_NAME.items():
+        if name in names.split():
+            return place
+    module = str(getattr(ours, "__module__", "")).removeprefix("pyfuse_cl.")
+    if ours is theirs or inspect.ismodule(ours) or inspect.isclass(ours):
+        return NO_DATA
+    return HOST if module in HOST_MODULES else NO_DATA if module in NO_DATA_MODULES else DEVICE
+
+
+def _missing_keywords(ours: Any, theirs: Any) -> list[str]:
+    """NumPy's optional parameters that cannot be passed to our function by name."""
+    try:
+        own, expected = (inspect.signature(f).parameters.values() for f in (ours, theirs))
+    except (TypeError, ValueError):
+        return []
+    if inspect.isclass(ours) or any(p.kind is p.VAR_KEYWORD for p in own):
+        return []
+    accepted = {p.name for p in own if p.kind is not p.POSITIONAL_ONLY} | {"like", "subok"}
+    optional = [p for p in expected if p.default is not p.empty and p.kind is not p.POSITIONAL_ONLY]
+    return [p.name for p in optional if p.name not in accepted]
+
+
+def _listed(names: list[str]) -> str:
+    return ", ".join(f"`{name}`" for name in names)
+
+
+def _section(title: str, *paragraphs: str) -> str:
+    wrapped = [text if text.startswith("|") else textwrap.fill(text, 100) for text in paragraphs]
+    return "\n" + "\n\n".join([f"## {title}", *wrapped]) + "\n"
+
+
+def _table(heading: str, rows: dict[str, str]) -> str:
+    body = [f"| {_listed(names.split())} | {text} |" for names, text in sorted(rows.items())]
+    return "\n".join([f"| Name | {heading} |", "|---|---|", *body])
+
+
+def page() -> str:
+    names = shared_names()
+    placed, lacking = defaultdict(list), defaultdict(list)
+    for name, pair in names.items():
+        placed[place_of(name, *pair)].append(name)
+        if keywords := _missing_keywords(*pair):
+            lacking[_listed(keywords)].append(name)
+    absent = [
+        prefix + name
+        for prefix, (ours, theirs) in NAMESPACES.items()
+        for name in sorted(_public(theirs))
+        if not hasattr(ours, name) and name not in ("complex256", "float128")  # by platform
+    ]
+    return "".join(
+        [
+            INTRODUCTION,
+            *[_section(place, text, _listed(placed[place])) for place, text in PLACES.items()],
+            _section("Departures", _table("Departure", DEPARTURES)),
+            _section(
+                "Keywords that are missing",
+                "Pass leading array arguments by position, since many have the standard's names. "
+                "`like` and `subok` are missing from most functions. Ufuncs take `out`, `where`, "
+                "`dtype`, `casting` and `order`, and have the methods `reduce`, `accumulate`, "
+                "`outer` and `at`, but not `reduceat`.",
+                _table("Missing", {" ".join(group): text for text, group in lacking.items()}),
+            ),
+            _section("Not implemented", _listed(absent)),
+        ]
+    )
+
+
+if __name__ == "__main__":
+    PAGE.write_text(page(), encoding="utf-8")
