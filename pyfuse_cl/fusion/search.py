@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import heapq
 import math
+import random
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple, Protocol
 
@@ -11,6 +12,8 @@ from pyfuse_cl.fusion.precedence import Precedence
 
 NEIGHBOURS = 8  # of each kind that a block tries, nearest first: this keeps the search near linear
 PRICED_AT_ONCE = 24  # ops; moves on larger blocks wait until the cheaper ones have been made
+RESTARTED_BLOCKS = 12  # a graph this small is searched again, with its moves in other orders
+RESTARTS = 6
 
 
 class Block(NamedTuple):
@@ -50,7 +53,13 @@ def precedence_of(problem: Problem, blocks: Sequence[Block]) -> Precedence:
 
 def search(problem: Problem, blocks: Sequence[Block]) -> list[Block]:
     """Merge and inline legal, ordered blocks until nothing saves. The result is in order."""
-    return _Search(problem, blocks).run()
+    prices: dict[Block, float | None] = {}
+    found = [_Search(problem, blocks, prices).run()]
+    if len(found[0]) > 1 and len(blocks) <= RESTARTED_BLOCKS:
+        # The move that saves most may rule out two that save more together.
+        found += [_Search(problem, blocks, prices, 1 + n).run() for n in range(RESTARTS)]
+        return min(found, key=lambda result: sum(problem.price(block) or 0 for block in result))
+    return found[0]
 
 
 _INLINE = -1
@@ -58,21 +67,23 @@ _Move = tuple[int, int]  # two blocks to merge, or a block and _INLINE
 _UNPRICED = -(10**6)
 
 
-def _rank(saving: float) -> int:
-    """Savings within a few percent tie, and then small blocks go first, which halves the work."""
-    return round(8 * math.log2(saving))
-
-
 class _Search:
-    def __init__(self, problem: Problem, blocks: Sequence[Block]) -> None:
+    def __init__(
+        self,
+        problem: Problem,
+        blocks: Sequence[Block],
+        prices: dict[Block, float | None],
+        shuffle: int = 0,
+    ) -> None:
         self._problem = problem
+        self._shuffle = shuffle
         self._graph = precedence_of(problem, blocks)
         self._blocks: dict[int, Block] = {}
         self._inputs: dict[int, set[int]] = {}
         self._readers: dict[int, set[int]] = {}
         self._producer: dict[int, int] = {}
         self._absorbed: dict[int, int] = {}
-        self._prices: dict[Block, float | None] = {}
+        self._prices = prices
         self._heap: list[tuple[int, int, _Move]] = []
         self._queued: dict[_Move, tuple[int, int]] = {}
         for number, block in enumerate(blocks):
@@ -92,11 +103,18 @@ class _Search:
             if self._size(current) > size:
                 self._push(current, -priority)
             elif outcome := self._outcome(current):
-                if self._heap and -_rank(outcome[0]) > self._heap[0][0] or -priority == _UNPRICED:
-                    self._push(current, _rank(outcome[0]))
+                rank = self._rank(current, outcome[0])
+                if (self._heap and -rank > self._heap[0][0]) or -priority == _UNPRICED:
+                    self._push(current, rank)
                 else:
                     self._apply(current, outcome[1])
         return [self._blocks[number] for number in self._graph.order()]
+
+    def _rank(self, move: _Move, saving: float) -> int:
+        """Savings within a few percent tie. Then small blocks go first, which halves the work."""
+        if self._shuffle:
+            return random.Random(hash((self._shuffle, *move))).randrange(1000)
+        return round(8 * math.log2(saving))
 
     def _current(self, move: _Move) -> _Move | None:
         """A queued move, in terms of the blocks that have since absorbed its own."""
@@ -112,7 +130,10 @@ class _Search:
         return (min(first, second), max(first, second)) if second in self._blocks else None
 
     def _size(self, move: _Move) -> int:
-        return sum(len(self._blocks[number].members) for number in move if number != _INLINE)
+        """Ops in the blocks that a move would have to price."""
+        first, second = move
+        others = self._consumers(first) if second == _INLINE else (second,)
+        return sum(len(self._blocks[number].members) for number in (first, *others))
 
     def _push(self, move: _Move, rank: int) -> None:
         entry = self._queued[move] = (-rank, self._size(move))
@@ -123,7 +144,7 @@ class _Search:
             if move not in self._queued:
                 self._push(move, _UNPRICED)
         elif outcome := self._outcome(move):
-            self._push(move, _rank(outcome[0]))
+            self._push(move, self._rank(move, outcome[0]))
 
     def _consumers(self, number: int) -> set[int]:
         outputs = self._blocks[number].outputs
@@ -150,7 +171,7 @@ class _Search:
         return self._prices[block]
 
     def _outcome(self, move: _Move) -> tuple[float, dict[int, Block]] | None:
-        """What a move saves, and the blocks that it makes. None if it is illegal or saves nothing."""
+        """What a move saves, and the blocks that it makes. None unless it is legal and saves."""
         first, second = move
         changed = self._inlined(first) if second == _INLINE else self._merged(first, second)
         if not changed:
