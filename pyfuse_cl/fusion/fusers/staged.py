@@ -52,9 +52,8 @@ def _along_rows(kernel: Kernel, rows: Rows, target: Target) -> Iterator[Schedule
     sweeps = tuple(_stage_sweep(kernel, rows, stage, target) for stage in rows.stages)
     outer = Sweep(rows.outer)
     longest = max(sweep.items for sweep in sweeps)
-    for teams in teams_along(
-        outer.items, longest, len(rows.stages), len(kernel.expressions), target
-    ):
+    shape = (outer.items, longest, len(rows.stages), len(kernel.expressions))
+    for teams in teams_along(*shape, bool(kernel.scans), target):
         yield _priced(kernel, rows, outer, sweeps, teams, target)
 
 
@@ -149,7 +148,8 @@ def _priced(
         bytes_moved=moved,
         constants=len(kernel.variables) + 4 * len(rows.stages) + 8,
         scratch=tuple(scratch),
-        overwrites=kernel.has_one_domain,
+        # The idle members of a scan's team read elements that others write.
+        overwrites=kernel.has_one_domain and not (kernel.scans and teams.size > 1),
         packable=teams.splits == 1 and not kernel.scans,
         rows=rows,
         outer=outer,
