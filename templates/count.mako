@@ -35,7 +35,7 @@
 % elif k.group_size == 1:
                 ++${tally}[named[n]];
 % else:
-                atomic_inc(${tally} + named[n]);
+                atomic_add(${tally} + named[n], 1u);
 % endif
             }
         }

@@ -43,10 +43,23 @@
 </%def>
 
 ## Part of one row, with no test inside the loop.
-<%def name="along(sweep, row, first, end, step, unroll, body)">
+<%def name="along(sweep, row, first, end, step, unroll, body, loads=())">
     const ${sweep.index} ${sweep.stop} = min((${sweep.index})(${end}), (${sweep.index})${sweep.vectors});
     ${sweep.index} ${sweep.column} = ${first};
-% if unroll > 1:
+% if unroll > 1 and loads:
+    ## A compiler will not move loads above stores that might alias them, so this does it by hand.
+    <% columns = [f"({sweep.column} + {ahead} * {step})" for ahead in range(unroll)] %>
+    for (; ${columns[-1]} < ${sweep.stop}; ${sweep.column} += ${unroll} * ${step}) {
+        <% points = [sweep.vector(row, column) for column in columns] %>
+  % for point in points:
+        ${point.opening}
+        ${point.compute(loads)}
+  % endfor
+  % for point, column in zip(points, columns):
+        ${body(point=point, column=column)}
+  % endfor
+    }
+% elif unroll > 1:
     #pragma unroll ${unroll}
 % endif
     for (; ${sweep.column} < ${sweep.stop}; ${sweep.column} += ${step}) {
@@ -64,10 +77,10 @@
 </%def>
 
 ## Every `step`th item from `first` to `end`.
-<%def name="over(sweep, first, end, step='1', unroll=1)">
+<%def name="over(sweep, first, end, step='1', unroll=1, loads=())">
     <% body = caller.body %>
 % if sweep.flat:
-    ${along(sweep, sweep.scope, first, end, step, unroll, body)}
+    ${along(sweep, sweep.scope, first, end, step, unroll, body, loads)}
 % elif step != "1" or sweep.strip:
     for (${sweep.index} ${sweep.item} = ${first}; ${sweep.item} < ${end}; ${sweep.item} += ${step}) {
         ${item(sweep, sweep.item, body)}

@@ -82,7 +82,7 @@
         }
         #pragma unroll
         for (int n = 0; n < ${k.per_item}; ++n) {
-            if (start + n * ${k.group_size} < end) atomic_inc(${tally} + ${k.digit("bits[n]")});
+            if (start + n * ${k.group_size} < end) atomic_add(${tally} + ${k.digit("bits[n]")}, 1u);
         }
     }
     barrier(CLK_LOCAL_MEM_FENCE);

@@ -50,7 +50,7 @@
     ${in_registers(k, row, stage)}
 % else:
     <%folds:in_blocks sweep="${sweep}" run="${run}" first="${first} + member" end="(active ? ${end} : 0)" step="${k.team.size}" args="start, stop">
-        <%loops:over sweep="${sweep}" first="${start}" end="${stop}" step="${k.team.size}" unroll="${stage.unroll}" args="point, column">
+        <%loops:over sweep="${sweep}" first="${start}" end="${stop}" step="${k.team.size}" unroll="${stage.unroll}" loads="${stage.loads}" args="point, column">
             ${row.compute(stage, point, column)}
             ${run.add_terms(point)}
             ${point.store(stage.stores)}
@@ -122,7 +122,7 @@
     ${carry.declare(compensated=True)}
 % endif
 % if k.team.across:
-    ${loops.along(sweep, row.scope, first, end, "1", 1, serially)}
+    ${loops.along(sweep, row.scope, first, end, "1", stage.unroll, serially, stage.loads)}
 % else:
     <% vector = register_type(carry.dtype, sweep.width) %>
     const ${sweep.index} last_vector = min(${end}, ${sweep.vectors}) - 1;

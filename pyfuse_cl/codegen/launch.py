@@ -7,6 +7,7 @@ import re
 import struct
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import NamedTuple
 
 from pyfuse_cl.codegen import matmul, routines, staged
@@ -45,6 +46,15 @@ class Scalar(NamedTuple):
     dtype: DType
 
 
+class Offset(NamedTuple):
+    """A field of `Launch.sizes` that is an offset into an array."""
+
+    start: int
+    code: str
+    part: int
+    node: int
+
+
 @dataclass(frozen=True)
 class Launch:
     """The kernel takes `buffers`, then a struct: `sizes`, followed by `scalars` packed."""
@@ -54,6 +64,7 @@ class Launch:
     group_size: int
     buffers: tuple[tuple[int, Slot], ...]  # each with the part that it belongs to
     sizes: bytes
+    offsets: tuple[Offset, ...]
     scalars: tuple[Scalar, ...]
     scalar_format: str  # for the `struct` module
 
@@ -111,7 +122,12 @@ def _body(frame: Frame, schedule: Schedule, phase: int) -> str:
 
 def launches(schedules: Sequence[Schedule], target: Target) -> list[Launch]:
     """The launches of one kernel, or the one launch that several independent kernels share."""
-    return [_launch(schedules, phase, target) for phase in range(len(schedules[0].phases))]
+    return list(_launches(tuple(schedules), target))
+
+
+@lru_cache(maxsize=256)
+def _launches(schedules: tuple[Schedule, ...], target: Target) -> tuple[Launch, ...]:
+    return tuple(_launch(schedules, phase, target) for phase in range(len(schedules[0].phases)))
 
 
 def _launch(schedules: Sequence[Schedule], phase: int, target: Target) -> Launch:
@@ -152,7 +168,10 @@ def _launch(schedules: Sequence[Schedule], phase: int, target: Target) -> Launch
     )
     buffers = tuple(owner for _, owner in arguments.buffers)
     source = _named(render("kernel.mako", k=program))
-    return Launch(source, groups, program.group_size, buffers, sizes, scalars, scalar_format)
+    offsets = arguments.offsets(fields)
+    return Launch(
+        source, groups, program.group_size, buffers, sizes, offsets, scalars, scalar_format
+    )
 
 
 def _parameters(frame: Frame) -> list[Parameter]:
@@ -167,6 +186,7 @@ class _Arguments:
         self._shared = shared
         self.buffers: list[tuple[Parameter, tuple[int, Slot]]] = []
         self._sizes: list[tuple[Parameter, int]] = []
+        self._arrays: dict[str, tuple[int, int]] = {}  # the part and the node, for each offset
         self._scalars: list[tuple[Parameter, Scalar]] = []
 
     def _own(self, parameter: Parameter, part: int) -> Parameter:
@@ -186,12 +206,23 @@ class _Arguments:
                 bindings.append((parameter, self._own(parameter, part).name))
         for parameter, value in frame.sizes.values():
             self._sizes.append((self._own(parameter, part), value))
+            if parameter.name in frame.offsets:
+                self._arrays[self._sizes[-1][0].name] = (part, frame.offsets[parameter.name])
         for expression, parameter in frame.scalars.items():
             scalar = Scalar(part, expression.source, expression.number, expression.dtype)
             self._scalars.append((self._own(parameter, part), scalar))
         for parameter in _parameters(frame)[len(frame.buffers) :]:
             bindings.append((parameter, f"constants.{self._own(parameter, part).name}"))
         return bindings
+
+    def offsets(self, fields: Sequence[Parameter]) -> tuple[Offset, ...]:
+        found, start = [], 0
+        for field in fields[: len(self._sizes)]:
+            code = "=q" if field.type == "long" else "=i"
+            if field.name in self._arrays:
+                found.append(Offset(start, code, *self._arrays[field.name]))
+            start += struct.calcsize(code)
+        return tuple(found)
 
     def layout(self) -> tuple[list[Parameter], bytes, tuple[Scalar, ...], str]:
         """Fields go from wide to narrow in two runs, each padded to 8 bytes, so C adds no gaps."""

@@ -54,7 +54,7 @@ class Matmul:
         """The bits of eight neighbouring float16 elements of a factor that is a plain array."""
         point, load = self._point(factor, at, term, None), factor.value.arguments[0]
         lookups = point.compute(load.children)
-        statements, address = point.position(load.index, 1)
+        statements, address = point.position(load.index, 1, load.source)
         bits = f"*(__global const uint4 *)({point.frame.array(load.source)} + ({address}))"
         return f"{point.opening}\n{lookups}\n{statements}\n{into} = {bits};"
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -69,6 +70,15 @@ class Place:
             lines.append(
                 (f"if ({test}) " if test else "") + self._write_one(address, element, fold)
             )
+        return "\n".join(lines)
+
+    def write_tuples(self, values: Sequence[str], aligned: bool) -> str:
+        """At each lane's address, that lane of every value, side by side."""
+        lines = []
+        for number, address in enumerate(self.addresses):
+            parts = [lane(value, number) if len(self.addresses) > 1 else value for value in values]
+            place = Place(self.pointer, self.dtype, (address,) * len(parts), True, aligned)
+            lines.append(place.write(from_parts(parts, self.dtype, len(parts))))
         return "\n".join(lines)
 
     def _read_one(self, address: str) -> str:

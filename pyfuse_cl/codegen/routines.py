@@ -104,13 +104,15 @@ class Sort(Routine):
     def ordered(self, bits: str) -> str:
         """The unsigned key that sorts as these bits should: zeros tie, and every NaN is last."""
         width = 8 * self.digits
-        ones, sign = (literal(n, np.dtype(f"u{max(self.digits, 4)}")) for n in _masks(width))
+        held = np.dtype(f"u{max(self.digits, 4)}")
+        ones, sign = literal(2**width - 1, held), literal(2 ** (width - 1), held)
         flip = f"(({self.key}){self.size('flip')} & {ones})"
         if self._dtype.kind != "f":
             return f"({bits} ^ {flip}{f' ^ {sign}' if self._dtype.kind == 'i' else ''})"
         infinity = int(np.array(np.inf, self._dtype).view(self._bits_dtype))
         magnitude = f"({bits} & ({sign} - 1))"
-        rising = f"({bits} & {sign} ? {sign} - {magnitude} : {sign} + {magnitude})"
+        negative = f"({bits} >> {width - 1})"  # a branch on it would be mispredicted half the time
+        rising = f"({sign} + ({magnitude} ^ -{negative}) + {negative})"
         return f"({magnitude} > {infinity:#x} ? {ones} : {rising} ^ {flip})"
 
     def digit(self, bits: str) -> str:
@@ -147,10 +149,6 @@ class Sort(Routine):
         if self.finds_positions:
             return f"{self.out}[{position}] = {origin};"
         return f"((__global {self.bits} *){self.out})[{position}] = {bits};"
-
-
-def _masks(width: int) -> tuple[int, int]:
-    return 2**width - 1, 2 ** (width - 1)
 
 
 class Tally(Routine):

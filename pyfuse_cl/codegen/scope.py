@@ -13,7 +13,7 @@ from pyfuse_cl.codegen.spelling import converted, lane, literal, register_type, 
 from pyfuse_cl.fusion.expression import Expression, Term, reachable
 from pyfuse_cl.fusion.index import Atom, Division, Index, Lookup, Terms, Unrolled, Variable, uses_of
 from pyfuse_cl.fusion.kernel import Store
-from pyfuse_cl.fusion.schedule import aligned
+from pyfuse_cl.fusion.schedule import aligned, store_runs
 from pyfuse_cl.graph import DType
 
 _BOOL, _INT64 = np.dtype(bool), np.dtype(np.int64)
@@ -104,18 +104,23 @@ class Scope:
     def store(self, stores: Sequence[Store]) -> str:
         """Every load comes before any store, which is what makes working in place safe."""
         self._compute(root for store in stores for root in store.roots)
-        for store in stores:
+        for run in store_runs(stores):
+            store = run[0]
             uses = store.address.uses | store.value.uses
             width = self.width_of(uses | (store.condition.uses if store.condition else 0))
             width = self.width if store.fold else width
             condition = self.value(store.condition, width) if store.condition else None
             place = self._place(store.node, store.address, width)
-            self._lines.append(place.write(self.value(store.value, width), condition, store.fold))
+            values = [self.value(own.value, width) for own in run]
+            if len(run) > 1:
+                self._lines.append(place.write_tuples(values, self.frame.target.kind == "gpu"))
+            else:
+                self._lines.append(place.write(values[0], condition, store.fold))
         return self._take()
 
-    def position(self, index: Index, width: int) -> tuple[str, str]:
+    def position(self, index: Index, width: int, node: int | None = None) -> tuple[str, str]:
         """Statements, and then an index's value in the kernel's index type."""
-        value = self._index(index, width)
+        value = self._index(index, width, node)
         return self._take(), value
 
     def _take(self) -> str:
@@ -177,13 +182,15 @@ class Scope:
     def _place(self, node: int, index: Index, width: int, whole_vectors: bool = True) -> Place:
         pointer, dtype = self.frame.array(node), self.frame.kernel.window[node].dtype
         if width == 1 or self.lanes is None:
-            return Place(pointer, dtype, (self._index(index, 1),))
+            return Place(pointer, dtype, (self._index(index, 1, node),))
         variable, spacing = self.lanes.variable, self.lanes.spacing
         stride = index.stride(variable)
         if stride is None:
-            vector = self._define("a", self.frame.index_dtype, width, self._index(index, width))
+            vector = self._define(
+                "a", self.frame.index_dtype, width, self._index(index, width, node)
+            )
             return Place(pointer, dtype, tuple(lane(vector, number) for number in range(width)))
-        first = self._define("a", self.frame.index_dtype, 1, self._index(index, 1))
+        first = self._define("a", self.frame.index_dtype, 1, self._index(index, 1, node))
         step = self._times(spacing or "1", variable, stride) if stride else "0"
         addresses = (first, *(f"{first} + {_product(str(k), step)}" for k in range(1, width)))
         if step != "1":
@@ -193,15 +200,15 @@ class Scope:
         fits = whole_vectors and aligned(index, variable, width)
         return Place(pointer, dtype, addresses, consecutive=fits, aligned=fits)
 
-    def _index(self, index: Index, width: int) -> str:
-        """An index in every lane or, at width 1, in the first."""
+    def _index(self, index: Index, width: int, node: int | None = None) -> str:
+        """An index in every lane or, at width 1, in the first. `node` is the array it is into."""
         frame = self.frame
         vector = register_type(frame.index_dtype, width)
         own = tuple(term for term in index.terms if width > 1 and self._is_vector(term[0]))
         shared = tuple(term for term in index.terms if term not in own)
         parts = [self._sum(shared)] if shared else []
         if index.offset:
-            parts.append(frame.size("offset", index.offset, index.offset))
+            parts.append(frame.offset(index.offset, node))
         first = " + ".join(parts) or f"({frame.index})0"
         if width == 1:
             return first

@@ -12,7 +12,7 @@ from pyfuse_cl.codegen.memory import Place
 from pyfuse_cl.codegen.scope import Scope
 from pyfuse_cl.codegen.spelling import register_dtype, register_type
 from pyfuse_cl.codegen.templating import render
-from pyfuse_cl.fusion.expression import Expression, reachable
+from pyfuse_cl.fusion.expression import Expression, Term, reachable
 from pyfuse_cl.fusion.fusers.staged import StagedSchedule
 from pyfuse_cl.fusion.index import points
 from pyfuse_cl.fusion.kernel import Store
@@ -22,6 +22,7 @@ from pyfuse_cl.fusion.tuning import ceiling, power_of_two_above, tuning_for
 from pyfuse_cl.graph import DType
 
 WARP = 32
+UNROLLED_EXPRESSIONS = 32
 
 
 @dataclass(frozen=True)
@@ -63,6 +64,7 @@ class StageRun:
     scan: Expression | None
     span: str | None  # items in each split
     unroll: int
+    loads: Sequence[Expression]  # issued for all the unrolled steps before any of them stores
 
 
 class Row:
@@ -84,10 +86,16 @@ class Row:
         steps = ceiling(ceiling(sweep.items, teams.splits), teams.size)
         span = frame.size("span", steps * teams.size, stage) if teams.splits > 1 else None
         loop = Loop(self.scope, sweep, stage.roots)
-        short = len(self._schedule.rows.looped(stage)) <= 32 and not stage.stores
-        unroll = tuning_for(frame.target).unroll if short else 1
+        looped = self._schedule.rows.looped(stage)
+        unroll = tuning_for(frame.target).unroll if len(looped) <= UNROLLED_EXPRESSIONS else 1
+        loads = [e for e in looped if e.term is Term.LOAD and not e.children]
+        if frame.target.kind == "cpu":
+            loads = []
+        elif unroll > 1 and max(sweep.width, self.scope.width) == 1:
+            unroll *= 2  # Narrow loads need twice as many in flight.
         run = Pass(loop, stage.reductions, steps)
-        return StageRun(loop, run, stage.roots, stage.stores, stage.scan, span, unroll)
+        early = loads if stage.stores else []
+        return StageRun(loop, run, stage.roots, stage.stores, stage.scan, span, unroll, early)
 
     def compute(self, stage: StageRun, point: Scope, slot: str) -> str:
         """A stage's values at a point, taken from and left in the kept arrays."""

@@ -78,7 +78,8 @@ def _merge_refusal(
     together, *apart = (problem.price(own) or 0.0 for own in (block, first.block, second.block))
     ratio = together / sum(apart)
     if ratio >= 1:
-        return "cost", f"one kernel would take an estimated {ratio:,.2f} times as long"
+        decimals = (ratio < 10) + (ratio < 2)
+        return "cost", f"one kernel would take an estimated {ratio:,.{decimals}f} times as long"
     return "search", (
         f"one kernel would take an estimated {ratio:.2f} times as long, but the search did not "
         "try this pair, or its result was reused from other sizes"

@@ -7,12 +7,13 @@ from collections.abc import Container, Iterable, Sequence
 from pyfuse_cl.fusion.expression import Expression, Term, reachable
 from pyfuse_cl.fusion.index import Division, Index, Variable, points, uses_of
 from pyfuse_cl.fusion.kernel import Kernel, Store, UnfusableError
-from pyfuse_cl.fusion.schedule import Sweep, aligned
+from pyfuse_cl.fusion.schedule import Sweep, aligned, store_runs
 from pyfuse_cl.fusion.tuning import tuning_for
 from pyfuse_cl.target import Target
 
 MAX_NESTING = 3
 DIVISION_COST = 12
+SCATTERED_BYTE_COST = 11
 
 
 def operation_cost(expression: Expression) -> float:
@@ -39,7 +40,7 @@ class Work:
         """For one point of a loop. What varies only with `outside` is computed before it."""
         if depth > MAX_NESTING:
             raise UnfusableError("reductions would be nested too deeply")
-        total = sum(self._access(s.address, s.value.dtype.itemsize) for s in stores)
+        total = sum(self._store(run) for run in store_runs(stores))
         inside = reachable(roots, lambda e: e.term is not Term.REDUCE and e.uses & ~outside != 0)
         for expression in inside:
             if not expression.uses & ~outside or expression in self._known:
@@ -71,6 +72,14 @@ class Work:
         # The points that are left at the end of a row run one at a time.
         left = self._sweep.extent % width if width > 1 else self._sweep.extent
         return 1 + left / self._sweep.extent * (self._lanes / 2 - 1)
+
+    def _store(self, run: list[Store]) -> float:
+        address, itemsize = run[0].address, run[0].value.dtype.itemsize
+        stride = address.stride(self._inner) if self._inner else 0
+        if self._cpu or stride is None or abs(stride) <= len(run):
+            return self._access(address, itemsize) * (len(run) if self._cpu else 1)
+        # A GPU's first cache gathers scattered reads, but passes each piece of a write on.
+        return SCATTERED_BYTE_COST * min(itemsize * abs(stride), 32)
 
     def _access(self, index: Index, itemsize: int) -> float:
         divisions = [atom for atom, _ in index.terms if isinstance(atom, Division)]

@@ -41,6 +41,16 @@ def _always_unrolled(instruction: Instruction, terms: int) -> bool:
     return terms == 1 or (terms <= ALWAYS_UNROLLED and instruction.size > 1)
 
 
+def _as_product(term: list[Expression]) -> list[Expression]:
+    """The factors of a term of a sum, so that it can take one `fma`, or a tiled kernel."""
+    value = term[0]
+    if len(term) == 1 and value.op is OPS["multiply"] and value.dtype != np.float16:
+        return list(value.arguments)
+    if len(term) == 1 and value.op is OPS["square"] and value.dtype.kind == "f":
+        return term if value.dtype == np.float16 else [*value.arguments] * 2
+    return term
+
+
 def _sub_layout(layout: Layout, axes: Sequence[int], offset: int) -> Layout:
     shape = tuple(layout.shape[axis] for axis in axes)
     return Layout(offset, shape, tuple(layout.strides[axis] for axis in axes))
@@ -53,6 +63,7 @@ class Evaluator:
         self._shared: dict[tuple[Any, ...], Expression] = {}
         self._depth = 0  # of reduction loops around the expression being built
         self._visits = 0
+        self._rank = 0  # the node being built or, beneath a reduction, that reduction
         self.elements: dict[int, dict[Index, Expression]] = {n: {} for n in range(len(window))}
 
     def make(
@@ -79,7 +90,9 @@ class Evaluator:
                 uses |= argument.uses
             if loop:
                 uses = uses | uses_of(loop) if term is Term.SCAN else uses & ~uses_of(loop)
-            serial = len(self._shared)
+            # Program order keeps few values live; the order of discovery might keep every one.
+            rank = max([self._rank, *(child.serial // MAX_EXPRESSIONS for child in children)])
+            serial = rank * MAX_EXPRESSIONS + len(self._shared)
             expression = Expression(serial, term, dtype, uses, arguments, children, *key[3:])
             self._shared[key] = expression
         return expression
@@ -110,21 +123,27 @@ class Evaluator:
         return self._run(self._operand(node, number, position))
 
     def _run(self, steps: Steps) -> Expression:
-        stack: list[tuple[Steps, dict[Index, Expression], Index]] = [(steps, {}, _ZERO)]
+        stack: list[tuple[Steps, dict[Index, Expression], Index, int, bool]]
+        stack = [(steps, {}, _ZERO, len(self._window), False)]
         answer: Any = None
         while stack:
+            steps, known, own, self._rank, folding = stack[-1]
             try:
-                node, address = stack[-1][0].send(answer)
+                node, address = steps.send(answer)
             except StopIteration as finished:
-                _, known, address = stack.pop()
-                answer = known[address] = finished.value
+                stack.pop()
+                answer = known[own] = finished.value
                 continue
             answer = self.elements[node].get(address)
             if answer is None:
                 self._visits += 1
                 if self._visits > 8 * MAX_EXPRESSIONS:
                     raise UnfusableError("the kernel would be too long")
-                stack.append((self._element(node, address), self.elements[node], address))
+                instruction = self._window[node].instruction
+                folds = folding or (instruction is not None and instruction.kind is Kind.REDUCE)
+                rank = self._rank if folding or instruction is None else node
+                steps = self._element(node, address)
+                stack.append((steps, self.elements[node], address, rank, folds))
         result: Expression = answer
         return result
 
@@ -185,6 +204,8 @@ class Evaluator:
                 along = indexer.address(_sub_layout(layout, axes, 0), point)
                 factors[-1].append(self.cast((yield source, row.plus(along)), dtype))
         self._depth -= not unroll
+        if fold == "sum" and not _always_unrolled(instruction, terms):
+            factors = [_as_product(term) for term in factors]
         if unroll:
             return self._chain(fold, factors)
         arguments = tuple(factors[0])
@@ -195,7 +216,9 @@ class Evaluator:
     def _chain(self, fold: str, factors: list[list[Expression]]) -> Expression:
         """A reduction written out. A sum starts from zero, as its loop would."""
         dtype = factors[0][0].dtype
-        total = self.constant(0, dtype) if fold == "sum" else factors.pop(0)[0]
+        first = _as_product(factors[0])
+        is_square = len(factors[0]) == 1 and first[1:] == first[:1]  # and so is never -0.0
+        total = factors.pop(0)[0] if fold != "sum" or is_square else self.constant(0, dtype)
         for term in factors:
             if len(term) == 2:
                 total = self.apply("fma", dtype, *term, total)

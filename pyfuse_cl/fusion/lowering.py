@@ -19,7 +19,7 @@ MAX_UNROLLED_EXPRESSIONS = 256
 Names = Set[tuple[int, int]]
 
 
-def lower(window: Window) -> Kernel:
+def lower(window: Window, unroll: bool = True) -> Kernel:
     """The kernel that stores the kept nodes of `window`. Raises `UnfusableError`."""
     read = {source for node in window for source in node.inputs}
     updates = {
@@ -34,16 +34,16 @@ def lower(window: Window) -> Kernel:
         if window[base].unwritten
         or not (window[base].computed or window[base].keep or bases.count(base) > 1)
     }
-    kernel = _lower(window, partial)
+    kernel = _lower(window, partial, unroll)
     clashing = {output for output in partial if kernel.clashes(output, kernel.bases[output])}
-    return _lower(window, partial - clashing) if clashing else kernel
+    return _lower(window, partial - clashing, unroll) if clashing else kernel
 
 
-def _lower(window: Window, partial: Set[int]) -> Kernel:
+def _lower(window: Window, partial: Set[int], unroll: bool) -> Kernel:
     """Updates in `partial` write just their region; others write the whole array afresh."""
     inner_extents: dict[int, int] = {}
     kernel = _attempt(window, partial, inner_extents, frozenset())
-    short = _short_loops(kernel)
+    short = _short_loops(kernel) if unroll else []
     if short and len(kernel.expressions) * points(short) <= MAX_UNROLLED_EXPRESSIONS:
         names = {name for variable in short for name in variable.names}
         try:

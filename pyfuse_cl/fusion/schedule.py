@@ -85,6 +85,26 @@ def aligned(index: Index, variable: Variable, width: int) -> bool:
     )
 
 
+def store_runs(stores: Iterable[Store]) -> list[list[Store]]:
+    """The stores, with those that fill one aligned vector at each point, such as a complex number's
+    two parts, together."""
+    by_node: dict[int, list[Store]] = {}
+    for store in stores:
+        by_node.setdefault(store.node, []).append(store)
+    runs: list[list[Store]] = []
+    for own in by_node.values():
+        own.sort(key=lambda store: store.address.folded().offset)
+        first, count = own[0].address.folded(), len(own)
+        whole = (
+            count in (2, 4)
+            and not own[0].collides
+            and all(store.address.folded() == first.shifted(k) for k, store in enumerate(own))
+            and all(n % count == 0 for n in (first.offset, *(f for _, f in first.terms)))
+        )
+        runs += [own] if whole else [[store] for store in own]
+    return runs
+
+
 def innermost_choices(variables: Sequence[Variable], touched: Sequence[Access]) -> list[Variable]:
     """The variables that are worth trying as the one that vectors run along."""
     dense = [
@@ -107,5 +127,7 @@ def sweep_along(
         return Sweep(order, lanes)
     varying = [(index, size) for index, size, _ in touched if index.uses & inner.uses]
     width = min(lanes, ACCESS_BYTES // max((size for _, size in varying), default=4))
+    if len(order) > 1 and inner.extent < 2 * width:  # or most points would be left over
+        width = min(width, inner.extent & -inner.extent)
     fitting = sum(aligned(index, inner, width) for index, _ in varying)
     return Sweep(order, width, interleaved=2 * fitting < len(varying))

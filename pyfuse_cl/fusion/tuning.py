@@ -17,6 +17,7 @@ class Tuning:
     cache_bytes: int  # data that can be read again without going to memory
     busy_items: int  # work-items that keep it busy
     group_size: int
+    pointwise_group_size: int  # for kernels with no reduction
     lanes: int  # the widest vector, in elements
     vectors_per_item: int = 4  # of a row that work-items share
     split_group_size: int = 512
@@ -33,6 +34,7 @@ _KINDS = {
         cache_bytes=128 * 1024,
         busy_items=1024,
         group_size=256,
+        pointwise_group_size=256,
         lanes=16,
     ),
     "cpu": Tuning(
@@ -42,6 +44,7 @@ _KINDS = {
         cache_bytes=512 * 1024,
         busy_items=1,
         group_size=1,
+        pointwise_group_size=1,
         lanes=16,
         split_group_size=1,
         split_items=8,
@@ -50,7 +53,9 @@ _KINDS = {
     ),
 }
 _VENDORS = {
-    ("gpu", "nvidia"): replace(_KINDS["gpu"], bytes_per_second=23e9, additions_per_second=2.3e11),
+    ("gpu", "nvidia"): replace(
+        _KINDS["gpu"], bytes_per_second=23e9, additions_per_second=2.3e11, pointwise_group_size=128
+    ),
 }
 
 
@@ -100,6 +105,7 @@ def choices_for(target: Target) -> dict[str, tuple[float, ...]]:
         most = target.max_group_size
         choices = {
             "group_size": tuple(size for size in (64, 128, 256, 512) if size <= most),
+            "pointwise_group_size": tuple(size for size in (64, 128, 256, 512) if size <= most),
             "additions_per_second": rates,
             "vectors_per_item": (2, 4, 8),
             "split_items": (512, 1024, 2048, 4096),
@@ -117,6 +123,7 @@ def default_tuning(target: Target) -> Tuning:
     return replace(
         tuning,
         group_size=min(tuning.group_size, most),
+        pointwise_group_size=min(tuning.pointwise_group_size, most),
         split_group_size=min(tuning.split_group_size, most),
         lanes=8 if target.kind == "cpu" and target.native_floats < 8 else tuning.lanes,
     )

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import copy
 import struct
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,7 @@ import numpy as np
 from pyfuse_cl.codegen.launch import Launch, launches
 from pyfuse_cl.errors import DeviceError, LaunchError
 from pyfuse_cl.fusion.plan import Plan, Step
+from pyfuse_cl.fusion.sliding import Slack
 from pyfuse_cl.fusion.window import SCALAR, Window
 from pyfuse_cl.graph import DType
 from pyfuse_cl.runtime import Kernel, Queue
@@ -26,6 +28,7 @@ class _Call:
     kernel: Kernel
     buffers: list[int]  # nodes, and after them the step's scratch buffers
     sizes: bytes
+    offsets: list[tuple[int, str, int]]  # where in `sizes`, in what format, into which node
     pack: Callable[..., bytes]
     scalars: list[int]
     dtypes: list[DType]
@@ -57,6 +60,8 @@ def label(window: Window, step: Step) -> str:
 class Executable:
     def __init__(self, plan: Plan, target: Target, queue: Queue) -> None:
         self._queue = queue
+        self._plan = plan
+        self._slack: Slack | None = None
         window = self._window = plan.window
         uses = (
             (n, k)
@@ -112,6 +117,7 @@ class Executable:
                     for part, slot in launch.buffers
                 ],
                 sizes=launch.sizes,
+                offsets=[(at, code, parts[p].nodes[n]) for at, code, p, n in launch.offsets],
                 pack=struct.Struct(launch.scalar_format).pack,
                 scalars=[self._scalar_slots[parts[p].nodes[n], k] for p, n, k, _ in launch.scalars],
                 dtypes=dtypes,
@@ -131,6 +137,22 @@ class Executable:
             outputs,
             step.released,
         )
+
+    def slid(self, distances: dict[int, int]) -> Executable | None:
+        """The same launches with views moved along their tracks, if the plan holds for that."""
+        slack = self._slack = self._slack or Slack(self._plan)
+        if not slack.allows(distances):
+            return None
+        moved = copy.copy(self)
+        moved._calls = []
+        for call in self._calls:
+            sizes = bytearray(call.sizes)
+            for start, code, node in call.offsets:
+                if distance := distances.get(slack.tracks.get(node, -1)):
+                    (offset,) = struct.unpack_from(code, sizes, start)
+                    struct.pack_into(code, sizes, start, offset + distance)
+            moved._calls.append(replace(call, sizes=bytes(sizes)))
+        return moved
 
     def pack(self, scalars: Sequence[Any]) -> list[bytes]:
         """The by-value argument of each launch."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 from functools import lru_cache
 
 from pyfuse_cl.fusion.expression import Term
@@ -33,7 +34,7 @@ def argument_bytes(schedule: Schedule) -> int:
         schedule.constants
         + sum(abs(factor) != 1 for _, factor in terms)
         + len({atom for atom, _ in terms if isinstance(atom, Division | Lookup)})
-        + len({index.offset for index in indices} - {0})
+        + sum(index.offset != 0 for index in indices)
         + len(kernel.having(Term.INSIDE))
         + len({e.source for e in kernel.loads if not e.index.within(kernel.window[e.source].size)})
     )
@@ -52,12 +53,18 @@ def fuse(block: Window, target: Target) -> Schedule | str:
         kernel = lower(block)
         fusers = ROUTINE_FUSERS if kernel.routine else FUSERS
         offers = [schedule for fuser in fusers for schedule in fuser(kernel, target)]
+        if len(kernel.stores) > len(kernel.outputs) and not kernel.routine:
+            # A short axis was unrolled, which shares work but scatters the accesses.
+            with contextlib.suppress(UnfusableError):
+                rolled = lower(block, unroll=False)
+                offers += [schedule for fuser in fusers for schedule in fuser(rolled, target)]
     except UnfusableError as refusal:
         return str(refusal)
     if not offers:
         return "no kernel family has loops for this combination"
     best = min(offers, key=lambda schedule: schedule.seconds)
     if len(ops) > 1:
+        kernel = best.kernel
         buffers = len(kernel.inputs) + len(kernel.outputs)
         if buffers > MAX_BUFFERS or argument_bytes(best) > argument_limit(target):
             return "the kernel would pass the limit on arguments"

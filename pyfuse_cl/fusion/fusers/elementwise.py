@@ -48,7 +48,7 @@ def schedules(kernel: Kernel, target: Target) -> Iterator[Schedule]:
     roots = [root for store in kernel.stores for root in store.roots]
     touched = accesses(kernel, roots, kernel.stores)
     moved = footprint(kernel, roots, kernel.stores)
-    group_size = tuning_for(target).group_size
+    group_size = tuning_for(target).pointwise_group_size
     sweeps = [
         _tiled(narrowed(sweep_along(inner, domain, touched, target), kernel, target), touched)
         for inner in (innermost_choices(domain, touched) if domain else ())

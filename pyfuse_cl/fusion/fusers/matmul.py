@@ -13,7 +13,6 @@ from pyfuse_cl.fusion.index import Variable, points, uses_of
 from pyfuse_cl.fusion.kernel import Kernel
 from pyfuse_cl.fusion.schedule import Schedule, Sweep, accesses, aligned
 from pyfuse_cl.fusion.tuning import ceiling, tuning_for
-from pyfuse_cl.ops import OPS
 from pyfuse_cl.target import Target
 
 LONGEST_BLOCK = 8192  # terms that a GPU adds up before it starts a fresh partial sum
@@ -51,8 +50,6 @@ def schedules(kernel: Kernel, target: Target) -> Iterator[Schedule]:
         return
     product = kernel.reductions[0]
     factors = product.arguments
-    if factors[0].term is Term.APPLY and factors[0].op is OPS["multiply"] and len(factors) == 1:
-        factors = factors[0].arguments
     domain = kernel.stores[0].domain
     if product.fold != "sum" or len(factors) != 2 or uses_of(domain) & uses_of(product.loop):
         return
@@ -109,7 +106,7 @@ def _tile_shapes(product: Expression, target: Target) -> Iterator[_TileShape]:
         return
     long = points(product.loop) > LONGEST_BLOCK and product.dtype.kind == "f"
     for side in (16, 8, 4):
-        if side * side <= tuning.group_size and (side >= 8 or tuning.group_size < 64):
+        if side * side <= target.max_group_size and (side >= 8 or target.max_group_size < 64):
             for patch in (4,) if long else (8, 4):
                 tile_bytes = 4 * tuning.matmul_depth * (side * patch + 4) * product.dtype.itemsize
                 if tile_bytes <= target.local_bytes:

@@ -13,7 +13,7 @@ COALESCED = 8  # work-items whose 16-byte accesses fill a cache line
 LARGEST_TEAM = 1024
 SHORT_KERNEL = 48  # expressions that fit the registers of the largest team
 LEAST_ITEMS_PER_SPLIT = 8  # for each member of a team
-MOST_SPLITS = 1024
+MOST_SPLITS = 4096
 
 
 @dataclass(frozen=True)
@@ -25,7 +25,9 @@ class Teams:
     splits: int = 1  # work-groups that share a row
 
 
-def teams_along(rows: int, items: int, stages: int, length: int, target: Target) -> Iterator[Teams]:
+def teams_along(
+    rows: int, items: int, stages: int, length: int, scans: bool, target: Target
+) -> Iterator[Teams]:
     """For `rows` rows of `items` vectors each, in a kernel of `length` expressions."""
     tuning = tuning_for(target)
     group = tuning.group_size
@@ -43,6 +45,9 @@ def teams_along(rows: int, items: int, stages: int, length: int, target: Target)
 
     size = tuning.split_group_size if length <= SHORT_KERNEL else group
     groups = target.compute_units * tuning.split_items // size
+    if scans and target.kind == "gpu":  # Each tile ends in a barrier, which other groups hide.
+        size = group
+        groups = 4 * target.compute_units * tuning.split_items // size
     splits = min(_even_splits(rows, groups), items // (size * LEAST_ITEMS_PER_SPLIT), MOST_SPLITS)
     if splits > 1:
         yield Teams(False, size, 1, size, splits)
