@@ -4,13 +4,12 @@ A program is Python source. The generator runs each line with NumPy as it goes, 
 lines whose results the promises fix to the bit: no float overflows, and every float sum is of
 small whole numbers. Functions with a ULP bound are read at once and feed nothing.
 
-To fuzz beyond the test suite: `python tests/random_programs.py FIRST_SEED COUNT`.
+To fuzz beyond the test suite: `python scripts/fuzz.py FIRST_SEED COUNT`.
 """
 
 import inspect
 import math
 import random
-import sys
 import warnings
 
 import numpy as np
@@ -22,6 +21,7 @@ DTYPES = ["float32"] * 6 + ["float64", "int32", "int64"] * 2
 DTYPES += ["bool", "int8", "uint8", "int16", "uint16", "uint32", "uint64", "float16"]
 SMALL_EXTENTS = [1, 2, 3, 4, 5, 7, 8, 16, 17]
 LARGE_EXTENTS = [33, 64, 65, 257, 1000, 1025, 4099]
+HUGE_EXTENTS = [8191, 20000, 32768, 70001]
 MOST_ELEMENTS = 150_000
 
 
@@ -76,10 +76,12 @@ def check(seed, length=20, modes=tuple(MODES), **generator_options):
             raise AssertionError(f"seed {seed} failed when {mode}:\n\n{text}") from error
 
 
-def generate(seed, length=20, *, elementwise_only=False, exact_division=True):
-    """The lines of a program of about `length` steps."""
-    generator = Generator(seed, exact_division)
+def generate(seed, length=20, *, elementwise_only=False, folding=False, **features):
+    """The lines of a program of about `length` steps. `folding` favours chained reductions."""
+    generator = Generator(seed, **features)
     steps = generator.ELEMENTWISE if elementwise_only else generator.ELEMENTWISE | generator.OTHERS
+    if folding:
+        steps = steps | {"reduce": 14, "centre": 10, "product": 5, "scan": 4, "drop": 16}
     with warnings.catch_warnings():
         warnings.simplefilter("error")
         while len(generator.lines) < length:
@@ -114,23 +116,31 @@ class Generator:
     )  # fmt: skip
     OTHERS = dict(reduce=5, centre=2, product=2, scan=2, join=4, gather=2)  # noqa: RUF012, C408
 
-    def __init__(self, seed, exact_division):
+    def __init__(self, seed, exact_division=True, float64=True, large=False):
         self.random = random.Random(seed)
         self.choice = self.random.choice
         self.exact_division = exact_division
+        self.float64 = float64
+        self.most_elements = MOST_ELEMENTS * (8 if large else 1)
         self.arrays = {}
         self.lines = []
         self.extents = self.random.sample(SMALL_EXTENTS, 2)
         self.extents.append(self.choice(LARGE_EXTENTS if self.chance(0.5) else SMALL_EXTENTS))
+        if large:
+            cube = [self.choice(LARGE_EXTENTS[:3])] * 3
+            self.extents = self.choice(
+                [[3, self.extents[0], self.choice(HUGE_EXTENTS)]] * 2 + [cube]
+            )
         self.random.shuffle(self.extents)
-        self.dtypes = self.random.sample(DTYPES, 3)
+        self.dtypes = self.random.sample([d for d in DTYPES if float64 or d != "float64"], 3)
 
     def chance(self, probability):
         return self.random.random() < probability
 
     def evaluate(self, expression):
         value = eval(expression, {"xp": np, "np": np, "data": data, **self.arrays})
-        insist(value.size <= MOST_ELEMENTS and value.ndim <= 4)
+        insist(value.size <= self.most_elements and value.ndim <= 4)
+        insist(self.float64 or value.dtype != "float64")
         if value.dtype.kind == "f":
             magnitudes = np.abs(value[value != 0].astype("float64"))
             insist(np.all((magnitudes > 1e-3) & (magnitudes < 1e6)))
@@ -320,7 +330,7 @@ class Generator:
 
     def rounded(self):
         name, _, axis = self.pick_with_axis()
-        insist(self.arrays[name].size)
+        insist(self.arrays[name].size and self.float64)
         x = f"xp.clip({name}.astype({self.choice(['float32', 'float64'])!r}), -4, 4)"
         forms = ["xp.exp({})", "xp.tanh({})", "xp.sin({})", "xp.log(abs({}) + 1)"]
         moments = [f"xp.{f}({{}}.astype('float64'), {axis})" for f in ("var", "std")]
@@ -349,6 +359,7 @@ class Generator:
     def product(self):
         name, shape, axis = self.pick_with_axis()
         columns = self.choice(self.extents[:2])
+        insist(math.prod(shape) * columns <= 64 * self.most_elements)
         form, other = self.choice(
             [
                 ("{} @ {}", (shape[-1], columns)),
@@ -394,7 +405,9 @@ class Generator:
         name, shape, axis = self.pick_with_axis()
         extent = shape[axis]
         insist(extent)
-        picks = self.fresh([self.choice(self.extents)], "int32", -extent, extent)
+        count = self.choice(self.extents)
+        insist(math.prod(shape) // extent * count <= self.most_elements)
+        picks = self.fresh([count], "int32", -extent, extent)
         computed = f"({self.fitting(shape, exact=True)} > 0).astype('int64') * {extent - 1}"
         self.bind(
             self.choice(
@@ -406,10 +419,3 @@ class Generator:
                 ]
             )
         )
-
-
-if __name__ == "__main__":
-    first, count = map(int, sys.argv[1:])
-    for number in range(first, first + count):
-        check(number)
-    print(f"{count} programs match NumPy")

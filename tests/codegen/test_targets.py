@@ -1,0 +1,114 @@
+"""Kernels for devices that are not here: within their limits, compiled offline, and simulated."""
+
+import re
+import shutil
+import struct
+import subprocess
+
+import kernel_cases
+import numpy as np
+import pytest
+import targets
+from kernel_cases import CASES
+from targets import TARGETS
+
+import pyfuse_cl as pf
+from benchmarks.workloads import adam
+from pyfuse_cl.codegen.launch import launches
+
+AMD = ["-target", "amdgcn-amd-amdhsa", "-nogpulib", "-Xclang", "-finclude-default-header"]
+SPIR = ["-target", "spir64", "-emit-llvm", "-Xclang", "-cl-ext=-cl_khr_fp64,-__opencl_c_fp64"]
+COMPILERS = {
+    "amd-cdna": [*AMD, "-mcpu=gfx90a"],
+    "amd-rdna": [*AMD, "-mcpu=gfx1100"],
+    "intel-arc": SPIR,
+    "intel-integrated": SPIR,
+    "nvidia": ["-target", "nvptx64-nvidia-nvcl", "-Dasm=__asm__"],
+    "opencl-1.2-minimum": SPIR,
+}
+ELEMENT_BYTES = {"char": 1, "short": 2, "int": 4, "float": 4, "long": 8, "double": 8}
+
+
+def rendered(plan, target):
+    steps = ([part.schedule for part in step.parts] for step in plan.steps)
+    return [launch for schedules in steps for launch in launches(schedules, target)]
+
+
+def assert_within_limits(launch, target):
+    arguments = 8 * len(launch.buffers) + len(launch.sizes) + struct.calcsize(launch.scalar_format)
+    arrays = re.findall(r"__local u?([a-z]+)(\d*) \w+\[(\d+)\];", launch.source.text)
+    local = sum(ELEMENT_BYTES[name] * int(width or 1) * int(n) for name, width, n in arrays)
+    assert arguments <= target.argument_bytes
+    assert local <= target.local_bytes
+    assert launch.group_size <= target.max_group_size
+
+
+@pytest.mark.parametrize("name", TARGETS)
+def test_every_family_fits_the_target_and_compiles_offline(name, tmp_path):
+    target, sources = TARGETS[name], {}
+    dtypes = [dtype for dtype in kernel_cases.DTYPES if target.float64 or dtype != "d"]
+    for number, case in enumerate(CASES.values(), list(TARGETS).index(name)):
+        dtype = dtypes[number % len(dtypes)]
+        dtype = dtype if dtype.char not in case.unsuited else dtypes[0]
+        if case.suits(target):
+            with kernel_cases.forcing(case, targets.pretend(target)):
+                *_, hosts = kernel_cases.inputs(case, target, dtype)
+                for launch in rendered(kernel_cases.planned(case, hosts)[1], target):
+                    assert_within_limits(launch, target)
+                    sources[launch.source.name] = launch.source.text
+    text = "\n".join(sources.values())
+    assert target.float64 or "double" not in text
+    assert ("asm" in text) == target.inline_ptx
+    assert "cl_khr_fp16" not in text
+
+    targets.need(shutil.which("clang-15"), "clang-15")
+    command = ["clang-15", "-x", "cl", "-cl-std=CL1.2", "-O0", "-w", "-S", *COMPILERS[name]]
+    built = subprocess.run(
+        [*command, "-o", tmp_path / "out", "-"], input=text, capture_output=True, text=True
+    )
+    assert built.returncode == 0, built.stderr
+    assert all(kernel in (tmp_path / "out").read_text() for kernel in sources)
+
+
+def many_arrays(make):
+    return [sum(make(1000) for _ in range(300))]
+
+
+def many_scalars(make):
+    x = make(1000).astype("int64")
+    for step in range(400):
+        x = x * 3 + step
+    return [x]
+
+
+def many_offsets(make):
+    x = make(80, 90)
+    return [sum(x[i : i + 50, j : j + 50] for i in range(18) for j in range(18))]
+
+
+def many_regions(make):
+    return [pf.concat([make(9, 5 + n) for n in range(60)], axis=1)]
+
+
+def many_small_kernels(make):
+    return adam(pf, *[make(7 + n // 4, 9) for n in range(120)])
+
+
+def many_kinds_of_fold(make):
+    x = make(20000, 64)
+    folds = [f(x.astype(d), axis=0) for d in "bhilBHILf" for f in (pf.argmax, pf.min)]
+    return folds + [pf.argmin(make(70 + n, 8).astype(d), axis=0) for n, d in enumerate("bhilLf")]
+
+
+@pytest.mark.parametrize("name", ["intel-integrated", "nvidia"])
+@pytest.mark.parametrize(
+    "program",
+    [many_arrays, many_scalars, many_offsets, many_regions, many_small_kernels, many_kinds_of_fold],
+)
+def test_large_programs_stay_within_the_limits_on_arguments_and_local_memory(name, program):
+    device = targets.pretend(TARGETS[name])
+    results = program(lambda *shape: pf.asarray(np.ones(shape, "float32"), device=device))
+    found = rendered(targets.plan_of(*results), TARGETS[name])
+    assert 0 < len(found) < 30
+    for launch in found:
+        assert_within_limits(launch, TARGETS[name])

@@ -1,0 +1,67 @@
+"""Each branch of each template is rendered, built and run on awkward sizes."""
+
+import dataclasses
+
+import kernel_cases
+import numpy as np
+import pytest
+import targets
+from kernel_cases import CASES, DTYPES
+
+import pyfuse_cl as pf
+from pyfuse_cl.runtime import find_device
+
+PORTABLE_GPU = dataclasses.replace(targets.SMALL_GPU, max_group_size=256)
+NARROW_GPU = dataclasses.replace(targets.SMALL_GPU, max_group_size=32)
+EVERY_DTYPE = ("flat", "along", "across", "scan-along", "matmul")
+
+
+@pytest.fixture(params=["cpu", "gpu", "portable-gpu"])
+def schedule_device(request):
+    """The default device under its own schedule and the other kind's, and with no vendor's path."""
+    native = find_device(None)
+    if request.param == "portable-gpu":
+        if not targets.target_of(native).inline_ptx:
+            pytest.skip("the default device has no vendor's path to turn off")
+        return targets.imposed(PORTABLE_GPU)
+    if native.kind == request.param:
+        return native
+    return targets.imposed(targets.CPU if request.param == "cpu" else PORTABLE_GPU)
+
+
+def dtypes_for(name, target):
+    """Each template meets every dtype, and each of its branches float32 and one other."""
+    unsuited = CASES[name].unsuited + "d" * (not target.float64)
+    first, *others = [dtype for dtype in DTYPES if dtype.char not in unsuited]
+    if name in EVERY_DTYPE:
+        return [first, *others]
+    other = others[list(CASES).index(name) % len(others)]
+    return [other] if CASES[name].wide else [first, other]
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_the_intended_schedule_gives_numpys_values(schedule_device, name):
+    device = schedule_device
+    if name.startswith("matmul-4x") and targets.target_of(device).kind == "gpu":
+        device = targets.imposed(NARROW_GPU)
+    target = targets.target_of(device)
+    if not CASES[name].suits(target):
+        pytest.skip("this schedule is for another kind of device")
+    for dtype in dtypes_for(name, target):
+        kernel_cases.check(name, device, dtype, slice(None if dtype == "f" else -1, None))
+
+
+@pytest.mark.parametrize("name", ["along", "along-split", "across", "across-split"])
+def test_nan_infinity_and_ties_survive_each_way_of_combining(schedule_device, name):
+    case, target = CASES[name], targets.target_of(schedule_device)
+    with kernel_cases.forcing(case, schedule_device):
+        *_, (host,) = kernel_cases.inputs(case, target, np.dtype("float32"))
+        for planted in ([np.nan] * 2, [np.inf, -np.inf], [-np.inf] * 2, None):
+            x = host.copy() if planted else np.full_like(host, np.inf)
+            line = x[0] if "along" in name else x[:, 0]
+            line[[len(line) // 2, -1]] = planted or np.inf
+            results, _ = kernel_cases.planned(case, [x])
+            pf.flush(*results)
+            with np.errstate(invalid="ignore"):
+                for got, wanted in zip(results, case.run(np, x), strict=True):
+                    np.testing.assert_array_equal(np.asarray(got), wanted)

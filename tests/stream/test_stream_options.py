@@ -1,0 +1,118 @@
+"""Streams nest, bind their options to each op, and flush on leaving. `explain` runs nothing."""
+
+import threading
+
+import numpy as np
+import pytest
+import targets
+
+import pyfuse_cl as pf
+
+HOST = np.arange(100, dtype="float32")
+
+
+def three_ops(x):
+    return (x + 1) * 2 - 3
+
+
+def launches_to_read(x, expected):
+    with pf.profile() as profile:
+        np.testing.assert_array_equal(np.asarray(x), expected)
+    return profile.launches
+
+
+def test_leaving_a_stream_flushes_its_own_ops_only(device):
+    x = pf.asarray(HOST)
+    outer = x + 1
+    with pf.profile() as profile:
+        with pf.Stream():
+            inner = three_ops(x)
+            assert profile.launches == 0
+        assert profile.launches == 1
+    assert launches_to_read(inner, three_ops(HOST)) == 0
+    assert launches_to_read(outer, HOST + 1) == 1
+
+
+def test_options_bind_when_an_op_is_recorded_not_when_it_runs(device):
+    x = pf.asarray(HOST)
+    fused = three_ops(x)
+    with pf.Stream(fuse=False):
+        unfused = three_ops(x)
+        assert launches_to_read(fused, three_ops(HOST)) == 1
+        with pf.Stream():
+            assert launches_to_read(three_ops(x), three_ops(HOST)) == 1
+            assert launches_to_read(unfused, three_ops(HOST)) == 3
+        assert launches_to_read(three_ops(x), three_ops(HOST)) == 3
+
+
+def test_an_inner_stream_keeps_the_outer_device_unless_it_names_one(device):
+    other = targets.imposed(targets.CPU)
+    with pf.Stream(fuse=False):
+        assert pf.zeros(3).device is device
+        with pf.Stream(other):
+            assert pf.zeros(3).device is other
+        assert pf.zeros(3).device is device
+
+
+def test_exact_ops_never_share_a_kernel_with_fast_math(device):
+    a, b, c = hosts = np.random.default_rng(0).random((3, 1001), "float32")
+    x, y, z = map(pf.asarray, hosts)
+    exact = x * y - z
+    with pf.Stream(fast_math=True):
+        fast = exact * 2
+        assert "only some of the ops use fast_math" in str(pf.explain(fast))
+    np.testing.assert_array_equal(np.asarray(exact), a * b - c)
+    np.testing.assert_array_equal(np.asarray(fast), (a * b - c) * 2)
+
+
+def test_an_error_in_the_block_leaves_its_ops_pending_and_restores_the_options(device):
+    x = pf.asarray(HOST)
+    with pf.profile() as profile, pytest.raises(KeyError), pf.Stream(fuse=False):
+        y = three_ops(x)
+        raise KeyError
+    assert profile.launches == 0
+    assert launches_to_read(y, three_ops(HOST)) == 3
+    assert launches_to_read(three_ops(x), three_ops(HOST)) == 1
+
+
+def test_one_threads_stream_does_not_bind_anothers_ops(device):
+    x, results = pf.asarray(HOST), []
+    with pf.Stream(fuse=False):
+        thread = threading.Thread(target=lambda: results.append(three_ops(x)))
+        thread.start()
+        thread.join()
+    assert launches_to_read(results[0], three_ops(HOST)) == 1
+
+
+def test_a_flush_runs_what_is_asked_for_and_never_what_was_dropped(device):
+    x = pf.asarray(HOST)
+    pf.synchronize()
+    wanted, later, dropped = x + 1, x[:50] * 2, pf.sum(x)
+    del dropped
+    with pf.profile() as profile:
+        pf.flush(wanted)
+        assert list(profile.kernels) == ["add"]
+        pf.flush()
+        assert list(profile.kernels) == ["add", "multiply"]
+    assert launches_to_read(later, HOST[:50] * 2) == 0
+
+
+def test_explain_gives_ops_bytes_and_source_and_runs_nothing(device):
+    y = three_ops(pf.asarray(HOST))
+    with pf.profile() as profile:
+        text = str(pf.explain(y))
+    assert (profile.launches, profile.compiles) == (0, 0)
+    for part in ("3 ops in 1 kernel", "add, multiply, subtract", "800 (unfused: 2,400)"):
+        assert part in text
+    assert text.count("__kernel") == 1
+    assert launches_to_read(y, three_ops(HOST)) == 1
+    assert str(pf.explain(y)) == "Nothing is pending."
+
+
+def test_explain_says_why_each_boundary_is_there(device):
+    x = pf.asarray(HOST)
+    with pf.Stream(fuse=False):
+        assert "apart from kernel 1: fuse=False" in str(pf.explain(three_ops(x)))
+    assert "a scan must be read whole" in str(pf.explain(pf.cumulative_sum(x)[::2] + 1))
+    with pytest.raises(TypeError, match="separate arguments"):
+        pf.explain([x])

@@ -1,0 +1,135 @@
+"""Records of devices that may not be here, and ways to steer and inspect what is planned."""
+
+import contextlib
+import dataclasses
+import functools
+import os
+import subprocess
+import sys
+import warnings
+from pathlib import Path
+from unittest import mock
+
+import pytest
+
+from pyfuse_cl.fusion import fusers
+from pyfuse_cl.fusion.tuning import tuning_for
+from pyfuse_cl.runtime import driver_of, find_device, with_target
+from pyfuse_cl.stream import executables, plans, tape_for
+from pyfuse_cl.target import Target
+
+ROOT = Path(__file__).parent.parent
+KIB, MIB, GIB = 2**10, 2**20, 2**30
+_IEEE = {"exact_division": True, "subnormals": True, "fma": True}
+
+# docs/devices.md gives the source of each limit.
+TARGETS = {
+    "amd-cdna": Target(
+        "gpu", "amd", 104, 256, 64 * KIB, 1024, 54 * GIB, 64 * GIB, float64=True, **_IEEE
+    ),
+    "amd-rdna": Target(
+        "gpu", "amd", 96, 256, 64 * KIB, 1024, 20 * GIB, 24 * GIB, float64=True, **_IEEE
+    ),
+    "intel-arc": Target("gpu", "intel", 512, 1024, 64 * KIB, 1024, 4 * GIB, 15 * GIB, **_IEEE),
+    "intel-integrated": Target("gpu", "intel", 24, 256, 64 * KIB, 1024, GIB, 4 * GIB, **_IEEE),
+    "nvidia": Target(
+        "gpu", "nvidia", 132, 1024, 48 * KIB, 32764, 19 * GIB, 78 * GIB,
+        float64=True, inline_ptx=True, **_IEEE,
+    ),
+    "opencl-1.2-minimum": Target("gpu", "generic", 1, 1, 32 * KIB, 1024, 128 * MIB, 512 * MIB),
+}  # fmt: skip
+CPU = Target("cpu", "generic", 2, 1024, 32 * KIB, 1024, GIB, 4 * GIB, 8, float64=True, **_IEEE)
+SMALL_GPU = dataclasses.replace(TARGETS["amd-rdna"], compute_units=4, max_group_size=64)
+
+
+def impose(target):
+    """A new device on the default hardware, with `target` cut down to what that can run."""
+    native = find_device(None)
+    real = driver_of(native)[1]
+    limits = ("max_group_size", "local_bytes", "argument_bytes", "max_buffer_bytes", "memory_bytes")
+    features = ("float64", "exact_division", "subnormals", "fma", "inline_ptx")
+    least = {name: min(getattr(target, name), getattr(real, name)) for name in limits + features}
+    return with_target(native, dataclasses.replace(target, **least))
+
+
+imposed = functools.cache(impose)
+
+
+@functools.cache
+def pretend(target):
+    """A device that plans for exactly `target`. Its kernels are to be read, not run."""
+    return with_target(find_device(None), target)
+
+
+def target_of(device):
+    return driver_of(device)[1]
+
+
+def plan_of(*arrays):
+    ((_, plan),) = plans([x._cell for x in arrays])
+    return plan
+
+
+def schedules_of(plan):
+    return [part.schedule for step in plan.steps for part in step.parts]
+
+
+@contextlib.contextmanager
+def forgetting_plans(device):
+    """Plans made before the block are not used in it, nor those made in it afterwards."""
+    tape = tape_for(device)
+    fusers.fuse.cache_clear()
+    try:
+        with mock.patch.object(tape, "executables", executables.Executables(tape.queue)):
+            yield
+    finally:
+        fusers.fuse.cache_clear()
+
+
+@contextlib.contextmanager
+def repriced(device, launches):
+    """Each offered schedule costs `launches(schedule)` launches, in place of its estimate.
+
+    This reaches, with small arrays, the schedules that the cost model keeps for large ones.
+    """
+
+    def reprice(fuser):
+        def offers(kernel, target):
+            for schedule in fuser(kernel, target):
+                seconds = launches(schedule) * tuning_for(target).launch_seconds
+                yield dataclasses.replace(schedule, seconds=seconds)
+
+        return offers
+
+    changed = tuple(map(reprice, fusers.FUSERS))
+    with forgetting_plans(device), mock.patch.object(fusers, "FUSERS", changed):
+        yield
+
+
+@contextlib.contextmanager
+def without_fallbacks():
+    """A kernel that the driver refuses is an error, not a warning and a more cautious plan."""
+    with warnings.catch_warnings(), mock.patch("pyfuse_cl.stream.tape.CAUTIONS", ("as planned",)):
+        warnings.simplefilter("error", RuntimeWarning)
+        yield
+
+
+def need(present, what):
+    """A missing tool is a failure in CI, and elsewhere a skip."""
+    if not present:
+        report = pytest.fail if os.environ.get("CI") == "true" else pytest.skip
+        report(f"{what} is not installed")
+
+
+def run_python(*arguments, launcher=(), **variables):
+    """The output of a child that can import the tests' modules."""
+    path = [str(ROOT), str(ROOT / "tests"), os.environ.get("PYTHONPATH", "")]
+    finished = subprocess.run(
+        [*launcher, sys.executable, *arguments],
+        env={**os.environ, "PYTHONPATH": os.pathsep.join(filter(None, path)), **variables},
+        capture_output=True,
+        text=True,
+        timeout=280,
+    )
+    assert finished.returncode == 0, finished.stdout + finished.stderr
+    return finished.stdout.strip()
