@@ -159,6 +159,7 @@ open_records: list[Record] = []
 # Re-entrant, because the garbage collector may free a buffer while the lock is held.
 _lock = threading.RLock()
 _private: ContextVar[Record | None] = ContextVar("private record", default=None)
+_charged_seconds: ContextVar[float] = ContextVar("charged seconds", default=0.0)
 _NOTHING = contextlib.nullcontext()
 
 
@@ -214,11 +215,11 @@ def memory_changed(change_in_bytes: int) -> None:
 
 
 def activity(what: Activity, amount: int = 1) -> AbstractContextManager[None]:
-    """Around something that holds up the calling thread. It is charged to the user's line."""
+    """Around something that holds up the calling thread. The user's line is charged for it."""
     if not open_records:
         return _NOTHING
     span = Span(None, threading.current_thread().name, what, 0, 0, line=calling_line())
-    return _timed(_listeners(), span, (what, amount))
+    return _charged(_listeners(), span, what, amount)
 
 
 def transferring(device: Any, to_device: bool, nbytes: int) -> AbstractContextManager[None]:
@@ -238,9 +239,7 @@ def collective(job: Callable[[], None], rank: int, call: object, nbytes: int) ->
 
 
 @contextlib.contextmanager
-def _timed(
-    records: Sequence[Record], span: Span, charge: tuple[Activity, int] | None = None
-) -> Iterator[None]:
+def _timed(records: Sequence[Record], span: Span) -> Iterator[None]:
     start = time.perf_counter()
     try:
         yield
@@ -249,5 +248,18 @@ def _timed(
         with _lock:
             for record in records:
                 record.add_span(span)
-                if charge:
-                    record.add_to_line(span.line, *charge, span.end - start)
+
+
+@contextlib.contextmanager
+def _charged(records: Sequence[Record], span: Span, what: Activity, amount: int) -> Iterator[None]:
+    """A read is not charged again for the search and the compiles inside it."""
+    start, before = time.perf_counter(), _charged_seconds.get()
+    try:
+        with _timed(records, span):
+            yield
+    finally:
+        whole, inner = time.perf_counter() - start, _charged_seconds.get() - before
+        _charged_seconds.set(before + whole)
+        with _lock:
+            for record in records:
+                record.add_to_line(span.line, what, amount, whole - inner)

@@ -134,6 +134,6 @@ def _arrow(arrow: _Arrow, lane: int | None, left: int, extents: Sequence[tuple[i
         line = f"M{left} {start - 10}H{left - _LANE * (lane + 2)}V{end + 12}H{left - 7}"
         head = f"M{left} {end + 12}l-8 -5v10z"
     return (
-        f'<path d="{line}" fill="none" stroke="{arrow.colour}" stroke-width="1.5" '
+        f'<path d="{line}" fill="none" stroke="{_FAINT}" stroke-width="1.5" '
         f'stroke-linejoin="round"/><path d="{head}" fill="{arrow.colour}"/>'
     )

@@ -59,8 +59,8 @@ class KernelSummary:
     def reasons(self) -> list[tuple[str, str]]:
         """A cause and a sentence for each boundary. Those with the same reason share one."""
         alike: dict[tuple[bool, str, str], list[int]] = {}
-        for other, reads, cause, detail in self.boundaries:
-            alike.setdefault((reads, cause, detail), []).append(other)
+        for each in self.boundaries:
+            alike.setdefault((each.reads, each.cause, each.detail), []).append(each.other)
         sentences = [("stored", f"reads what was stored by {origin}") for origin in self.origins]
         for (reads, cause, detail), others in alike.items():
             relation = "reads" if reads else "independent of"

@@ -25,7 +25,7 @@ def tables(record: Record) -> Iterator[str]:
 
 def _lines(record: Record) -> str:
     charges = sorted(record.line_totals().items(), key=lambda item: -_rank(item[1][1]))
-    rows = []
+    rows: list[tuple[str, ...]] = []
     for (line, what), (times, seconds) in charges[:_MOST_ROWS]:
         code = linecache.getline(line.path, line.number).strip()
         if len(code) > _CODE_COLUMNS:

@@ -90,11 +90,12 @@ def read(cell: Cell, start: int, count: int) -> NDArray[Any]:
         )
     tape = cell.tape
     line = calling_line() if cell.value.instruction else None
-    with tape.lock:
-        buffer, checks = stored(cell, f"a read at {line}" if line else "a read"), cell.value.checks
-        host = np.empty(count, cell.dtype)
-        transfer = tape.queue.download(buffer, start * host.itemsize, host)
+    origin = f"a read at {line}" if line else "a read"
     with events.activity("read"):
+        with tape.lock:
+            buffer, checks = stored(cell, origin), cell.value.checks
+            host = np.empty(count, cell.dtype)
+            transfer = tape.queue.download(buffer, start * host.itemsize, host)
         transfer.wait()
     if checks and (failure := first_failure(checks, tape.queue)):
         raise_again(failure.error)
