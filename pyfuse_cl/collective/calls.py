@@ -66,7 +66,8 @@ def name_ranks(ranks: Iterable[int]) -> str:
 
 def refusal(calls: Sequence[Call]) -> CollectiveError | None:
     """Why these calls cannot go ahead. Every rank comes to the same answer."""
-    distinct = dict.fromkeys(calls)
+    # Under MPI, equal calls are one object, and hashing a long list for each rank would add up.
+    distinct = dict.fromkeys({id(call): call for call in calls}.values())
     if len(distinct) > 1 and not _fit(list(distinct)):
         lists = zip(*(call.arrays for call in distinct), strict=False)
         first = next((number for number, specs in enumerate(lists) if len(set(specs)) > 1), 0)

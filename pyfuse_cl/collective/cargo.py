@@ -34,7 +34,7 @@ class Cargo:
     def __init__(self, parts: Sequence[Sequence[Array]], tape: Tape, on_device: bool) -> None:
         self.staged: list[Staging] = []
         self.arrays: list[Array] = []
-        self.nbytes = sum(x.nbytes for part in parts for x in part)
+        self.nbytes = 0
         self._tape = tape
         self._checks: list[Check] = []
         self._problem = ""
@@ -47,7 +47,7 @@ class Cargo:
             self._problem = describe(error)
 
     def _keep(self, arrays: list[Array]) -> None:
-        self.arrays = arrays
+        self.arrays, self.nbytes = arrays, sum(x.nbytes for x in arrays)
         flush_cells([x._cell for x in arrays])
         with self._tape.lock:
             for x in arrays:
@@ -62,6 +62,7 @@ class Cargo:
         for part in runs:
             staging, checks = stage(part)
             self.staged.append(staging)
+            self.nbytes += staging.host.size
             self._checks += checks
 
     def problem(self) -> str:

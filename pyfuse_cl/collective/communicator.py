@@ -11,16 +11,14 @@ from typing import Any, overload
 from numpy.lib.array_utils import normalize_axis_index
 from numpy.typing import ArrayLike
 
-from pyfuse_cl.collective import routes
+from pyfuse_cl.collective import reducing, routes
 from pyfuse_cl.collective.calls import Call, Spec
 from pyfuse_cl.collective.exchange import Exchange, Parts, Router
 from pyfuse_cl.collective.progress import Group, Progress
-from pyfuse_cl.collective.reducing import finished, fold_of, packed, prepared
 from pyfuse_cl.errors import CollectiveError
 from pyfuse_cl.handle import Array, storage, transfer
 from pyfuse_cl.handle.form import Role
 from pyfuse_cl.handle.shaping import along
-from pyfuse_cl.promotion import real_dtype
 from pyfuse_cl.runtime import Device
 from pyfuse_cl.stream import tape_for
 from pyfuse_cl.stream.arrivals import gate
@@ -31,6 +29,10 @@ _SENDRECV_TAG = -1
 
 def _spec(x: Array) -> Spec:
     return Spec(x.shape, x.dtype.str)
+
+
+def _beside(result: Array, x: Array) -> Array:
+    return result if result._cell.tape is x._cell.tape else result.to_device(x.device)
 
 
 def _with_rows(spec: Spec, rows: int) -> Spec:
@@ -99,24 +101,25 @@ class Communicator:
         A list or tuple of arrays gives a list, and the small ones travel together.
         """
         if isinstance(x, list | tuple):
-            return self._reduce("allreduce", [self._array(item) for item in x], op, None)
-        return self._reduce("allreduce", [self._array(x)], op, None)[0]
+            return self._reduce([self._array(item) for item in x], op, None)
+        return self._reduce([self._array(x)], op, None)[0]
 
     def reduce(self, x: ArrayLike, op: str = "sum", root: int = 0) -> Array | None:
         """As `allreduce`, but only `root` gets the result. The others get None."""
-        results = self._reduce("reduce", [self._array(x)], op, self._rank("root", root))
+        results = self._reduce([self._array(x)], op, self._rank("root", root))
         return results[0] if results else None
 
     def reduce_scatter(self, x: ArrayLike, op: str = "sum") -> Array:
         """This rank's share of `allreduce`, split along axis 0 as by `numpy.array_split`."""
         x = self._array(x)
         _need_rows("reduce_scatter", x)
-        fold, given = fold_of(op), prepared(x, op)
+        fold = reducing.fold_of(op)
+        given = storage.cast(x, reducing.working_dtype(x._form, op))
         route = routes.reduce_scatter(_spec(given), fold, self.size)
-        call = Call("reduce_scatter", (_spec(x),), (("op", op),))
+        call = Call("reduce_scatter", (_spec(x),), reducing.options_of((x._form,), op))
         exchange = self._start(call, [[given]], lambda _: [route])
         spec = _with_rows(_spec(given), len(routes.share(len(x), self.size, self.rank)))
-        return finished(self._result(exchange, spec, x), x.dtype, op, self.size)
+        return reducing.finished(self._result(exchange, spec, x), x.dtype, op, self.size)
 
     def bcast(self, x: ArrayLike | None, root: int = 0) -> Array:
         """The array of `root`. The others pass None, or one of the same shape and dtype."""
@@ -264,38 +267,26 @@ class Communicator:
         return exchange
 
     def _result(self, exchange: Exchange, spec: Spec, x: Array | None, part: int = 0) -> Array:
-        (result,) = exchange.results(part, [spec])
-        return result if x is None else result.to_device(x.device)
+        result = exchange.result(part, spec)
+        return result if x is None else _beside(result, x)
 
-    def _reduce(self, name: str, arrays: Sequence[Array], op: str, root: int | None) -> list[Array]:
-        if len(devices := {x.device for x in arrays}) > 1:
-            names = " and ".join(device.name for device in devices)
-            raise ValueError(f"{name}: the arrays are on different devices, {names}")
-        fold, given = fold_of(op), [prepared(x, op) for x in arrays]
-        specs = [_spec(x) for x in given]
-        packs = packed(given, together=not self._group.shares_device and self.size > 1)
-        own_routes = [
-            routes.reduce(
-                real_dtype(given[pack[0]].dtype),
-                sum(routes.real_count(specs[number]) for number in pack),
-                fold,
-                root,
-            )
-            for pack in packs
-        ]
-        options = (("op", op),) if root is None else (("op", op), ("root", root))
-        call = Call(name, tuple(map(_spec, arrays)), options)
-        parts = [[given[number] for number in pack] for pack in packs]
-        exchange = self._start(call, parts, lambda _: own_routes)
+    def _reduce(self, arrays: Sequence[Array], op: str, root: int | None) -> list[Array]:
+        reducing.fold_of(op)
+        if len(tapes := {x._cell.tape for x in arrays}) > 1:
+            names = " and ".join(tape.device.name for tape in tapes)
+            raise ValueError(f"allreduce: the arrays are on different devices, {names}")
+        together = self.size > 1 and not self._group.shares_device
+        call, packs = reducing.plan(tuple([x._form for x in arrays]), op, root, together)
+        parts = [[storage.cast(arrays[at], pack.dtype) for at in pack.positions] for pack in packs]
+        exchange = self._start(call, parts, lambda _: [pack.route for pack in packs])
         if root not in (None, self.rank):
             return []
-        totals: dict[int, Array] = {}
+        results = list(arrays)
         for part, pack in enumerate(packs):
-            totals.update(zip(pack, exchange.results(part, [specs[n] for n in pack]), strict=True))
-        return [
-            finished(totals[number].to_device(x.device), x.dtype, op, self.size)
-            for number, x in enumerate(arrays)
-        ]
+            for at, total in zip(pack.positions, exchange.results(part, pack.results), strict=True):
+                x = arrays[at]
+                results[at] = reducing.finished(_beside(total, x), x._form.dtype, op, self.size)
+        return results
 
     def _from_root(
         self, name: str, x: Array | None, root: int, router: Router

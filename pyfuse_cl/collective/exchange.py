@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Callable, Sequence
 
 from pyfuse_cl import events
@@ -10,10 +9,11 @@ from pyfuse_cl.collective.calls import Call, Spec, describe, refusal
 from pyfuse_cl.collective.cargo import Cargo, Landing, combined, flat_reals
 from pyfuse_cl.collective.delivery import Delivery, within_device
 from pyfuse_cl.collective.progress import Group, Progress
-from pyfuse_cl.collective.routes import Route, real_count
+from pyfuse_cl.collective.routes import Route
 from pyfuse_cl.collective.transport import Message
 from pyfuse_cl.errors import CollectiveError
-from pyfuse_cl.handle import Array, storage, transfer
+from pyfuse_cl.handle import Array, pairs, storage
+from pyfuse_cl.handle.form import Form, Role, form_of
 from pyfuse_cl.layout import dense
 from pyfuse_cl.promotion import DType, real_dtype, supported
 from pyfuse_cl.stream import Cell, Tape
@@ -42,18 +42,21 @@ class Exchange:
             self._arrival.raise_if_failed()
         return self._calls
 
-    def results(self, part: int, specs: Sequence[Spec]) -> list[Array]:
+    def results(self, part: int, forms: Sequence[Form]) -> list[Array]:
         """The arrays that lie end to end in one part of the result."""
-        tape = self._tape
-        dtype = supported(specs[0].dtype, tape.target.float64)
-        cell = self._cell(part, sum(map(real_count, specs)), real_dtype(dtype))
-        arrays, offset = [], 0
-        for spec in specs:
-            arrays.append(
-                transfer.over_reals(cell, dtype, dense(spec.shape)._replace(offset=offset))
-            )
-            offset += math.prod(spec.shape)
-        return arrays
+        dtype, float64 = forms[0].dtype, self._tape.target.float64
+        count = sum([form.size for form in forms]) * (2 if dtype.kind == "c" else 1)
+        cell = self._cell(part, count, real_dtype(dtype))
+        if dtype.kind == "c":
+            cell = pairs.ComplexCell(cell)
+        if forms[0].float64 is not float64:
+            forms = [form_of(dtype, form.layout, float64, form.role) for form in forms]
+        return [storage.wrap(cell, form) for form in forms]
+
+    def result(self, part: int, spec: Spec) -> Array:
+        float64 = self._tape.target.float64
+        form = form_of(supported(spec.dtype, float64), dense(spec.shape), float64, Role.ARRAY)
+        return self.results(part, [form])[0]
 
     def _cell(self, part: int, count: int, dtype: DType) -> Cell:
         if count and self._local is None:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import atexit
 import contextlib
+import faulthandler
 import os
 import sys
 import threading
@@ -25,6 +26,7 @@ from pyfuse_cl.stream.context import current
 from pyfuse_cl.stream.tape import party
 
 _Result = TypeVar("_Result")
+_LONGEST_TIMER = 1e6
 
 _thread_world: ContextVar[Communicator | None] = ContextVar("world", default=None)
 _process_world: Communicator | None = None
@@ -53,19 +55,28 @@ def world() -> Communicator:
                 device = find_device(None)
                 _process_world = _whole_group(ThreadTransport([Mailbox(device)], 0), device)
             else:
-                _process_world = gate(lambda: _join_mpi(launched), every_thread=True)
+                _process_world = gate(
+                    lambda: _wait_for_every_rank_to_call_world(launched), every_thread=True
+                )
         return _process_world
 
 
-def _join_mpi(launched: int) -> Communicator:
+def _wait_for_every_rank_to_call_world(launched: int) -> Communicator:
     timeout = config.collective_timeout()
+    # MPI starts with Python's lock held, and waits for ever for a rank that has already exited.
+    # Only faulthandler's timer can run then. It prints this frame and ends the process.
+    faulthandler.dump_traceback_later(min(timeout, _LONGEST_TIMER), file=2, exit=True)
     try:
         from pyfuse_cl.collective import mpi
+
+        mpi.start()
     except (ImportError, RuntimeError) as error:  # mpi4py raises the latter if it finds no MPI.
         raise CollectiveError(
             f"an MPI launcher started this process, but mpi4py cannot be used ({error}), so each "
             'copy would run alone. Install it with: pip install "pyfuse_cl[mpi]"'
         ) from error
+    finally:
+        faulthandler.cancel_dump_traceback_later()
     atexit.register(mpi.abort)  # If joining fails here, the others would wait for this rank.
     transport = mpi.MpiTransport(timeout)
     if launched and transport.size != launched:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import functools
 import hashlib
-import os
 import pickle
 import time
 from collections.abc import Callable, Iterator, Sequence
@@ -23,13 +22,18 @@ from pyfuse_cl.runtime import Bytes, Staging, find_device, queue_of
 
 MOST_MESSAGE_BYTES = 2**30  # before MPI 4, counts and offsets are 32-bit
 _NOTICE_TAG, _DATA_TAG = 0, 1
-_SPIN_SECONDS = 0.002
-_yield_processor: Callable[[], None] = getattr(os, "sched_yield", lambda: time.sleep(0))
+_SPIN_SECONDS = 0.0001  # Yielding in place of sleeping costs whole time slices on a busy machine.
 
 
 def _pieces(data: Bytes) -> list[Bytes]:
     step = MOST_MESSAGE_BYTES
     return [data[start : start + step] for start in range(0, data.size, step)]
+
+
+def start() -> None:
+    """For scripts that tell mpi4py not to do so on import."""
+    if not MPI.Is_initialized():
+        MPI.Init_thread(MPI.THREAD_MULTIPLE)
 
 
 def abort() -> None:
@@ -46,8 +50,6 @@ class MpiTransport:
 
     def __init__(self, limit: float) -> None:
         self._underway: list[tuple[list[MPI.Request], object]] = []  # each with its memory
-        if not MPI.Is_initialized():
-            MPI.Init_thread(MPI.THREAD_MULTIPLE)
         self.rank, self.size = MPI.COMM_WORLD.Get_rank(), MPI.COMM_WORLD.Get_size()
         if self.size > 1 and MPI.Query_thread() < MPI.THREAD_SERIALIZED:
             raise CollectiveError(
@@ -55,9 +57,9 @@ class MpiTransport:
                 "start it with MPI_THREAD_MULTIPLE"
             )
         self._world, request = MPI.COMM_WORLD.Idup()
-        start = time.monotonic()
+        began = time.monotonic()
         while not request.Test():
-            if (waited := time.monotonic() - start) > limit:
+            if (waited := time.monotonic() - began) > limit:
                 raise CollectiveError(
                     f"rank {self.rank} waited {limit:g} s for every rank to call world()"
                 )
@@ -93,9 +95,7 @@ class MpiTransport:
             yield Letter(source, notice, staging, functools.partial(MPI.Request.Testall, requests))
 
     def pause(self, waited: float) -> None:
-        if waited < _SPIN_SECONDS:
-            _yield_processor()
-        else:
+        if waited > _SPIN_SECONDS:
             time.sleep(min(waited / 32, 0.0001 if self._underway else 0.002))
 
     def poll_seconds(self) -> float:
@@ -199,12 +199,12 @@ class Link:
     def exchange(self, outgoing: Sequence[Bytes], incoming: Sequence[Bytes]) -> None:
         """Both are by rank."""
         requests = []
-        for start, parts in (
+        for begin, parts in (
             (self._communicator.Irecv, incoming),
             (self._communicator.Isend, outgoing),
         ):
             for rank, part in enumerate(parts):
-                requests += [start(piece, rank, _DATA_TAG) for piece in _pieces(part)]
+                requests += [begin(piece, rank, _DATA_TAG) for piece in _pieces(part)]
         MPI.Request.Waitall(requests)
 
     def free(self) -> None:

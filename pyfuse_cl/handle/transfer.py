@@ -21,7 +21,7 @@ from pyfuse_cl.layout import (
     storage_order,
 )
 from pyfuse_cl.promotion import SCALAR_TYPES, DType, available, real_dtype, supported
-from pyfuse_cl.stream import Cell, Tape, read, tape_for, upload
+from pyfuse_cl.stream import Tape, read, tape_for, upload
 from pyfuse_cl.stream.moving import Run, move
 
 
@@ -121,20 +121,17 @@ def converted(
 
 def run_of(x: Array, order: Sequence[int]) -> Run:
     """The real numbers of `x` with its axes nested in `order`, copied if they do not lie so."""
-    if x.size and not is_dense(x._form.layout, order):
+    if not is_dense(x._form.layout, order):
         nested = storage.view(x, permuted(x._form.layout, tuple(order)))
         x = storage.copy(nested, order="C")
-    reals = 2 if x.dtype.kind == "c" else 1
-    return Run(pairs.real_cell(x), reals * x._form.layout.offset, reals * x.size)
-
-
-def over_reals(cell: Cell, dtype: DType, layout: Layout) -> Array:
-    """An array that views a cell of real numbers."""
-    form = form_of(dtype, layout, cell.tape.target.float64, Role.ARRAY)
-    return storage.wrap(pairs.ComplexCell(cell) if dtype.kind == "c" else cell, form)
+    form = x._form
+    reals = 2 if form.dtype.kind == "c" else 1
+    return Run(pairs.real_cell(x), reals * form.layout.offset, reals * form.size)
 
 
 def _moved(x: Array, tape: Tape, order: Sequence[int]) -> Array:
     if not x.size:
         return storage.allocate(tape, x.dtype, x.shape, tuple(order))
-    return over_reals(move(run_of(x, order), tape), x.dtype, ordered(x.shape, order))
+    cell = move(run_of(x, order), tape)
+    form = form_of(x.dtype, ordered(x.shape, order), tape.target.float64, Role.ARRAY)
+    return storage.wrap(pairs.ComplexCell(cell) if x.dtype.kind == "c" else cell, form)

@@ -120,3 +120,16 @@ def test_without_mpi4py_the_copies_do_not_run_alone():
     assert finished.returncode != 0
     assert "mpi4py cannot be used" in finished.stdout
     assert "running as <" not in finished.stdout
+
+
+def test_a_rank_that_never_starts_mpi_ends_the_others_at_the_time_limit():
+    finished = job(
+        """
+        if "1" in (os.environ.get("PMI_RANK"), os.environ.get("OMPI_COMM_WORLD_RANK")):
+            raise KeyError("no such shard")
+        pf.collective.world()
+        """,
+        PYFUSE_COLLECTIVE_TIMEOUT="1",
+    )
+    assert finished.returncode != 0
+    assert "no such shard" in finished.stdout
