@@ -1,7 +1,9 @@
+import gc
 import itertools
 import json
 import subprocess
 import sys
+import weakref
 from dataclasses import replace
 from pathlib import Path
 
@@ -10,17 +12,17 @@ import pytest
 from pyfuse_cl.__main__ import main
 from pyfuse_cl.fusion.tuning import choices_for, default_tuning, tuning_for
 from pyfuse_cl.report import probes, tuner
-from pyfuse_cl.runtime import driver_of, find_device, tuning_file_of, with_target
+from pyfuse_cl.runtime import driver_of, find_device, queue_of, tuning_file_of, with_target
 from pyfuse_cl.target import Target
 
-FASTER = (("group_size", 64),)
+FASTER = (("pointwise_group_size", 64),)
 
 
 @pytest.fixture
 def search(monkeypatch):
     """Tunes a small GPU's group size on two real probes, with the times that a test supplies."""
     monkeypatch.setattr(tuner, "probe_elements", lambda target: 0)
-    monkeypatch.setattr(tuner, "choices_for", lambda target: {"group_size": (64, 128)})
+    monkeypatch.setattr(tuner, "choices_for", lambda target: {"pointwise_group_size": (64, 128)})
     monkeypatch.setattr(tuner, "PROBES", ("chain", "bytes"))
     monkeypatch.setattr(tuner, "FAMILIES", ("gather",))
     target = Target(compute_units=2, max_group_size=128)
@@ -67,8 +69,9 @@ def test_a_steady_gain_is_kept_and_shown(search, capsys):
         pytest.param(in_turn(*[0.8] * tuner.ROUNDS, 1, 1), id="not repeated"),
     ],
 )
-def test_an_unclear_gain_is_not_kept(search, times):
+def test_an_unclear_gain_is_not_kept(search, times, capsys):
     assert search(times) == ()
+    assert "x on chain, bytes" in capsys.readouterr().out
 
 
 def test_a_fast_candidate_with_a_wrong_result_is_rejected(search, monkeypatch, capsys):
@@ -82,12 +85,13 @@ def test_a_fast_candidate_with_a_wrong_result_is_rejected(search, monkeypatch, c
     assert "rejected: chain gave 65,536 wrong values" in capsys.readouterr().out
 
 
-def test_a_winner_that_breaks_another_family_is_rejected(search, monkeypatch):
+def test_a_winner_that_breaks_another_family_is_rejected(search, monkeypatch, capsys):
     def fail(family, device):
         raise ArithmeticError("wrong")
 
     monkeypatch.setattr(tuner, "check_family", fail)
     assert search(lambda probe: 0.1) == ()
+    assert "rejected: wrong" in capsys.readouterr().out
 
 
 def test_the_search_stops_when_time_is_up(search, capsys):
@@ -95,13 +99,17 @@ def test_the_search_stops_when_time_is_up(search, capsys):
     assert "out of time" in capsys.readouterr().out
 
 
-def test_every_probe_matches_numpy_and_can_be_timed():
+def test_every_probe_matches_numpy_and_a_dropped_candidate_frees_its_memory():
     device = find_device(None)
     candidate = probes.Candidate(device, driver_of(device)[1], probes.Samples(0))
     for probe in probes.PROBES:
         candidate.check(probe)
         assert candidate.launches(probe)
         assert candidate.seconds(probe) > 0
+    pool = weakref.ref(queue_of(candidate.device).pool)
+    del candidate
+    gc.collect()
+    assert pool() is None
 
 
 def test_only_listed_choices_override_the_defaults():
