@@ -6,13 +6,17 @@ python -m benchmarks.primitives [--log-size 26] [--peer numpy] [NAME ...]
 import argparse
 import importlib
 import importlib.util
+import json
+import time
+from pathlib import Path
 
 import numpy as np
 
 import pyfuse_cl as pf
-from benchmarks.timing import seconds_per_call
+from benchmarks.timing import describe_device, seconds_per_call
 
 BINS = 1000
+LONG_CALL_SECONDS = 0.2  # NumPy has nothing to warm up, so a call this long is timed once
 
 
 def cases(xp, data):
@@ -61,6 +65,7 @@ def main():
     parser.add_argument("--log-size", type=int, default=26, help="2**this elements, from 8 up")
     installed = "cupy" if importlib.util.find_spec("cupy") else "numpy"
     parser.add_argument("--peer", choices=("cupy", "numpy"), default=installed)
+    parser.add_argument("--json", type=Path, help="also write the seconds to this file")
     options = parser.parse_args()
     peer, size = importlib.import_module(options.peer), 2**options.log_size
     on_host = peer is np
@@ -73,27 +78,35 @@ def main():
 
     print(f"{pf.zeros(1).device.name}, 2**{options.log_size} elements, milliseconds a call")
     print(f"{'':20}{'pyfuse_cl':>10}{options.peer:>10}{'ratio':>7}  kernels (launches, ms)")
-    wrong = []
+    wrong, measured = [], {}
     for name in options.names or ours:
         actual = np.asarray(ours[name]())
+        start = time.perf_counter()
+        expected = theirs[name]()
+        other = time.perf_counter() - start
         if name.startswith("standard_normal"):
             right = is_normal(actual)
         else:
-            expected = theirs[name]()
             right = np.array_equal(actual, expected if on_host else expected.get())
         if not right:
             wrong.append(name)
             print(f"{name:20}{'WRONG':>10}", flush=True)
             continue
         seconds, profile = time_ours(ours[name])
-        wait = (lambda _: None) if on_host else (lambda _: peer.cuda.Device().synchronize())
-        other = seconds_per_call(theirs[name], wait)
+        if not on_host:
+            other = seconds_per_call(theirs[name], lambda _: peer.cuda.Device().synchronize())
+        elif other < LONG_CALL_SECONDS:
+            other = seconds_per_call(theirs[name], lambda _: None)
         kernels = ", ".join(
             f"{label} ({totals.launches}, {totals.seconds * 1e3:.3f})"
             for label, totals in profile.kernels.items()
         )
+        measured[name] = {"pyfuse_cl": seconds, options.peer: other}
         figures = f"{seconds * 1e3:10.3f}{other * 1e3:10.3f}{seconds / other:7.2f}"
         print(f"{name:20}{figures}  {kernels}", flush=True)
+    if options.json:
+        report = {"device": describe_device(), "size": size, "seconds": measured, "wrong": wrong}
+        options.json.write_text(json.dumps(report, indent=2) + "\n")
     if wrong:
         raise SystemExit(f"wrong results: {', '.join(wrong)}")
 
