@@ -8,7 +8,6 @@ from __future__ import annotations
 
 import math
 import operator
-import threading
 from collections.abc import Sequence
 from typing import Any
 
@@ -37,6 +36,7 @@ from pyfuse_cl.promotion import (
     supported,
 )
 from pyfuse_cl.stream import Tape, tape_for
+from pyfuse_cl.stream.counters import Counter
 
 __all__ = [
     "Generator",
@@ -74,18 +74,12 @@ class Generator:
     def __init__(self, seed: _Seed = None) -> None:
         self._seeds = seed if isinstance(seed, SeedSequence) else SeedSequence(seed)
         key, start = self._seeds.generate_state(2, np.uint64)
-        self._key, self._counter = np.uint64(key), int(start)
-
-    def _advance(self, tape: Tape, count: int) -> Array | np.uint64:
-        """Reserves `count` positions and returns the first. Nothing else moves the counter."""
-        with _COUNTERS:
-            first, self._counter = self._counter, (self._counter + count) % 2**64
-        return np.uint64(first)
+        self._key, self._counter = np.uint64(key), Counter(int(start))
 
     def _bits(self, tape: Tape, shape: Shape) -> Array:
         """64 random bits for each element."""
         count = math.prod(shape)
-        counters = storage.cast(storage.iota(tape, count), UINT64) + self._advance(tape, count)
+        counters = storage.cast(storage.iota(tape, count), UINT64) + self._counter.reserve(count)
         return binary("philox", counters.reshape(shape), self._key)
 
     def spawn(self, n_children: int) -> list[Generator]:
@@ -233,7 +227,6 @@ class Generator:
         return routines.argsort(where(p > 0, waits, math.nan), 0)[:count]
 
 
-_COUNTERS = threading.Lock()
 
 
 def _resolve(size: _Size, *given: Any, as_floats: bool = False) -> tuple[Tape, Shape, list[Any]]:

@@ -13,6 +13,7 @@ import numpy as np
 
 from pyfuse_cl.handle import Array
 from pyfuse_cl.handle.pairs import real_cell
+from pyfuse_cl.random import Generator
 from pyfuse_cl.stream import Cell
 
 MOST_OBJECTS = 20_000
@@ -44,6 +45,8 @@ class Guards:
                 self.reaches_made |= real_cell(target).storage in made
                 if real_cell(target).storage in cells:
                     wanted.append(target)
+            elif isinstance(target, Generator):
+                wanted.append(target)
             elif host and isinstance(target, np.ndarray) and not target.dtype.hasobject:
                 self._snapshots.append((target, target.tobytes()))
                 wanted.append(target)

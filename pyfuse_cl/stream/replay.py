@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import weakref
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
 from pyfuse_cl.errors import DeviceError
 from pyfuse_cl.graph import Kind
 from pyfuse_cl.stream.checks import inherit_checks
+from pyfuse_cl.stream.counters import Counter
 from pyfuse_cl.stream.reading import stored
 from pyfuse_cl.stream.selection import select
 from pyfuse_cl.stream.tape import Tape
@@ -54,6 +56,8 @@ class Replay:
             selection = select(pending, [twins[v] for v in wanted], (), self._tape.target)
             self._executable = self._tape.executables.get(selection)
         self._constants = self._executable.pack(selection.scalars)
+        self._scalars = selection.scalars
+        self._reservations = _reservations(trace, selection.scalars)
         self._window = selection.window()
         node = {twin: number for number, twin in enumerate(selection.values)}
         self._inputs = [(node[twins[v]], at) for v, at in origins.items() if twins[v] in node]
@@ -82,7 +86,8 @@ class Replay:
             if outside[at].value.buffer is None:
                 return self(outside) if self._prepare(outside) else None
         with tape.lock:
-            if self._writes and not self._may_overwrite(outside):
+            counters = [counter() for counter, _, _ in self._reservations]
+            if None in counters or (self._writes and not self._may_overwrite(outside)):
                 return None
             values = [self._temporary] * self._slots
             suspect = bool(self._checks)
@@ -98,7 +103,7 @@ class Replay:
                 values[slot] = Value(size, dtype, unwritten)
             if suspect:
                 self._attach_checks(values)
-            self._run(values, outside)
+            self._run(values, self._renewed(counters) if counters else self._constants, outside)
         return [outside[at] if old else Cell(tape, values[at]) for old, at in self._results]
 
     def _prepare(self, outside: Sequence[Cell]) -> bool:
@@ -139,9 +144,17 @@ class Replay:
             if slot < len(carriers) and all(slot != flag for _, flag, _ in self._checks):
                 values[slot].checks = carriers[slot].checks
 
-    def _run(self, values: list[Value], outside: Sequence[Cell]) -> None:
+    def _renewed(self, counters: Sequence[Counter | None]) -> list[bytes]:
+        for counter, (_, count, slots) in zip(counters, self._reservations, strict=True):
+            assert counter is not None
+            first = counter.reserve(count)
+            for slot in slots:
+                self._scalars[slot] = first
+        return self._executable.pack(self._scalars)
+
+    def _run(self, values: list[Value], constants: list[bytes], outside: Sequence[Cell]) -> None:
         try:
-            self._executable.run(values, self._constants)
+            self._executable.run(values, constants)
         except BaseException as cause:
             # Part of the call has run, and what it wrote in place cannot be taken back.
             for _, at in self._writes:
@@ -153,6 +166,19 @@ class Replay:
         for slot, at in self._writes:
             outside[at].assign(values[slot])
         self._tape.queue.submit()
+
+
+def _reservations(
+    trace: Trace, scalars: Sequence[Any]
+) -> list[tuple[weakref.ref[Counter], int, list[int]]]:
+    """Each counter that the call advanced, by how much, and the scalars that took its position."""
+    recorded = {id(x) for _, inputs, _ in trace.ops.values() for x in inputs}
+    if any(id(first) not in recorded for _, _, first in trace.reservations):
+        raise NotReplayableError
+    return [
+        (weakref.ref(counter), count, [n for n, scalar in enumerate(scalars) if scalar is first])
+        for counter, count, first in trace.reservations
+    ]
 
 
 def _twins(trace: Trace, tape: Tape) -> tuple[dict[Value, Value], dict[Value, Cell]]:

@@ -3,13 +3,16 @@
 from __future__ import annotations
 
 import weakref
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from numpy.typing import NDArray
 
 from pyfuse_cl.graph import Instruction, Options
 from pyfuse_cl.stream.tape import Tape
 from pyfuse_cl.stream.values import Argument, Cell, Check, Value
+
+if TYPE_CHECKING:
+    from pyfuse_cl.stream.counters import Counter
 
 
 class Trace:
@@ -22,6 +25,7 @@ class Trace:
         self.sources: dict[Value, int | weakref.ref[Cell]] = {}
         self.overwritten: set[Value] = set()
         self.checks: list[tuple[Value, Value, Check]] = []  # the suspect, its flag, and the check
+        self.reservations: list[tuple[Counter, int, Any]] = []  # how many, and the first
         self.replayable = True
 
     def argument(self, cell: Cell) -> Argument:

@@ -247,3 +247,35 @@ def test_what_a_replay_could_not_repeat_is_refused():
         pf.jit(len)({1, 2})
     with pytest.raises(TypeError, match="takes a function"):
         pf.jit(3)
+
+
+def noisy(x, rng):
+    rng.random(7)  # A draw that nothing uses still moves the sequence on.
+    return x + rng.standard_normal(40, dtype=pf.float32) * rng.integers(1, 9, 40)
+
+
+def test_replays_draw_what_plain_calls_would(device):
+    step, runs = counted(noisy)
+    x, jitted, plain = pf.asarray(numbers()), pf.random.default_rng(5), pf.random.default_rng(5)
+    for _ in range(4):
+        assert_array_equal(np.asarray(step(x, jitted)), np.asarray(noisy(x, plain)))
+        assert float(jitted.random()) == float(plain.random())
+    assert runs["python"] == 1
+
+
+def test_a_new_generator_or_seed_is_followed():
+    held = {"rng": pf.random.default_rng(1)}
+    draw = pf.jit(lambda: (held["rng"].random(9), pf.random.rand(9)))
+    earlier, seen = [], []
+    for _ in range(2):
+        earlier.append(held["rng"])
+        held["rng"] = pf.random.default_rng(2)
+        pf.random.seed(3)
+        seen.append([np.asarray(x) for _ in range(3) for x in draw()])
+    assert_array_equal(seen[0], seen[1])
+    assert len({x.tobytes() for x in seen[0]}) == 6
+
+
+def test_a_generator_made_inside_is_made_again_on_each_call():
+    draw = pf.jit(lambda: pf.random.default_rng().random(9))
+    assert len({np.asarray(draw()).tobytes() for _ in range(4)}) == 4

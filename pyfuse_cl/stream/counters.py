@@ -1,0 +1,28 @@
+"""Numbers that advance on the host, and that a replay must advance in turn."""
+
+from __future__ import annotations
+
+import threading
+
+import numpy as np
+
+from pyfuse_cl.stream.context import current
+
+_lock = threading.Lock()
+
+
+class Counter:
+    """Hands out consecutive 64-bit positions."""
+
+    def __init__(self, start: int) -> None:
+        self._next = start
+        if trace := current.get().trace:
+            trace.replayable = False  # The next call would start another one.
+
+    def reserve(self, count: int) -> np.uint64:
+        """The first of `count` positions. A replay renews it where it is an op's own scalar."""
+        with _lock:
+            first, self._next = np.uint64(self._next), (self._next + count) % 2**64
+        if count and (trace := current.get().trace):
+            trace.reservations.append((self, count, first))
+        return first
