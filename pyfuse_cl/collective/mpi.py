@@ -21,7 +21,8 @@ from pyfuse_cl.promotion import DType
 from pyfuse_cl.runtime import Bytes, Staging, find_device, queue_of
 
 MOST_MESSAGE_BYTES = 2**30  # before MPI 4, counts and offsets are 32-bit
-_NOTICE_TAG, _DATA_TAG = 0, 1
+# Open MPI sets a group up by ordinary messages, which must not be taken for ours.
+_NOTICE_TAG, _DATA_TAG, _SET_UP_TAG = 0, 1, 2
 _SPIN_SECONDS = 0.0001  # Yielding in place of sleeping costs whole time slices on a busy machine.
 
 
@@ -110,7 +111,7 @@ class MpiTransport:
     def connect(self, members: Sequence[int]) -> Link:
         everybody = self._world.Get_group()
         group = everybody.Incl(list(members))
-        link = Link(self._world.Create_group(group))
+        link = Link(self._world.Create_group(group, _SET_UP_TAG))
         group.Free()
         everybody.Free()
         return link
