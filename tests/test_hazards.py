@@ -89,7 +89,8 @@ def test_running_out_of_memory_fails_only_what_needs_it():
         with pytest.raises(MemoryError, match="bytes"):
             np.asarray(doomed)
     assert small.tolist() == [2, 2, 2]
-    assert int(pf.sum(x + 1)) == 6 * MILLION
+    total = pf.sum(x + 1)
+    assert int(total) == 6 * MILLION
 
 
 def test_float32_code_needs_no_float64():

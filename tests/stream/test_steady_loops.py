@@ -8,6 +8,7 @@ import pytest
 import targets
 
 import pyfuse_cl as pf
+from pyfuse_cl.codegen import launch
 from pyfuse_cl.fusion import fusers, planner
 from pyfuse_cl.runtime import find_device, queue_of
 from pyfuse_cl.stream import executables, tape_for
@@ -135,7 +136,8 @@ def test_ever_changing_shapes_hold_flat_memory(monkeypatch):
             x = pf.asarray(np.ones(size, "int32"), device=device)
             total += pf.sum(x * 2 + 1)
             pf.flush(total)
-        fusers.fuse.cache_clear()  # bounded, but larger than this loop can fill
+        for cache in (fusers.fuse, launch._launches):  # bounded, but by more than this loop makes
+            cache.cache_clear()
         gc.collect()
         kinds = [type(thing).__name__ for thing in gc.get_objects()]
         watched = ("Value", "Buffer", "Cell", "Kernel", "Executable", "Expression")
