@@ -1,6 +1,6 @@
 """Simulates flow past a cylinder by the lattice Boltzmann method, and saves pictures of its wake.
 
-    python docs/examples/fluid.py pictures/ [--height 200] [--steps 20000] [--frames 10] [--numpy]
+    python docs/examples/fluid.py pictures/ [--height 200] [--steps 10000] [--frames 10] [--numpy]
 
 Needs Pillow and tqdm. Red fluid spins clockwise, and blue anticlockwise.
 """
@@ -83,7 +83,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("folder", type=Path)
     parser.add_argument("--height", type=int, default=200, help="in cells; the length is thrice it")
-    parser.add_argument("--steps", type=int, default=20_000)
+    parser.add_argument("--steps", type=int, default=10_000)
     parser.add_argument("--frames", type=int, default=10)
     parser.add_argument("--numpy", action="store_true", help="run the same code on NumPy")
     arguments = parser.parse_args()
