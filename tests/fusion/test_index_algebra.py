@@ -9,7 +9,7 @@ import pytest
 
 from pyfuse_cl.fusion.index import Assumed, Division, Index, Unrolled
 from pyfuse_cl.fusion.indexer import Indexer
-from pyfuse_cl.fusion.kernel import _disjoint
+from pyfuse_cl.fusion.kernel import disjoint
 from pyfuse_cl.layout import Layout
 
 TRIALS = 400
@@ -126,7 +126,7 @@ def test_indices_called_disjoint_never_meet(trials):
         for first, second in itertools.combinations(
             [random_index(chance, variables) for _ in range(5)], 2
         ):
-            if _disjoint(first, second):
+            if disjoint(first, second):
                 proved += 1
                 assert not set(values(first, points)) & set(values(second, points))
     assert proved > TRIALS
