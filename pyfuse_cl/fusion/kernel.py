@@ -172,7 +172,7 @@ class Kernel:
         for load in loads:
             address = load.index.folded()
             own = address in written and load not in folded
-            if not own and not all(_disjoint(address, other) for other in written):
+            if not own and not all(disjoint(address, other) for other in written):
                 return True
         return False
 
@@ -181,7 +181,7 @@ def _without(index: Index, variable: Variable) -> Index:
     return Index(tuple(term for term in index.terms if term[0] is not variable), index.offset)
 
 
-def _disjoint(first: Index, second: Index) -> bool:
+def disjoint(first: Index, second: Index) -> bool:
     """True only if no value of one index is ever a value of the other."""
     (low, high), (other_low, other_high) = first.bounds(), second.bounds()
     if high < other_low or other_high < low:

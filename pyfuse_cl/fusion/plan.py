@@ -6,6 +6,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from pyfuse_cl.fusion.fusers import argument_bytes, argument_limit, fuse
+from pyfuse_cl.fusion.index import Index
+from pyfuse_cl.fusion.kernel import disjoint
 from pyfuse_cl.fusion.partition import WindowProblem
 from pyfuse_cl.fusion.precedence import Precedence
 from pyfuse_cl.fusion.schedule import Schedule
@@ -119,7 +121,35 @@ def _reuse_buffers(window: Window, parts: Sequence[Part], graph: Precedence) -> 
 class _Pack:
     first: int
     room: int  # bytes of arguments
-    forms: set[tuple[str, ...]]
+    forms: set[tuple[str, ...]] = field(default_factory=set)
+    outputs: set[int] = field(default_factory=set)
+    # For each array that is written only in part, where the pack reads or writes its buffer.
+    touched: dict[int, list[Index]] = field(default_factory=dict)
+
+    def add(self, part: Part, size: int, form: tuple[str, ...]) -> None:
+        self.room -= size
+        self.forms.add(form)
+        self.outputs |= part.block.outputs
+        for output, base in part.schedule.kernel.bases.items():
+            earlier = self.touched.pop(part.nodes[base], [])
+            self.touched[part.nodes[output]] = earlier + _addresses(part, output, base)
+
+    def continues_elsewhere(self, part: Part) -> bool:
+        """Whether all that `part` needs of the pack is a buffer, to write another region of it."""
+        kernel = part.schedule.kernel
+        if len(kernel.outputs) != 1 or not (kernel.bases and part.reuses):
+            return False
+        ((output, base),) = kernel.bases.items()
+        earlier = self.touched.get(part.nodes[base])
+        if earlier is None or part.inputs & self.outputs != {part.nodes[base]}:
+            return False
+        return all(disjoint(a, b) for a in _addresses(part, output, base) for b in earlier)
+
+
+def _addresses(part: Part, output: int, base: int) -> list[Index]:
+    kernel = part.schedule.kernel
+    read = [load.index.folded() for load in kernel.loads if load.source == base]
+    return read + [store.address.folded() for store in kernel.stores if store.node == output]
 
 
 def _share_launches(
@@ -141,12 +171,12 @@ def _share_launches(
         alike = packs.setdefault((schedule.group_size, options.fast_math), [])
         for pack in alike[-OPEN_PACKS:]:
             fits = size <= pack.room and len(pack.forms | {form}) <= MOST_FORMS
-            if fits and graph.independent(pack.first, number):
+            apart = graph.can_join if fits and pack.continues_elsewhere(part) else graph.independent
+            if fits and apart(pack.first, number):
                 graph.join(pack.first, number)
                 members[pack.first] += members.pop(number)
-                pack.room -= size
-                pack.forms.add(form)
                 break
         else:
-            alike.append(_Pack(number, argument_limit(problem.target) - size, {form}))
+            alike.append(pack := _Pack(number, argument_limit(problem.target)))
+        pack.add(part, size, form)
     return members

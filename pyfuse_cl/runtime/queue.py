@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from pyfuse_cl.runtime.device import Device
 
 _Result = TypeVar("_Result")
+_MOST_WRITTEN_ZEROS = 2**16
 
 
 class Queue:
@@ -93,9 +94,13 @@ class Queue:
             events.launched("copy", 2 * nbytes, EventTimer(commands, event))
 
     def clear(self, buffer: Buffer, nbytes: int) -> None:
-        """Zero the first few bytes of a buffer, by a write from the host."""
-        if nbytes:
-            _check_range(buffer, 0, nbytes)
+        """Zero the start of a buffer: a few bytes by a write from the host, and more by a fill."""
+        _check_range(buffer, 0, nbytes)
+        if nbytes > _MOST_WRITTEN_ZEROS:
+            fill = (cl.enqueue_fill_buffer, buffer.memory, np.uint8(0), 0, nbytes)
+            self._attempt(lambda: self._commands.enqueue(*fill))
+            events.count("launches")
+        elif nbytes:
             self._attempt(lambda: self._transfers.write(buffer, np.zeros(nbytes, np.uint8)))
 
     def start_clock(self) -> None:
