@@ -7,6 +7,7 @@ python -m benchmarks.collectives --render cpu.json gpu.json    (rewrites docs/co
 import argparse
 import json
 import math
+import os
 import re
 import statistics
 import sys
@@ -192,6 +193,8 @@ def measure(comm, nbytes, repeats):
         "device": describe_device(),
         "mpi": " ".join(library.replace("Version:", "").split()),
         "ranks": comm.size,
+        "cores": os.cpu_count(),
+        "load": os.getloadavg()[0],
         "right": bool(bench.right),
         "large": large,
         "small": small,
@@ -229,6 +232,8 @@ def section(run):
     ]
     lines = [
         f"### {run['device']['name']}, {run['ranks']} ranks on one machine, {run['mpi']}",
+        "",
+        f"The machine has {run['cores']} cores, and its load average was {run['load']:.1f}.",
         "",
         "| Measured `allreduce` | Time | Compared with | Ratio | Speed-up |",
         "|---|--:|--:|--:|--:|",

@@ -36,6 +36,7 @@ def simulate(comm, size, steps):
     for _ in range(steps):
         comm.exchange_halos(u)
         diffuse(u)
+        pf.flush(u)  # so that one rank runs the same kernel for each step as several do
     plate = comm.gather(u[1:-1])
     return None if plate is None else np.asarray(plate)
 
