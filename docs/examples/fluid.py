@@ -76,7 +76,8 @@ class Tunnel:
         spin = xp.tanh(spin * (0.4 * self.radius / SPEED))
         fading = [xp.maximum(-spin, 0), 0.8 * abs(spin), xp.maximum(spin, 0)]
         colours = xp.where(self.solid[..., None], 60, 255 - 235 * xp.stack(fading, axis=-1))
-        return np.asarray(colours.astype("uint8"))
+        band = len(colours) // 8  # The spin where the wake is calmed is not the flow's own.
+        return np.asarray(colours[:, band:-band].astype("uint8"))
 
 
 def main():

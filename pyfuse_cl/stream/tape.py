@@ -165,7 +165,7 @@ class Tape:
         for value in [value for value in self.pending if value in wanted]:
             try:
                 if value.instruction:
-                    self.flush(*(([value], ()) if value in roots else ((), [value])), origin)
+                    self.flush([value] if value in roots else (), [value], origin)
             except (DeviceError, MemoryError) as error:
                 value.fail(error.with_traceback(None))
                 spread_errors(self.pending)

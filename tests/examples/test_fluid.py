@@ -22,12 +22,12 @@ def test_the_picture_is_numpys_and_progress_is_shown(monkeypatch, tmp_path, caps
         assert "3/3" in capsys.readouterr().err
         with Image.open(tmp_path / name / "wake_0001.png") as picture:
             pictures.append(np.asarray(picture).astype(int))
-    assert pictures[0].shape == (96, 288, 3)
+    assert pictures[0].shape == (96, 264, 3)
     # `exp` and `tanh` differ in their last bits, which can tip a colour to the next integer.
     np.testing.assert_allclose(*pictures, rtol=0, atol=1)
     redness = pictures[0][..., 0] - pictures[0][..., 2]
-    assert redness[:44, 48].max() > 100
-    assert redness[52:, 48].min() < -100
+    assert redness[:44, 36].max() > 100
+    assert redness[52:, 36].min() < -100
 
 
 @pytest.mark.parametrize(
