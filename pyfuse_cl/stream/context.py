@@ -35,8 +35,8 @@ def tape_for(device: Device | str | None) -> Tape:
     if queue.user is None:
         with _tapes_lock:
             if queue.user is None:
-                _tapes.add(tape := Tape(found))
-                queue.user = tape
+                _tapes.add(made := Tape(found))
+                queue.user = made
     tape: Tape = queue.user
     return tape
 
