@@ -227,8 +227,6 @@ class Generator:
         return routines.argsort(where(p > 0, waits, math.nan), 0)[:count]
 
 
-
-
 def _resolve(size: _Size, *given: Any, as_floats: bool = False) -> tuple[Tape, Shape, list[Any]]:
     """Where a draw goes, its shape, and its parameters as arrays or scalars."""
     tape = storage.tape_of(given)

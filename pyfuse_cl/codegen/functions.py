@@ -107,6 +107,18 @@ class Library:
         value = arg if register_dtype(result) == source else converted(arg, result, width)
         return self._rounded(value, result, width)
 
+    def overhanging_load(self, dtype: DType, width: int) -> str:
+        """The name of a function of (buffer, first, size) that gives zeros outside the buffer."""
+        element = storage_type(dtype)
+        name = f"pf_load_{element}{width}"
+        if name not in self._helpers:
+            types = {"element": element, "lane": register_type(dtype), "half": dtype == FLOAT16}
+            text = render_def(
+                "functions/memory.mako", "overhanging", name=name, width=width, **types
+            )
+            self._helpers[name] = text
+        return f"{name}_or_whole"
+
     def source(self) -> str:
         """The helpers so far. Each is guarded, so that several kernels can share one program."""
         return "".join(self._helpers.values())

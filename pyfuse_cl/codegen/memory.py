@@ -28,7 +28,7 @@ class Place:
         return bool(self.dtype == np.float16)
 
     def read(self, size: str | None = None, unsigned: str = "") -> str:
-        """With a `size`, lanes outside the buffer are zero. If aligned, the width divides it."""
+        """With a `size`, lanes outside the buffer are zero. A vector must be all in or all out."""
         width, first = len(self.addresses), self.addresses[0]
         lanes = [self._read_one(address) for address in self.addresses]
         if size:
@@ -50,8 +50,6 @@ class Place:
         if not size:
             return whole
         outside = vector_literal(0, self.dtype, width)
-        if not self.aligned:
-            outside = f"{first} <= -{width} || {first} >= {size} ? {outside}\n: {separately}"
         return f"{first} >= 0 && {first} <= {size} - {width} ? {whole}\n: {outside}"
 
     def write(self, value: str, condition: str | None = None, fold: str | None = None) -> str:

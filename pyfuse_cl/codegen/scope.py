@@ -176,6 +176,9 @@ class Scope:
                     return self._place(expression.source, expression.index, width).read()
                 place = self._place(expression.source, expression.index, width, size % width == 0)
                 limit = frame.size("size", size, expression.source)
+                if place.consecutive and not place.aligned:
+                    reader = frame.library.overhanging_load(dtype, width)
+                    return f"{reader}({place.pointer}, {place.addresses[0]}, {limit})"
                 return place.read(limit, f"u{frame.index}")
         raise AssertionError(f"a template must compute {expression.term} itself")
 

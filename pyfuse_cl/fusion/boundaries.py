@@ -8,9 +8,8 @@ from typing import Literal, NamedTuple
 
 from pyfuse_cl.fusion.fusers import argument_bytes, argument_limit
 from pyfuse_cl.fusion.partition import WindowProblem
-from pyfuse_cl.fusion.plan import MOST_FORMS, SMALL, Part, Plan
+from pyfuse_cl.fusion.plan import MOST_FORMS, Part, Plan, is_small
 from pyfuse_cl.fusion.search import Block, precedence_of
-from pyfuse_cl.fusion.tuning import tuning_for
 
 Cause = Literal["option", "cycle", "limit", "cost", "search"]
 _Reason = tuple[Cause, str]
@@ -97,7 +96,7 @@ def _sharing_refusal(
         return "limit", "this one overwrites an array that the other must read first"
     if not all(schedule.packable for schedule in schedules):
         return "limit", "one has a schedule that needs a launch to itself"
-    if max(s.seconds for s in schedules) > SMALL * tuning_for(problem.target).launch_seconds:
+    if not all(is_small(schedule, problem.target) for schedule in schedules):
         return "cost", "one runs too long to gain from sharing a launch"
     if len({schedule.group_size for schedule in schedules}) > 1:
         return "limit", "their work-groups differ in size"

@@ -14,8 +14,10 @@ from pyfuse_cl.fusion.schedule import Schedule
 from pyfuse_cl.fusion.search import Block, external_inputs, precedence_of
 from pyfuse_cl.fusion.tuning import tuning_for
 from pyfuse_cl.fusion.window import Window, excerpt
+from pyfuse_cl.target import Target
 
-SMALL = 16  # launches' worth of time; a longer kernel gains nothing from sharing its launch
+SMALL_LAUNCHES = 16
+SMALL_BYTES = 4 * 2**20
 OPEN_PACKS = 4
 MOST_FORMS = 12  # different kernel bodies in one launch
 
@@ -152,19 +154,24 @@ def _addresses(part: Part, output: int, base: int) -> list[Index]:
     return read + [store.address.folded() for store in kernel.stores if store.node == output]
 
 
+def is_small(schedule: Schedule, target: Target) -> bool:
+    """Whether a kernel has anything to gain from sharing its launch."""
+    brief = schedule.seconds <= SMALL_LAUNCHES * tuning_for(target).launch_seconds
+    return brief or schedule.bytes_moved <= SMALL_BYTES
+
+
 def _share_launches(
     problem: WindowProblem, parts: Sequence[Part], graph: Precedence
 ) -> dict[int, list[int]]:
     """Join small independent parts in `graph`. Returns the parts of each remaining vertex."""
     members = {number: [number] for number in range(len(parts))}
-    longest = SMALL * tuning_for(problem.target).launch_seconds
     packs: dict[tuple[int, bool], list[_Pack]] = {}
     for number in graph.order():
         part = parts[number]
         schedule, options = part.schedule, problem.window[part.block.members[-1]].options
         if not (schedule.packable and options.fuse and options.reorder):
             continue
-        if schedule.seconds > longest:
+        if not is_small(schedule, problem.target):
             continue
         size = argument_bytes(schedule)
         form = tuple(problem.instruction(op).name for op in part.block.members)

@@ -53,17 +53,18 @@ def select(
     optional: Collection[Value],
     target: Target,
     blocked: Collection[Value] = (),
+    frugal: bool = False,
 ) -> Selection:
     """The work that stores `roots`, and those of `optional` that are worth their memory.
 
     Whatever it computes that is needed later is stored too, on the same condition. The `blocked`
-    values, of which no root is one, cannot run yet.
+    values, of which no root is one, cannot run yet. `frugal` leaves pending all that it can.
     """
     roots, optional = set(roots), set(optional)
     if blocked:
         optional.difference_update(blocked)
     while True:
-        chosen, kept, held, remaining, deferred = _walk(pending, roots, optional, target)
+        chosen, kept, held, remaining, deferred = _walk(pending, roots, optional, target, frugal)
         joining = _companions(chosen, held, remaining) - optional if remaining else None
         if joining and blocked:
             joining.difference_update(blocked)
@@ -73,7 +74,7 @@ def select(
 
 
 def _walk(
-    pending: Sequence[Value], roots: set[Value], optional: set[Value], target: Target
+    pending: Sequence[Value], roots: set[Value], optional: set[Value], target: Target, frugal: bool
 ) -> tuple[list[Value], set[Value], set[Value], list[Value], list[Value]]:
     chosen: list[Value] = []
     remaining: list[Value] = []
@@ -92,7 +93,8 @@ def _walk(
         elif later:
             store = run or value in optional
             if store and value.size * value.dtype.itemsize >= DEFERRED_FROM_BYTES:
-                expanding = _expanding(pending, target) if expanding is None else expanding
+                if expanding is None:
+                    expanding = _expanding(pending, target, frugal)
                 if value in expanding:
                     store = False
                     deferred.append(value)
@@ -110,7 +112,7 @@ def _walk(
     return chosen, kept, held, remaining, deferred
 
 
-def _expanding(pending: Sequence[Value], target: Target) -> set[Value]:
+def _expanding(pending: Sequence[Value], target: Target, frugal: bool) -> set[Value]:
     """Values that are better computed again than stored, such as a named all-pairs difference.
 
     Each is passed over only so many times, or a loop that builds on one would never be cut short.
@@ -127,7 +129,7 @@ def _expanding(pending: Sequence[Value], target: Target) -> set[Value]:
         ages[value] = max([value.deferrals, *(ages.get(x, 0) for x in inputs)])
         patience = 16 if is_large(value, target) else 2
         cheaper = value.size > EXPANSION * sources[value] and ages[value] < patience
-        if cheaper or value.nbytes > target.max_buffer_bytes:
+        if cheaper or (frugal and not dear) or value.nbytes > target.max_buffer_bytes:
             expanding.add(value)
     return expanding
 

@@ -54,11 +54,15 @@ class Tape:
         If a root needs a value that has not arrived, this waits for it, with `lock` released.
         """
         blocked = self._wait_for_inputs(roots) if self.arriving else ()
-        caution = 0
+        caution, frugal = 0, False
         while True:
             try:
-                self._submit(roots, optional, blocked, caution, origin)
+                self._submit(roots, optional, blocked, caution, frugal, origin)
                 break
+            except MemoryError:
+                if frugal or optional:
+                    raise
+                frugal = True  # The roots may fit without the named values on the way to them.
             except (BuildError, LaunchError) as refusal:
                 caution += 1
                 if caution == len(CAUTIONS):
@@ -124,14 +128,15 @@ class Tape:
         optional: Collection[Value],
         blocked: Collection[Value],
         caution: int,
+        frugal: bool,
         origin: str,
     ) -> None:
-        selection = select(self.pending, roots, optional, self.target, blocked)
+        selection = select(self.pending, roots, optional, self.target, blocked, frugal)
         try:
             if selection.suspect:
                 if spread_errors(self.pending):
                     self.pending = [value for value in self.pending if value.instruction]
-                    selection = select(self.pending, roots, optional, self.target, blocked)
+                    selection = select(self.pending, roots, optional, self.target, blocked, frugal)
                 inherit_checks(selection.values, self.queue)
             if selection.values:
                 for value in selection.kept:
@@ -150,7 +155,7 @@ class Tape:
     def flush_each(
         self, roots: Collection[Value], optional: Sequence[Value], origin: str = A_FLUSH
     ) -> Exception | None:
-        """`flush`, but a value that cannot be computed fails alone. Returns the first such error."""
+        """`flush`, but a value that cannot be computed fails alone. Returns the first error."""
         if roots and self.arriving:
             # What another rank waits for may need a call that this one has yet to make.
             roots = set(roots).difference(self._blocked(by_others=True))

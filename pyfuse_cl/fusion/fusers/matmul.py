@@ -80,7 +80,8 @@ def _suits_tensor_cores(schedule: MatmulSchedule, target: Target) -> bool:
         load = factor.value.arguments[0] if factor.value.term is Term.CAST else factor.value
         return (
             load.term is Term.LOAD
-            and (load.dtype, factor.value.dtype) == (np.float16, np.float32)
+            and load.dtype == np.float16
+            and factor.value.dtype == np.float32
             and load.index.within(schedule.kernel.window[load.source].size)
             and along.extent % 8 == 0
             and aligned(load.index, along, 8)

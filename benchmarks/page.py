@@ -1,0 +1,155 @@
+"""Writes the tables and the chart of docs/benchmarks.md from the JSON in benchmarks/results/.
+
+Each `<!-- run/script -->` in the page is followed by the table for results/run/script.json.
+"""
+
+import json
+import re
+from pathlib import Path
+from statistics import geometric_mean
+
+from benchmarks.table import caption, markdown, results_table
+
+RESULTS = Path(__file__).parent / "results"
+DOCS = Path(__file__).parents[1] / "docs"
+COMPILERS = ("torch.compile", "jax.jit")
+_BLOCK = re.compile(r"(<!-- (\w+)/(\w+) -->\n).*?(<!-- end -->)", re.DOTALL)
+
+
+def speed_ups(report, ours, peers, key="seconds"):
+    """For each workload that both ran, the faster peer's time over ours."""
+    found = {}
+    for name, by_peer in report["results"].items():
+        times = [by_peer[peer][key] for peer in peers if "seconds" in by_peer.get(peer, {})]
+        if times and "seconds" in by_peer.get(ours, {}):
+            found[name] = min(times) / by_peer[ours][key]
+    return found
+
+
+def workloads(report):
+    others = [(peer,) for peer in report["peers"] if peer not in ("pyfuse", "pyfuse.jit")]
+    both = [COMPILERS] if set(COMPILERS) <= set(report["peers"]) else []
+    rows = []
+    for peers in both + others:
+        row = [" or ".join(peers), str(len(speed_ups(report, "pyfuse", peers)))]
+        for ours in ("pyfuse", "pyfuse.jit"):
+            ratios = speed_ups(report, ours, peers) or {"-": float("nan")}
+            worst = min(ratios, key=ratios.get)
+            row += [f"{geometric_mean(ratios.values()):.2f}", f"{ratios[worst]:.2f} {worst}"]
+        first = speed_ups(report, "pyfuse", peers, "first_call_seconds") or {"-": float("nan")}
+        rows.append([*row, f"{geometric_mean(first.values()):.2f}"])
+    heading = ["Against", "Workloads", "No decorator", "Its worst", "With jit", "Its worst"]
+    summary = markdown([*heading, "First call"], rows)
+    return f"{results_table(report)}\n\nTimes as fast, in geometric mean:\n\n{summary}"
+
+
+def sweep(report):
+    cells = {}
+    for result in report["results"]:
+        shape = "{:,} x {:,}".format(*result["shape"])
+        column = f"{result['operation']} {result['layout']}"
+        share = f"{result['share_of_copy']:.0%} ({result['launches']})"
+        cells.setdefault(shape, {})[column] = share + " wrong" * (not result["right"])
+    columns = list(next(iter(cells.values())))
+    rows = [[shape, *row.values()] for shape, row in cells.items()]
+    return f"{caption(report)}\n\n{markdown(['Shape', *columns], rows)}"
+
+
+def scaling(report):
+    peers = ("numpy", "pyfuse", "pyfuse.jit")
+    rows = [
+        [f"{result['elements']:,}", *(f"{result[peer] * 1e6:,.1f}" for peer in peers)]
+        for result in report["results"]
+    ]
+    return markdown(["Elements", *peers], rows)
+
+
+def primitives(report):
+    rows = []
+    for name, seconds in report["seconds"].items():
+        (_, ours), (peer, theirs) = seconds.items()
+        rows.append([name, f"{ours * 1e3:.2f}", f"{theirs * 1e3:.2f}", f"{ours / theirs:.2f}"])
+    return markdown([f"{report['size']:,} elements", "pyfuse, ms", f"{peer}, ms", "Ratio"], rows)
+
+
+def matmul(report):
+    peers = list(report["float32"])
+    rows = [
+        [
+            dtype,
+            *(f"{report[dtype][p]['teraflops']:.3g}" if p in report[dtype] else "-" for p in peers),
+        ]
+        for dtype in ("float32", "float16")
+    ]
+    return markdown([f"TFLOP/s at {report['size']}³", *peers], rows)
+
+
+def transformer(report):
+    ours = report["results"]["pyfuse"]
+    rows = [
+        [name, f"{result['seconds'] * 1e3:,.1f}", f"{ours['seconds'] / result['seconds']:.2f}"]
+        for name, result in report["results"].items()
+    ]
+    title = f"DistilBERT, {report['batch']} x {report['tokens']} tokens"
+    table = markdown([title, "ms", "pyfuse's time over it"], rows)
+    return f"{table}\n\n{ours['launches_per_layer']} launches a layer."
+
+
+def startup(report):
+    imports, upload, (first, second) = report["import"], report["upload"], report["processes"]
+    return (
+        f"Importing takes {imports['ratio']:.2f} times as long as NumPy and PyOpenCL do. A first "
+        f"process compiled {first['compiles']} kernels, and a second {second['compiles']}. "
+        f"`asarray` of {upload['bytes'] / 1e9:g} GB moves "
+        f"{upload['bytes'] / upload['seconds'] / 1e9:.1f} GB/s, "
+        f"{upload['speedup']:.2f} times a plain copy's speed."
+    )
+
+
+TABLES = {
+    table.__name__: table
+    for table in (workloads, sweep, scaling, primitives, matmul, transformer, startup)
+}
+
+
+def load(run, script):
+    return json.loads((RESULTS / run / f"{script}.json").read_text())
+
+
+def filled(page):
+    def block(match):
+        opening, run, script, closing = match.groups()
+        return f"{opening}{TABLES[script](load(run, script))}\n{closing}"
+
+    return _BLOCK.sub(block, page)
+
+
+def draw_chart(path):
+    """Speed against the compilers for each workload, and time against array size."""
+    from matplotlib.figure import Figure  # Only the chart needs it.
+
+    runs = [run for run in ("gpu", "cpu") if (RESULTS / run / "scaling.json").exists()]
+    figure = Figure(figsize=(11, 4.2 * len(runs)), layout="constrained")
+    for run, (bars, lines) in zip(runs, figure.subplots(len(runs), 2, squeeze=False), strict=True):
+        report = load(run, "workloads")
+        ratios = speed_ups(report, "pyfuse.jit", COMPILERS)
+        colours = ["tab:blue" if ratio >= 1 else "tab:red" for ratio in ratios.values()]
+        drawn = bars.barh(list(ratios), [r - 1 for r in ratios.values()], left=1, color=colours)
+        bars.bar_label(drawn, [f"{ratio:.2f}" for ratio in ratios.values()], padding=2)
+        peers = " and ".join(peer for peer in COMPILERS if peer in report["peers"])
+        bars.set(xscale="log", title=report["device"]["name"], xlim=(0.2, 3 * max(ratios.values())))
+        bars.set_xlabel(f"Times as fast with jit as the best of {peers}")
+        bars.invert_yaxis()
+        sizes = load(run, "scaling")["results"]
+        for peer in ("numpy", "pyfuse", "pyfuse.jit"):
+            points = [(result["elements"], result[peer] * 1e6) for result in sizes]
+            lines.loglog(*zip(*points, strict=True), marker="o", label=peer)
+        lines.set(xlabel="Elements", ylabel="Microseconds a call", title="GELU against array size")
+        lines.legend()
+    figure.savefig(path, dpi=90)
+
+
+if __name__ == "__main__":
+    page = DOCS / "benchmarks.md"
+    page.write_text(filled(page.read_text()))
+    draw_chart(DOCS / "benchmarks.png")
