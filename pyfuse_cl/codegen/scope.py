@@ -17,6 +17,7 @@ from pyfuse_cl.fusion.schedule import aligned, store_runs
 from pyfuse_cl.graph import DType
 
 _BOOL, _INT64 = np.dtype(bool), np.dtype(np.int64)
+_EARLY_LOADS = 6  # each holds registers until it is used
 Named = Expression | Atom | Terms
 
 
@@ -103,7 +104,12 @@ class Scope:
 
     def store(self, stores: Sequence[Store]) -> str:
         """Every load comes before any store, which is what makes working in place safe."""
-        self._compute(root for store in stores for root in store.roots)
+        roots = [root for store in stores for root in store.roots]
+        if self.frame.target.kind == "gpu":
+            # A compiler will not move a load above the branches of a division or a square root.
+            loads = [e for e in self._needed(roots) if e.term is Term.LOAD and not e.children]
+            self._compute(loads[:_EARLY_LOADS])
+        self._compute(roots)
         for run in store_runs(stores):
             store = run[0]
             uses = store.address.uses | store.value.uses
@@ -134,9 +140,12 @@ class Scope:
         self._lines.append(f"const {register_type(dtype, width)} {name} = {value};")
         return name
 
+    def _needed(self, roots: Iterable[Expression]) -> Iterable[Expression]:
+        return reachable(roots, lambda e: e not in self._names and e.term is not Term.REDUCE)
+
     def _compute(self, roots: Iterable[Expression]) -> None:
         names = self._names
-        for expression in reachable(roots, lambda e: e not in names and e.term is not Term.REDUCE):
+        for expression in self._needed(roots):
             if expression in names:
                 continue
             if expression.term is Term.REDUCE:
