@@ -10,7 +10,13 @@ ${tiles.origin(k)}
 const int height = min((${index})${s.left.tile}, ${k.rows} - first_row);
 ${vector} packed[${s.depth * wide}], totals[${s.left.tile * wide}];
 ${k.type()} singles[${lanes}];
-for (int cell = 0; cell < (height + ${patch - 1}) / ${patch} * ${patch * wide}; ++cell) totals[cell] = 0;
+const int cells = (height + ${patch - 1}) / ${patch} * ${patch * wide};
+for (int cell = 0; cell < cells; ++cell) totals[cell] = 0;
+% if s.blocked:
+## A long product is summed in blocks, so that no total takes many small terms.
+${vector} earlier[${s.left.tile * wide}];
+for (int cell = 0; cell < cells; ++cell) earlier[cell] = 0;
+% endif
 
 for (${index} slab = 0; slab < ${k.terms}; slab += ${s.depth}) {
     const int depth = min((${index})${s.depth}, ${k.terms} - slab);
@@ -53,11 +59,19 @@ for (${index} slab = 0; slab < ${k.terms}; slab += ${s.depth}) {
   % endfor
 % endfor
     }
+% if s.blocked:
+    if (slab / ${s.depth} % 64 == 63) {
+        for (int cell = 0; cell < cells; ++cell) {
+            earlier[cell] += totals[cell];
+            totals[cell] = 0;
+        }
+    }
+% endif
 }
 
 for (int cell = 0; cell < height * ${wide}; ++cell) {
     const ${index} row = first_row + cell / ${wide}, column = first_column + cell % ${wide} * ${lanes};
-    const ${vector} total = totals[cell];
+    const ${vector} total = ${"earlier[cell] + " * s.blocked}totals[cell];
     if (column + ${lanes} <= ${k.columns}) {
         ${k.store("total", "row", "column", lanes)}
     } else {

@@ -114,7 +114,9 @@ class Generator:
         create=2, binary=12, unary=4, where=2, cast=2, view=6, assign=5, in_place=5,
         drop=4, read=1, flush=1, rounded=1,
     )  # fmt: skip
-    OTHERS = dict(reduce=5, centre=2, product=2, scan=2, join=4, gather=2)  # noqa: RUF012, C408
+    OTHERS = dict(  # noqa: RUF012, C408
+        reduce=5, centre=2, product=2, scan=2, join=4, gather=2, order=1, select=1, scatter=1,
+    )  # fmt: skip
 
     def __init__(self, seed, exact_division=True, float64=True, large=False):
         self.random = random.Random(seed)
@@ -419,3 +421,26 @@ class Generator:
                 ]
             )
         )
+
+    def order(self):
+        name, _, axis = self.pick_with_axis()
+        forms = [f"xp.{f}({name}, {axis}, stable=True)" for f in ("sort", "argsort")]
+        ranks = f"xp.searchsorted(xp.sort({name}.reshape(-1)), {self.fitting(self.extents[1:])})"
+        self.bind(self.choice([*forms, *forms, ranks, f"xp.unique({name})"]))
+
+    def select(self):
+        name, shape, axis = self.pick_with_axis()
+        mask = f"{self.fitting(shape[: axis + 1], exact=True)} > 0"
+        bins = f"xp.bincount(xp.clip({name}, 0, 100).astype('int32').reshape(-1))"
+        self.bind(self.choice([f"{name}[{mask}]", f"xp.nonzero({name})[{axis}]", bins]))
+
+    def scatter(self):
+        """Where an index repeats, the last write wins, and `add.at` counts each."""
+        name, shape, _ = self.pick_with_axis()
+        x, count = self.arrays[name], self.choice(self.extents)
+        insist(x.size and x.flags.writeable and x[0].size * count <= self.most_elements)
+        picks = f"xp.asarray({self.fresh([count], 'int32', -shape[0], shape[0])})"
+        values = f"xp.asarray({self.fresh([count, *shape[1:]], x.dtype.name)})"
+        lines = [f"{name}[{picks}] = {values}", f"{name}[{name} > 1] = 1"]
+        lines += [f"xp.add.at({name}, {picks}, {values})"] * (x.dtype.kind in "iu")
+        self.execute(self.choice(lines))

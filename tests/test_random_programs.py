@@ -36,6 +36,7 @@ def test_the_generator_reaches_every_kind_of_op():
     functions = {"sum", "prod", "mean", "var", "std", "min", "max", "argmin", "argmax", "any"}
     functions |= {"all", "count_nonzero", "tensordot", "vecdot", "cumulative_sum", "concat"}
     functions |= {"cumulative_prod", "stack", "roll", "flip", "pad", "tile", "take", "where"}
+    functions |= {"sort", "argsort", "searchsorted", "unique", "nonzero", "bincount"}
     assert functions <= set(re.findall(r"xp\.(\w+)", text))
     for construct in (" @ ", "del ", " += ", "] = source(", "flush(", ".reshape("):
         assert construct in text

@@ -162,8 +162,6 @@ class _Search:
         producers = nearest({self._producer[value] for value in inputs if value in self._producer})
         siblings = {reader for value in inputs for reader in self._readers[value]} - {number}
         partners = producers + nearest(self._consumers(number)) + nearest(siblings, NEIGHBOURS // 2)
-        if self._shuffle:  # The graph is small, so unrelated blocks are worth a try too.
-            partners = [other for other in self._blocks if other != number]
         merges = {(min(number, other), max(number, other)) for other in partners}
         return merges | {(block, _INLINE) for block in (number, *producers)}
 

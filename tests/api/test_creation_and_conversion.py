@@ -135,7 +135,7 @@ def test_mistakes_raise_numpys_kind_of_error(mistake):
     assert_recorded_alike(mistake, numbers(3))
 
 
-@pytest.mark.parametrize("data", [["a"], [1j], [None]])
+@pytest.mark.parametrize("data", [["a"], [np.datetime64("2020")], [None]])
 def test_an_unsupported_dtype_is_named(data):
     with pytest.raises(TypeError, match="is not supported"):
         pf.asarray(data)

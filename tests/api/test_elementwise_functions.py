@@ -170,5 +170,5 @@ def test_operands_that_do_not_fit_are_refused_and_harm_nothing():
     with pytest.raises(ValueError, match=r"\(2, 3\)"):
         x += pf.ones((2, 3))
     with pytest.raises(TypeError, match="complex128"):
-        x * 1j
+        x *= 1j
     assert x.tolist() == [2, 2, 2]

@@ -2,6 +2,7 @@
 
 import functools
 import graphlib
+import math
 import random
 
 import numpy as np
@@ -11,7 +12,9 @@ import targets
 import pyfuse_cl as pf
 from pyfuse_cl.fusion.fusers.matmul import MatmulSchedule
 from pyfuse_cl.fusion.partition import WindowProblem, partition
+from pyfuse_cl.fusion.plan import assemble, parts_of
 from pyfuse_cl.fusion.search import Block, external_inputs
+from pyfuse_cl.fusion.tuning import tuning_for
 
 GRAPHS = 60
 OPS = 6
@@ -49,6 +52,13 @@ def random_outputs(chance, inputs):
     return list(unread.values())
 
 
+def plan_cost(problem, blocks):
+    """The blocks' prices, less the launches that they come to share."""
+    plan = assemble(problem, parts_of(problem, blocks))
+    shared = len(blocks) - len(plan.steps)
+    return sum(map(problem.price, blocks)) - shared * tuning_for(problem.target).launch_seconds
+
+
 def least_cost(problem):
     """Of every plan that any sequence of merges and inlinings reaches."""
     price = functools.cache(problem.price)
@@ -81,24 +91,25 @@ def least_cost(problem):
                 others = blocks - {first}
                 yield plan([(joined(b.members, needed(first, b)), b.outputs) for b in others])
 
-    def acyclic(blocks):
-        before = {b: [a for a in blocks if a.outputs & inputs(b)] for b in blocks}
+    def ordered(blocks):
+        before = {b: [a for a in blocks if a.outputs & inputs(b)] for b in sorted(blocks)}
         try:
-            graphlib.TopologicalSorter(before).prepare()
+            return list(graphlib.TopologicalSorter(before).static_order())
         except graphlib.CycleError:
-            return False
-        return True
+            return None
 
     start = plan([((op,), {op}) for op in problem.ops])
-    seen, stack, costs = {start}, [start], []
+    seen, stack, least = {start}, [start], math.inf
+    launch = tuning_for(problem.target).launch_seconds
     while stack:
         blocks = stack.pop()
-        if None not in (prices := list(map(price, blocks))):
-            costs.append(sum(prices))
-        fresh = set(filter(acyclic, set(neighbours(blocks)) - seen))
+        prices = list(map(price, blocks))
+        if None not in prices and sum(prices) - launch * (len(blocks) - 1) < least:
+            least = min(least, plan_cost(problem, ordered(blocks)))
+        fresh = set(filter(ordered, set(neighbours(blocks)) - seen))
         seen |= fresh
         stack += fresh
-    return min(costs)
+    return least
 
 
 def excess(seed, target):
@@ -106,7 +117,7 @@ def excess(seed, target):
     side = chance.choice([64, 512, 2048])
     outputs = random_outputs(chance, [stored(side, side), stored(side, side)])
     problem = WindowProblem(targets.plan_of(*outputs).window, target)
-    return sum(map(problem.price, partition(problem))) / least_cost(problem)
+    return plan_cost(problem, partition(problem)) / least_cost(problem)
 
 
 def test_nineteen_plans_in_twenty_are_within_a_tenth_of_the_best(target):

@@ -36,7 +36,9 @@ def test_cache_clears_only_its_own_files(tmp_path, capsys, monkeypatch):
 def test_the_demo_shows_what_fusing_and_reordering_save(capsys):
     assert main(["demo", "--elements", "5000"]) == 0
     output = capsys.readouterr().out
-    assert re.findall(r" (\d+) +[\d.]+ +[\d.]+x$", output, re.MULTILINE) == ["5", "1", "3", "2"]
+    *launches, reordered = re.findall(r" (\d+) +[\d.]+ +[\d.]+x$", output, re.MULTILINE)
+    assert launches == ["5", "1", "3"]
+    assert reordered in ("1", "2")  # At this size the unrelated op may share GELU's launch.
     assert "kernel void" in output
 
 

@@ -15,7 +15,7 @@ from pyfuse_cl.fusion.schedule import Schedule, Sweep, accesses, aligned
 from pyfuse_cl.fusion.tuning import ceiling, tuning_for
 from pyfuse_cl.target import Target
 
-LONGEST_BLOCK = 8192  # terms that a GPU adds up before it starts a fresh partial sum
+LONGEST_BLOCK = 8192  # terms that are added up before a fresh partial sum starts
 CPU_TILE_ROWS = 96
 TENSOR_TILE, TENSOR_DEPTH, TENSOR_SPEED_UP = 128, 32, 6
 
