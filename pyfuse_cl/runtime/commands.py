@@ -41,14 +41,17 @@ class Commands:
     """
 
     def __init__(
-        self, hardware: cl.Device, device: object, given: cl.CommandQueue | None = None
+        self, hardware: cl.Device, device: object, given: cl.CommandQueue | cl.Context | None = None
     ) -> None:
         self.device = device  # what profiles know it as
         self.hardware = hardware
         self.name = hardware.name.strip()
-        self.context = cl.Context([hardware]) if given is None else given.context
-        self.current = cl.CommandQueue(self.context, hardware) if given is None else given
-        self.shared = given is not None  # The user enqueues on `current` too, so it must stay.
+        self.shared = isinstance(given, cl.CommandQueue)  # The user enqueues there too: it stays.
+        if isinstance(given, cl.CommandQueue):
+            self.context, self.current = given.context, given
+        else:
+            self.context = given or cl.Context([hardware])
+            self.current = cl.CommandQueue(self.context, hardware)
         self.timed = False
         self._other: cl.CommandQueue | None = None
         self._lock = threading.RLock()

@@ -24,10 +24,11 @@ _turn = 0
 class Device:
     """An OpenCL device. `devices()` lists them; each is equal only to itself."""
 
-    __slots__ = ("_hardware", "_kind", "_name", "_queue", "_target")
+    __slots__ = ("_hardware", "_kind", "_lender", "_name", "_queue", "_target")
 
-    def __init__(self, hardware: cl.Device, target: Target) -> None:
+    def __init__(self, hardware: cl.Device, target: Target, lender: "Device | None" = None) -> None:
         self._hardware = hardware
+        self._lender = lender  # the device whose context this one uses
         self._name = " ".join(hardware.name.split())
         self._kind = kind_of(hardware)
         self._target = target
@@ -85,14 +86,19 @@ def queue_of(device: Device) -> Queue:
         raise process.fork_error()
     queue = device._queue
     if queue is None:
+        context = device._lender and queue_of(device._lender).context
         with _lock:
-            queue = device._queue = device._queue or Queue(device, device._hardware, device._target)
+            queue = device._queue or Queue(device, device._hardware, device._target, context)
+            device._queue = queue
     return queue
 
 
-def with_target(device: Device, target: Target) -> Device:
-    """A distinct device on the same hardware, with its own context, that plans for `target`."""
-    return Device(device._hardware, target)
+def with_target(device: Device, target: Target, *, own_context: bool = False) -> Device:
+    """A distinct device on the same hardware, that plans for `target`.
+
+    It borrows the context unless told not to: on NVIDIA each one takes half a gigabyte.
+    """
+    return Device(device._hardware, target, None if own_context else device)
 
 
 def driver_of(device: Device) -> tuple[str, Target]:

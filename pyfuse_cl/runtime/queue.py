@@ -25,7 +25,7 @@ _MOST_WRITTEN_ZEROS = 2**16
 
 
 class Queue:
-    """A private context whose commands run in the order in which they were enqueued.
+    """Memory, kernels, and commands that run in the order in which they were enqueued.
 
     The caller serialises `copy` and kernel launches with one lock. All else is thread-safe.
     """
@@ -35,7 +35,7 @@ class Queue:
         device: "Device",
         hardware: cl.Device,
         target: Target,
-        given: cl.CommandQueue | None = None,
+        given: cl.CommandQueue | cl.Context | None = None,
     ) -> None:
         self.device = device
         self.target = target
@@ -46,6 +46,7 @@ class Queue:
             self._transfers = Transfers(self._commands, self.pool, staged=target.kind == "gpu")
         except cl.Error as error:
             raise DeviceError(f"Cannot open {device.name}: {error}") from error
+        self.context = self._commands.context
         self._programs = Programs(self._commands, self.pool, target.max_group_size)
         self.stock = Stock(self._commands, self._attempt, pinned=target.kind == "gpu")
         # Bound here because every plan calls them, and a forwarding method would double their cost.

@@ -1,7 +1,7 @@
 ## Correctly rounded float32 division and square root, for whole vectors. NVIDIA's own code tests
 ## and branches for each lane; these test once, and share a divisor's reciprocal between lanes.
 ## One Newton step on the hardware's estimate is exact unless something underflows or overflows.
-## Either leaves a result that is tiny or NaN, and the whole vector then takes the ordinary way.
+## If that may have happened in any lane, the whole vector takes the ordinary way.
 
 <%def name="estimate(instruction, operand, f, T)">
 % for lane in range(f.width):
@@ -28,6 +28,7 @@ return a / b;
 ${estimate("rsqrt", "a", f, T)}
 const ${T} first = a * estimate;
 const ${T} root = fma(fma(-first, first, a), estimate * 0.5f, first);
-if (${at_least("root", "0x1p-50f", f)}) return root;
+## A negative subnormal would give infinity, so here it is the operand that is tested.
+if (${" & ".join(f"(a.s{lane:x} >= 0x1p-100f) & (a.s{lane:x} < INFINITY)" for lane in range(f.width))}) return root;
 return sqrt(a);
 </%def>

@@ -120,7 +120,7 @@ def test_a_python_integer_that_does_not_fit_is_refused():
 def test_where_clip_and_round(device):
     def results(xp, x, i):
         chosen = [xp.where(x > 0, x, 0.1), xp.where(i, i, x), xp.where(x > 1, 1, 2.5)]
-        chosen.append(xp.where(x > 0, i.astype("uint8"), -1))
+        chosen.append(xp.where(x > 0, i.astype("uint8"), 255))
         clipped = [xp.clip(x, -1, 2), xp.clip(x, i, None), xp.clip(i, -999, 1.5), xp.clip(i, 2, 1)]
         return [*chosen, *clipped, xp.round(x / 2), xp.round(i * 7, -1), xp.round(x + i * 0.13, 1)]
 

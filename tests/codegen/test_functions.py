@@ -121,6 +121,9 @@ def mistakes(case, actual, target):
     if case.name in ("maximum", "minimum", "fmax", "fmin", "nextafter"):
         # NumPy's choice between zeros of opposite sign varies with dtype, version and processor.
         wrong &= (args[0] != args[1]) | (actual != expected)
+    if case.name == "bitcast" and case.dtypes[0] == FLOAT16 and case.result.kind != "f":
+        # A float16 is held as a float32, and a driver's conversion may give any NaN for a NaN.
+        wrong &= ~(np.isnan(args[0]) & np.isnan(actual.view(FLOAT16)))
     if case.name == "fma" and case.result.kind == "f":
         expected = rounded_fma(*args, target).astype(case.result).astype(actual.dtype)
         wrong = differs(actual, expected)

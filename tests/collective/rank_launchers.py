@@ -17,8 +17,9 @@ from pyfuse_cl.runtime import find_device, queue_of, with_target
 ROOT = Path(__file__).parents[2]
 LIMIT_SECONDS = 120
 # pip's mpich puts its launcher beside the interpreter, which may not be on the PATH.
-MPIEXEC = shutil.which("mpiexec", path=f"{Path(sys.executable).parent}{os.pathsep}{os.defpath}")
-MPIEXEC = MPIEXEC or shutil.which("mpiexec")
+MPIEXEC = shutil.which("mpiexec", path=Path(sys.executable).parent) or shutil.which("mpiexec")
+# Open MPI refuses to start as /bin/mpiexec, where /bin is a link.
+MPIEXEC = MPIEXEC and Path(MPIEXEC).parent.resolve() / "mpiexec"
 # Open MPI needs these in containers and on few cores. Other launchers ignore them.
 OPEN_MPI = {
     "OMPI_ALLOW_RUN_AS_ROOT": "1",
@@ -32,7 +33,7 @@ OPEN_MPI = {
 def own_context(number):
     """The default hardware as another device. Only that shows a missing transfer."""
     native = find_device(None)
-    return with_target(native, queue_of(native).target) if number else native
+    return with_target(native, queue_of(native).target, own_context=True) if number else native
 
 
 def devices_for(transport, size):

@@ -50,7 +50,8 @@ def test_every_kind_of_array_reaches_every_device_and_comes_back():
 
 def test_a_large_move_through_pinned_memory_is_a_snapshot():
     native = own_context(0)
-    pinning = with_target(native, dataclasses.replace(queue_of(native).target, kind="gpu"))
+    as_gpu = dataclasses.replace(queue_of(native).target, kind="gpu")
+    pinning = with_target(native, as_gpu, own_context=True)
     host = np.arange(2_300_001, dtype=np.float32)
     x = pf.asarray(host)
     with pf.profile() as profile:

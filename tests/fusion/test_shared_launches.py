@@ -49,7 +49,7 @@ def overwrites_what_was_read(u):
     ],
 )
 def test_small_writes_share_a_launch_unless_they_meet(device, program, launches):
-    host = numbers(1024, 1024)
+    host = numbers(4096, 4096)  # Even a large GPU gains nothing from a pass over all of it.
     u = pf.asarray(host)
     with pf.profile() as p:
         program(u)
