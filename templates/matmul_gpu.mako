@@ -3,10 +3,10 @@
 <%namespace name="tiles" file="tiles.mako"/>
 <%
     s = k.schedule
-    index, depth, patch, tile = k.scope.frame.index, s.depth, s.left.patch, s.left.tile
-    side = tile // patch
+    index, depth, patch = k.scope.frame.index, s.depth, s.left.patch
+    high, side = s.left.tile // patch, s.right.tile // patch  # in work-items
     # Four spare elements a line keep a transposing copy off one bank.
-    pitch = tile + 4
+    pitch = {"left": s.left.tile + 4, "right": s.right.tile + 4}
     sides = [("left", s.left, "first_row"), ("right", s.right, "first_column")]
 %>
 <%def name="pieces(factor)">
@@ -55,10 +55,10 @@ const int across = local_id % ${side}, down = local_id / ${side};
 % endif
 ${tiles.origin(k)}
 % for name, factor, origin in sides:
-__local ${k.type(4)} *${name} = ${k.local(name, 2 * depth * pitch // 4)};
-${k.type(factor.width)} ${name}_next[${-(-tile * depth // factor.width // s.group_size)}];
+__local ${k.type(4)} *${name} = ${k.local(name, 2 * depth * pitch[name] // 4)};
+${k.type(factor.width)} ${name}_next[${-(-factor.tile * depth // factor.width // s.group_size)}];
 ${fetch(name, factor, origin, "0", index)}
-${stash(name, factor, "0", pitch)}
+${stash(name, factor, "0", pitch[name])}
 % endfor
 ${k.type()} sums[${patch * patch}] = {0};
 % if s.blocked:
@@ -74,9 +74,10 @@ for (${index} slab = 0; slab < ${k.terms}; slab += ${depth}) {
     #pragma unroll
     for (int level = 0; level < ${depth}; ++level) {
         ${k.type()} a[${patch}], b[${patch}];
-        const int line = (buffer * ${depth} + level) * ${pitch // 4};
+        const int line = buffer * ${depth} + level;
 % for quad in range(patch // 4):
-        const ${k.type(4)} a${quad}_4 = left[line + down + ${quad * side}], b${quad}_4 = right[line + across + ${quad * side}];
+        const ${k.type(4)} a${quad}_4 = left[line * ${pitch["left"] // 4} + down + ${quad * high}];
+        const ${k.type(4)} b${quad}_4 = right[line * ${pitch["right"] // 4} + across + ${quad * side}];
   % for lane in range(4):
         a[${4 * quad + lane}] = a${quad}_4.s${lane}, b[${4 * quad + lane}] = b${quad}_4.s${lane};
   % endfor
@@ -88,7 +89,7 @@ for (${index} slab = 0; slab < ${k.terms}; slab += ${depth}) {
     }
     buffer ^= 1;
 % for name, factor, origin in sides:
-    ${stash(name, factor, "buffer", pitch)}
+    ${stash(name, factor, "buffer", pitch[name])}
 % endfor
     barrier(CLK_LOCAL_MEM_FENCE);
 % if s.blocked:
@@ -108,7 +109,7 @@ for (${index} slab = 0; slab < ${k.terms}; slab += ${depth}) {
 #pragma unroll
 for (int quad = 0; quad < ${patch * patch // 4}; ++quad) {
     const int line = quad / ${patch // 4};
-    const ${index} row = first_row + (down + line / 4 * ${side}) * 4 + line % 4;
+    const ${index} row = first_row + (down + line / 4 * ${high}) * 4 + line % 4;
     const ${index} column = first_column + (across + quad % ${patch // 4} * ${side}) * 4;
     const ${k.type(4)} four = (${k.type(4)})(${", ".join(f"{results}[4 * quad + {lane}]" for lane in range(4))});
     if (row < ${k.rows} && column < ${k.columns}) {

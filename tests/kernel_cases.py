@@ -119,8 +119,9 @@ def long_columns(long, lanes):
     return [((max(long, 1100) + extra, columns),) for extra, columns in [(0, 8), (1, 5), (7, 20)]]
 
 
-def tile(side, patch):
-    wanted = matmul(lambda s: (s.left.tile, s.left.patch) == (side * patch, patch))
+def tile(side, patch, across=None):
+    shape = (side * patch, (across or side) * patch, patch)
+    wanted = matmul(lambda s: (s.left.tile, s.right.tile, s.left.patch) == shape)
     suits = groups_of(side * side, 63 if side == 4 else 2**20)
     return Case(product, products((130, 12, 132), (33, 9, 131)), wanted, suits)
 
@@ -208,6 +209,7 @@ CASES = {
         lambda t: t.max_group_size >= 16,
     ),
     **{f"matmul-{side}x{patch}": tile(side, patch) for side in (16, 8, 4) for patch in (8, 4)},
+    "matmul-half": tile(16, 8, across=8),
     "shared": Case(
         shared, lambda long, lanes: [((5,), (1030,), (64,), (77,))], elementwise(), parts=4
     ),

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import functools
 import itertools
-from collections.abc import Callable, Hashable
+import operator
+from collections.abc import Callable, Hashable, Sequence
 from typing import Any, NamedTuple, ParamSpec, TypeVar
 
 from pyfuse_cl.errors import DeviceError
@@ -21,6 +22,8 @@ from pyfuse_cl.stream.replay import NotReplayableError, Replay
 from pyfuse_cl.stream.trace import Trace
 
 MOST_SIGNATURES = 64
+_ARRAYS = frozenset({Array})
+_described = operator.attrgetter("_form", "_cell.size", "_cell.tape")
 
 _Parameters = ParamSpec("_Parameters")
 _Result = TypeVar("_Result")
@@ -29,7 +32,7 @@ _Result = TypeVar("_Result")
 class _Entry(NamedTuple):
     replay: Replay
     guards: Guards
-    results: list[tuple[int, Form]]  # each array's place among the replay's cells
+    results: Sequence[tuple[Callable[[Cell, Form], Array], int, Form]]  # by their cells' places
     outline: Any
     plain: bool  # the outline is a tuple of arrays
 
@@ -52,30 +55,26 @@ def jit(function: Callable[_Parameters, _Result]) -> Callable[_Parameters, _Resu
         setting = current.get()
         if setting.trace is not None:
             return function(*args, **kwargs)
-        leaves: list[Any] = list(args)
+        leaves: Sequence[Any] = args
         outline: Hashable = None
-        for argument in args:
-            if type(argument) is not Array:
-                outline = ()
-        if kwargs or outline is not None:
-            leaves = []
-            outline = flatten((args, kwargs), leaves)
-            leaves = as_arrays(*leaves)
-        cells: dict[Cell, int] = {}
-        signature: list[Hashable] = [outline, setting.device, setting.options]
-        for leaf in leaves:
-            cell = leaf._cell
-            if type(cell) is not Cell:
-                cell = real_cell(leaf).storage
-            signature += (leaf._form, cells.setdefault(cell, len(cells)), cell.size, cell.tape)
-        key = tuple(signature)
+        if kwargs or not _ARRAYS.issuperset(map(type, args)):
+            found: list[Any] = []
+            outline = flatten((args, kwargs), found)
+            leaves = as_arrays(*found)
+        cells = [x._cell if type(x._cell) is Cell else real_cell(x).storage for x in leaves]
+        aliasing = None
+        if len(set(cells)) < len(cells):
+            places: dict[Cell, int] = {}
+            aliasing = tuple(places.setdefault(cell, len(places)) for cell in cells)
+            cells = list(places)
+        key = (outline, setting.device, setting.options, aliasing, *map(_described, leaves))
 
         entry = entries.get(key)
         result: _Result
         if entry is not None:
-            outside = [*cells, *[captured() for captured in entry.replay.captured]]
-            if None not in outside and entry.guards.hold():
-                made = entry.replay(outside)  # type: ignore[arg-type]
+            captured: list[Any] = [*map(operator.call, entry.replay.captured)]
+            if None not in captured and entry.guards.hold():
+                made = entry.replay(cells + captured)
                 if made is not None:
                     if misses:
                         misses.pop(key, None)
@@ -99,19 +98,19 @@ def _array(cell: Cell, form: Form) -> Array:
 
 
 def _results(entry: _Entry, cells: list[Cell]) -> Any:
-    arrays = [_array(cells[place], form) for place, form in entry.results]
+    arrays = [made(cells[place], form) for made, place, form in entry.results]
     if entry.outline is HOLE:
         return arrays[0]
     return tuple(arrays) if entry.plain else rebuild(entry.outline, iter(arrays))
 
 
 def _trace(
-    function: Callable[..., Any], call: Any, leaves: list[Array], cells: dict[Cell, int], keep: bool
+    function: Callable[..., Any], call: Any, leaves: Sequence[Array], cells: list[Cell], keep: bool
 ) -> tuple[Any, _Entry | None]:
     """Call the function, as lazily as ever, and make a replay of it if that is possible."""
     trace = Trace()
-    stand_ins = [trace.argument(cell) for cell in cells]
-    passed = [_array(stand_ins[cells[real_cell(leaf).storage]], leaf._form) for leaf in leaves]
+    stand_ins = {cell: trace.argument(cell) for cell in cells}
+    passed = [_array(stand_ins[real_cell(leaf).storage], leaf._form) for leaf in leaves]
     args, kwargs = rebuild(call, iter(passed))
     outline = flatten((args, kwargs), [])
     token = current.set(current.get()._replace(trace=trace))
@@ -160,5 +159,8 @@ def _entry(
         return None  # It also left a result somewhere, and a replay would not.
     outline = rebuild(result, itertools.repeat(HOLE))
     plain = type(outline) is tuple and all(item is HOLE for item in outline)
-    results = [(places[real_cell(x).storage], x._form) for x in arrays]
+    results = [
+        (_array if x.dtype.kind == "c" else wrap, places[real_cell(x).storage], x._form)
+        for x in arrays
+    ]
     return _Entry(replay, guards, results, outline, plain)

@@ -86,7 +86,7 @@ def queue_of(device: Device) -> Queue:
         raise process.fork_error()
     queue = device._queue
     if queue is None:
-        context = device._lender and queue_of(device._lender).context
+        context = queue_of(device._lender).context if device._lender else None
         with _lock:
             queue = device._queue or Queue(device, device._hardware, device._target, context)
             device._queue = queue

@@ -3,6 +3,7 @@
 import gc
 from collections import OrderedDict
 from collections.abc import Callable
+from functools import lru_cache
 from typing import TypeVar
 
 import pyopencl as cl
@@ -16,6 +17,14 @@ from pyfuse_cl.target import Target
 _Result = TypeVar("_Result")
 
 _SMALLEST_CAPACITY = 256
+
+
+@lru_cache(maxsize=1024)
+def _capacity_for(nbytes: int) -> int:
+    """Eight capacities to each doubling: few lists, and at most an eighth wasted."""
+    if nbytes <= _SMALLEST_CAPACITY:
+        return _SMALLEST_CAPACITY
+    return ((nbytes - 1) | ((1 << (nbytes.bit_length() - 4)) - 1)) + 1
 
 
 class Buffer:
@@ -36,10 +45,15 @@ class Buffer:
 
     def __del__(self) -> None:
         try:
-            give_back, memory = self._pool.give_back, self.memory
+            pool, memory = self._pool, self.memory
         except AttributeError:
             return  # It has no pool, or Ctrl-C arrived inside __init__.
-        give_back(memory, self._capacity, self.nbytes)
+        pool._idle[self._capacity].append(memory)
+        pool.idle_bytes += self._capacity
+        if pool.idle_bytes > pool._most_idle_bytes:
+            pool._release_down_to(pool._most_idle_bytes)
+        if open_records:
+            memory_changed(-self.nbytes)
 
 
 class Pool:
@@ -64,13 +78,9 @@ class Pool:
 
     def allocate(self, nbytes: int, reported: bool = True) -> Buffer:
         """Uninitialised memory. Unless `reported`, profiles do not see it, and its size reads 0."""
-        if nbytes <= _SMALLEST_CAPACITY:
-            capacity = _SMALLEST_CAPACITY
-        else:
-            # Eight capacities to each doubling: few lists, and at most an eighth wasted.
-            capacity = ((nbytes - 1) | ((1 << (nbytes.bit_length() - 4)) - 1)) + 1
-            if capacity > self._largest_buffer:
-                capacity = self._capacity_near_limit(nbytes)
+        capacity = _capacity_for(nbytes)
+        if capacity > self._largest_buffer:
+            capacity = self._capacity_near_limit(nbytes)
         try:
             memory = self._idle[capacity].pop()
             self.idle_bytes -= capacity
@@ -81,14 +91,6 @@ class Pool:
         elif open_records:
             memory_changed(nbytes)
         return Buffer(self, memory, capacity, nbytes)
-
-    def give_back(self, memory: cl.Buffer, capacity: int, nbytes: int) -> None:
-        self._idle[capacity].append(memory)
-        self.idle_bytes += capacity
-        if self.idle_bytes > self._most_idle_bytes:
-            self._release_down_to(self._most_idle_bytes)
-        if open_records:
-            memory_changed(-nbytes)
 
     def disown(self, buffer: Buffer) -> None:
         """Leave the memory to the driver's own count of references, since others hold it too."""

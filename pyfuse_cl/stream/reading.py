@@ -25,6 +25,11 @@ def flush_cells(cells: Sequence[Cell] | None) -> None:
     if cells is None:
         _flush_everything()
         return
+    for cell in cells:
+        if cell.value.buffer is None:
+            break
+    else:
+        return  # So it is after every replay.
     for tape in {cell.tape for cell in cells}:
         with tape.lock:
             _store(tape, [cell.value for cell in cells if cell.tape is tape])

@@ -17,39 +17,36 @@ _EMPTY = Kind.EMPTY
 
 def record(tape: Tape, instruction: Instruction, inputs: tuple[Any, ...]) -> Cell:
     """A cell for the instruction's result. The inputs are cells and scalars."""
+    setting = current.get()
+    options, trace = setting.options, setting.trace
     with tape.lock:
-        return Cell(tape, _append(tape, instruction, inputs))
+        if len(tape.pending) >= tape.limit and trace is None:
+            tape.relieve()
+        captured: tuple[Any, ...] = ()
+        for operand in inputs:
+            if isinstance(operand, Cell):
+                if operand.tape is not tape:
+                    raise _mixed_devices(instruction, tape, operand.tape)
+                operand = operand.value
+            captured += (operand,)
+        if not options.reorder:
+            options = _in_program_order(tape, instruction, options)
+        value = Value(instruction.size, instruction.dtype, instruction, captured, options)
+        if instruction.kind is not _EMPTY:
+            tape.pending.append(value)
+        if trace is not None:
+            trace.note(tape, value, inputs)
+        return Cell(tape, value)
 
 
 def write(cell: Cell, instruction: Instruction, inputs: tuple[Any, ...]) -> None:
     """Make the instruction's result the cell's value."""
     with cell.tape.lock:
-        value = _append(cell.tape, instruction, inputs)
+        value = record(cell.tape, instruction, inputs).value
         value.overwrites = cell in inputs
         if trace := current.get().trace:
             trace.note_write(cell)
         cell.assign(value)
-
-
-def _append(tape: Tape, instruction: Instruction, inputs: tuple[Any, ...]) -> Value:
-    _, options, _, trace = current.get()
-    if len(tape.pending) >= tape.limit and trace is None:
-        tape.relieve()
-    captured = []
-    for operand in inputs:
-        if isinstance(operand, Cell):
-            if operand.tape is not tape:
-                raise _mixed_devices(instruction, tape, operand.tape)
-            operand = operand.value
-        captured.append(operand)
-    if not options.reorder:
-        options = _in_program_order(tape, instruction, options)
-    value = Value(instruction.size, instruction.dtype, instruction, tuple(captured), options)
-    if instruction.kind is not _EMPTY:
-        tape.pending.append(value)
-    if trace is not None:
-        trace.note(tape, value, inputs)
-    return value
 
 
 def _in_program_order(tape: Tape, instruction: Instruction, options: Options) -> Options:

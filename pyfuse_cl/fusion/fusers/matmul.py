@@ -65,7 +65,7 @@ def schedules(kernel: Kernel, target: Target) -> Iterator[Schedule]:
     for shape in _tile_shapes(product, target):
         schedule = _priced(kernel, sides, shape, target)
         yield schedule
-        if shape[0][0] == TENSOR_TILE and _suits_tensor_cores(schedule, target):
+        if shape[0][0] == shape[1][0] == TENSOR_TILE and _suits_tensor_cores(schedule, target):
             launch = tuning_for(target).launch_seconds
             floor = launch_seconds(target, schedule.bytes_moved, 0, 2**31)
             seconds = floor + (schedule.seconds - launch) / TENSOR_SPEED_UP
@@ -112,6 +112,8 @@ def _tile_shapes(product: Expression, target: Target) -> Iterator[_TileShape]:
                 tile_bytes = 4 * tuning.matmul_depth * (side * patch + 4) * product.dtype.itemsize
                 if tile_bytes <= target.local_bytes:
                     yield (side * patch, patch), (side * patch, patch)
+                    if side * patch == 128:  # Half tiles may share out more evenly.
+                        yield (128, patch), (64, patch)
 
 
 def _factor(
@@ -160,6 +162,8 @@ def _priced(
     roots = [root for store in kernel.stores for root in store.roots]
     epilogue = Work(target, Sweep((right.variable,), lanes), known=(product,))
     work += epilogue.of_loop(roots, kernel.stores, 0) * points(domain)
+    if not cpu and groups > target.compute_units:  # Some units take one group more than the rest.
+        work *= ceiling(groups, target.compute_units) * target.compute_units / groups
     moved = footprint(kernel, roots, kernel.stores)
     # Each work-item has a whole patch of independent sums in flight, so fewer keep a unit busy.
     items = groups * group_size * (1 if cpu else left.patch // 2)
