@@ -14,7 +14,7 @@ from pyfuse_cl.codegen.spelling import register_dtype, register_type
 from pyfuse_cl.codegen.templating import render
 from pyfuse_cl.fusion.expression import Expression, Term, reachable
 from pyfuse_cl.fusion.fusers.staged import StagedSchedule
-from pyfuse_cl.fusion.index import points
+from pyfuse_cl.fusion.index import points, uses_of
 from pyfuse_cl.fusion.kernel import Store
 from pyfuse_cl.fusion.schedule import Sweep
 from pyfuse_cl.fusion.stages import Stage
@@ -89,10 +89,13 @@ class Row:
         looped = self._schedule.rows.looped(stage)
         unroll = tuning_for(frame.target).unroll if len(looped) <= UNROLLED_EXPRESSIONS else 1
         loads = [e for e in looped if e.term is Term.LOAD and not e.children]
+        outer = uses_of(self._schedule.rows.outer)
         if frame.target.kind == "cpu":
             loads = []
         elif unroll > 1 and max(sweep.width, self.scope.width) == 1:
             unroll *= 2  # Narrow loads need twice as many in flight.
+        elif unroll > 1 and loads and outer and not any(load.uses & outer for load in loads):
+            unroll *= 2  # Every row reads the same, so counting is a large part of the loop.
         run = Pass(loop, stage.reductions, steps)
         early = loads if stage.stores else []
         return StageRun(loop, run, stage.roots, stage.stores, stage.scan, span, unroll, early)
