@@ -28,6 +28,11 @@ class Selection:
     deferred: list[Value]
     suspect: bool  # some value has a check or an error
 
+    def with_stand_ins(self) -> list[Value]:
+        """The values, but for those that stay pending: a plan may store and then release one."""
+        deferred = set(self.deferred)
+        return [Value(v.size, v.dtype) if v in deferred else v for v in self.values]
+
     def window(self) -> Window:
         number = {value: position for position, value in enumerate(self.values)}
         return tuple(

@@ -143,7 +143,8 @@ class Tape:
                     if value.instruction:
                         value.origin = origin
                 executable = self.executables.get(selection, caution)
-                executable.run(selection.values, executable.pack(selection.scalars))
+                values = selection.with_stand_ins() if selection.deferred else selection.values
+                executable.run(values, executable.pack(selection.scalars))
                 self.queue.submit()
             self.pending = selection.remaining
         except BaseException:

@@ -116,3 +116,13 @@ def test_explain_says_why_each_boundary_is_there(device):
     assert "a scan must be read whole" in str(pf.explain(pf.cumulative_sum(x)[::2] + 1))
     with pytest.raises(TypeError, match="separate arguments"):
         pf.explain([x])
+
+
+@pytest.mark.parametrize("options", [{}, {"fuse": False}, {"reorder": False}])
+def test_a_named_value_that_a_plan_stores_only_in_passing_can_still_be_read(options):
+    host = np.arange(600, dtype="float32")
+    with pf.Stream(**options):
+        x = pf.asarray(host)
+        pairs = x[:, None] - x  # far larger than its source, so a flush leaves it pending
+        assert float(pf.max(pairs + pairs.T)) == 0
+        np.testing.assert_array_equal(np.asarray(pairs), host[:, None] - host)
