@@ -12,6 +12,7 @@ import sys
 import traceback
 import zlib
 from pathlib import Path
+from unittest import mock
 
 sys.path[:0] = [str(Path(__file__).resolve().parents[1] / folder) for folder in (".", "tests")]
 
@@ -56,12 +57,17 @@ def check(seed, length=24):
         stack.enter_context(targets.without_fallbacks())
         if seed % 3:
             stack.enter_context(targets.repriced(device, arbitrary_prices(seed)))
+        if chance.random() < 0.4:  # Small arrays are left pending, as large ones would be.
+            stack.enter_context(mock.patch("pyfuse_cl.stream.selection.DEFERRED_FROM_BYTES", 16))
+        if chance.random() < 0.2:  # A short program meets the limit on pending ops.
+            stack.enter_context(mock.patch("pyfuse_cl.stream.tape.PENDING_OPS", 5))
+            stack.enter_context(mock.patch("pyfuse_cl.stream.tape.MOST_PENDING_OPS", 10))
         stack.enter_context(pf.Stream(device))
         try:
             random_programs.check(
                 seed,
                 length,
-                modes=["unreordered" if chance.random() < 0.1 else "fused"],
+                modes=chance.choices(["fused", "unreordered", "unfused"], [17, 2, 1]),
                 exact_division=target.exact_division,
                 float64=target.float64,
                 large=chance.random() < 0.25,
@@ -76,11 +82,12 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("first", type=int)
     parser.add_argument("count", type=int)
+    parser.add_argument("--length", type=int, default=24, help="lines in each program")
     arguments = parser.parse_args()
     failed = []
     for done, seed in enumerate(range(arguments.first, arguments.first + arguments.count), 1):
         try:
-            check(seed)
+            check(seed, arguments.length)
         except AssertionError:
             failed.append(seed)
             traceback.print_exc()
