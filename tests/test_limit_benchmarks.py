@@ -3,7 +3,7 @@ import json
 import numpy as np
 
 import pyfuse_cl as pf
-from benchmarks import huge, matmul, startup
+from benchmarks import huge, matmul, memory, startup
 
 
 def report_of(script, tmp_path, *arguments):
@@ -32,3 +32,9 @@ def test_products_are_checked_in_both_dtypes(tmp_path):
 def test_a_second_process_compiles_nothing(tmp_path):
     report = report_of(startup, tmp_path, "--bytes", "5000000", "--repeats", "1")
     assert [run["compiles"] > 0 for run in report["processes"]] == [True, False]
+
+
+def test_the_long_programs_are_right_at_a_small_size(tmp_path):
+    results = report_of(memory, tmp_path, "--scale", "0.004")["results"]
+    assert [result["right"] for result in results.values()] == [True] * 4
+    assert results["monte_carlo"]["peak_bytes"] < results["monte_carlo"]["points"] // 100
