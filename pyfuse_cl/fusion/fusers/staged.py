@@ -24,6 +24,7 @@ from pyfuse_cl.target import Target
 KEPT_BYTES_PER_ITEM = 256  # of a GPU's registers
 KEPT_VECTORS_ON_CPU = 512
 WORTH_KEEPING_ON_CPU = 8  # additions; anything cheaper is as quick to redo from the cache
+COLUMN_WALK = 3  # times slower on a CPU, which fetches no line ahead and uses only part of each
 COMBINE_WORK = 12  # additions, for each round of combining a team's results
 
 
@@ -122,12 +123,14 @@ def _priced(
     if teams.splits > 1 and kernel.scans:
         moved += footprint(kernel, kernel.scans, ())
 
-    chunk = 1
+    chunk, walked = 1, False
     if target.kind == "cpu":
+        long = max((sweep.items for sweep in sweeps), default=1) >= 1024 and not kernel.scans
+        walked = teams.across and long and outer.items > 1 and teams.splits == 1
         chunk = chunk_size(outer.items * teams.splits, work + 4 * moved, target)
     groups = ceiling(outer.items, teams.rows * chunk)
     items = ceiling(outer.items, chunk) * teams.size * teams.splits
-    seconds = launch_seconds(target, moved, work, items)
+    seconds = launch_seconds(target, moved * (COLUMN_WALK if walked else 1), work, items)
     phases = [groups * teams.splits]
     scratch: list[int] = []
     if teams.splits > 1:
