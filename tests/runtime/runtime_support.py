@@ -73,5 +73,5 @@ def output_of(process):
         output, errors = process.communicate(timeout=120)
     finally:
         process.kill()
-    assert process.returncode == 0, errors
+    assert process.returncode == 0, f"status {process.returncode}\n{output}\n{errors}"
     return output.strip()
