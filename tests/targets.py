@@ -49,6 +49,8 @@ def impose(target):
     limits = ("max_group_size", "local_bytes", "argument_bytes", "max_buffer_bytes", "memory_bytes")
     features = ("float64", "exact_division", "subnormals", "fma", "inline_ptx")
     least = {name: min(getattr(target, name), getattr(real, name)) for name in limits + features}
+    if real.inline_ptx and not least["inline_ptx"]:  # NVIDIA reports this limit for every kernel.
+        least["max_group_size"] = min(least["max_group_size"], 256)
     return with_target(native, dataclasses.replace(target, **least))
 
 

@@ -151,10 +151,11 @@ class Pool:
                 placement = flags.READ_WRITE | flags.ALLOC_HOST_PTR
                 return cl.Buffer(commands.context, placement, capacity)
             memory = cl.Buffer(commands.context, flags.READ_WRITE, capacity)
-            # NVIDIA's driver allocates only when a command needs the buffer.
-            commands.enqueue(
-                cl.enqueue_migrate_mem_objects, [memory], cl.mem_migration_flags.CONTENT_UNDEFINED
-            )
+            # NVIDIA's driver allocates only when a command needs the buffer. It crashes if this
+            # one waits behind a user event, which only a queue shared with the user can hold.
+            if not commands.shared:
+                undefined = cl.mem_migration_flags.CONTENT_UNDEFINED
+                commands.enqueue(cl.enqueue_migrate_mem_objects, [memory], undefined)
         except cl.Error as error:
             if is_out_of_memory(error):
                 return None
