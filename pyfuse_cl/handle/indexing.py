@@ -66,7 +66,7 @@ def _fill_under_mask(x: Array, entries: list[Any], value: object) -> bool:
     """Records one value under one mask as a `where`, which fuses and never waits for a count."""
     arrays = [entry for entry in entries if isinstance(entry, Array | np.ndarray)]
     is_one_value = not value.ndim if isinstance(value, Array | np.ndarray) else np.isscalar(value)
-    if len(arrays) > 1 or not _is_mask(mask := arrays[0]) or not is_one_value:
+    if len(arrays) > 1 or not _is_mask(mask := arrays[0]) or not (is_one_value and mask.size):
         return False
     entries = _expanded(entries, x.ndim)
     at = next(position for position, entry in enumerate(entries) if entry is mask)
@@ -259,7 +259,8 @@ def _read_with_arrays(x: Array, entries: list[Any]) -> Array:
 
 
 def _check_mask(mask: IndexArray, shape: Shape) -> None:
-    if mask.shape != shape:
+    # NumPy lets an empty axis of a mask stand for one of any length.
+    if any(own not in (extent, 0) for own, extent in zip(mask.shape, shape, strict=True)):
         raise IndexError(f"a boolean index of shape {mask.shape} does not match axes of {shape}")
 
 

@@ -178,3 +178,12 @@ def test_repeat_and_membership_match_numpy():
 )
 def test_bad_arguments_raise_what_numpy_raises(call):
     assert_recorded_alike(call, np.zeros(3))
+
+
+@pytest.mark.parametrize("shape", [(0,), (3, 0), (0, 4)])
+def test_an_empty_mask_selects_nothing_from_axes_of_any_length(shape):
+    host, mask = np.arange(12).reshape(3, 4), np.zeros(shape, bool)
+    x = pf.asarray(host)
+    x[pf.asarray(mask)] = 7
+    assert x[pf.asarray(mask)].shape == host[mask].shape
+    assert x.tolist() == host.tolist()
