@@ -12,35 +12,48 @@ from benchmarks.table import caption, markdown, results_table
 
 RESULTS = Path(__file__).parent / "results"
 DOCS = Path(__file__).parents[1] / "docs"
+OURS = ("pyfuse", "pyfuse.jit")
 COMPILERS = ("torch.compile", "jax.jit")
 _BLOCK = re.compile(r"(<!-- (\w+)/(\w+) -->\n).*?(<!-- end -->)", re.DOTALL)
 
 
 def speed_ups(report, ours, peers, key="seconds"):
-    """For each workload that both ran, the faster peer's time over ours."""
+    """For each workload that both ran, the fastest of `peers` over the slowest of `ours`."""
     found = {}
     for name, by_peer in report["results"].items():
-        times = [by_peer[peer][key] for peer in peers if "seconds" in by_peer.get(peer, {})]
-        if times and "seconds" in by_peer.get(ours, {}):
-            found[name] = min(times) / by_peer[ours][key]
+        own, others = (
+            [by_peer[peer][key] for peer in side if "seconds" in by_peer.get(peer, {})]
+            for side in (ours, peers)
+        )
+        if own and others:
+            found[name] = min(others) / max(own)
     return found
 
 
 def workloads(report):
-    others = [(peer,) for peer in report["peers"] if peer not in ("pyfuse", "pyfuse.jit")]
+    others = [(peer,) for peer in report["peers"] if peer not in OURS]
     both = [COMPILERS] if set(COMPILERS) <= set(report["peers"]) else []
     rows = []
     for peers in both + others:
-        row = [" or ".join(peers), str(len(speed_ups(report, "pyfuse", peers)))]
-        for ours in ("pyfuse", "pyfuse.jit"):
-            ratios = speed_ups(report, ours, peers) or {"-": float("nan")}
+        row = [" or ".join(peers), str(len(speed_ups(report, OURS, peers)))]
+        for ours in OURS:
+            ratios = speed_ups(report, [ours], peers)
             worst = min(ratios, key=ratios.get)
             row += [f"{geometric_mean(ratios.values()):.2f}", f"{ratios[worst]:.2f} {worst}"]
-        first = speed_ups(report, "pyfuse", peers, "first_call_seconds") or {"-": float("nan")}
+        # Ours build the same kernels, so one may find the other's in the driver's own cache.
+        first = speed_ups(report, OURS, peers, "first_call_seconds")
         rows.append([*row, f"{geometric_mean(first.values()):.2f}"])
     heading = ["Against", "Workloads", "No decorator", "Its worst", "With jit", "Its worst"]
     summary = markdown([*heading, "First call"], rows)
-    return f"{results_table(report)}\n\nTimes as fast, in geometric mean:\n\n{summary}"
+    versions = {
+        peer.partition(".")[0]: result["version"]
+        for by_peer in report["results"].values()
+        for peer, result in by_peer.items()
+        if result.get("version") and not peer.startswith("pyfuse")
+    }
+    named = ", ".join(f"{peer} {version}" for peer, version in sorted(versions.items()))
+    lead = "How many times as fast pyfuse_cl is, in geometric mean:"
+    return f"{results_table(report)} Peers: {named}.\n\n{lead}\n\n{summary}"
 
 
 def sweep(report):
@@ -56,12 +69,15 @@ def sweep(report):
 
 
 def scaling(report):
-    peers = ("numpy", "pyfuse", "pyfuse.jit")
-    rows = [
-        [f"{result['elements']:,}", *(f"{result[peer] * 1e6:,.1f}" for peer in peers)]
-        for result in report["results"]
-    ]
-    return markdown(["Elements", *peers], rows)
+    def passing(ours):
+        slower = [result for result in report["results"] if result[ours] >= result["numpy"]]
+        return report["results"][report["results"].index(slower[-1]) + 1 if slower else 0]
+
+    plain, jitted = (passing(ours)["elements"] for ours in OURS)
+    return (
+        f"{report['device']['name']}: faster than NumPy at every measured size from {plain:,} "
+        f"elements, and with `jit` from {jitted:,}."
+    )
 
 
 def primitives(report):
@@ -106,9 +122,33 @@ def startup(report):
     )
 
 
+def memory(report):
+    pairs, total, loop, estimate = (
+        report["results"].get(name)
+        for name in ("all_pairs", "long_sum", "changing_shapes", "monte_carlo")
+    )
+    lines = [
+        f"`nbody` with {pairs['bodies']:,} bodies holds {pairs['peak_bytes']:,} bytes at most.",
+        f"An estimate of pi from {estimate['points']:,} random points holds "
+        f"{estimate['peak_bytes']:,} bytes.",
+        f"A float32 sum of {total['values']:,} random values has a relative error of "
+        f"{total['error']:.1e}, and the same bits in five runs.",
+    ]
+    if loop:
+        host, device = (
+            ", ".join(f"{loop[side][at] / 2**20:.0f}" for at in (0, 4, 8, 9))
+            for side in ("host_bytes", "device_bytes")
+        )
+        lines.append(
+            f"After 10, 50, 90 and 100% of {loop['ops']:,} ops on ever new shapes, the process "
+            f"holds {host} MiB, and the device {device} MiB."
+        )
+    return "\n".join(f"- {line}" for line in lines)
+
+
 TABLES = {
     table.__name__: table
-    for table in (workloads, sweep, scaling, primitives, matmul, transformer, startup)
+    for table in (workloads, sweep, scaling, primitives, matmul, transformer, startup, memory)
 }
 
 
@@ -132,7 +172,7 @@ def draw_chart(path):
     figure = Figure(figsize=(11, 4.2 * len(runs)), layout="constrained")
     for run, (bars, lines) in zip(runs, figure.subplots(len(runs), 2, squeeze=False), strict=True):
         report = load(run, "workloads")
-        ratios = speed_ups(report, "pyfuse.jit", COMPILERS)
+        ratios = speed_ups(report, ["pyfuse.jit"], COMPILERS)
         colours = ["tab:blue" if ratio >= 1 else "tab:red" for ratio in ratios.values()]
         drawn = bars.barh(list(ratios), [r - 1 for r in ratios.values()], left=1, color=colours)
         bars.bar_label(drawn, [f"{ratio:.2f}" for ratio in ratios.values()], padding=2)
@@ -141,7 +181,7 @@ def draw_chart(path):
         bars.set_xlabel(f"Times as fast with jit as the best of {peers}")
         bars.invert_yaxis()
         sizes = load(run, "scaling")["results"]
-        for peer in ("numpy", "pyfuse", "pyfuse.jit"):
+        for peer in ("numpy", *OURS):
             points = [(result["elements"], result[peer] * 1e6) for result in sizes]
             lines.loglog(*zip(*points, strict=True), marker="o", label=peer)
         lines.set(xlabel="Elements", ylabel="Microseconds a call", title="GELU against array size")

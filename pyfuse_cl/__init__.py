@@ -419,6 +419,8 @@ from pyfuse_cl.report.profile import profile
 from pyfuse_cl.runtime import devices
 from pyfuse_cl.stream import Stream, synchronize
 
+__version__ = "0.1.0"
+
 __all__ = [
     "Array",
     "False_",
