@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 import pyfuse_cl as pf
+from benchmarks import page as benchmark_page
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", ROOT / "benchmarks" / "README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -36,3 +37,20 @@ def test_links_lead_to_files_and_headings(page):
         if heading:
             titles = re.findall(r"^#+ (.*)", target.read_text(), re.MULTILINE)
             assert heading in [re.sub(r"[^\w -]", "", t).lower().replace(" ", "-") for t in titles]
+
+
+def test_the_reference_has_every_public_name_that_numpy_lacks():
+    reference = (ROOT / "docs" / "api.md").read_text()
+    own = [name for name in pf.__all__ if not hasattr(np, name)]
+    for name in (*own, *pf.special.__all__, *pf.collective.__all__):
+        assert re.search(rf"`{name}[`(]", reference), name
+
+
+def test_the_readme_lists_every_page():
+    readme = (ROOT / "README.md").read_text()
+    assert [p.name for p in ROOT.glob("docs/*.md") if f"(docs/{p.name})" not in readme] == []
+
+
+def test_the_benchmark_page_shows_the_stored_results():
+    text = (ROOT / "docs" / "benchmarks.md").read_text()
+    assert benchmark_page.filled(text) == text
