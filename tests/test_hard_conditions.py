@@ -62,6 +62,16 @@ def test_running_out_of_memory_harms_no_array_and_can_be_retried():
     np.testing.assert_array_equal(result, host * 3 + 1)
 
 
+def test_a_named_step_that_does_not_fit_stays_pending_while_its_sum_is_read():
+    device = fresh_device(memory_bytes=8 * MEBIBYTE, max_buffer_bytes=4 * MEBIBYTE)
+    host = np.arange(3 * MEBIBYTE // 4, dtype=np.int32)
+    first, second = pf.asarray(host, device=device), pf.asarray(-host, device=device)
+    step = first * 3 + second
+    assert int(step.sum()) == 2 * int(host.sum())
+    del first
+    np.testing.assert_array_equal(step, host * 2)
+
+
 def test_an_array_above_the_largest_buffer_can_be_used_but_not_stored():
     device = fresh_device(max_buffer_bytes=MEBIBYTE)
     with pytest.raises(MemoryError, match=r"4,000,000 bytes.* largest buffer is 1,048,576"):
