@@ -64,8 +64,9 @@ def float_power(x1: ArrayLike, x2: ArrayLike, /) -> Array:
 @as_binary_ufunc
 def lcm(x1: Any, x2: Any, /) -> Array:
     """The lowest common multiple."""
-    divisor = binary("gcd", x1, x2)
-    return unary("abs", binary("floor_divide", x1, divisor) * x2)
+    multiple = unary("abs", binary("floor_divide", x1, binary("gcd", x1, x2))) * x2
+    # The sign comes from `x2`, since a product that overflows stays negative in NumPy.
+    return _scalar_if_0d(where(binary("less", x2, 0), -multiple, multiple))
 
 
 def divmod(x1: ArrayLike, x2: ArrayLike, /) -> tuple[Array, Array]:

@@ -16,6 +16,7 @@ def test_exact_elementwise_functions():
         np.nan_to_num(s, False, 7, 8, 9); s
         np.select([v > 3, v > 0], [w, 2], -1), np.choose(i % 3, [v, w, 5])
         np.isreal(z), np.iscomplex(z)
+        np.lcm(i.astype("i1") * 3, -50), np.lcm(-128, i.astype("i1")), np.lcm(i.astype("u1"), [7])
     """)
 
 
