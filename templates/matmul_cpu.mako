@@ -9,6 +9,8 @@
 ${tiles.origin(k)}
 const int height = min((${index})${s.left.tile}, ${k.rows} - first_row);
 ${vector} packed[${s.depth * wide}], totals[${s.left.tile * wide}];
+## Loops over `singles` state its size as a bound. Without that, LLVM 15 vectorises them wider than
+## the array, and then takes its first lanes to be unwritten.
 ${k.type()} singles[${lanes}];
 const int cells = (height + ${patch - 1}) / ${patch} * ${patch * wide};
 for (int cell = 0; cell < cells; ++cell) totals[cell] = 0;
@@ -26,7 +28,7 @@ for (${index} slab = 0; slab < ${k.terms}; slab += ${s.depth}) {
             ${k.load(s.right, "packed[cell]", "column", "term", lanes, False)}
         } else {
             vstore${lanes}((${vector})(0), 0, singles);
-            for (int lane = 0; column + lane < ${k.columns}; ++lane) {
+            for (int lane = 0; lane < ${lanes} && column + lane < ${k.columns}; ++lane) {
                 ${k.load(s.right, "singles[lane]", "column + lane", "term", 1, False)}
             }
             packed[cell] = vload${lanes}(0, singles);
@@ -76,7 +78,7 @@ for (int cell = 0; cell < height * ${wide}; ++cell) {
         ${k.store("total", "row", "column", lanes)}
     } else {
         vstore${lanes}(total, 0, singles);
-        for (int lane = 0; column + lane < ${k.columns}; ++lane) {
+        for (int lane = 0; lane < ${lanes} && column + lane < ${k.columns}; ++lane) {
             ${k.store("singles[lane]", "row", "column + lane", 1)}
         }
     }

@@ -90,10 +90,10 @@ const ${T} excess = ${f.op("log1p", "ratio")} * ${f.constant(math.log2(math.e))}
 return (a > b ? a : b) + (a == b ? ${f.constant(1)} : excess);
 </%def>
 
-## Some drivers overflow on the way to 1, which every float type has reached by 20.
+## Some drivers overflow on the way to 1, and others stop one step short of it.
 <%def name="tanh()">
-const ${T} bounded = fabs(a) > 20 ? copysign(${f.constant(20)}, a) : a;
-return ${f.builtin("tanh", "bounded")};
+const ${T} near = ${f.builtin("tanh", "a")};
+return fabs(a) > ${20 if f.bits == 64 else 10} ? copysign(${f.constant(1)}, a) : near;
 </%def>
 
 ## In PoCL's float64 vector `pow`, a lane that underflows can spoil others, and subnormal bases are

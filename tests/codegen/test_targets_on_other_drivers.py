@@ -67,6 +67,22 @@ def test_each_family_runs_on_pocl(target):
     assert run(f"check(targets.{target}, {FAMILIES})", PYFUSE_DEVICE="pocl")
 
 
+def test_pocl_keeps_the_last_columns_of_a_product_of_narrow_integers():
+    targets.need(installed("pocl"), "PoCL")
+    code = 'for dtype in ("int8", "int16"): check(targets.CPU, ["matmul"], dtype)'
+    assert run(code, PYFUSE_DEVICE="pocl")
+
+
+def test_tanh_saturates_where_the_built_in_stops_short_of_one():
+    targets.need(installed("pocl"), "PoCL")
+    code = """
+        import pyfuse_cl as pf
+        with pf.Stream(targets.imposed(targets.SMALL_GPU)):
+            print(pf.tanh(pf.asarray([11, -100, float("inf"), float("nan")], "float32")).tolist())
+    """
+    assert run(code, PYFUSE_DEVICE="pocl").strip() == "[1.0, -1.0, 1.0, nan]"
+
+
 def test_each_family_runs_on_rusticl_without_float64():
     targets.need(installed("rusticl"), "rusticl")
     code = f"""
