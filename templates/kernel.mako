@@ -46,6 +46,10 @@ __kernel void ${k.name}(
     ${"" if loop.first else "} else "}if (group < ${form.members[-1].end}) {
         ${choose(form)}
         ${form.body}
+    % if "barrier(" in form.body:
+        ## In a branch with barriers, PoCL can lose what single work-items do after the last one.
+        barrier(CLK_LOCAL_MEM_FENCE);
+    % endif
     ${"}" if loop.last else ""}
   % endif
 % endfor

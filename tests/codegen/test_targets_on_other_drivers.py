@@ -73,6 +73,12 @@ def test_pocl_keeps_the_last_columns_of_a_product_of_narrow_integers():
     assert run(code, PYFUSE_DEVICE="pocl")
 
 
+def test_pocl_writes_the_last_element_after_barriers_in_a_shared_kernel():
+    targets.need(installed("pocl"), "PoCL")
+    code = "from scripts import fuzz; fuzz.check(23); print(find_device(None).name)"
+    assert run(code, PYFUSE_DEVICE="pocl")
+
+
 def test_tanh_saturates_where_the_built_in_stops_short_of_one():
     targets.need(installed("pocl"), "PoCL")
     code = """
