@@ -12,5 +12,6 @@
     barrier(CLK_LOCAL_MEM_FENCE);
 % endfor
     ${before} -= ${value};
-    const ${k.index} ${total} = ${sums}[${k.group_size - 1}];
+    ## For a tiny group, Intel's CPU compiler would reuse the total of an earlier scan.
+    const ${k.index} ${total} = ((volatile __local ${k.index} *)${sums})[${k.group_size - 1}];
 </%def>

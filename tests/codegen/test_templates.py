@@ -65,3 +65,13 @@ def test_nan_infinity_and_ties_survive_each_way_of_combining(schedule_device, na
             with np.errstate(invalid="ignore"):
                 for got, wanted in zip(results, case.run(np, x), strict=True):
                     np.testing.assert_array_equal(np.asarray(got), wanted)
+
+
+@pytest.mark.parametrize("group_size", [1, 2, 4])
+def test_a_mask_selects_from_a_broadcast_value_in_tiny_groups(group_size):
+    device = targets.imposed(dataclasses.replace(targets.SMALL_GPU, max_group_size=group_size))
+    with pf.Stream(device):
+        for size in (1, 5, 3000):
+            mask = np.arange(size) % 3 == 0
+            values = pf.broadcast_to(pf.asarray([7], "float32"), (size,))
+            assert values[pf.asarray(mask)].tolist() == [7] * mask.sum()
