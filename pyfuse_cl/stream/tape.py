@@ -184,7 +184,7 @@ class Tape:
         instructions = [value.instruction for value in self.pending]
         cut = self._last_cut[1] if instructions == self._last_cut[0] else loop_cut(self.pending)
         if cut is None and self.limit < MOST_PENDING_OPS:
-            self.limit *= 2
+            self.limit = min(2 * self.limit, MOST_PENDING_OPS)
             return
         cut = cut or len(instructions)
         self._last_cut = (instructions, cut)

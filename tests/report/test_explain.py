@@ -72,10 +72,11 @@ def test_flushes_streams_and_the_limit_on_ops_are_told_apart():
     assert "stored by the end of a stream" in text
     assert "a read" not in text
 
-    looped = data(64)
-    for _ in range(MOST_PENDING_OPS + 1):
-        looped = looped + 1
-    assert "stored by the limit on pending ops" in text_of(looped)
+    with pf.Stream(targets.impose(targets.CPU)):  # A new device has no other test's ops pending.
+        looped = data(64)
+        for _ in range(MOST_PENDING_OPS + 1):
+            looped = looped + 1
+        assert "stored by the limit on pending ops" in text_of(looped)
 
 
 def test_a_product_of_products_is_apart_by_cost_and_a_residual_by_a_cycle():
