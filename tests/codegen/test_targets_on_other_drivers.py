@@ -20,6 +20,7 @@ def check(target, names, dtype="float32"):
     print(device.name)
 """
 FAMILIES = ["stencil", "nested-reusing-a-counter", "scan-along", "matmul", "shared-folds"]
+LLVMPIPE = {"LP_CL": "1", "RUSTICL_ENABLE": "llvmpipe", "PYFUSE_DEVICE": "llvmpipe"}
 
 
 def run(code, **options):
@@ -97,5 +98,15 @@ def test_each_family_runs_on_rusticl_without_float64():
         check(native, {FAMILIES})
         check(dataclasses.replace(targets.SMALL_GPU, max_group_size=32), {FAMILIES})
     """
-    variables = {"LP_CL": "1", "RUSTICL_ENABLE": "llvmpipe", "PYFUSE_DEVICE": "llvmpipe"}
-    assert "llvmpipe" in run(code, **variables)
+    assert "llvmpipe" in run(code, **LLVMPIPE)
+
+
+def test_llvmpipe_warns_once_that_it_cuts_long_loops_short():
+    targets.need(installed("rusticl"), "rusticl")
+    code = """
+        import warnings, pyfuse_cl as pf
+        with warnings.catch_warnings(record=True, action="always") as caught:
+            pf.asarray([1]), pf.asarray([2])
+        print(*(warning.message for warning in caught))
+    """
+    assert run(code, **LLVMPIPE).count("65,535 iterations") == 1
