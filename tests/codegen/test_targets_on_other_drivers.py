@@ -93,6 +93,8 @@ def test_tanh_saturates_where_the_built_in_stops_short_of_one():
 def test_each_family_runs_on_rusticl_without_float64():
     targets.need(installed("rusticl"), "rusticl")
     code = f"""
+        import pyfuse_cl as pf
+        pf.asarray([1])  # First use warns, and in `check` a warning is an error.
         native = targets.target_of(find_device(None))
         assert not native.float64
         check(native, {FAMILIES})
