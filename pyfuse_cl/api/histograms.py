@@ -15,7 +15,19 @@ from pyfuse_cl.handle import Array, elementwise, routines, scatter, storage
 from pyfuse_cl.handle.gather import gather
 from pyfuse_cl.handle.reduction import reduce
 from pyfuse_cl.handle.transfer import as_array, from_host, to_host
-from pyfuse_cl.promotion import BOOL, FLOAT64, INT32, INT64, DType, available, common_dtype
+from pyfuse_cl.promotion import (
+    BOOL,
+    FLOAT32,
+    FLOAT64,
+    INT32,
+    INT64,
+    DType,
+    available,
+    common_dtype,
+    real_dtype,
+)
+
+_FLOAT32_RUN = 256
 
 
 def _extremes(x: Array) -> tuple[Any, Any]:
@@ -28,9 +40,14 @@ def _extremes(x: Array) -> tuple[Any, Any]:
 
 
 def _weighted(bins: Array, weights: Array, count: int, dtype: DType) -> Array:
-    totals = storage.fill(bins._cell.tape, 0, dtype, (count,))
+    """One long sum in float32 would drift, so there each run of elements has totals of its own."""
+    tape, run = bins._cell.tape, max(count, _FLOAT32_RUN)
+    runs = -(-bins.size // run) if real_dtype(dtype) is FLOAT32 else 1
+    if runs > 1:
+        bins = bins + storage.iota(tape, bins.size).reshape(bins.shape) // run * count
+    totals = storage.fill(tape, 0, dtype, (max(runs, 1) * count,))
     scatter.apply_at("add", totals, bins, storage.cast(weights, dtype))
-    return totals
+    return totals.reshape(runs, count).sum(0) if runs > 1 else totals
 
 
 def bincount(x: ArrayLike, /, weights: ArrayLike | None = None, minlength: int = 0) -> Array:

@@ -10,7 +10,8 @@ import numpy as np
 
 from pyfuse_cl.api.on_host import on_host
 from pyfuse_cl.handle import Array, transfer, ufuncs
-from pyfuse_cl.promotion import DTYPES
+from pyfuse_cl.promotion import DTYPES, available
+from pyfuse_cl.stream import tape_for
 
 
 def _renamed(function: Callable[..., Any], name: str, summary: str) -> Callable[..., Any]:
@@ -19,11 +20,21 @@ def _renamed(function: Callable[..., Any], name: str, summary: str) -> Callable[
     return function
 
 
-def _reader(model: Callable[..., Any]) -> Callable[..., Any]:
+def _reader(model: Callable[..., Any], *, binary: bool = True) -> Callable[..., Any]:
     def read(*arguments: Any, **options: Any) -> Any:
         found = ufuncs.run_on_copies(model, arguments, options)
         is_numeric = type(found) is np.ndarray and found.dtype.newbyteorder("=") in DTYPES
-        return transfer.as_array(found) if is_numeric else found
+        if not is_numeric:
+            return found
+        tape = tape_for(None)
+        held = available(found.dtype, tape.target.float64)
+        if held.itemsize < found.itemsize and binary:
+            raise TypeError(
+                f"this device has no float64: read the data with numpy.{model.__name__}, "
+                f"and pass that to asarray with dtype={held}"
+            )
+        asked = arguments[1] if len(arguments) > 1 else options.get("dtype")
+        return transfer.from_host(tape, found, held if asked is None or asked is float else None)
 
     return _renamed(read, model.__name__, "with an array of numbers copied to the current device")
 
@@ -37,10 +48,10 @@ def _writer(model: Callable[..., Any]) -> Callable[..., Any]:
 
 frombuffer = _reader(np.frombuffer)
 fromfile = _reader(np.fromfile)
-fromiter = _reader(np.fromiter)
-genfromtxt = _reader(np.genfromtxt)
+fromiter = _reader(np.fromiter, binary=False)
+genfromtxt = _reader(np.genfromtxt, binary=False)
 load = _reader(np.load)
-loadtxt = _reader(np.loadtxt)
+loadtxt = _reader(np.loadtxt, binary=False)
 
 array2string = _writer(np.array2string)
 save = _writer(np.save)

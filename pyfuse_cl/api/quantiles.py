@@ -11,12 +11,12 @@ from numpy.typing import ArrayLike
 from pyfuse_cl.api.manipulation import concat, expand_dims, moveaxis
 from pyfuse_cl.api.positions import searchsorted
 from pyfuse_cl.handle import Array, pairs, routines, shaping, storage
-from pyfuse_cl.handle.elementwise import binary, fail_where, unary, where
+from pyfuse_cl.handle.elementwise import binary, fail_where, where
 from pyfuse_cl.handle.form import result_role
 from pyfuse_cl.handle.gather import gather
 from pyfuse_cl.handle.outputs import Out, deliver
 from pyfuse_cl.handle.reduction import Axes, reduce
-from pyfuse_cl.handle.transfer import as_array, as_arrays
+from pyfuse_cl.handle.transfer import as_array, as_arrays, from_host
 from pyfuse_cl.layout import Shape
 from pyfuse_cl.promotion import (
     FLOAT64,
@@ -36,7 +36,7 @@ _PLOTTING = {
     "median_unbiased": (1 / 3, 1 / 3),
     "normal_unbiased": (3 / 8, 3 / 8),
 }
-_ROUNDINGS = {"lower": "floor", "higher": "ceil", "nearest": "rint"}
+_ROUNDINGS = {"lower": np.floor, "higher": np.ceil, "nearest": np.rint}
 _DISCRETE = (*_ROUNDINGS, "inverted_cdf", "closest_observation")
 _METHODS = ("linear", "midpoint", "averaged_inverted_cdf", *_DISCRETE, *_PLOTTING)
 
@@ -56,7 +56,8 @@ class _Ranked:
         self._rows = routines.sort(rows, rows.ndim - 1)
         self._spreads_nan = rows.dtype.kind in "fc" and not skips_nan
         self.dtype = rows.dtype
-        if skips_nan and rows.dtype.kind in "fc":
+        self.known_count = None if skips_nan and rows.dtype.kind in "fc" else length
+        if self.known_count is None:
             self.count = reduce("sum", self._rows == self._rows, -1, INT64, True)
         else:
             self.count = storage.fill(tape, length, INT64, (*self.kept, 1))
@@ -87,31 +88,34 @@ def _median(x: Array, axis: Axes, out: Out, keepdims: bool, skips_nan: bool) -> 
     return deliver("median", ranked.finished(middle, (), keepdims), out, "unsafe")
 
 
-def _position(method: str, count: Array, q: Array) -> Array:
-    """The fractional rank of quantile `q`, rounded at each step as NumPy's is."""
+def _position(method: str, count: Any, q: Any) -> Any:
+    """The fractional rank of quantile `q`, rounded as NumPy's is, on the device or the host."""
     if method in _PLOTTING:
         alpha, beta = _PLOTTING[method]
         return count * q + (alpha + q * (1 - alpha - beta)) - 1
     if method == "inverted_cdf":
-        return unary("ceil", count * q - 1)
+        return np.ceil(count * q - 1)
     if method == "closest_observation":
         position = count * q - 1 - 0.5
-        below = unary("floor", position)
-        return where((position == below) & (below % 2 == 1), below, below + 1)
+        below = np.floor(position)
+        return below + ((position != below) | (below % 2 != 1))
     if method == "averaged_inverted_cdf":
         position = count * q - 1
-        above = unary("ceil", position)
-        return where(position == above, above + 0.5, above)
+        above = np.ceil(position)
+        return above + (position == above) * 0.5
     position = (count - 1) * q
     if method == "midpoint":
-        return (unary("floor", position) + unary("ceil", position)) / 2
-    return position if method == "linear" else unary(_ROUNDINGS[method], position)
+        return (np.floor(position) + np.ceil(position)) / 2
+    return position if method == "linear" else _ROUNDINGS[method](position)
 
 
 def _quantile(
     name: str, a: ArrayLike, q: ArrayLike, axis: Axes, out: Out, method: str, keepdims: bool
 ) -> Array:
-    x, levels = as_arrays(a, q)
+    x = as_array(a, storage.tape_of((a, q)))
+    # Levels are not data: a NumPy array of float64 is welcome on a device without it.
+    held = available(q.dtype, x._form.float64) if isinstance(q, np.ndarray | np.generic) else None
+    levels = q if isinstance(q, Array) else from_host(x._cell.tape, q, held)
     if x.dtype.kind == "c" or (x.dtype.kind == "b" and method not in _DISCRETE):
         raise TypeError(f"{name} needs real numbers, not {x.dtype}")
     if method not in _METHODS:
@@ -123,14 +127,21 @@ def _quantile(
     widest = available(FLOAT64, x._form.float64)
     fractions = storage.cast(levels, widest).reshape(-1) / whole
     ranked = _Ranked(x, axis, name.startswith("nan"))
-    position = _position(method, storage.cast(ranked.count, widest), fractions)
+    if x._form.float64 or ranked.known_count is None or isinstance(q, Array):
+        position = _position(method, storage.cast(ranked.count, widest), fractions)
+        below = np.floor(position)
+        share = position - below
+    else:  # In float32, a rank would often land on a neighbouring element.
+        position = _position(method, ranked.known_count, np.ravel(q).astype(float) / whole)
+        shape = (*[1] * len(ranked.kept), -1)
+        below = from_host(x._cell.tape, np.floor(position).reshape(shape), INT64)
+        share = from_host(x._cell.tape, position - np.floor(position), widest)
     if method in _DISCRETE:
-        result = ranked.at(position)
+        result = ranked.at(below)
     else:
         own = float if type(q) in (int, float) or levels.dtype.kind != "f" else levels.dtype
-        below = unary("floor", position)
         dtype = common_dtype((ranked.dtype, own), x._form.float64)
-        result = _between(ranked.at(below), ranked.at(below + 1), position - below, dtype)
+        result = _between(ranked.at(below), ranked.at(below + 1), share, dtype)
     result = ranked.finished(result, levels.shape, keepdims)
     if isinstance(q, Array) and result.size:
         fail_where(result, ~((fractions >= 0) & (fractions <= 1)), outside)
