@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from pyfuse_cl import events
 from pyfuse_cl.errors import DeviceError
+from pyfuse_cl.runtime import process
 from pyfuse_cl.runtime.commands import Commands, EventTimer
 from pyfuse_cl.runtime.kernel import Kernel
 from pyfuse_cl.runtime.pool import Buffer, Pool
@@ -122,6 +123,8 @@ class Queue:
         return Transfer(self._commands, self._commands.marker())
 
     def _attempt(self, command: Callable[[], _Result]) -> _Result:
+        if process.forked:  # Even mapping memory for a transfer would wait for ever.
+            raise process.fork_error()
         try:
             try:
                 return command()
