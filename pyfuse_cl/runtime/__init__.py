@@ -12,6 +12,7 @@ from pyfuse_cl.runtime.device import (
 )
 from pyfuse_cl.runtime.disk_cache import DiskCache
 from pyfuse_cl.runtime.kernel import Kernel
+from pyfuse_cl.runtime.mesa import LoopLimitError
 from pyfuse_cl.runtime.pool import Buffer
 from pyfuse_cl.runtime.programs import KernelSource
 from pyfuse_cl.runtime.queue import Queue
@@ -26,6 +27,7 @@ __all__ = [
     "DiskCache",
     "Kernel",
     "KernelSource",
+    "LoopLimitError",
     "Queue",
     "Staging",
     "Transfer",

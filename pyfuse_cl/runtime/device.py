@@ -3,7 +3,6 @@
 import functools
 import re
 import threading
-import warnings
 from typing import Literal
 
 import pyopencl as cl
@@ -16,11 +15,6 @@ from pyfuse_cl.runtime.hardware import kind_of, target_of, usable_hardware, vend
 from pyfuse_cl.runtime.queue import Queue
 from pyfuse_cl.runtime.tuned import TuningFile
 from pyfuse_cl.target import Target
-
-_LLVMPIPE_WARNING = (
-    "Mesa's llvmpipe stops a kernel's loops after 65,535 iterations, so results for large arrays "
-    "can be wrong. For real work on a CPU, install PoCL or the `cpu` extra."
-)
 
 _lock = threading.Lock()
 _devices: list["Device"] = []
@@ -92,8 +86,6 @@ def queue_of(device: Device) -> Queue:
         raise process.fork_error()
     queue = device._queue
     if queue is None:
-        if device._lender is None and "llvmpipe" in device.name:
-            warnings.warn(_LLVMPIPE_WARNING, RuntimeWarning, stacklevel=2)
         context = queue_of(device._lender).context if device._lender else None
         with _lock:
             queue = device._queue or Queue(device, device._hardware, device._target, context)

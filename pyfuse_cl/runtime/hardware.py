@@ -45,6 +45,10 @@ def vendor_of(hardware: cl.Device) -> str:
     return next((v for word, v in _VENDOR_BY_PLATFORM_WORD.items() if word in name), "generic")
 
 
+def is_llvmpipe(hardware: cl.Device) -> bool:
+    return "llvmpipe" in hardware.name
+
+
 def target_of(hardware: cl.Device) -> Target:
     kind, vendor = kind_of(hardware), vendor_of(hardware)
     float32, flags = hardware.single_fp_config, cl.device_fp_config
@@ -52,11 +56,16 @@ def target_of(hardware: cl.Device) -> Target:
     # multiply-add, but reports neither.
     intel_cpu = (vendor, kind) == ("intel", "cpu")
     native_floats = max(1, hardware.native_vector_width_float)
+    largest_group = min(hardware.max_work_group_size, hardware.max_work_item_sizes[0])
+    if is_llvmpipe(hardware):
+        # It runs work-items in SIMD lanes and cuts long loops short, so it is planned for as a GPU.
+        # It reports groups of 1,024 for the device, and then 32 for every kernel.
+        kind, largest_group = "gpu", min(largest_group, 32)
     return Target(
         kind=kind,
         vendor=vendor,
         compute_units=hardware.max_compute_units,
-        max_group_size=min(hardware.max_work_group_size, hardware.max_work_item_sizes[0]),
+        max_group_size=largest_group,
         local_bytes=hardware.local_mem_size,
         argument_bytes=hardware.max_parameter_size,
         max_buffer_bytes=hardware.max_mem_alloc_size,

@@ -24,12 +24,13 @@ class Kernel:
         "_set_bytes",
         "max_group_size",
     )
+    _FIRST_BUFFER = 0  # the position of the first argument that callers give
 
     def __init__(self, kernel: cl.Kernel, commands: Commands, pool: Pool, group_limit: int) -> None:
         self._kernel = kernel
         self._commands = commands
         self._pool = pool
-        self._buffer_count = kernel.num_args - 1
+        self._buffer_count = kernel.num_args - 1 - self._FIRST_BUFFER
         self._set_buffer = kernel.set_arg
         # `set_arg` reaches bytes only after failed casts, which take some 12 microseconds.
         self._set_bytes: Callable[[int, bytes], None] = getattr(
@@ -63,7 +64,7 @@ class Kernel:
             if commands.timed is not timed:
                 commands.set_timed(timed)
             set_buffer = self._set_buffer
-            position = 0
+            position = self._FIRST_BUFFER
             for buffer in buffers:
                 set_buffer(position, buffer.memory)
                 position += 1

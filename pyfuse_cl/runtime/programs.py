@@ -20,8 +20,9 @@ from pyfuse_cl.errors import BuildError
 from pyfuse_cl.runtime import process
 from pyfuse_cl.runtime.commands import Commands
 from pyfuse_cl.runtime.disk_cache import DiskCache
-from pyfuse_cl.runtime.hardware import target_of
+from pyfuse_cl.runtime.hardware import is_llvmpipe, target_of, vendor_of
 from pyfuse_cl.runtime.kernel import Kernel
+from pyfuse_cl.runtime.mesa import WatchedKernel, guarded
 from pyfuse_cl.runtime.pool import Pool
 
 MOST_KERNELS_IN_MEMORY = 2048
@@ -53,6 +54,8 @@ class Programs:
         self._commands = commands
         self._pool = pool
         self._group_limit = group_limit
+        self._is_mesa = vendor_of(hardware) == "mesa"
+        self._watches_loops = self._is_mesa and is_llvmpipe(hardware)
         self._driver = (
             hardware.platform.name,
             hardware.platform.version,
@@ -77,6 +80,8 @@ class Programs:
         if process.forked:
             raise process.fork_error()
         options = self._options[fast_math]
+        if self._is_mesa:
+            sources = [guarded(source.name, source.text, self._watches_loops) for source in sources]
         with self._lock:
             found: dict[str, Kernel] = {}
             missing = []
@@ -98,7 +103,8 @@ class Programs:
         return hashlib.sha256("\0".join(parts).encode()).hexdigest() + ".kernel"
 
     def _kernel_of(self, program: _Program, name: str) -> Kernel:
-        return Kernel(_create_kernel(program, name), self._commands, self._pool, self._group_limit)
+        kind = WatchedKernel if self._watches_loops else Kernel
+        return kind(_create_kernel(program, name), self._commands, self._pool, self._group_limit)
 
     def _load(self, source: KernelSource, options: str) -> Kernel | None:
         entry = _disk.get(self._key(source, options))

@@ -16,7 +16,7 @@ from pyfuse_cl.fusion.plan import Plan, Step
 from pyfuse_cl.fusion.sliding import Slack
 from pyfuse_cl.fusion.window import SCALAR, Window
 from pyfuse_cl.graph import DType
-from pyfuse_cl.runtime import Kernel, Queue
+from pyfuse_cl.runtime import Kernel, LoopLimitError, Queue
 from pyfuse_cl.stream.values import Value
 from pyfuse_cl.target import Target
 
@@ -186,6 +186,10 @@ class Executable:
                 for slot in step.outputs:
                     value = values[slot]
                     value.buffer, value.instruction, value.inputs = slots[slot], None, ()
+            except LoopLimitError as error:
+                for _, source in step.reuses:
+                    values[source].fail(LoopLimitError(*error.args))
+                raise
             except (DeviceError, MemoryError):
                 raise  # The launch was refused, and only a step's last launch works in place.
             except BaseException as interruption:

@@ -109,7 +109,11 @@ if (${f.any("a <= 0")}) {
     value = a <= 0 ? ${f.builtin("lgamma", "negative")} : value;
 }
 % else:
-const ${T} value = ${f.builtin("lgamma", "a")};
+${T} value = ${f.builtin("lgamma", "a")};
+% endif
+% if f.library.target.vendor == "mesa":
+## Its built-in squares a negative operand, which underflows.
+value = fabs(a) < 0x1p-55f ? -${f.op("log", "fabs(a)")} : value;
 % endif
 return fabs(a) == INFINITY ? a : value;
 </%def>

@@ -8,7 +8,7 @@ import pytest
 import targets
 
 PRELUDE = """
-import dataclasses, kernel_cases, targets
+import kernel_cases, targets
 from kernel_cases import CASES
 from pyfuse_cl.runtime import find_device
 
@@ -93,22 +93,34 @@ def test_tanh_saturates_where_the_built_in_stops_short_of_one():
 def test_each_family_runs_on_rusticl_without_float64():
     targets.need(installed("rusticl"), "rusticl")
     code = f"""
-        import pyfuse_cl as pf
-        pf.asarray([1])  # First use warns, and in `check` a warning is an error.
         native = targets.target_of(find_device(None))
         assert not native.float64
         check(native, {FAMILIES})
-        check(dataclasses.replace(targets.SMALL_GPU, max_group_size=32), {FAMILIES})
+        check(targets.CPU, {FAMILIES})
     """
     assert "llvmpipe" in run(code, **LLVMPIPE)
 
 
-def test_llvmpipe_warns_once_that_it_cuts_long_loops_short():
+def test_rusticl_chooses_rightly_between_a_byte_and_a_constant():
     targets.need(installed("rusticl"), "rusticl")
     code = """
-        import warnings, pyfuse_cl as pf
-        with warnings.catch_warnings(record=True, action="always") as caught:
-            pf.asarray([1]), pf.asarray([2])
-        print(*(warning.message for warning in caught))
+        import pyfuse_cl as pf
+        x = pf.asarray([-128, -1, 9], "int8")
+        print((x // 7).tolist(), (x**127).tolist(), pf.maximum.accumulate(x).tolist())
     """
-    assert run(code, **LLVMPIPE).count("65,535 iterations") == 1
+    assert run(code, **LLVMPIPE) == "[-19, -1, 1] [0, -1, 57] [-128, -1, 9]"
+
+
+def test_a_loop_that_llvmpipe_cuts_short_fails_its_arrays_and_no_other():
+    targets.need(installed("rusticl"), "rusticl")
+    code = """
+        import numpy as np, pyfuse_cl as pf, pytest
+        device = targets.imposed(targets.CPU)  # Its work-items have long loops.
+        kept, updated = (pf.asarray(np.ones(2**24, "int8"), device=device) for _ in range(2))
+        updated += 1
+        for failed in (kept + 1, updated, updated[:3] + 1, updated):
+            with pytest.raises(pf.errors.DeviceError, match="65,535 loop iterations"):
+                np.asarray(failed)
+        print(np.asarray(kept).sum(), (kept[-3:] + 1).tolist())
+    """
+    assert run(code, **LLVMPIPE) == f"{2**24} [2, 2, 2]"
