@@ -123,6 +123,11 @@ def need(present, what):
         report(f"{what} is not installed")
 
 
+def skip_on_llvmpipe(reason):
+    if "llvmpipe" in find_device(None).name:
+        pytest.skip(f"llvmpipe {reason}")
+
+
 def run_python(*arguments, launcher=(), **variables):
     """The output of a child that can import the tests' modules."""
     path = [str(ROOT), str(ROOT / "tests"), os.environ.get("PYTHONPATH", "")]

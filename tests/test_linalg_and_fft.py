@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from precision import fitted
 
 import pyfuse_cl as pf
 
@@ -13,6 +14,7 @@ def normal(*shape, dtype="float64"):
 
 def check(function, *hosts, host_calls):
     """Compares the list that `function(xp, *arrays)` gives, and counts its host calls."""
+    hosts = list(map(fitted, hosts))
     arrays = [pf.asarray(host) for host in hosts]
     with pf.profile() as profile:
         actual = function(pf, *arrays)
@@ -20,6 +22,7 @@ def check(function, *hosts, host_calls):
     assert profile.host_calls == host_calls
     for number, (ours, expected) in enumerate(zip(actual, function(np, *hosts), strict=True)):
         assert type(ours) is pf.Array
+        expected = fitted(expected)
         exact = expected.dtype.kind not in "fc"
         tolerance = 0 if exact else 64 * np.finfo(expected.dtype).eps * abs(expected).max(initial=0)
         np.testing.assert_allclose(

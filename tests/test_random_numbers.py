@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from precision import fitted, held
 from scipy import stats
 
 import pyfuse_cl as pf
@@ -28,7 +29,8 @@ def test_philox_gives_the_published_answers(device):
 
 def test_values_depend_on_the_seed_and_position_alone(device):
     key, start = np.random.SeedSequence(7).generate_state(2, np.uint64)
-    expected = (philox(start + np.arange(3000, dtype=np.uint64), int(key)) >> 11) * 2.0**-53
+    bits = np.finfo(held(float)).nmant + 1
+    expected = (philox(start + np.arange(3000, dtype=np.uint64), int(key)) >> 64 - bits) / 2**bits
     rng = pf.random.default_rng(7)
     first, second = rng.random(1000), rng.random((40, 50))
     np.testing.assert_array_equal(second.T[::3].copy(), expected[1000:].reshape(40, 50).T[::3])
@@ -59,7 +61,7 @@ def runs_test(sample):
 )
 def test_floats_follow_their_law_and_are_independent(method, options, law):
     sample = np.asarray(getattr(pf.random.default_rng(1), method)(size=COUNT, **options))
-    assert sample.dtype == options.get("dtype", float)
+    assert sample.dtype == held(options.get("dtype", float))
     levels = law.cdf(sample.astype(float))
     pairs = np.histogram2d(levels[::2], levels[1::2], 20, [(0, 1)] * 2)[0]
     in_tail = int(np.sum(levels > 0.999))
@@ -97,12 +99,12 @@ def test_permutations_are_uniform():
 
 def test_choice_follows_its_probabilities():
     rng, p = pf.random.default_rng(4), np.array([0.1, 0, 0.6, 0.3])
-    counts = np.bincount(np.asarray(rng.choice(4, COUNT, p=p)))
+    counts = np.bincount(np.asarray(rng.choice(4, COUNT, p=fitted(p))))
     assert counts[1] == 0
     assert stats.chisquare(counts[p > 0], p[p > 0] * COUNT).pvalue > UNLIKELY
-    assert sorted(rng.choice([5, 6, 7, 8], 3, replace=False, p=p).tolist()) == [5, 7, 8]
+    assert sorted(rng.choice([5, 6, 7, 8], 3, replace=False, p=fitted(p)).tolist()) == [5, 7, 8]
     assert len(set(rng.choice(50, 50, replace=False).tolist())) == 50
-    assert rng.choice(np.ones((2, 3)), (4, 5), axis=1).shape == (2, 4, 5)
+    assert rng.choice(np.ones((2, 3), int), (4, 5), axis=1).shape == (2, 4, 5)
 
 
 def test_ranks_and_children_get_independent_streams():

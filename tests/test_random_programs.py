@@ -12,8 +12,9 @@ from pyfuse_cl.runtime import queue_of
 def check(device, seed, **options):
     # An unfused run compiles a kernel for each op, so only some seeds get one.
     modes = ["fused", "unreordered", *["unfused"] * (seed % 3 == 0)]
-    exact_division = queue_of(device).target.exact_division
-    random_programs.check(seed, modes=modes, exact_division=exact_division, **options)
+    target = queue_of(device).target
+    options |= {"exact_division": target.exact_division, "float64": target.float64}
+    random_programs.check(seed, modes=modes, **options)
 
 
 @pytest.mark.parametrize("seed", range(4))

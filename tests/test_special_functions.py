@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from precision import held, need_dtype
 from scipy import special
 
 import pyfuse_cl as pf
@@ -21,6 +22,7 @@ def assert_close(pairs, ulps, floor=0.0):
 
 @pytest.mark.parametrize("dtype", ["f4", "f8"])
 def test_elementwise_functions_match_scipy(dtype):
+    need_dtype(dtype)
     wide = np.append(np.linspace(-4, 4, 3000), EDGES).astype(dtype)
     unit = np.concatenate([np.linspace(0, 1, 3000), [1e-30, 0.5 + 1e-7], EDGES]).astype(dtype)
     inputs = dict.fromkeys(["erf", "erfc", "expit", "ndtr"], (wide,))
@@ -63,7 +65,7 @@ def test_softmax_is_one_kernel_and_dtypes_follow_scipy():
     with pf.profile() as profile:
         pf.flush(pf.special.softmax(x * 2, -1))
     assert profile.launches == 1
-    assert pf.special.expit(np.int8([1])).dtype == pf.special.xlogy(2, 3).dtype == np.float64
+    assert pf.special.expit(np.int8([1])).dtype == pf.special.xlogy(2, 3).dtype == held("f8")
     assert pf.special.xlogy(2.0, x).dtype == np.float32
     assert pf.special.logit(x.astype("f2")).dtype == np.float16
     with pytest.raises(TypeError, match="complex"):

@@ -5,6 +5,7 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 import targets
+from precision import need_dtype
 
 import pyfuse_cl as pf
 from benchmarks import reference, workloads
@@ -38,16 +39,15 @@ SIZES = {
 
 def allowed_launches(name, plan, target):
     schedules = targets.schedules_of(plan)
-    split = any(isinstance(s, StagedSchedule) and s.teams.splits > 1 for s in schedules)
-    return WORKLOADS[name].kernels + split + (name == "dense_gelu" and target.kind == "cpu")
+    splits = sum(isinstance(s, StagedSchedule) and s.teams.splits > 1 for s in schedules)
+    return WORKLOADS[name].kernels + splits + (name == "dense_gelu" and target.kind == "cpu")
 
 
 @pytest.mark.parametrize("odd", [False, True], ids=["round", "odd"])
 @pytest.mark.parametrize("name", WORKLOADS)
 def test_a_workload_is_right_within_its_launches_and_then_steady(device, name, odd):
     workload, target = WORKLOADS[name], targets.target_of(device)
-    if workload.dtype == "float64" and not target.float64:
-        pytest.skip("the device has no float64")
+    need_dtype(workload.dtype)
     hosts = workload.inputs(SIZES[name][odd])
     for _ in range(2):
         arrays = [pf.asarray(host) for host in hosts]

@@ -1,6 +1,7 @@
 """Compares arrays with NumPy's: values, and all that can be seen without reading them."""
 
 import numpy as np
+from precision import fitted, held, ulps_for
 
 import pyfuse_cl as pf
 
@@ -9,13 +10,14 @@ DTYPES = [np.dtype(code) for code in "?bhilBHILefd"]
 
 def steps(x):
     """The strides that matter: those of an empty array or of an axis of extent 1 never do."""
-    return [stride for stride, n in zip(x.strides, x.shape, strict=True) if n != 1 and x.size]
+    pairs = zip(x.strides, x.shape, strict=True)
+    return [stride / x.itemsize for stride, n in pairs if n != 1 and x.size]
 
 
 def assert_described_alike(actual, expected, note=""):
     expected = np.asarray(expected)
     assert type(actual) is pf.Array, note
-    assert (actual.dtype, actual.shape) == (expected.dtype, expected.shape), note
+    assert (actual.dtype, actual.shape) == (held(expected.dtype), expected.shape), note
     assert steps(actual) == steps(expected), note
 
 
@@ -25,8 +27,10 @@ def assert_matches(*pairs, ulps=0):
     for number, (actual, expected) in enumerate(pairs):
         note = f"pair {number}"
         assert_described_alike(actual, expected, note)
-        if ulps and actual.dtype.kind == "f":
-            tolerance = ulps * np.finfo(actual.dtype).eps
+        expected = np.asarray(expected)
+        allowed = ulps_for(expected, ulps if actual.dtype.kind == "f" else 0)
+        if allowed:
+            tolerance = allowed * np.finfo(actual.dtype).eps
             np.testing.assert_allclose(np.asarray(actual), expected, tolerance, err_msg=note)
         else:
             np.testing.assert_array_equal(np.asarray(actual), expected, note, strict=True)
@@ -34,6 +38,7 @@ def assert_matches(*pairs, ulps=0):
 
 def assert_same_results(function, *hosts, ulps=0):
     """Checks `function(xp, *arrays)`, which returns a list of arrays, on copies of `hosts`."""
+    hosts = list(map(fitted, hosts))
     with np.errstate(all="ignore"):
         expected = function(np, *[host.copy(order="K") for host in hosts])
     actual = function(pf, *map(pf.asarray, hosts))
@@ -45,6 +50,7 @@ def assert_recorded_alike(function, *hosts):
 
     Nothing is read, so nothing is compiled, and a test can afford thousands of cases.
     """
+    hosts = list(map(fitted, hosts))
     note = str([(host.dtype.name, host.shape, host.strides) for host in hosts])
     arrays = [pf.asarray(host) for host in hosts]
     try:

@@ -7,6 +7,7 @@ import pickle
 import numpy as np
 import pytest
 from numpy_checks import DTYPES, assert_matches, assert_recorded_alike, assert_same_results, numbers
+from precision import held, need_dtype
 
 import pyfuse_cl as pf
 from pyfuse_cl.handle import storage
@@ -46,6 +47,7 @@ def assert_close(actual, expected, ulps, note=""):
 
 @pytest.mark.parametrize("dtype", ["complex64", "complex128"])
 def test_values_survive_the_round_trip_bit_for_bit(dtype):
+    need_dtype(dtype)
     host = awkward(dtype)[:2000].reshape(40, 50)
     for given in (host, host.T, host[::-2, 3:], host[3, 4], host[:0]):
         assert np.asarray(pf.asarray(given)).tobytes() == np.asarray(given).tobytes()
@@ -110,6 +112,7 @@ def test_a_chain_is_one_kernel_that_stores_nothing_else():
     ],
 )
 def test_functions_match_numpy_with_special_values_and_branch_cuts(names, dtype):
+    need_dtype(dtype)
     host = awkward(dtype)
     z = pf.asarray(host)
     for name in names.split():
@@ -188,7 +191,7 @@ def test_joins_and_gathers(device):
             z[index],
             z.T[:, index[:9]],
             xp.concat([z, xp.roll(z, 3, axis=1).real]),
-            xp.pad(xp.tril(z), 1).astype("complex128"),
+            xp.pad(xp.tril(z), 1).astype(held("complex128")),
         ]
 
     assert_same_results(moves, whole((90, 40)), numbers(500, "int64", -90, 90))

@@ -5,6 +5,7 @@ import warnings
 import numpy as np
 import pytest
 from numpy_checks import assert_matches, assert_same_results, numbers
+from precision import need_dtype
 
 import pyfuse_cl as pf
 from pyfuse_cl.api.quantiles import _METHODS
@@ -18,6 +19,7 @@ def test_bincount_counts_few_bins_and_many(device):
 
 
 def test_weights_are_added_in_numpys_order():
+    need_dtype("float64")
     host, weights = numbers(5000, "i8", 0, 100), np.random.default_rng(0).random(5000)
     assert_matches((pf.bincount(host, weights), np.bincount(host, weights)))
 
@@ -74,10 +76,11 @@ def test_a_level_out_of_range_on_the_device_fails_the_result():
         float(pf.percentile(numbers(9), pf.asarray(101.0)))
 
 
-def test_interp_matches_numpy_bit_for_bit():
+@pytest.mark.parametrize("options", [{"right": 7}, {"period": 0.7}], ids=["ends", "period"])
+def test_interp_matches_numpy_bit_for_bit(options):
+    if "period" in options:
+        need_dtype("float64")  # Steep pieces magnify the rounding of `x % period`.
     rng = np.random.default_rng(0)
     xp, fp = np.sort(rng.random(20)), rng.random(20)
     x = np.concatenate([rng.uniform(-0.5, 1.5, 3000), xp, [np.nan]])
-    assert_same_results(
-        lambda m, *arrays: [m.interp(*arrays, right=7), m.interp(*arrays, period=0.7)], x, xp, fp
-    )
+    assert_same_results(lambda m, *arrays: [m.interp(*arrays, **options)], x, xp, fp)

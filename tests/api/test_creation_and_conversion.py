@@ -8,6 +8,7 @@ import pickle
 import numpy as np
 import pytest
 from numpy_checks import DTYPES, assert_matches, assert_recorded_alike, assert_same_results, numbers
+from precision import need_dtype
 
 import pyfuse_cl as pf
 from pyfuse_cl.runtime import find_device, queue_of, with_target
@@ -21,6 +22,7 @@ def device_without_float64():
 
 @pytest.mark.parametrize("dtype", DTYPES, ids=str)
 def test_host_arrays_of_any_order_strides_and_byte_order_come_back_equal(dtype):
+    need_dtype(dtype)
     base = numbers((4, 5, 6), dtype, 0, 100)
     hosts = [base, base.T, base.transpose(1, 2, 0), base[::-2, 1:, ::3], base[:0]]
     hosts += [base.astype(dtype.newbyteorder()), np.broadcast_to(base[0, 0], (3, 6))]
@@ -36,7 +38,7 @@ def test_a_read_only_memory_map_is_accepted(tmp_path):
 
 
 def test_both_directions_copy():
-    host = np.zeros(3)
+    host = np.zeros(3, "float32")
     x = pf.asarray(host)
     host[0] = 1
     np.asarray(x)[1] = 1

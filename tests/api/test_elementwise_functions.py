@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 import scipy.special
 from numpy_checks import DTYPES, assert_matches, assert_recorded_alike, assert_same_results, numbers
+from precision import held
 
 import pyfuse_cl as pf
 from pyfuse_cl.api import elementwise
@@ -72,7 +73,7 @@ def test_operators_work_from_both_sides_and_in_place():
             function = getattr(operator, f"__{name}__")
             results += [function(x, y), function(3, y)]
         for name in OPERATORS:
-            target = x.astype("float64") if name == "truediv" else x.copy()
+            target = x.astype(held("float64")) if name == "truediv" else x.copy()
             assert getattr(operator, f"__i{name}__")(target, y) is target
             results.append(target)
         return results
@@ -169,6 +170,6 @@ def test_operands_that_do_not_fit_are_refused_and_harm_nothing():
         x + pf.ones(4)
     with pytest.raises(ValueError, match=r"\(2, 3\)"):
         x += pf.ones((2, 3))
-    with pytest.raises(TypeError, match="complex128"):
+    with pytest.raises(TypeError, match=held("complex128").name):
         x *= 1j
     assert x.tolist() == [2, 2, 2]

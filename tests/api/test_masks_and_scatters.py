@@ -78,7 +78,7 @@ def test_index_arrays_write_as_numpys_do():
 
 
 def test_a_small_scatter_works_in_place():
-    x, index = pf.asarray(np.zeros(2**20, "f8")), pf.asarray([5, 9])
+    x, index = pf.asarray(np.zeros(2**20, "i8")), pf.asarray([5, 9])
     with pf.profile() as profile:
         x[index] = 1.0
         pf.flush(x)

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from numpy_checks import assert_matches, assert_recorded_alike, assert_same_results
+from precision import held
 
 import pyfuse_cl as pf
 
@@ -59,7 +60,7 @@ def test_each_width_of_key_sorts_in_both_directions(device, dtype, check):
 
 
 def test_the_other_dtypes_sort():
-    for dtype in ["u1", "i2", "u2", "i4", "u4", "u8", "f8"]:
+    for dtype in ["u1", "i2", "u2", "i4", "u4", "u8", held("f8")]:
         check_sort(awkward((9, 300), dtype), descending=True)
 
 

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from numpy_checks import assert_matches, assert_recorded_alike, assert_same_results, numbers
+from precision import held, need_dtype
 
 import pyfuse_cl as pf
 
@@ -19,13 +20,15 @@ def test_inspection_describes_the_current_device(device):
     info, reference = pf.__array_namespace_info__(), np.__array_namespace_info__()
     assert info.default_device() is device
     assert info.devices() == tuple(pf.devices())
-    assert info.default_dtypes() == reference.default_dtypes()
+    assert info.default_dtypes() == {k: held(d) for k, d in reference.default_dtypes().items()}
     for kind in (None, "integral", ("bool", "complex floating")):
-        assert info.dtypes(kind=kind) == reference.dtypes(kind=kind)
+        expected = {name: d for name, d in reference.dtypes(kind=kind).items() if held(d) == d}
+        assert info.dtypes(kind=kind) == expected
 
 
 @pytest.mark.parametrize("dtype", ["bool", "uint16", "float32", "complex128"])
 def test_dlpack_copies_both_ways(dtype):
+    need_dtype(dtype)
     host = numbers((30, 40), dtype, 0).T
     x = pf.from_dlpack(host)
     expected, host[...] = host.copy(order="K"), 0

@@ -8,6 +8,7 @@ from fractions import Fraction
 
 import numpy as np
 import pytest
+import targets
 
 from benchmarks.accuracy import (
     BOUNDS,
@@ -59,6 +60,8 @@ def uses_float64(case):
 @functools.cache
 def device_as(**changes):
     device = find_device(None)
+    if changes["kind"] == "cpu":
+        targets.skip_on_llvmpipe("takes minutes to compile these vectors, and is planned as a GPU")
     return with_target(device, dataclasses.replace(driver_of(device)[1], **changes))
 
 
@@ -130,6 +133,14 @@ def mistakes(case, actual, target):
     return wrong, expected
 
 
+def meets_a_subnormal(case, expected):
+    pairs = zip([*operands(case, COUNT), expected], [*case.dtypes, case.result], strict=True)
+    columns = [abs(column) for column, dtype in pairs if dtype == FLOAT32]
+    if case.name in ("fmod", "remainder", "floor_divide") and columns:
+        columns.append(np.spacing(columns[1]))  # They work in units of the divisor's last bit.
+    return np.any([(x > 0) & (x < np.finfo(FLOAT32).smallest_normal) for x in columns], axis=0)
+
+
 def rounded_fma(a, b, c, target):
     register = register_dtype(a.dtype)
     separate = a.astype(register) * b.astype(register) + c.astype(register)
@@ -163,6 +174,8 @@ def assert_right(computed, target):
     for case, actual in computed.items():
         with np.errstate(all="ignore"):
             wrong, expected = mistakes(case, actual, target)
+            if not target.subnormals:
+                wrong &= ~meets_a_subnormal(case, expected)
         if wrong.any():
             failures.append(report(case, wrong, actual, expected))
     assert not failures, "\n".join(failures)

@@ -15,6 +15,7 @@ from targets import TARGETS
 import pyfuse_cl as pf
 from benchmarks.workloads import adam
 from pyfuse_cl.codegen.launch import launches
+from pyfuse_cl.stream import tape_for
 
 AMD = ["-target", "amdgcn-amd-amdhsa", "-nogpulib", "-Xclang", "-finclude-default-header"]
 SPIR = ["-target", "spir64", "-emit-llvm", "-Xclang", "-cl-ext=-cl_khr_fp64,-__opencl_c_fp64"]
@@ -56,6 +57,7 @@ def test_every_family_fits_the_target_and_compiles_offline(name, tmp_path):
                 for launch in rendered(kernel_cases.planned(case, hosts)[1], target):
                     assert_within_limits(launch, target)
                     sources[launch.source.name] = launch.source.text
+                tape_for(None).pending.clear()  # Leaving the stream would run an index check.
     text = "\n".join(sources.values())
     assert target.float64 or "double" not in text
     assert ("asm" in text) == target.inline_ptx

@@ -24,7 +24,7 @@ def schedule_device(request):
         if not targets.target_of(native).inline_ptx:
             pytest.skip("the default device has no vendor's path to turn off")
         return targets.imposed(PORTABLE_GPU)
-    if native.kind == request.param:
+    if targets.target_of(native).kind == request.param:
         return native
     return targets.imposed(targets.CPU if request.param == "cpu" else PORTABLE_GPU)
 

@@ -52,7 +52,8 @@ def mpiexec(size, *arguments, **variables):
     """The finished job, with its output and errors in `stdout`."""
     if MPIEXEC is None:
         pytest.skip("there is no mpiexec: pip install mpich")
-    path = os.pathsep.join([str(ROOT), *filter(None, [os.environ.get("PYTHONPATH")])])
+    folders = [str(ROOT), str(ROOT / "tests"), os.environ.get("PYTHONPATH")]
+    path = os.pathsep.join(filter(None, folders))
     environment = {**OPEN_MPI, **os.environ, "PYTHONPATH": path, **variables}
     command = [MPIEXEC, "-n", str(size), sys.executable, *map(str, arguments)]
     with subprocess.Popen(

@@ -7,6 +7,7 @@ import time
 
 import numpy as np
 import pytest
+from precision import fitted
 from rank_launchers import own_context
 
 import pyfuse_cl as pf
@@ -175,7 +176,7 @@ def dtypes_and_lists(comm):
     same(comm.allgather(pf.asarray(hosts[4][comm.rank]).T), np.concatenate(transposed))
     for dtype, op in [(bool, "sum"), (bool, "min"), (np.float16, "mean"), (np.int32, "mean")]:
         own = everyones(comm, 21, dtype)
-        same(comm.allreduce(own[comm.rank], op), NUMPY[op](own, axis=0))
+        same(comm.allreduce(own[comm.rank], op), fitted(NUMPY[op](own, axis=0)))
     same(comm.allgather(np.int32(comm.rank)), np.arange(comm.size, dtype=np.int32))
 
 

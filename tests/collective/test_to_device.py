@@ -6,6 +6,7 @@ import dataclasses
 import numpy as np
 import pyopencl as cl
 import pytest
+import targets
 from rank_launchers import own_context
 
 import pyfuse_cl as pf
@@ -67,6 +68,7 @@ def test_a_large_move_through_pinned_memory_is_a_snapshot():
 @pytest.mark.timeout(60, method="thread")  # A failure is a wait inside the driver.
 @pytest.mark.parametrize("busy", [0, 1])
 def test_a_move_waits_for_neither_device(busy):
+    targets.skip_on_llvmpipe("is waited for at each launch, to learn whether it cut a loop short")
     x = pf.asarray(HOST)
     np.asarray((x + 1).to_device(own_context(1)) + 1)
     with held_up(own_context(busy)):

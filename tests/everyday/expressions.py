@@ -3,6 +3,7 @@
 import warnings
 
 import numpy as np
+from precision import fitted, held, ulps_for
 
 import pyfuse_cl as pf
 
@@ -28,8 +29,8 @@ def run(module, line):
     """The value of the last of the statements that `; ` separates, on fresh copies of the data."""
     *statements, last = line.split("; ")
     used = compile(line, "<case>", "exec").co_names
-    scope = {name: module.array(host) for name, host in DATA.items() if name in used}
-    scope |= {"np": module, "numpy": np}
+    scope = {name: module.array(fitted(host)) for name, host in DATA.items() if name in used}
+    scope |= {"np": module, "numpy": np, "widest": held("f8")}
     with warnings.catch_warnings():
         warnings.simplefilter("ignore" if module is np else "error")
         exec("\n".join(statements), scope)
@@ -44,7 +45,7 @@ def _pairs(line, actual, expected):
         assert (type(actual), actual) == (type(expected), expected), line
         return []
     assert type(actual) is pf.Array, line
-    assert (actual.dtype, actual.shape) == (expected.dtype, expected.shape), line
+    assert (actual.dtype, actual.shape) == (held(expected.dtype), expected.shape), line
     assert pf.isscalar(actual) == np.isscalar(expected), line
     return [(line, actual, expected)]
 
@@ -65,9 +66,10 @@ def check_values(text, ulps=0):
         pf.flush(*[actual for _, actual, _ in pairs])
     assert p.host_calls == 0
     for line, actual, expected in pairs:
-        if ulps and expected.dtype.kind in "fc":
+        allowed = ulps_for(expected, ulps)
+        if allowed and expected.dtype.kind in "fc":
             scale = np.abs(expected[np.isfinite(expected)]).max(initial=0)
-            bound = ulps * np.finfo(expected.dtype).eps * scale
+            bound = allowed * np.finfo(actual.dtype).eps * scale
             np.testing.assert_allclose(np.asarray(actual), expected, 0, bound, err_msg=line)
         else:
             np.testing.assert_array_equal(np.asarray(actual), expected, line)

@@ -2,6 +2,7 @@
 
 import numpy as np
 from expressions import DATA, check_descriptions, check_errors, check_values
+from precision import fitted
 
 import pyfuse_cl as pf
 
@@ -158,7 +159,7 @@ def test_dtypes_and_shapes_of_rarer_calls():
         np.cov(m[:1], rowvar=False), np.average(i), np.average(v, weights=w), np.average(t, (0, 1))
         np.gradient(i), np.gradient(v, 2), np.gradient(t, 1, 2, 3), np.gradient(v, w)
         np.einsum("i,i", i, v), np.einsum("i->", i > 0), np.einsum("i,j", v[:0], w), np.kron(2, i)
-        np.einsum("i,i", v, v, dtype="f8"), np.einsum("ij,ij,ij", *[g.astype("f2")] * 3)
+        np.einsum("i,i", v, v, dtype=widest), np.einsum("ij,ij,ij", *[g.astype("f2")] * 3)
         np.inner(t, t), np.inner(v, 2), np.dot(t, t[0, 0]), np.convolve(i, [1, 2])
         np.convolve(z[0], v), np.tril_indices_from(m), np.diag_indices_from(m[:, :37])
         np.mgrid[:3], np.mgrid[0:1:0.25, :2], np.ogrid[:2, :3], np.r_[0:1:3j, i], np.c_[m, m[:, 0]]
@@ -223,7 +224,7 @@ def test_the_older_random_functions_draw_from_one_seeded_generator():
 
 
 def test_files_hold_what_numpy_would_write(tmp_path):
-    x = pf.asarray(DATA["m"])
+    x = pf.asarray(fitted(DATA["m"]))
     with pf.profile() as p:
         np.save(tmp_path / "a.npy", x)
         pf.savetxt(tmp_path / "a.txt", x)

@@ -5,6 +5,7 @@ import weakref
 import numpy as np
 import pytest
 from expressions import check_descriptions, check_errors, check_values
+from precision import held
 
 import pyfuse_cl as pf
 from pyfuse_cl.api import mathematical
@@ -29,7 +30,7 @@ def test_out_and_where_of_ufuncs():
     check_values("""
         np.add(v, w, v) is v, np.negative(w[::-1], out=(w,)) is w, v, w
         np.divide(w, v, out=np.zeros_like(v), where=v != 0)
-        np.multiply(n[:, 0], 2, out=m), np.add(i, i, dtype="f8"), np.clip(v, 0, 3, out=w)
+        np.multiply(n[:, 0], 2, out=m), np.add(i, i, dtype=widest), np.clip(v, 0, 3, out=w)
         np.multiply(i, 0.5, out=i, casting="unsafe")
     """)
 
@@ -101,7 +102,7 @@ def test_numpys_other_ufuncs_promote_as_numpys_do(name):
             with pytest.raises(TypeError):
                 getattr(pf, name)(*hosts)
         else:
-            assert getattr(pf, name)(*hosts).dtype == expected
+            assert getattr(pf, name)(*hosts).dtype == held(expected)
 
 
 def test_a_scalar_that_bounds_a_slice_is_not_kept():

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 import scipy.special
 from expressions import check_values
+from precision import fitted, held
 
 import pyfuse_cl as pf
 
@@ -14,17 +15,18 @@ def test_numpys_functions_give_arrays_on_the_device():
     check_values("""
         numpy.sum(m, axis=1), numpy.concatenate([v, w]), numpy.where(v > 0, v, 0), numpy.ndim(v)
         numpy.add.reduce(m), numpy.add(v, 1, out=w), numpy.linalg.norm(m, 1), numpy.zeros_like(m)
-        numpy.dot(numpy.ones(37), m), numpy.clip(v, a_min=0, a_max=1), numpy.allclose(v, v)
+        numpy.dot(numpy.ones(37, widest), m), numpy.clip(v, a_min=0, a_max=1), numpy.allclose(v, v)
         numpy.lib.stride_tricks.sliding_window_view(v, 2), numpy.reshape(m, -1), numpy.divmod(i, 3)
     """)
 
 
 def test_numpys_and_scipys_ufuncs_run_nothing_until_read():
-    x = pf.asarray(np.ones(5000))
+    x = pf.asarray(fitted(np.ones(5000)))
     with pf.profile() as p:
         total = np.sum(scipy.special.erf(np.sin(x)))
     assert (p.launches, p.host_calls, p.bytes_to_host) == (0, 0, 0)
-    assert float(total) == pytest.approx(5000 * scipy.special.erf(np.sin(1)), rel=1e-13)
+    expected = 5000 * scipy.special.erf(np.sin(1))
+    assert float(total) == pytest.approx(expected, rel=450 * float(np.finfo(x.dtype).eps))
 
 
 @pytest.mark.parametrize(
@@ -37,7 +39,7 @@ def test_numpys_and_scipys_ufuncs_run_nothing_until_read():
     ],
 )
 def test_a_call_with_no_counterpart_warns_by_name_and_is_counted(name, call):
-    host = np.array([0.0, 1, 2, 0])
+    host = fitted(np.array([0.0, 1, 2, 0]))
     with pf.profile() as p, pytest.warns(RuntimeWarning, match=f"numpy's {name} is not") as caught:
         result = call(pf.asarray(host))
     assert (p.host_calls, caught[0].filename) == (1, __file__)
@@ -48,7 +50,7 @@ def test_a_fallback_loses_no_write():
     x, out = pf.asarray([1.0, 2.0]), pf.zeros(2)
     with pytest.warns(RuntimeWarning):
         assert np.spacing(x, out=out) is out
-    assert out.tolist() == np.spacing([1.0, 2.0]).tolist()
+    assert out.tolist() == np.spacing(np.array([1, 2], held(float))).tolist()
     with pytest.warns(RuntimeWarning), pytest.raises(ValueError, match="read-only"):
         np.trim_zeros(x)[0] = 5
 

@@ -13,6 +13,7 @@ import scipy.special
 import scipy.stats
 import sklearn
 import xarray
+from precision import fitted
 from sklearn import decomposition, linear_model, metrics, preprocessing
 
 import pyfuse_cl as pf
@@ -51,11 +52,13 @@ WITH_DISPATCH = {
 
 
 def check(name, compute):
-    expected = compute(X, Y)
-    results = compute(pf.asarray(X), pf.asarray(Y))
+    x, y = fitted(X), fitted(Y)
+    expected = compute(x.astype(float), y.astype(float))
+    results = compute(pf.asarray(x), pf.asarray(y))
+    tolerance = {"float64": 1e-11, "float32": 1e-4}[x.dtype.name]
     for actual, wanted in zip(results, expected, strict=True):
         assert type(actual) is pf.Array, name
-        np.testing.assert_allclose(np.asarray(actual), wanted, 1e-11, 1e-11, err_msg=name)
+        np.testing.assert_allclose(np.asarray(actual), wanted, tolerance, tolerance, err_msg=name)
 
 
 @pytest.mark.parametrize("name", WITH_NO_SETTING)

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from precision import need_dtype
 
 import pyfuse_cl as pf
 from pyfuse_cl.runtime import find_device, queue_of, with_target
@@ -41,6 +42,7 @@ def test_a_pickle_holds_only_a_views_elements_and_names_one_function():
 
 
 def test_a_pickle_loads_on_the_current_device_or_says_why_not():
+    need_dtype("float64")
     narrow, wide = (pickle.dumps(pf.ones(3, dtype)) for dtype in ("f4", "f8"))
     native = find_device(None)
     other = with_target(native, dataclasses.replace(queue_of(native).target, float64=False))

@@ -2,10 +2,11 @@
 
 import numpy
 import pytest
+from precision import fitted, has_float64
 
 import pyfuse_cl as pf
 
-POINTS = numpy.random.default_rng(1).normal(size=(600, 3))
+POINTS = fitted(numpy.random.default_rng(1).normal(size=(600, 3)))
 
 
 def k_means(np):
@@ -74,6 +75,9 @@ def price_history(np):
     "program", [k_means, softmax_regression, conjugate_gradient, mandelbrot, price_history]
 )
 def test_a_program_runs_unchanged(program):
+    tolerances = (1e-10, 1e-13) if has_float64() else (1e-4, 1e-6)
     for actual, expected in zip(program(pf), program(numpy), strict=True):
         assert type(actual) is pf.Array
-        numpy.testing.assert_allclose(numpy.asarray(actual), expected, 1e-10, 1e-13, strict=True)
+        numpy.testing.assert_allclose(
+            numpy.asarray(actual), fitted(numpy.asarray(expected)), *tolerances, strict=True
+        )

@@ -91,6 +91,7 @@ def test_measuring_the_bandwidth_is_in_no_profile_and_flushes_nothing():
 
 
 def test_the_trace_has_tracks_for_the_host_kernels_and_transfers(device, tmp_path):
+    targets.skip_on_llvmpipe("gives every command the same made-up times")
     host = np.ones(2**21, np.float32)
     with pf.profile() as profile:
         small, large = pf.asarray(host[:64]), pf.asarray(host)

@@ -8,6 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import pytest
+import targets
 
 from pyfuse_cl.__main__ import main
 from pyfuse_cl.fusion.tuning import choices_for, default_tuning, tuning_for
@@ -21,6 +22,7 @@ FASTER = (("pointwise_group_size", 64),)
 @pytest.fixture
 def search(monkeypatch):
     """Tunes a small GPU's group size on two real probes, with the times that a test supplies."""
+    targets.skip_on_llvmpipe("allows none of the group sizes that are tuned")
     monkeypatch.setattr(tuner, "probe_elements", lambda target: 0)
     monkeypatch.setattr(tuner, "choices_for", lambda target: {"pointwise_group_size": (64, 128)})
     monkeypatch.setattr(tuner, "PROBES", ("chain", "bytes"))

@@ -38,6 +38,10 @@ def fresh_queue(**limits):
     return queue_of(with_target(device, dataclasses.replace(queue_of(device).target, **limits)))
 
 
+def many_steps(queue):
+    return 10**4 if "llvmpipe" in queue.device.name else 10**6  # It cuts long loops short.
+
+
 def launch(kernel, buffers, count, amount=0.0, steps=0):
     group = 16 if count % 16 == 0 else 1
     kernel.launch(buffers, struct.pack("fi", amount, steps), count // group, group, "k", 8 * count)

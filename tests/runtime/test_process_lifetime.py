@@ -28,7 +28,7 @@ def test_a_fork_works_before_first_use_and_advises_spawn_after():
         queue = fresh_queue()
         add, slow = queue.build([ADD, SLOW], False)
         buffer = queue.upload(np.ones(1, np.float32))
-        launch(slow, [buffer, buffer], 1, steps=10**6)
+        launch(slow, [buffer, buffer], 1, steps=many_steps(queue))
         pending = queue.download(buffer, 0, np.empty(1, np.float32))
         in_child(compute)
         in_child(lambda: launch(add, [buffer, buffer], 1))
@@ -71,7 +71,7 @@ def test_exit_with_work_in_flight_is_clean():
         for kind in ("cpu", "gpu"):
             queue = fresh_queue(kind=kind)
             buffer = queue.upload(np.ones(16, np.float32))
-            launch(*queue.build([SLOW], False), [buffer, buffer], 16, steps=10**6)
+            launch(*queue.build([SLOW], False), [buffer, buffer], 16, steps=many_steps(queue))
             queue.download(buffer, 0, np.empty(16, np.float32))
         print("leaving")
     """

@@ -8,7 +8,7 @@ from runtime_support import ADD, added, fresh_queue, output_of, source, start_py
 
 from pyfuse_cl.errors import BuildError
 from pyfuse_cl.report.profile import profile
-from pyfuse_cl.runtime import DiskCache, programs
+from pyfuse_cl.runtime import DiskCache, mesa, programs
 
 SCALE = source("scale", "to[i] = from[i] * c.amount;")
 
@@ -108,7 +108,9 @@ def test_a_failed_build_names_the_device_the_log_and_the_saved_source():
     with pytest.raises(BuildError, match="undeclared_name") as caught:
         queue.build([broken], False)
     assert queue.device.name in str(caught.value)
-    assert Path(re.search("Source: (.*)", str(caught.value))[1]).read_text() == broken.text
+    saved = Path(re.search("Source: (.*)", str(caught.value))[1]).read_text()
+    guard = "llvmpipe" in queue.device.name
+    assert saved == (mesa.guarded(broken.name, broken.text, True).text if guard else broken.text)
     assert added(queue, *queue.build([ADD], False), 1) == [2, 3, 4]
 
 

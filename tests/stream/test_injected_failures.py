@@ -95,9 +95,9 @@ def test_a_refused_kernel_is_retried_more_cautiously_with_one_warning(monkeypatc
     assert len(caught) == 1
 
 
-def test_kernels_that_allow_only_32_work_items_still_run(monkeypatch):
+def test_kernels_that_allow_only_16_work_items_still_run(monkeypatch):
     device = targets.impose(targets.TARGETS["amd-rdna"])
     x = pf.asarray([1, 2, 3], device=device)
-    monkeypatch.setattr(Kernel, "max_group_size", property(lambda self: 32, lambda self, _: None))
-    with pytest.warns(RuntimeWarning, match="allows it 32"):
+    monkeypatch.setattr(Kernel, "max_group_size", property(lambda self: 16, lambda self, _: None))
+    with pytest.warns(RuntimeWarning, match="allows it 16"):
         assert (x * 2 + 1).tolist() == [3, 5, 7]
