@@ -38,12 +38,12 @@ def random_target(chance):
 
 
 def arbitrary_prices(seed):
-    """Nearly every legal merge pays, and any schedule may win, however slow it would be."""
+    """Nearly every legal merge pays, and any schedule may win, short of one that takes minutes."""
 
     def launches(schedule):
         traits = (seed, type(schedule).__name__, schedule.phases, schedule.group_size)
         traits += (len(schedule.kernel.expressions), f"{schedule.seconds:.6g}")
-        return 1 + zlib.crc32(repr(traits).encode()) / 2**32
+        return 1 + zlib.crc32(repr(traits).encode()) / 2**32 + 100 * (schedule.seconds > 0.05)
 
     return launches
 
