@@ -1,4 +1,10 @@
 ## Exchanges between the work-items that share a row. Every item of the group must reach them.
+<%! from pyfuse_cl.codegen.spelling import register_type %>
+
+## A read whose value outlives a barrier. PoCL 7 would repeat it after the barrier, too late.
+<%def name="held(array, dtype, width, index)">\
+((volatile __local ${register_type(dtype, width)} *)${array})[${index}]\
+</%def>
 
 ## Leaves the fold of all members' totals in every member.
 <%def name="combine(team, total)">
@@ -23,8 +29,8 @@
         }
         barrier(CLK_LOCAL_MEM_FENCE);
     }
-  % for array, name in pairs:
-    ${name} = ${array}[local_id - member * ${pitch}];
+  % for array, (name, dtype) in zip(arrays, total.fields):
+    ${name} = ${held(array, dtype, total.width, f"local_id - member * {pitch}")};
   % endfor
     barrier(CLK_LOCAL_MEM_FENCE);
 % endif
@@ -88,14 +94,14 @@
     ${array}[local_id] = own;
     barrier(CLK_LOCAL_MEM_FENCE);
     for (int distance = 1; distance < ${team.size}; distance *= 2) {
-        const ${total.type} earlier = member >= distance ? ${array}[local_id - distance] : ${total.identity};
+        const ${total.type} earlier = member >= distance ? ${held(array, total.dtype, 1, "local_id - distance")} : ${total.identity};
         barrier(CLK_LOCAL_MEM_FENCE);
         own = ${total.combined("earlier", "own")};
         ${array}[local_id] = own;
         barrier(CLK_LOCAL_MEM_FENCE);
     }
-    const ${total.type} before = member > 0 ? ${array}[local_id - 1] : ${total.identity};
-    const ${total.type} whole = ${array}[local_id - member + ${team.size} - 1];
+    const ${total.type} before = member > 0 ? ${held(array, total.dtype, 1, "local_id - 1")} : ${total.identity};
+    const ${total.type} whole = ${held(array, total.dtype, 1, f"local_id - member + {team.size} - 1")};
     barrier(CLK_LOCAL_MEM_FENCE);
 % endif
 </%def>
