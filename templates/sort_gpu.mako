@@ -172,7 +172,9 @@
     ${group_scan.exclusive(k, "in_row", "lower_in_row", "row_total")}
     for (int d = 0; d < ${owned}; ++d) next[d] += lower_in_row;
 
-    for (${k.index} start = first; start < end; start += ${k.tile}) {
+    ## No chunk is empty, and PoCL 5 miscompiles this loop if it might be skipped.
+    ${k.index} start = first;
+    do {
         ## A team takes a consecutive part of the tile, and its members take turns.
         const ${k.index} own = start + team * ${k.team * k.per_item} + member;
         ${k.key} bits[${k.per_item}];
@@ -247,5 +249,5 @@
                 ${k.put("to", "moved", "staged_origins[place]")}
             }
         }
-    }
+    } while ((start += ${k.tile}) < end);
 </%def>
