@@ -47,7 +47,11 @@ __kernel void ${k.name}(
         ${choose(form)}
         ${form.body}
     % if "barrier(" in form.body:
-        ## In a branch with barriers, PoCL can lose what single work-items do after the last one.
+        ## In a branch with barriers, PoCL can lose what single work-items do after the last one, or
+        ## have idle ones do it too. A store that all must make, then a barrier, prevents both.
+        #ifdef POCL_DEVICE_ADDRESS_BITS
+        volatile int rejoined = 0;
+        #endif
         barrier(CLK_LOCAL_MEM_FENCE);
     % endif
     ${"}" if loop.last else ""}
