@@ -2,6 +2,9 @@
 
 import typing as _typing
 
+from pyfuse_cl import native as _native  # noqa: F401  It must come first.
+
+# isort: split
 from pyfuse_cl import collective, fft, lib, linalg, random, special
 from pyfuse_cl.api.aliases import (
     absolute,

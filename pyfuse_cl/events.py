@@ -18,7 +18,7 @@ from pyfuse_cl.caller import Line, calling_line
 CounterName = Literal[
     "launches", "compiles", "searches", "host_calls", "bytes_to_device", "bytes_to_host"
 ]
-Activity = Literal["read", "synchronize", "search", "compile", "host call"]
+Activity = Literal["record", "read", "synchronize", "wait", "plan", "search", "compile", "host call"]
 
 MOST_SPANS = 200_000
 _MOST_UNREAD_TIMERS = 64
@@ -189,6 +189,10 @@ def count(name: CounterName, amount: int = 1) -> None:
             for record in _listeners():
                 record.counts[name] += amount
                 record.add_to_line(line, "host call", amount, math.nan)
+
+
+def recorded() -> None:
+    pass
 
 
 def launched(label: str, bytes_moved: int, timer: Timer) -> None:

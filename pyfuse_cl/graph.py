@@ -8,21 +8,20 @@ out in C order; a result in another order is an instruction on permuted axes.
 from __future__ import annotations
 
 import enum
-import math
 from dataclasses import dataclass
-from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from pyfuse_cl.layout import Layout, Shape
 from pyfuse_cl.ops import Op
-from pyfuse_cl.promotion import NO_COMPLEX
 
 DType = np.dtype[Any]
 
 
 class Kind(enum.Enum):
+    __hash__ = object.__hash__  # An enum's own is written in Python, and recording hashes kinds.
+
     MAP = "map"
     """`op` of the operands at each point. With no `op`, the one operand itself: a copy, a cast or,
     from a scalar, a fill."""
@@ -92,7 +91,13 @@ class Indexed(NamedTuple):
 
 @dataclass(frozen=True, eq=False, slots=True)
 class Instruction:
-    """An op without its data. Made by `instruction`, so that plan keys can compare identities."""
+    """An op as the planner sees it, with all its extents, strides and offsets.
+
+    `shape` has no zero extent, and `axes` ascend. A fold accumulates in its operand's dtype; on
+    bools, "sum" and "max" are `any` and "prod" and "min" are `all`. "argmin" and "argmax" give the
+    int64 position, in C order over `axes`. Operand 0 of an update or a scatter has the layout
+    `dense((size of its storage,))`.
+    """
 
     kind: Kind
     dtype: DType
@@ -104,51 +109,7 @@ class Instruction:
     region: Layout | None
     indexed: tuple[Indexed, ...]
     size: int  # elements in the result
-
-    @property
-    def name(self) -> str:
-        if self.op is not None:
-            return self.op.name
-        if self.kind is Kind.MAP:
-            return "copy" if self.operands[0].layout else "fill"
-        if self.kind is Kind.REDUCE:
-            return "dot" if len(self.operands) == 2 else str(self.fold)
-        return f"cumulative_{self.fold}" if self.kind is Kind.SCAN else self.kind.value
-
-
-@lru_cache(maxsize=16384)
-def instruction(
-    kind: Kind,
-    dtype: DType,
-    shape: Shape,
-    operands: tuple[Operand, ...] = (),
-    *,
-    op: Op | None = None,
-    fold: str | None = None,
-    axes: Shape = (),
-    region: Layout | None = None,
-    indexed: tuple[Indexed, ...] = (),
-) -> Instruction:
-    """The shared instruction with these fields.
-
-    `shape` has no zero extent: callers settle empty work themselves. `axes` ascend. A fold
-    accumulates in its operand's dtype; on bools, "sum" and "max" are `any` and "prod" and "min" are
-    `all`. "argmin" and "argmax" give the int64 position, in C order over `axes`. Operand 0 of an
-    update or a scatter has the layout `dense((size of its storage,))`.
-    """
-    if dtype.kind == "c" or any(operand.dtype.kind == "c" for operand in operands):
-        raise TypeError(NO_COMPLEX)
-    if kind in (Kind.UPDATE, Kind.SCATTER):
-        whole = operands[0].layout
-        assert whole is not None
-        size = whole.shape[0]
-    elif kind in (Kind.COMPRESS, Kind.COUNT):
-        size = indexed[0].extent
-    elif kind is Kind.REDUCE:
-        size = math.prod(extent for axis, extent in enumerate(shape) if axis not in axes)
-    else:
-        size = 1 if kind is Kind.CHECK else math.prod(shape)
-    return Instruction(kind, dtype, shape, operands, op, fold, axes, region, indexed, size)
+    name: str
 
 
 class Options(NamedTuple):

@@ -17,12 +17,7 @@ class Layout(NamedTuple):
 
 def dense_strides(shape: Shape) -> Shape:
     """The strides of a C-ordered array."""
-    strides = []
-    step = 1
-    for extent in reversed(shape):
-        strides.append(step)
-        step *= extent or 1
-    return tuple(reversed(strides))
+    return ordered_strides(shape, None)
 
 
 def dense(shape: Shape) -> Layout:
@@ -30,14 +25,19 @@ def dense(shape: Shape) -> Layout:
     return Layout(0, shape, dense_strides(shape))
 
 
-def ordered(shape: Shape, order: Sequence[int]) -> Layout:
-    """The layout that fills its storage with the axes nested as in `order`, outermost first."""
+def ordered_strides(shape: Shape, order: Sequence[int] | None) -> Shape:
+    """Those that fill storage with the axes nested as in `order`, outermost first, or in C order."""
     strides = [0] * len(shape)
     step = 1
-    for axis in reversed(order):
+    for place in range(len(shape) - 1, -1, -1):
+        axis = place if order is None else order[place]
         strides[axis] = step
         step *= shape[axis] or 1
-    return Layout(0, shape, tuple(strides))
+    return tuple(strides)
+
+
+def ordered(shape: Shape, order: Sequence[int]) -> Layout:
+    return Layout(0, shape, ordered_strides(shape, order))
 
 
 def permuted(layout: Layout, axes: Sequence[int]) -> Layout:
@@ -58,6 +58,8 @@ def flipped(layout: Layout, axes: Iterable[int]) -> Layout:
 
 def broadcast_shapes(*shapes: Shape) -> Shape:
     """The shape that all of `shapes` stretch to."""
+    if len(shapes) == 1 or (len(shapes) == 2 and shapes[0] == shapes[1]):
+        return shapes[0]
     result = [1] * max(map(len, shapes), default=0)
     for shape in shapes:
         for axis, extent in enumerate(shape, len(result) - len(shape)):
@@ -69,19 +71,25 @@ def broadcast_shapes(*shapes: Shape) -> Shape:
     return tuple(result)
 
 
-def broadcast(layout: Layout, shape: Shape) -> Layout:
-    """`layout` stretched to `shape`.
+def stretched(own: Shape, strides: Shape, shape: Shape) -> Shape:
+    """The strides of an array of shape `own` once it is broadcast to `shape`.
 
-    Axes of extent 1 get stride 0 even if they stay so, which gives equal work equal layouts.
+    Axes of extent 1 get stride 0 even if they stay so, which gives equal work equal strides.
     """
-    added = len(shape) - len(layout.shape)
-    if added < 0 or any(
-        extent not in (1, wanted)
-        for extent, wanted in zip(layout.shape, shape[added:], strict=True)
-    ):
-        raise ValueError(f"could not broadcast an array from shape {layout.shape} into {shape}")
-    strides = [0 if n == 1 else step for n, step in zip(layout.shape, layout.strides, strict=True)]
-    return Layout(layout.offset, shape, (0,) * added + tuple(strides))
+    if own == shape and 1 not in own:
+        return strides
+    result = [0] * len(shape)
+    added = len(shape) - len(own)
+    for axis in range(len(own)):
+        if added < 0 or (own[axis] != 1 and own[axis] != shape[added + axis]):
+            raise ValueError(f"could not broadcast an array from shape {own} into {shape}")
+        if own[axis] != 1:
+            result[added + axis] = strides[axis]
+    return tuple(result)
+
+
+def broadcast(layout: Layout, shape: Shape) -> Layout:
+    return Layout(layout.offset, shape, stretched(layout.shape, layout.strides, shape))
 
 
 def reshaped(layout: Layout, shape: Shape) -> Layout | None:
@@ -121,32 +129,59 @@ def is_dense(layout: Layout, order: Sequence[int]) -> bool:
     return True
 
 
+def _falls(strides: Shape) -> bool:
+    """Whether no stride is longer than one before it, zeros aside."""
+    last = 0
+    for stride in strides:
+        if stride:
+            if last and abs(stride) > last:
+                return False
+            last = abs(stride)
+    return True
+
+
+def nesting_of(shape: Shape, strides: Shape) -> Shape | None:
+    """The axes from the longest stride to the shortest, or None where that is plainly C order."""
+    if _falls(strides) and 0 not in strides:
+        return None
+    return _with_unit_axes_in_place(_by_falling_stride(strides), shape)
+
+
+def _by_falling_stride(strides: Shape) -> list[int]:
+    return sorted(range(len(strides)), key=lambda axis: -abs(strides[axis]))
+
+
 def storage_order(layout: Layout) -> Shape:
-    """The axes from the longest stride to the shortest: how NumPy nests a copy in order K."""
-    order = sorted(range(len(layout.shape)), key=lambda axis: -abs(layout.strides[axis]))
-    return _with_unit_axes_in_place(order, layout.shape)
+    """How NumPy nests a copy in order K."""
+    return nesting_of(layout.shape, layout.strides) or tuple(range(len(layout.shape)))
 
 
-def iteration_order(shape: Shape, layouts: Sequence[Layout]) -> Shape:
-    """How NumPy nests the result of a ufunc over `layouts`, which are broadcast to `shape`.
+def visiting_order(shape: Shape, operands: list[Shape]) -> Shape | None:
+    """How NumPy nests the result of a ufunc over operands with these strides, or None for C order.
 
     An axis moves inside another only if every operand that steps along both agrees.
     """
+    for strides in operands:
+        if not _falls(strides):
+            break
+    else:
+        return None
     order: list[int] = []
     for axis in reversed(range(len(shape))):
         place = 0
         for position, other in enumerate(order):
-            votes = [
-                abs(strides[axis]) < abs(strides[other])
-                for _, _, strides in layouts
-                if strides[axis] and strides[other]
-            ]
+            votes = [abs(own[axis]) < abs(own[other]) for own in operands if own[axis] and own[other]]
             if not all(votes):
                 break
             if votes:
                 place = position + 1
         order.insert(place, axis)
     return _with_unit_axes_in_place(order, shape)
+
+
+def iteration_order(shape: Shape, layouts: Sequence[Layout]) -> Shape:
+    """`visiting_order`, of layouts that are broadcast to `shape`."""
+    return visiting_order(shape, [layout.strides for layout in layouts]) or tuple(range(len(shape)))
 
 
 def joined_order(shape: Shape, layouts: Sequence[Layout]) -> Shape:

@@ -120,6 +120,10 @@ def cast_scalar(value: Scalar, dtype: DType) -> Scalar:
     """`value` as an element of `dtype` would hold it, or the error that NumPy gives for that."""
     if type(value) is float and dtype.kind == "f":
         return value
+    if type(value) is int:
+        lowest, highest = INTEGER_RANGES.get(dtype, (0, 1) if dtype.kind == "f" else (0, -1))
+        if lowest <= value <= highest:
+            return value
     element = np.empty(1, dtype)
     element[0] = value
     held: np.generic = element[0]

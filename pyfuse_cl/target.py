@@ -23,4 +23,5 @@ class Target:
     fma: bool = False  # fused multiply-add runs in hardware
     tensor_cores: bool = False  # with `inline_ptx`: `mma.sync` takes 16 float16 terms at a time
     inline_ptx: bool = False  # NVIDIA's assembly is accepted, and 32 work-items run in step
+    loop_limit: int = 0  # if not 0, a work-item is stopped after this many turns of its loops
     tuned: tuple[tuple[str, float], ...] = ()  # measured fields of `Tuning`, over its defaults

@@ -12,6 +12,7 @@ from pyfuse_cl.handle import Array, pairs
 from pyfuse_cl.handle.form import Role
 from pyfuse_cl.handle.shaping import Integers, as_axes
 from pyfuse_cl.layout import Shape
+from pyfuse_cl.stream.context import current
 
 
 def array(
@@ -94,7 +95,7 @@ class _Footprint:
     """Lets NumPy reason about where an array lies in its storage. The address is never read."""
 
     def __init__(self, x: Array) -> None:
-        start = x._form.layout.offset * x.itemsize
+        start = x._offset * x.itemsize
         self.__array_interface__ = {
             "version": 3,
             "typestr": x.dtype.str,
@@ -109,7 +110,9 @@ def _overlap(test: Any, a: object, b: object) -> bool:
         return bool(test(a, b))
     if not isinstance(a, Array) or not isinstance(b, Array):
         return False
-    same_storage = pairs.real_cell(a) is pairs.real_cell(b)
+    same_storage = pairs.real_cell(a).storage is pairs.real_cell(b).storage
+    if trace := current.get().trace:
+        trace.replayable = False  # The answer depends on offsets, which a replay may change.
     return same_storage and bool(test(np.asarray(_Footprint(a)), np.asarray(_Footprint(b))))
 
 

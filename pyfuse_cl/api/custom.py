@@ -13,11 +13,10 @@ from numpy.typing import ArrayLike, DTypeLike
 from pyfuse_cl.codegen.functions import Library
 from pyfuse_cl.codegen.launch import Source
 from pyfuse_cl.errors import BuildError
-from pyfuse_cl.graph import Operand
 from pyfuse_cl.handle import Array, storage
-from pyfuse_cl.handle.form import CACHE_SIZE, Form, Recipe, pointwise_recipe, result_role
+from pyfuse_cl.handle.elementwise import broadcast_together
+from pyfuse_cl.handle.form import CACHE_SIZE, Form, Recipe, dense_form, pointwise_recipe, result_role
 from pyfuse_cl.handle.transfer import as_array, as_operand
-from pyfuse_cl.layout import broadcast, broadcast_shapes, iteration_order
 from pyfuse_cl.ops import Op, custom_op
 from pyfuse_cl.promotion import (
     NO_COMPLEX,
@@ -72,7 +71,7 @@ def define_op(
         if id(tape) not in devices:
             _try_to_build(op, common, recipe.form.dtype, tape)
             devices.add(id(tape))
-        inputs = tuple(x._cell if type(x) is Array else cast_scalar(x, common) for x in operands)
+        inputs = tuple(x if type(x) is Array else cast_scalar(x, common) for x in operands)
         return storage.emit(tape, recipe, inputs)
 
     function.__name__ = function.__qualname__ = name
@@ -92,10 +91,10 @@ def _recipe(
     result = common if returns is None else supported(returns, float64)
     if "c" in (promoted.kind, common.kind, result.kind):
         raise TypeError(NO_COMPLEX)
-    shape = broadcast_shapes(*[form.shape for form in forms])
-    order = iteration_order(shape, [broadcast(form.layout, shape) for form in forms])
-    reads = [Operand(common, x.layout if isinstance(x, Form) else None) for x in kinds]
-    return pointwise_recipe(result, shape, order, reads, float64, result_role(shape), op=op), common
+    operands = [x if isinstance(x, Form) else None for x in kinds]
+    shape, order = broadcast_together(operands)
+    form = dense_form(result, shape, order, float64, result_role(shape))
+    return pointwise_recipe(form, order, operands, (common,) * len(kinds), op), common
 
 
 def _try_to_build(op: Op, dtype: DType, result: DType, tape: Tape) -> None:

@@ -44,7 +44,7 @@ def from_pyopencl(array: Any, /, *, queue: Any = None) -> Array:
     role = Role.ARRAY if writable and not _overlaps_itself(layout) else Role.READ_ONLY
     cell = adopt(tape, buffer, real_dtype(dtype))
     form = form_of(dtype, layout, tape.target.float64, role)
-    return storage.wrap(pairs.ComplexCell(cell) if dtype.kind == "c" else cell, form)
+    return storage.wrap(pairs.ComplexCell(cell) if dtype.kind == "c" else cell, form, layout.offset)
 
 
 def to_pyopencl(x: Array, /) -> Any:
@@ -55,7 +55,7 @@ def to_pyopencl(x: Array, /) -> Any:
     if not isinstance(x, Array):
         raise TypeError(f"to_pyopencl takes an Array, not {type(x).__name__}")
     buffer = hand_over(pairs.real_cell(x)) if x.size else None
-    offset = x._form.layout.offset * x.itemsize
+    offset = x._offset * x.itemsize
     described = foreign.ForeignArray(x.device, buffer, True, x.dtype, x.shape, x.strides, offset)
     with x._cell.tape.lock:
         return foreign.lend(x._cell.tape.queue, described)

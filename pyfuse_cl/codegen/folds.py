@@ -28,10 +28,9 @@ BLOCK = 128
 """Terms that one float accumulates before a compensated total takes them over."""
 
 
-def _identity(expression: Expression, dtype: DType) -> float:
-    fold = expression.fold
+def identity(fold: str, dtype: DType, scans: bool = False) -> float:
     if fold == "sum":  # NumPy's sum starts from zero, and its scan from the first element
-        return -0.0 if expression.term is Term.SCAN else 0
+        return -0.0 if scans else 0
     if fold == "prod":
         return 1
     least = fold.endswith("min")
@@ -49,7 +48,8 @@ class Accumulator:
         self._frame, self.expression, self.width = frame, expression, width
         self.dtype = register_dtype(expression.arguments[0].dtype)
         self.type = register_type(self.dtype, width)
-        self.identity = vector_literal(_identity(expression, self.dtype), self.dtype, width)
+        self._identity = identity(expression.fold, self.dtype, expression.term is Term.SCAN)
+        self.identity = vector_literal(self._identity, self.dtype, width)
         self.value = frame.name(f"{expression.fold}_")
         self.locates = expression.fold not in FOLD_OPS
         self.rounds = expression.fold == "sum" and self.dtype.kind == "f"
@@ -148,9 +148,9 @@ class Accumulator:
 
     def prefix(self, vector: str, width: int) -> str:
         """Turn the lanes of a variable into their running fold."""
-        lines, identity = [], vector_literal(_identity(self.expression, self.dtype), self.dtype, 1)
+        lines, nothing = [], vector_literal(self._identity, self.dtype, 1)
         for step in (1 << power for power in range(width.bit_length() - 1)):
-            lanes = [lane(vector, k - step) if k >= step else identity for k in range(width)]
+            lanes = [lane(vector, k - step) if k >= step else nothing for k in range(width)]
             shifted = self._frame.name("shifted")
             vector_type = register_type(self.dtype, width)
             lines.append(f"const {vector_type} {shifted} = {from_parts(lanes, self.dtype, width)};")

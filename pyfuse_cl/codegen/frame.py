@@ -39,7 +39,6 @@ class Frame:
         self.index = register_type(self.index_dtype)
         self.buffers: dict[Slot, Parameter] = {}
         self.sizes: dict[Hashable, tuple[Parameter, int]] = {}
-        self.offsets: dict[str, int] = {}  # the node that each of these sizes points into
         self.scalars: dict[Expression, Parameter] = {}
         self.local_arrays: dict[Parameter, int] = {}
         self.shuffles = False
@@ -54,13 +53,6 @@ class Frame:
         if (stem, owner) not in self.sizes:
             self.sizes[stem, owner] = (Parameter(self.index, self.name(stem)), value)
         return self.sizes[stem, owner][0].name
-
-    def offset(self, value: int, node: int | None) -> str:
-        """An offset into an array is its own argument, so that it can change alone."""
-        name = self.size("offset", value, (node, value))
-        if node is not None:
-            self.offsets[name] = node
-        return name
 
     def scalar(self, expression: Expression) -> str:
         if expression not in self.scalars:

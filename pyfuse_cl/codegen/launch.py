@@ -7,7 +7,6 @@ import re
 import struct
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import lru_cache
 from typing import NamedTuple
 
 from pyfuse_cl.codegen import matmul, routines, staged
@@ -24,9 +23,10 @@ from pyfuse_cl.fusion.fusers.routine import RoutineSchedule
 from pyfuse_cl.fusion.fusers.staged import StagedSchedule
 from pyfuse_cl.fusion.schedule import Schedule
 from pyfuse_cl.graph import DType
+from pyfuse_cl.layout import Shape
 from pyfuse_cl.target import Target
 
-_PLACEHOLDER = "KERNEL_NAME"
+NAME = "KERNEL_NAME"
 _STRUCT_CODES = {"b1": "B", "f4": "f", "f8": "d"} | {
     f"{kind}{size}": code if kind == "i" else code.upper()
     for kind in "iu"
@@ -46,27 +46,18 @@ class Scalar(NamedTuple):
     dtype: DType
 
 
-class Offset(NamedTuple):
-    """A field of `Launch.sizes` that is an offset into an array."""
-
-    start: int
-    code: str
-    part: int
-    node: int
-
-
 @dataclass(frozen=True)
 class Launch:
-    """The kernel takes `buffers`, then a struct: `sizes`, followed by `scalars` packed."""
+    """The kernel takes `buffers`, then a struct of `sizes` followed by `scalars`."""
 
     source: Source
     groups: int
     group_size: int
     buffers: tuple[tuple[int, Slot], ...]  # each with the part that it belongs to
-    sizes: bytes
-    offsets: tuple[Offset, ...]
+    sizes: tuple[int, ...]
     scalars: tuple[Scalar, ...]
-    scalar_format: str  # for the `struct` module
+    size_format: str  # for the `struct` module, as is the next
+    scalar_format: str
 
 
 @dataclass(frozen=True)
@@ -122,12 +113,7 @@ def _body(frame: Frame, schedule: Schedule, phase: int) -> str:
 
 def launches(schedules: Sequence[Schedule], target: Target) -> list[Launch]:
     """The launches of one kernel, or the one launch that several independent kernels share."""
-    return list(_launches(tuple(schedules), target))
-
-
-@lru_cache(maxsize=256)
-def _launches(schedules: tuple[Schedule, ...], target: Target) -> tuple[Launch, ...]:
-    return tuple(_launch(schedules, phase, target) for phase in range(len(schedules[0].phases)))
+    return [_launch(schedules, phase, target) for phase in range(len(schedules[0].phases))]
 
 
 def _launch(schedules: Sequence[Schedule], phase: int, target: Target) -> Launch:
@@ -149,13 +135,13 @@ def _launch(schedules: Sequence[Schedule], phase: int, target: Target) -> Launch
             members.append(Member(end, arguments.add_frame(part, frames[part])))
         forms.append(Form(body, start, members))
 
-    fields, sizes, scalars, scalar_format = arguments.layout()
+    fields, sizes, scalars, formats = arguments.layout()
     local_arrays: dict[Parameter, int] = {}
     for frame in frames:
         for array, count in frame.local_arrays.items():
             local_arrays[array] = max(count, local_arrays.get(array, 0))
     program = Program(
-        name=_PLACEHOLDER,
+        name=NAME,
         helpers=library.source(),
         shuffles=any(frame.shuffles for frame in frames),
         on_cpu=target.kind == "cpu",
@@ -167,11 +153,8 @@ def _launch(schedules: Sequence[Schedule], phase: int, target: Target) -> Launch
         forms=forms,
     )
     buffers = tuple(owner for _, owner in arguments.buffers)
-    source = _named(render("kernel.mako", k=program))
-    offsets = arguments.offsets(fields)
-    return Launch(
-        source, groups, program.group_size, buffers, sizes, offsets, scalars, scalar_format
-    )
+    source = named(render("kernel.mako", k=program))
+    return Launch(source, groups, program.group_size, buffers, sizes, scalars, *formats)
 
 
 def _parameters(frame: Frame) -> list[Parameter]:
@@ -186,7 +169,6 @@ class _Arguments:
         self._shared = shared
         self.buffers: list[tuple[Parameter, tuple[int, Slot]]] = []
         self._sizes: list[tuple[Parameter, int]] = []
-        self._arrays: dict[str, tuple[int, int]] = {}  # the part and the node, for each offset
         self._scalars: list[tuple[Parameter, Scalar]] = []
 
     def _own(self, parameter: Parameter, part: int) -> Parameter:
@@ -206,8 +188,6 @@ class _Arguments:
                 bindings.append((parameter, self._own(parameter, part).name))
         for parameter, value in frame.sizes.values():
             self._sizes.append((self._own(parameter, part), value))
-            if parameter.name in frame.offsets:
-                self._arrays[self._sizes[-1][0].name] = (part, frame.offsets[parameter.name])
         for expression, parameter in frame.scalars.items():
             scalar = Scalar(part, expression.source, expression.number, expression.dtype)
             self._scalars.append((self._own(parameter, part), scalar))
@@ -215,23 +195,14 @@ class _Arguments:
             bindings.append((parameter, f"constants.{self._own(parameter, part).name}"))
         return bindings
 
-    def offsets(self, fields: Sequence[Parameter]) -> tuple[Offset, ...]:
-        found, start = [], 0
-        for field in fields[: len(self._sizes)]:
-            code = "=q" if field.type == "long" else "=i"
-            if field.name in self._arrays:
-                found.append(Offset(start, code, *self._arrays[field.name]))
-            start += struct.calcsize(code)
-        return tuple(found)
-
-    def layout(self) -> tuple[list[Parameter], bytes, tuple[Scalar, ...], str]:
+    def layout(self) -> tuple[list[Parameter], Shape, tuple[Scalar, ...], tuple[str, str]]:
         """Fields go from wide to narrow in two runs, each padded to 8 bytes, so C adds no gaps."""
         sizes = sorted(self._sizes, key=lambda size: size[0].type != "long")
         codes = "".join("q" if parameter.type == "long" else "i" for parameter, _ in sizes)
-        packed = struct.pack(f"={codes}", *(value for _, value in sizes))
         fields = [parameter for parameter, _ in sizes]
-        if gap := (-len(packed) % 8 if packed or self._scalars else 8):
+        if gap := (-struct.calcsize(f"={codes}") % 8 if sizes or self._scalars else 8):
             fields.append(Parameter("char", f"gap[{gap}]"))
+        size_format = f"={codes}{gap}x"
         dtypes = {scalar: register_dtype(scalar.dtype) for _, scalar in self._scalars}
         scalars = sorted(self._scalars, key=lambda entry: -dtypes[entry[1]].itemsize)
         codes = "".join(_STRUCT_CODES[dtypes[scalar].str[1:]] for _, scalar in scalars)
@@ -239,15 +210,16 @@ class _Arguments:
         if tail := -struct.calcsize(f"={codes}") % 8:
             fields.append(Parameter("char", f"tail[{tail}]"))
         ordered = tuple(scalar for _, scalar in scalars)
-        return fields, packed + bytes(gap), ordered, f"={codes}{tail}x"
+        return fields, tuple(value for _, value in sizes), ordered, (size_format, f"={codes}{tail}x")
 
 
-def _named(text: str) -> Source:
+def named(text: str, stem: str = "fused") -> Source:
+    """The kernel that `text` calls `NAME`, named for its content."""
     text = _indented(text)
     if re.search(r"\bdouble|_double", text):
         text = "#pragma OPENCL EXTENSION cl_khr_fp64 : enable\n" + text
-    name = "fused_" + hashlib.sha256(text.encode()).hexdigest()[:20]
-    return Source(name, text.replace(_PLACEHOLDER, name))
+    name = f"{stem}_" + hashlib.sha256(text.encode()).hexdigest()[:20]
+    return Source(name, text.replace(NAME, name))
 
 
 def _indented(text: str) -> str:

@@ -219,8 +219,8 @@ class Scope:
         own = tuple(term for term in index.terms if width > 1 and self._is_vector(term[0]))
         shared = tuple(term for term in index.terms if term not in own)
         parts = [self._sum(shared)] if shared else []
-        if index.offset:
-            parts.append(frame.offset(index.offset, node))
+        if frame.kernel.takes_offset(index, node):
+            parts.append(frame.size("offset", index.offset, (node, index.offset)))
         first = " + ".join(parts) or f"({frame.index})0"
         if width == 1:
             return first

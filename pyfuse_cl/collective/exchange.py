@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Callable, Sequence
 
 from pyfuse_cl import events
@@ -51,7 +52,8 @@ class Exchange:
             cell = pairs.ComplexCell(cell)
         if forms[0].float64 is not float64:
             forms = [form_of(dtype, form.layout, float64, form.role) for form in forms]
-        return [storage.wrap(cell, form) for form in forms]
+        starts = itertools.accumulate([form.size for form in forms], initial=0)
+        return [storage.wrap(cell, form, start) for form, start in zip(forms, starts, strict=False)]
 
     def result(self, part: int, spec: Spec) -> Array:
         float64 = self._tape.target.float64

@@ -8,8 +8,7 @@ from typing import NamedTuple
 from pyfuse_cl.collective import routes
 from pyfuse_cl.collective.calls import Call, Spec
 from pyfuse_cl.handle import Array, storage
-from pyfuse_cl.handle.form import Form, Role, form_of
-from pyfuse_cl.layout import Layout, dense_strides
+from pyfuse_cl.handle.form import Form, Role, dense_form
 from pyfuse_cl.promotion import (
     BOOL,
     FLOAT16,
@@ -79,8 +78,7 @@ def plan(
     for positions in groups.values():
         dtype, results, size = dtypes[positions[0]], [], 0
         for form in (forms[number] for number in positions):
-            layout = Layout(size, form.shape, dense_strides(form.shape))
-            results.append(form_of(dtype, layout, form.float64, Role.ARRAY))
+            results.append(dense_form(dtype, form.shape, None, form.float64, Role.ARRAY))
             size += form.size
         count = routes.real_count(Spec((size,), dtype.str))
         route = routes.reduce(real_dtype(dtype), count, fold_of(op), root)

@@ -8,6 +8,7 @@ from pyfuse_cl.fusion.expression import Expression, Term, reachable
 from pyfuse_cl.fusion.index import Division, Index, Variable, points, uses_of
 from pyfuse_cl.fusion.kernel import Kernel, Store, UnfusableError
 from pyfuse_cl.fusion.schedule import Sweep, aligned, store_runs
+from pyfuse_cl.fusion.symbols import estimate, least
 from pyfuse_cl.fusion.tuning import tuning_for
 from pyfuse_cl.target import Target
 
@@ -70,8 +71,9 @@ class Work:
         if not self._cpu:
             return 1 if self._varies(uses) else 1 / width
         # The points that are left at the end of a row run one at a time.
-        left = self._sweep.extent % width if width > 1 else self._sweep.extent
-        return 1 + left / self._sweep.extent * (self._lanes / 2 - 1)
+        extent = estimate(self._sweep.extent)
+        left = extent % width if width > 1 else extent
+        return 1 + left / extent * (self._lanes / 2 - 1)
 
     def _store(self, run: list[Store]) -> float:
         address, itemsize = run[0].address, run[0].value.dtype.itemsize
@@ -110,7 +112,7 @@ def footprint(
     for store in stores:
         touched[store.node] = touched.get(store.node, 0) + points(store.domain)
     nodes = kernel.window
-    return sum(min(n, nodes[node].size) * nodes[node].dtype.itemsize for node, n in touched.items())
+    return sum(least(n, nodes[at].size) * nodes[at].dtype.itemsize for at, n in touched.items())
 
 
 def _reach(uses: int, variables: Sequence[Variable]) -> int:

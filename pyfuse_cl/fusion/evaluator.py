@@ -15,12 +15,12 @@ from pyfuse_cl.fusion.kernel import UnfusableError
 from pyfuse_cl.fusion.window import SCALAR, Window
 from pyfuse_cl.graph import DType, Instruction, Kind
 from pyfuse_cl.layout import Layout
+from pyfuse_cl.operation import always_unrolled, rounds_by_order
 from pyfuse_cl.ops import OPS, Op
 
 BOOL, INT64 = np.dtype(bool), np.dtype(np.int64)
 FOLD_OPS = {"sum": "add", "prod": "multiply", "min": "minimum", "max": "maximum"}
 MAX_EXPRESSIONS = 768  # beyond this, compiling costs more than the saved pass is likely to repay
-ALWAYS_UNROLLED = 4
 UNROLLED_INSIDE_A_LOOP = 32
 _ZERO = Index()
 
@@ -30,15 +30,7 @@ Steps = Generator[tuple[int, Index], Expression, Expression]
 
 def order_matters(instruction: Instruction) -> bool:
     """Whether two schedules of this fold could round differently."""
-    terms = math.prod(instruction.shape[axis] for axis in instruction.axes)
-    inexact = instruction.dtype.kind == "f" and instruction.fold in ("sum", "prod")
-    return inexact and not (
-        instruction.kind is Kind.REDUCE and _always_unrolled(instruction, terms)
-    )
-
-
-def _always_unrolled(instruction: Instruction, terms: int) -> bool:
-    return terms == 1 or (terms <= ALWAYS_UNROLLED and instruction.size > 1)
+    return rounds_by_order(instruction, instruction.shape, instruction.size)
 
 
 def _as_product(term: list[Expression]) -> list[Expression]:
@@ -190,7 +182,7 @@ class Evaluator:
             return self.constant(0, INT64)
         terms = math.prod(extents)
         unroll = fold in FOLD_OPS and (
-            _always_unrolled(instruction, terms)
+            always_unrolled(terms, instruction.size)
             or (self._depth > 0 and terms <= UNROLLED_INSIDE_A_LOOP and address.uses != 0)
         )
         self._depth += not unroll
@@ -204,7 +196,7 @@ class Evaluator:
                 along = indexer.address(_sub_layout(layout, axes, 0), point)
                 factors[-1].append(self.cast((yield source, row.plus(along)), dtype))
         self._depth -= not unroll
-        if fold == "sum" and not _always_unrolled(instruction, terms):
+        if fold == "sum" and not always_unrolled(terms, instruction.size):
             factors = [_as_product(term) for term in factors]
         if unroll:
             return self._chain(fold, factors)

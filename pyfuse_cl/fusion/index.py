@@ -50,6 +50,7 @@ class Division(Atom):
     index: Index
     divisor: int
     remainder: bool
+    nested: int  # divisions in it, itself included
 
 
 @dataclass(eq=False, slots=True)

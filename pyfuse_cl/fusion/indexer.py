@@ -5,14 +5,16 @@ from __future__ import annotations
 import itertools
 import math
 from collections.abc import Callable, Iterable, Mapping
-from functools import lru_cache
 from typing import Any, TypeVar
 
 from pyfuse_cl.fusion.expression import Expression
 from pyfuse_cl.fusion.index import Assumed, Atom, Division, Index, Lookup, Unrolled, Variable
+from pyfuse_cl.fusion.kernel import UnfusableError
+from pyfuse_cl.fusion.symbols import greatest, same
 from pyfuse_cl.layout import Layout, Shape
 
 AtomType = TypeVar("AtomType", bound=Atom)
+MOST_NESTED_DIVISIONS = 128  # written out as a tree, which each reshape of a transpose doubles
 
 
 class Refactor(Exception):
@@ -22,7 +24,6 @@ class Refactor(Exception):
         self.extent, self.inner = extent, inner
 
 
-@lru_cache(maxsize=4096)
 def _runs(shape: Shape, strides: Shape) -> tuple[tuple[int, int], ...]:
     """(extent, stride) from the innermost axis out, with axes that continue each other joined."""
     runs: list[tuple[int, int]] = []
@@ -54,12 +55,12 @@ class Indexer:
 
     def _variable(self, extent: int, taken: int) -> Variable:
         """Loops of one extent share a counter where they can, so that they can share a pass."""
-        same = [variable for variable in self.variables if variable.extent == extent]
-        for variable in same:
+        alike = [variable for variable in self.variables if same(variable.extent, extent)]
+        for variable in alike:
             if not variable.uses & taken:
                 return variable
         variable = self._atom(Variable, 0, extent - 1, 1 << len(self.variables))
-        variable.names.append((extent, len(same)))
+        variable.names.append((extent, len(alike)))
         self.variables.append(variable)
         return variable
 
@@ -121,9 +122,12 @@ class Indexer:
             if isinstance(atom, Variable) and factor == 1 and atom.extent % divisor == 0:
                 raise Refactor(atom.extent, divisor)
         plain = rest.unassumed()
-        most = max(plain.bounds()[1], 0) // divisor
-        carry = Index.of(self._atom(Division, 0, most, plain.uses, plain, divisor, False))
-        remainder = self._atom(Division, 0, divisor - 1, plain.uses, plain, divisor, True)
+        most = greatest(plain.bounds()[1], 0) // divisor
+        nested = 1 + sum(atom.nested for atom, _ in plain.terms if isinstance(atom, Division))
+        if nested > MOST_NESTED_DIVISIONS:
+            raise UnfusableError("the indices would take too many divisions")
+        carry = Index.of(self._atom(Division, 0, most, plain.uses, plain, divisor, False, nested))
+        remainder = self._atom(Division, 0, divisor - 1, plain.uses, plain, divisor, True, nested)
         carry = self.assume(carry, rest.bounds()[1] // divisor + 1)
         return quotient.plus(carry), Index.of(remainder)
 

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
 from pyfuse_cl.fusion.expression import Expression, Term, lookups, reachable
 from pyfuse_cl.fusion.index import Division, Index, Unrolled, Variable, points, uses_of
+from pyfuse_cl.fusion.symbols import below, common_divisor, estimate, greatest, is_zero, same
 from pyfuse_cl.fusion.window import Window
 from pyfuse_cl.graph import ROUTINES, Instruction
 
@@ -101,7 +101,7 @@ class Kernel:
         return list(found)
 
     def indices(self) -> Iterator[Index]:
-        yield from (e.index for e in self.expressions if e.index.terms or e.index.offset)
+        yield from (e.index for e in self.expressions if e.index.terms or not is_zero(e.index.offset))
         yield from (store.address for store in self.stores)
         yield from (division.index for division in self._divisions())
 
@@ -109,12 +109,20 @@ class Kernel:
     def wide(self) -> bool:
         """Whether indices need 64 bits. The margin covers a loop's last step past its end."""
         sums = (
-            abs(index.offset) + sum(abs(factor) * atom.high for atom, factor in index.terms)
+            greatest(index.offset, -index.offset)
+            + sum(abs(factor) * atom.high for atom, factor in index.terms)
             for index in self.indices()
         )
         sizes = (self.window[node].size for node in self.inputs + self.outputs)
         extents = (expression.number for expression in self.having(Term.INSIDE))
-        return max(*sums, *sizes, *extents, *map(points, self._loops())) >= 2**31 - 2**24
+        numbers = (*sums, *sizes, *extents, *map(points, self._loops()))
+        return any(number >= 2**31 - 2**24 for number in numbers)
+
+    def takes_offset(self, index: Index, node: int | None) -> bool:
+        """A part of an array has an offset even if that is zero, since the next may start later."""
+        if not is_zero(index.offset):
+            return True
+        return node is not None and estimate(index.bounds()[1]) + 1 < estimate(self.window[node].size)
 
     @cached_property
     def unrolled_extents(self) -> set[int]:
@@ -152,7 +160,7 @@ class Kernel:
                 if (
                     outer is not inner
                     and all(loop & both in (0, both) for loop in loops)
-                    and all(s.get(outer, 0) == s.get(inner, 0) * inner.extent for s in sums)
+                    and all(same(s.get(outer, 0), s.get(inner, 0) * inner.extent) for s in sums)
                 ):
                     return outer, inner
         return None
@@ -171,7 +179,7 @@ class Kernel:
         written = [store.address.folded() for store in stores]
         for load in loads:
             address = load.index.folded()
-            own = address in written and load not in folded
+            own = load not in folded and address in set(written)
             if not own and not all(disjoint(address, other) for other in written):
                 return True
         return False
@@ -184,14 +192,19 @@ def _without(index: Index, variable: Variable) -> Index:
 def disjoint(first: Index, second: Index) -> bool:
     """True only if no value of one index is ever a value of the other."""
     (low, high), (other_low, other_high) = first.bounds(), second.bounds()
-    if high < other_low or other_high < low:
+    if _apart(low, high, other_low, other_high):
         return True
     # Modulo a stride, the larger strides vanish and what is left may still be two separate ranges.
     factors = sorted({abs(factor) for _, factor in first.terms + second.terms}, reverse=True)
     for count in range(1, len(factors) + 1):
-        modulus = math.gcd(*factors[:count])
+        modulus = common_divisor(factors[:count])
         low, high = first.split(modulus)[1].bounds()
         other_low, other_high = second.split(modulus)[1].bounds()
-        if max(high, other_high) < modulus and (high < other_low or other_high < low):
+        within = estimate(high) < estimate(modulus) and estimate(other_high) < estimate(modulus)
+        if within and _apart(low, high, other_low, other_high) and high < modulus > other_high:
             return True
     return False
+
+
+def _apart(low: int, high: int, other_low: int, other_high: int) -> bool:
+    return below(high, other_low) or below(other_high, low)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Set
 
-from pyfuse_cl.fusion.evaluator import ALWAYS_UNROLLED, BOOL, INT64, Evaluator, order_matters
+from pyfuse_cl.fusion.evaluator import BOOL, INT64, Evaluator, order_matters
 from pyfuse_cl.fusion.expression import Expression, Term
 from pyfuse_cl.fusion.index import Index, Variable, points, uses_of
 from pyfuse_cl.fusion.indexer import Indexer, Refactor
@@ -13,6 +13,7 @@ from pyfuse_cl.fusion.kernel import Kernel, Store, UnfusableError
 from pyfuse_cl.fusion.window import Window
 from pyfuse_cl.graph import ROUTINES, Instruction, Kind
 from pyfuse_cl.layout import Shape
+from pyfuse_cl.operation import ALWAYS_UNROLLED
 
 MAX_REFACTORS = 4
 MAX_UNROLLED_EXPRESSIONS = 256

@@ -5,13 +5,14 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from pyfuse_cl.fusion.fusers import argument_bytes, argument_limit, fuse
+from pyfuse_cl.fusion.fusers import argument_bytes, argument_limit, fuse, fuse_afresh
 from pyfuse_cl.fusion.index import Index
 from pyfuse_cl.fusion.kernel import disjoint
 from pyfuse_cl.fusion.partition import WindowProblem
 from pyfuse_cl.fusion.precedence import Precedence
 from pyfuse_cl.fusion.schedule import Schedule
 from pyfuse_cl.fusion.search import Block, external_inputs, precedence_of
+from pyfuse_cl.fusion.symbols import estimate, same
 from pyfuse_cl.fusion.tuning import tuning_for
 from pyfuse_cl.fusion.window import Window, excerpt
 from pyfuse_cl.target import Target
@@ -52,12 +53,14 @@ class Plan:
     steps: tuple[Step, ...]
 
 
-def parts_of(problem: WindowProblem, blocks: Sequence[Block]) -> list[Part] | None:
+def parts_of(
+    problem: WindowProblem, blocks: Sequence[Block], symbolic: bool = False
+) -> list[Part] | None:
     """None if a block cannot be a kernel, as when it was found for other offsets or sizes."""
     parts = []
     for block in blocks:
         own, nodes = excerpt(problem.window, *block)
-        schedule = fuse(own, problem.target)
+        schedule = (fuse_afresh if symbolic else fuse)(own, problem.target)
         if isinstance(schedule, str):
             return None
         parts.append(Part(block, schedule, nodes, external_inputs(problem, block)))
@@ -112,7 +115,8 @@ def _reuse_buffers(window: Window, parts: Sequence[Part], graph: Precedence) -> 
                 continue
             for source in kernel.inputs:
                 node = part.nodes[source]
-                alike = kernel.window[source][2:4] == kernel.window[output][2:4]
+                old, new = kernel.window[source], kernel.window[output]
+                alike = old.dtype == new.dtype and same(old.size, new.size)
                 # Ordering a temporary's readers would only keep them from sharing a launch.
                 free = readers[node] == {number} or not window[node].computed
                 if alike and free and take(number, output, source):
@@ -157,7 +161,7 @@ def _addresses(part: Part, output: int, base: int) -> list[Index]:
 def is_small(schedule: Schedule, target: Target) -> bool:
     """Whether a kernel has anything to gain from sharing its launch."""
     brief = schedule.seconds <= SMALL_LAUNCHES * tuning_for(target).launch_seconds
-    return brief or schedule.bytes_moved <= SMALL_BYTES
+    return brief or estimate(schedule.bytes_moved) <= SMALL_BYTES
 
 
 def _share_launches(

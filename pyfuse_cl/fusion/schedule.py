@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from pyfuse_cl.fusion.expression import Expression, Term, reachable
 from pyfuse_cl.fusion.index import Index, Variable, points
 from pyfuse_cl.fusion.kernel import Kernel, Store
+from pyfuse_cl.fusion.symbols import estimate
 from pyfuse_cl.fusion.tuning import ceiling, tuning_for
 from pyfuse_cl.target import Target
 
@@ -110,7 +111,15 @@ def innermost_choices(variables: Sequence[Variable], touched: Sequence[Access]) 
     dense = [
         v for v in variables[:-1] if any(index.stride(v) in (1, -1) for index, _, _ in touched)
     ]
-    return list(dict.fromkeys([variables[-1], *dense[-2:], max(variables, key=lambda v: v.extent)]))
+    longest = max(variables, key=lambda v: estimate(v.extent))
+    return list(dict.fromkeys([variables[-1], *dense[-2:], longest]))
+
+
+def dividing_width(extent: int, most: int) -> int:
+    """The widest vector that leaves nothing over, up to `most`, which is a power of two."""
+    while extent % most:
+        most //= 2
+    return most
 
 
 def sweep_along(
@@ -119,7 +128,7 @@ def sweep_along(
     """The widest vectors that suit these accesses, with `inner` as the last variable."""
 
     def reach(variable: Variable) -> int:
-        return sum(abs(index.factor(variable)) for index, _, _ in touched)
+        return sum(abs(estimate(index.factor(variable))) for index, _, _ in touched)
 
     order = (*sorted((v for v in variables if v is not inner), key=reach, reverse=True), inner)
     lanes = tuning_for(target).lanes
@@ -128,6 +137,6 @@ def sweep_along(
     varying = [(index, size) for index, size, _ in touched if index.uses & inner.uses]
     width = min(lanes, ACCESS_BYTES // max((size for _, size in varying), default=4))
     if len(order) > 1 and inner.extent < 2 * width:  # or most points would be left over
-        width = min(width, inner.extent & -inner.extent)
+        width = dividing_width(inner.extent, width)
     fitting = sum(aligned(index, inner, width) for index, _ in varying)
     return Sweep(order, width, interleaved=2 * fitting < len(varying))

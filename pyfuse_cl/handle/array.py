@@ -5,7 +5,7 @@ from __future__ import annotations
 import operator
 from collections.abc import Callable, Collection, Iterator
 from types import ModuleType
-from typing import TYPE_CHECKING, Any, final
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
@@ -14,20 +14,23 @@ from pyfuse_cl.handle.form import Form, Role
 from pyfuse_cl.handle.methods import NumpyMethods
 from pyfuse_cl.layout import Shape
 from pyfuse_cl.promotion import BOOL, DType
-from pyfuse_cl.stream import Cell, tape_for
+from pyfuse_cl.stream.context import tape_for
+from pyfuse_cl.stream.known import HOLDERS
+from pyfuse_cl.stream.reading import read_number
+from pyfuse_cl.stream.values import Cell
 
 if TYPE_CHECKING:
     from pyfuse_cl.runtime import Device
 
 
-@final
 class Array(NumpyMethods):
     """An array on an OpenCL device. Operations on it are recorded, and run when a value is read."""
 
-    __slots__ = ("__weakref__", "_cell", "_form")
+    __slots__ = ("__weakref__", "_cell", "_form", "_offset")
 
     _cell: Cell
     _form: Form
+    _offset: int  # of its first element in the cell
 
     def __init__(self, *arguments: object, **options: object) -> None:
         raise TypeError("make an Array with `asarray`, `zeros` or another creation function")
@@ -63,7 +66,7 @@ class Array(NumpyMethods):
     @property
     def strides(self) -> Shape:
         """The step along each axis, in bytes."""
-        return tuple(stride * self.itemsize for stride in self._form.layout.strides)
+        return tuple([stride * self.itemsize for stride in self._form.strides])
 
     @property
     def device(self) -> Device:
@@ -122,13 +125,13 @@ class Array(NumpyMethods):
         if index:
             at = index[0] if len(index) == 1 else index
             return (self if isinstance(at, tuple) else self.reshape(-1))[at].item()
-        if self.size != 1:
+        if self._form.size != 1:
             raise ValueError("can only convert an array of size 1 to a Python scalar")
-        return transfer.to_host(self).item()
+        return _only_element(self)
 
     def tolist(self) -> Any:
         """The values as nested lists of Python numbers."""
-        return transfer.to_host(self).tolist()
+        return transfer.to_host(self).tolist() if self._form.shape else _only_element(self)
 
     def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> NDArray[Any]:
         if copy is False:
@@ -188,15 +191,15 @@ class Array(NumpyMethods):
     def _number(self) -> Any:
         if self._form.shape:
             raise TypeError("only 0-dimensional arrays can be converted to Python scalars")
-        return self.item()
+        return _only_element(self)
 
     def __bool__(self) -> bool:
-        if self.size != 1:
+        if self._form.size != 1:
             raise ValueError(
                 f"the truth value of an array of {self.size} elements is ambiguous: "
                 "use `any` or `all`"
             )
-        return bool(self.item())
+        return bool(_only_element(self))
 
     def __int__(self) -> int:
         return int(self._number())
@@ -225,10 +228,10 @@ class Array(NumpyMethods):
         return bool(reduction.reduce("sum", equal, None, BOOL, False))
 
     def __getitem__(self, index: Any) -> Array:
-        return indexing.get_item(self, index)
+        return slicing.get_item(self, index)
 
     def __setitem__(self, index: Any, value: ArrayLike) -> None:
-        indexing.set_item(self, index, value)
+        slicing.set_item(self, index, value)
 
     def __neg__(self) -> Array:
         return elementwise.unary("negative", self)
@@ -391,15 +394,27 @@ class Array(NumpyMethods):
         return assignment.finish_in_place("matmul", self, self.__matmul__(other))
 
 
+def wrap(cell: Cell, form: Form, offset: int = 0) -> Array:
+    array: Array = Array.__new__(Array)
+    array._cell, array._form, array._offset = cell, form, offset
+    return array
+
+
+def _only_element(x: Array) -> Any:
+    if x._form.dtype in HOLDERS:
+        return read_number(x._cell, x._offset)
+    return transfer.to_host(x).item()
+
+
 # These modules make arrays, so they can load only once the class exists.
 from pyfuse_cl.handle import (  # noqa: E402
     assignment,
     elementwise,
-    indexing,
     pairs,
     pickling,
     reduction,
     shaping,
+    slicing,
     standard,
     storage,
     transfer,

@@ -7,85 +7,96 @@ from typing import Any
 
 import numpy as np
 
-from pyfuse_cl.graph import Instruction, Kind, Operand, instruction
-from pyfuse_cl.handle import elementwise, pairs
+from pyfuse_cl.graph import Kind
+from pyfuse_cl.handle import elementwise, pairs, storage, transfer
 from pyfuse_cl.handle.array import Array
-from pyfuse_cl.handle.form import CACHE_SIZE, Form, Role, arranged
-from pyfuse_cl.handle.storage import cast
-from pyfuse_cl.handle.transfer import from_host
-from pyfuse_cl.layout import Layout, broadcast, dense, flipped, permuted, storage_order
-from pyfuse_cl.ops import OPS, Op
+from pyfuse_cl.handle.elementwise import Call, binary
+from pyfuse_cl.handle.form import CACHE_SIZE, READ_ONLY, SCALAR, Form, operation_over, view_form
+from pyfuse_cl.layout import Shape, broadcast, flipped, nesting_of, stretched
+from pyfuse_cl.operation import Operation
+from pyfuse_cl.ops import OPS
 from pyfuse_cl.promotion import SCALAR_TYPES, cast_scalar
-from pyfuse_cl.stream import Cell, write
+from pyfuse_cl.stream.recording import write
 
 
 def _check_writable(destination: Form) -> None:
-    if destination.role is Role.READ_ONLY:
+    if destination.role is READ_ONLY:
         raise ValueError("assignment destination is read-only")
 
 
-def _overwrite(destination: Form, operands: list[Operand], op: Op | None) -> Instruction:
-    """The map that replaces all of a cell, which `destination` covers, in storage order."""
-    shape = destination.shape
-    backwards = [axis for axis, stride in enumerate(destination.layout.strides) if stride < 0]
-    forwards = [
-        Operand(dtype, None if layout is None else flipped(broadcast(layout, shape), backwards))
-        for dtype, layout in operands
-    ]
-    order = storage_order(destination.layout)
-    visited = tuple(shape[axis] for axis in order)
-    return instruction(
-        Kind.MAP, destination.dtype, visited, arranged(forwards, shape, order), op=op
-    )
+def _runs_backwards(form: Form) -> bool:
+    for stride in form.strides:
+        if stride < 0:
+            return True
+    return False
+
+
+def _fitted(source: Form, shape: Shape) -> Form:
+    """Without the leading axes of extent 1 that an assignment drops."""
+    dropped = 0
+    while len(source.shape) - dropped > len(shape) and source.shape[dropped] == 1:
+        dropped += 1
+    return view_form(source, source.shape[dropped:], source.strides[dropped:]) if dropped else source
 
 
 @lru_cache(maxsize=CACHE_SIZE)
-def _assignment(destination: Form, cell_size: int, source: Form | None) -> Instruction | None:
-    """The instruction that writes `source`, or a scalar. None if there is nothing to write."""
+def _assignment(destination: Form, cell_size: int, source: Form | None) -> Operation | None:
+    """The operation that writes `source`, or a scalar. None if there is nothing to write."""
     _check_writable(destination)
     dtype, shape = destination.dtype, destination.shape
-    layout = None
     if source is not None:
-        offset, extents, strides = source.layout
-        while len(extents) > len(shape) and extents[0] == 1:
-            extents, strides = extents[1:], strides[1:]
-        layout = broadcast(Layout(offset, extents, strides), shape)
+        source = _fitted(source, shape)
+        stretched(source.shape, source.strides, shape)  # It must fit, even if it is empty.
     if not destination.size:
         return None
+    order = nesting_of(shape, destination.strides)
     # A writable view visits no element twice, so one as large as its cell covers it.
     if destination.size == cell_size:
-        return _overwrite(destination, [Operand(dtype, layout)], None)
-    order = storage_order(destination.layout)
-    region = permuted(broadcast(destination.layout, shape), order)
-    whole = Operand(dtype, dense((cell_size,)))
-    operands = (whole, *arranged([Operand(dtype, layout)], shape, order))
-    return instruction(Kind.UPDATE, dtype, region.shape, operands, region=region)
+        return operation_over(Kind.MAP, dtype, shape, order, (source,), (dtype,))
+    operands, dtypes = (destination, source), (dtype, dtype)
+    return operation_over(Kind.UPDATE, dtype, shape, order, operands, dtypes, None, None, (), (), cell_size)
 
 
-def assign(cell: Cell, destination: Form, value: Any) -> None:
-    """Writes `value`, broadcast and cast, over the part of `cell` that `destination` views."""
-    if cell.dtype.kind == "c":
-        pairs.assign(cell, destination, value)
+def assign(destination: Array, value: Any) -> None:
+    """Writes `value`, broadcast and cast, over the elements of `destination`."""
+    cell, form = destination._cell, destination._form
+    if form.is_complex:
+        pairs.assign(destination, value)
         return
-    if type(value) in SCALAR_TYPES:
-        step = _assignment(destination, cell.size, None)
-        source: Any = cast_scalar(value, destination.dtype)
+    operation: Operation | None
+    if type(value) is not Array and type(value) in SCALAR_TYPES:
+        operation = _assignment(form, cell.size, None)
+        source, offset = cast_scalar(value, form.dtype), 0
     else:
-        if type(value) is not Array:
-            value = from_host(cell.tape, value, destination.dtype)
-        elif value._cell.dtype.kind == "c":
-            value = cast(value, destination.dtype)  # refuses to drop an imaginary part
-        step = _assignment(destination, cell.size, value._form)
-        source = value._cell
-        if source is cell and value._form.layout == destination.layout:
+        x: Array = value if type(value) is Array else transfer.from_host(cell.tape, value, form.dtype)
+        if x._form.is_complex:
+            x = storage.cast(x, form.dtype)  # refuses to drop an imaginary part
+        operation = _assignment(form, cell.size, x._form)
+        if x._cell is cell and x._offset == destination._offset and x._form is form:
             return  # how `x[a:b] += y` ends
-    if step is not None:
-        write(cell, step, (cell, source) if step.kind is Kind.UPDATE else (source,))
+        if form.size == cell.size and operation is not None and _runs_backwards(form):
+            _assign_forwards(destination, x)
+            return
+        source, offset = x._cell, x._offset
+    if operation is None:
+        return
+    if operation.structure.writes:
+        write(cell, operation, (cell, source), (destination._offset, offset))
+    else:
+        write(cell, operation, (source,), (offset,))
+
+
+def _assign_forwards(destination: Array, x: Array) -> None:
+    """A map stores its results in rising order, so both sides are turned round."""
+    layout = destination._form.layout
+    axes = [axis for axis, stride in enumerate(layout.strides) if stride < 0]
+    source = broadcast(_fitted(x._form, layout.shape).layout, layout.shape)
+    assign(storage.view(destination, flipped(layout, axes)), storage.view(x, flipped(source, axes)))
 
 
 def _check_result(name: str, destination: Form, result: Form) -> None:
     _check_writable(destination)
-    if not np.can_cast(result.dtype, destination.dtype, "same_kind"):
+    if result.dtype is not destination.dtype and not np.can_cast(result.dtype, destination.dtype, "same_kind"):
         raise TypeError(
             f"Cannot cast the output of '{name}' from {result.dtype} to {destination.dtype} "
             "with casting rule 'same_kind'"
@@ -97,45 +108,47 @@ def _check_result(name: str, destination: Form, result: Form) -> None:
         )
 
 
-_check_result_once = lru_cache(maxsize=CACHE_SIZE)(_check_result)
-
-
 def store_result(name: str, destination: Array, result: Array) -> Array:
     """Writes the result of function `name` as a ufunc writes its output."""
-    _check_result_once(name, destination._form, result._form)
-    assign(destination._cell, destination._form, result)
+    _check_result(name, destination._form, result._form)
+    assign(destination, result)
     return destination
 
 
 @lru_cache(maxsize=CACHE_SIZE)
-def _whole_update(
-    name: str, destination: Form, other: Form | type
-) -> tuple[Instruction | None, int, int]:
-    """The one instruction for an operator on all of a cell, if any, and its range of ints."""
-    call = elementwise.resolve(name, destination, other)
+def _whole_update(name: str, destination: Form, other: Any) -> Call | None:
+    """The call that does an operator on all of a cell in one op, if there is one."""
+    call: Call = elementwise.resolve(name, destination, other)
     _check_result(name, destination, call.form)
-    if not call.direct or call.form.dtype is not destination.dtype:
-        return None, 0, 0
-    layouts = (destination.layout, other.layout if isinstance(other, Form) else None)
-    operands = [Operand(*pair) for pair in zip(call.dtypes, layouts, strict=True)]
-    return _overwrite(destination, operands, OPS[name]), call.lowest, call.highest
+    if not call.direct or call.form.dtype is not destination.dtype or _runs_backwards(destination):
+        return None
+    shape, operands = destination.shape, (destination, other if type(other) is Form else None)
+    order = nesting_of(shape, destination.strides)
+    operation = operation_over(Kind.MAP, destination.dtype, shape, order, operands, call.dtypes, OPS[name])
+    return Call(operation, destination, call.dtypes, True, call.lowest, call.highest)
 
 
 def in_place(name: str, x: Array, other: Any) -> Array:
     """`x` after `x <name>= other`, or the new array to bind its name to if it is a scalar."""
     cell, form = x._cell, x._form
     kind: type = type(other)
-    whole = form.size == cell.size and form.role is not Role.SCALAR
-    if whole and (kind is Array or kind in SCALAR_TYPES):
-        step, lowest, highest = _whole_update(name, form, other._form if kind is Array else kind)
-        if step is not None and (kind is not int or lowest <= other <= highest):
-            write(cell, step, (cell, other._cell if kind is Array else other))
-            return x
-    return finish_in_place(name, x, elementwise.binary(name, x, other, True))
+    call: Call | None
+    if form.size == cell.size and form.role is not SCALAR:
+        if kind is Array:
+            y: Array = other
+            if (call := _whole_update(name, form, y._form)) is not None:
+                write(cell, call.operation, (cell, y._cell), (x._offset, y._offset))
+                return x
+        elif kind in SCALAR_TYPES:
+            call = _whole_update(name, form, kind)
+            if call is not None and (kind is not int or call.lowest <= other <= call.highest):
+                write(cell, call.operation, (cell, other), (x._offset, 0))
+                return x
+    return finish_in_place(name, x, binary(name, x, other, True))
 
 
-def finish_in_place(name: str, x: Array, result: Array) -> Array:
+def finish_in_place(name: str, x: Array, result: Any) -> Any:
     """Ends an in-place operator whose `result` has been recorded as a new array."""
-    if result is NotImplemented or x._form.role is Role.SCALAR:
+    if result is NotImplemented or x._form.role is SCALAR:
         return result
     return store_result(name, x, result)

@@ -3,19 +3,26 @@
 from __future__ import annotations
 
 import operator
-from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any
 
 import numpy as np
 
-from pyfuse_cl.graph import Instruction, Kind, Operand, instruction
-from pyfuse_cl.handle import complex_elementwise, pairs
-from pyfuse_cl.handle.array import Array
-from pyfuse_cl.handle.form import CACHE_SIZE, Form, Role, arranged, pointwise_recipe, result_role
-from pyfuse_cl.handle.storage import cast, fill, tape_of, wrap
-from pyfuse_cl.handle.transfer import as_array, as_operand
-from pyfuse_cl.layout import broadcast, broadcast_shapes, iteration_order, storage_order
+from pyfuse_cl.graph import Kind
+from pyfuse_cl.handle import complex_elementwise, pairs, storage, transfer
+from pyfuse_cl.handle.array import Array, wrap
+from pyfuse_cl.handle.form import (
+    ARRAY,
+    CACHE_SIZE,
+    Form,
+    Recipe,
+    dense_form,
+    operation_over,
+    pointwise_recipe,
+    result_role,
+)
+from pyfuse_cl.layout import Shape, broadcast_shapes, nesting_of, storage_order, stretched, visiting_order
+from pyfuse_cl.operation import Operation, flat_operation
 from pyfuse_cl.ops import OPS
 from pyfuse_cl.promotion import (
     BOOL,
@@ -29,7 +36,7 @@ from pyfuse_cl.promotion import (
     common_dtype,
     loop_dtypes,
 )
-from pyfuse_cl.stream import record, require
+from pyfuse_cl.stream.recording import record, require
 
 _COMPARISONS = {
     "equal": operator.eq,
@@ -44,48 +51,85 @@ _READY = frozenset({Array, *SCALAR_TYPES})
 _UNDERSTOOD = (Array, int, float, complex, np.generic, np.ndarray, list, tuple, range)
 
 
-@dataclass(frozen=True, eq=False, slots=True)
-class Call:
+class Call(Recipe):
     """An elementwise function, resolved for operands of given forms and scalar types."""
 
-    instruction: Instruction
-    form: Form
-    dtypes: tuple[DType, ...]  # what the operands are cast to
-    direct: bool  # the instruction says it all, provided that a Python int is in the range below
-    lowest: int
-    highest: int
-    is_complex: bool = False  # then it is several real calls, and the instruction means nothing
+    __slots__ = ("direct", "dtypes", "highest", "is_complex", "lowest")
+
+    def __init__(
+        self,
+        operation: Operation,
+        form: Form,
+        dtypes: tuple[DType, ...],
+        direct: bool,
+        lowest: int,
+        highest: int,
+    ) -> None:
+        self.operation, self.form = operation, form
+        self.dtypes = dtypes  # what the operands are cast to
+        self.direct = direct  # the operation says it all, if any Python int is in the range below
+        self.lowest, self.highest = lowest, highest
+        self.is_complex = False  # then it is several real calls, and the operation means nothing
 
 
 @lru_cache(maxsize=CACHE_SIZE)
-def resolve(name: str, *operands: Form | type) -> Call:
-    """The call for these operands, of which at least one is an array."""
-    forms = [operand for operand in operands if isinstance(operand, Form)]
-    float64 = forms[0].float64
-    kinds = tuple(x.dtype if isinstance(x, Form) else SCALAR_TYPES[x] for x in operands)
+def _typing(name: str, float64: bool, *operands: Any) -> tuple[Any, ...]:
+    """All of a call that follows from its operands' dtypes, and its scalars' types."""
+    kinds = tuple([SCALAR_TYPES[x] if isinstance(x, type) else x for x in operands])
     *dtypes, result = _signature(name, kinds, float64)
-    shape = broadcast_shapes(*[form.shape for form in forms])
-    order = iteration_order(shape, [broadcast(form.layout, shape) for form in forms])
-    role = Role.ARRAY if name == "where" else result_role(shape)
-    if any(np.dtype(kind).kind == "c" for kind in kinds):
+    is_complex = any([np.dtype(kind).kind == "c" for kind in kinds])
+    if is_complex:
         complex_elementwise.check_defined(name)
-        form = pairs.new_form(result, shape, order, float64, role)
-        return Call(instruction(Kind.EMPTY, BOOL, (0,)), form, tuple(dtypes), False, 0, 0, True)
-    reads = [
-        Operand(dtype, operand.layout if isinstance(operand, Form) else None)
-        for operand, dtype in zip(operands, dtypes, strict=True)
-    ]
-    recipe = pointwise_recipe(result, shape, order, reads, float64, role, op=OPS[name])
-
-    direct = recipe.form.size > 0 and not _mixes_signs(name, dtypes)
-    direct &= not (name == "pow" and result.kind == "i")
+    direct = not (is_complex or _mixes_signs(name, dtypes) or (name == "pow" and result.kind == "i"))
     lowest, highest = INTEGER_RANGES[INT64]
     for operand, kind, dtype in zip(operands, kinds, dtypes, strict=True):
         if operand is int:
             lowest, highest = INTEGER_RANGES.get(dtype, (lowest, highest))
-        if not isinstance(operand, Form) and dtype is BOOL and kind is not BOOL:
+        if isinstance(operand, type) and dtype is BOOL and kind is not BOOL:
             direct = False
-    return Call(recipe.instruction, recipe.form, tuple(dtypes), direct, lowest, highest)
+    return tuple(dtypes), result, direct, lowest, highest, is_complex
+
+
+def broadcast_together(operands: list[Form | None]) -> tuple[Shape, Shape | None]:
+    """The shape of a ufunc's result, and how its axes are nested."""
+    shape: Shape | None = None
+    for form in operands:
+        if form is not None and form.shape != shape:
+            shape = form.shape if shape is None else _common_shape(operands)
+    assert shape is not None
+    if len(shape) < 2:
+        return shape, None
+    strides = [stretched(form.shape, form.strides, shape) for form in operands if form is not None]
+    return shape, visiting_order(shape, strides)
+
+
+def _common_shape(operands: list[Form | None]) -> Shape:
+    return broadcast_shapes(*[form.shape for form in operands if form is not None])
+
+
+@lru_cache(maxsize=CACHE_SIZE)
+def resolve(name: str, *operands: Any) -> Call:
+    """The call for these forms and types of scalars. At least one is a form."""
+    forms: list[Form | None] = []
+    kinds, float64 = [], False
+    for operand in operands:
+        if type(operand) is Form:
+            own: Form = operand
+            forms.append(own)
+            kinds.append(own.dtype)
+            float64 = own.float64
+        else:
+            forms.append(None)
+            kinds.append(operand)
+    dtypes, result, direct, lowest, highest, is_complex = _typing(name, float64, *kinds)
+    shape, order = broadcast_together(forms)
+    form = dense_form(result, shape, order, float64, ARRAY if name == "where" else result_role(shape))
+    if is_complex:
+        call = Call(flat_operation(Kind.EMPTY, BOOL, 0), form, dtypes, False, 0, 0)
+        call.is_complex = True
+        return call
+    operation = pointwise_recipe(form, order, forms, dtypes, OPS[name]).operation
+    return Call(operation, form, dtypes, direct and form.size > 0, lowest, highest)
 
 
 def _signature(name: str, kinds: tuple[Promotable, ...], float64: bool) -> tuple[DType, ...]:
@@ -104,35 +148,42 @@ def _mixes_signs(name: str, dtypes: list[DType] | tuple[DType, ...]) -> bool:
     return name in _COMPARISONS and dtypes[0] is not dtypes[1]
 
 
-def unary(name: str, x: object) -> Array:
-    if type(x) is Array:
-        call = resolve(name, x._form)
+def unary(name: str, operand: Any) -> Array:
+    if type(operand) is Array:
+        x: Array = operand
+        call: Call = resolve(name, x._form)
         if call.direct:
-            cell = x._cell
-            return wrap(record(cell.tape, call.instruction, (cell,)), call.form)
-    return apply(name, x)
+            return wrap(record(x._cell.tape, call.operation, (x._cell,), (x._offset,)), call.form, 0)
+    return apply(name, operand)
 
 
-def binary(name: str, left: Any, right: Any, defer: bool = False) -> Array:
+def binary(name: str, left: Any, right: Any, defer: bool = False) -> Any:
     """With `defer`, gives `NotImplemented` for a foreign operand, as an operator must."""
+    x: Array
+    y: Array
+    call: Call
     if type(left) is Array:
-        cell = left._cell
+        x = left
         kind: type = type(right)
         if kind is Array:
-            call = resolve(name, left._form, right._form)
+            y = right
+            call = resolve(name, x._form, y._form)
             if call.direct:
-                return wrap(record(cell.tape, call.instruction, (cell, right._cell)), call.form)
+                cell = record(x._cell.tape, call.operation, (x._cell, y._cell), (x._offset, y._offset))
+                return wrap(cell, call.form, 0)
         elif kind in SCALAR_TYPES:
-            call = resolve(name, left._form, kind)
+            call = resolve(name, x._form, kind)
             if call.direct and (kind is not int or call.lowest <= right <= call.highest):
-                return wrap(record(cell.tape, call.instruction, (cell, right)), call.form)
+                cell = record(x._cell.tape, call.operation, (x._cell, right), (x._offset, 0))
+                return wrap(cell, call.form, 0)
     elif type(right) is Array and (kind := type(left)) in SCALAR_TYPES:
-        call = resolve(name, kind, right._form)
+        y = right
+        call = resolve(name, kind, y._form)
         if call.direct and (kind is not int or call.lowest <= left <= call.highest):
-            cell = right._cell
-            return wrap(record(cell.tape, call.instruction, (left, cell)), call.form)
+            cell = record(y._cell.tape, call.operation, (left, y._cell), (0, y._offset))
+            return wrap(cell, call.form, 0)
     if defer and (is_foreign(left) or is_foreign(right)):
-        return NotImplemented  # type: ignore[no-any-return]
+        return NotImplemented
     return apply(name, left, right)
 
 
@@ -143,12 +194,12 @@ def is_foreign(operand: object) -> bool:
 
 def apply(name: str, *given: object) -> Array:
     """The general path: any number of operands, of any kind."""
-    tape = tape_of(given)
-    operands = [as_operand(operand, tape) for operand in given]
+    tape = storage.tape_of(given)
+    operands = [transfer.as_operand(operand, tape) for operand in given]
     if not any(type(operand) is Array for operand in operands):
         # Making an array of a Python number would give it a say in the precision.
         first = next((i for i, x in enumerate(operands) if isinstance(x, np.generic)), 0)
-        operands[first] = as_array(operands[first], tape)
+        operands[first] = transfer.as_array(operands[first], tape)
     keys: list[Any] = [x._form if type(x) is Array else type(x) for x in operands]
     call = resolve(name, *keys)
     form = call.form
@@ -156,21 +207,16 @@ def apply(name: str, *given: object) -> Array:
     if call.is_complex:
         return complex_elementwise.apply(name, tape, operands, call.dtypes, form)
     if _mixes_signs(name, call.dtypes):
-        return _compare_mixed_signs(name, [as_array(x, tape) for x in operands])
+        return _compare_mixed_signs(name, [transfer.as_array(x, tape) for x in operands])
     overflows = any(type(x) is int and not call.lowest <= x <= call.highest for x in operands)
     if overflows and name in _COMPARISONS and call.dtypes[0].kind in "iu":
         # Every element lies on the same side of such a number as zero does.
         outcome = _COMPARISONS[name](*[x if type(x) is int else 0 for x in operands])
-        return fill(tape, outcome, BOOL, form.shape, storage_order(form.layout), form.role)
+        return storage.fill(tape, outcome, BOOL, form.shape, storage_order(form.layout), form.role)
 
-    inputs = tuple(
-        x._cell if type(x) is Array else cast_scalar(x, dtype)
-        for x, dtype in zip(operands, call.dtypes, strict=True)
-    )
-    if not form.size:
-        return wrap(record(tape, call.instruction, ()), form)
-    result = wrap(record(tape, call.instruction, inputs), form)
-    if name == "pow" and form.dtype.kind == "i":
+    pairs_of = zip(operands, call.dtypes, strict=True)
+    result = storage.emit(tape, call, tuple([x if type(x) is Array else cast_scalar(x, d) for x, d in pairs_of]))
+    if name == "pow" and form.size and form.dtype.kind == "i":
         _refuse_negative_exponent(result, operands[1])
     return result
 
@@ -178,7 +224,7 @@ def apply(name: str, *given: object) -> Array:
 def _compare_mixed_signs(name: str, operands: list[Array]) -> Array:
     """Compares a signed integer with a uint64 exactly, though no dtype holds both."""
     signed = next(x for x in operands if x.dtype.kind == "i")
-    as_unsigned = apply(name, *[cast(x, UINT64) for x in operands])
+    as_unsigned = apply(name, *[storage.cast(x, UINT64) for x in operands])
     if _COMPARISONS[name](*[-1 if x is signed else 0 for x in operands]):
         return binary("logical_or", as_unsigned, binary("less", signed, 0))
     return binary("logical_and", as_unsigned, binary("greater_equal", signed, 0))
@@ -195,11 +241,14 @@ def _refuse_negative_exponent(result: Array, exponent: Any) -> None:
 
 def fail_where(result: Array, wrong: Array, error: Exception) -> None:
     """Makes reading `result`, or what comes of it, raise `error` if `wrong` is true anywhere."""
-    layout = wrong._form.layout
-    order = storage_order(layout)
-    operands = arranged([Operand(BOOL, layout)], layout.shape, order)
-    check = instruction(Kind.CHECK, BOOL, tuple(layout.shape[axis] for axis in order), operands)
-    require(pairs.real_cell(result), record(wrong._cell.tape, check, (wrong._cell,)), error)
+    flag = record(wrong._cell.tape, _check(wrong._form), (wrong._cell,), (wrong._offset,))
+    require(pairs.real_cell(result), flag, error)
+
+
+@lru_cache(maxsize=CACHE_SIZE)
+def _check(wrong: Form) -> Operation:
+    order = nesting_of(wrong.shape, wrong.strides)
+    return operation_over(Kind.CHECK, BOOL, wrong.shape, order, (wrong,), (BOOL,))
 
 
 def simple_power(base: Form, exponent: Any) -> str | None:
@@ -212,7 +261,7 @@ def simple_power(base: Form, exponent: Any) -> str | None:
     return "square" if kind is int and exponent == 2 and base.dtype is not BOOL else None
 
 
-def power(base: Any, exponent: Any, defer: bool = False) -> Array:
+def power(base: Any, exponent: Any, defer: bool = False) -> Any:
     if type(base) is Array:
         name = simple_power(base._form, exponent)
         if name is not None:
@@ -221,13 +270,13 @@ def power(base: Any, exponent: Any, defer: bool = False) -> Array:
         if kind in SCALAR_TYPES and exponent in _SIMPLE_POWERS:
             dtype = resolve("pow", base._form, kind).form.dtype
             if dtype.kind == "f":
-                return unary(_SIMPLE_POWERS[exponent], cast(base, dtype))
+                return unary(_SIMPLE_POWERS[exponent], storage.cast(base, dtype))
     return binary("pow", base, exponent, defer)
 
 
 def where(condition: Any, chosen: Any, other: Any) -> Array:
     if type(condition) is not Array:
-        condition = as_array(condition, tape_of((chosen, other)))
+        condition = transfer.as_array(condition, storage.tape_of((chosen, other)))
     kinds: tuple[type, type] = type(chosen), type(other)
     if kinds[0] in _READY and kinds[1] in _READY:
         call = resolve(
@@ -237,14 +286,12 @@ def where(condition: Any, chosen: Any, other: Any) -> Array:
             other._form if kinds[1] is Array else kinds[1],
         )
         if call.direct:
-            inputs = (condition._cell, _choice(chosen, call), _choice(other, call))
-            return wrap(record(inputs[0].tape, call.instruction, inputs), call.form)
+            operands = (condition, _choice(chosen, call), _choice(other, call))
+            return storage.emit(condition._cell.tape, call, operands)
     return apply("where", condition, chosen, other)
 
 
 def _choice(x: Any, call: Call) -> Any:
-    if type(x) is Array:
-        return x._cell
     if type(x) is int and not call.lowest <= x <= call.highest:
         # Unlike a ufunc, NumPy's `where` wraps an integer that does not fit.
         return np.asarray(x).astype(call.form.dtype)[()]

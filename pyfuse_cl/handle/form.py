@@ -1,18 +1,19 @@
-"""All that recording needs to know of an array, as one shared object.
+"""All that recording needs to know of an array but where it starts, as one shared object.
 
-Working out an instruction takes tens of microseconds. Programs repeat themselves, so each
-primitive caches its `Recipe` under the forms of its operands, which hash by identity.
+Programs repeat themselves, so each primitive caches its `Recipe` under the forms of its operands,
+which hash by identity. A new offset is no new form, and a new length is worked out quickly.
 """
 
+from __future__ import annotations
+
 import enum
-import math
 import sys
 from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import lru_cache
 
-from pyfuse_cl.graph import Instruction, Kind, Operand, instruction
-from pyfuse_cl.layout import Layout, Shape, broadcast, is_dense, ordered, permuted, storage_order
+from pyfuse_cl.graph import Indexed, Kind
+from pyfuse_cl.layout import Layout, Shape, is_dense, ordered_strides, storage_order, stretched
+from pyfuse_cl.operation import Operation, flat_operation, operation_of, structure_of
 from pyfuse_cl.ops import Op
 from pyfuse_cl.promotion import DType
 
@@ -21,44 +22,77 @@ MAX_DIMENSIONS = 64  # NumPy's, through which every array is read
 
 
 class Role(enum.Enum):
+    __hash__ = object.__hash__  # An enum's own is written in Python.
+
     ARRAY = enum.auto()
     READ_ONLY = enum.auto()
     SCALAR = enum.auto()
     """Stands where NumPy has a scalar: nothing views it, and in-place operators rebind."""
 
 
-@dataclass(frozen=True, eq=False, slots=True)
+ARRAY, READ_ONLY, SCALAR = Role.ARRAY, Role.READ_ONLY, Role.SCALAR
+
+
 class Form:
+    """Made by `strided_form`."""
+
+    __slots__ = ("_layout", "dtype", "float64", "is_complex", "role", "shape", "size", "strides")
+
     dtype: DType
-    layout: Layout
+    shape: Shape
+    strides: Shape
     float64: bool  # whether the device has it, which changes promotion
     role: Role
-    shape: Shape
     size: int
+    is_complex: bool
+    _layout: Layout | None
+
+    @property
+    def layout(self) -> Layout:
+        """Its offset, like that of any layout made from it, counts from where the array starts."""
+        if self._layout is None:
+            self._layout = Layout(0, self.shape, self.strides)
+        return self._layout
 
 
-@lru_cache(maxsize=4 * CACHE_SIZE)
+def _new_form(dtype: DType, shape: Shape, strides: Shape, float64: bool, role: Role) -> Form:
+    if len(shape) > MAX_DIMENSIONS:
+        raise ValueError(f"an array has at most {MAX_DIMENSIONS} dimensions, not {len(shape)}")
+    size = most = 1  # Python's integers, which cannot overflow
+    for extent in shape:
+        size *= extent
+        most *= extent or 1
+    if most * dtype.itemsize > sys.maxsize:
+        raise ValueError(f"an array of shape {shape} and dtype {dtype} is too big")
+    form: Form = Form.__new__(Form)
+    form.dtype, form.shape, form.strides, form.size = dtype, shape, strides, size
+    form.float64, form.role, form.is_complex, form._layout = float64, role, dtype.kind == "c", None
+    return form
+
+
+strided_form = lru_cache(maxsize=4 * CACHE_SIZE)(_new_form)
+"""The shared form with these fields. A twin made after eviction only misses some caches."""
+
+
 def form_of(dtype: DType, layout: Layout, float64: bool, role: Role) -> Form:
-    """The shared form with these fields. A twin made after eviction only misses some caches."""
-    if len(layout.shape) > MAX_DIMENSIONS:
-        raise ValueError(
-            f"an array has at most {MAX_DIMENSIONS} dimensions, not {len(layout.shape)}"
-        )
-    size = math.prod(layout.shape)
-    if size * dtype.itemsize > sys.maxsize:
-        raise ValueError(f"an array of shape {layout.shape} and dtype {dtype} is too big")
-    return Form(dtype, layout, float64, role, layout.shape, size)
+    """The layout's offset is left for the array to hold."""
+    return strided_form(dtype, layout.shape, layout.strides, float64, role)
 
 
-def view_form(base: Form, layout: Layout) -> Form:
+def dense_form(dtype: DType, shape: Shape, order: Shape | None, float64: bool, role: Role) -> Form:
+    """That of a new array, with its axes nested in `order` or else in C order."""
+    return strided_form(dtype, shape, ordered_strides(shape, order), float64, role)
+
+
+def view_form(base: Form, shape: Shape, strides: Shape) -> Form:
     """The form of a view, which is read-only if its base is."""
-    role = Role.READ_ONLY if base.role is Role.READ_ONLY else Role.ARRAY
-    return form_of(base.dtype, layout, base.float64, role)
+    role = READ_ONLY if base.role is READ_ONLY else ARRAY
+    return strided_form(base.dtype, shape, strides, base.float64, role)
 
 
 def result_role(shape: Shape) -> Role:
     """NumPy's ufuncs and reductions return a scalar in place of a 0-d array."""
-    return Role.ARRAY if shape else Role.SCALAR
+    return ARRAY if shape else SCALAR
 
 
 def axis_order(order: str | None, ndim: int, like: Layout | None = None) -> Shape:
@@ -79,37 +113,67 @@ def axis_order(order: str | None, ndim: int, like: Layout | None = None) -> Shap
     raise ValueError(f"order must be {allowed}, not {order!r}")
 
 
-@dataclass(frozen=True, eq=False, slots=True)
 class Recipe:
-    """An instruction, and the form of the array that holds its result."""
+    """An operation, and the form of the array that holds its result."""
 
-    instruction: Instruction
-    form: Form
+    __slots__ = ("form", "operation")
+
+    def __init__(self, operation: Operation, form: Form) -> None:
+        self.operation, self.form = operation, form
 
 
-def arranged(operands: Sequence[Operand], shape: Shape, order: Shape) -> tuple[Operand, ...]:
-    """`operands` broadcast to `shape`, for an instruction that visits its axes in `order`."""
-    return tuple(
-        Operand(dtype, None if layout is None else permuted(broadcast(layout, shape), order))
-        for dtype, layout in operands
-    )
+def operation_over(
+    kind: Kind,
+    dtype: DType,
+    shape: Shape,
+    order: Shape | None,
+    operands: Sequence[Form | None],
+    dtypes: tuple[DType, ...],
+    op: Op | None = None,
+    fold: str | None = None,
+    axes: Shape = (),
+    indexed: tuple[Indexed, ...] = (),
+    base_size: int = 0,
+) -> Operation:
+    """One that visits the axes of `shape` in `order`, or for None as they are.
+
+    The operands are broadcast to `shape` and cast to `dtypes`, and None among them is a scalar. In
+    an update or a scatter, the first is the region. `axes` count in the order of the visit.
+    """
+    sources: list[DType | None] = []
+    strides: list[Shape | None] = []
+    for form in operands:
+        if form is None:
+            sources.append(None)
+            strides.append(None)
+            continue
+        own = stretched(form.shape, form.strides, shape)
+        sources.append(form.dtype)
+        strides.append(own if order is None else tuple([own[axis] for axis in order]))
+    visited = shape if order is None else tuple([shape[axis] for axis in order])
+    structure = structure_of(kind, dtype, tuple(sources), dtypes, len(shape), op, fold, axes, len(indexed))
+    return operation_of(structure, visited, tuple(strides), indexed, base_size)
+
+
+def empty_recipe(form: Form) -> Recipe:
+    """For an array with unspecified contents, or none."""
+    return Recipe(flat_operation(Kind.EMPTY, form.dtype, form.size), form)
 
 
 def pointwise_recipe(
-    dtype: DType,
-    shape: Shape,
-    order: Shape,
-    operands: Sequence[Operand],
-    float64: bool,
-    role: Role = Role.ARRAY,
-    *,
-    kind: Kind = Kind.MAP,
+    form: Form,
+    order: Shape | None,
+    operands: Sequence[Form | None],
+    dtypes: tuple[DType, ...],
     op: Op | None = None,
 ) -> Recipe:
-    """The recipe for a new array with one element for each point, nested in `order`."""
-    form = form_of(dtype, ordered(shape, order), float64, role)
-    operands = arranged(operands, shape, order)
+    """The map that makes a new array of `form`, whose axes are nested in `order`."""
     if not form.size:
-        return Recipe(instruction(Kind.EMPTY, dtype, (0,)), form)
-    visited = tuple(shape[axis] for axis in order)
-    return Recipe(instruction(kind, dtype, visited, operands, op=op), form)
+        for operand in operands:  # They must still fit.
+            if operand is not None:
+                stretched(operand.shape, operand.strides, form.shape)
+        return empty_recipe(form)
+    return Recipe(operation_over(_MAP, form.dtype, form.shape, order, operands, dtypes, op), form)
+
+
+_MAP = Kind.MAP

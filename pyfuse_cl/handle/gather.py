@@ -2,20 +2,23 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from pyfuse_cl.graph import Indexed, Kind, Operand, instruction
+from pyfuse_cl.graph import Indexed, Kind
 from pyfuse_cl.handle import pairs, storage
 from pyfuse_cl.handle.array import Array
 from pyfuse_cl.handle.elementwise import binary, fail_where
-from pyfuse_cl.handle.form import Recipe, Role, arranged, form_of
+from pyfuse_cl.handle.form import CACHE_SIZE, Form, Recipe, Role, dense_form, operation_over, view_form
 from pyfuse_cl.handle.transfer import from_host, host_layout
-from pyfuse_cl.layout import Layout, Shape, broadcast_shapes, ordered
+from pyfuse_cl.layout import Layout, Shape, broadcast_shapes
 from pyfuse_cl.promotion import INT32, INT64
+from pyfuse_cl.stream.context import current
+from pyfuse_cl.stream.known import span_of
 
 IndexArray = Array | NDArray[Any]
 
@@ -102,31 +105,47 @@ def gather_at(
         doubled = tuple(2 * stride for stride in base.strides)
         both = Layout(2 * base.offset, (*shape, 2), (*doubled, 1))
         reals = gather_at(pairs.as_pairs(x), both, indices, trailing + 1, (*order, len(shape)))
-        form = pairs.new_form(dtype, shape, order, x._form.float64, role)
+        form = dense_form(dtype, shape, order, x._form.float64, role)
         return storage.wrap(pairs.ComplexCell(reals._cell), form)
-    _, extents, strides = x._form.layout
-    operands, cells, indexed = [Operand(dtype, base)], [x._cell], []
-    for axis, index in indices.items():
-        if not isinstance(index, Array):
-            index = from_host(tape, index, INT32 if extents[axis] < 2**31 else INT64)
-        start, lengths, steps = index._form.layout
-        widened = Layout(start, lengths + (1,) * trailing, steps + (0,) * trailing)
-        operands.append(Operand(INT64, widened))
-        cells.append(index._cell)
-        indexed.append(Indexed(extents[axis], strides[axis]))
-    step = instruction(
-        Kind.GATHER if indexed else Kind.MAP,
-        dtype,
-        tuple(shape[axis] for axis in order),
-        arranged(operands, shape, order),
-        indexed=tuple(indexed),
-    )
-    form = form_of(dtype, ordered(shape, order), x._form.float64, role)
-    return storage.emit(tape, Recipe(step, form), tuple(cells))
+    source = storage.wrap(x._cell, view_form(x._form, shape, base.strides), x._offset + base.offset)
+    placed = [on_device(index, x, axis) for axis, index in indices.items()]
+    forms = [widened(index._form, trailing) for index in placed]
+    recipe = _recipe(source._form, selected_axes(x, indices), order, role, *forms)
+    return storage.emit(tape, recipe, (source, *placed))
+
+
+def on_device(index: IndexArray, x: Array, axis: int) -> Array:
+    if isinstance(index, Array):
+        return index
+    return from_host(x._cell.tape, index, INT32 if x.shape[axis] < 2**31 else INT64)
+
+
+def widened(form: Form, trailing: int) -> Form:
+    return view_form(form, form.shape + (1,) * trailing, form.strides + (0,) * trailing)
+
+
+def selected_axes(x: Array, axes: Iterable[int]) -> tuple[Indexed, ...]:
+    return tuple([Indexed(x._form.shape[axis], x._form.strides[axis]) for axis in axes])
+
+
+@lru_cache(maxsize=CACHE_SIZE)
+def _recipe(source: Form, indexed: tuple[Indexed, ...], order: Shape, role: Role, *indices: Form) -> Recipe:
+    kind, dtype, shape = Kind.GATHER if indices else Kind.MAP, source.dtype, source.shape
+    dtypes = (dtype, *[INT64] * len(indices))
+    operation = operation_over(kind, dtype, shape, order, (source, *indices), dtypes, indexed=indexed)
+    return Recipe(operation, dense_form(dtype, shape, order, source.float64, role))
+
+
+def known_span(index: Array) -> tuple[int, int, bool] | None:
+    """Bounds on the integers in an array's storage, and whether they all differ, with no wait."""
+    # What holds for a traced call need not hold for its replays.
+    return span_of(index._cell.value) if current.get().trace is None else None
 
 
 def check_on_device(result: Array, index: Array, axis: int, extent: int) -> None:
     """Makes reading `result` fail if `index` is out of bounds."""
+    if (span := known_span(index)) and -extent <= span[0] and span[1] < extent:
+        return
     wrong = binary("greater_equal", index, extent)
     if index.dtype.kind == "i":
         wrong = binary("logical_or", wrong, binary("less", index, -extent))

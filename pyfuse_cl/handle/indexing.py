@@ -1,28 +1,19 @@
-"""Turns an index into a view, or into the integer arrays of a gather."""
+"""Indexing with arrays: turns an index into the integer arrays of a gather or a scatter."""
 
 from __future__ import annotations
 
 import operator
-from collections.abc import Iterator, Sequence
-from functools import lru_cache
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from pyfuse_cl.handle import elementwise, routines, scatter, storage
+from pyfuse_cl.handle import elementwise, routines, scatter, slicing, storage
 from pyfuse_cl.handle.array import Array
-from pyfuse_cl.handle.assignment import assign
-from pyfuse_cl.handle.form import CACHE_SIZE, Form, Role, view_form
+from pyfuse_cl.handle.form import Role
 from pyfuse_cl.handle.gather import IndexArray, check_bounds, gather, index_layout
 from pyfuse_cl.handle.transfer import as_array, from_host
-from pyfuse_cl.layout import (
-    Layout,
-    Shape,
-    broadcast,
-    broadcast_shapes,
-    iteration_order,
-    storage_order,
-)
+from pyfuse_cl.layout import Shape, broadcast, broadcast_shapes, iteration_order, storage_order
 
 _INVALID = (
     "only integers, slices (`:`), ellipsis (`...`), newaxis (`None`) "
@@ -41,28 +32,16 @@ class Picks(NamedTuple):
     distinct: bool  # no element can be picked twice
 
 
-def get_item(x: Array, index: Any) -> Array:
-    found = _basic(x._form, index)
-    if found is None:
-        return _read_with_arrays(x, _entries(index))
-    form, is_element = found
-    if is_element:
-        return storage.copy(storage.wrap(x._cell, form), role=Role.SCALAR)
-    return storage.view_as(x, form)
+def entries_to_write(index: Any) -> tuple[Any, ...]:
+    return tuple([int(e) if _is_integer_array(e) and not e.ndim else e for e in entries_of(index)])
 
 
-def set_item(x: Array, index: Any, value: object) -> None:
-    found = _basic(x._form, index)
-    if found is None:
-        entries = [int(e) if _is_integer_array(e) and not e.ndim else e for e in _entries(index)]
-        found = _basic(x._form, tuple(entries))
-    if found is not None:
-        assign(x._cell, found[0], value)
-    elif not _fill_under_mask(x, entries, value):
+def write_with_arrays(x: Array, entries: Sequence[Any], value: object) -> None:
+    if not _fill_under_mask(x, entries, value):
         scatter.assign(_picks(x, entries), value)
 
 
-def _fill_under_mask(x: Array, entries: list[Any], value: object) -> bool:
+def _fill_under_mask(x: Array, entries: Sequence[Any], value: object) -> bool:
     """Records one value under one mask as a `where`, which fuses and never waits for a count."""
     arrays = [entry for entry in entries if isinstance(entry, Array | np.ndarray)]
     is_one_value = not value.ndim if isinstance(value, Array | np.ndarray) else np.isscalar(value)
@@ -73,7 +52,7 @@ def _fill_under_mask(x: Array, entries: list[Any], value: object) -> bool:
     axis = sum(map(_axes_taken, entries[:at]))
     _check_mask(mask, x.shape[axis : axis + mask.ndim])
     whole = [*entries[:at], *[slice(None)] * mask.ndim, *entries[at + 1 :]]
-    view = storage.view(x, _sliced(x._form.layout, whole))
+    view = _view(x, whole)
     trailing = [None for entry in entries[at + 1 :] if not isinstance(entry, int)]
     tape = x._cell.tape
     new = storage.cast(value, x.dtype) if type(value) is Array else from_host(tape, value, x.dtype)
@@ -83,47 +62,15 @@ def _fill_under_mask(x: Array, entries: list[Any], value: object) -> bool:
 
 def picks_of(x: Array, index: Any) -> Picks | None:
     """None if `index` has no arrays."""
-    return None if _basic(x._form, index) else _picks(x, _entries(index))
+    entries = entries_of(index)
+    return _picks(x, entries) if any(isinstance(e, Array | np.ndarray) for e in entries) else None
 
 
-def _basic(base: Form, index: Any) -> tuple[Form, bool] | None:
-    """The view that `index` selects and whether it is one element, or None if it has arrays."""
-    # Slices cannot be hashed before Python 3.12, so the cache is given their parts.
-    parts: list[Any] = []
-    for entry in index if type(index) is tuple else (index,):
-        kind = type(entry)
-        if kind is slice:
-            parts += (slice, entry.start, entry.stop, entry.step)
-        elif kind is int or entry is None or entry is Ellipsis:
-            parts.append(entry)
-        else:
-            break
-    else:
-        try:
-            return _select_parts(base, *parts)
-        except TypeError:
-            pass  # a bound that cannot be hashed, or a bad one, which is reported below
-    entries = _entries(index)
-    if any(isinstance(entry, Array | np.ndarray) for entry in entries):
-        return None
-    return _select(base, entries)
+def _view(x: Array, entries: Sequence[int | slice | None]) -> Array:
+    return slicing.sliced(storage.copy(x) if x._form.role is Role.SCALAR else x, tuple(entries))
 
 
-@lru_cache(maxsize=CACHE_SIZE, typed=True)
-def _select_parts(base: Form, *parts: Any) -> tuple[Form, bool]:
-    if any(type(part) is Array for part in parts):
-        raise TypeError  # as a key, a 0-d array would be kept alive and compared on its device
-    rest: Iterator[Any] = iter(parts)
-    entries = [slice(next(rest), next(rest), next(rest)) if p is slice else p for p in rest]
-    return _select(base, entries)
-
-
-def _select(base: Form, entries: Sequence[Any]) -> tuple[Form, bool]:
-    layout = _sliced(base.layout, _expanded(entries, len(base.shape)))
-    return view_form(base, layout), not layout.shape and Ellipsis not in entries
-
-
-def _entries(index: Any) -> list[Any]:
+def entries_of(index: Any) -> tuple[Any, ...]:
     """Each entry of `index` as an int, a slice, None, Ellipsis or an array."""
     entries = []
     for entry in index if isinstance(index, tuple) else (index,):
@@ -138,11 +85,11 @@ def _entries(index: Any) -> list[Any]:
             if _is_integer_scalar(entry):
                 entry = operator.index(entry)
         elif hasattr(entry, "__index__"):
-            entry = operator.index(entry)
+            entry = int(operator.index(entry))
         else:
             raise IndexError(_INVALID)
         entries.append(entry)
-    return entries
+    return tuple(entries)
 
 
 def _is_integer_scalar(entry: IndexArray) -> bool:
@@ -178,29 +125,7 @@ def _expanded(entries: Sequence[Any], ndim: int) -> list[Any]:
     return [*entries[:at], *[slice(None)] * (ndim - taken), *entries[at + 1 :]]
 
 
-def _sliced(layout: Layout, entries: Sequence[int | slice | None]) -> Layout:
-    offset = layout.offset
-    shape, strides = [], []
-    axis = 0
-    for entry in entries:
-        if entry is None:
-            shape.append(1)
-            strides.append(0)
-            continue
-        extent, stride = layout.shape[axis], layout.strides[axis]
-        if isinstance(entry, slice):
-            chosen = range(*entry.indices(extent))
-            offset += chosen.start * stride if chosen else 0
-            shape.append(len(chosen))
-            strides.append(chosen.step * stride if len(chosen) > 1 else stride)
-        else:
-            check_bounds(entry, axis, extent)
-            offset += entry % extent * stride
-        axis += 1
-    return Layout(offset, tuple(shape), tuple(strides))
-
-
-def _picks(x: Array, entries: list[Any]) -> Picks:
+def _picks(x: Array, entries: Sequence[Any]) -> Picks:
     """NumPy's advanced indexing, in which plain integers count as arrays too."""
     advanced = [i for i, e in enumerate(entries) if isinstance(e, int | Array | np.ndarray)]
     adjacent = advanced[-1] - advanced[0] + 1 == len(advanced)
@@ -224,7 +149,7 @@ def _picks(x: Array, entries: list[Any]) -> Picks:
         else:
             basic.append(entry)
         axis += _axes_taken(entry)
-    source = _sliced(x._form.layout, basic)
+    view = _view(x, basic)
 
     try:
         picked = broadcast_shapes(*[index.shape for index in indices.values()])
@@ -233,10 +158,10 @@ def _picks(x: Array, entries: list[Any]) -> Picks:
         raise IndexError(f"index arrays of shapes {shapes} do not broadcast together") from None
     at = min(indices) if adjacent else 0
     masked = [index.shape for axis, index in indices.items() if axis not in named_axes]
-    return Picks(storage.view(x, source), indices, picked, at, named_axes, picked in masked)
+    return Picks(view, indices, picked, at, named_axes, picked in masked)
 
 
-def _read_with_arrays(x: Array, entries: list[Any]) -> Array:
+def read_with_arrays(x: Array, entries: Sequence[Any]) -> Array:
     mask = entries[0]
     if len(entries) == 1 and isinstance(mask, Array) and _is_mask(mask) and mask.shape == x.shape:
         return routines.compress(mask, x, routines.true_count(mask))

@@ -12,8 +12,8 @@ from typing import NoReturn
 
 from pyfuse_cl.handle import assignment, elementwise, storage, transfer
 from pyfuse_cl.handle.array import Array
-from pyfuse_cl.handle.form import CACHE_SIZE, Form, Role, axis_order, form_of
-from pyfuse_cl.layout import Layout, Shape, iteration_order, ordered
+from pyfuse_cl.handle.form import CACHE_SIZE, Form, Role, axis_order, dense_form, strided_form
+from pyfuse_cl.layout import iteration_order
 from pyfuse_cl.promotion import BOOL, NO_COMPLEX, DType, complex_dtype, real_dtype
 from pyfuse_cl.stream import Cell, Tape
 
@@ -28,9 +28,10 @@ class ComplexCell(Cell):
         self.tape = reals.tape
         self.size = reals.size // 2
         self.dtype = complex_dtype(reals.dtype)
+        self.held, self.shared = None, False
 
     @property
-    def value(self) -> NoReturn:  # type: ignore[override]
+    def value(self) -> NoReturn:
         raise TypeError(NO_COMPLEX)
 
 
@@ -41,27 +42,23 @@ def real_cell(x: Array) -> Cell:
 
 
 @lru_cache(maxsize=CACHE_SIZE)
-def _real_form(form: Form, part: int | None) -> Form:
-    """The form of part 0 or 1 of each element or, for None, of both along a new last axis."""
-    offset, shape, strides = form.layout
-    doubled = tuple(2 * stride for stride in strides)
-    if part is None:
-        layout = Layout(2 * offset, (*shape, 2), (*doubled, 1))
-    else:
-        layout = Layout(2 * offset + part, shape, doubled)
+def _real_form(form: Form, both: bool) -> Form:
+    """The form of one part of each element, or of `both` along a new last axis."""
+    doubled = tuple(2 * stride for stride in form.strides)
+    shape, strides = ((*form.shape, 2), (*doubled, 1)) if both else (form.shape, doubled)
     role = Role.READ_ONLY if form.role is Role.READ_ONLY else Role.ARRAY
-    return form_of(real_dtype(form.dtype), layout, form.float64, role)
+    return strided_form(real_dtype(form.dtype), shape, strides, form.float64, role)
 
 
 def parts(z: Array) -> tuple[Array, Array]:
     """Views of the real and the imaginary parts of a complex array."""
-    cell, form = real_cell(z), z._form
-    return storage.wrap(cell, _real_form(form, 0)), storage.wrap(cell, _real_form(form, 1))
+    cell, form, start = real_cell(z), _real_form(z._form, False), 2 * z._offset
+    return storage.wrap(cell, form, start), storage.wrap(cell, form, start + 1)
 
 
 def as_pairs(z: Array) -> Array:
     """A real view of a complex array, with a new last axis for the two parts."""
-    return storage.wrap(real_cell(z), _real_form(z._form, None))
+    return storage.wrap(real_cell(z), _real_form(z._form, True), 2 * z._offset)
 
 
 def real(x: Array) -> Array:
@@ -88,16 +85,11 @@ def allocate(tape: Tape, form: Form) -> Array:
     return storage.wrap(ComplexCell(reals._cell), form)
 
 
-def new_form(dtype: DType, shape: Shape, order: Shape | None, float64: bool, role: Role) -> Form:
-    return form_of(dtype, ordered(shape, order or range(len(shape))), float64, role)
-
-
 def joined(tape: Tape, form: Form, real_part: object, imaginary_part: object) -> Array:
     """A complex array of `form`, which fills its storage, from arrays or scalars that broadcast."""
     result = allocate(tape, form)
-    cell = real_cell(result)
-    assignment.assign(cell, _real_form(form, 0), real_part)
-    assignment.assign(cell, _real_form(form, 1), imaginary_part)
+    for view, part in zip(parts(result), (real_part, imaginary_part), strict=True):
+        assignment.assign(view, part)
     return result
 
 
@@ -106,7 +98,7 @@ def from_parts(real_part: Array, imaginary_part: Array) -> Array:
     like = imaginary_part._form
     order = iteration_order(like.shape, [like.layout])
     role = Role.SCALAR if like.role is Role.SCALAR else Role.ARRAY
-    form = new_form(complex_dtype(like.dtype), like.shape, order, like.float64, role)
+    form = dense_form(complex_dtype(like.dtype), like.shape, order, like.float64, role)
     return joined(real_part._cell.tape, form, real_part, imaginary_part)
 
 
@@ -138,22 +130,21 @@ def copy(x: Array, dtype: DType, order: str | None, role: Role) -> Array:
     if dtype.kind != "c":
         refuse_cast(source.dtype, dtype)
     nesting = axis_order(order, len(source.shape), source.layout)
-    form = new_form(dtype, source.shape, nesting, source.float64, role)
+    form = dense_form(dtype, source.shape, nesting, source.float64, role)
     if source.dtype.kind != "c":
         return joined(x._cell.tape, form, x, 0)
     result = allocate(x._cell.tape, form)
-    assignment.assign(real_cell(result), _real_form(form, None), as_pairs(x))
+    assignment.assign(as_pairs(result), as_pairs(x))
     return result
 
 
-def assign(cell: Cell, destination: Form, value: object) -> None:
-    """Writes `value` over the part of a complex `cell` that `destination` views."""
-    assert type(cell) is ComplexCell
+def assign(destination: Array, value: object) -> None:
+    """Writes `value` over the elements of a complex array."""
     if type(value) is not Array:
-        value = transfer.from_host(cell.tape, value, destination.dtype)
+        value = transfer.from_host(destination._cell.tape, value, destination.dtype)
     if value._form.dtype.kind == "c":
         # One write for both parts, since the value may be a view of the destination.
-        assignment.assign(cell.reals, _real_form(destination, None), as_pairs(value))
+        assignment.assign(as_pairs(destination), as_pairs(value))
     else:
-        assignment.assign(cell.reals, _real_form(destination, 0), value)
-        assignment.assign(cell.reals, _real_form(destination, 1), 0)
+        for view, part in zip(parts(destination), (value, 0), strict=True):
+            assignment.assign(view, part)

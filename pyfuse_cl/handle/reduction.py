@@ -4,144 +4,147 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from functools import lru_cache, partial
-from typing import NamedTuple
 
 from numpy.lib.array_utils import normalize_axis_index
 
-from pyfuse_cl.graph import Instruction, Kind, Operand, instruction
-from pyfuse_cl.handle import complex_reduction, pairs, storage
-from pyfuse_cl.handle.array import Array
-from pyfuse_cl.handle.form import CACHE_SIZE, Form, Recipe, Role, arranged, form_of, result_role
-from pyfuse_cl.handle.shaping import as_axes
-from pyfuse_cl.layout import Layout, Shape, broadcast, broadcast_shapes, iteration_order, ordered
-from pyfuse_cl.promotion import BOOL, INT64, DType, accumulator_dtype, common_dtype
-from pyfuse_cl.stream import Cell, record
+from pyfuse_cl.graph import Kind
+from pyfuse_cl.handle import complex_reduction, pairs, shaping, storage
+from pyfuse_cl.handle.array import Array, wrap
+from pyfuse_cl.handle.form import (
+    ARRAY,
+    CACHE_SIZE,
+    Form,
+    Recipe,
+    dense_form,
+    empty_recipe,
+    operation_over,
+    result_role,
+    strided_form,
+    view_form,
+)
+from pyfuse_cl.layout import Shape, broadcast_shapes, ordered_strides, stretched, visiting_order
+from pyfuse_cl.promotion import INT64, DType, accumulator_dtype, common_dtype
+from pyfuse_cl.stream.recording import record
 
 Axes = int | tuple[int, ...] | None
 
 _IDENTITIES = {"sum": 0, "prod": 1}
-
-
-class Folding(NamedTuple):
-    instruction: Instruction | None  # None if there is nothing to fold
-    form: Form
-    length: int  # elements that go into each result
+_REDUCE = Kind.REDUCE
 
 
 def _folding(
     fold: str,
-    operands: Sequence[Operand],
+    operands: tuple[Form, ...],
+    dtype: DType,
     shape: Shape,
-    order: Shape,
+    order: Shape | None,
     axes: Shape,
     form: Form,
-) -> Folding:
-    """Folds `axes` of `shape`, visited in `order`, into an array of `form`."""
-    count = 1
-    for axis in axes:
-        count *= shape[axis]
-    if not count and fold not in _IDENTITIES:
-        raise ValueError(f"zero-size array to reduction operation {fold}, which has no identity")
+) -> Recipe:
+    """Folds `axes` of `shape`, visited in `order`, in `dtype` and into an array of `form`."""
     if 0 in shape:
-        return Folding(None, form, count)
-    visited = tuple(shape[axis] for axis in order)
-    folded = tuple(position for position, axis in enumerate(order) if axis in axes)
-    reads = arranged(operands, shape, order)
+        if fold not in _IDENTITIES and 0 in [shape[axis] for axis in axes]:
+            raise ValueError(f"zero-size array to reduction operation {fold}, which has no identity")
+        return empty_recipe(form)
+    visit = range(len(shape)) if order is None else order
+    folded = tuple([position for position in range(len(shape)) if visit[position] in axes])
     if not folded:
-        visited, folded = (*visited, 1), (len(visited),)
-        reads = tuple(
-            Operand(dtype, layout and Layout(layout.offset, visited, (*layout.strides, 0)))
-            for dtype, layout in reads
-        )
-    step = instruction(Kind.REDUCE, form.dtype, visited, reads, fold=fold, axes=folded)
-    return Folding(step, form, count)
+        operands = tuple([view_form(own, (*own.shape, 1), (*own.strides, 0)) for own in operands])
+        shape, order, folded = (*shape, 1), (*visit, len(shape)), (len(shape),)
+    dtypes = (dtype,) * len(operands)
+    return Recipe(operation_over(_REDUCE, form.dtype, shape, order, operands, dtypes, None, fold, folded), form)
 
 
-def _run(fold: str, folding: Folding, cells: tuple[Cell, ...]) -> Array:
-    step, form, _ = folding
-    tape = cells[0].tape
-    if step is not None:
-        return storage.wrap(record(tape, step, cells), form)
-    filled = storage.fill(tape, _IDENTITIES.get(fold, 0), form.dtype, (form.size,))
-    return storage.wrap(filled._cell, form)
+def _run(fold: str, recipe: Recipe, x: Array, y: Array | None) -> Array:
+    tape, form = x._cell.tape, recipe.form
+    if recipe.operation.structure.unwritten:
+        return wrap(storage.fill(tape, _IDENTITIES.get(fold, 0), form.dtype, (form.size,))._cell, form, 0)
+    if y is None:
+        return wrap(record(tape, recipe.operation, (x._cell,), (x._offset,)), form, 0)
+    return wrap(record(tape, recipe.operation, (x._cell, y._cell), (x._offset, y._offset)), form, 0)
+
+
+def _folded_axes(axis: Axes, ndim: int) -> Shape:
+    if axis is None or (not ndim and axis in (0, -1)):
+        return tuple(range(ndim))
+    return shaping.as_axes(axis, ndim)
+
+
+def _own_order(source: Form) -> Shape | None:
+    return visiting_order(source.shape, [stretched(source.shape, source.strides, source.shape)])
 
 
 @lru_cache(maxsize=CACHE_SIZE, typed=True)
-def _reduction(fold: str, source: Form, axis: Axes, dtype: DType, keepdims: bool) -> Folding:
+def _reduction(fold: str, source: Form, axis: Axes, dtype: DType, keepdims: bool) -> Recipe:
     shape, ndim = source.shape, len(source.shape)
-    if axis is None or (not ndim and axis in (0, -1)):
-        axes = tuple(range(ndim))
-    else:
-        axes = as_axes(axis, ndim)
+    axes = _folded_axes(axis, ndim)
     finds_position = fold in ("argmin", "argmax")
-    if finds_position:
-        order = tuple(range(ndim))
-    else:
-        order = iteration_order(shape, [broadcast(source.layout, shape)])
-    layout = ordered(tuple(1 if a in axes else n for a, n in enumerate(shape)), order)
+    order = None if finds_position else _own_order(source)
+    left = tuple([1 if own in axes else shape[own] for own in range(ndim)])
+    strides = ordered_strides(left, order)
     if not keepdims:
-        kept = [a for a in range(ndim) if a not in axes]
-        layout = Layout(0, tuple(shape[a] for a in kept), tuple(layout.strides[a] for a in kept))
-    result = INT64 if finds_position else dtype
-    form = form_of(result, layout, source.float64, result_role(layout.shape))
-    return _folding(fold, [Operand(dtype, source.layout)], shape, order, axes, form)
+        left = tuple([left[own] for own in range(ndim) if own not in axes])
+        strides = tuple([strides[own] for own in range(ndim) if own not in axes])
+    form = strided_form(INT64 if finds_position else dtype, left, strides, source.float64, result_role(left))
+    return _folding(fold, (source,), dtype, shape, order, axes, form)
 
 
 def reduce(fold: str, x: Array, axis: Axes, dtype: DType, keepdims: bool) -> Array:
     """Folds `x`, cast to `dtype`, in that dtype."""
-    if dtype.kind == "c" or x._form.dtype.kind == "c":
+    if x._form.is_complex or (dtype is not x._form.dtype and dtype.kind == "c"):
         return complex_reduction.reduce(fold, x, axis, dtype, keepdims)
-    return _run(fold, _reduction(fold, x._form, axis, dtype, keepdims), (x._cell,))
+    result = _run(fold, _reduction(fold, x._form, axis, dtype, keepdims), x, None)
+    if fold in ("argmin", "argmax") and result._form.size:
+        result._cell.value.span = (0, x._form.size // result._form.size - 1, False)
+    return result
 
 
 def folded_count(x: Array, axis: Axes) -> int:
     """How many elements of `x` go into each element of a reduction."""
-    return _reduction("sum", x._form, axis, BOOL, False).length
+    count = 1
+    for own in _folded_axes(axis, len(x._form.shape)):
+        count *= x._form.shape[own]
+    return count
 
 
 @lru_cache(maxsize=CACHE_SIZE)
 def _scan_recipe(fold: str, source: Form, axis: int, dtype: DType) -> Recipe:
-    shape = source.shape
-    order = iteration_order(shape, [broadcast(source.layout, shape)])
-    form = form_of(dtype, ordered(shape, order), source.float64, Role.ARRAY)
+    shape, order = source.shape, _own_order(source)
+    form = dense_form(dtype, shape, order, source.float64, ARRAY)
     if not form.size:
-        return Recipe(instruction(Kind.EMPTY, dtype, (0,)), form)
-    visited = tuple(shape[a] for a in order)
-    operands = arranged([Operand(dtype, source.layout)], shape, order)
-    axes = (order.index(axis),)
-    return Recipe(instruction(Kind.SCAN, dtype, visited, operands, fold=fold, axes=axes), form)
+        return empty_recipe(form)
+    axes = (axis if order is None else order.index(axis),)
+    return Recipe(operation_over(Kind.SCAN, dtype, shape, order, (source,), (dtype,), None, fold, axes), form)
 
 
 def scan(fold: str, x: Array, axis: int, dtype: DType) -> Array:
     """The running fold of `x`, cast to `dtype`, in that dtype. `axis` counts from the front."""
     if dtype.kind == "c" or x._form.dtype.kind == "c":
         return complex_reduction.scan(fold, x, axis, dtype)
-    return storage.emit(x._cell.tape, _scan_recipe(fold, x._form, axis, dtype), (x._cell,))
+    return storage.emit(x._cell.tape, _scan_recipe(fold, x._form, axis, dtype), (x,))
 
 
-def _spread(layout: Layout, axes: Sequence[int | None]) -> Layout:
-    """`layout` with `axes` in that order, and a new axis of extent 1 for each None."""
-    return Layout(
-        layout.offset,
-        tuple(1 if axis is None else layout.shape[axis] for axis in axes),
-        tuple(0 if axis is None else layout.strides[axis] for axis in axes),
-    )
+def _spread(form: Form, axes: Sequence[int | None]) -> Form:
+    """`form` with `axes` in that order, and a new axis of extent 1 for each None."""
+    shape = tuple([1 if axis is None else form.shape[axis] for axis in axes])
+    return view_form(form, shape, tuple([0 if axis is None else form.strides[axis] for axis in axes]))
 
 
-def _contraction(
-    left: Form, right: Form, layouts: Sequence[Layout], batch: int, summed: int, scalar: bool
-) -> tuple[Folding, DType]:
-    """Multiplies `layouts`, and sums their last `summed` axes. The first `batch` are a stack."""
-    dtype = common_dtype((left.dtype, right.dtype), left.float64)
+_product_dtype = lru_cache(maxsize=256)(common_dtype)
+
+
+def _contraction(left: Form, right: Form, batch: int, summed: int, scalar: bool) -> tuple[Recipe, DType]:
+    """Multiplies two forms, and sums their last `summed` axes. The first `batch` are a stack."""
+    dtype = _product_dtype((left.dtype, right.dtype), left.float64)
     carried = accumulator_dtype(dtype)
-    shape = broadcast_shapes(*[layout.shape for layout in layouts])
+    shape = broadcast_shapes(left.shape, right.shape)
     kept = len(shape) - summed
-    stacks = [_spread(broadcast(layout, shape), range(batch)) for layout in layouts]
-    order = (*iteration_order(shape[:batch], stacks), *range(batch, len(shape)))
-    role = result_role(shape[:kept]) if scalar else Role.ARRAY
-    form = form_of(carried, ordered(shape[:kept], order[:kept]), left.float64, role)
-    operands = [Operand(carried, layout) for layout in layouts]
-    return _folding("sum", operands, shape, order, order[kept:], form), dtype
+    stacks = [stretched(own.shape, own.strides, shape)[:batch] for own in (left, right)]
+    order = visiting_order(shape[:batch], stacks)
+    order = order and (*order, *range(batch, len(shape)))
+    role = result_role(shape[:kept]) if scalar else ARRAY
+    form = dense_form(carried, shape[:kept], order and order[:kept], left.float64, role)
+    return _folding("sum", (left, right), carried, shape, order, tuple(range(kept, len(shape))), form), dtype
 
 
 def _check_summed(name: str, left: Form, right: Form, left_axis: int, right_axis: int) -> None:
@@ -153,16 +156,16 @@ def _check_summed(name: str, left: Form, right: Form, left_axis: int, right_axis
 
 
 def _either_is_complex(left: Array, right: Array) -> bool:
-    return "c" in (left._form.dtype.kind, right._form.dtype.kind)
+    return left._form.is_complex or right._form.is_complex
 
 
-def _product(contraction: tuple[Folding, DType], left: Array, right: Array) -> Array:
-    folding, dtype = contraction
-    return storage.cast(_run("sum", folding, (left._cell, right._cell)), dtype)
+def _product(contraction: tuple[Recipe, DType], left: Array, right: Array) -> Array:
+    recipe, dtype = contraction
+    return storage.cast(_run("sum", recipe, left, right), dtype)
 
 
 @lru_cache(maxsize=CACHE_SIZE)
-def _matmul(left: Form, right: Form) -> tuple[Folding, DType]:
+def _matmul(left: Form, right: Form) -> tuple[Recipe, DType]:
     left_ndim, right_ndim = len(left.shape), len(right.shape)
     if not left_ndim or not right_ndim:
         raise ValueError("matmul: an operand has no dimensions; use `*` to scale")
@@ -177,11 +180,8 @@ def _matmul(left: Form, right: Form) -> tuple[Folding, DType]:
     if right_ndim > 1:
         left_axes.append(None)
         right_axes.append(right_ndim - 1)
-    layouts = [
-        _spread(left.layout, [*left_axes, left_summed]),
-        _spread(right.layout, [*right_axes, right_summed]),
-    ]
-    return _contraction(left, right, layouts, batch, 1, True)
+    left, right = _spread(left, [*left_axes, left_summed]), _spread(right, [*right_axes, right_summed])
+    return _contraction(left, right, batch, 1, True)
 
 
 def matmul(left: Array, right: Array) -> Array:
@@ -191,16 +191,16 @@ def matmul(left: Array, right: Array) -> Array:
 
 
 @lru_cache(maxsize=CACHE_SIZE, typed=True)
-def _vecdot(left: Form, right: Form, axis: int) -> tuple[Folding, DType]:
-    layouts, summed = [], []
+def _vecdot(left: Form, right: Form, axis: int) -> tuple[Recipe, DType]:
+    spread, summed = [], []
     for form in (left, right):
         ndim = len(form.shape)
         last = normalize_axis_index(axis, ndim)
         summed.append(last)
-        layouts.append(_spread(form.layout, [*(a for a in range(ndim) if a != last), last]))
-    _check_summed("vecdot", left, right, *summed)
+        spread.append(_spread(form, [*[a for a in range(ndim) if a != last], last]))
+    _check_summed("vecdot", left, right, summed[0], summed[1])
     batch = max(len(left.shape), len(right.shape)) - 1
-    return _contraction(left, right, layouts, batch, 1, True)
+    return _contraction(spread[0], spread[1], batch, 1, True)
 
 
 def vecdot(left: Array, right: Array, axis: int) -> Array:
@@ -213,18 +213,16 @@ def vecdot(left: Array, right: Array, axis: int) -> Array:
 @lru_cache(maxsize=CACHE_SIZE)
 def _tensordot(
     left: Form, right: Form, left_summed: Shape, right_summed: Shape
-) -> tuple[Folding, DType]:
+) -> tuple[Recipe, DType]:
     if len(left_summed) != len(right_summed):
         raise ValueError("tensordot: both operands must have the same number of summed axes")
     for left_axis, right_axis in zip(left_summed, right_summed, strict=True):
         _check_summed("tensordot", left, right, left_axis, right_axis)
     left_free = [axis for axis in range(len(left.shape)) if axis not in left_summed]
     right_free = [axis for axis in range(len(right.shape)) if axis not in right_summed]
-    layouts = [
-        _spread(left.layout, [*left_free, *[None] * len(right_free), *left_summed]),
-        _spread(right.layout, [*[None] * len(left_free), *right_free, *right_summed]),
-    ]
-    return _contraction(left, right, layouts, 0, len(left_summed), False)
+    first = _spread(left, [*left_free, *[None] * len(right_free), *left_summed])
+    second = _spread(right, [*[None] * len(left_free), *right_free, *right_summed])
+    return _contraction(first, second, 0, len(left_summed), False)
 
 
 def tensordot(left: Array, right: Array, left_summed: Shape, right_summed: Shape) -> Array:
@@ -235,8 +233,8 @@ def tensordot(left: Array, right: Array, left_summed: Shape, right_summed: Shape
 
 
 @lru_cache(maxsize=CACHE_SIZE)
-def _aligned_contraction(left: Form, right: Form, summed: int) -> tuple[Folding, DType]:
-    return _contraction(left, right, [left.layout, right.layout], 0, summed, False)
+def _aligned_contraction(left: Form, right: Form, summed: int) -> tuple[Recipe, DType]:
+    return _contraction(left, right, 0, summed, False)
 
 
 def contract(left: Array, right: Array, summed: int) -> Array:

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from functools import lru_cache
 
-from pyfuse_cl.graph import Indexed, Kind, Operand, instruction
+from pyfuse_cl.graph import Indexed, Kind
 from pyfuse_cl.handle import elementwise, gather, pairs, reduction, storage
 from pyfuse_cl.handle.array import Array
-from pyfuse_cl.handle.form import CACHE_SIZE, Form, Recipe, Role, arranged, form_of
-from pyfuse_cl.layout import Layout, broadcast, dense, ordered
-from pyfuse_cl.promotion import BOOL, INT64
+from pyfuse_cl.handle.form import CACHE_SIZE, Form, Recipe, Role, dense_form, empty_recipe, operation_over
+from pyfuse_cl.layout import Layout, broadcast
+from pyfuse_cl.promotion import INT64, DType
 
 
 @lru_cache(maxsize=CACHE_SIZE)
@@ -17,13 +17,18 @@ def _sort_recipe(kind: Kind, source: Form, axis: int, descending: bool) -> Recip
     shape = source.shape
     dtype = INT64 if kind is Kind.ARGSORT else source.dtype
     order = (*[other for other in range(len(shape)) if other != axis], axis)
-    form = form_of(dtype, ordered(shape, order), source.float64, Role.ARRAY)
+    form = dense_form(dtype, shape, order, source.float64, Role.ARRAY)
     if not form.size:
-        return Recipe(instruction(Kind.EMPTY, dtype, (0,)), form)
-    operands = arranged([Operand(source.dtype, source.layout)], shape, order)
+        return empty_recipe(form)
     direction = "descending" if descending else "ascending"
-    visited = tuple(shape[other] for other in order)
-    return Recipe(instruction(kind, dtype, visited, operands, fold=direction), form)
+    return Recipe(operation_over(kind, dtype, shape, order, (source,), (source.dtype,), fold=direction), form)
+
+
+@lru_cache(maxsize=CACHE_SIZE)
+def _tally_recipe(kind: Kind, dtype: DType, results: int, *operands: Form) -> Recipe:
+    dtypes, indexed = tuple(own.dtype for own in operands), (Indexed(results, 1),)
+    operation = operation_over(kind, dtype, operands[0].shape, None, operands, dtypes, indexed=indexed)
+    return Recipe(operation, dense_form(dtype, (results,), None, operands[0].float64, Role.ARRAY))
 
 
 def sort(x: Array, axis: int, descending: bool = False) -> Array:
@@ -31,14 +36,14 @@ def sort(x: Array, axis: int, descending: bool = False) -> Array:
     if x.dtype.kind == "c":
         return along_lines(x, argsort(x, axis, descending), axis)
     recipe = _sort_recipe(Kind.SORT, x._form, axis, descending)
-    return storage.emit(x._cell.tape, recipe, (x._cell,))
+    return storage.emit(x._cell.tape, recipe, (x,))
 
 
 def argsort(x: Array, axis: int, descending: bool = False) -> Array:
     """The positions that `sort` takes its elements from."""
     if x.dtype.kind != "c":
         recipe = _sort_recipe(Kind.ARGSORT, x._form, axis, descending)
-        return storage.emit(x._cell.tape, recipe, (x._cell,))
+        return storage.emit(x._cell.tape, recipe, (x,))
     real, imaginary = pairs.parts(x)
     # NumPy's order: numbers, then a NaN imaginary part, then a NaN real part, then both.
     nans = elementwise.where(real != real, 2, 0).astype("u1") + (imaginary != imaginary)
@@ -74,11 +79,8 @@ def compress(mask: Array, x: Array, count: int) -> Array:
         return pairs.from_parts(compress(mask, real, count), compress(mask, imaginary, count))
     if not count:
         return storage.allocate(tape, x.dtype, (0,))
-    reads = [Operand(BOOL, mask._form.layout), Operand(x.dtype, x._form.layout)]
-    operands = arranged(reads, x.shape, tuple(range(x.ndim)))
-    step = instruction(Kind.COMPRESS, x.dtype, x.shape, operands, indexed=(Indexed(count, 1),))
-    form = form_of(x.dtype, dense((count,)), x._form.float64, Role.ARRAY)
-    return storage.emit(tape, Recipe(step, form), (mask._cell, x._cell))
+    recipe = _tally_recipe(Kind.COMPRESS, x.dtype, count, mask._form, x._form)
+    return storage.emit(tape, recipe, (mask, x))
 
 
 def flat_positions(mask: Array) -> Array:
@@ -102,7 +104,4 @@ def count(x: Array, bins: int) -> Array:
     tape = x._cell.tape
     if not x.size or not bins:
         return storage.fill(tape, 0, INT64, (bins,))
-    operands = arranged([Operand(x.dtype, x._form.layout)], x.shape, tuple(range(x.ndim)))
-    step = instruction(Kind.COUNT, INT64, x.shape, operands, indexed=(Indexed(bins, 1),))
-    form = form_of(INT64, dense((bins,)), x._form.float64, Role.ARRAY)
-    return storage.emit(tape, Recipe(step, form), (x._cell,))
+    return storage.emit(tape, _tally_recipe(Kind.COUNT, INT64, bins, x._form), (x,))

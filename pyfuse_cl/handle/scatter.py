@@ -4,19 +4,21 @@ from __future__ import annotations
 
 import math
 from collections.abc import Mapping
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
 
-from pyfuse_cl.graph import Indexed, Kind, Operand, instruction
+from pyfuse_cl.graph import Indexed, Kind
 from pyfuse_cl.handle import elementwise, gather, indexing, pairs, routines, shaping, storage
 from pyfuse_cl.handle.array import Array
-from pyfuse_cl.handle.form import Recipe, Role, arranged, form_of
+from pyfuse_cl.handle.form import CACHE_SIZE, Form, Recipe, Role, dense_form, operation_over, view_form
 from pyfuse_cl.handle.transfer import from_host
-from pyfuse_cl.layout import Layout, Shape, dense
+from pyfuse_cl.layout import Shape
+from pyfuse_cl.operation import Operation
 from pyfuse_cl.ops import OPS
-from pyfuse_cl.promotion import INT32, INT64, DType, loop_dtypes
-from pyfuse_cl.stream import write
+from pyfuse_cl.promotion import INT64, DType, loop_dtypes
+from pyfuse_cl.stream.context import current
 
 _UINT32: DType = np.dtype("uint32")
 _WRAPPING = ("add", "subtract", "multiply", "bitwise_and", "bitwise_or", "bitwise_xor")
@@ -34,10 +36,20 @@ def assign(picks: indexing.Picks, value: Any) -> None:
     indices = given = _on_device(picks)
     if values.size:
         steps = zip(picked, values._form.layout.strides, strict=False)
-        if not picks.distinct and any(extent > 1 and stride for extent, stride in steps):
+        varies = any(extent > 1 and stride for extent, stride in steps)
+        if varies and not (picks.distinct or any(map(_all_differ, indices.values()))):
             indices = _only_where(x, indices, _is_last(x, indices, picked))
         _write(x, indices, values)
         _check(picks, given)
+
+
+def _all_differ(index: Array) -> bool:
+    """Whether one index array alone is known to name each point's element apart from the rest."""
+    span, form = gather.known_span(index), index._form
+    if span is None or not span[2] or span[0] < 0:
+        return False
+    steps = [abs(stride) for extent, stride in zip(form.shape, form.strides, strict=True) if extent > 1]
+    return len(steps) == 1 and steps[0] > 0
 
 
 def write_distinct(x: Array, positions: Array, values: Array) -> None:
@@ -92,14 +104,10 @@ def _fold_into(op_name: str, picks: indexing.Picks, operands: list[Array]) -> No
     slots = gather.gather(slots, {0: order}, 0, trusted=True)
     old = gather.gather(x, indices, 0, trusted=True)
     inputs = [slots[(..., *[None] * (old.ndim - 1))], old, *map(in_order, spread)]
-    reads = [
-        Operand(d, y._form.layout) for d, y in zip([slots.dtype, *dtypes], inputs, strict=True)
-    ]
-    step = instruction(
-        Kind.FOLD_RUNS, x.dtype, old.shape, arranged(reads, old.shape, _rows(old)), op=op
-    )
-    form = form_of(x.dtype, dense(old.shape), x._form.float64, Role.ARRAY)
-    folded = storage.emit(x._cell.tape, Recipe(step, form), tuple(y._cell for y in inputs))
+    forms, types = [y._form for y in inputs], (slots.dtype, *dtypes)
+    operation = operation_over(Kind.FOLD_RUNS, x.dtype, old.shape, None, forms, types, op)
+    form = dense_form(x.dtype, old.shape, None, x._form.float64, Role.ARRAY)
+    folded = storage.emit(x._cell.tape, Recipe(operation, form), tuple(inputs))
     _write(x, _only_where(x, indices, run_heads(slots)), folded)
     _check(picks, given)
     if op_name == "pow" and result.kind == "i":
@@ -112,10 +120,6 @@ def run_heads(x: Array) -> Array:
     heads = storage.fill(x._cell.tape, True, np.dtype(bool), x.shape)
     heads[1:] = x[1:] != x[:-1]
     return heads
-
-
-def _rows(x: Array) -> Shape:
-    return tuple(range(x.ndim))
 
 
 def _slots(x: Array, indices: Indices) -> Array:
@@ -148,10 +152,9 @@ def _on_device(picks: indexing.Picks) -> Indices:
     for axis, index in picks.indices.items():
         if 0 not in picks.shape or not index.shape:
             gather.check_before(index, picks.named_axes.get(axis, axis), x.shape[axis])
-        if not isinstance(index, Array):
-            index = from_host(x._cell.tape, index, INT32 if x.shape[axis] < 2**31 else INT64)
-        elif index._cell is x._cell:
-            index = index.copy()  # it is checked after the write
+        index = gather.on_device(index, x, axis)
+        if index._cell is x._cell or current.get().trace is not None:
+            index = index.copy()  # It is checked after the write, and a replay may alias the two.
         placed[axis] = shaping.broadcast_to(index, picks.shape)
     return placed
 
@@ -186,21 +189,19 @@ def _write(x: Array, indices: Indices, values: Array, fold: str | None = None) -
     """`values` has the axes of the index arrays, and then those of `x` that they leave."""
     if x.dtype.kind == "c":
         x, values = pairs.as_pairs(x), pairs.as_pairs(values)
-    offset, extents, strides = x._form.layout
-    cell, shape = x._cell, values.shape
-    kept = tuple(stride for axis, stride in enumerate(strides) if axis not in indices)
-    reads = [Operand(x.dtype, values._form.layout)]
-    for index in indices.values():
-        start, lengths, steps = index._form.layout
-        widened = Layout(start, lengths + (1,) * len(kept), steps + (0,) * len(kept))
-        reads.append(Operand(INT64, widened))
-    step = instruction(
-        Kind.SCATTER,
-        x.dtype,
-        shape,
-        (Operand(x.dtype, dense((cell.size,))), *arranged(reads, shape, _rows(values))),
-        fold=fold,
-        region=Layout(offset, shape, (0,) * (len(shape) - len(kept)) + kept),
-        indexed=tuple(Indexed(extents[axis], strides[axis]) for axis in indices),
-    )
-    write(cell, step, (cell, values._cell, *[index._cell for index in indices.values()]))
+    shape = values.shape
+    kept = tuple([stride for axis, stride in enumerate(x._form.strides) if axis not in indices])
+    region = view_form(x._form, shape, (0,) * (len(shape) - len(kept)) + kept)
+    forms = [gather.widened(index._form, len(kept)) for index in indices.values()]
+    indexed = gather.selected_axes(x, indices)
+    operation = _operation(region, x._cell.size, indexed, fold, values._form, *forms)
+    storage.emit_into(x, operation, (x, values, *indices.values()))
+
+
+@lru_cache(maxsize=CACHE_SIZE)
+def _operation(
+    region: Form, size: int, indexed: tuple[Indexed, ...], fold: str | None, *operands: Form
+) -> Operation:
+    dtype, forms = region.dtype, (region, *operands)
+    dtypes = (dtype, dtype, *[INT64] * len(indexed))
+    return operation_over(Kind.SCATTER, dtype, region.shape, None, forms, dtypes, None, fold, (), indexed, size)

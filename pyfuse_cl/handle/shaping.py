@@ -20,7 +20,9 @@ Integers = SupportsIndex | Iterable[SupportsIndex]
 
 def integers(given: Any) -> Shape:
     """One integer, or a sequence of them, as a tuple."""
-    if isinstance(given, Iterable) and getattr(given, "ndim", None) != 0:
+    if type(given) is int:
+        return (given,)
+    if type(given) is tuple or isinstance(given, Iterable) and getattr(given, "ndim", None) != 0:
         return tuple(map(operator.index, given))
     return (operator.index(given),)
 
@@ -34,6 +36,8 @@ def as_shape(given: Integers) -> Shape:
 
 def as_axes(given: Integers, ndim: int) -> Shape:
     """Distinct axes of an array of `ndim` dimensions, counted from the front."""
+    if type(given) is int and -ndim <= given < ndim:
+        return (given % ndim,)
     return tuple(normalize_axis_tuple(integers(given), ndim))
 
 
@@ -43,7 +47,7 @@ def _transposed_form(base: Form, axes: Shape | None) -> Form:
     if axes is not None and len(axes) != ndim:
         raise ValueError(f"axes {axes} do not match an array of {ndim} dimensions")
     order = range(ndim)[::-1] if axes is None else as_axes(axes, ndim)
-    return view_form(base, permuted(base.layout, order))
+    return view_form(base, *permuted(base.layout, order)[1:])
 
 
 def transpose(x: Array, axes: Integers | None = None) -> Array:
@@ -67,7 +71,7 @@ def _reshaped_form(base: Form, asked: Shape) -> Form | None:
     if math.prod(shape) != base.size or -1 in shape:
         raise ValueError(f"cannot reshape array of size {base.size} into shape {asked}")
     layout = reshaped(base.layout, shape)
-    return None if layout is None else view_form(base, layout)
+    return None if layout is None else view_form(base, layout.shape, layout.strides)
 
 
 def reshape(x: Array, shape: Integers, order: str | None = "C", copy: bool | None = None) -> Array:
@@ -89,7 +93,7 @@ def broadcast_to(x: Array, shape: Shape) -> Array:
     """A read-only view, since a write to it could reach one element many times."""
     base = x._form
     layout = broadcast(base.layout, shape)
-    return storage.wrap(x._cell, form_of(base.dtype, layout, base.float64, Role.READ_ONLY))
+    return storage.wrap(x._cell, form_of(base.dtype, layout, base.float64, Role.READ_ONLY), x._offset)
 
 
 def along(x: Array, axis: int, start: int | None, stop: int | None, step: int = 1) -> Array:

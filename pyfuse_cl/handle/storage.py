@@ -4,44 +4,70 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from functools import lru_cache
+from typing import Any
 
-from pyfuse_cl.graph import Kind, Operand
+from pyfuse_cl.graph import Kind
 from pyfuse_cl.handle import pairs
-from pyfuse_cl.handle.array import Array
+from pyfuse_cl.handle.array import Array, wrap
 from pyfuse_cl.handle.form import (
+    ARRAY,
     CACHE_SIZE,
+    SCALAR,
     Form,
     Recipe,
     Role,
     axis_order,
+    dense_form,
+    empty_recipe,
     pointwise_recipe,
     view_form,
 )
 from pyfuse_cl.layout import Layout, Shape
+from pyfuse_cl.operation import Operation, flat_operation
 from pyfuse_cl.promotion import INT64, DType, Scalar, cast_scalar
-from pyfuse_cl.stream import Cell, Tape, record, tape_for
+from pyfuse_cl.stream.context import tape_for
+from pyfuse_cl.stream.recording import record, write
+from pyfuse_cl.stream.tape import Tape
 
-_new = object.__new__
-
-
-def wrap(cell: Cell, form: Form) -> Array:
-    array = _new(Array)
-    array._cell = cell
-    array._form = form
-    return array
+__all__ = ["wrap"]
 
 
-def emit(tape: Tape, recipe: Recipe, inputs: tuple[Cell | Scalar, ...]) -> Array:
-    """Records `recipe`. An empty result reads nothing."""
-    form = recipe.form
-    return wrap(record(tape, recipe.instruction, inputs if form.size else ()), form)
+def emit(tape: Tape, recipe: Recipe, operands: tuple[Any, ...]) -> Array:
+    """Records `recipe` of arrays and scalars. An empty result reads nothing."""
+    if not recipe.form.size:
+        operands = ()
+    return wrap(record(tape, recipe.operation, _cells(operands), _offsets(operands)), recipe.form, 0)
+
+
+def emit_into(destination: Array, operation: Operation, operands: tuple[Any, ...]) -> None:
+    """Makes the operation's result the contents of the destination's whole storage."""
+    write(destination._cell, operation, _cells(operands), _offsets(operands))
+
+
+def _cells(operands: tuple[Any, ...]) -> tuple[Any, ...]:
+    cells = list(operands)
+    for place in range(len(cells)):
+        if type(cells[place]) is Array:
+            x: Array = cells[place]
+            cells[place] = x._cell
+    return tuple(cells)
+
+
+def _offsets(operands: tuple[Any, ...]) -> tuple[int, ...]:
+    offsets = [0] * len(operands)
+    for place in range(len(operands)):
+        if type(operands[place]) is Array:
+            x: Array = operands[place]
+            offsets[place] = x._offset
+    return tuple(offsets)
 
 
 def tape_of(operands: Iterable[object]) -> Tape:
     """Where host data among `operands` goes: beside the first array, or to the current device."""
     for operand in operands:
-        if isinstance(operand, Array):
-            return operand._cell.tape
+        if type(operand) is Array:
+            x: Array = operand
+            return x._cell.tape
     return tape_for(None)
 
 
@@ -49,18 +75,17 @@ def tape_of(operands: Iterable[object]) -> Tape:
 def _source_recipe(
     kind: Kind, dtype: DType, shape: Shape, order: Shape | None, float64: bool, role: Role
 ) -> Recipe:
-    operands = [Operand(dtype, None)] if kind is Kind.MAP else []
-    order = order or tuple(range(len(shape)))
-    return pointwise_recipe(dtype, shape, order, operands, float64, role, kind=kind)
+    form = dense_form(dtype, shape, order, float64, role)
+    if kind is Kind.MAP:
+        return pointwise_recipe(form, order, (None,), (dtype,))
+    return Recipe(flat_operation(kind, dtype, form.size), form) if form.size else empty_recipe(form)
 
 
 def allocate(tape: Tape, dtype: DType, shape: Shape, order: Shape | None = None) -> Array:
     """An array with unspecified contents."""
     if dtype.kind == "c":
-        form = pairs.new_form(dtype, shape, order, tape.target.float64, Role.ARRAY)
-        return pairs.allocate(tape, form)
-    recipe = _source_recipe(Kind.EMPTY, dtype, shape, order, tape.target.float64, Role.ARRAY)
-    return emit(tape, recipe, ())
+        return pairs.allocate(tape, dense_form(dtype, shape, order, tape.target.float64, ARRAY))
+    return emit(tape, _source_recipe(Kind.EMPTY, dtype, shape, order, tape.target.float64, ARRAY), ())
 
 
 def fill(
@@ -69,10 +94,10 @@ def fill(
     dtype: DType,
     shape: Shape,
     order: Shape | None = None,
-    role: Role = Role.ARRAY,
+    role: Role = ARRAY,
 ) -> Array:
     if dtype.kind == "c":
-        form = pairs.new_form(dtype, shape, order, tape.target.float64, role)
+        form = dense_form(dtype, shape, order, tape.target.float64, role)
         number = complex(cast_scalar(value, dtype))
         return pairs.joined(tape, form, number.real, number.imag)
     recipe = _source_recipe(Kind.MAP, dtype, shape, order, tape.target.float64, role)
@@ -81,15 +106,17 @@ def fill(
 
 def iota(tape: Tape, count: int) -> Array:
     """The int64 values from 0 up to `count`."""
-    recipe = _source_recipe(Kind.IOTA, INT64, (count,), None, tape.target.float64, Role.ARRAY)
-    return emit(tape, recipe, ())
+    made = emit(tape, _source_recipe(Kind.IOTA, INT64, (count,), None, tape.target.float64, ARRAY), ())
+    made._cell.value.span = (0, count - 1, True)
+    return made
 
 
 @lru_cache(maxsize=CACHE_SIZE)
 def copy_recipe(source: Form, dtype: DType, order: str | None, role: Role) -> Recipe:
-    nesting = axis_order(order, len(source.shape), source.layout)
-    operands = [Operand(dtype, source.layout)]
-    return pointwise_recipe(dtype, source.shape, nesting, operands, source.float64, role)
+    plain = len(source.shape) < 2 and order in ("K", "C")
+    nesting = None if plain else axis_order(order, len(source.shape), source.layout)
+    form = dense_form(dtype, source.shape, nesting, source.float64, role)
+    return pointwise_recipe(form, nesting, (source,), (dtype,))
 
 
 def copy(
@@ -98,12 +125,11 @@ def copy(
     """`x` in storage of its own, cast to `dtype`. A scalar stays one unless given a `role`."""
     form = x._form
     if role is None:
-        role = Role.SCALAR if form.role is Role.SCALAR else Role.ARRAY
-    dtype = form.dtype if dtype is None else dtype
-    if dtype.kind == "c" or form.dtype.kind == "c":
-        return pairs.copy(x, dtype, order, role)
-    recipe = copy_recipe(form, dtype, order, role)
-    return emit(x._cell.tape, recipe, (x._cell,))
+        role = SCALAR if form.role is SCALAR else ARRAY
+    if form.is_complex or (dtype is not None and dtype.kind == "c"):
+        return pairs.copy(x, form.dtype if dtype is None else dtype, order, role)
+    recipe = copy_recipe(form, form.dtype if dtype is None else dtype, order, role)
+    return emit(x._cell.tape, recipe, (x,))
 
 
 def cast(x: Array, dtype: DType) -> Array:
@@ -111,12 +137,12 @@ def cast(x: Array, dtype: DType) -> Array:
     return x if x._form.dtype is dtype else copy(x, dtype)
 
 
-def view_as(x: Array, form: Form) -> Array:
-    """A view of the storage of `x`."""
-    if x._form.role is Role.SCALAR:
+def view_as(x: Array, form: Form, offset: int = 0) -> Array:
+    """A view of the storage of `x`, which starts `offset` elements after `x` does."""
+    if x._form.role is SCALAR:
         x = copy(x)  # a write through the view must not reach the scalar
-    return wrap(x._cell, form)
+    return wrap(x._cell, form, x._offset + offset)
 
 
 def view(x: Array, layout: Layout) -> Array:
-    return view_as(x, view_form(x._form, layout))
+    return view_as(x, view_form(x._form, layout.shape, layout.strides), layout.offset)

@@ -34,7 +34,7 @@ def to_host(x: Array) -> NDArray[Any]:
     if not is_dense(form.layout, order):
         x = storage.copy(x)
     reals = 2 if form.dtype.kind == "c" else 1
-    start, count = reals * x._form.layout.offset, reals * form.size
+    start, count = reals * x._offset, reals * form.size
     flat: NDArray[Any] = read(pairs.real_cell(x), start, count).view(form.dtype)
     nested = flat.reshape([form.shape[axis] for axis in order])
     return nested.transpose([order.index(axis) for axis in range(len(order))])
@@ -126,7 +126,7 @@ def run_of(x: Array, order: Sequence[int]) -> Run:
         x = storage.copy(nested, order="C")
     form = x._form
     reals = 2 if form.dtype.kind == "c" else 1
-    return Run(pairs.real_cell(x), reals * form.layout.offset, reals * form.size)
+    return Run(pairs.real_cell(x), reals * x._offset, reals * form.size)
 
 
 def _moved(x: Array, tape: Tape, order: Sequence[int]) -> Array:

@@ -8,7 +8,6 @@ import operator
 from collections.abc import Callable, Hashable, Sequence
 from typing import Any, NamedTuple, ParamSpec, TypeVar
 
-from pyfuse_cl.errors import DeviceError
 from pyfuse_cl.handle import Array
 from pyfuse_cl.handle.form import Form
 from pyfuse_cl.handle.pairs import ComplexCell, real_cell
@@ -18,10 +17,11 @@ from pyfuse_cl.replay.guards import Guards
 from pyfuse_cl.replay.trees import HOLE, flatten, rebuild
 from pyfuse_cl.stream import Cell, flush_cells
 from pyfuse_cl.stream.context import current
-from pyfuse_cl.stream.replay import NotReplayableError, Replay
+from pyfuse_cl.stream.replay import NotReplayableError, Replay, store_inputs
 from pyfuse_cl.stream.trace import Trace
 
 MOST_SIGNATURES = 64
+UNREPEATED_SIGNATURES = 8  # in a row, after which one is traced only when it comes again
 _ARRAYS = frozenset({Array})
 _described = operator.attrgetter("_form", "_cell.size", "_cell.tape")
 
@@ -32,7 +32,8 @@ _Result = TypeVar("_Result")
 class _Entry(NamedTuple):
     replay: Replay
     guards: Guards
-    results: Sequence[tuple[Callable[[Cell, Form], Array], int, Form]]  # by their cells' places
+    offsets: list[int]  # of the arguments, when it was traced
+    results: Sequence[tuple[Form, int, int]]  # a form, an offset, and the argument that it views
     outline: Any
     plain: bool  # the outline is a tuple of arrays
 
@@ -49,9 +50,11 @@ def jit(function: Callable[_Parameters, _Result]) -> Callable[_Parameters, _Resu
         raise TypeError(f"jit takes a function, not a {type(function).__name__}")
     entries: dict[Hashable, _Entry | None] = {}
     misses: dict[Hashable, int] = {}  # calls in a row that could not be replayed
+    novelties = 0  # calls in a row with a new signature
 
     @functools.wraps(function)
     def jitted(*args: _Parameters.args, **kwargs: _Parameters.kwargs) -> _Result:
+        nonlocal novelties
         setting = current.get()
         if setting.trace is not None:
             return function(*args, **kwargs)
@@ -66,23 +69,23 @@ def jit(function: Callable[_Parameters, _Result]) -> Callable[_Parameters, _Resu
         if len(set(cells)) < len(cells):
             places: dict[Cell, int] = {}
             aliasing = tuple(places.setdefault(cell, len(places)) for cell in cells)
-            cells = list(places)
         key = (outline, setting.device, setting.options, aliasing, *map(_described, leaves))
 
         entry = entries.get(key)
         result: _Result
-        if entry is not None:
-            captured: list[Any] = [*map(operator.call, entry.replay.captured)]
-            if None not in captured and entry.guards.hold():
-                made = entry.replay(cells + captured)
-                if made is not None:
-                    if misses:
-                        misses.pop(key, None)
-                    result = _results(entry, made)
-                    return result
+        if entry is not None and entry.guards.hold():
+            shifts = _shifts(entry.offsets, leaves)
+            made = entry.replay.run(cells, shifts)
+            if made is not None:
+                novelties = 0
+                if misses:
+                    misses.pop(key, None)
+                result = _results(entry, made, shifts)
+                return result
+        novelties = 0 if key in entries else novelties + 1
         # Making a replay costs several recordings, so one that keeps failing is made ever less.
         missed = misses.get(key, 0) + 1
-        worth_it = missed & (missed - 1) == 0
+        worth_it = missed & (missed - 1) == 0 and novelties <= UNREPEATED_SIGNATURES
         result, traced = _trace(function, (args, kwargs), leaves, cells, worth_it)
         if len(entries) >= MOST_SIGNATURES and key not in entries:
             entries.clear()
@@ -93,12 +96,23 @@ def jit(function: Callable[_Parameters, _Result]) -> Callable[_Parameters, _Resu
     return jitted
 
 
-def _array(cell: Cell, form: Form) -> Array:
-    return wrap(ComplexCell(cell) if form.dtype.kind == "c" else cell, form)
+def _array(cell: Cell, form: Form, offset: int) -> Array:
+    return wrap(ComplexCell(cell) if form.is_complex else cell, form, offset)
 
 
-def _results(entry: _Entry, cells: list[Cell]) -> Any:
-    arrays = [made(cells[place], form) for made, place, form in entry.results]
+def _shifts(offsets: list[int], leaves: Sequence[Array]) -> list[int] | None:
+    """How much further each argument starts than in the trace, in real numbers."""
+    if offsets == [x._offset for x in leaves]:
+        return None
+    pairs = zip(leaves, offsets, strict=True)
+    return [(x._offset - offset) * (1 + x._form.is_complex) for x, offset in pairs]
+
+
+def _results(entry: _Entry, cells: list[Cell], shifts: list[int] | None) -> Any:
+    arrays = [
+        _array(cell, form, offset + (shifts[at] // (1 + form.is_complex) if shifts and at >= 0 else 0))
+        for cell, (form, offset, at) in zip(cells, entry.results, strict=True)
+    ]
     if entry.outline is HOLE:
         return arrays[0]
     return tuple(arrays) if entry.plain else rebuild(entry.outline, iter(arrays))
@@ -109,8 +123,11 @@ def _trace(
 ) -> tuple[Any, _Entry | None]:
     """Call the function, as lazily as ever, and make a replay of it if that is possible."""
     trace = Trace()
-    stand_ins = {cell: trace.argument(cell) for cell in cells}
-    passed = [_array(stand_ins[real_cell(leaf).storage], leaf._form) for leaf in leaves]
+    for tape in {cell.tape for cell in cells}:
+        with tape.lock:
+            store_inputs(tape, cells)
+    pairs = zip(cells, leaves, strict=True)
+    passed = [_array(trace.argument(cell), leaf._form, leaf._offset) for cell, leaf in pairs]
     args, kwargs = rebuild(call, iter(passed))
     outline = flatten((args, kwargs), [])
     token = current.set(current.get()._replace(trace=trace))
@@ -131,36 +148,37 @@ def _trace(
     own = [real_cell(x) for x in arrays]
     entry = None
     if keep and len(arrays) == len(returned):
-        for cell in own:
-            trace.touch(cell)
-        entry = _entry(trace, function, call, result, arrays)
-    flush_cells([*own, *(cell for cell in trace.arguments if cell.value in trace.ops)])
+        entry = _entry(trace, function, call, result, arrays, leaves)
+    flush_cells([*own, *trace.written()])
     return rebuild(result, (_settled(x) for x in returned)), entry
 
 
 def _settled(x: Any) -> Any:
     """A result that views an argument gets the argument's own cell, not its stand-in."""
-    return _array(real_cell(x).storage, x._form) if type(x) is Array else x
+    return _array(real_cell(x).storage, x._form, x._offset) if type(x) is Array else x
 
 
 def _entry(
-    trace: Trace, function: Callable[..., Any], call: Any, result: Any, arrays: list[Array]
+    trace: Trace,
+    function: Callable[..., Any],
+    call: Any,
+    result: Any,
+    arrays: list[Array],
+    leaves: Sequence[Array],
 ) -> _Entry | None:
-    places = {cell: n for n, cell in enumerate(dict.fromkeys(real_cell(x).storage for x in arrays))}
+    cells = [real_cell(x) for x in arrays]
     try:
-        replay = Replay(trace, list(places))
-    except (NotReplayableError, DeviceError):
-        return None  # The ordinary flush has ways round a driver's refusal, or reports it.
+        replay = Replay(trace, cells)
+    except NotReplayableError:
+        return None
     captured = {cell for reference in replay.captured if (cell := reference())}
-    made = set(places) - captured - {argument.storage for argument in trace.arguments}
+    made = set(cells) - captured - set(trace.arguments)
     static_arguments = rebuild(call, itertools.repeat(None))
-    guards = Guards([function, static_arguments], captured, made, bool(trace.uploads))
+    guards = Guards([function, static_arguments], captured, made, bool(trace.constants))
     if guards.reaches_made:
         return None  # It also left a result somewhere, and a replay would not.
     outline = rebuild(result, itertools.repeat(HOLE))
     plain = type(outline) is tuple and all(item is HOLE for item in outline)
-    results = [
-        (_array if x.dtype.kind == "c" else wrap, places[real_cell(x).storage], x._form)
-        for x in arrays
-    ]
-    return _Entry(replay, guards, results, outline, plain)
+    viewed = {stand_in: number for number, stand_in in enumerate(trace.arguments)}
+    results = [(x._form, x._offset, viewed.get(cell, -1)) for x, cell in zip(arrays, cells, strict=True)]
+    return _Entry(replay, guards, [x._offset for x in leaves], results, outline, plain)

@@ -11,11 +11,12 @@ from pathlib import Path
 from pyfuse_cl.handle import Array
 from pyfuse_cl.handle.pairs import real_cell
 from pyfuse_cl.report.plan_picture import draw
-from pyfuse_cl.report.plan_summary import KernelSummary, Repeat, folded, headline, summarise
+from pyfuse_cl.report.plan_summary import KernelSummary, Repeat, folded, headline, summarise, summarise_interpreted
 from pyfuse_cl.report.table import counted
-from pyfuse_cl.stream import plans_with_origins
+from pyfuse_cl.stream.previews import Planned, origin_text, previews
 
 _COLUMNS = 100
+_UNEARNED = "Planning has used its allowance, so some of this would be interpreted for now"
 
 
 class Explanation:
@@ -63,12 +64,18 @@ def explain(*arrays: Array) -> Explanation:
     cells = [real_cell(x) for x in arrays]
     kernels: list[KernelSummary] = []
     ops = 0
-    for tape, plan, origins in plans_with_origins(cells or None):
-        kernels += summarise(tape, plan, origins, len(kernels) + 1)
-        ops += sum(node.computed for node in plan.window)
+    waits = False
+    for piece in previews(cells or None):
+        if isinstance(piece, Planned):
+            kernels += summarise(piece.tape, piece.plan, piece.origins, len(kernels) + 1)
+            ops += sum(node.computed for node in piece.plan.window)
+            waits = waits or piece.waits
+        else:
+            kernels.append(summarise_interpreted(piece, len(kernels) + 1))
+            ops += len(piece.operations)
     if kernels:
-        return Explanation(headline(kernels, ops), kernels)
-    causes = dict.fromkeys(cell.value.origin for cell in cells if cell.value.origin)
+        return Explanation(headline(kernels, ops) + [_UNEARNED] * waits, kernels)
+    causes = dict.fromkeys(origin_text(cell.value.origin) for cell in cells if cell.value.origin)
     return Explanation(["Nothing is pending.", *(f"Stored by {cause}." for cause in causes)], [])
 
 

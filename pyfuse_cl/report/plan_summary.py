@@ -13,6 +13,7 @@ from pyfuse_cl.fusion.partition import WindowProblem
 from pyfuse_cl.fusion.plan import Plan
 from pyfuse_cl.report.table import counted, format_bytes
 from pyfuse_cl.stream import Tape
+from pyfuse_cl.stream.previews import Interpreted
 
 _MOST_OPS_IN_ORDER = 16
 _MOST_LISTED = 6
@@ -34,13 +35,14 @@ class KernelSummary:
     source: str
     boundaries: tuple[Boundary, ...]
     origins: tuple[str, ...]  # what made earlier work store this kernel's inputs
+    interpreted: bool = False
 
     @property
     def title(self) -> str:
         notes = [counted(len(self.ops), "op")]
         notes += [f"{self.chains} independent chains"] * (self.chains > 1)
         notes += [f"{self.launches} launches"] * (self.launches > 1)
-        notes += ["in place"] * self.in_place
+        notes += ["in place"] * self.in_place + ["interpreted"] * self.interpreted
         return f"Kernel {self.number}: {', '.join(notes)}"
 
     @property
@@ -113,6 +115,30 @@ def summarise(
             boundaries=tuple(boundary._replace(other=first + boundary.other) for boundary in own),
             origins=tuple(dict.fromkeys(origins[node] for node in inputs if node in origins)),
         )
+
+
+def summarise_interpreted(piece: Interpreted, number: int) -> KernelSummary:
+    operations = piece.operations
+    moved = sum(
+        min(own.nbytes, own.points * own.structure.itemsize)
+        + own.points * sum(dtype.itemsize for dtype in own.structure.sources[own.structure.writes :] if dtype is not None)
+        for own in operations
+    )
+    return KernelSummary(
+        number=number,
+        device=piece.tape.device.name,
+        ops=tuple(own.structure.name for own in operations),
+        shapes=tuple(dict.fromkeys(own.shape for own in operations)),
+        chains=1,
+        launches=1,
+        bytes_moved=moved,
+        unfused_bytes=moved,
+        in_place=False,
+        source=piece.source.text,
+        boundaries=(),
+        origins=(),
+        interpreted=True,
+    )
 
 
 def headline(kernels: Sequence[KernelSummary], ops: int) -> list[str]:

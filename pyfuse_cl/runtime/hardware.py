@@ -77,6 +77,7 @@ def target_of(hardware: cl.Device) -> Target:
         fma=bool(float32 & flags.FMA) or (intel_cpu and native_floats >= 8),
         tensor_cores=vendor == "nvidia" and hardware.compute_capability_major_nv >= 8,
         inline_ptx=vendor == "nvidia",
+        loop_limit=65535 if is_llvmpipe(hardware) else 0,
     )
 
 

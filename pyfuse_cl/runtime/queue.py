@@ -67,6 +67,15 @@ class Queue:
             events.count("bytes_to_device", data.size)
         return buffer
 
+    def send(self, code: memoryview) -> Buffer:
+        """A new buffer with a few bytes that are no array's, and so are not counted."""
+        buffer = self.pool.allocate(len(code), reported=False)
+        self._attempt(lambda: self._transfers.write(buffer, np.frombuffer(code, np.uint8)))
+        return buffer
+
+    def expect(self, seconds: float) -> None:
+        pass
+
     def download(self, buffer: Buffer, byte_offset: int, out: NDArray[Any]) -> Transfer:
         """Start filling a C-contiguous array. Commands enqueued later do not affect it."""
         data = _bytes_of(out)

@@ -1,7 +1,8 @@
 """Pending ops, their liveness, and the one path by which they run."""
 
 from pyfuse_cl.stream.context import Stream, tape_for
-from pyfuse_cl.stream.reading import flush_cells, plans, plans_with_origins, read, synchronize
+from pyfuse_cl.stream.previews import plans
+from pyfuse_cl.stream.reading import flush_cells, read, synchronize
 from pyfuse_cl.stream.recording import record, require, upload, write
 from pyfuse_cl.stream.tape import Tape
 from pyfuse_cl.stream.values import Cell
@@ -12,7 +13,6 @@ __all__ = [
     "Tape",
     "flush_cells",
     "plans",
-    "plans_with_origins",
     "read",
     "record",
     "require",

@@ -15,7 +15,7 @@ from pyfuse_cl.runtime import Buffer
 from pyfuse_cl.stream.checks import raise_again, unreported
 from pyfuse_cl.stream.context import current, tapes
 from pyfuse_cl.stream.tape import Tape, party
-from pyfuse_cl.stream.values import Cell, Value
+from pyfuse_cl.stream.values import Cell, new_cell, new_value
 
 _Result = TypeVar("_Result")
 _WATCH_SECONDS = 0.1
@@ -38,7 +38,7 @@ def gate(block: Callable[[], _Result], *, every_thread: bool = False) -> _Result
         own.add(id(setting.options))
     for tape in tapes():
         with tape.lock:
-            live = [v for v in tape.pending if v.live and (every_thread or id(v.options) in own)]
+            live = [v for v in tape.pending if v.is_live() and (every_thread or id(v.options) in own)]
             if live:
                 tape.flush_each((), live, "a wait for another rank or device")
     return block()
@@ -97,11 +97,11 @@ class Arrival:
 
     def cell(self, tape: Tape, number: int, size: int, dtype: DType) -> Cell:
         """Storage that will hold `buffers[number]`. Ops on it can be recorded at once."""
-        value = Value(size, dtype)
+        value = new_value(size, dtype, dtype.itemsize)
         with tape.lock:
             tape.receive()
             tape.arriving[value] = self, number
-            return Cell(tape, value)
+            return new_cell(tape, value)
 
 
 def settle() -> None:

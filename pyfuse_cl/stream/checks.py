@@ -27,24 +27,33 @@ def spread_errors(pending: Iterable[Value]) -> bool:
     """Fail whatever reads a failed value. Returns whether anything did."""
     found = False
     for value in pending:
-        for source in value.inputs:
-            if type(source) is Value and source.error is not None:
-                value.fail(source.error)
+        for operand in value.inputs:
+            if type(operand) is Value and operand.error is not None:
+                value.fail(operand.error)
                 found = True
                 break
     return found
 
 
-def inherit_checks(values: Sequence[Value], queue: Queue) -> None:
-    """Give each value, in order, the checks of its inputs that have not passed."""
-    for value in values:
-        inherited = [c for x in value.inputs if type(x) is Value for c in x.checks]
-        if inherited:
-            checks = dict.fromkeys([*inherited, *value.checks])
-            value.checks = tuple(check for check in checks if check.flag or check.failed)
-        elif len(value.checks) > MOST_UNREAD_CHECKS:
-            failure = first_failure(value.checks, queue)
-            value.checks = (failure,) if failure else tuple(c for c in value.checks if c.flag)
+def inherit_checks(chosen: list[Value], start: int, end: int, queue: Queue) -> None:
+    """Give each of these values, in order, the checks of its inputs that have not passed."""
+    for index in range(start, end):
+        value = chosen[index]
+        for operand in value.inputs:
+            if type(operand) is not Value:
+                continue
+            source: Value = operand
+            if len(source.checks) > MOST_UNREAD_CHECKS and source.index < start:
+                failure = first_failure(source.checks, queue)
+                source.checks = (failure,) if failure else _unsettled(source.checks)
+            if not value.checks:
+                value.checks = source.checks
+            elif source.checks and source.checks is not value.checks:
+                value.checks = _unsettled(dict.fromkeys(source.checks + value.checks))
+
+
+def _unsettled(checks: Iterable[Check]) -> tuple[Check, ...]:
+    return tuple([check for check in checks if check.flag is not None or check.failed])
 
 
 def first_failure(checks: Sequence[Check], queue: Queue) -> Check | None:

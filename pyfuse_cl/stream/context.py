@@ -11,7 +11,6 @@ from weakref import WeakSet
 from pyfuse_cl.graph import Options
 from pyfuse_cl.runtime import Device, find_device, queue_of
 from pyfuse_cl.stream.checks import raise_again
-from pyfuse_cl.stream.selection import is_large
 from pyfuse_cl.stream.tape import Tape
 from pyfuse_cl.stream.trace import Trace
 
@@ -91,9 +90,9 @@ class Stream:
                 own = [
                     value
                     for value in tape.pending
-                    if value.live and (value.options is options or value.options.after_break)
+                    if value.is_live() and (value.options is options or value.options.after_break)
                 ]
-                roots = {value for value in own if not is_large(value, tape.target)}
+                roots = {value for value in own if not tape.selector.is_large(value)}
                 if own and (failure := tape.flush_each(roots, own, "the end of a stream")):
                     raise_again(failure)
 

@@ -4,20 +4,29 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from typing import Any
+from weakref import ref
 
 import numpy as np
 from numpy.typing import NDArray
 
 from pyfuse_cl import events
-from pyfuse_cl.caller import calling_line
-from pyfuse_cl.fusion.plan import Plan
+from pyfuse_cl.caller import Line, calling_line
+from pyfuse_cl.graph import Kind
+from pyfuse_cl.operation import flat_operation
 from pyfuse_cl.runtime import Buffer
+from pyfuse_cl.stream import selection
 from pyfuse_cl.stream.arrivals import settle
 from pyfuse_cl.stream.checks import first_failure, raise_again
 from pyfuse_cl.stream.context import current, tapes
-from pyfuse_cl.stream.selection import select
+from pyfuse_cl.stream.known import HOLDERS, MIRRORED_BYTES, element, fold, is_foldable
 from pyfuse_cl.stream.tape import A_FLUSH, Tape
-from pyfuse_cl.stream.values import Cell, Value
+from pyfuse_cl.stream.values import Cell, Mirror, Value, value_in
+
+KEPT_READ_BYTES = 2**16  # a larger read would be slowed by keeping a copy of it
+FIRST_BLOCK_BYTES = 4096
+BLOCK_GROWTH = 8
+FOLDED_DEPTH = 5  # of the scalar ops that a read works out on the host
+MOST_SOURCES = 3  # arrays that it fetches elements of, in place of launching those ops
 
 
 def flush_cells(cells: Sequence[Cell] | None) -> None:
@@ -25,22 +34,28 @@ def flush_cells(cells: Sequence[Cell] | None) -> None:
     if cells is None:
         _flush_everything()
         return
+    tape: Tape | None = None
+    others: list[Cell] = []
+    own: list[Cell] = []
     for cell in cells:
-        if cell.value.buffer is None:
-            break
-    else:
-        return  # So it is after every replay.
-    for tape in {cell.tape for cell in cells}:
+        value = value_in(cell)
+        if value.buffer is None and value.number is None:
+            tape = cell.tape if tape is None else tape
+            (own if cell.tape is tape else others).append(cell)
+    if tape is not None:
         with tape.lock:
-            _store(tape, [cell.value for cell in cells if cell.tape is tape])
+            _store(tape, [value_in(cell) for cell in own], A_FLUSH)
+    if others:
+        flush_cells(others)
 
 
-def _store(tape: Tape, values: list[Value], origin: str = A_FLUSH) -> None:
-    roots = [value for value in values if value.instruction is not None]
+def _store(tape: Tape, values: list[Value], origin: str | Line) -> None:
+    roots = [value for value in values if value.operation is not None and value.number is None]
     if roots:
         tape.flush(roots, (), origin)
         if tape.pending:
-            tape.note_memory(sum(value.nbytes for value in roots))
+            tape.note_memory(sum([value.nbytes for value in roots]))
+            tape.note_passed_over()
     for value in values:
         if value.error is not None:
             raise_again(value.error)
@@ -51,8 +66,8 @@ def _flush_everything() -> None:
     for tape in tapes():
         with tape.lock:
             if tape.pending:
-                live = [value for value in tape.pending if value.live]
-                roots = {value for value in live if value.nbytes <= tape.target.max_buffer_bytes}
+                live, largest = tape.live_values(), tape.target.max_buffer_bytes
+                roots = {value for value in live if value.nbytes <= largest}
                 failures.append(tape.flush_each(roots, live))
     for failure in filter(None, failures):
         raise_again(failure)
@@ -70,59 +85,191 @@ def synchronize() -> None:
             marker.wait()
 
 
-def stored(cell: Cell, origin: str = A_FLUSH) -> Buffer:
+def stored(cell: Cell, origin: str | Line = A_FLUSH) -> Buffer:
     """The buffer that will hold the cell's value. Use it before releasing the tape's lock."""
     if trace := current.get().trace:
         trace.replayable = False  # Whoever asks does something with the buffer that is not logged.
-    value = cell.value
-    if value in cell.tape.arriving:
-        cell.tape.wait_for(cell.tape.arriving[value][0])
-    _store(cell.tape, [value], origin)
-    flags = [check.flag.value for check in value.checks if check.flag]
-    if any(flag.instruction for flag in flags):
-        cell.tape.flush(flags)
-    if value.buffer is None:  # nothing was ever written to it
-        value.buffer, value.instruction = cell.tape.queue.allocate(value.nbytes), None
-    return value.buffer
+    value = value_in(cell)
+    if value.number is not None and value.buffer is None:
+        value.owner = ref(cell.storage)
+        value.store(cell.tape.queue.upload(np.array([value.number], value.dtype)))
+    return _buffers(cell.tape, [value], origin)[0]
 
 
-def read(cell: Cell, start: int, count: int) -> NDArray[Any]:
-    """A run of the cell's elements, on the host."""
+def _buffers(tape: Tape, values: list[Value], origin: str | Line) -> list[Buffer]:
+    if tape.arriving:
+        for value in values:
+            if value in tape.arriving:
+                tape.wait_for(tape.arriving[value][0])
+    _store(tape, values, origin)
+    buffers = []
+    for value in values:
+        if value.checks:
+            flags = [check.flag.value for check in value.checks if check.flag is not None]
+            if any([flag.operation is not None for flag in flags]):
+                tape.flush(flags)
+        if value.buffer is None:  # nothing was ever written to it
+            value.store(tape.queue.allocate(value.nbytes))
+        assert value.buffer is not None
+        buffers.append(value.buffer)
+    return buffers
+
+
+def _refuse_while_tracing() -> None:
     if current.get().trace is not None:
         raise RuntimeError(
             "an array's value cannot be read inside a jitted function, because a replay would not "
             "read it again. Return the array and read it outside, or choose with `where`."
         )
+
+
+def read(cell: Cell, start: int, count: int) -> NDArray[Any]:
+    """A run of the cell's elements, on the host."""
+    if count == 1 and cell.dtype in HOLDERS:
+        return np.array([read_number(cell, start)], cell.dtype)
+    _refuse_while_tracing()
     tape = cell.tape
-    line = calling_line() if cell.value.instruction else None
-    origin = f"a read at {line}" if line else "a read"
+    with tape.lock:
+        mirror = value_in(cell).mirror
+        if mirror is not None and mirror.start <= start <= mirror.start + mirror.count - count:
+            return mirror.host[start - mirror.start : start - mirror.start + count].copy()
     with events.activity("read"):
         with tape.lock:
-            buffer, checks = stored(cell, origin), cell.value.checks
-            host = np.empty(count, cell.dtype)
-            transfer = tape.queue.download(buffer, start * host.itemsize, host)
-        transfer.wait()
-    if checks and (failure := first_failure(checks, tape.queue)):
-        raise_again(failure.error)
+            value = value_in(cell)
+            fetch = _Fetch(tape, value, _buffers(tape, [value], _origin(value))[0], start, count)
+        host = fetch.wait()
+    if host.nbytes <= KEPT_READ_BYTES and cell.dtype in HOLDERS and not value.exposed:
+        value.mirror = Mirror(start, host.copy())
     return host
 
 
-def plans(cells: Sequence[Cell] | None) -> list[tuple[Tape, Plan]]:
-    """What `flush_cells` would run on each device, without running it."""
-    return [(tape, plan) for tape, plan, _ in plans_with_origins(cells)]
+def read_number(cell: Cell, offset: int) -> Any:
+    """One element as a Python number. The cell's dtype is among `HOLDERS`."""
+    _refuse_while_tracing()
+    value = value_in(cell)
+    number = element(value, offset)
+    if number is None:
+        with events.activity("read"):
+            number = _learn(cell, offset)
+    return number
 
 
-def plans_with_origins(cells: Sequence[Cell] | None) -> list[tuple[Tape, Plan, dict[int, str]]]:
-    """`plans`, each with the origin of those of its inputs that an earlier flush stored."""
-    found = []
-    for tape in tapes() if cells is None else dict.fromkeys(cell.tape for cell in cells):
+def _origin(value: Value) -> str | Line:
+    return A_FLUSH if value.operation is None else calling_line() or "a read"
+
+
+class _Fetch:
+    """A download that has started."""
+
+    __slots__ = ("checks", "host", "start", "tape", "transfer", "value")
+
+    def __init__(self, tape: Tape, value: Value, buffer: Buffer, start: int, count: int) -> None:
+        self.tape, self.value, self.start, self.checks = tape, value, start, value.checks
+        self.host: NDArray[Any] = np.empty(count, value.dtype)
+        self.transfer = tape.queue.download(buffer, start * value.itemsize, self.host)
+
+    def wait(self) -> NDArray[Any]:
+        self.transfer.wait()
+        if self.checks and (failure := first_failure(self.checks, self.tape.queue)):
+            raise_again(failure.error)
+        return self.host
+
+    def remember(self) -> None:
+        host, value = self.wait(), self.value
+        with self.tape.lock:
+            if value.exposed or value.checks is not self.checks:
+                return
+            if value.size == 1 and value.buffer is not None:
+                value.number = host.item()
+            else:
+                value.mirror = Mirror(self.start, host)
+
+
+def _learn(cell: Cell, offset: int) -> Any:
+    """Fetches an element, and those near it. For a scalar op, its operands may be the better buy.
+
+    They are if arrays hold them: then the next op on them needs no launch either.
+    """
+    tape = cell.tape
+    for deep in (True, False):
         with tape.lock:
-            live = [value for value in tape.pending if value.live]
-            roots = live if cells is None else [cell.value for cell in cells]
-            selection = select(tape.pending, roots, (), tape.target)
-            if selection.values:
-                origins = {
-                    n: v.origin for n, v in enumerate(selection.values) if v.buffer and v.origin
-                }
-                found.append((tape, tape.executables.plan(selection.window()), origins))
-    return found
+            value = value_in(cell)
+            if not is_foldable(value):
+                break
+            wanted: dict[Value, list[int]] = {}
+            if not _find_sources(value, wanted, deep, FOLDED_DEPTH):
+                continue
+            fetches = _start_fetches(tape, wanted)
+        for fetch in fetches:
+            fetch.remember()
+        with tape.lock:
+            if (number := _fold_pending(value)) is not None:
+                return number
+        break
+    with tape.lock:
+        (fetch,) = _start_fetches(tape, {value_in(cell): [offset]})
+    fetch.remember()
+    return fetch.host[offset - fetch.start].item()
+
+
+def _find_sources(value: Value, wanted: dict[Value, list[int]], deep: bool, depth: int) -> bool:
+    """Notes the elements that the host lacks to work out a scalar op. False if that will not pay.
+
+    Unless `deep`, it stops at scalars that have names.
+    """
+    for place in range(len(value.inputs)):
+        if type(value.inputs[place]) is not Value:
+            continue
+        source: Value = value.inputs[place]
+        if element(source, value.offsets[place]) is not None:
+            continue
+        if is_foldable(source) and (deep or not source.is_live()):
+            if depth > 1 and _find_sources(source, wanted, deep, depth - 1):
+                continue
+            return False
+        pending = source.buffer is None
+        if source.exposed or source.dtype not in HOLDERS or (pending and not source.is_live()):
+            return False
+        if pending and source.nbytes >= selection.DEFERRED_FROM_BYTES:
+            return False
+        offsets = wanted.setdefault(source, [])
+        offsets.append(value.offsets[place])
+        if len(wanted) > MOST_SOURCES or (max(offsets) - min(offsets)) * source.itemsize >= MIRRORED_BYTES:
+            return False
+    return True
+
+
+def _fold_pending(value: Value) -> Any:
+    if value.operation is None or not is_foldable(value):
+        return None
+    number = fold(value.operation.structure, value.inputs, value.offsets, FOLDED_DEPTH)
+    if number is not None:
+        # Ops that were recorded earlier may still read it, and now need none of its inputs.
+        value.operation = flat_operation(Kind.MAP, value.dtype, 1)
+        value.inputs, value.offsets, value.number = (number,), (0,), number
+    return number
+
+
+def _start_fetches(tape: Tape, wanted: dict[Value, list[int]]) -> list[_Fetch]:
+    values, origin = list(wanted), A_FLUSH
+    for value in values:
+        origin = _origin(value) if origin is A_FLUSH else origin
+    buffers = _buffers(tape, values, origin)
+    fetches = []
+    for place in range(len(values)):
+        value = values[place]
+        start, end = _block(value, min(wanted[value]), max(wanted[value]) + 1)
+        fetches.append(_Fetch(tape, value, buffers[place], start, end - start))
+    return fetches
+
+
+def _block(value: Value, start: int, end: int) -> tuple[int, int]:
+    """What to fetch for these elements: just them at first, and ever more while reads stay near."""
+    mirror, most = value.mirror, MIRRORED_BYTES // value.itemsize
+    if mirror is None or abs(start - mirror.start) > 2 * most:
+        return start, end
+    count = min(max(BLOCK_GROWTH * mirror.count, FIRST_BLOCK_BYTES // value.itemsize), most)
+    spare = max(count - (end - start), 0)
+    before = spare // 8 if start >= mirror.start else spare - spare // 8
+    start = max(min(start - before, value.size - count), 0)
+    return start, min(max(start + count, end), value.size)

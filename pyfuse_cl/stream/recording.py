@@ -2,82 +2,176 @@
 
 from __future__ import annotations
 
-import math
 from typing import Any
 
 from numpy.typing import NDArray
 
-from pyfuse_cl.graph import Instruction, Kind, Options
+from pyfuse_cl.events import open_records, recorded
+from pyfuse_cl.graph import Kind, Options
+from pyfuse_cl.operation import Operation, flat_operation
 from pyfuse_cl.stream.context import current
+from pyfuse_cl.stream.known import HOLDERS, MIRRORED_BYTES, fold, folder_of, pass_mirror_on
+from pyfuse_cl.stream.sharing import write_shared
 from pyfuse_cl.stream.tape import Tape
-from pyfuse_cl.stream.values import Cell, Check, Value
+from pyfuse_cl.stream.values import Cell, Check, Mirror, Value, new_cell, new_value, value_in
 
-_EMPTY = Kind.EMPTY
+_UPDATE = Kind.UPDATE
 
 
-def record(tape: Tape, instruction: Instruction, inputs: tuple[Any, ...]) -> Cell:
-    """A cell for the instruction's result. The inputs are cells and scalars."""
+def record(tape: Tape, operation: Operation, inputs: tuple[Any, ...], offsets: tuple[int, ...]) -> Cell:
+    """A cell for the operation's result. The inputs are cells and scalars, each with an offset."""
     setting = current.get()
-    options, trace = setting.options, setting.trace
+    trace = setting.trace
     with tape.lock:
         if len(tape.pending) >= tape.limit and trace is None:
             tape.relieve()
-        captured: tuple[Any, ...] = ()
-        for operand in inputs:
-            if isinstance(operand, Cell):
-                if operand.tape is not tape:
-                    raise _mixed_devices(instruction, tape, operand.tape)
-                operand = operand.value
-            captured += (operand,)
-        if not options.reorder:
-            options = _in_program_order(tape, instruction, options)
-        value = Value(instruction.size, instruction.dtype, instruction, captured, options)
-        if instruction.kind is not _EMPTY:
-            tape.pending.append(value)
-        if trace is not None:
-            trace.note(tape, value, inputs)
-        return Cell(tape, value)
+        cell = new_cell(tape, add(tape, operation, inputs, offsets, setting.options, True))
+    if trace is not None:
+        trace.note(cell, False, operation, inputs, offsets, setting.options)
+    return cell
 
 
-def write(cell: Cell, instruction: Instruction, inputs: tuple[Any, ...]) -> None:
-    """Make the instruction's result the cell's value."""
-    with cell.tape.lock:
-        value = record(cell.tape, instruction, inputs).value
-        value.overwrites = cell in inputs
-        if trace := current.get().trace:
-            trace.note_write(cell)
-        cell.assign(value)
+def write(cell: Cell, operation: Operation, inputs: tuple[Any, ...], offsets: tuple[int, ...]) -> None:
+    """Make the operation's result the cell's value."""
+    setting = current.get()
+    trace, tape = setting.trace, cell.tape
+    with tape.lock:
+        if len(tape.pending) >= tape.limit and trace is None:
+            tape.relieve()
+        overwrite(cell, operation, inputs, offsets, setting.options)
+    if trace is not None:
+        trace.note(cell, True, operation, inputs, offsets, setting.options)
 
 
-def _in_program_order(tape: Tape, instruction: Instruction, options: Options) -> Options:
-    before = tape.pending[-1].instruction if tape.pending else None
-    if before is None or math.prod(before.shape) == math.prod(instruction.shape):
+def overwrite(
+    cell: Cell, operation: Operation, inputs: tuple[Any, ...], offsets: tuple[int, ...], options: Options
+) -> None:
+    """`write`, under the tape's lock."""
+    if cell.held is None:
+        cell = cell.storage
+    old = value_in(cell)
+    value = add(cell.tape, operation, inputs, offsets, options, not cell.shared)
+    for source in value.inputs:
+        if source is old:
+            value.overwrites = True
+    if cell.shared:
+        write_shared(cell, value)
+        return
+    if operation.points == 1 and operation.structure.kind is _UPDATE:
+        number = value.inputs[1]
+        if type(number) is not Value and value.overwrites:
+            pass_mirror_on(old, value, offsets[0], number)
+    cell.assign(value)
+
+
+def add(
+    tape: Tape,
+    operation: Operation,
+    inputs: tuple[Any, ...],
+    offsets: tuple[int, ...],
+    options: Options,
+    may_fold: bool,
+) -> Value:
+    """The operation's result. The caller holds the tape's lock until a cell points to it."""
+    if open_records:
+        recorded()
+    captured = list(inputs)
+    any_known = False
+    for place in range(len(captured)):
+        operand = captured[place]
+        if isinstance(operand, Cell):
+            cell: Cell = operand
+            if cell.tape is not tape:
+                raise _mixed_devices(operation, tape, cell.tape)
+            source = captured[place] = value_in(cell)
+            if source.number is not None:
+                any_known = True
+    structure = operation.structure
+    value = new_value(operation.size, structure.dtype, structure.itemsize)
+    inputs = tuple(captured)
+    if structure.is_scalar_map and may_fold:
+        value.number = fold(structure, inputs, offsets, 0)
+        if value.number is not None:
+            return value
+    if any_known:
+        operation = _with_numbers(tape, operation, captured, options)
+        inputs = tuple(captured)
+    if options is not tape.usual_options:
+        options = _in_program_order(tape, operation, options)
+    value.operation, value.inputs, value.offsets, value.options = operation, inputs, offsets, options
+    if not structure.unwritten:
+        tape.pending.append(value)
+    return value
+
+
+def _with_numbers(tape: Tape, operation: Operation, inputs: list[Any], options: Options) -> Operation:
+    """Puts a scalar, or else a fill, in the place of each input whose number the host has."""
+    structure = operation.structure
+    for place in range(len(inputs)):
+        if type(inputs[place]) is not Value:
+            continue
+        source: Value = inputs[place]
+        if source.number is None:
+            continue
+        number = None
+        if structure.is_map or (place == 1 and structure.kind is _UPDATE):
+            number = folder_of(structure).operand(place, source.number)
+        if number is None:
+            inputs[place] = _filled(tape, source, options)
+        else:
+            inputs[place] = number
+            operation = operation.with_scalar(place)
+    return operation
+
+
+def _filled(tape: Tape, known: Value, options: Options) -> Value:
+    fill = flat_operation(Kind.MAP, known.dtype, 1)
+    return add(tape, fill, (known.number,), (0,), options, False)
+
+
+def _in_program_order(tape: Tape, operation: Operation, options: Options) -> Options:
+    if options.reorder:
+        tape.usual_options = options
+        return options
+    before = tape.pending[-1].operation if tape.pending else None
+    if before is None or before.points == operation.points:
         return options
     return options._replace(after_break=True)
 
 
-def _mixed_devices(instruction: Instruction, first: Tape, second: Tape) -> ValueError:
+def _mixed_devices(operation: Operation, first: Tape, second: Tape) -> ValueError:
     return ValueError(
-        f"{instruction.name}: the arrays are on different devices, {first.device.name} and "
+        f"{operation.structure.name}: the arrays are on different devices, {first.device.name} and "
         f"{second.device.name}; move one with .to_device()"
     )
 
 
 def upload(tape: Tape, host: NDArray[Any]) -> Cell:
-    """A cell with a copy of a C-contiguous array."""
+    """A cell with a copy of a flat, contiguous array."""
     with tape.lock:
         tape.note_memory(host.nbytes)
-    value = Value(host.size, host.dtype)
+    value = new_value(host.size, host.dtype, host.itemsize)
     value.buffer = tape.queue.upload(host)
-    if trace := current.get().trace:
-        trace.uploads[value] = host.copy()
-    return Cell(tape, value)
+    if 0 < host.nbytes <= MIRRORED_BYTES and host.dtype in HOLDERS:
+        value.mirror = Mirror(0, host.copy())
+    cell = new_cell(tape, value)
+    trace = current.get().trace
+    if trace is not None:
+        trace.keep(cell)
+    if trace is None or not host.size:
+        return cell
+    # Each replay gets a copy of its own, which it may write to.
+    return record(tape, flat_operation(Kind.MAP, host.dtype, host.size, host.dtype), (cell,), (0,))
 
 
 def require(cell: Cell, flag: Cell, error: Exception) -> None:
     """Reading the cell's value, or anything derived from it, raises `error` if `flag` is true."""
+    setting = current.get()
     with cell.tape.lock:
-        cell.value.checks += (check := Check(flag, error),)
-        if trace := current.get().trace:
-            trace.touch(cell)
-            trace.checks.append((cell.value, flag.value, check))
+        value = cell.value
+        if value.number is not None:
+            cell.storage.assign(value := _filled(cell.tape, value, setting.options))
+        value.checks += (Check(flag, error),)
+        value.mirror = value.span = None
+    if setting.trace is not None:
+        setting.trace.note_check(cell, flag, error)

@@ -2,195 +2,229 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Hashable, Sequence
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Collection
 
-from pyfuse_cl.fusion.evaluator import order_matters
-from pyfuse_cl.fusion.window import SCALAR, Node, Window
-from pyfuse_cl.graph import ROUTINES
 from pyfuse_cl.stream.values import Value
 from pyfuse_cl.target import Target
 
 DEFERRED_FROM_BYTES = 2**20
 EXPANSION = 8  # times the size of anything that it is computed from
+FOREVER = 2**62  # the last use of a value that is needed after the flush
+
+# A value's marks
+_ROOT = 1
+_OPTIONAL = 2
+_BLOCKED = 4
+_USED = 8  # read by what runs
+_HELD = 16  # read by what remains
+_REMAINS = 32
+_KEPT = 64
+_SEEN = 128
+_TAINTED = 256
+_EXPANDING = 512
 
 
-@dataclass(slots=True)
-class Selection:
-    """Work in relative form. Selections with equal keys run the same launches."""
+class Selector:
+    """Leaves its findings in the values, under a new stamp each time. Use it under the tape's lock.
 
-    key: tuple[Hashable, ...]
-    values: list[Value]  # one for each node of the window
-    scalars: list[Any]  # in order of use
-    kept: set[Value]  # in memory afterwards
-    remaining: list[Value]  # pending afterwards
-    deferred: list[Value]
-    suspect: bool  # some value has a check or an error
-
-    def with_stand_ins(self) -> list[Value]:
-        """The values, but for those that stay pending: a plan may store and then release one."""
-        deferred = set(self.deferred)
-        return [Value(v.size, v.dtype) if v in deferred else v for v in self.values]
-
-    def window(self) -> Window:
-        number = {value: position for position, value in enumerate(self.values)}
-        return tuple(
-            Node(
-                value.instruction,
-                tuple(number[x] if type(x) is Value else SCALAR for x in value.inputs),
-                value.size,
-                value.dtype,
-                value in self.kept,
-                *([value.options] if value.inputs or value.instruction else []),
-            )
-            for value in self.values
-        )
-
-
-def is_large(value: Value, target: Target) -> bool:
-    return value.nbytes > min(target.memory_bytes // 32, target.max_buffer_bytes)
-
-
-def select(
-    pending: Sequence[Value],
-    roots: Collection[Value],
-    optional: Collection[Value],
-    target: Target,
-    blocked: Collection[Value] = (),
-    frugal: bool = False,
-) -> Selection:
-    """The work that stores `roots`, and those of `optional` that are worth their memory.
-
-    Whatever it computes that is needed later is stored too, on the same condition. The `blocked`
-    values, of which no root is one, cannot run yet. `frugal` leaves pending all that it can.
+    `select` gives each value that runs its `index`, and those and their inputs their `last_use`.
     """
-    roots, optional = set(roots), set(optional)
-    if blocked:
-        optional.difference_update(blocked)
-    while True:
-        chosen, kept, held, remaining, deferred = _walk(pending, roots, optional, target, frugal)
-        joining = _companions(chosen, held, remaining) - optional if remaining else None
-        if joining and blocked:
-            joining.difference_update(blocked)
-        if not joining:
-            return _relative(chosen, kept, held, remaining, deferred)
-        optional |= joining
 
+    __slots__ = ("_large", "_left", "_measured", "_stamp", "_target", "suspect")
 
-def _walk(
-    pending: Sequence[Value], roots: set[Value], optional: set[Value], target: Target, frugal: bool
-) -> tuple[list[Value], set[Value], set[Value], list[Value], list[Value]]:
-    chosen: list[Value] = []
-    remaining: list[Value] = []
-    deferred: list[Value] = []
-    used: set[Any] = set()  # read by what is chosen
-    held: set[Any] = set()  # read by what remains
-    kept: set[Value] = set()
-    expanding: set[Value] | None = None
-    for value in reversed(pending):
-        owner = value.owner
-        later = (owner is not None and owner() is not None) or value in held
-        run = value in used
-        if value in roots:
-            run = True
-            kept.add(value)
-        elif later:
-            store = run or value in optional
-            if store and value.size * value.dtype.itemsize >= DEFERRED_FROM_BYTES:
-                if expanding is None:
-                    expanding = _expanding(pending, target, frugal)
-                if value in expanding:
-                    store = False
-                    deferred.append(value)
-            if store:
-                run = True
-                kept.add(value)
-            else:
-                remaining.append(value)
-                held.update(value.inputs)
-        if run:
-            chosen.append(value)
-            used.update(value.inputs)
-    chosen.reverse()
-    remaining.reverse()
-    return chosen, kept, held, remaining, deferred
+    def __init__(self, target: Target) -> None:
+        self._target = target
+        self._large = min(target.memory_bytes // 32, target.max_buffer_bytes)
+        self._stamp = 0
+        self._left = 0
+        self._measured = False
+        self.suspect = False  # something that runs, or that it reads, has a check or an error
 
+    def _marks(self, value: Value) -> int:
+        return value.marks if value.stamp == self._stamp else 0
 
-def _expanding(pending: Sequence[Value], target: Target, frugal: bool) -> set[Value]:
-    """Values that are better computed again than stored, such as a named all-pairs difference.
+    def _mark(self, value: Value, marks: int) -> None:
+        if value.stamp == self._stamp:
+            value.marks |= marks
+        else:
+            value.stamp, value.marks = self._stamp, marks
 
-    Each is passed over only so many times, or a loop that builds on one would never be cut short.
-    """
-    sources: dict[Value, int] = {}
-    ages: dict[Value, int] = {}
-    expanding: set[Value] = set()
-    for value in pending:
-        assert value.instruction is not None
-        inputs = [x for x in value.inputs if type(x) is Value]
-        sizes = [sources.get(x, x.size) for x in inputs]
-        dear = order_matters(value.instruction) or value.instruction.kind in ROUTINES
-        sources[value] = value.size if dear else max(sizes, default=0)
-        ages[value] = max([value.deferrals, *(ages.get(x, 0) for x in inputs)])
-        patience = 16 if is_large(value, target) else 2
-        cheaper = value.size > EXPANSION * sources[value] and ages[value] < patience
-        if cheaper or (frugal and not dear) or value.nbytes > target.max_buffer_bytes:
-            expanding.add(value)
-    return expanding
-
-
-def _companions(chosen: list[Value], held: set[Value], remaining: list[Value]) -> set[Value]:
-    """What must run with the chosen values: their checks, and readers of what they overwrite.
-
-    A reader that stayed pending would turn a small write into a copy of the whole array.
-    """
-    joining: set[Value] = set()
-    tainted: set[Any] = set()
-    for value in chosen:
-        if value.checks:
-            joining.update(check.flag.value for check in value.checks if check.flag)
-        if value.overwrites:
-            tainted.update(x for x in value.inputs if x in held and type(x) is Value and not x.live)
-    if tainted:
-        for value in remaining:
-            if not tainted.isdisjoint(value.inputs):
-                tainted.add(value)
-                if value.live:
-                    joining.add(value)
-    return joining
-
-
-def _relative(
-    chosen: list[Value],
-    kept: set[Value],
-    held: set[Value],
-    remaining: list[Value],
-    deferred: list[Value],
-) -> Selection:
-    number: dict[Value, int] = {}
-    key: list[Hashable] = []
-    scalars: list[Any] = []
-    suspect = False
-    add = key.append
-    for value in chosen:
+    def _mark_inputs(self, value: Value, marks: int) -> None:
         for source in value.inputs:
-            if type(source) is not Value:
-                scalars.append(source)
+            if type(source) is Value:
+                self._mark(source, marks)
+
+    def select(
+        self,
+        pending: list[Value],
+        roots: Collection[Value],
+        optional: Collection[Value],
+        blocked: Collection[Value],
+        frugal: bool,
+    ) -> list[Value]:
+        """The work that stores `roots`, and those of `optional` that are worth their memory.
+
+        Whatever it computes that is needed later is stored too, on the same condition. The
+        `blocked` values, of which no root is one, cannot run yet. `frugal` leaves all that it can.
+        """
+        joined: list[Value] = []
+        while True:
+            self._stamp += 1
+            for value in roots:
+                self._mark(value, _ROOT)
+            for value in optional:
+                self._mark(value, _OPTIONAL)
+            for value in joined:
+                self._mark(value, _OPTIONAL)
+            for value in blocked:
+                self._mark(value, _BLOCKED)
+            chosen = self._walk(pending, frugal)
+            if not (self._left and self._add_companions(pending, chosen, joined)):
+                if self._number(chosen) and not self._measured:
+                    self._find_expanding(pending, frugal)
+                return chosen
+
+    def _walk(self, pending: list[Value], frugal: bool) -> list[Value]:
+        chosen: list[Value] = []
+        deferred_from = DEFERRED_FROM_BYTES
+        self._left, self._measured = 0, False
+        for value in reversed(pending):
+            if value.operation is None:
                 continue
-            position = number.get(source)
-            if position is None:
-                number[source] = len(number)
-                owner = source.owner
-                keep = (owner is not None and owner() is not None) or source in held
-                if keep:
-                    kept.add(source)
-                if source.checks or source.error is not None:
-                    suspect = True
-                add((source.size, source.dtype, keep, source.instruction))
-            else:
-                add(position)
-        number[value] = len(number)
-        if value.checks:
-            suspect = True
-        key += (value.instruction, value.options, value in kept)
-    return Selection(tuple(key), list(number), scalars, kept, remaining, deferred, suspect)
+            marks = self._marks(value)
+            run = marks & _USED != 0
+            value.stays = False
+            if marks & _ROOT:
+                run = True
+                self._mark(value, _KEPT)
+            elif marks & _HELD or value.is_live():
+                store = run or marks & (_OPTIONAL | _BLOCKED) == _OPTIONAL
+                if store and value.nbytes >= deferred_from:
+                    if not self._measured:
+                        self._find_expanding(pending, frugal)
+                    if value.marks & _EXPANDING:
+                        store, value.stays = False, run
+                        value.deferrals += not run
+                if store:
+                    run = True
+                    self._mark(value, _KEPT)
+                else:
+                    self._left += 1
+                    self._mark(value, _REMAINS)
+                    self._mark_inputs(value, _HELD)
+            if run:
+                chosen.append(value)
+                self._mark_inputs(value, _USED)
+        chosen.reverse()
+        return chosen
+
+    def _find_expanding(self, pending: list[Value], frugal: bool) -> None:
+        """Marks values that are better computed again than stored, such as all-pairs differences.
+
+        Each is passed over only so many times, or a loop that builds on one would never be cut.
+        """
+        self._measured = True
+        largest = self._target.max_buffer_bytes
+        for value in pending:
+            operation = value.operation
+            if operation is None:
+                continue
+            # `address` is free for now, and holds the size of the largest array behind the value.
+            value.address, value.age = 0, value.deferrals
+            for operand in value.inputs:
+                if type(operand) is Value:
+                    source: Value = operand
+                    if source.operation is None or source.operation.structure.unwritten:
+                        value.address = max(value.address, source.size)
+                    else:
+                        value.address = max(value.address, source.address)
+                        value.age = max(value.age, source.age)
+            if operation.dear:
+                value.address = value.size
+            patience = 16 if value.nbytes > self._large else 2
+            cheaper = (value.size - 1) // EXPANSION >= value.address and value.age < patience
+            if cheaper or (frugal and not operation.dear) or value.nbytes > largest:
+                self._mark(value, _EXPANDING)
+
+    def _add_companions(self, pending: list[Value], chosen: list[Value], joined: list[Value]) -> bool:
+        """What must run with the chosen values: their checks, and readers of what they overwrite.
+
+        A reader that stayed pending would turn a small write into a copy of the whole array.
+        """
+        count, any_tainted = len(joined), False
+        for value in chosen:
+            for check in value.checks:
+                if check.flag is not None:
+                    self._join(check.flag.value, joined)
+            if value.overwrites:
+                for operand in value.inputs:
+                    if type(operand) is Value:
+                        source: Value = operand
+                        if source.marks & _HELD and not source.is_live():
+                            source.marks |= _TAINTED
+                            any_tainted = True
+        if any_tainted:
+            for value in pending:
+                if self._marks(value) & _REMAINS and self._reads_tainted(value):
+                    value.marks |= _TAINTED
+                    if value.is_live():
+                        self._join(value, joined)
+        return len(joined) > count
+
+    def _reads_tainted(self, value: Value) -> bool:
+        for source in value.inputs:
+            if type(source) is Value and self._marks(source) & _TAINTED:
+                return True
+        return False
+
+    def _join(self, value: Value, joined: list[Value]) -> None:
+        if self._marks(value) & (_REMAINS | _OPTIONAL | _BLOCKED) == _REMAINS:
+            value.marks |= _OPTIONAL
+            joined.append(value)
+
+    def _number(self, chosen: list[Value]) -> bool:
+        """Returns whether any of them is large."""
+        self.suspect = any_large = False
+        for index in range(len(chosen)):
+            value = chosen[index]
+            for operand in value.inputs:
+                if type(operand) is not Value:
+                    continue
+                source: Value = operand
+                if not source.marks & _SEEN:
+                    source.marks |= _SEEN
+                    source.index = -1
+                    source.last_use = FOREVER if source.marks & _HELD or source.is_live() else 0
+                    if source.checks or source.error is not None:
+                        self.suspect = True
+                if source.last_use != FOREVER:
+                    source.last_use = index
+            value.marks |= _SEEN
+            value.index = index
+            value.last_use = FOREVER if value.marks & _KEPT else index
+            if value.checks:
+                self.suspect = True
+            any_large = any_large or value.nbytes > self._large
+        return any_large
+
+    def must_not_store(self, value: Value) -> bool:
+        """Whether a value that runs is far too large to be handed from one plan to the next."""
+        return self.is_large(value) and value.last_use != FOREVER and value.marks & _EXPANDING != 0
+
+    def is_large(self, value: Value) -> bool:
+        return value.nbytes > self._large
+
+    def remaining(self, pending: list[Value], chosen: list[Value], end: int) -> list[Value]:
+        """What is pending once the chosen values before `end` have run."""
+        left: list[Value] = []
+        if self._left or end < len(chosen):
+            for value in pending:
+                marks = self._marks(value)
+                if value.operation is None:
+                    continue
+                if marks & _SEEN and value.index >= end:
+                    left.append(value)
+                elif marks & _REMAINS:
+                    left.append(value)
+                    value.deferrals += value.stays
+        return left

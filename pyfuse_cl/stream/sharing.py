@@ -11,7 +11,7 @@ from pyfuse_cl.stream.checks import first_failure, raise_again
 from pyfuse_cl.stream.context import current
 from pyfuse_cl.stream.reading import stored
 from pyfuse_cl.stream.tape import Tape
-from pyfuse_cl.stream.values import Cell, Value
+from pyfuse_cl.stream.values import Cell, Value, new_cell, new_value
 
 _cells: WeakValueDictionary[tuple[Tape, int], Cell] = WeakValueDictionary()
 
@@ -21,41 +21,36 @@ def _outside() -> bool:
     return True
 
 
-class SharedCell(Cell):
-    """Its value is always stored, in the one buffer: a write is submitted as it is recorded."""
-
-    __slots__ = ()
-    shared = True
-
-    def assign(self, value: Value) -> None:
-        tape, old = self.tape, self.value
-        home = old.buffer
-        assert home is not None
-        if trace := current.get().trace:
-            trace.replayable = False
-        earlier = list(tape.pending)
-        old.owner = None  # which lets the plan work in place
-        try:
-            tape.flush([value], _live_readers(earlier, old))
-            if value.error is not None:
-                raise_again(value.error)
-            if any(source is old for reader in tape.pending for source in reader.inputs):
-                earlier.append(old)
-            # Whatever else was left in the buffer moves out.
-            for other in earlier:
-                if other.buffer is home and other is not value:
-                    moved = tape.queue.allocate(other.nbytes)
-                    tape.queue.copy(home, moved, other.nbytes)
-                    other.buffer = moved
-            if value.buffer is not None and value.buffer is not home:
-                tape.queue.copy(value.buffer, home, value.nbytes)
-            tape.queue.submit()
-        except BaseException:
-            old.buffer = home
-            _pin(self, old)
-            raise
-        value.buffer = home
-        _pin(self, value)
+def write_shared(cell: Cell, value: Value) -> None:
+    """A shared cell's value is always stored, in the one buffer: a write is submitted at once."""
+    tape, old = cell.tape, cell.value
+    home = old.buffer
+    assert home is not None
+    if trace := current.get().trace:
+        trace.replayable = False
+    earlier = list(tape.pending)
+    old.owner = None  # which lets the plan work in place
+    try:
+        tape.flush([value], _live_readers(earlier, old))
+        if value.error is not None:
+            raise_again(value.error)
+        if any(source is old for reader in tape.pending for source in reader.inputs):
+            earlier.append(old)
+        # Whatever else was left in the buffer moves out.
+        for other in earlier:
+            if other.buffer is home and other is not value:
+                moved = tape.queue.allocate(other.nbytes)
+                tape.queue.copy(home, moved, other.nbytes)
+                other.buffer = moved
+        if value.buffer is not None and value.buffer is not home:
+            tape.queue.copy(value.buffer, home, value.nbytes)
+        tape.queue.submit()
+    except BaseException:
+        old.buffer = home
+        _pin(cell, old)
+        raise
+    value.buffer = home
+    _pin(cell, value)
 
 
 def _live_readers(pending: list[Value], source: Value) -> list[Value]:
@@ -63,16 +58,17 @@ def _live_readers(pending: list[Value], source: Value) -> list[Value]:
     for value in pending:
         if any(type(x) is Value and x in derived for x in value.inputs):
             derived.add(value)
-    return [value for value in pending if value in derived and value.live]
+    return [value for value in pending if value in derived and value.is_live()]
 
 
 def _pin(cell: Cell, value: Value) -> None:
-    cell.value = value
-    value.owner = _outside  # type: ignore[assignment]
+    cell.held = value
+    value.owner, value.exposed = _outside, True
+    value.number = value.mirror = value.span = None
 
 
 def _mark(cell: Cell, buffer: Buffer) -> None:
-    cell.__class__ = SharedCell
+    cell.shared = True
     _pin(cell, cell.value)
     _cells[cell.tape, memory_key(buffer)] = cell
 
@@ -86,8 +82,8 @@ def adopt(tape: Tape, buffer: Buffer, dtype: DType) -> Cell:
             # Readers of a cell that has since been dropped must come before the new one's writes.
             read = (x for value in tape.pending for x in value.inputs if type(x) is Value)
             if any(x.buffer and memory_key(x.buffer) == key for x in read):
-                tape.flush([value for value in tape.pending if value.live])
-            cell = Cell(tape, Value(buffer.nbytes // dtype.itemsize, dtype))
+                tape.flush(tape.live_values())
+            cell = new_cell(tape, new_value(buffer.nbytes // dtype.itemsize, dtype, dtype.itemsize))
             cell.value.buffer = buffer
             _mark(cell, buffer)
     if cell.dtype != dtype:

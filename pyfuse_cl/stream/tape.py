@@ -9,20 +9,22 @@ from collections.abc import Collection, Sequence
 from contextvars import ContextVar
 from typing import TYPE_CHECKING
 
+from pyfuse_cl.caller import Line
 from pyfuse_cl.errors import BuildError, DeviceError, LaunchError
-from pyfuse_cl.graph import Instruction
-from pyfuse_cl.runtime import Device, queue_of
-from pyfuse_cl.stream.checks import inherit_checks, spread_errors
-from pyfuse_cl.stream.cutting import loop_cut
-from pyfuse_cl.stream.executables import CAUTIONS, Executables
-from pyfuse_cl.stream.selection import select
+from pyfuse_cl.graph import Options
+from pyfuse_cl.runtime import Device, DiskCache, queue_of
+from pyfuse_cl.stream.checks import spread_errors
+from pyfuse_cl.stream.dispatch import Dispatcher
+from pyfuse_cl.stream.planning import CAUTIONS, Planning
+from pyfuse_cl.stream.selection import Selector
 from pyfuse_cl.stream.values import Value
 
 if TYPE_CHECKING:
     from pyfuse_cl.stream.arrivals import Arrival
 
-PENDING_OPS = 2048
-MOST_PENDING_OPS = 8192  # while no loop shows where to cut
+PENDING_OPS = 4096
+FREELY_PASSED_OPS = 128  # that a flush may leave pending at no charge
+MOST_PASSED_OPS = 16384  # in all, by flushes that leave more
 PINNED_BYTES = 64 * 2**20  # of dropped arrays that pending ops still read
 A_FLUSH = "a flush"
 
@@ -41,23 +43,29 @@ class Tape:
         self.pending: list[Value] = []
         self.arriving: dict[Value, tuple[Arrival, int]] = {}  # neither pending nor stored yet
         self.limit = PENDING_OPS
-        self.executables = Executables(self.queue)
-        self._new_bytes = 0
-        self._last_cut: tuple[list[Instruction | None], int] = ([], 0)
+        self.usual_options: Options | None = None  # the latest that leave the order of ops free
+        self.selector = Selector(self.target)
+        self.dispatcher = Dispatcher(self.queue, self.selector, Planning(self.queue, DiskCache()))
+        self._new_bytes = self._passed = 0
         self._warned = False
 
     def flush(
-        self, roots: Collection[Value], optional: Collection[Value] = (), origin: str = A_FLUSH
+        self,
+        roots: Collection[Value],
+        optional: Collection[Value] = (),
+        origin: str | Line = A_FLUSH,
+        leave: int = 0,
     ) -> None:
         """Submit the work that stores `roots`. If it fails, what did not run is still pending.
 
         If a root needs a value that has not arrived, this waits for it, with `lock` released.
+        About the last `leave` ops stay pending even so.
         """
         blocked = self._wait_for_inputs(roots) if self.arriving else ()
         caution, frugal = 0, False
         while True:
             try:
-                self._submit(roots, optional, blocked, caution, frugal, origin)
+                self._submit(roots, optional, blocked, caution, frugal, origin, leave)
                 break
             except MemoryError:
                 if frugal or optional:
@@ -129,39 +137,47 @@ class Tape:
         blocked: Collection[Value],
         caution: int,
         frugal: bool,
-        origin: str,
+        origin: str | Line,
+        leave: int,
     ) -> None:
-        selection = select(self.pending, roots, optional, self.target, blocked, frugal)
+        selector = self.selector
         try:
-            if selection.suspect:
-                if spread_errors(self.pending):
-                    self.pending = [value for value in self.pending if value.instruction]
-                    selection = select(self.pending, roots, optional, self.target, blocked, frugal)
-                inherit_checks(selection.values, self.queue)
-            if selection.values:
-                for value in selection.kept:
-                    if value.instruction:
-                        value.origin = origin
-                executable = self.executables.get(selection, caution)
-                values = selection.with_stand_ins() if selection.deferred else selection.values
-                executable.run(values, executable.pack(selection.scalars))
+            chosen = selector.select(self.pending, roots, optional, blocked, frugal)
+            if selector.suspect and spread_errors(self.pending):
+                chosen = selector.select(self.pending, roots, optional, blocked, frugal)
+            end = 0
+            if chosen:
+                end = self.dispatcher.run(chosen, min(leave, len(chosen) // 2), caution)
                 self.queue.submit()
-            self.pending = selection.remaining
+            for index in range(end):
+                value = chosen[index]
+                if value.buffer is not None:
+                    value.origin = origin
+            self.pending = selector.remaining(self.pending, chosen, end)
         except BaseException:
-            self.pending = [value for value in self.pending if value.instruction]
+            self._forget_finished()
             raise
-        for value in selection.deferred:
-            value.deferrals += 1
+
+    def _forget_finished(self) -> None:
+        self.pending = [value for value in self.pending if value.operation is not None]
+
+    def live_values(self) -> list[Value]:
+        """The pending values that arrays point to."""
+        live = []
+        for value in self.pending:
+            if value.operation is not None and value.is_live():
+                live.append(value)
+        return live
 
     def flush_each(
-        self, roots: Collection[Value], optional: Sequence[Value], origin: str = A_FLUSH
+        self, roots: Collection[Value], optional: Sequence[Value], origin: str = A_FLUSH, leave: int = 0
     ) -> Exception | None:
         """`flush`, but a value that cannot be computed fails alone. Returns the first error."""
         if roots and self.arriving:
             # What another rank waits for may need a call that this one has yet to make.
             roots = set(roots).difference(self._blocked(by_others=True))
         try:
-            self.flush(roots, optional, origin)
+            self.flush(roots, optional, origin, leave)
         except (DeviceError, MemoryError):
             pass  # Find out below which values are to blame.
         else:
@@ -170,35 +186,30 @@ class Tape:
         wanted = {*roots, *optional}
         for value in [value for value in self.pending if value in wanted]:
             try:
-                if value.instruction:
+                if value.operation is not None:
                     self.flush([value] if value in roots else (), [value], origin)
             except (DeviceError, MemoryError) as error:
                 value.fail(error.with_traceback(None))
                 spread_errors(self.pending)
-                self.pending = [other for other in self.pending if other.instruction]
+                self._forget_finished()
                 first = first or error
         return first
 
-    def relieve(self) -> None:
-        """Run the older pending ops, because there are too many."""
-        instructions = [value.instruction for value in self.pending]
-        cut = self._last_cut[1] if instructions == self._last_cut[0] else loop_cut(self.pending)
-        if cut is None and self.limit < MOST_PENDING_OPS:
-            self.limit = min(2 * self.limit, MOST_PENDING_OPS)
-            return
-        cut = cut or len(instructions)
-        self._last_cut = (instructions, cut)
-        needed = {value for value in self.pending if value.live}
-        for value in reversed(self.pending[cut:]):
-            if value in needed:
-                needed.update(value.inputs)
-        older = [value for value in self.pending[:cut] if value in needed]
-        self.flush_each((), older, "the limit on pending ops")
+    def relieve(self, origin: str = "the limit on pending ops") -> None:
+        """Run the older half of the pending ops. What the newer will be needed for is not known yet."""
+        self.flush_each((), self.live_values(), origin, len(self.pending) // 2)
         # Values that are cheaper to compute than to store may have stayed behind.
-        left = len(self.pending)
-        self.limit = max(PENDING_OPS, len(instructions) if left < len(instructions) else 2 * left)
-        if cut == len(instructions):
-            self.limit = left + PENDING_OPS
+        self.limit = max(PENDING_OPS, len(self.pending) + PENDING_OPS // 2)
+        self._passed = 0
+
+    def note_passed_over(self) -> None:
+        """Call after a flush. Each walks past all that is pending, so that must not pile up."""
+        if len(self.pending) <= FREELY_PASSED_OPS:
+            self._passed = 0
+            return
+        self._passed += len(self.pending)
+        if self._passed > MOST_PASSED_OPS:
+            self.relieve("the limit on ops that reads pass over")
 
     def note_memory(self, nbytes: int) -> None:
         """Call as arrays are stored. Flushes if pending ops keep too many dropped ones alive."""
@@ -208,6 +219,5 @@ class Tape:
             return
         self._new_bytes = 0
         stored = {x for v in self.pending for x in v.inputs if type(x) is Value and x.buffer}
-        if sum(value.nbytes for value in stored if not value.live) >= bound:
-            live = [value for value in self.pending if value.live]
-            self.flush_each((), live, "the limit on memory that pending ops hold")
+        if sum([value.nbytes for value in stored if not value.is_live()]) >= bound:
+            self.flush_each((), self.live_values(), "the limit on memory that pending ops hold")

@@ -3,56 +3,108 @@
 from __future__ import annotations
 
 import weakref
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
-from numpy.typing import NDArray
-
-from pyfuse_cl.graph import Instruction, Options
+from pyfuse_cl.graph import Options
+from pyfuse_cl.operation import Operation
 from pyfuse_cl.stream.tape import Tape
-from pyfuse_cl.stream.values import Argument, Cell, Check, Value
+from pyfuse_cl.stream.values import Cell, Value
 
 if TYPE_CHECKING:
     from pyfuse_cl.stream.counters import Counter
 
 
+class Argument(Cell):
+    """Another name for a cell, given to a function that is being traced."""
+
+    __slots__ = ("_storage",)
+
+    def __init__(self, cell: Cell) -> None:
+        self._storage = cell.storage
+        self.tape, self.size, self.dtype = cell.tape, cell.size, cell.dtype
+        self.held, self.shared = None, False
+
+    @property
+    def storage(self) -> Cell:
+        return self._storage
+
+    @property
+    def value(self) -> Value:
+        return self._storage.value
+
+
+class Logged(NamedTuple):
+    """An op, with numbers in the place of its cells."""
+
+    cell: int
+    writes: bool  # to a cell that exists, where others make theirs
+    operation: Operation
+    cells: tuple[int, ...]  # for each input, or -1 for a scalar
+    scalars: tuple[Any, ...]  # for each input too
+    offsets: tuple[int, ...]
+    options: Options
+
+
+class LoggedCheck(NamedTuple):
+    cell: int
+    flag: int
+    error: Exception
+
+
 class Trace:
+    """Cells are numbered as they are met, and the arguments come first."""
+
     def __init__(self) -> None:
         self.tapes: set[Tape] = set()
-        self.ops: dict[Value, tuple[Instruction, tuple[Any, ...], Options]] = {}
-        self.uploads: dict[Value, NDArray[Any]] = {}
-        self.arguments: dict[Cell, int] = {}
-        # Where each value from outside was found: an argument's number, or a captured cell.
-        self.sources: dict[Value, int | weakref.ref[Cell]] = {}
-        self.overwritten: set[Value] = set()
-        self.checks: list[tuple[Value, Value, Check]] = []  # the suspect, its flag, and the check
+        self.log: list[Logged | LoggedCheck] = []
+        self.cells: list[weakref.ref[Cell]] = []
+        self.arguments: list[Argument] = []
+        self.captured: list[int] = []  # the cells that existed before the call, but for arguments
+        self.constants: dict[int, Cell] = {}  # copies of host data
         self.reservations: list[tuple[Counter, int, Any]] = []  # how many, and the first
         self.replayable = True
+        self._numbers: weakref.WeakKeyDictionary[Cell, int] = weakref.WeakKeyDictionary()
 
     def argument(self, cell: Cell) -> Argument:
         """What the function gets in place of a cell, so that a captured use of it stands out."""
-        stand_in = Argument(cell)
-        self.arguments[stand_in] = len(self.arguments)
-        self.touch(stand_in)
+        self.arguments.append(stand_in := Argument(cell))
+        self._add(stand_in)
         return stand_in
 
-    def touch(self, cell: Cell) -> None:
+    def keep(self, cell: Cell) -> None:
+        self.constants[self._add(cell)] = cell
+
+    def number(self, cell: Cell) -> int:
+        number = self._numbers.get(cell)
+        if number is None:
+            self.captured.append(number := self._add(cell))
+        return number
+
+    def note(
+        self,
+        cell: Cell,
+        writes: bool,
+        operation: Operation,
+        inputs: tuple[Any, ...],
+        offsets: tuple[int, ...],
+        options: Options,
+    ) -> None:
+        cells = tuple([self.number(x) if isinstance(x, Cell) else -1 for x in inputs])
+        scalars = tuple([None if isinstance(x, Cell) else x for x in inputs])
+        number = self.number(cell) if writes else self._add(cell)
+        self.log.append(Logged(number, writes, operation, cells, scalars, offsets, options))
+
+    def note_check(self, cell: Cell, flag: Cell, error: Exception) -> None:
+        self.log.append(LoggedCheck(self.number(cell), self.number(flag), error))
+
+    def written(self) -> list[Cell]:
+        """The cells from outside that the call wrote to, if they still exist."""
+        numbers = {own.cell for own in self.log if isinstance(own, Logged) and own.writes}
+        outside = numbers.intersection([*range(len(self.arguments)), *self.captured])
+        return [cell for number in sorted(outside) if (cell := self.cells[number]()) is not None]
+
+    def _add(self, cell: Cell) -> int:
         self.tapes.add(cell.tape)
-        value = cell.value
-        number = self.arguments.get(cell)
-        if number is None and any(cell.storage is own.storage for own in self.arguments):
-            self.replayable = False  # The next call's argument need not be the captured array.
-        if value not in self.ops and value not in self.uploads:
-            self.sources.setdefault(value, weakref.ref(cell.storage) if number is None else number)
-
-    def note(self, tape: Tape, value: Value, inputs: tuple[Any, ...]) -> None:
-        assert value.instruction is not None
-        self.tapes.add(tape)
-        for operand in inputs:
-            if isinstance(operand, Cell):
-                self.touch(operand)
-        self.ops[value] = (value.instruction, value.inputs, value.options)
-
-    def note_write(self, cell: Cell) -> None:
-        self.touch(cell)
-        if cell.value in self.sources:
-            self.overwritten.add(cell.value)
+        self._numbers[cell] = len(self.cells)
+        self.cells.append(weakref.ref(cell))
+        return len(self.cells) - 1

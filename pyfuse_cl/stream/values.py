@@ -2,82 +2,143 @@
 
 from __future__ import annotations
 
-import weakref
 from typing import TYPE_CHECKING, Any
+from weakref import ref
 
-from pyfuse_cl.graph import DType, Instruction, Options
-from pyfuse_cl.runtime import Buffer
+from pyfuse_cl.graph import DType, Options
+from pyfuse_cl.operation import Operation
 
 if TYPE_CHECKING:
+    from numpy.typing import NDArray
+
+    from pyfuse_cl.caller import Line
+    from pyfuse_cl.runtime import Buffer
     from pyfuse_cl.stream.tape import Tape
 
 _DEFAULTS = Options()
 
 
 class Value:
-    """Pending while it has an instruction. After that it has a buffer, an error, or no readers."""
+    """Pending while it has an operation. After that it has a buffer, an error, or no readers.
+
+    One that has a `number` needs none of these: whatever uses it is given the number.
+    """
 
     __slots__ = (
+        "address",
+        "age",
         "buffer",
         "checks",
         "deferrals",
         "dtype",
         "error",
+        "exposed",
+        "index",
         "inputs",
-        "instruction",
+        "itemsize",
+        "last_use",
+        "marks",
+        "mirror",
+        "nbytes",
+        "number",
+        "offsets",
+        "operation",
         "options",
         "origin",
         "overwrites",
         "owner",
+        "placed",
+        "position",
         "size",
+        "span",
+        "stamp",
+        "stays",
     )
 
-    def __init__(
-        self,
-        size: int,
-        dtype: DType,
-        instruction: Instruction | None = None,
-        inputs: tuple[Any, ...] = (),
-        options: Options = _DEFAULTS,
-    ) -> None:
-        self.size = size
-        self.dtype = dtype
-        self.instruction = instruction
-        self.inputs = inputs  # values and scalars
-        self.options = options
-        self.buffer: Buffer | None = None
-        self.error: BaseException | None = None
-        self.checks: tuple[Check, ...] = ()
-        self.owner: weakref.ref[Cell] | None = None
-        self.overwrites = False  # it replaced one of its inputs in a cell
-        self.deferrals = 0  # flushes that used it without storing it
-        self.origin = ""  # what made a flush store it
+    size: int
+    dtype: DType
+    itemsize: int
+    nbytes: int
+    operation: Operation | None
+    inputs: tuple[Any, ...]  # values and scalars
+    offsets: tuple[int, ...]  # into each of them
+    options: Options
+    buffer: Buffer | None
+    error: BaseException | None
+    checks: tuple[Check, ...]
+    owner: Any  # called, it gives the cell that points to the value, or None
+    overwrites: bool  # it replaced one of its inputs in a cell
+    deferrals: int  # flushes that used it without storing it
+    origin: str | Line  # what made a flush store it: a line is that of a read
+    exposed: bool  # code outside this package may change its buffer
 
-    @property
-    def nbytes(self) -> int:
-        return self.size * self.dtype.itemsize
+    # What the host knows of it
+    number: Any  # its only element
+    mirror: Mirror | None
+    span: tuple[int, int, bool] | None  # bounds on its integers, and whether they all differ
 
-    @property
-    def live(self) -> bool:
-        """Whether an array points to it."""
-        return self.owner is not None and self.owner() is not None
+    # Notes of the flush that is under way. They mean nothing unless their stamp is that flush's.
+    stamp: int
+    marks: int
+    index: int  # among the values that run
+    last_use: int  # the index of its last reader
+    stays: bool  # it is computed, and still left pending
+    age: int
+    placed: int  # the stamp of the next two, which belong to one window or one interpreter's launch
+    position: int
+    address: int
+
+    def is_live(self) -> bool:
+        """Whether an array points to it, and would have to compute it."""
+        if self.owner is None or (self.number is not None and self.buffer is None):
+            return False
+        return self.owner() is not None
+
+    def store(self, buffer: Buffer | None) -> None:
+        self.buffer, self.operation, self.inputs = buffer, None, ()
 
     def fail(self, error: BaseException) -> None:
-        self.error, self.instruction, self.inputs, self.buffer = error, None, (), None
+        self.error, self.number, self.mirror = error, None, None
+        self.store(None)
+
+
+def new_value(size: int, dtype: DType, itemsize: int) -> Value:
+    value: Value = Value.__new__(Value)
+    value.size, value.dtype, value.itemsize, value.nbytes = size, dtype, itemsize, size * itemsize
+    value.operation = value.buffer = value.error = value.owner = None
+    value.number = value.mirror = value.span = None
+    value.inputs = value.offsets = value.checks = ()
+    value.options, value.origin = _DEFAULTS, ""
+    value.overwrites = value.exposed = value.stays = False
+    value.deferrals = value.stamp = value.placed = 0
+    return value
+
+
+class Mirror:
+    """A run of a value's elements that the host holds too."""
+
+    __slots__ = ("count", "host", "items", "start")
+
+    def __init__(self, start: int, host: NDArray[Any]) -> None:
+        self.start, self.count, self.host = start, len(host), host
+        self.items: Any = host.data  # which gives and takes Python's numbers
 
 
 class Cell:
-    """Flat storage, shared by an array and its views."""
+    """Flat storage, shared by an array and its views. Made by `new_cell`."""
 
-    __slots__ = ("__weakref__", "dtype", "size", "tape", "value")
-    shared = False  # whether code outside this package holds its buffer too
+    __slots__ = ("__weakref__", "dtype", "held", "shared", "size", "tape")
 
-    def __init__(self, tape: Tape, value: Value) -> None:
-        self.tape = tape
-        self.value = value
-        self.size = value.size
-        self.dtype = value.dtype
-        value.owner = weakref.ref(self)
+    tape: Tape
+    held: Value | None  # None in a subclass that stands for another cell
+    size: int
+    dtype: DType
+    shared: bool  # whether code outside this package holds its buffer too
+
+    @property
+    def value(self) -> Value:
+        assert self.held is not None
+        return self.held
 
     @property
     def storage(self) -> Cell:
@@ -85,30 +146,24 @@ class Cell:
         return self
 
     def assign(self, value: Value) -> None:
-        value.owner = weakref.ref(self)
-        old, self.value = self.value, value
-        old.owner = None
+        value.owner = ref(self)
+        old, self.held = self.held, value
+        if old is not None:
+            old.owner = None
 
 
-class Argument(Cell):
-    """Another name for a cell, given to a function that is being traced."""
+def new_cell(tape: Tape, value: Value) -> Cell:
+    cell: Cell = Cell.__new__(Cell)
+    cell.tape, cell.held, cell.size, cell.dtype = tape, value, value.size, value.dtype
+    cell.shared = False
+    if value.number is None:
+        value.owner = ref(cell)
+    return cell
 
-    __slots__ = ("_storage",)
 
-    def __init__(self, cell: Cell) -> None:
-        self._storage = cell.storage
-        self.tape, self.size, self.dtype = cell.tape, cell.size, cell.dtype
-
-    @property
-    def storage(self) -> Cell:
-        return self._storage
-
-    @property
-    def value(self) -> Value:  # type: ignore[override]
-        return self._storage.value
-
-    def assign(self, value: Value) -> None:
-        self._storage.assign(value)
+def value_in(cell: Cell) -> Value:
+    value = cell.held
+    return cell.value if value is None else value
 
 
 class Check:

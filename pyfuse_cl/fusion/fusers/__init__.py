@@ -30,11 +30,13 @@ def argument_bytes(schedule: Schedule) -> int:
     kernel = schedule.kernel
     indices = list(kernel.indices())
     terms = {term for index in indices for term in index.terms}
+    arrays = {id(load.index): load.source for load in kernel.loads}
+    arrays |= {id(store.address): store.node for store in kernel.stores}
     constants = (
         schedule.constants
         + sum(abs(factor) != 1 for _, factor in terms)
         + len({atom for atom, _ in terms if isinstance(atom, Division | Lookup)})
-        + sum(index.offset != 0 for index in indices)
+        + sum(kernel.takes_offset(index, arrays.get(id(index))) for index in indices)
         + len(kernel.having(Term.INSIDE))
         + len({e.source for e in kernel.loads if not e.index.within(kernel.window[e.source].size)})
     )
@@ -43,8 +45,7 @@ def argument_bytes(schedule: Schedule) -> int:
     return 8 * buffers + (8 if kernel.wide else 4) * constants + scalars + 16
 
 
-@lru_cache(maxsize=1024)
-def fuse(block: Window, target: Target) -> Schedule | str:
+def fuse_afresh(block: Window, target: Target) -> Schedule | str:
     """The best way to run a block as one kernel, or the reason that there is none."""
     ops = [node for node in block if node.computed]
     if len({node.options.fast_math for node in ops}) > 1:
@@ -71,3 +72,7 @@ def fuse(block: Window, target: Target) -> Schedule | str:
         if len(kernel.having(Term.INSIDE)) > MAX_REGION_TESTS:
             return "the kernel would choose between too many written regions"
     return best
+
+
+fuse = lru_cache(maxsize=1024)(fuse_afresh)
+"""Not for a block with symbols in it, whose tests must be noted each time."""

@@ -16,7 +16,7 @@ from pyfuse_cl.fusion.fusers.elementwise import chunk_size, narrowed
 from pyfuse_cl.fusion.fusers.teams import Teams, teams_across, teams_along
 from pyfuse_cl.fusion.index import points, uses_of
 from pyfuse_cl.fusion.kernel import Kernel
-from pyfuse_cl.fusion.schedule import Schedule, Sweep, accesses, innermost_choices, sweep_along
+from pyfuse_cl.fusion.schedule import Schedule, Sweep, accesses, dividing_width, innermost_choices, sweep_along
 from pyfuse_cl.fusion.stages import Rows, Stage, arrangements
 from pyfuse_cl.fusion.tuning import ceiling, power_of_two_above, tuning_for
 from pyfuse_cl.target import Target
@@ -83,7 +83,7 @@ def _across_rows(kernel: Kernel, rows: Rows, target: Target) -> Iterator[Schedul
         outer = sweep_along(inner, rows.outer, touched, target)
         if target.kind == "gpu":
             # A team's barriers cannot sit inside a branch between whole and partial vectors.
-            width = min(outer.width, 4, inner.extent & -inner.extent)
+            width = dividing_width(inner.extent, min(outer.width, 4))
             outer = replace(outer, width=width, exact=True)
         for teams in teams_across(outer.items, longest, bool(kernel.scans), target):
             yield _priced(kernel, rows, outer, sweeps, teams, target)

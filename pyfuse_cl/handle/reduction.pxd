@@ -1,0 +1,21 @@
+cimport cython
+
+from pyfuse_cl.handle.array cimport Array, wrap
+from pyfuse_cl.handle.form cimport Form, Recipe, dense_form, operation_over, result_role, view_form
+from pyfuse_cl.layout cimport ordered_strides, stretched, visiting_order
+from pyfuse_cl.stream.recording cimport record
+
+@cython.locals(position=Py_ssize_t)
+cdef Recipe _folding(fold, tuple operands, dtype, tuple shape, order, tuple axes, Form form)
+
+@cython.locals(form=Form)
+cdef Array _run(fold, Recipe recipe, Array x, Array y)
+
+cdef tuple _folded_axes(axis, Py_ssize_t ndim)
+cdef tuple _own_order(Form source)
+
+@cython.locals(result=Array)
+cpdef reduce(fold, Array x, axis, dtype, keepdims)
+
+cdef Form _spread(Form form, list axes)
+cdef bint _either_is_complex(Array left, Array right) except -1

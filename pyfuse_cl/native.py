@@ -1,0 +1,41 @@
+"""Chooses between the compiled modules and the Python that they were compiled from.
+
+They reach into each other's objects, so either all of them are used or none. setup.py runs this
+file too, so it imports nothing from the package.
+"""
+
+import hashlib
+import os
+import sys
+from importlib.machinery import EXTENSION_SUFFIXES, SOURCE_SUFFIXES, FileFinder, SourceFileLoader
+from pathlib import Path
+
+STAMP = f"native{EXTENSION_SUFFIXES[0]}.digest"
+"""The file in which a finished build leaves the digest of its sources."""
+
+
+def is_wanted() -> bool:
+    return os.environ.get("PYFUSE_NATIVE", "").strip() != "0"
+
+
+def _declarations(package: Path) -> list[Path]:
+    return sorted([*package.glob("*.pxd"), *package.glob("*/*.pxd")])
+
+
+def digest(package: Path) -> str:
+    files = [own for path in _declarations(package) for own in (path, path.with_suffix(".py"))]
+    return hashlib.sha256(b"\0".join([path.read_bytes() for path in files])).hexdigest()
+
+
+def choose() -> bool:
+    """Hides the compiled modules unless they are wanted, whole and current. Returns if they are."""
+    package = Path(__file__).parent
+    stamp = package / STAMP
+    if is_wanted() and stamp.exists() and stamp.read_text() == digest(package):
+        return True
+    for folder in {str(path.parent) for path in _declarations(package)}:
+        sys.path_importer_cache[folder] = FileFinder(folder, (SourceFileLoader, SOURCE_SUFFIXES))
+    return False
+
+
+IN_USE = __name__ == "pyfuse_cl.native" and choose()

@@ -1,0 +1,257 @@
+"""An op as it is recorded: a structure, which plans are made for, and the numbers that bind it.
+
+A `Structure` has no extent, stride or offset in it. An `Operation` adds the extents and strides.
+The offsets, which change most often, are kept beside the operation by whoever records it.
+"""
+
+from __future__ import annotations
+
+import itertools
+import math
+import zlib
+from collections.abc import Iterator
+from functools import lru_cache
+from typing import Any
+
+from pyfuse_cl.graph import ROUTINES, DType, Indexed, Instruction, Kind, Operand
+from pyfuse_cl.layout import Layout, Shape, dense
+from pyfuse_cl.ops import OPS, Op
+from pyfuse_cl.promotion import NO_COMPLEX
+
+ALWAYS_UNROLLED = 4
+SMALL_POINTS = 2048  # up to here, the best plan hardly depends on the sizes
+_HASH_MASK = 2**56 - 1
+
+Strides = tuple[Shape | None, ...]
+"""For each operand, its step along each axis of an op's shape. A scalar has None."""
+
+
+class Structure:
+    """Made by `structure_of`, so that there is one object for each."""
+
+    __slots__ = (
+        "axes",
+        "dtype",
+        "dtypes",
+        "fold",
+        "folder",
+        "indices",
+        "is_map",
+        "is_scalar_map",
+        "itemsize",
+        "kind",
+        "name",
+        "op",
+        "rank",
+        "sources",
+        "text",
+        "token",
+        "unwritten",
+        "writes",
+    )
+
+    def __init__(
+        self,
+        kind: Kind,
+        dtype: DType,
+        sources: tuple[DType | None, ...],
+        dtypes: tuple[DType, ...],
+        rank: int,
+        op: Op | None,
+        fold: str | None,
+        axes: Shape,
+        indices: int,
+    ) -> None:
+        if any(own is not None and own.kind == "c" for own in (dtype, *dtypes, *sources)):
+            raise TypeError(NO_COMPLEX)
+        self.kind, self.dtype, self.op, self.fold, self.axes = kind, dtype, op, fold, axes
+        self.sources = sources  # the dtype that each operand is stored as; a scalar has None
+        self.dtypes = dtypes  # and the one that it is cast to
+        self.rank, self.indices = rank, indices
+        self.is_map = kind is Kind.MAP
+        self.is_scalar_map = self.is_map and not rank
+        self.unwritten = kind is Kind.EMPTY
+        self.writes = kind in (Kind.UPDATE, Kind.SCATTER)  # operand 0's strides are the region's
+        self.name = _name(kind, op, fold, sources)
+        self.itemsize = dtype.itemsize
+        self.folder: Any = None  # how the host works it out for numbers that it holds
+        code = op and (op.name if OPS.get(op.name) is op else (op.name, op.cost, op.form(dtype)))
+        # These two are the same in every process.
+        self.text = repr((kind.value, dtype, sources, dtypes, rank, code, fold, axes, indices))
+        self.token = zlib.crc32(f"{self.name} {dtype}".encode())
+
+    def instruction(self, numbers: Iterator[int], base_size: int) -> Instruction:
+        """The planner's op for an operation's `numbers` and then its offsets."""
+
+        def take(count: int) -> Shape:
+            return tuple(itertools.islice(numbers, count))
+
+        shape = take(self.rank)
+        strides = [None if source is None else take(self.rank) for source in self.sources]
+        indexed = tuple(Indexed(*take(2)) for _ in range(self.indices))
+        layouts = [
+            None if own is None else Layout(offset, shape, own)
+            for own, offset in zip(strides, take(len(strides)), strict=True)
+        ]
+        region = None
+        if self.writes:
+            region, layouts[0] = layouts[0], dense((base_size,))
+        operands = tuple(map(Operand, self.dtypes, layouts))
+        size = base_size if self.writes else _result_size(self, shape, indexed)
+        return Instruction(
+            self.kind, self.dtype, shape, operands, self.op, self.fold, self.axes, region, indexed,
+            size, self.name,
+        )  # fmt: skip
+
+
+structure_of = lru_cache(maxsize=16384)(Structure)
+
+
+def _name(kind: Kind, op: Op | None, fold: str | None, sources: tuple[DType | None, ...]) -> str:
+    if op is not None:
+        return op.name
+    if kind is Kind.MAP:
+        return "fill" if sources[0] is None else "copy"
+    if kind is Kind.REDUCE:
+        return "dot" if len(sources) == 2 else str(fold)
+    return f"cumulative_{fold}" if kind is Kind.SCAN else str(kind.value)
+
+
+def _result_size(structure: Structure, shape: Shape, indexed: tuple[Indexed, ...]) -> int:
+    if structure.kind in (Kind.COMPRESS, Kind.COUNT):
+        return indexed[0].extent
+    if structure.kind is Kind.REDUCE:
+        return math.prod([n for axis, n in enumerate(shape) if axis not in structure.axes])
+    return 1 if structure.kind is Kind.CHECK else math.prod(shape)
+
+
+def rounds_by_order(structure: Structure | Instruction, shape: Shape, size: int) -> bool:
+    """Whether two ways to run this fold could round differently."""
+    if structure.fold not in ("sum", "prod") or structure.dtype.kind != "f":
+        return False
+    terms = math.prod([shape[axis] for axis in structure.axes])
+    return not (structure.kind is Kind.REDUCE and always_unrolled(terms, size))
+
+
+def always_unrolled(terms: int, size: int) -> bool:
+    """Whether a reduction with `size` results is always written out, term after term."""
+    return terms == 1 or (terms <= ALWAYS_UNROLLED and size > 1)
+
+
+class Operation:
+    """A structure with its extents and strides. Made by `operation_of`."""
+
+    __slots__ = (
+        "_twins",
+        "dear",
+        "indexed",
+        "nbytes",
+        "numbers",
+        "ordered",
+        "outline",
+        "plain",
+        "points",
+        "shape",
+        "size",
+        "strides",
+        "structure",
+        "translation",
+    )
+
+    structure: Structure
+    shape: Shape
+    strides: Strides
+    indexed: tuple[Indexed, ...]
+    numbers: Shape  # the last three, end to end
+    size: int  # elements in the result
+    nbytes: int
+    points: int
+    outline: int  # a hash of the magnitudes of its sizes, and of which strides are 0 or 1
+    plain: bool  # it is elementwise, and reads each array in order
+    ordered: bool  # its rounding depends on the order of its terms
+    dear: bool  # it must not be computed twice
+    translation: Any  # for an interpreter
+    _twins: dict[int, Operation] | None
+
+    def with_scalar(self, operand: int) -> Operation:
+        """The same, with a scalar in the place of an array that has one value throughout."""
+        if self._twins is None:
+            self._twins = {}
+        twin = self._twins.get(operand)
+        if twin is None:
+            own = self.structure
+            sources = (*own.sources[:operand], None, *own.sources[operand + 1 :])
+            structure = structure_of(
+                own.kind, own.dtype, sources, own.dtypes, own.rank, own.op, own.fold, own.axes, 0
+            )
+            strides = (*self.strides[:operand], None, *self.strides[operand + 1 :])
+            twin = self._twins[operand] = operation_of(structure, self.shape, strides, (), self.size)
+        return twin
+
+
+def _magnitude(number: int) -> int:
+    """One more for each factor of four."""
+    magnitude = 0
+    while number > 1:
+        number = (number + 3) >> 2
+        magnitude += 1
+    return magnitude
+
+
+def operation_of(
+    structure: Structure,
+    shape: Shape,
+    strides: Strides,
+    indexed: tuple[Indexed, ...] = (),
+    base_size: int = 0,
+) -> Operation:
+    """`base_size` counts the elements of the storage that an update or a scatter writes into."""
+    points = 1
+    for extent in shape:
+        points *= extent
+    small = points <= SMALL_POINTS
+    outline = 0 if small else _magnitude(points)
+    for extent in shape:
+        outline = (outline * 67 + (extent > 1 if small else _magnitude(extent))) & _HASH_MASK
+    numbers, plain = shape, structure.is_map
+    for own in strides:
+        if own is None:
+            continue
+        numbers += own
+        expected = points
+        for axis in range(len(shape)):
+            extent, stride = shape[axis], own[axis]
+            outline = (outline * 3 + (stride if 0 <= stride <= 1 else 2)) & _HASH_MASK
+            if extent > 1:
+                expected //= extent
+                plain = plain and stride == expected
+    for pair in indexed:
+        numbers += tuple(pair)
+
+    made: Operation = Operation.__new__(Operation)
+    made.structure, made.shape, made.strides, made.indexed = structure, shape, strides, indexed
+    made.numbers, made.points, made.plain = numbers, points, plain
+    made.ordered = made.dear = False
+    made.translation = made._twins = None
+    if structure.writes:
+        made.size = base_size
+        outline += _magnitude(max(base_size, SMALL_POINTS))
+    elif structure.is_map:
+        made.size = points
+    else:
+        made.size = _result_size(structure, shape, indexed)
+        made.ordered = rounds_by_order(structure, shape, made.size)
+        made.dear = made.ordered or structure.kind in ROUTINES
+    made.outline = outline
+    made.nbytes = made.size * structure.itemsize
+    return made
+
+
+@lru_cache(maxsize=256)
+def flat_operation(kind: Kind, dtype: DType, size: int, source: DType | None = None) -> Operation:
+    """One over a run of `size` elements: a fill or a copy, if it is a map, or one with no operand."""
+    if kind is not Kind.MAP:
+        return operation_of(structure_of(kind, dtype, (), (), 1, None, None, (), 0), (size,), ())
+    shape = () if size == 1 else (size,)
+    structure = structure_of(kind, dtype, (source,), (dtype,), len(shape), None, None, (), 0)
+    return operation_of(structure, shape, (None if source is None else (1,) * len(shape),))

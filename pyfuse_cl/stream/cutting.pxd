@@ -1,0 +1,48 @@
+cimport cython
+
+from pyfuse_cl.operation cimport Operation, i64
+from pyfuse_cl.stream.interpreting cimport Interpreter
+from pyfuse_cl.stream.selection cimport Selector
+from pyfuse_cl.stream.values cimport Value
+
+cdef i64 _HASH_MASK, _WEIGHT_OF_WRITE, _WEIGHT_OF_OTHER
+
+@cython.locals(operation=Operation)
+cdef i64 _weight(Value value)
+
+@cython.final
+cdef class Cutter:
+    cdef list _chosen, _runs, _tokens, _crossing
+    cdef set _barred
+    cdef i64 _first, _last, _period
+    cdef readonly bint interpreted
+
+    @cython.locals(barred_to=i64, index=i64, value=Value)
+    cdef _find_barred(self, Selector selector)
+
+    @cython.locals(start=i64, end=i64, index=i64, credit=double, slack=double, tiny=double)
+    cpdef find_tiny_runs(self, Interpreter interpreter)
+
+    @cython.locals(stop=i64, reach=i64, cut=i64, turn=i64, whole=bint)
+    cpdef i64 next_cut(self, i64 start, bint goes_on)
+
+    @cython.locals(count=i64, changes=list, index=i64, value=Value, source=Value, token=i64, distance=i64)
+    cdef _measure(self)
+
+    @cython.locals(weight=i64, index=i64)
+    cdef i64 _reach(self, i64 start, i64 stop, i64 most)
+
+    @cython.locals(context=i64, index=i64, token=i64)
+    cdef i64 _context(self, i64 cut)
+
+    @cython.locals(best=i64, best_context=i64, cut=i64, context=i64)
+    cdef i64 _cheapest(self, i64 low, i64 high)
+
+    @cython.locals(index=i64)
+    cdef bint _repeats(self, i64 start, i64 turn, i64 times, i64 stop) except -1
+
+    @cython.locals(turn=i64, before=i64, seen=i64)
+    cdef i64 _turn_at(self, i64 cut, i64 start, i64 stop, i64 times)
+
+    @cython.locals(first=i64, index=i64, changes=bint, partial=bint, value=Value, later=Value)
+    cdef bint _changes_shape(self, i64 cut, i64 turn, i64 start) except -1

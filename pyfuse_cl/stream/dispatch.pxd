@@ -1,0 +1,50 @@
+cimport cython
+
+from pyfuse_cl.operation cimport i64
+from pyfuse_cl.stream.cutting cimport Cutter
+from pyfuse_cl.stream.execution cimport Executable
+from pyfuse_cl.stream.interpreting cimport Interpreter
+from pyfuse_cl.stream.selection cimport Selector
+from pyfuse_cl.stream.values cimport Value
+from pyfuse_cl.stream.windows cimport Description, describe
+
+@cython.final
+cdef class Entry:
+    cdef public object family
+    cdef public list executables, pieces, numbers
+    cdef public bint final
+    cdef public i64 misses, alike
+
+@cython.final
+cdef class Dispatcher:
+    cdef object _queue
+    cdef Selector _selector
+    cdef readonly object planning
+    cdef public Interpreter interpreter
+    cdef readonly dict entries
+    cdef list _chosen
+    cdef double _launch_seconds
+    cdef i64 _key_items, _stamp
+    cdef int _caution
+
+    @cython.locals(count=i64, cutter=Cutter, start=i64, stop=i64, end=i64)
+    cpdef i64 run(self, list chosen, i64 leave, int caution)
+
+    cpdef Description describe(self, list chosen, i64 start, i64 end)
+
+    @cython.locals(window=Description, entry=Entry, executable=Executable)
+    cdef _run_window(self, i64 start, i64 end, bint must_plan=*)
+
+    @cython.locals(executable=Executable)
+    cpdef Executable fitting(self, Entry entry, Description window, int caution)
+
+    cdef bint _goes_in_pieces(self, Entry entry, Description window) except -1
+
+    @cython.locals(length=i64, end=i64, interpreted=bint)
+    cdef _run_pieces(self, list pieces, i64 start)
+
+    @cython.locals(index=i64)
+    cdef bint _can_interpret(self, i64 start, i64 end) except -1
+
+    @cython.locals(interpreter=Interpreter, stop=i64)
+    cdef _interpret(self, i64 start, i64 end)

@@ -1,0 +1,220 @@
+"""Decides how each piece of a flush runs: by a plan that fits it, by a new one, or interpreted.
+
+Every choice follows from the ops that this process has run, and never from a clock or the disk. A
+window with a float sum in it keeps to the way in which it first ran, so its bits never change.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Hashable
+
+from pyfuse_cl.errors import BuildError, LaunchError
+from pyfuse_cl.fusion.tuning import tuning_for
+from pyfuse_cl.runtime import Queue
+from pyfuse_cl.stream.checks import inherit_checks
+from pyfuse_cl.stream.cutting import SHORT_OPS, TINY_RUN_OPS, Cutter
+from pyfuse_cl.stream.execution import Executable
+from pyfuse_cl.stream.interpreting import Interpreter
+from pyfuse_cl.stream.planning import Family, Planning
+from pyfuse_cl.stream.selection import Selector
+from pyfuse_cl.stream.values import Value
+from pyfuse_cl.stream.windows import Description, describe
+
+MOST_ENTRIES = 1024
+MOST_KEY_ITEMS = 1_000_000
+MOST_VARIANTS = 24  # plans for one key
+REPEATS = 4  # of a window, after which it may overdraw the allowance for planning
+SAME_BINDINGS = 16  # in a row, after which a family that never held still gets another plan
+
+# In launches' worth of time:
+LIGHT_OP = 4  # an op that is interpreted where it keeps a window from fitting any plan
+SMALL_WINDOW = 8  # one that loses little if it is never planned
+UNREPEATED_WINDOW = 1000
+
+
+class Entry:
+    """What is known of the windows with one key."""
+
+    __slots__ = ("alike", "executables", "family", "final", "misses", "numbers", "pieces")
+
+    def __init__(self, family: Family) -> None:
+        self.family = family
+        self.executables: list[Executable] = []  # oldest first, so each keeps the windows it had
+        self.pieces: list[tuple[int, bool]] = []  # with no plan: lengths, and which are interpreted
+        self.final = False  # what runs in pieces must go on doing so
+        self.misses = 0
+        self.numbers: list[int] | None = None  # of the latest miss
+        self.alike = 0  # misses in a row with those numbers
+
+
+class Dispatcher:
+    """One device's plans and its interpreter. Use it under the tape's lock."""
+
+    __slots__ = (
+        "_caution",
+        "_chosen",
+        "_key_items",
+        "_launch_seconds",
+        "_queue",
+        "_selector",
+        "_stamp",
+        "entries",
+        "interpreter",
+        "planning",
+    )
+
+    def __init__(self, queue: Queue, selector: Selector, planning: Planning) -> None:
+        self._queue, self._selector, self.planning = queue, selector, planning
+        self.interpreter: Interpreter | None = Interpreter(queue, planning.interpreter)
+        self.entries: dict[Hashable, Entry] = {}
+        self._launch_seconds = tuning_for(queue.target).launch_seconds
+        self._key_items = self._stamp = self._caution = 0
+        self._chosen: list[Value] = []
+
+    def run(self, chosen: list[Value], leave: int, caution: int) -> int:
+        """Runs the chosen values, but for about the last `leave`. Returns how many ran."""
+        count = len(chosen)
+        self._chosen, self._caution = chosen, caution
+        try:
+            if count <= SHORT_OPS:
+                self._run_window(0, count)
+                return count
+            cutter, start, stop = self.cutter(chosen), 0, count - leave
+            while start < stop:
+                end = cutter.next_cut(start, leave > 0)
+                if cutter.interpreted:
+                    end = stop if end - stop >= TINY_RUN_OPS else end
+                    self._interpret(start, end)
+                elif leave and start and end == count:
+                    break
+                else:
+                    self._run_window(start, end)
+                start = end
+            return start
+        finally:
+            self._chosen = []
+
+    def cutter(self, chosen: list[Value]) -> Cutter:
+        cutter = Cutter(chosen, 0, len(chosen), self._selector)
+        if self.interpreter is not None:
+            cutter.find_tiny_runs(self.interpreter)
+        return cutter
+
+    def describe(self, chosen: list[Value], start: int, end: int) -> Description:
+        self._stamp += 1
+        return describe(chosen, start, end, self._stamp)
+
+    def _run_window(self, start: int, end: int, must_plan: bool = False) -> None:
+        window = self.describe(self._chosen, start, end)
+        entry = self.entries.get(window.key)
+        if entry is None:
+            entry = self._new_entry(window)
+        executable = self.fitting(entry, window, self._caution)
+        if executable is None:
+            if not must_plan and self._goes_in_pieces(entry, window):
+                self._run_pieces(entry.pieces, start)
+                return
+            executable = self.planning.executable(window, entry.family, entry.executables, self._caution)
+            entry.executables.append(executable)
+            del entry.executables[:-MOST_VARIANTS]
+        if self._selector.suspect:
+            inherit_checks(self._chosen, start, end, self._queue)
+        self.planning.ops += end - start
+        executable.run(window.values, window.scalars, end)
+
+    def fitting(self, entry: Entry, window: Description, caution: int) -> Executable | None:
+        if caution:  # A plan that is more cautious takes the place of those that may have failed.
+            entry.executables = [own for own in entry.executables if own.caution >= caution]
+        for executable in entry.executables:
+            if executable.bind(window.numbers):
+                return executable
+        return None
+
+    def _new_entry(self, window: Description) -> Entry:
+        entry = Entry(self.planning.family(window))
+        self._key_items += len(window.key)
+        while self.entries and (len(self.entries) >= MOST_ENTRIES or self._key_items > MOST_KEY_ITEMS):
+            oldest = next(iter(self.entries))
+            self._key_items -= len(oldest)
+            del self.entries[oldest]
+        self.entries[window.key] = entry
+        return entry
+
+    def _goes_in_pieces(self, entry: Entry, window: Description) -> bool:
+        """For a window that no plan fits: whether it has to do without one."""
+        if self._caution or self.interpreter is None:
+            return False
+        if entry.final:
+            return True
+        entry.misses += 1
+        entry.alike = entry.alike + 1 if window.numbers == entry.numbers else 0
+        entry.numbers = window.numbers
+        steady = entry.family.is_steady() or entry.alike >= SAME_BINDINGS
+        if steady and self.planning.affords(entry.misses >= REPEATS):
+            return False
+        if not entry.pieces:
+            entry.pieces = self._pieces(self._chosen, window, steady)
+            entry.final = bool(entry.pieces) and window.is_ordered()
+        return bool(entry.pieces)
+
+    def would_wait(self, chosen: list[Value], window: Description) -> bool:
+        """What `_goes_in_pieces` would say of a window met for the first time. It changes nothing."""
+        entry = self.entries.get(window.key)
+        if self.interpreter is None or (entry is not None and entry.pieces):
+            return self.interpreter is not None
+        return not self.planning.affords(False) and bool(self._pieces(chosen, window, True))
+
+    def _pieces(self, chosen: list[Value], window: Description, steady: bool) -> list[tuple[int, bool]]:
+        """How to run a window with no plan of its own. Empty if there is no good way."""
+        assert self.interpreter is not None
+        start, end = window.start, window.end
+        launches = [self.interpreter.seconds(v) / self._launch_seconds for v in chosen[start:end]]
+        total = sum(launches)
+        if total <= SMALL_WINDOW:
+            return [(end - start, True)]
+        cutter = Cutter(chosen, start, end, self._selector)
+        if len(cuts := cutter.turns()) > 1:
+            return [(cut - before, False) for before, cut in zip([start, *cuts], cuts, strict=False)]
+        if not steady and not cutter.has_barred_cuts():
+            runs: list[tuple[int, bool]] = []
+            for cost in launches:
+                light = cost <= LIGHT_OP
+                runs.append((runs.pop()[0] + 1 if runs and runs[-1][1] == light else 1, light))
+            if len(runs) > 1 or runs[0][1]:
+                return runs
+        return [(end - start, True)] if total <= UNREPEATED_WINDOW and not window.is_ordered() else []
+
+    def _run_pieces(self, pieces: list[tuple[int, bool]], start: int) -> None:
+        for length, interpreted in pieces:
+            end = start + length
+            if not interpreted:
+                self._run_window(start, end)
+            elif self._can_interpret(start, end):
+                self._interpret(start, end)
+            else:  # These strides are worse than those that the pieces were chosen for.
+                self._run_window(start, end, True)
+            start = end
+
+    def _can_interpret(self, start: int, end: int) -> bool:
+        assert self.interpreter is not None
+        for index in range(start, end):
+            if self.interpreter.seconds(self._chosen[index]) == math.inf:
+                return False
+        return True
+
+    def _interpret(self, start: int, end: int) -> None:
+        interpreter = self.interpreter
+        assert interpreter is not None
+        self.planning.ops += end - start
+        try:
+            interpreter.prepare(self._chosen, start, end)
+            while start < end:
+                stop = interpreter.batch_end(self._chosen, start, end)
+                if self._selector.suspect:
+                    inherit_checks(self._chosen, start, stop, self._queue)
+                interpreter.run_batch(self._chosen, start, stop)
+                start = stop
+        except (BuildError, LaunchError):
+            self.interpreter = None  # The tape tries again, and plans everything from now on.
+            raise

@@ -1,0 +1,39 @@
+cimport cython
+
+from pyfuse_cl.formulas cimport Formulas
+from pyfuse_cl.operation cimport i64
+from pyfuse_cl.stream.values cimport Value
+
+@cython.final
+cdef class _Call:
+    cdef readonly object kernel, group_size, label
+    cdef object groups, bytes_moved, pack_sizes, pack_scalars
+    cdef list buffers, scalars, dtypes
+    cdef Py_ssize_t first, end
+    cdef bint rounds_first
+    cdef bytes sizes
+
+    cdef take_sizes(self, list table)
+    cdef bytes constants(self, list scalars)
+
+@cython.final
+cdef class _Step:
+    cdef readonly list calls
+    cdef list allocations, scratch, reuses, copies, cleared, outputs, released
+
+@cython.final
+cdef class Executable:
+    cdef readonly object partition
+    cdef readonly list numbers
+    cdef readonly int caution
+    cdef object _queue, _seconds
+    cdef list _bound, _calls, _spare, _steps
+    cdef Formulas _formulas
+
+    cpdef bint bind(self, list numbers) except -1
+
+    @cython.locals(call=_Call)
+    cdef _take_sizes(self, list numbers)
+
+    @cython.locals(slots=list, step=_Step, call=_Call, value=Value, slot=Py_ssize_t, source=Py_ssize_t)
+    cpdef run(self, list values, list scalars, i64 end)

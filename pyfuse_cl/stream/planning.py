@@ -1,0 +1,203 @@
+"""Makes plans and interpreters, keeps them on disk, and counts what they cost against an allowance.
+
+The disk only spares work: an entry is found by all that went into making it, and is charged for as
+if it had been made anew. So a process does the same with a full cache as with an empty one.
+"""
+
+from __future__ import annotations
+
+import hashlib
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import replace
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from pyfuse_cl import events
+from pyfuse_cl.codegen.blueprint import Blueprint, blueprint_of
+from pyfuse_cl.codegen.interpreter import Case, group_size, in_order, interpreter_source
+from pyfuse_cl.codegen.launch import Source
+from pyfuse_cl.codegen.templating import template_folder
+from pyfuse_cl.fusion import planner
+from pyfuse_cl.fusion.plan import Plan
+from pyfuse_cl.fusion.planner import Partition
+from pyfuse_cl.fusion.symbols import Facts
+from pyfuse_cl.fusion.window import Window
+from pyfuse_cl.runtime import DiskCache, Kernel, Queue
+from pyfuse_cl.stream.execution import Executable, check_group_size
+from pyfuse_cl.stream.repertoire import Repertoire
+from pyfuse_cl.stream.windows import Description
+
+CAUTIONS = ("as planned", "with smaller work-groups", "with a kernel for each op")
+SMALL_GROUP = 64
+SMALLEST_GROUP = 16
+MOST_REMEMBERED = 4096  # families, and names of kernels
+
+# In seconds, by a model of what planning and compiling take:
+ALLOWANCE = 2.0  # that a program starts with, and can earn its way back to
+OVERDRAFT = 1.0  # for windows that have repeated
+FAMILY_ALLOWANCE = 0.8
+EARNED_BY_AN_OP = 5e-6  # less than it would take as a launch of its own
+_SEARCH_OF_AN_OP = 4e-3
+_LOWERING_OF_AN_OP = 1e-3
+_A_KERNEL = 0.08
+_A_CHARACTER = 5e-6
+
+
+@cache
+def _code_digest() -> str:
+    """The version of a stored plan: any change to the code that makes plans starts anew."""
+    package = Path(__file__).resolve().parent.parent
+    patterns = ("*.py", "fusion/**/*.py", "codegen/*.py", "stream/planning.py", "stream/windows.py")
+    files = [path for pattern in patterns for path in sorted(package.glob(pattern))]
+    files += sorted(template_folder().rglob("*.mako"))
+    return hashlib.sha256(b"\0".join([path.read_bytes() for path in files])).hexdigest()
+
+
+class Family:
+    """The windows of one structure, whatever their sizes."""
+
+    def __init__(self, text: str) -> None:
+        self.text = text
+        self.plans = 0
+        self.spent = 0.0
+        self.kinds: list[int] = []  # for each number: 0, or the same as for those that change alike
+        self.any_size: Partition | None = None  # blocks that are the best at every size
+
+    def is_steady(self) -> bool:
+        """Whether another plan is likely to be used enough. The second is the first with symbols."""
+        return self.plans < 2 or self.spent < FAMILY_ALLOWANCE
+
+    def note_changes(self, bindings: Sequence[Sequence[int]]) -> None:
+        known = self.kinds or [0] * len(bindings[0])
+        kinds: dict[tuple[int, ...], int] = {}
+        self.kinds = [
+            kinds.setdefault((kind, *seen), len(kinds) + 1) if kind or len(set(seen)) > 1 else 0
+            for kind, *seen in zip(known, *bindings, strict=True)
+        ]
+
+
+class Planning:
+    def __init__(self, queue: Queue, disk: DiskCache | None) -> None:
+        self._queue, self._disk = queue, disk
+        target = queue.target
+        small = replace(target, max_group_size=min(target.max_group_size // 2, SMALL_GROUP) or 1)
+        small = replace(small, inline_ptx=False, tuned=())
+        smallest = replace(small, max_group_size=min(small.max_group_size, SMALLEST_GROUP))
+        self._targets = (target, small, smallest)
+        self._families: dict[str, Family] = {}
+        self._kernels: dict[str, None] = {}
+        self._repertoire = Repertoire()
+        self._allowance = ALLOWANCE
+        self.ops = 0  # run since the allowance was last brought up to date
+
+    def affords(self, repeated: bool) -> bool:
+        self._allowance = min(self._allowance + self.ops * EARNED_BY_AN_OP, ALLOWANCE)
+        self.ops = 0
+        return self._allowance > (-OVERDRAFT if repeated else 0)
+
+    def family(self, window: Description) -> Family:
+        text = hashlib.sha256(repr(window.structure()).encode()).hexdigest()
+        family = self._families.setdefault(text, Family(text))
+        _trim(self._families)
+        return family
+
+    def executable(
+        self, window: Description, family: Family, earlier: Sequence[Executable], caution: int
+    ) -> Executable:
+        """A plan for a window that none of the `earlier` ones with its key fits."""
+        with events.activity("plan"):
+            if earlier:
+                family.note_changes([*(own.numbers for own in earlier), window.numbers])
+            hint = None if caution else earlier[-1].partition if earlier else family.any_size
+            blocks = hint and ([(ops, sorted(stored)) for ops, stored in hint.blocks], hint.in_place)
+            key = self._key("plan", caution, family.text, window.numbers, family.kinds, blocks)
+            if stored := self._disk and self._disk.get(key):
+                blueprint = Blueprint.from_bytes(stored)
+            else:
+                blueprint = self._blueprint(window, family.kinds, hint, caution)
+                if self._disk:
+                    self._disk.put(key, blueprint.to_bytes())
+            executable = Executable(blueprint, window.numbers, self._queue, caution)
+        ops = window.end - window.start
+        cost = ops * (_SEARCH_OF_AN_OP if blueprint.searched else _LOWERING_OF_AN_OP)
+        cost += self._compiling(Source(name, text) for name, text, _ in blueprint.sources)
+        self.affords(False)
+        self._allowance = max(self._allowance - cost, -2 * OVERDRAFT)
+        family.plans += 1
+        family.spent += cost
+        operations = [value.operation for value in window.values if window.computes(value)]
+        if len(blueprint.partition.blocks) == 1 and all(own and own.plain for own in operations):
+            family.any_size = None if caution else blueprint.partition
+        return executable
+
+    def preview(self, window: Description, fitting: Executable | None) -> Plan:
+        """The plan that a window has, or would get. It is not kept, and not charged for."""
+        nodes, target = window.window(window.numbers), self._targets[0]
+        partition = fitting.partition if fitting and not fitting.caution else self._search(nodes, 0)
+        plan = planner.plan(nodes, target, partition) or planner.plan(nodes, target, self._search(nodes, 0))
+        assert plan is not None
+        return plan
+
+    def interpreter(self, cases: Collection[Case]) -> tuple[Kernel, dict[Case, int]]:
+        """An interpreter that has at least these cases, and the number of each."""
+        with events.activity("plan"):
+            grown = self._repertoire.grown(cases)
+            source = self.interpreter_source(grown)
+            (kernel,) = self._queue.build([source], False)
+        check_group_size(kernel, group_size(self._targets[0]), "the interpreter", self._queue)
+        self._repertoire.adopt(grown)
+        return kernel, {case: number for number, case in enumerate(in_order(grown))}
+
+    def interpreter_source(self, cases: Collection[Case]) -> Source:
+        listed = in_order(cases)
+        key = self._key("interpreter", 0, [case.text for case in listed])
+        if stored := self._disk and self._disk.get(key):
+            return Source(*stored.decode().split("\n", 1))
+        source = interpreter_source(listed, self._targets[0])
+        if self._disk:
+            self._disk.put(key, "\n".join(source).encode())
+        return source
+
+    def _key(self, suffix: str, caution: int, *parts: Any) -> str:
+        text = repr((_code_digest(), self._targets[caution], caution, *parts))
+        return f"{hashlib.sha256(text.encode()).hexdigest()}.{suffix}"
+
+    def _search(self, nodes: Window, caution: int) -> Partition:
+        events.count("searches")
+        with events.activity("search"):
+            return planner.search(nodes, self._targets[caution])
+
+    def _blueprint(
+        self, window: Description, kinds: Sequence[int], hint: Partition | None, caution: int
+    ) -> Blueprint:
+        target = self._targets[caution]
+
+        def nodes_for(numbers: Sequence[int]) -> Window:
+            nodes = window.window(numbers)
+            if caution < len(CAUTIONS) - 1:
+                return nodes
+            return tuple(n._replace(options=n.options._replace(fuse=False)) for n in nodes)
+
+        nodes = nodes_for(window.numbers)
+        reused = hint is not None and planner.serves(hint, nodes, target)
+        partition = hint if hint is not None and reused else self._search(nodes, caution)
+        if any(kinds):
+            facts = Facts()
+            plan = planner.plan(nodes_for(facts.symbols(window.numbers, kinds)), target, partition, True)
+            if plan is not None:
+                return blueprint_of(plan, partition, target, facts, not reused)
+        plan = planner.plan(nodes, target, partition)
+        assert plan is not None
+        return blueprint_of(plan, partition, target, None, not reused)
+
+    def _compiling(self, sources: Iterable[Source]) -> float:
+        new = [source for source in sources if source.name not in self._kernels]
+        self._kernels.update(dict.fromkeys(source.name for source in new))
+        _trim(self._kernels)
+        return sum(_A_KERNEL + _A_CHARACTER * len(source.text) for source in new)
+
+
+def _trim(remembered: dict[str, Any]) -> None:
+    while len(remembered) > MOST_REMEMBERED:
+        del remembered[next(iter(remembered))]

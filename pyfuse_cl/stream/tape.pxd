@@ -1,0 +1,30 @@
+cimport cython
+
+from pyfuse_cl.operation cimport i64
+from pyfuse_cl.stream.dispatch cimport Dispatcher
+from pyfuse_cl.stream.selection cimport Selector
+from pyfuse_cl.stream.values cimport Value
+
+@cython.final
+cdef class Tape:
+    cdef object __weakref__
+    cdef readonly object device, queue, target, lock
+    cdef public list pending
+    cdef readonly dict arriving
+    cdef public i64 limit
+    cdef public object usual_options
+    cdef readonly Selector selector
+    cdef public Dispatcher dispatcher
+    cdef i64 _new_bytes, _passed
+    cdef bint _warned
+
+    @cython.locals(caution=int, frugal=bint)
+    cpdef flush(self, roots, optional=*, origin=*, i64 leave=*)
+
+    @cython.locals(selector=Selector, chosen=list, end=i64, index=i64, value=Value)
+    cdef _submit(self, roots, optional, blocked, int caution, bint frugal, origin, i64 leave)
+
+    @cython.locals(value=Value, live=list)
+    cpdef list live_values(self)
+
+    cpdef note_passed_over(self)

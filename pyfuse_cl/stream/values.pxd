@@ -1,0 +1,47 @@
+cimport cython
+
+from pyfuse_cl.operation cimport Operation, i64
+
+cdef object _DEFAULTS
+
+@cython.final
+@cython.no_gc
+cdef class Mirror:
+    cdef readonly i64 start, count
+    cdef readonly object host, items
+
+@cython.final
+@cython.no_gc
+@cython.freelist(64)
+cdef class Value:
+    cdef readonly i64 size, itemsize, nbytes
+    cdef readonly object dtype
+    cdef public Operation operation
+    cdef public tuple inputs, offsets, checks
+    cdef public object options, buffer, error, owner, origin, number, span
+    cdef public Mirror mirror
+    cdef public bint overwrites, exposed, stays
+    cdef public int deferrals, marks, age
+    cdef public i64 stamp, index, last_use, placed, position, address
+
+    cpdef bint is_live(self) except -1
+    cpdef store(self, buffer)
+
+@cython.locals(value=Value)
+cpdef Value new_value(i64 size, dtype, i64 itemsize)
+
+cdef class Cell:
+    cdef object __weakref__
+    cdef public object tape, dtype
+    cdef public Value held
+    cdef public i64 size
+    cdef public bint shared
+
+    @cython.locals(old=Value)
+    cpdef assign(self, Value value)
+
+@cython.locals(cell=Cell)
+cpdef Cell new_cell(tape, Value value)
+
+@cython.locals(value=Value)
+cpdef Value value_in(Cell cell)

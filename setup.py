@@ -1,0 +1,53 @@
+"""Compiles the modules that have a .pxd file beside them. The package's metadata is in setup.cfg.
+
+They are ordinary Python, and are used as such if there is no C compiler or PYFUSE_NATIVE is 0.
+"""
+
+import os
+import runpy
+import sys
+from pathlib import Path
+
+from setuptools import Extension, setup
+from setuptools.command.build_ext import build_ext
+from setuptools.errors import BaseError, CCompilerError
+
+PACKAGE = Path("pyfuse_cl")
+NATIVE = runpy.run_path(str(PACKAGE / "native.py"))
+DIRECTIVES = {"language_level": 3, "annotation_typing": False, "auto_pickle": False}
+
+
+class OptionalBuild(build_ext):
+    def run(self):
+        from Cython.Build import cythonize
+
+        self.parallel = self.parallel or os.cpu_count()
+        sources = [path.with_suffix(".py").as_posix() for path in sorted(PACKAGE.rglob("*.pxd"))]
+        built = cythonize(sources, build_dir="build/c", compiler_directives=DIRECTIVES, quiet=True)
+        files = {extension.name: extension.sources for extension in built}
+        for extension in self.extensions:
+            extension.sources = files[extension.name]
+        try:
+            super().run()
+        except (BaseError, CCompilerError) as error:
+            print(f"pyfuse_cl will record ops in plain Python, which is slower: {error}", file=sys.stderr)
+            self.extensions = []
+            return
+        folder = Path(self.get_ext_fullpath("pyfuse_cl.native")).parent
+        (folder / NATIVE["STAMP"]).write_text(NATIVE["digest"](PACKAGE))
+
+    def build_extensions(self):
+        if self.compiler.compiler_type == "unix":  # Debug tables would double the time to build.
+            for extension in self.extensions:
+                extension.extra_compile_args = ["-O1", "-g0", "-fwrapv", "-ffp-contract=off"]
+        super().build_extensions()
+
+
+def extensions():
+    if not NATIVE["is_wanted"]():
+        return []
+    sources = [path.with_suffix("") for path in sorted(PACKAGE.rglob("*.pxd"))]
+    return [Extension(".".join(path.parts), [f"{path.as_posix()}.py"]) for path in sources]
+
+
+setup(ext_modules=extensions(), cmdclass={"build_ext": OptionalBuild})
