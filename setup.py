@@ -22,11 +22,11 @@ class OptionalBuild(build_ext):
         from Cython.Build import cythonize
 
         self.parallel = self.parallel or os.cpu_count()
-        sources = [path.with_suffix(".py").as_posix() for path in sorted(PACKAGE.rglob("*.pxd"))]
-        built = cythonize(sources, build_dir="build/c", compiler_directives=DIRECTIVES, quiet=True)
-        files = {extension.name: extension.sources for extension in built}
+        options = {"compiler_directives": DIRECTIVES, "nthreads": self.parallel, "quiet": True}
+        built = cythonize(self.extensions, build_dir="build/c", **options)
+        sources = {extension.name: extension.sources for extension in built}
         for extension in self.extensions:
-            extension.sources = files[extension.name]
+            extension.sources = sources[extension.name]
         try:
             super().run()
         except (BaseError, CCompilerError) as error:
@@ -50,4 +50,5 @@ def extensions():
     return [Extension(".".join(path.parts), [f"{path.as_posix()}.py"]) for path in sources]
 
 
-setup(ext_modules=extensions(), cmdclass={"build_ext": OptionalBuild})
+if __name__ == "__main__":  # Cython's worker processes may import this file.
+    setup(ext_modules=extensions(), cmdclass={"build_ext": OptionalBuild})

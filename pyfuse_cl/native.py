@@ -9,9 +9,23 @@ import os
 import sys
 from importlib.machinery import EXTENSION_SUFFIXES, SOURCE_SUFFIXES, FileFinder, SourceFileLoader
 from pathlib import Path
+from typing import TypeVar
+
+_Class = TypeVar("_Class")
 
 STAMP = f"native{EXTENSION_SUFFIXES[0]}.digest"
 """The file in which a finished build leaves the digest of its sources."""
+
+
+def no_gc(kind: _Class) -> _Class:
+    """Stands in for Cython's decorator, which marks objects that are never part of a cycle.
+
+    The garbage collector would spend a third of the time of recording on walking them.
+    """
+    return kind
+
+
+cclass = no_gc  # Cython takes that mark only together with this one.
 
 
 def is_wanted() -> bool:

@@ -15,7 +15,6 @@ cdef class Structure:
     cdef public object folder
 
 @cython.final
-@cython.no_gc
 cdef class Operation:
     cdef readonly Structure structure
     cdef readonly tuple shape, strides, indexed, numbers

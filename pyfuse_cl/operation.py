@@ -78,7 +78,7 @@ class Structure:
         code = op and (op.name if OPS.get(op.name) is op else (op.name, op.cost, op.form(dtype)))
         # These two are the same in every process.
         self.text = repr((kind.value, dtype, sources, dtypes, rank, code, fold, axes, indices))
-        self.token = zlib.crc32(f"{self.name} {dtype}".encode())
+        self.token = zlib.crc32(self.text.encode())
 
     def instruction(self, numbers: Iterator[int], base_size: int) -> Instruction:
         """The planner's op for an operation's `numbers` and then its offsets."""

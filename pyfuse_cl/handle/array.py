@@ -20,9 +20,15 @@ from pyfuse_cl.stream.reading import read_number
 from pyfuse_cl.stream.values import Cell
 
 if TYPE_CHECKING:
+    from cython import cclass, no_gc
+
     from pyfuse_cl.runtime import Device
+else:
+    from pyfuse_cl.native import cclass, no_gc
 
 
+@no_gc
+@cclass
 class Array(NumpyMethods):
     """An array on an OpenCL device. Operations on it are recorded, and run when a value is read."""
 

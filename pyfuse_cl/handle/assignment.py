@@ -11,7 +11,7 @@ from pyfuse_cl.graph import Kind
 from pyfuse_cl.handle import elementwise, pairs, storage, transfer
 from pyfuse_cl.handle.array import Array
 from pyfuse_cl.handle.elementwise import Call, binary
-from pyfuse_cl.handle.form import CACHE_SIZE, READ_ONLY, SCALAR, Form, operation_over, view_form
+from pyfuse_cl.handle.form import CACHE_SIZE, READ_ONLY, SCALAR, Form, operation_over, recall, remember, view_form
 from pyfuse_cl.layout import Shape, broadcast, flipped, nesting_of, stretched
 from pyfuse_cl.operation import Operation
 from pyfuse_cl.ops import OPS
@@ -39,9 +39,17 @@ def _fitted(source: Form, shape: Shape) -> Form:
     return view_form(source, source.shape[dropped:], source.strides[dropped:]) if dropped else source
 
 
-@lru_cache(maxsize=CACHE_SIZE)
 def _assignment(destination: Form, cell_size: int, source: Form | None) -> Operation | None:
     """The operation that writes `source`, or a scalar. None if there is nothing to write."""
+    operation: Operation | None = recall(destination, source)
+    if operation is None or operation.size != cell_size:
+        operation = _new_assignment(destination, cell_size, source)
+        remember(destination, source, operation)
+    return operation
+
+
+@lru_cache(maxsize=CACHE_SIZE)
+def _new_assignment(destination: Form, cell_size: int, source: Form | None) -> Operation | None:
     _check_writable(destination)
     dtype, shape = destination.dtype, destination.shape
     if source is not None:

@@ -1,22 +1,37 @@
 cimport cython
 
 from pyfuse_cl.handle.array cimport Array, wrap
-from pyfuse_cl.handle.form cimport Form, Recipe, dense_form, pointwise_recipe, result_role
+from pyfuse_cl.handle.form cimport Form, Recipe, dense_form, pointwise_recipe, recall, remember, result_role
 from pyfuse_cl.layout cimport stretched, visiting_order
-from pyfuse_cl.stream.recording cimport record
+from pyfuse_cl.operation cimport Structure
+from pyfuse_cl.stream.known cimport fold_pair
+from pyfuse_cl.stream.recording cimport known_cell, record
+from pyfuse_cl.stream.values cimport Cell, Value
+
+cdef dict _SCALARS_FIRST
+cdef tuple _AT_START
 
 @cython.final
 cdef class Call(Recipe):
     cdef readonly tuple dtypes
-    cdef readonly bint direct
+    cdef readonly bint direct, is_scalar
     cdef public bint is_complex
     cdef readonly object lowest, highest
 
 @cython.locals(form=Form, shape=tuple)
 cpdef tuple broadcast_together(list operands)
 
+@cython.locals(calls=dict, call=Call)
+cdef Call _call(name, Form form, other)
+
+@cython.locals(structure=Structure, cell=Cell)
+cdef Array _of_known(Array x, Call call, left, right)
+
+@cython.locals(value=Value)
+cdef _number(Array x)
+
 @cython.locals(x=Array, call=Call)
 cpdef unary(name, operand)
 
-@cython.locals(x=Array, y=Array, call=Call)
+@cython.locals(x=Array, y=Array, call=Call, offsets=tuple)
 cpdef binary(name, left, right, bint defer=*)

@@ -19,6 +19,8 @@ from pyfuse_cl.handle.form import (
     dense_form,
     operation_over,
     pointwise_recipe,
+    recall,
+    remember,
     result_role,
 )
 from pyfuse_cl.layout import Shape, broadcast_shapes, nesting_of, storage_order, stretched, visiting_order
@@ -36,7 +38,8 @@ from pyfuse_cl.promotion import (
     common_dtype,
     loop_dtypes,
 )
-from pyfuse_cl.stream.recording import record, require
+from pyfuse_cl.stream.known import fold_pair
+from pyfuse_cl.stream.recording import known_cell, record, require
 
 _COMPARISONS = {
     "equal": operator.eq,
@@ -47,6 +50,8 @@ _COMPARISONS = {
     "greater_equal": operator.ge,
 }
 _SIMPLE_POWERS = {2: "square", 0.5: "sqrt", -1: "reciprocal", 1: "positive"}
+_AT_START: tuple[int, ...] = (0, 0)
+_SCALARS_FIRST = {kind: (kind,) for kind in SCALAR_TYPES}
 _READY = frozenset({Array, *SCALAR_TYPES})
 _UNDERSTOOD = (Array, int, float, complex, np.generic, np.ndarray, list, tuple, range)
 
@@ -54,7 +59,7 @@ _UNDERSTOOD = (Array, int, float, complex, np.generic, np.ndarray, list, tuple, 
 class Call(Recipe):
     """An elementwise function, resolved for operands of given forms and scalar types."""
 
-    __slots__ = ("direct", "dtypes", "highest", "is_complex", "lowest")
+    __slots__ = ("direct", "dtypes", "highest", "is_complex", "is_scalar", "lowest")
 
     def __init__(
         self,
@@ -69,6 +74,7 @@ class Call(Recipe):
         self.dtypes = dtypes  # what the operands are cast to
         self.direct = direct  # the operation says it all, if any Python int is in the range below
         self.lowest, self.highest = lowest, highest
+        self.is_scalar = operation.structure.is_scalar_map
         self.is_complex = False  # then it is several real calls, and the operation means nothing
 
 
@@ -107,7 +113,6 @@ def _common_shape(operands: list[Form | None]) -> Shape:
     return broadcast_shapes(*[form.shape for form in operands if form is not None])
 
 
-@lru_cache(maxsize=CACHE_SIZE)
 def resolve(name: str, *operands: Any) -> Call:
     """The call for these forms and types of scalars. At least one is a form."""
     forms: list[Form | None] = []
@@ -132,6 +137,9 @@ def resolve(name: str, *operands: Any) -> Call:
     return Call(operation, form, dtypes, direct and form.size > 0, lowest, highest)
 
 
+_resolved = lru_cache(maxsize=CACHE_SIZE)(resolve)
+
+
 def _signature(name: str, kinds: tuple[Promotable, ...], float64: bool) -> tuple[DType, ...]:
     ufunc = OPS[name].ufunc
     if ufunc is None:
@@ -148,10 +156,38 @@ def _mixes_signs(name: str, dtypes: list[DType] | tuple[DType, ...]) -> bool:
     return name in _COMPARISONS and dtypes[0] is not dtypes[1]
 
 
-def unary(name: str, operand: Any) -> Array:
+def _call(name: str, form: Form, other: Any) -> Call:
+    """`resolve` of an array and `other`, which may be None. A tuple holds one that comes first."""
+    calls: dict[Any, Call] | None = recall(form, name)
+    if calls is None:
+        calls = {}
+    elif (call := calls.get(other)) is not None:
+        return call
+    if other is None:
+        call = resolve(name, form)
+    else:
+        call = resolve(name, other[0], form) if type(other) is tuple else resolve(name, form, other)
+    calls[other] = call
+    remember(form, name, calls)
+    return call
+
+
+def _of_known(x: Array, call: Call, left: Any, right: Any) -> Array | None:
+    """The result of a scalar op, if the host has both numbers and can work it out."""
+    structure = call.operation.structure
+    cell = known_cell(x._cell.tape, structure, fold_pair(structure, left, right))
+    return None if cell is None else wrap(cell, call.form, 0)
+
+
+def _number(x: Array) -> Any:
+    value = x._cell.held
+    return None if value is None else value.number
+
+
+def unary(name: str, operand: Any) -> Any:
     if type(operand) is Array:
         x: Array = operand
-        call: Call = resolve(name, x._form)
+        call = _call(name, x._form, None)
         if call.direct:
             return wrap(record(x._cell.tape, call.operation, (x._cell,), (x._offset,)), call.form, 0)
     return apply(name, operand)
@@ -161,27 +197,35 @@ def binary(name: str, left: Any, right: Any, defer: bool = False) -> Any:
     """With `defer`, gives `NotImplemented` for a foreign operand, as an operator must."""
     x: Array
     y: Array
-    call: Call
     if type(left) is Array:
         x = left
         kind: type = type(right)
         if kind is Array:
             y = right
-            call = resolve(name, x._form, y._form)
+            call = _call(name, x._form, y._form)
             if call.direct:
-                cell = record(x._cell.tape, call.operation, (x._cell, y._cell), (x._offset, y._offset))
-                return wrap(cell, call.form, 0)
-        elif kind in SCALAR_TYPES:
-            call = resolve(name, x._form, kind)
+                tape = x._cell.tape
+                if call.is_scalar and y._cell.tape is tape:
+                    known = _of_known(x, call, _number(x), _number(y))
+                    if known is not None:
+                        return known
+                offsets = (x._offset, y._offset) if x._offset or y._offset else _AT_START
+                return wrap(record(tape, call.operation, (x._cell, y._cell), offsets), call.form, 0)
+        elif kind in _SCALARS_FIRST:
+            call = _call(name, x._form, kind)
             if call.direct and (kind is not int or call.lowest <= right <= call.highest):
-                cell = record(x._cell.tape, call.operation, (x._cell, right), (x._offset, 0))
-                return wrap(cell, call.form, 0)
-    elif type(right) is Array and (kind := type(left)) in SCALAR_TYPES:
+                if call.is_scalar and (known := _of_known(x, call, _number(x), right)) is not None:
+                    return known
+                offsets = (x._offset, 0) if x._offset else _AT_START
+                return wrap(record(x._cell.tape, call.operation, (x._cell, right), offsets), call.form, 0)
+    elif type(right) is Array and (kind := type(left)) in _SCALARS_FIRST:
         y = right
-        call = resolve(name, kind, y._form)
+        call = _call(name, y._form, _SCALARS_FIRST[kind])
         if call.direct and (kind is not int or call.lowest <= left <= call.highest):
-            cell = record(y._cell.tape, call.operation, (left, y._cell), (0, y._offset))
-            return wrap(cell, call.form, 0)
+            if call.is_scalar and (known := _of_known(y, call, left, _number(y))) is not None:
+                return known
+            offsets = (0, y._offset) if y._offset else _AT_START
+            return wrap(record(y._cell.tape, call.operation, (left, y._cell), offsets), call.form, 0)
     if defer and (is_foreign(left) or is_foreign(right)):
         return NotImplemented
     return apply(name, left, right)
@@ -201,7 +245,7 @@ def apply(name: str, *given: object) -> Array:
         first = next((i for i, x in enumerate(operands) if isinstance(x, np.generic)), 0)
         operands[first] = transfer.as_array(operands[first], tape)
     keys: list[Any] = [x._form if type(x) is Array else type(x) for x in operands]
-    call = resolve(name, *keys)
+    call = _resolved(name, *keys)
     form = call.form
 
     if call.is_complex:
@@ -268,7 +312,7 @@ def power(base: Any, exponent: Any, defer: bool = False) -> Any:
             return unary(name, base)
         kind: type = type(exponent)
         if kind in SCALAR_TYPES and exponent in _SIMPLE_POWERS:
-            dtype = resolve("pow", base._form, kind).form.dtype
+            dtype = _resolved("pow", base._form, kind).form.dtype
             if dtype.kind == "f":
                 return unary(_SIMPLE_POWERS[exponent], storage.cast(base, dtype))
     return binary("pow", base, exponent, defer)
@@ -279,7 +323,7 @@ def where(condition: Any, chosen: Any, other: Any) -> Array:
         condition = transfer.as_array(condition, storage.tape_of((chosen, other)))
     kinds: tuple[type, type] = type(chosen), type(other)
     if kinds[0] in _READY and kinds[1] in _READY:
-        call = resolve(
+        call = _resolved(
             "where",
             condition._form,
             chosen._form if kinds[0] is Array else kinds[0],

@@ -4,13 +4,21 @@ from pyfuse_cl.layout cimport ordered_strides, stretched
 from pyfuse_cl.operation cimport Operation, i64, operation_of
 
 @cython.final
-@cython.no_gc
 cdef class Form:
     cdef readonly object dtype, role
     cdef readonly tuple shape, strides
-    cdef readonly i64 size
+    cdef readonly i64 size, longest
     cdef readonly bint float64, is_complex
     cdef object _layout
+    cdef public dict memo
+
+cdef list _remembering
+
+@cython.locals(memo=dict)
+cpdef recall(Form form, key)
+
+@cython.locals(memo=dict, other=Form)
+cpdef remember(Form form, key, found)
 
 @cython.locals(form=Form)
 cpdef Form _new_form(dtype, tuple shape, tuple strides, bint float64, role)

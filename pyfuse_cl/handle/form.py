@@ -36,7 +36,7 @@ ARRAY, READ_ONLY, SCALAR = Role.ARRAY, Role.READ_ONLY, Role.SCALAR
 class Form:
     """Made by `strided_form`."""
 
-    __slots__ = ("_layout", "dtype", "float64", "is_complex", "role", "shape", "size", "strides")
+    __slots__ = ("_layout", "dtype", "float64", "is_complex", "longest", "memo", "role", "shape", "size", "strides")
 
     dtype: DType
     shape: Shape
@@ -44,7 +44,9 @@ class Form:
     float64: bool  # whether the device has it, which changes promotion
     role: Role
     size: int
+    longest: int  # of its extents
     is_complex: bool
+    memo: dict[Any, Any] | None  # for the primitives that a cache of their own would slow down
     _layout: Layout | None
 
     @property
@@ -67,9 +69,29 @@ def _new_form(dtype: DType, shape: Shape, strides: Shape, float64: bool, role: R
     form: Form = Form.__new__(Form)
     form.dtype, form.shape, form.strides, form.size = dtype, shape, strides, size
     form.float64, form.role, form.is_complex, form._layout = float64, role, dtype.kind == "c", None
+    form.memo, form.longest = None, min(max(shape), 2**60) if shape else 0
     return form
 
 
+def recall(form: Form, key: Any) -> Any:
+    memo = form.memo
+    return None if memo is None else memo.get(key)
+
+
+def remember(form: Form, key: Any, found: Any) -> None:
+    """Memos refer to other forms, so all are emptied together once they hold too much."""
+    if len(_remembering) >= 4 * CACHE_SIZE:
+        for other in _remembering:
+            other.memo = None
+        _remembering.clear()
+    memo = form.memo
+    if memo is None:
+        memo = form.memo = {}
+    memo[key] = found
+    _remembering.append(form)
+
+
+_remembering: list[Form] = []
 strided_form = lru_cache(maxsize=4 * CACHE_SIZE)(_new_form)
 """The shared form with these fields. A twin made after eviction only misses some caches."""
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import dataclass
 from functools import lru_cache
 
 from pyfuse_cl.graph import Indexed, Kind
@@ -10,6 +11,9 @@ from pyfuse_cl.handle.array import Array
 from pyfuse_cl.handle.form import CACHE_SIZE, Form, Recipe, Role, dense_form, empty_recipe, operation_over
 from pyfuse_cl.layout import Layout, broadcast
 from pyfuse_cl.promotion import INT64, DType
+from pyfuse_cl.stream.context import current
+
+MOST_KEPT_POSITIONS = 2**18
 
 
 @lru_cache(maxsize=CACHE_SIZE)
@@ -68,7 +72,38 @@ def along_lines(x: Array, positions: Array, axis: int) -> Array:
 
 def true_count(mask: Array) -> int:
     """How many elements of a bool array are true. This waits for the device."""
-    return int(reduction.reduce("sum", mask, None, INT64, False))
+    return _picked(mask).count
+
+
+@dataclass
+class _Picked:
+    """What has been found out about a mask, which holds for as long as its value does."""
+
+    form: Form
+    offset: int
+    count: int
+    positions: list[Array] | None = None
+
+
+def _picked(mask: Array) -> _Picked:
+    value = mask._cell.value
+    known: _Picked | None = value.picked if current.get().trace is None else None
+    if known is None or known.form is not mask._form or known.offset != mask._offset:
+        count = int(reduction.reduce("sum", mask, None, INT64, False))
+        known = _Picked(mask._form, mask._offset, count)
+        if mask._cell.value is value and not value.exposed:
+            value.picked = known
+    return known
+
+
+def shared_positions(mask: Array) -> list[Array]:
+    """`positions`, for a caller that only reads them. A mask that is used again keeps a few."""
+    again = mask._cell.value.picked
+    known = _picked(mask)
+    found = known.positions or _positions(mask, known.count)
+    if again is known and known.count * len(found) <= MOST_KEPT_POSITIONS:
+        known.positions = found
+    return found
 
 
 def compress(mask: Array, x: Array, count: int) -> Array:
@@ -85,13 +120,20 @@ def compress(mask: Array, x: Array, count: int) -> Array:
 
 def flat_positions(mask: Array) -> Array:
     """Where in C order a bool array is true."""
-    positions = storage.iota(mask._cell.tape, mask.size).reshape(mask.shape)
-    return compress(mask, positions, true_count(mask))
+    return _flat_positions(mask, true_count(mask))
+
+
+def _flat_positions(mask: Array, count: int) -> Array:
+    return compress(mask, storage.iota(mask._cell.tape, mask.size).reshape(mask.shape), count)
 
 
 def positions(mask: Array) -> list[Array]:
     """Where a bool array is true, as an array for each axis. A 0-d mask counts as 1-d."""
-    rest, found = flat_positions(mask), []
+    return _positions(mask, true_count(mask))
+
+
+def _positions(mask: Array, count: int) -> list[Array]:
+    rest, found = _flat_positions(mask, count), []
     for extent in reversed(mask.shape[1:]):
         quotient = rest // (extent or 1)
         found.append(rest - quotient * extent)

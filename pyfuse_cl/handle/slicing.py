@@ -7,22 +7,52 @@ from typing import Any
 from pyfuse_cl.handle import indexing
 from pyfuse_cl.handle.array import Array, wrap
 from pyfuse_cl.handle.assignment import assign
-from pyfuse_cl.handle.form import SCALAR, view_form
-from pyfuse_cl.handle.storage import copy
+from pyfuse_cl.handle.form import SCALAR, Form, Recipe, recall, remember, view_form
+from pyfuse_cl.handle.storage import copy, copy_recipe
+from pyfuse_cl.stream.known import element
+from pyfuse_cl.stream.recording import known_cell, record
 
 
-def get_item(x: Array, index: Any) -> Array:
+_SCALAR = SCALAR
+_LARGEST_KEY = 2**60
+
+
+def get_item(x: Array, index: Any) -> Any:
     entries = index if type(index) is tuple else (index,)
     if not _is_basic(entries):
         entries = indexing.entries_of(index)
         if not _is_basic(entries):
             return indexing.read_with_arrays(x, entries)
-    if x._form.role is SCALAR:
+    if x._form.role is _SCALAR:
         x = copy(x)  # a write through the view must not reach the scalar
     view = sliced(x, entries)
-    if view._form.shape or Ellipsis in entries:
+    if view._form.shape or not _is_element(entries):
         return view
-    return copy(view, None, "K", SCALAR)
+    return _element(view)
+
+
+def _is_element(entries: tuple[Any, ...]) -> bool:
+    for entry in entries:
+        if entry is Ellipsis:
+            return False
+    return True
+
+
+def _element(view: Array) -> Array:
+    """What NumPy gives as a scalar: a copy, which later writes leave alone."""
+    form, cell = view._form, view._cell
+    if form.is_complex:
+        return copy(view, None, "K", _SCALAR)
+    recipe: Recipe | None = recall(form, _SCALAR)
+    if recipe is None:
+        remember(form, _SCALAR, recipe := copy_recipe(form, form.dtype, "K", _SCALAR))
+    made = None
+    if cell.held is not None:
+        made = known_cell(cell.tape, recipe.operation.structure, element(cell.held, view._offset))
+    if made is None:
+        made = record(cell.tape, recipe.operation, (cell,), (view._offset,))
+    view._cell, view._form, view._offset = made, recipe.form, 0
+    return view
 
 
 def set_item(x: Array, index: Any, value: Any) -> None:
@@ -58,6 +88,43 @@ def sliced(x: Array, entries: tuple[Any, ...]) -> Array:
         raise IndexError(
             f"too many indices for array: array is {ndim}-dimensional, but {ndim - spare} were indexed"
         )
+    # The key numbers the forms that a view of this one can have. It is 0 where they are too many.
+    axis, key, radix = 0, 1, form.longest + 4
+    for entry in entries:
+        extent = digit = 0
+        if entry is Ellipsis:
+            axis += spare
+            digit = 1
+        elif type(entry) is int:
+            extent, stride = form.shape[axis], form.strides[axis]
+            try:
+                start = entry
+            except OverflowError:  # Compiled, `start` has 64 bits.
+                start = extent
+            if not -extent <= start < extent:
+                raise IndexError(f"index {entry} is out of bounds for axis {axis} with size {extent}")
+            offset += (start + extent if start < 0 else start) * stride
+            axis += 1
+            digit = 2
+        elif entry is not None:
+            stride = form.strides[axis]
+            first, end, step = entry.indices(form.shape[axis])
+            start, extent = first, end
+            extent = max(extent - start, 0) if step == 1 else len(range(first, end, step))
+            if extent:
+                offset += start * stride
+            axis += 1
+            digit = 3 + extent if step == 1 else radix
+        key = key * radix + digit if key and digit < radix and key < _LARGEST_KEY // radix else 0
+    found: Form | None = recall(form, key)
+    if found is None:
+        found = _sliced_form(form, entries, spare)
+        if key:
+            remember(form, key, found)
+    return wrap(x._cell, found, offset)
+
+
+def _sliced_form(form: Form, entries: tuple[Any, ...], spare: int) -> Form:
     shape: list[int] = []
     strides: list[int] = []
     axis = 0
@@ -69,27 +136,14 @@ def sliced(x: Array, entries: tuple[Any, ...]) -> Array:
             shape.extend(form.shape[axis : axis + spare])
             strides.extend(form.strides[axis : axis + spare])
             axis += spare
-        elif type(entry) is int:
-            extent, stride = form.shape[axis], form.strides[axis]
-            try:
-                start = entry
-            except OverflowError:  # Compiled, `start` has 64 bits.
-                start = extent
-            if not -extent <= start < extent:
-                raise IndexError(f"index {entry} is out of bounds for axis {axis} with size {extent}")
-            offset += (start + extent if start < 0 else start) * stride
-            axis += 1
         else:
-            stride = form.strides[axis]
-            first, end, step = entry.indices(form.shape[axis])
-            start, extent = first, end
-            extent = max(extent - start, 0) if step == 1 else len(range(first, end, step))
-            if extent:
-                offset += start * stride
-            shape.append(extent)
-            strides.append(form.strides[axis] if step == 1 or extent < 2 else step * stride)
+            if type(entry) is slice:
+                first, end, step = entry.indices(form.shape[axis])
+                extent = max(end - first, 0) if step == 1 else len(range(first, end, step))
+                shape.append(extent)
+                strides.append(form.strides[axis] if extent < 2 else step * form.strides[axis])
             axis += 1
-    if axis < ndim:
+    if axis < len(form.shape):
         shape.extend(form.shape[axis:])
         strides.extend(form.strides[axis:])
-    return wrap(x._cell, view_form(form, tuple(shape), tuple(strides)), offset)
+    return view_form(form, tuple(shape), tuple(strides))

@@ -19,6 +19,7 @@ from pyfuse_cl.stream import Cell, flush_cells
 from pyfuse_cl.stream.context import current
 from pyfuse_cl.stream.replay import NotReplayableError, Replay, store_inputs
 from pyfuse_cl.stream.trace import Trace
+from pyfuse_cl.stream.values import Setting
 
 MOST_SIGNATURES = 64
 UNREPEATED_SIGNATURES = 8  # in a row, after which one is traced only when it comes again
@@ -130,7 +131,8 @@ def _trace(
     passed = [_array(trace.argument(cell), leaf._form, leaf._offset) for cell, leaf in pairs]
     args, kwargs = rebuild(call, iter(passed))
     outline = flatten((args, kwargs), [])
-    token = current.set(current.get()._replace(trace=trace))
+    setting = current.get()
+    token = current.set(Setting(setting.device, setting.options, setting.outer, trace))
     try:
         result = function(*args, **kwargs)
     finally:

@@ -8,6 +8,7 @@ from collections import deque
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 import pyopencl as cl
 
 from pyfuse_cl import events
@@ -18,6 +19,11 @@ from pyfuse_cl.runtime.hardware import kind_of
 _SUBMITS_PER_CHECKPOINT = 8
 _MOST_CHECKPOINTS = 8
 _MOST_TRANSFERS_IN_FLIGHT = 256
+_TRANSFERS_PER_CHECK = 8
+
+# What `enqueue_copy` calls, after more Python than a small transfer takes in all.
+_read_buffer: Callable[..., cl.Event] = cl._cl._enqueue_read_buffer
+_write_buffer: Callable[..., cl.Event] = cl._cl._enqueue_write_buffer
 
 
 def is_out_of_memory(error: cl.Error) -> bool:
@@ -84,20 +90,35 @@ class Commands:
         with self._lock:
             return command(self.current, *arguments, **named)
 
-    def transfer(self, destination: Any, source: Any, **offsets: int) -> cl.Event:
+    def transfer(self, destination: Any, source: Any, byte_offset: int) -> cl.Event:
         """Start a copy between a NumPy array and device memory."""
-        event = self.enqueue(cl.enqueue_copy, destination, source, is_blocking=False, **offsets)
+        to_device = not isinstance(destination, np.ndarray)
+        memory, host = (destination, source) if to_device else (source, destination)
+        command = _write_buffer if to_device else _read_buffer
+        event = self.enqueue(command, memory, host, byte_offset, None, False)
         if events.open_records:
-            to_device = isinstance(destination, cl.Buffer)
-            host = source if to_device else destination
             events.transferred(to_device, host.nbytes, EventTimer(self, event))
         return event
+
+    def read_now(self, host: Any, memory: cl.Buffer, byte_offset: int) -> None:
+        """Fill a NumPy array, and wait for that inside the driver."""
+        if process.forked:
+            raise process.fork_error()
+        if events.open_records:
+            with events.activity("wait"):
+                event = _read_buffer(self.current, memory, host, byte_offset, None, True)
+            events.transferred(False, host.nbytes, EventTimer(self, event))
+        else:
+            _read_buffer(self.current, memory, host, byte_offset, None, True)
+        if self._transfers or self._lost_upload_status:
+            self._check_uploads()
 
     def keep_until_finished(self, transfer: cl.Event) -> None:
         """Hold a transfer's event, which owns the host memory and would block if dropped."""
         with self._lock:
             self._transfers.append(transfer)
-            self.forget_finished_transfers()
+            if len(self._transfers) % _TRANSFERS_PER_CHECK == 0:
+                self.forget_finished_transfers()
             crowded = len(self._transfers) > _MOST_TRANSFERS_IN_FLIGHT
         if crowded:
             self.drain()
@@ -148,12 +169,18 @@ class Commands:
         if process.forked:
             raise process.fork_error()
         try:
-            # A driver's own wait ignores Ctrl-C, which only the main thread receives.
-            if not is_finished(event) and threading.current_thread() is threading.main_thread():
-                self._wait_interruptibly(event)
+            if not is_finished(event):
+                with events.activity("wait"):
+                    # A driver's own wait ignores Ctrl-C, which only the main thread receives.
+                    if threading.current_thread() is threading.main_thread():
+                        self._wait_interruptibly(event)
+                    event.wait()
             event.wait()
         except cl.Error as error:
             raise self.failure(error) from error
+        self._check_uploads()
+
+    def _check_uploads(self) -> None:
         if self._transfers:
             self.forget_finished_transfers()
         if self._lost_upload_status:

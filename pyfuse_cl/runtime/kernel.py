@@ -1,6 +1,7 @@
 """A compiled kernel, and its launch."""
 
 from collections.abc import Callable, Sequence
+from typing import Any
 
 import pyopencl as cl
 from pyopencl import enqueue_nd_range_kernel
@@ -20,7 +21,7 @@ class Kernel:
         "_commands",
         "_kernel",
         "_pool",
-        "_set_buffer",
+        "_set_buffers",
         "_set_bytes",
         "max_group_size",
     )
@@ -31,11 +32,10 @@ class Kernel:
         self._commands = commands
         self._pool = pool
         self._buffer_count = kernel.num_args - 1 - self._FIRST_BUFFER
-        self._set_buffer = kernel.set_arg
-        # `set_arg` reaches bytes only after failed casts, which take some 12 microseconds.
-        self._set_bytes: Callable[[int, bytes], None] = getattr(
-            kernel, "_set_arg_buf", kernel.set_arg
-        )
+        # The public `set_arg` reaches bytes only after failed casts, which take 12 microseconds.
+        private: Any = kernel
+        self._set_buffers: Callable[[tuple[Any, ...]], None] = private._set_arg_multi
+        self._set_bytes: Callable[[int, bytes], None] = private._set_arg_buf
         own_limit = kernel.get_work_group_info(
             cl.kernel_work_group_info.WORK_GROUP_SIZE, commands.hardware
         )
@@ -63,11 +63,12 @@ class Kernel:
         try:
             if commands.timed is not timed:
                 commands.set_timed(timed)
-            set_buffer = self._set_buffer
-            position = self._FIRST_BUFFER
+            position, arguments = self._FIRST_BUFFER, []
             for buffer in buffers:
-                set_buffer(position, buffer.memory)
+                arguments.append(position)
+                arguments.append(buffer.memory)
                 position += 1
+            self._set_buffers(tuple(arguments))
             self._set_bytes(position, constants)
             event = enqueue_nd_range_kernel(
                 commands.current, self._kernel, (groups * group_size,), (group_size,)

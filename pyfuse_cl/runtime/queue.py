@@ -23,6 +23,8 @@ if TYPE_CHECKING:
 
 _Result = TypeVar("_Result")
 _MOST_WRITTEN_ZEROS = 2**16
+_MOST_FETCHED_BYTES = 2**18
+BRIEF_SECONDS = 0.005  # by estimate, which may be many times too low
 
 
 class Queue:
@@ -48,6 +50,7 @@ class Queue:
         except cl.Error as error:
             raise DeviceError(f"Cannot open {device.name}: {error}") from error
         self.context = self._commands.context
+        self._backlog = 0.0
         self._programs = Programs(self._commands, self.pool, target.max_group_size)
         self.stock = Stock(self._commands, self._attempt, pinned=target.kind == "gpu")
         # Bound here because every plan calls them, and a forwarding method would double their cost.
@@ -74,7 +77,25 @@ class Queue:
         return buffer
 
     def expect(self, seconds: float) -> None:
-        pass
+        """Say how long the launches that follow should take. Call it under the launches' lock."""
+        self._backlog += seconds
+
+    def fetch(self, buffer: Buffer, byte_offset: int, out: NDArray[Any]) -> Transfer | None:
+        """`download` of a flat array, under the launches' lock. None if it is done already.
+
+        A driver's own wait is the quickest but ignores Ctrl-C, so it is used only if it is brief.
+        """
+        backlog, self._backlog = self._backlog, 0.0
+        commands = self._commands
+        if backlog > BRIEF_SECONDS or commands.shared or out.nbytes > _MOST_FETCHED_BYTES:
+            return self.download(buffer, byte_offset, out)
+        _check_range(buffer, byte_offset, out.nbytes)
+        try:
+            commands.read_now(out, buffer.memory, byte_offset)
+        except cl.Error:
+            return self.download(buffer, byte_offset, out)  # which can tell why, or try again
+        events.count("bytes_to_host", out.nbytes)
+        return None
 
     def download(self, buffer: Buffer, byte_offset: int, out: NDArray[Any]) -> Transfer:
         """Start filling a C-contiguous array. Commands enqueued later do not affect it."""

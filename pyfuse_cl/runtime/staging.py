@@ -50,7 +50,7 @@ class Staging:
         for done in range(0, nbytes, CHUNK_BYTES):
             start = self._filled + done
             part = self.host[start : self._filled + min(done + CHUNK_BYTES, nbytes)]
-            event = self._stock.copy(part, buffer.memory, src_offset=byte_offset + done)
+            event = self._stock.copy(part, buffer.memory, byte_offset + done)
             self.transfers.append(event)
             self._reads.append((start, event))
         self._filled += nbytes
@@ -96,13 +96,13 @@ class Stock:
         """Start copying staged bytes, of any stock, into a buffer of this one's device."""
         part = source.host[run]
         if part.size:
-            source.transfers.append(self.copy(buffer.memory, part, dst_offset=byte_offset))
+            source.transfers.append(self.copy(buffer.memory, part, byte_offset))
             self.commands.flush()
             events.count("bytes_to_device", part.size)
 
-    def copy(self, destination: object, source: object, **offsets: int) -> cl.Event:
+    def copy(self, destination: object, source: object, byte_offset: int = 0) -> cl.Event:
         event: cl.Event = self._attempt(
-            lambda: self.commands.transfer(destination, source, **offsets)
+            lambda: self.commands.transfer(destination, source, byte_offset)
         )
         return event
 

@@ -107,7 +107,7 @@ class Transfers:
             with contextlib.suppress(MemoryError):
                 return self._read_large(pinned, buffer, byte_offset, out)
         elif pinned is not None and (chunk := pinned.take()) is not None:
-            event = self._start(chunk[: out.size], buffer.memory, src_offset=byte_offset)
+            event = self._start(chunk[: out.size], buffer.memory, byte_offset)
             lent = [chunk]
 
             def finish() -> None:
@@ -116,11 +116,11 @@ class Transfers:
                     pinned.give_back(lent.pop())
 
             return Transfer(self._commands, event, finish)
-        return Transfer(self._commands, self._start(out, buffer.memory, src_offset=byte_offset))
+        return Transfer(self._commands, self._start(out, buffer.memory, byte_offset))
 
-    def _start(self, destination: object, source: object, **offsets: int) -> cl.Event:
+    def _start(self, destination: object, source: object, byte_offset: int = 0) -> cl.Event:
         commands = self._commands
-        event = commands.transfer(destination, source, **offsets)
+        event = commands.transfer(destination, source, byte_offset)
         commands.current.flush()
         commands.keep_until_finished(event)
         return event

@@ -5,21 +5,13 @@ from __future__ import annotations
 import threading
 from contextvars import ContextVar
 from types import TracebackType
-from typing import NamedTuple
 from weakref import WeakSet
 
 from pyfuse_cl.graph import Options
 from pyfuse_cl.runtime import Device, find_device, queue_of
 from pyfuse_cl.stream.checks import raise_again
 from pyfuse_cl.stream.tape import Tape
-from pyfuse_cl.stream.trace import Trace
-
-
-class Setting(NamedTuple):
-    device: Device | None
-    options: Options  # a new object for each entry of a stream, which tells its ops apart
-    outer: Setting | None
-    trace: Trace | None = None
+from pyfuse_cl.stream.values import Setting
 
 
 current: ContextVar[Setting] = ContextVar("stream", default=Setting(None, Options(), None))  # noqa: B039
@@ -79,7 +71,8 @@ class Stream:
         error: BaseException | None,
         traceback: TracebackType | None,
     ) -> None:
-        _, options, outer, trace = current.get()
+        setting = current.get()
+        options, outer, trace = setting.options, setting.outer, setting.trace
         assert outer is not None
         current.set(outer)
         # After an error the ops stay pending, since a second error would hide the first.

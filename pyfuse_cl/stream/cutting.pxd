@@ -14,7 +14,7 @@ cdef i64 _weight(Value value)
 cdef class Cutter:
     cdef list _chosen, _runs, _tokens, _crossing
     cdef set _barred
-    cdef i64 _first, _last, _period
+    cdef i64 _first, _last, _turn, _turns
     cdef readonly bint interpreted
 
     @cython.locals(barred_to=i64, index=i64, value=Value)
@@ -23,10 +23,10 @@ cdef class Cutter:
     @cython.locals(start=i64, end=i64, index=i64, credit=double, slack=double, tiny=double)
     cpdef find_tiny_runs(self, Interpreter interpreter)
 
-    @cython.locals(stop=i64, reach=i64, cut=i64, turn=i64, whole=bint)
+    @cython.locals(stop=i64, reach=i64, first=i64, turn=i64, whole=bint, uncut=bint, changes=bint)
     cpdef i64 next_cut(self, i64 start, bint goes_on)
 
-    @cython.locals(count=i64, changes=list, index=i64, value=Value, source=Value, token=i64, distance=i64)
+    @cython.locals(count=i64, changes=list, index=i64, value=Value)
     cdef _measure(self)
 
     @cython.locals(weight=i64, index=i64)
@@ -41,8 +41,11 @@ cdef class Cutter:
     @cython.locals(index=i64)
     cdef bint _repeats(self, i64 start, i64 turn, i64 times, i64 stop) except -1
 
-    @cython.locals(turn=i64, before=i64, seen=i64)
-    cdef i64 _turn_at(self, i64 cut, i64 start, i64 stop, i64 times)
+    @cython.locals(turn=i64, least=i64)
+    cdef i64 _turn_at(self, i64 start, i64 stop, i64 times)
 
-    @cython.locals(first=i64, index=i64, changes=bint, partial=bint, value=Value, later=Value)
-    cdef bint _changes_shape(self, i64 cut, i64 turn, i64 start) except -1
+    @cython.locals(weight=i64, turns=i64, index=i64, value=Value)
+    cdef i64 _first_cut_of_loop(self, i64 start, i64 turn, i64 stop, bint changes)
+
+    @cython.locals(index=i64, changes=bint, partial=bint, value=Value, later=Value)
+    cdef bint _changes_shape(self, i64 first, i64 turn) except -1

@@ -1,6 +1,7 @@
 """Cuts a long run of ops into pieces, so that a loop keeps meeting the same few windows.
 
-Where a cut falls depends only on the ops around it, never on how many came before.
+A long run of tiny ops is one piece, which is interpreted. A loop is cut at its start and then after
+each turn, or after a few where fusing across them may pay. Other cuts fall where least is stored.
 """
 
 from __future__ import annotations
@@ -13,12 +14,14 @@ SHORT_OPS = 48  # so few are always one window
 TINY_RUN_OPS = 64  # so many tiny ones in a row are always interpreted
 TINY_SECONDS = 2.5e-6  # an op's mean, at which the device about keeps up with recording
 TINY_SLACK = 16
-LONGEST_TURN = 160
-TURNS_SEEN = 4
+LONGEST_TURN = 256
+LOOP_TURNS = 4  # make a loop, if they have so many ops:
+LOOP_OPS = 128
 
 # A window's weight stands for the time that its search takes.
 WHOLE_WEIGHT = 800
 PIECE_WEIGHT = 320
+FUSED_TURN_WEIGHT = 48  # turns up to this weight share a piece
 _WEIGHT_OF_WRITE = 12
 _WEIGHT_OF_OTHER = 6
 _MOST_BARRED_OPS = 2048
@@ -45,9 +48,10 @@ class Cutter:
         "_crossing",
         "_first",
         "_last",
-        "_period",
         "_runs",
         "_tokens",
+        "_turn",
+        "_turns",
         "interpreted",
     )
 
@@ -57,7 +61,7 @@ class Cutter:
         self._tokens: list[int] = []
         self._crossing: list[int] = []
         self._barred: set[int] = set()
-        self._period = 0
+        self._turn = self._turns = 0  # the ops of each turn, and the turns of each piece, in a loop
         self.interpreted = False  # of the latest piece
         self._find_barred(selector)
 
@@ -91,45 +95,71 @@ class Cutter:
                 credit = 0.0
         self._runs.reverse()
 
+    def tiny_runs(self) -> list[tuple[int, int]]:
+        """Those that are still to come, if there are several."""
+        return self._runs if len(self._runs) > 1 else []
+
     def next_cut(self, start: int, goes_on: bool) -> int:
         """The end of the piece at `start`. `goes_on` says that more ops will follow the last."""
         stop = self._runs[-1][0] if self._runs else self._last
         self.interpreted = stop == start
         if self.interpreted:
-            self._period = 0
+            self._turn = 0
             return self._runs.pop()[1]
-        goes_on = goes_on and stop == self._last
-        if self._period and self._repeats(start - self._period, self._period, 2, stop):
-            return start + self._period
-        self._period = 0
+        if self._turn and self._repeats(start - self._turn, self._turn, 1 + self._turns, stop):
+            return start + self._turn * self._turns
+        uncut, self._turn = not self._turn, 0
         if stop - start <= SHORT_OPS:
             return stop
         self._measure()
-        reach = self._reach(start, stop, WHOLE_WEIGHT)
-        whole = reach == stop and not goes_on
+        goes_on = goes_on and stop == self._last
+        whole = uncut and not goes_on and self._reach(start, stop, WHOLE_WEIGHT) == stop
         reach = self._reach(start, stop, PIECE_WEIGHT)
-        cut = self._best_cut(start, min(reach, (start + stop) // 2 if whole or goes_on else stop - 1))
-        turn = self._turn_at(cut, start, stop, TURNS_SEEN) if cut else 0
-        if turn and self._changes_shape(cut, turn, start):
-            cut = self._first_of_its_phase(cut, turn, start, stop)
-            self._period = turn if cut == start + turn else 0
-            return cut
-        if whole:
+        first, turn = start, self._turn_at(start, stop, LOOP_TURNS)
+        if not turn:
+            first = min(reach, (start + stop) // 2)
+            turn = self._turn_at(first, stop, LOOP_TURNS)
+        if turn and self._reach(first, stop, WHOLE_WEIGHT) >= first + turn:
+            changes = self._changes_shape(first, turn)
+            if changes or not whole:
+                first = self._start_of_loop(first, turn, start)
+                if first > start:
+                    return first
+                return self._first_cut_of_loop(start, turn, stop, changes)
+        if whole or reach == stop:
             return stop
-        return cut or self._first_allowed(reach, stop)
+        return self._best_cut(start, reach) or self._first_allowed(reach, stop)
 
     def turns(self) -> list[int]:
-        """A cut after each turn, if these values are a loop."""
+        """A cut before and after each turn, if most of these values are a loop."""
         start, stop = self._first, self._last
         self._measure()
-        cut = self._best_cut(start, (start + stop + 1) // 2) if stop - start > 3 else 0
-        turn = self._turn_at(cut, start, stop, 2) if cut else 0
-        if not turn:
-            return []
-        cuts = [self._first_of_its_phase(cut, turn, start, stop)]
-        while self._repeats(cuts[-1] - turn, turn, 2, stop) or cuts[-1] < cut:
-            cuts.append(cuts[-1] + turn)
-        return cuts if cuts[-1] == stop else [*cuts, stop]
+        for first in (start, start + (stop - start) // 4):
+            if turn := self._turn_at(first, stop, 2):
+                cuts = [self._start_of_loop(first, turn, start)]
+                cuts.append(cuts[0] + turn)
+                while self._repeats(cuts[-1] - turn, turn, 2, stop):
+                    cuts.append(cuts[-1] + turn)
+                return sorted({*cuts, stop} - {start})
+        return []
+
+    def _first_cut_of_loop(self, start: int, turn: int, stop: int, changes: bool) -> int:
+        """After some turns, or at a place in the first turn where the cuts would store less."""
+        own = self._crossing[start + turn - self._first]
+        cheapest = self._cheapest(start + turn, start + 2 * turn - 1)
+        if self._crossing[cheapest - self._first] < own - own // 4:
+            return cheapest - turn
+        weight, turns = 0, 1
+        for index in range(start, start + turn):
+            value = self._chosen[index]
+            assert value.operation is not None
+            weight += PIECE_WEIGHT if value.operation.dear else _weight(value)
+        if weight <= FUSED_TURN_WEIGHT and not changes:
+            turns = PIECE_WEIGHT // weight
+            while turns > 1 and not self._repeats(start, turn, turns, stop):
+                turns //= 2
+        self._turn, self._turns = turn, turns
+        return start + turn * turns
 
     def _measure(self) -> None:
         """For each op a token of what it does, and for each cut the bytes that it would store."""
@@ -139,14 +169,7 @@ class Cutter:
         changes = [0] * (count + 1)
         for index in range(self._first, self._last):
             value = self._chosen[index]
-            token = 0 if value.operation is None else value.operation.structure.token
-            for operand in value.inputs:
-                distance = 0
-                if type(operand) is Value:
-                    source: Value = operand
-                    distance = index - source.index if source.index >= 0 else 0
-                token = (token * 37 + (distance if distance <= 8 else 0)) & _HASH_MASK
-            self._tokens.append(token)
+            self._tokens.append(0 if value.operation is None else value.operation.structure.token)
             if value.last_use < len(self._chosen):
                 changes[index + 1 - self._first] += value.nbytes
                 changes[min(value.last_use + 1 - self._first, count)] -= value.nbytes
@@ -208,30 +231,27 @@ class Cutter:
                 return False
         return True
 
-    def _turn_at(self, cut: int, start: int, stop: int, times: int) -> int:
-        """The ops in a turn, if a loop goes round so many times about this cut."""
+    def _turn_at(self, start: int, stop: int, times: int) -> int:
+        """The ops in a turn, if a loop goes round so many times from here, and for long enough."""
+        least = min(LOOP_OPS, (stop - start) // 2)
         for turn in range(1, min(LONGEST_TURN, (stop - start) // times) + 1):
-            for before in range(min(times, (cut - start) // turn + 1)):
-                seen = max(times, (8 + turn - 1) // turn)  # A few like ops in a row are no loop.
-                if self._repeats(cut - before * turn, turn, seen, stop):
-                    return turn
+            if self._repeats(start, turn, max(times, (least + turn - 1) // turn), stop):
+                return turn
         return 0
 
-    def _changes_shape(self, cut: int, turn: int, start: int) -> bool:
+    def _start_of_loop(self, first: int, turn: int, start: int) -> int:
+        tokens, found = self._tokens, first
+        while first > start and tokens[first - 1 - self._first] == tokens[first - 1 + turn - self._first]:
+            first -= 1
+            found = found if first in self._barred else first
+        return found
+
+    def _changes_shape(self, first: int, turn: int) -> bool:
         """Whether the turns take parts of arrays that differ in size, as no longer window repeats."""
-        first = max(start, cut - 2 * turn)
         changes = partial = False
-        for index in range(first, min(first + 3 * turn, self._last - turn)):
+        for index in range(first, first + (LOOP_TURNS - 1) * turn):
             value, later = self._chosen[index], self._chosen[index + turn]
             assert value.operation is not None and later.operation is not None
             changes = changes or value.operation.shape != later.operation.shape
             partial = partial or not value.operation.plain or any(value.offsets)
         return changes and partial
-
-    def _first_of_its_phase(self, cut: int, turn: int, start: int, stop: int) -> int:
-        """The earliest cut after `start` that is a whole number of turns before this one."""
-        while cut - turn > start and (
-            self._repeats(cut - turn, turn, 2, stop) or self._repeats(cut - 2 * turn, turn, 2, stop)
-        ):
-            cut -= turn
-        return cut

@@ -28,6 +28,7 @@ REPEATS = 4  # of a window, after which it may overdraw the allowance for planni
 SAME_BINDINGS = 16  # in a row, after which a family that never held still gets another plan
 
 # In launches' worth of time:
+TINY_OP = 0.25  # an op that is interpreted so that the rest of its window may fit a known plan
 LIGHT_OP = 4  # an op that is interpreted where it keeps a window from fitting any plan
 SMALL_WINDOW = 8  # one that loses little if it is never planned
 UNREPEATED_WINDOW = 1000
@@ -81,6 +82,9 @@ class Dispatcher:
                 self._run_window(0, count)
                 return count
             cutter, start, stop = self.cutter(chosen), 0, count - leave
+            for first, end in cutter.tiny_runs():
+                assert self.interpreter is not None
+                self.interpreter.expect(chosen, first, end)
             while start < stop:
                 end = cutter.next_cut(start, leave > 0)
                 if cutter.interpreted:
@@ -168,7 +172,7 @@ class Dispatcher:
     def _pieces(self, chosen: list[Value], window: Description, steady: bool) -> list[tuple[int, bool]]:
         """How to run a window with no plan of its own. Empty if there is no good way."""
         assert self.interpreter is not None
-        start, end = window.start, window.end
+        start, end, ordered = window.start, window.end, window.is_ordered()
         launches = [self.interpreter.seconds(v) / self._launch_seconds for v in chosen[start:end]]
         total = sum(launches)
         if total <= SMALL_WINDOW:
@@ -176,16 +180,22 @@ class Dispatcher:
         cutter = Cutter(chosen, start, end, self._selector)
         if len(cuts := cutter.turns()) > 1:
             return [(cut - before, False) for before, cut in zip([start, *cuts], cuts, strict=False)]
-        if not steady and not cutter.has_barred_cuts():
+        if (ordered or not steady) and not cutter.has_barred_cuts():
             runs: list[tuple[int, bool]] = []
             for cost in launches:
-                light = cost <= LIGHT_OP
+                light = cost <= (TINY_OP if steady else LIGHT_OP)
                 runs.append((runs.pop()[0] + 1 if runs and runs[-1][1] == light else 1, light))
-            if len(runs) > 1 or runs[0][1]:
+            if len(runs) > 1 or (runs[0][1] and not steady):
                 return runs
-        return [(end - start, True)] if total <= UNREPEATED_WINDOW and not window.is_ordered() else []
+        return [(end - start, True)] if total <= UNREPEATED_WINDOW and not ordered else []
 
     def _run_pieces(self, pieces: list[tuple[int, bool]], start: int) -> None:
+        assert self.interpreter is not None
+        end = start
+        for length, interpreted in pieces if len(pieces) > 1 else ():
+            if interpreted and self._can_interpret(end, end + length):
+                self.interpreter.expect(self._chosen, end, end + length)
+            end += length
         for length, interpreted in pieces:
             end = start + length
             if not interpreted:

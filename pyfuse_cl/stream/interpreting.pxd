@@ -40,6 +40,8 @@ cdef class Interpreter:
     cdef Translation _translation(self, Value value)
 
     @cython.locals(index=i64, value=Value)
+    cpdef expect(self, list chosen, i64 start, i64 end)
+
     cpdef prepare(self, list chosen, i64 start, i64 end)
 
     @cython.locals(step=Step)

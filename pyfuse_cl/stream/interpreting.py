@@ -143,18 +143,22 @@ class Interpreter:
             return self._translator.staged(operation)
         return self._translator.translation(operation)
 
-    def prepare(self, chosen: list[Value], start: int, end: int) -> None:
-        """Makes sure of an interpreter for these ops. Each has a finite estimate."""
+    def expect(self, chosen: list[Value], start: int, end: int) -> None:
+        """Notes what `prepare` must provide for these ops, each of which has a finite estimate."""
         for index in range(start, end):
             value = chosen[index]
             assert value.operation is not None
             self._note_cases(self._translator.translation(value.operation))
             if value.operation.structure.writes and self._needs_copy(value):
                 self._note_cases(self._copying(value))
+
+    def prepare(self, chosen: list[Value], start: int, end: int) -> None:
+        """Makes sure of an interpreter for these ops, and for all that was expected."""
+        self.expect(chosen, start, end)
         if self._missing:
-            self._missing.clear()
+            self._kernel, self._codes = self._build(self._missing | self.cases(chosen, start, end))
+            self._missing = set()
             self._generation += 1
-            self._kernel, self._codes = self._build(self.cases(chosen, start, end))
 
     def cases(self, chosen: list[Value], start: int, end: int) -> set[Case]:
         found: set[Case] = set()
@@ -169,11 +173,10 @@ class Interpreter:
 
     def _note_cases(self, translation: Translation) -> None:
         if translation.generation != self._generation:
+            translation.generation = self._generation
             for step in translation.steps:
                 if step.case not in self._codes:
                     self._missing.add(step.case)
-                    return
-            translation.generation = self._generation
 
     def run_batch(self, chosen: list[Value], start: int, end: int) -> None:
         """Runs prepared ops, up to where `batch_end` has just said."""

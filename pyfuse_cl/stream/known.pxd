@@ -34,6 +34,9 @@ cpdef element(Value value, i64 offset)
 @cython.locals(folder=Folder, place=Py_ssize_t, source=Value)
 cpdef fold(Structure structure, tuple inputs, tuple offsets, int depth)
 
+@cython.locals(folder=Folder)
+cpdef fold_pair(Structure structure, a, b)
+
 @cython.locals(operation=Operation)
 cpdef bint is_foldable(Value value) except -1
 

@@ -140,7 +140,7 @@ class Folder:
         holder = self.holders[place]
         if number is None or holder is None:
             return None
-        return holder.held(number) if self.casts[place] else number
+        return holder.held(number) if self.casts[place] is True else number
 
     def apply(self, a: Any, b: Any, c: Any) -> Any:
         """The op of what `operand` gave, or None."""
@@ -212,6 +212,15 @@ def fold(structure: Structure, inputs: tuple[Any, ...], offsets: tuple[int, ...]
         else:
             c = number
     return folder.apply(a, b, c)
+
+
+def fold_pair(structure: Structure, a: Any, b: Any) -> Any:
+    """`fold` of two numbers, either of which may be None."""
+    folder = folder_of(structure)
+    if not folder.exact:
+        return None
+    a, b = folder.operand(0, a), folder.operand(1, b)
+    return None if a is None or b is None else folder.apply(a, b, None)
 
 
 def is_foldable(value: Value) -> bool:

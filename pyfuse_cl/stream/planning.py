@@ -34,14 +34,14 @@ SMALLEST_GROUP = 16
 MOST_REMEMBERED = 4096  # families, and names of kernels
 
 # In seconds, by a model of what planning and compiling take:
-ALLOWANCE = 2.0  # that a program starts with, and can earn its way back to
+ALLOWANCE = 1.5  # that a program starts with, and can earn its way back to
 OVERDRAFT = 1.0  # for windows that have repeated
 FAMILY_ALLOWANCE = 0.8
 EARNED_BY_AN_OP = 5e-6  # less than it would take as a launch of its own
-_SEARCH_OF_AN_OP = 4e-3
+_SEARCH_OF_AN_OP = 6e-3
 _LOWERING_OF_AN_OP = 1e-3
-_A_KERNEL = 0.08
-_A_CHARACTER = 5e-6
+_A_KERNEL = 0.04
+_A_CHARACTER = 2e-5
 
 
 @cache

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from typing import Any
-from weakref import ref
 
 import numpy as np
 from numpy.typing import NDArray
@@ -91,7 +90,7 @@ def stored(cell: Cell, origin: str | Line = A_FLUSH) -> Buffer:
         trace.replayable = False  # Whoever asks does something with the buffer that is not logged.
     value = value_in(cell)
     if value.number is not None and value.buffer is None:
-        value.owner = ref(cell.storage)
+        cell.storage.assign(value)
         value.store(cell.tape.queue.upload(np.array([value.number], value.dtype)))
     return _buffers(cell.tape, [value], origin)[0]
 
@@ -166,10 +165,11 @@ class _Fetch:
     def __init__(self, tape: Tape, value: Value, buffer: Buffer, start: int, count: int) -> None:
         self.tape, self.value, self.start, self.checks = tape, value, start, value.checks
         self.host: NDArray[Any] = np.empty(count, value.dtype)
-        self.transfer = tape.queue.download(buffer, start * value.itemsize, self.host)
+        self.transfer = tape.queue.fetch(buffer, start * value.itemsize, self.host)
 
     def wait(self) -> NDArray[Any]:
-        self.transfer.wait()
+        if self.transfer is not None:
+            self.transfer.wait()
         if self.checks and (failure := first_failure(self.checks, self.tape.queue)):
             raise_again(failure.error)
         return self.host

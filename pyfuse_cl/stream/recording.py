@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from pyfuse_cl.events import open_records, recorded
 from pyfuse_cl.graph import Kind, Options
-from pyfuse_cl.operation import Operation, flat_operation
+from pyfuse_cl.operation import Operation, Structure, flat_operation
 from pyfuse_cl.stream.context import current
 from pyfuse_cl.stream.known import HOLDERS, MIRRORED_BYTES, fold, folder_of, pass_mirror_on
 from pyfuse_cl.stream.sharing import write_shared
@@ -16,31 +16,44 @@ from pyfuse_cl.stream.tape import Tape
 from pyfuse_cl.stream.values import Cell, Check, Mirror, Value, new_cell, new_value, value_in
 
 _UPDATE = Kind.UPDATE
+_setting = current.get
+_records = open_records
 
 
 def record(tape: Tape, operation: Operation, inputs: tuple[Any, ...], offsets: tuple[int, ...]) -> Cell:
     """A cell for the operation's result. The inputs are cells and scalars, each with an offset."""
-    setting = current.get()
-    trace = setting.trace
+    setting = _setting()
+    options, trace = setting.options, setting.trace
     with tape.lock:
         if len(tape.pending) >= tape.limit and trace is None:
             tape.relieve()
-        cell = new_cell(tape, add(tape, operation, inputs, offsets, setting.options, True))
+        cell = new_cell(tape, add(tape, operation, inputs, offsets, options, True))
     if trace is not None:
-        trace.note(cell, False, operation, inputs, offsets, setting.options)
+        trace.note(cell, False, operation, inputs, offsets, options)
     return cell
+
+
+def known_cell(tape: Tape, like: Structure, number: Any) -> Cell | None:
+    """A cell for a result that the host has worked out. None in a trace, which must log its op."""
+    setting = _setting()
+    if number is None or setting.trace is not None:
+        return None
+    value = new_value(1, like.dtype, like.itemsize)
+    value.number = number
+    return new_cell(tape, value)
 
 
 def write(cell: Cell, operation: Operation, inputs: tuple[Any, ...], offsets: tuple[int, ...]) -> None:
     """Make the operation's result the cell's value."""
-    setting = current.get()
-    trace, tape = setting.trace, cell.tape
+    setting = _setting()
+    options, trace = setting.options, setting.trace
+    tape = cell.tape
     with tape.lock:
         if len(tape.pending) >= tape.limit and trace is None:
             tape.relieve()
-        overwrite(cell, operation, inputs, offsets, setting.options)
+        overwrite(cell, operation, inputs, offsets, options)
     if trace is not None:
-        trace.note(cell, True, operation, inputs, offsets, setting.options)
+        trace.note(cell, True, operation, inputs, offsets, options)
 
 
 def overwrite(
@@ -73,35 +86,43 @@ def add(
     may_fold: bool,
 ) -> Value:
     """The operation's result. The caller holds the tape's lock until a cell points to it."""
-    if open_records:
+    if _records:
         recorded()
-    captured = list(inputs)
-    any_known = False
-    for place in range(len(captured)):
-        operand = captured[place]
-        if isinstance(operand, Cell):
-            cell: Cell = operand
-            if cell.tape is not tape:
-                raise _mixed_devices(operation, tape, cell.tape)
-            source = captured[place] = value_in(cell)
-            if source.number is not None:
-                any_known = True
+    if len(inputs) == 2:
+        inputs = (_captured(tape, operation, inputs[0]), _captured(tape, operation, inputs[1]))
+    elif len(inputs) == 1:
+        inputs = (_captured(tape, operation, inputs[0]),)
+    else:
+        inputs = tuple([_captured(tape, operation, operand) for operand in inputs])
     structure = operation.structure
     value = new_value(operation.size, structure.dtype, structure.itemsize)
-    inputs = tuple(captured)
     if structure.is_scalar_map and may_fold:
         value.number = fold(structure, inputs, offsets, 0)
         if value.number is not None:
             return value
-    if any_known:
-        operation = _with_numbers(tape, operation, captured, options)
-        inputs = tuple(captured)
+    for operand in inputs:
+        if type(operand) is Value:
+            source: Value = operand
+            if source.number is not None:
+                replaced = list(inputs)
+                operation = _with_numbers(tape, operation, replaced, options)
+                inputs = tuple(replaced)
+                break
     if options is not tape.usual_options:
         options = _in_program_order(tape, operation, options)
     value.operation, value.inputs, value.offsets, value.options = operation, inputs, offsets, options
     if not structure.unwritten:
         tape.pending.append(value)
     return value
+
+
+def _captured(tape: Tape, operation: Operation, operand: Any) -> Any:
+    if not isinstance(operand, Cell):
+        return operand
+    cell: Cell = operand
+    if cell.tape is not tape:
+        raise _mixed_devices(operation, tape, cell.tape)
+    return value_in(cell)
 
 
 def _with_numbers(tape: Tape, operation: Operation, inputs: list[Any], options: Options) -> Operation:
@@ -172,6 +193,6 @@ def require(cell: Cell, flag: Cell, error: Exception) -> None:
         if value.number is not None:
             cell.storage.assign(value := _filled(cell.tape, value, setting.options))
         value.checks += (Check(flag, error),)
-        value.mirror = value.span = None
+        value.mirror = value.span = value.picked = None
     if setting.trace is not None:
         setting.trace.note_check(cell, flag, error)

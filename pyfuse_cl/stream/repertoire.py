@@ -15,13 +15,13 @@ MOST_CASES = 160
 _ARITHMETIC = ("add", "subtract", "multiply", "divide")
 _COMMON = ("negative", "square", "sqrt", "abs", "maximum", "minimum", "less", "greater", "where")
 _RARER = ("less_equal", "greater_equal", "equal", "not_equal", "exp", "log", "sin", "cos", "tanh")
-_ROUNDS = (_ARITHMETIC, _COMMON, _RARER)
+_ROUNDS = ((), _ARITHMETIC, _COMMON, _RARER)
 _COMPARISONS = ("less", "greater", "less_equal", "greater_equal", "equal", "not_equal")
 
 
 def _likely(dtype: DType, builds: int) -> Iterator[Case]:
     yield Case("map", None, None, (dtype,), (dtype,), dtype)
-    if builds:
+    if builds > 1:
         yield from (Case("reduce", None, fold, (dtype,), (dtype,), dtype) for fold in ("sum", "max"))
     for name in (name for names in _ROUNDS[: builds + 1] for name in names):
         op = OPS[name]

@@ -14,11 +14,7 @@ from pyfuse_cl.stream.tape import Tape
 from pyfuse_cl.stream.values import Cell, Value, new_cell, new_value
 
 _cells: WeakValueDictionary[tuple[Tape, int], Cell] = WeakValueDictionary()
-
-
-def _outside() -> bool:
-    """The owner of a shared value. It never dies, so no plan takes the value's buffer."""
-    return True
+_OUTSIDE = object()  # The claim on a shared value never ends, so no plan takes its buffer.
 
 
 def write_shared(cell: Cell, value: Value) -> None:
@@ -29,7 +25,7 @@ def write_shared(cell: Cell, value: Value) -> None:
     if trace := current.get().trace:
         trace.replayable = False
     earlier = list(tape.pending)
-    old.owner = None  # which lets the plan work in place
+    old.claim = None  # which lets the plan work in place
     try:
         tape.flush([value], _live_readers(earlier, old))
         if value.error is not None:
@@ -63,8 +59,8 @@ def _live_readers(pending: list[Value], source: Value) -> list[Value]:
 
 def _pin(cell: Cell, value: Value) -> None:
     cell.held = value
-    value.owner, value.exposed = _outside, True
-    value.number = value.mirror = value.span = None
+    value.claim, value.exposed = _OUTSIDE, True
+    value.number = value.mirror = value.span = value.picked = None
 
 
 def _mark(cell: Cell, buffer: Buffer) -> None:

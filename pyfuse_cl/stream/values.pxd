@@ -2,23 +2,20 @@ cimport cython
 
 from pyfuse_cl.operation cimport Operation, i64
 
-cdef object _DEFAULTS
+cdef object _DEFAULTS, _references
 
 @cython.final
-@cython.no_gc
 cdef class Mirror:
     cdef readonly i64 start, count
     cdef readonly object host, items
 
 @cython.final
-@cython.no_gc
-@cython.freelist(64)
 cdef class Value:
     cdef readonly i64 size, itemsize, nbytes
     cdef readonly object dtype
     cdef public Operation operation
     cdef public tuple inputs, offsets, checks
-    cdef public object options, buffer, error, owner, origin, number, span
+    cdef public object options, buffer, error, claim, origin, number, span, picked
     cdef public Mirror mirror
     cdef public bint overwrites, exposed, stays
     cdef public int deferrals, marks, age
@@ -27,17 +24,19 @@ cdef class Value:
     cpdef bint is_live(self) except -1
     cpdef store(self, buffer)
 
+cdef Py_ssize_t _UNCLAIMED
+cdef Py_ssize_t _claimants(Value value)
+
 @cython.locals(value=Value)
 cpdef Value new_value(i64 size, dtype, i64 itemsize)
 
 cdef class Cell:
     cdef object __weakref__
-    cdef public object tape, dtype
+    cdef public object tape, dtype, claim
     cdef public Value held
     cdef public i64 size
     cdef public bint shared
 
-    @cython.locals(old=Value)
     cpdef assign(self, Value value)
 
 @cython.locals(cell=Cell)
@@ -45,3 +44,7 @@ cpdef Cell new_cell(tape, Value value)
 
 @cython.locals(value=Value)
 cpdef Value value_in(Cell cell)
+
+@cython.final
+cdef class Setting:
+    cdef readonly object device, options, outer, trace

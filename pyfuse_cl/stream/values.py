@@ -3,21 +3,29 @@
 from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any
-from weakref import ref
+import sys
 
 from pyfuse_cl.graph import DType, Options
 from pyfuse_cl.operation import Operation
+from pyfuse_cl.promotion import BOOL
 
 if TYPE_CHECKING:
+    from cython import cclass, no_gc
     from numpy.typing import NDArray
 
     from pyfuse_cl.caller import Line
-    from pyfuse_cl.runtime import Buffer
+    from pyfuse_cl.runtime import Buffer, Device
     from pyfuse_cl.stream.tape import Tape
+    from pyfuse_cl.stream.trace import Trace
+else:
+    from pyfuse_cl.native import cclass, no_gc
 
 _DEFAULTS = Options()
+_references = sys.getrefcount
 
 
+@no_gc
+@cclass
 class Value:
     """Pending while it has an operation. After that it has a buffer, an error, or no readers.
 
@@ -29,6 +37,7 @@ class Value:
         "age",
         "buffer",
         "checks",
+        "claim",
         "deferrals",
         "dtype",
         "error",
@@ -46,7 +55,7 @@ class Value:
         "options",
         "origin",
         "overwrites",
-        "owner",
+        "picked",
         "placed",
         "position",
         "size",
@@ -66,7 +75,7 @@ class Value:
     buffer: Buffer | None
     error: BaseException | None
     checks: tuple[Check, ...]
-    owner: Any  # called, it gives the cell that points to the value, or None
+    claim: object  # None, or an object that only it and the cell that points to it refer to
     overwrites: bool  # it replaced one of its inputs in a cell
     deferrals: int  # flushes that used it without storing it
     origin: str | Line  # what made a flush store it: a line is that of a read
@@ -76,6 +85,7 @@ class Value:
     number: Any  # its only element
     mirror: Mirror | None
     span: tuple[int, int, bool] | None  # bounds on its integers, and whether they all differ
+    picked: Any  # of a mask: a view of it, and where that is true
 
     # Notes of the flush that is under way. They mean nothing unless their stamp is that flush's.
     stamp: int
@@ -90,9 +100,9 @@ class Value:
 
     def is_live(self) -> bool:
         """Whether an array points to it, and would have to compute it."""
-        if self.owner is None or (self.number is not None and self.buffer is None):
+        if self.claim is None or (self.number is not None and self.buffer is None):
             return False
-        return self.owner() is not None
+        return _claimants(self) > _UNCLAIMED
 
     def store(self, buffer: Buffer | None) -> None:
         self.buffer, self.operation, self.inputs = buffer, None, ()
@@ -105,13 +115,28 @@ class Value:
 def new_value(size: int, dtype: DType, itemsize: int) -> Value:
     value: Value = Value.__new__(Value)
     value.size, value.dtype, value.itemsize, value.nbytes = size, dtype, itemsize, size * itemsize
-    value.operation = value.buffer = value.error = value.owner = None
-    value.number = value.mirror = value.span = None
+    value.operation = value.buffer = value.error = value.claim = None
+    value.number = value.mirror = value.span = value.picked = None
     value.inputs = value.offsets = value.checks = ()
     value.options, value.origin = _DEFAULTS, ""
     value.overwrites = value.exposed = value.stays = False
     value.deferrals = value.stamp = value.placed = 0
     return value
+
+
+def _claimants(value: Value) -> int:
+    """A weak reference to the cell would serve too, but cost a quarter of the time of recording."""
+    return _references(value.claim)
+
+
+def _claimants_with_no_cell() -> int:
+    """Whether the call itself holds a reference depends on how this was compiled."""
+    value = new_value(0, BOOL, 1)
+    value.claim = object()
+    return _claimants(value)
+
+
+_UNCLAIMED = _claimants_with_no_cell()
 
 
 class Mirror:
@@ -124,13 +149,16 @@ class Mirror:
         self.items: Any = host.data  # which gives and takes Python's numbers
 
 
+@no_gc
+@cclass
 class Cell:
     """Flat storage, shared by an array and its views. Made by `new_cell`."""
 
-    __slots__ = ("__weakref__", "dtype", "held", "shared", "size", "tape")
+    __slots__ = ("__weakref__", "claim", "dtype", "held", "shared", "size", "tape")
 
     tape: Tape
     held: Value | None  # None in a subclass that stands for another cell
+    claim: object
     size: int
     dtype: DType
     shared: bool  # whether code outside this package holds its buffer too
@@ -146,10 +174,8 @@ class Cell:
         return self
 
     def assign(self, value: Value) -> None:
-        value.owner = ref(self)
-        old, self.held = self.held, value
-        if old is not None:
-            old.owner = None
+        claim = value.claim = object()
+        self.held, self.claim = value, claim  # which ends the old value's
 
 
 def new_cell(tape: Tape, value: Value) -> Cell:
@@ -157,7 +183,7 @@ def new_cell(tape: Tape, value: Value) -> Cell:
     cell.tape, cell.held, cell.size, cell.dtype = tape, value, value.size, value.dtype
     cell.shared = False
     if value.number is None:
-        value.owner = ref(cell)
+        cell.claim = value.claim = object()
     return cell
 
 
@@ -175,3 +201,15 @@ class Check:
         self.flag: Cell | None = flag  # None once it has been read
         self.error = error
         self.failed = False
+
+
+class Setting:
+    """What applies to the ops that a thread records."""
+
+    __slots__ = ("device", "options", "outer", "trace")
+
+    def __init__(
+        self, device: Device | None, options: Options, outer: Setting | None, trace: Trace | None = None
+    ) -> None:
+        self.device, self.outer, self.trace = device, outer, trace
+        self.options = options  # a new object for each entry of a stream, which tells its ops apart

@@ -74,4 +74,4 @@ def _block(instruction: Instruction) -> int:
     alike = all(operand.dtype == instruction.dtype for operand in instruction.operands[1:])
     if instruction.op.name not in _ASSOCIATIVE or not alike or length <= LEAST_BLOCK:
         return 0
-    return max(LEAST_BLOCK, power_of_two_below(math.isqrt(length)))
+    return max(LEAST_BLOCK, 1 << (length.bit_length() - 1) // 2)

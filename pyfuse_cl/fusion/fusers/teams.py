@@ -60,9 +60,9 @@ def teams_across(rows: int, items: int, serial: bool, target: Target) -> Iterato
     if target.kind == "cpu":
         yield Teams(True, 1, 1, 1)
         # Short pieces let the next vector of columns find the same pages and lines in the caches.
-        splits = min(math.isqrt(items // LEAST_ITEMS_PER_SPLIT), MOST_SPLITS)
         if items >= 1024:
-            yield Teams(True, 1, 1, 1, splits)
+            splits = math.isqrt(power_of_two_below(items) // LEAST_ITEMS_PER_SPLIT)
+            yield Teams(True, 1, 1, 1, min(splits, MOST_SPLITS))
         return
     busy = target.compute_units * tuning.busy_items
     size = min(power_of_two_above(busy // rows), power_of_two_below(items // 4))

@@ -1,0 +1,1 @@
+# Compiled with no declarations, so that it stays an ordinary class.

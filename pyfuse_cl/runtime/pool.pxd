@@ -1,0 +1,1 @@
+# Compiled with no declarations, so that its classes stay ordinary ones.
