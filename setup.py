@@ -30,7 +30,10 @@ class OptionalBuild(build_ext):
         try:
             super().run()
         except (BaseError, CCompilerError) as error:
-            print(f"pyfuse_cl will record ops in plain Python, which is slower: {error}", file=sys.stderr)
+            print(
+                f"pyfuse_cl will record ops in plain Python, which is slower: {error}",
+                file=sys.stderr,
+            )
             self.extensions = []
             return
         folder = Path(self.get_ext_fullpath("pyfuse_cl.native")).parent

@@ -18,9 +18,12 @@ from pyfuse_cl.caller import Line, calling_line
 CounterName = Literal[
     "launches", "compiles", "searches", "host_calls", "bytes_to_device", "bytes_to_host"
 ]
-Activity = Literal["record", "read", "synchronize", "wait", "plan", "search", "compile", "host call"]
+Activity = Literal[
+    "record", "plan", "search", "compile", "launch", "read", "synchronize", "wait", "host call"
+]
 
 MOST_SPANS = 200_000
+LONGEST_RECORDING = 5e-4  # seconds before an op. A longer gap was spent in the program's own code.
 _MOST_UNREAD_TIMERS = 64
 
 
@@ -74,6 +77,7 @@ class Record:
         self.held_bytes = 0
         self.peak_bytes = 0
         self.opened = time.perf_counter()
+        self.closed: float | None = None
         self.dropped_spans = 0
         self._totals: defaultdict[tuple[Any, str], KernelTotals] = defaultdict(KernelTotals)
         self._lines: dict[tuple[Line, Activity], tuple[int, float]] = {}
@@ -89,6 +93,7 @@ class Record:
     def close(self) -> None:
         with _lock:
             open_records.remove(self)
+            self.closed = time.perf_counter()
 
     def add_command(self, timer: Timer, track: str, name: str, nbytes: int) -> None:
         self._unread.append((timer, track, name, nbytes, time.perf_counter()))
@@ -159,8 +164,15 @@ open_records: list[Record] = []
 # Re-entrant, because the garbage collector may free a buffer while the lock is held.
 _lock = threading.RLock()
 _private: ContextVar[Record | None] = ContextVar("private record", default=None)
-_charged_seconds: ContextVar[float] = ContextVar("charged seconds", default=0.0)
 _NOTHING = contextlib.nullcontext()
+
+
+class _Account(threading.local):
+    seconds = 0.0  # that the thread's activities have been charged
+    until = 0.0  # when it last recorded an op or ended an activity
+
+
+_account = _Account()
 
 
 def _listeners() -> Sequence[Record]:
@@ -192,7 +204,13 @@ def count(name: CounterName, amount: int = 1) -> None:
 
 
 def recorded() -> None:
-    pass
+    """Report an op. It is charged for the time since the one before, but not for this call."""
+    gap = time.perf_counter() - _account.until
+    line, seconds = calling_line(), gap if gap < LONGEST_RECORDING else 0.0
+    with _lock:
+        for record in _listeners():
+            record.add_to_line(line, "record", 1, seconds)
+    _account.until = time.perf_counter()
 
 
 def launched(label: str, bytes_moved: int, timer: Timer) -> None:
@@ -220,10 +238,7 @@ def memory_changed(change_in_bytes: int) -> None:
 
 def activity(what: Activity, amount: int = 1) -> AbstractContextManager[None]:
     """Around something that holds up the calling thread. The user's line is charged for it."""
-    if not open_records:
-        return _NOTHING
-    span = Span(None, threading.current_thread().name, what, 0, 0, line=calling_line())
-    return _charged(_listeners(), span, what, amount)
+    return _Charge(what, amount) if open_records else _NOTHING
 
 
 def transferring(device: Any, to_device: bool, nbytes: int) -> AbstractContextManager[None]:
@@ -254,16 +269,24 @@ def _timed(records: Sequence[Record], span: Span) -> Iterator[None]:
                 record.add_span(span)
 
 
-@contextlib.contextmanager
-def _charged(records: Sequence[Record], span: Span, what: Activity, amount: int) -> Iterator[None]:
-    """A read is not charged again for the search and the compiles inside it."""
-    start, before = time.perf_counter(), _charged_seconds.get()
-    try:
-        with _timed(records, span):
-            yield
-    finally:
-        whole, inner = time.perf_counter() - start, _charged_seconds.get() - before
-        _charged_seconds.set(before + whole)
+class _Charge:
+    """A read is not charged again for the planning, compiles and launches inside it."""
+
+    __slots__ = ("_amount", "_before", "_line", "_records", "_start", "_what")
+
+    def __init__(self, what: Activity, amount: int) -> None:
+        self._what: Activity = what
+        self._amount, self._records, self._line = amount, _listeners(), calling_line()
+
+    def __enter__(self) -> None:
+        self._start, self._before = time.perf_counter(), _account.seconds
+
+    def __exit__(self, *raised: object) -> None:
+        end, thread = time.perf_counter(), threading.current_thread().name
+        whole, inner = end - self._start, _account.seconds - self._before
+        span = Span(None, thread, self._what, self._start, end, 0, self._line)
         with _lock:
-            for record in records:
-                record.add_to_line(span.line, what, amount, whole - inner)
+            for record in self._records:
+                record.add_span(span)
+                record.add_to_line(self._line, self._what, self._amount, whole - inner)
+        _account.seconds, _account.until = self._before + whole, time.perf_counter()

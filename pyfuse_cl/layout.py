@@ -26,7 +26,7 @@ def dense(shape: Shape) -> Layout:
 
 
 def ordered_strides(shape: Shape, order: Sequence[int] | None) -> Shape:
-    """Those that fill storage with the axes nested as in `order`, outermost first, or in C order."""
+    """Those that fill storage with its axes nested in `order`, outermost first, or in C order."""
     strides = [0] * len(shape)
     step = 1
     for place in range(len(shape) - 1, -1, -1):
@@ -170,7 +170,9 @@ def visiting_order(shape: Shape, operands: list[Shape]) -> Shape | None:
     for axis in reversed(range(len(shape))):
         place = 0
         for position, other in enumerate(order):
-            votes = [abs(own[axis]) < abs(own[other]) for own in operands if own[axis] and own[other]]
+            votes = [
+                abs(own[axis]) < abs(own[other]) for own in operands if own[axis] and own[other]
+            ]
             if not all(votes):
                 break
             if votes:

@@ -185,7 +185,9 @@ class Operation:
                 own.kind, own.dtype, sources, own.dtypes, own.rank, own.op, own.fold, own.axes, 0
             )
             strides = (*self.strides[:operand], None, *self.strides[operand + 1 :])
-            twin = self._twins[operand] = operation_of(structure, self.shape, strides, (), self.size)
+            twin = self._twins[operand] = operation_of(
+                structure, self.shape, strides, (), self.size
+            )
         return twin
 
 
@@ -249,7 +251,7 @@ def operation_of(
 
 @lru_cache(maxsize=256)
 def flat_operation(kind: Kind, dtype: DType, size: int, source: DType | None = None) -> Operation:
-    """One over a run of `size` elements: a fill or a copy, if it is a map, or one with no operand."""
+    """One over `size` elements: a fill or a copy, if it is a map, or else with no operand."""
     if kind is not Kind.MAP:
         return operation_of(structure_of(kind, dtype, (), (), 1, None, None, (), 0), (size,), ())
     shape = () if size == 1 else (size,)

@@ -1,7 +1,7 @@
 """Runs seeded random programs against NumPy, each planned for a random target.
 
-Usage: python scripts/fuzz.py FIRST_SEED COUNT. It needs the `dev` extra. A failure prints its seed,
-which fixes the program, the target and the prices, and the program as a script.
+Usage: python scripts/fuzz.py FIRST_SEED COUNT [--loops]. It needs the `dev` extra. A failure prints
+its seed, which fixes the program, the target and the prices, and the program as a script.
 """
 
 import argparse
@@ -12,14 +12,17 @@ import sys
 import traceback
 import zlib
 from pathlib import Path
+from types import SimpleNamespace
 from unittest import mock
 
 sys.path[:0] = [str(Path(__file__).resolve().parents[1] / folder) for folder in (".", "tests")]
 
+import random_loops  # noqa: E402
 import random_programs  # noqa: E402
 import targets  # noqa: E402
 
 import pyfuse_cl as pf  # noqa: E402
+from pyfuse_cl.stream import tape_for  # noqa: E402
 
 
 def random_target(chance):
@@ -48,11 +51,10 @@ def arbitrary_prices(seed):
     return launches
 
 
-def check(seed, length=24):
-    """Runs one program. Two seeds in three ignore the cost model, to reach rare schedules."""
-    chance = random.Random(seed)
+@contextlib.contextmanager
+def random_conditions(seed, chance):
+    """A stream on a random target. Two seeds in three ignore costs, to reach rare schedules."""
     device = targets.impose(random_target(chance))
-    target = targets.target_of(device)
     with contextlib.ExitStack() as stack:
         stack.enter_context(targets.without_fallbacks())
         if seed % 3:
@@ -60,21 +62,58 @@ def check(seed, length=24):
         if chance.random() < 0.4:  # Small arrays are left pending, as large ones would be.
             stack.enter_context(mock.patch("pyfuse_cl.stream.selection.DEFERRED_FROM_BYTES", 16))
         if chance.random() < 0.2:  # A short program meets the limit on pending ops.
-            stack.enter_context(mock.patch("pyfuse_cl.stream.tape.PENDING_OPS", 5))
-            stack.enter_context(mock.patch("pyfuse_cl.stream.tape.MOST_PENDING_OPS", 10))
+            limit = chance.choice([5, 150])
+            stack.enter_context(mock.patch("pyfuse_cl.stream.tape.PENDING_OPS", limit))
+            tape_for(device).limit = limit
         stack.enter_context(pf.Stream(device))
         try:
-            random_programs.check(
-                seed,
-                length,
-                modes=chance.choices(["fused", "unreordered", "unfused"], [17, 2, 1]),
-                exact_division=target.exact_division,
-                float64=target.float64,
-                large=chance.random() < 0.25,
-                folding=chance.random() < 0.5,
-            )
+            yield device
         except AssertionError as failure:
-            failure.add_note(repr(target))
+            failure.add_note(repr(targets.target_of(device)))
+            raise
+
+
+def check(seed, length=24):
+    """Runs one program with no loops: as planned, and one time in three also interpreted."""
+    chance = random.Random(seed)
+    with random_conditions(seed, chance) as device:
+        target = targets.target_of(device)
+        modes = chance.choices(["fused", "unreordered", "unfused"], [17, 2, 1])
+        lines = random_programs.generate(
+            seed,
+            length,
+            exact_division=target.exact_division,
+            float64=target.float64,
+            large=chance.random() < 0.25,
+            folding=chance.random() < 0.5,
+        )
+        run(seed, lines, device, "planned", modes)
+        if chance.random() < 1 / 3:
+            run(seed, lines, device, "interpreted")
+
+
+def check_loops(seed, length=3):
+    """Runs one program of loops in every way, and then again from the plans that it stored."""
+    with random_conditions(seed, random.Random(seed)) as device:
+        lines = random_loops.generate(seed, length, targets.target_of(device).float64)
+        for way in ("interpreted", "unearned"):
+            run(seed, lines, device, way)
+        with mock.patch("pyfuse_cl.stream.cutting.TINY_RUN_OPS", 10**9):
+            disk = {}
+            run(seed, lines, device, "planned", disk=disk)
+            with pf.profile() as again:
+                run(seed, lines, device, "planned", disk=disk)
+            assert not again.searches, f"seed {seed} did not find its stored plans"
+        run(seed, lines, device, "earned")
+
+
+def run(seed, lines, device, way, modes=("fused",), disk=None):
+    stand_in = None if disk is None else SimpleNamespace(get=disk.get, put=disk.__setitem__)
+    with targets.running(device, way, stand_in):
+        try:
+            random_programs.check_lines(seed, lines, modes)
+        except AssertionError as failure:
+            failure.add_note(f"The way of running was {way!r}.")
             raise
 
 
@@ -82,12 +121,13 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("first", type=int)
     parser.add_argument("count", type=int)
-    parser.add_argument("--length", type=int, default=24, help="lines in each program")
+    parser.add_argument("--loops", action="store_true", help="draw programs of loops")
+    parser.add_argument("--length", type=int, help="lines in each program, or in each loop")
     arguments = parser.parse_args()
     failed = []
     for done, seed in enumerate(range(arguments.first, arguments.first + arguments.count), 1):
         try:
-            check(seed, arguments.length)
+            (check_loops if arguments.loops else check)(seed, *filter(None, [arguments.length]))
         except AssertionError:
             failed.append(seed)
             traceback.print_exc()

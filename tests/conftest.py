@@ -8,13 +8,22 @@ import shutil
 import tempfile
 
 import pytest
+import targets
 
 import pyfuse_cl as pf
 from pyfuse_cl.runtime import LoopLimitError, find_device, queue_of, with_target
 
 
+def pytest_addoption(parser):
+    parser.addoption("--way", choices=targets.WAYS, default="planned", help="how ops are run")
+
+
 def pytest_configure(config):
-    """Keep the user's cache clean. Workers and child processes inherit the same folder."""
+    # A suite would soon spend the allowance for planning, and go on to test only the interpreter.
+    stack = contextlib.ExitStack()
+    stack.enter_context(targets.by_default(config.getoption("--way")))
+    config.add_cleanup(stack.close)
+    # Keep the user's cache clean. Workers and child processes inherit the same folder.
     if not os.environ.get("PYFUSE_CACHE_DIR"):
         folder = os.environ["PYFUSE_CACHE_DIR"] = tempfile.mkdtemp(prefix="pyfuse_cl-tests-")
         config.add_cleanup(lambda: shutil.rmtree(folder, ignore_errors=True))

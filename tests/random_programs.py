@@ -10,6 +10,7 @@ To fuzz beyond the test suite: `python scripts/fuzz.py FIRST_SEED COUNT`.
 import inspect
 import math
 import random
+import textwrap
 import warnings
 
 import numpy as np
@@ -38,7 +39,8 @@ def results(program, xp):
 
     if xp is np:
         # NumPy's own assignment misses some overlaps of one-dimensional views.
-        program(np, read, flush=lambda *arrays: None, source=np.copy)
+        with np.errstate(all="ignore"):
+            program(np, read, flush=lambda *arrays: None, source=np.copy)
     else:
         program(pf, read, flush=pf.flush, source=lambda x: x)
     return seen
@@ -59,15 +61,18 @@ def compare(program, **options):
 
 def script(lines, **options):
     """A file that runs `lines` in a stream with these options, and compares with NumPy."""
-    program = "def program(xp, read, flush, source):\n" + "".join(f"    {x}\n" for x in lines)
+    program = "def program(xp, read, flush, source):\n" + textwrap.indent("\n".join(lines), "    ")
     helpers = map(inspect.getsource, (data, results, compare))
     imports = "import numpy as np\n\nimport pyfuse_cl as pf\n"
-    return "\n\n".join([imports, *helpers, program, f"compare(program, **{options})\n"])
+    return "\n\n".join([imports, *helpers, program + "\n", f"compare(program, **{options})\n"])
 
 
 def check(seed, length=20, modes=tuple(MODES), **generator_options):
     """Runs one program on the current device in each mode. A failure shows its source."""
-    lines = generate(seed, length, **generator_options)
+    check_lines(seed, generate(seed, length, **generator_options), modes)
+
+
+def check_lines(seed, lines, modes=("fused",)):
     for mode in modes:
         text = script(lines, **MODES[mode])
         try:

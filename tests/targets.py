@@ -3,6 +3,7 @@
 import contextlib
 import dataclasses
 import functools
+import math
 import os
 import subprocess
 import sys
@@ -12,10 +13,11 @@ from unittest import mock
 
 import pytest
 
+from pyfuse_cl import events
 from pyfuse_cl.fusion import fusers
 from pyfuse_cl.fusion.tuning import tuning_for
 from pyfuse_cl.runtime import driver_of, find_device, with_target
-from pyfuse_cl.stream import executables, plans, tape_for
+from pyfuse_cl.stream import dispatch, planning, plans, repertoire, tape_for
 from pyfuse_cl.target import Target
 
 ROOT = Path(__file__).parent.parent
@@ -77,15 +79,56 @@ def schedules_of(plan):
 
 
 @contextlib.contextmanager
-def forgetting_plans(device):
+def forgetting_plans(device, disk=None):
     """Plans made before the block are not used in it, nor those made in it afterwards."""
     tape = tape_for(device)
+    kept, fresh = tape.dispatcher, planning.Planning(tape.queue, disk)
     fusers.fuse.cache_clear()
+    tape.dispatcher = dispatch.Dispatcher(tape.queue, tape.selector, fresh)
     try:
-        with mock.patch.object(tape, "executables", executables.Executables(tape.queue)):
-            yield
+        yield tape.dispatcher
     finally:
+        tape.dispatcher = kept
         fusers.fuse.cache_clear()
+
+
+def _allowances(*seconds):
+    return dict(zip(("ALLOWANCE", "OVERDRAFT", "FAMILY_ALLOWANCE"), seconds, strict=True))
+
+
+WAYS = {
+    "earned": _allowances(planning.ALLOWANCE, planning.OVERDRAFT, planning.FAMILY_ALLOWANCE),
+    "planned": _allowances(math.inf, 0, math.inf),  # all but long runs of tiny ops
+    "unearned": _allowances(0, 0, 0),  # only what has no other way is planned
+    "interpreted": _allowances(0, 0, 0),  # every op that can be, whatever it costs
+}
+"""The ways in which ops run. Users get the first, which mixes the others."""
+
+
+@contextlib.contextmanager
+def by_default(way):
+    """Applies to the devices that are first used, or that forget their plans, in the block."""
+    with contextlib.ExitStack() as stack:
+        stack.enter_context(mock.patch.multiple(planning, **WAYS[way]))
+        small = 1e30 if way == "interpreted" else _SMALL_WINDOW
+        stack.enter_context(mock.patch.object(dispatch, "SMALL_WINDOW", small))
+        if way in ("unearned", "interpreted"):  # Cases that may be wanted later take long to build.
+            stack.enter_context(mock.patch.multiple(repertoire, MOST_CASES=24, _ROUNDS=()))
+        yield
+
+
+_SMALL_WINDOW = dispatch.SMALL_WINDOW
+
+
+@contextlib.contextmanager
+def running(device, way, disk=None):
+    """A device with no plans yet, on which ops run in one of the `WAYS`."""
+    with by_default(way), forgetting_plans(device, disk) as dispatcher:
+        yield dispatcher
+
+
+def interpreted_launches(profile):
+    return profile.kernels.get("interpreted", events.KernelTotals()).launches
 
 
 @contextlib.contextmanager

@@ -48,3 +48,8 @@ def test_one_program_at_many_offsets_never_meets_a_plan_that_does_not_fit(device
         pf.flush(*results)
         for got, wanted in zip(results, run(np, starts), strict=True):
             np.testing.assert_array_equal(np.asarray(got), wanted, str(starts))
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_random_loops_match_numpy_on_every_way_of_running(seed):
+    fuzz.check_loops(seed)

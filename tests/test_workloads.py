@@ -65,7 +65,7 @@ def test_a_workload_is_right_within_its_launches_and_then_steady(device, name, o
 def placeholder(shape, dtype):
     """An array that counts as stored, with no memory behind it."""
     x = pf.empty(shape, dtype=dtype)
-    x._cell.value.instruction = None
+    x._cell.value.operation = None
     return x
 
 

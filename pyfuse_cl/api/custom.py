@@ -15,7 +15,14 @@ from pyfuse_cl.codegen.launch import Source
 from pyfuse_cl.errors import BuildError
 from pyfuse_cl.handle import Array, storage
 from pyfuse_cl.handle.elementwise import broadcast_together
-from pyfuse_cl.handle.form import CACHE_SIZE, Form, Recipe, dense_form, pointwise_recipe, result_role
+from pyfuse_cl.handle.form import (
+    CACHE_SIZE,
+    Form,
+    Recipe,
+    dense_form,
+    pointwise_recipe,
+    result_role,
+)
 from pyfuse_cl.handle.transfer import as_array, as_operand
 from pyfuse_cl.ops import Op, custom_op
 from pyfuse_cl.promotion import (

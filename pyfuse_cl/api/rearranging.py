@@ -95,7 +95,9 @@ def resize(a: ArrayLike, new_shape: Integers) -> Array:
 
 
 def read_only_view(x: Array, layout: Layout) -> Array:
-    return storage.view_as(x, form_of(x.dtype, layout, x._form.float64, Role.READ_ONLY), layout.offset)
+    return storage.view_as(
+        x, form_of(x.dtype, layout, x._form.float64, Role.READ_ONLY), layout.offset
+    )
 
 
 def diagonal(a: ArrayLike, offset: int = 0, axis1: int = 0, axis2: int = 1) -> Array:

@@ -75,7 +75,9 @@ def blueprint_of(
 ) -> Blueprint:
     """`facts` are those of the symbols in the plan's window, if it has any."""
     window = plan.window
-    uses = ((n, k) for n, node in enumerate(window) for k, x in enumerate(node.inputs) if x == SCALAR)
+    uses = (
+        (n, k) for n, node in enumerate(window) for k, x in enumerate(node.inputs) if x == SCALAR
+    )
     scalar_slots = {use: slot for slot, use in enumerate(uses)}
     sources: dict[tuple[str, str, bool], int] = {}
     table: list[int] = []

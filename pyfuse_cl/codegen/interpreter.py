@@ -7,8 +7,8 @@ Its code is 32-bit words. Each step of it computes one result at every point of 
     VECTORS            on a CPU, whether the innermost strides allow vectors
     SLOTS              a byte each for the buffers of the result and of operands a, b and c
     OFFSETS            into those four buffers, in elements
-    EXTRAS             for a reduction, its terms and the steps of a and b between them; for a gather
-                       or a scatter, the extent and stride of the axes that b and c select from
+    EXTRAS             for a reduction, its terms and the steps of a and b between them; for a
+                       gather or a scatter, the extent and stride of the axes that b and c index
     LOOPS              from the innermost out, an extent and the four strides
 
 A scalar is an operand in buffer 0, which is the code itself.
@@ -81,7 +81,9 @@ class _Hooks:
         return self.case.op is not None and self.case.op.cost >= DEAR_COST
 
     def type(self, operand: int | None = None, width: int = 1) -> str:
-        return register_type(self.case.dtype if operand is None else self.case.dtypes[operand], width)
+        return register_type(
+            self.case.dtype if operand is None else self.case.dtypes[operand], width
+        )
 
     def read(self, operand: int, address: str, width: int = 1) -> str:
         source, dtype = self.case.sources[operand], self.case.dtypes[operand]

@@ -210,7 +210,12 @@ class _Arguments:
         if tail := -struct.calcsize(f"={codes}") % 8:
             fields.append(Parameter("char", f"tail[{tail}]"))
         ordered = tuple(scalar for _, scalar in scalars)
-        return fields, tuple(value for _, value in sizes), ordered, (size_format, f"={codes}{tail}x")
+        return (
+            fields,
+            tuple(value for _, value in sizes),
+            ordered,
+            (size_format, f"={codes}{tail}x"),
+        )
 
 
 def named(text: str, stem: str = "fused") -> Source:

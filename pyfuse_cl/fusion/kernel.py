@@ -101,7 +101,9 @@ class Kernel:
         return list(found)
 
     def indices(self) -> Iterator[Index]:
-        yield from (e.index for e in self.expressions if e.index.terms or not is_zero(e.index.offset))
+        yield from (
+            e.index for e in self.expressions if e.index.terms or not is_zero(e.index.offset)
+        )
         yield from (store.address for store in self.stores)
         yield from (division.index for division in self._divisions())
 
@@ -122,7 +124,9 @@ class Kernel:
         """A part of an array has an offset even if that is zero, since the next may start later."""
         if not is_zero(index.offset):
             return True
-        return node is not None and estimate(index.bounds()[1]) + 1 < estimate(self.window[node].size)
+        return node is not None and estimate(index.bounds()[1]) + 1 < estimate(
+            self.window[node].size
+        )
 
     @cached_property
     def unrolled_extents(self) -> set[int]:

@@ -18,6 +18,11 @@ class Partition(NamedTuple):
     blocks: Sequence[Block]
     in_place: Sequence[int]
 
+    @property
+    def text(self) -> str:
+        """The same in every process."""
+        return repr(([(ops, sorted(stored)) for ops, stored in self.blocks], self.in_place))
+
 
 def _partition(parts: Sequence[Part]) -> Partition:
     return Partition([p.block for p in parts], [len(p.schedule.kernel.bases) for p in parts])

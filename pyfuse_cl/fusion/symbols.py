@@ -5,8 +5,8 @@ numbers. The planner computes with symbols as it does with ints, and each test t
 is noted in `Facts`. Wherever those facts hold again it would do just the same, so the plan holds
 too, and its sizes are the symbols' formulas.
 
-A `Symbol` is no subclass of int, so nothing can use its value unnoticed. There are three exceptions.
-A float made from it is an estimate. `estimate` gives the value for use in one. And a dict takes
+A `Symbol` is no subclass of int, so nothing can use its value unnoticed, with three exceptions. A
+float made from it is an estimate. `estimate` gives the value for use in one. And a dict takes
 symbols with different values for different keys with no test, so it may only serve to share work.
 """
 
@@ -300,10 +300,11 @@ def estimate(number: Any) -> int:
 
 def least(first: Any, second: Any) -> int:
     """`min`, with no need for the same one to be the lesser next time."""
+    lesser: int
     for symbol in (first, second):
         if type(symbol) is Symbol and type(first - second) is Symbol:
             value = min(estimate(first), estimate(second))
-            lesser: int = symbol.facts.atom(value, Code.LEAST, *map(_polynomial, (first, second)))
+            lesser = symbol.facts.atom(value, Code.LEAST, *map(_polynomial, (first, second)))
             return lesser
     lesser = first if estimate(first) <= estimate(second) else second
     return lesser

@@ -11,7 +11,16 @@ from pyfuse_cl.graph import Kind
 from pyfuse_cl.handle import elementwise, pairs, storage, transfer
 from pyfuse_cl.handle.array import Array
 from pyfuse_cl.handle.elementwise import Call, binary
-from pyfuse_cl.handle.form import CACHE_SIZE, READ_ONLY, SCALAR, Form, operation_over, recall, remember, view_form
+from pyfuse_cl.handle.form import (
+    CACHE_SIZE,
+    READ_ONLY,
+    SCALAR,
+    Form,
+    operation_over,
+    recall,
+    remember,
+    view_form,
+)
 from pyfuse_cl.layout import Shape, broadcast, flipped, nesting_of, stretched
 from pyfuse_cl.operation import Operation
 from pyfuse_cl.ops import OPS
@@ -36,7 +45,9 @@ def _fitted(source: Form, shape: Shape) -> Form:
     dropped = 0
     while len(source.shape) - dropped > len(shape) and source.shape[dropped] == 1:
         dropped += 1
-    return view_form(source, source.shape[dropped:], source.strides[dropped:]) if dropped else source
+    return (
+        view_form(source, source.shape[dropped:], source.strides[dropped:]) if dropped else source
+    )
 
 
 def _assignment(destination: Form, cell_size: int, source: Form | None) -> Operation | None:
@@ -62,7 +73,9 @@ def _new_assignment(destination: Form, cell_size: int, source: Form | None) -> O
     if destination.size == cell_size:
         return operation_over(Kind.MAP, dtype, shape, order, (source,), (dtype,))
     operands, dtypes = (destination, source), (dtype, dtype)
-    return operation_over(Kind.UPDATE, dtype, shape, order, operands, dtypes, None, None, (), (), cell_size)
+    return operation_over(
+        Kind.UPDATE, dtype, shape, order, operands, dtypes, None, None, (), (), cell_size
+    )
 
 
 def assign(destination: Array, value: Any) -> None:
@@ -72,11 +85,14 @@ def assign(destination: Array, value: Any) -> None:
         pairs.assign(destination, value)
         return
     operation: Operation | None
+    source: Any
     if type(value) is not Array and type(value) in SCALAR_TYPES:
         operation = _assignment(form, cell.size, None)
         source, offset = cast_scalar(value, form.dtype), 0
     else:
-        x: Array = value if type(value) is Array else transfer.from_host(cell.tape, value, form.dtype)
+        x: Array = (
+            value if type(value) is Array else transfer.from_host(cell.tape, value, form.dtype)
+        )
         if x._form.is_complex:
             x = storage.cast(x, form.dtype)  # refuses to drop an imaginary part
         operation = _assignment(form, cell.size, x._form)
@@ -104,7 +120,9 @@ def _assign_forwards(destination: Array, x: Array) -> None:
 
 def _check_result(name: str, destination: Form, result: Form) -> None:
     _check_writable(destination)
-    if result.dtype is not destination.dtype and not np.can_cast(result.dtype, destination.dtype, "same_kind"):
+    if result.dtype is not destination.dtype and not np.can_cast(
+        result.dtype, destination.dtype, "same_kind"
+    ):
         raise TypeError(
             f"Cannot cast the output of '{name}' from {result.dtype} to {destination.dtype} "
             "with casting rule 'same_kind'"
@@ -132,7 +150,9 @@ def _whole_update(name: str, destination: Form, other: Any) -> Call | None:
         return None
     shape, operands = destination.shape, (destination, other if type(other) is Form else None)
     order = nesting_of(shape, destination.strides)
-    operation = operation_over(Kind.MAP, destination.dtype, shape, order, operands, call.dtypes, OPS[name])
+    operation = operation_over(
+        Kind.MAP, destination.dtype, shape, order, operands, call.dtypes, OPS[name]
+    )
     return Call(operation, destination, call.dtypes, True, call.lowest, call.highest)
 
 
@@ -155,7 +175,7 @@ def in_place(name: str, x: Array, other: Any) -> Array:
     return finish_in_place(name, x, binary(name, x, other, True))
 
 
-def finish_in_place(name: str, x: Array, result: Any) -> Any:
+def finish_in_place(name: str, x: Array, result: Array) -> Array:
     """Ends an in-place operator whose `result` has been recorded as a new array."""
     if result is NotImplemented or x._form.role is SCALAR:
         return result

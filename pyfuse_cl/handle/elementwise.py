@@ -23,7 +23,14 @@ from pyfuse_cl.handle.form import (
     remember,
     result_role,
 )
-from pyfuse_cl.layout import Shape, broadcast_shapes, nesting_of, storage_order, stretched, visiting_order
+from pyfuse_cl.layout import (
+    Shape,
+    broadcast_shapes,
+    nesting_of,
+    storage_order,
+    stretched,
+    visiting_order,
+)
 from pyfuse_cl.operation import Operation, flat_operation
 from pyfuse_cl.ops import OPS
 from pyfuse_cl.promotion import (
@@ -86,7 +93,9 @@ def _typing(name: str, float64: bool, *operands: Any) -> tuple[Any, ...]:
     is_complex = any([np.dtype(kind).kind == "c" for kind in kinds])
     if is_complex:
         complex_elementwise.check_defined(name)
-    direct = not (is_complex or _mixes_signs(name, dtypes) or (name == "pow" and result.kind == "i"))
+    direct = not (
+        is_complex or _mixes_signs(name, dtypes) or (name == "pow" and result.kind == "i")
+    )
     lowest, highest = INTEGER_RANGES[INT64]
     for operand, kind, dtype in zip(operands, kinds, dtypes, strict=True):
         if operand is int:
@@ -128,7 +137,9 @@ def resolve(name: str, *operands: Any) -> Call:
             kinds.append(operand)
     dtypes, result, direct, lowest, highest, is_complex = _typing(name, float64, *kinds)
     shape, order = broadcast_together(forms)
-    form = dense_form(result, shape, order, float64, ARRAY if name == "where" else result_role(shape))
+    form = dense_form(
+        result, shape, order, float64, ARRAY if name == "where" else result_role(shape)
+    )
     if is_complex:
         call = Call(flat_operation(Kind.EMPTY, BOOL, 0), form, dtypes, False, 0, 0)
         call.is_complex = True
@@ -184,16 +195,18 @@ def _number(x: Array) -> Any:
     return None if value is None else value.number
 
 
-def unary(name: str, operand: Any) -> Any:
+def unary(name: str, operand: Any) -> Array:
     if type(operand) is Array:
         x: Array = operand
         call = _call(name, x._form, None)
         if call.direct:
-            return wrap(record(x._cell.tape, call.operation, (x._cell,), (x._offset,)), call.form, 0)
+            return wrap(
+                record(x._cell.tape, call.operation, (x._cell,), (x._offset,)), call.form, 0
+            )
     return apply(name, operand)
 
 
-def binary(name: str, left: Any, right: Any, defer: bool = False) -> Any:
+def binary(name: str, left: Any, right: Any, defer: bool = False) -> Array:
     """With `defer`, gives `NotImplemented` for a foreign operand, as an operator must."""
     x: Array
     y: Array
@@ -217,7 +230,9 @@ def binary(name: str, left: Any, right: Any, defer: bool = False) -> Any:
                 if call.is_scalar and (known := _of_known(x, call, _number(x), right)) is not None:
                     return known
                 offsets = (x._offset, 0) if x._offset else _AT_START
-                return wrap(record(x._cell.tape, call.operation, (x._cell, right), offsets), call.form, 0)
+                return wrap(
+                    record(x._cell.tape, call.operation, (x._cell, right), offsets), call.form, 0
+                )
     elif type(right) is Array and (kind := type(left)) in _SCALARS_FIRST:
         y = right
         call = _call(name, y._form, _SCALARS_FIRST[kind])
@@ -225,9 +240,11 @@ def binary(name: str, left: Any, right: Any, defer: bool = False) -> Any:
             if call.is_scalar and (known := _of_known(y, call, left, _number(y))) is not None:
                 return known
             offsets = (0, y._offset) if y._offset else _AT_START
-            return wrap(record(y._cell.tape, call.operation, (left, y._cell), offsets), call.form, 0)
+            return wrap(
+                record(y._cell.tape, call.operation, (left, y._cell), offsets), call.form, 0
+            )
     if defer and (is_foreign(left) or is_foreign(right)):
-        return NotImplemented
+        return NotImplemented  # type: ignore[no-any-return]
     return apply(name, left, right)
 
 
@@ -259,7 +276,9 @@ def apply(name: str, *given: object) -> Array:
         return storage.fill(tape, outcome, BOOL, form.shape, storage_order(form.layout), form.role)
 
     pairs_of = zip(operands, call.dtypes, strict=True)
-    result = storage.emit(tape, call, tuple([x if type(x) is Array else cast_scalar(x, d) for x, d in pairs_of]))
+    result = storage.emit(
+        tape, call, tuple([x if type(x) is Array else cast_scalar(x, d) for x, d in pairs_of])
+    )
     if name == "pow" and form.size and form.dtype.kind == "i":
         _refuse_negative_exponent(result, operands[1])
     return result
@@ -305,7 +324,7 @@ def simple_power(base: Form, exponent: Any) -> str | None:
     return "square" if kind is int and exponent == 2 and base.dtype is not BOOL else None
 
 
-def power(base: Any, exponent: Any, defer: bool = False) -> Any:
+def power(base: Any, exponent: Any, defer: bool = False) -> Array:
     if type(base) is Array:
         name = simple_power(base._form, exponent)
         if name is not None:

@@ -10,6 +10,7 @@ import enum
 import sys
 from collections.abc import Sequence
 from functools import lru_cache
+from typing import Any
 
 from pyfuse_cl.graph import Indexed, Kind
 from pyfuse_cl.layout import Layout, Shape, is_dense, ordered_strides, storage_order, stretched
@@ -36,7 +37,18 @@ ARRAY, READ_ONLY, SCALAR = Role.ARRAY, Role.READ_ONLY, Role.SCALAR
 class Form:
     """Made by `strided_form`."""
 
-    __slots__ = ("_layout", "dtype", "float64", "is_complex", "longest", "memo", "role", "shape", "size", "strides")
+    __slots__ = (
+        "_layout",
+        "dtype",
+        "float64",
+        "is_complex",
+        "longest",
+        "memo",
+        "role",
+        "shape",
+        "size",
+        "strides",
+    )
 
     dtype: DType
     shape: Shape
@@ -173,7 +185,9 @@ def operation_over(
         sources.append(form.dtype)
         strides.append(own if order is None else tuple([own[axis] for axis in order]))
     visited = shape if order is None else tuple([shape[axis] for axis in order])
-    structure = structure_of(kind, dtype, tuple(sources), dtypes, len(shape), op, fold, axes, len(indexed))
+    structure = structure_of(
+        kind, dtype, tuple(sources), dtypes, len(shape), op, fold, axes, len(indexed)
+    )
     return operation_of(structure, visited, tuple(strides), indexed, base_size)
 
 

@@ -13,7 +13,15 @@ from pyfuse_cl.graph import Indexed, Kind
 from pyfuse_cl.handle import pairs, storage
 from pyfuse_cl.handle.array import Array
 from pyfuse_cl.handle.elementwise import binary, fail_where
-from pyfuse_cl.handle.form import CACHE_SIZE, Form, Recipe, Role, dense_form, operation_over, view_form
+from pyfuse_cl.handle.form import (
+    CACHE_SIZE,
+    Form,
+    Recipe,
+    Role,
+    dense_form,
+    operation_over,
+    view_form,
+)
 from pyfuse_cl.handle.transfer import from_host, host_layout
 from pyfuse_cl.layout import Layout, Shape, broadcast_shapes
 from pyfuse_cl.promotion import INT32, INT64
@@ -129,10 +137,14 @@ def selected_axes(x: Array, axes: Iterable[int]) -> tuple[Indexed, ...]:
 
 
 @lru_cache(maxsize=CACHE_SIZE)
-def _recipe(source: Form, indexed: tuple[Indexed, ...], order: Shape, role: Role, *indices: Form) -> Recipe:
+def _recipe(
+    source: Form, indexed: tuple[Indexed, ...], order: Shape, role: Role, *indices: Form
+) -> Recipe:
     kind, dtype, shape = Kind.GATHER if indices else Kind.MAP, source.dtype, source.shape
     dtypes = (dtype, *[INT64] * len(indices))
-    operation = operation_over(kind, dtype, shape, order, (source, *indices), dtypes, indexed=indexed)
+    operation = operation_over(
+        kind, dtype, shape, order, (source, *indices), dtypes, indexed=indexed
+    )
     return Recipe(operation, dense_form(dtype, shape, order, source.float64, role))
 
 

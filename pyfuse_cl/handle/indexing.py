@@ -191,4 +191,8 @@ def _check_mask(mask: IndexArray, shape: Shape) -> None:
 
 def _mask_positions(mask: IndexArray, shape: Shape) -> Sequence[IndexArray]:
     _check_mask(mask, shape)
-    return routines.shared_positions(mask) if isinstance(mask, Array) else np.nonzero(np.atleast_1d(mask))
+    return (
+        routines.shared_positions(mask)
+        if isinstance(mask, Array)
+        else np.nonzero(np.atleast_1d(mask))
+    )

@@ -44,7 +44,9 @@ def _folding(
     """Folds `axes` of `shape`, visited in `order`, in `dtype` and into an array of `form`."""
     if 0 in shape:
         if fold not in _IDENTITIES and 0 in [shape[axis] for axis in axes]:
-            raise ValueError(f"zero-size array to reduction operation {fold}, which has no identity")
+            raise ValueError(
+                f"zero-size array to reduction operation {fold}, which has no identity"
+            )
         return empty_recipe(form)
     visit = range(len(shape)) if order is None else order
     folded = tuple([position for position in range(len(shape)) if visit[position] in axes])
@@ -52,13 +54,18 @@ def _folding(
         operands = tuple([view_form(own, (*own.shape, 1), (*own.strides, 0)) for own in operands])
         shape, order, folded = (*shape, 1), (*visit, len(shape)), (len(shape),)
     dtypes = (dtype,) * len(operands)
-    return Recipe(operation_over(_REDUCE, form.dtype, shape, order, operands, dtypes, None, fold, folded), form)
+    return Recipe(
+        operation_over(_REDUCE, form.dtype, shape, order, operands, dtypes, None, fold, folded),
+        form,
+    )
 
 
 def _run(fold: str, recipe: Recipe, x: Array, y: Array | None) -> Array:
     tape, form = x._cell.tape, recipe.form
     if recipe.operation.structure.unwritten:
-        return wrap(storage.fill(tape, _IDENTITIES.get(fold, 0), form.dtype, (form.size,))._cell, form, 0)
+        return wrap(
+            storage.fill(tape, _IDENTITIES.get(fold, 0), form.dtype, (form.size,))._cell, form, 0
+        )
     if y is None:
         return wrap(record(tape, recipe.operation, (x._cell,), (x._offset,)), form, 0)
     return wrap(record(tape, recipe.operation, (x._cell, y._cell), (x._offset, y._offset)), form, 0)
@@ -85,7 +92,9 @@ def _reduction(fold: str, source: Form, axis: Axes, dtype: DType, keepdims: bool
     if not keepdims:
         left = tuple([left[own] for own in range(ndim) if own not in axes])
         strides = tuple([strides[own] for own in range(ndim) if own not in axes])
-    form = strided_form(INT64 if finds_position else dtype, left, strides, source.float64, result_role(left))
+    form = strided_form(
+        INT64 if finds_position else dtype, left, strides, source.float64, result_role(left)
+    )
     return _folding(fold, (source,), dtype, shape, order, axes, form)
 
 
@@ -114,7 +123,9 @@ def _scan_recipe(fold: str, source: Form, axis: int, dtype: DType) -> Recipe:
     if not form.size:
         return empty_recipe(form)
     axes = (axis if order is None else order.index(axis),)
-    return Recipe(operation_over(Kind.SCAN, dtype, shape, order, (source,), (dtype,), None, fold, axes), form)
+    return Recipe(
+        operation_over(Kind.SCAN, dtype, shape, order, (source,), (dtype,), None, fold, axes), form
+    )
 
 
 def scan(fold: str, x: Array, axis: int, dtype: DType) -> Array:
@@ -127,13 +138,17 @@ def scan(fold: str, x: Array, axis: int, dtype: DType) -> Array:
 def _spread(form: Form, axes: Sequence[int | None]) -> Form:
     """`form` with `axes` in that order, and a new axis of extent 1 for each None."""
     shape = tuple([1 if axis is None else form.shape[axis] for axis in axes])
-    return view_form(form, shape, tuple([0 if axis is None else form.strides[axis] for axis in axes]))
+    return view_form(
+        form, shape, tuple([0 if axis is None else form.strides[axis] for axis in axes])
+    )
 
 
 _product_dtype = lru_cache(maxsize=256)(common_dtype)
 
 
-def _contraction(left: Form, right: Form, batch: int, summed: int, scalar: bool) -> tuple[Recipe, DType]:
+def _contraction(
+    left: Form, right: Form, batch: int, summed: int, scalar: bool
+) -> tuple[Recipe, DType]:
     """Multiplies two forms, and sums their last `summed` axes. The first `batch` are a stack."""
     dtype = _product_dtype((left.dtype, right.dtype), left.float64)
     carried = accumulator_dtype(dtype)
@@ -144,7 +159,9 @@ def _contraction(left: Form, right: Form, batch: int, summed: int, scalar: bool)
     order = order and (*order, *range(batch, len(shape)))
     role = result_role(shape[:kept]) if scalar else ARRAY
     form = dense_form(carried, shape[:kept], order and order[:kept], left.float64, role)
-    return _folding("sum", (left, right), carried, shape, order, tuple(range(kept, len(shape))), form), dtype
+    return _folding(
+        "sum", (left, right), carried, shape, order, tuple(range(kept, len(shape))), form
+    ), dtype
 
 
 def _check_summed(name: str, left: Form, right: Form, left_axis: int, right_axis: int) -> None:
@@ -180,7 +197,10 @@ def _matmul(left: Form, right: Form) -> tuple[Recipe, DType]:
     if right_ndim > 1:
         left_axes.append(None)
         right_axes.append(right_ndim - 1)
-    left, right = _spread(left, [*left_axes, left_summed]), _spread(right, [*right_axes, right_summed])
+    left, right = (
+        _spread(left, [*left_axes, left_summed]),
+        _spread(right, [*right_axes, right_summed]),
+    )
     return _contraction(left, right, batch, 1, True)
 
 

@@ -8,7 +8,15 @@ from functools import lru_cache
 from pyfuse_cl.graph import Indexed, Kind
 from pyfuse_cl.handle import elementwise, gather, pairs, reduction, storage
 from pyfuse_cl.handle.array import Array
-from pyfuse_cl.handle.form import CACHE_SIZE, Form, Recipe, Role, dense_form, empty_recipe, operation_over
+from pyfuse_cl.handle.form import (
+    CACHE_SIZE,
+    Form,
+    Recipe,
+    Role,
+    dense_form,
+    empty_recipe,
+    operation_over,
+)
 from pyfuse_cl.layout import Layout, broadcast
 from pyfuse_cl.promotion import INT64, DType
 from pyfuse_cl.stream.context import current
@@ -25,13 +33,17 @@ def _sort_recipe(kind: Kind, source: Form, axis: int, descending: bool) -> Recip
     if not form.size:
         return empty_recipe(form)
     direction = "descending" if descending else "ascending"
-    return Recipe(operation_over(kind, dtype, shape, order, (source,), (source.dtype,), fold=direction), form)
+    return Recipe(
+        operation_over(kind, dtype, shape, order, (source,), (source.dtype,), fold=direction), form
+    )
 
 
 @lru_cache(maxsize=CACHE_SIZE)
 def _tally_recipe(kind: Kind, dtype: DType, results: int, *operands: Form) -> Recipe:
     dtypes, indexed = tuple(own.dtype for own in operands), (Indexed(results, 1),)
-    operation = operation_over(kind, dtype, operands[0].shape, None, operands, dtypes, indexed=indexed)
+    operation = operation_over(
+        kind, dtype, operands[0].shape, None, operands, dtypes, indexed=indexed
+    )
     return Recipe(operation, dense_form(dtype, (results,), None, operands[0].float64, Role.ARRAY))
 
 

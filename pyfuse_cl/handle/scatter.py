@@ -12,7 +12,15 @@ import numpy as np
 from pyfuse_cl.graph import Indexed, Kind
 from pyfuse_cl.handle import elementwise, gather, indexing, pairs, routines, shaping, storage
 from pyfuse_cl.handle.array import Array
-from pyfuse_cl.handle.form import CACHE_SIZE, Form, Recipe, Role, dense_form, operation_over, view_form
+from pyfuse_cl.handle.form import (
+    CACHE_SIZE,
+    Form,
+    Recipe,
+    Role,
+    dense_form,
+    operation_over,
+    view_form,
+)
 from pyfuse_cl.handle.transfer import from_host
 from pyfuse_cl.layout import Shape
 from pyfuse_cl.operation import Operation
@@ -48,7 +56,9 @@ def _all_differ(index: Array) -> bool:
     span, form = gather.known_span(index), index._form
     if span is None or not span[2] or span[0] < 0:
         return False
-    steps = [abs(stride) for extent, stride in zip(form.shape, form.strides, strict=True) if extent > 1]
+    steps = [
+        abs(stride) for extent, stride in zip(form.shape, form.strides, strict=True) if extent > 1
+    ]
     return len(steps) == 1 and steps[0] > 0
 
 
@@ -204,4 +214,6 @@ def _operation(
 ) -> Operation:
     dtype, forms = region.dtype, (region, *operands)
     dtypes = (dtype, dtype, *[INT64] * len(indexed))
-    return operation_over(Kind.SCATTER, dtype, region.shape, None, forms, dtypes, None, fold, (), indexed, size)
+    return operation_over(
+        Kind.SCATTER, dtype, region.shape, None, forms, dtypes, None, fold, (), indexed, size
+    )

@@ -22,7 +22,7 @@ def integers(given: Any) -> Shape:
     """One integer, or a sequence of them, as a tuple."""
     if type(given) is int:
         return (given,)
-    if type(given) is tuple or isinstance(given, Iterable) and getattr(given, "ndim", None) != 0:
+    if type(given) is tuple or (isinstance(given, Iterable) and getattr(given, "ndim", None) != 0):
         return tuple(map(operator.index, given))
     return (operator.index(given),)
 
@@ -93,7 +93,9 @@ def broadcast_to(x: Array, shape: Shape) -> Array:
     """A read-only view, since a write to it could reach one element many times."""
     base = x._form
     layout = broadcast(base.layout, shape)
-    return storage.wrap(x._cell, form_of(base.dtype, layout, base.float64, Role.READ_ONLY), x._offset)
+    return storage.wrap(
+        x._cell, form_of(base.dtype, layout, base.float64, Role.READ_ONLY), x._offset
+    )
 
 
 def along(x: Array, axis: int, start: int | None, stop: int | None, step: int = 1) -> Array:

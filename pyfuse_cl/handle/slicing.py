@@ -12,12 +12,11 @@ from pyfuse_cl.handle.storage import copy, copy_recipe
 from pyfuse_cl.stream.known import element
 from pyfuse_cl.stream.recording import known_cell, record
 
-
 _SCALAR = SCALAR
 _LARGEST_KEY = 2**60
 
 
-def get_item(x: Array, index: Any) -> Any:
+def get_item(x: Array, index: Any) -> Array:
     entries = index if type(index) is tuple else (index,)
     if not _is_basic(entries):
         entries = indexing.entries_of(index)
@@ -86,7 +85,8 @@ def sliced(x: Array, entries: tuple[Any, ...]) -> Array:
         raise IndexError("an index can only have a single ellipsis ('...')")
     if spare < 0:
         raise IndexError(
-            f"too many indices for array: array is {ndim}-dimensional, but {ndim - spare} were indexed"
+            f"too many indices for array: array is {ndim}-dimensional, "
+            f"but {ndim - spare} were indexed"
         )
     # The key numbers the forms that a view of this one can have. It is 0 where they are too many.
     axis, key, radix = 0, 1, form.longest + 4
@@ -102,7 +102,9 @@ def sliced(x: Array, entries: tuple[Any, ...]) -> Array:
             except OverflowError:  # Compiled, `start` has 64 bits.
                 start = extent
             if not -extent <= start < extent:
-                raise IndexError(f"index {entry} is out of bounds for axis {axis} with size {extent}")
+                raise IndexError(
+                    f"index {entry} is out of bounds for axis {axis} with size {extent}"
+                )
             offset += (start + extent if start < 0 else start) * stride
             axis += 1
             digit = 2

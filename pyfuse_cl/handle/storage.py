@@ -36,7 +36,9 @@ def emit(tape: Tape, recipe: Recipe, operands: tuple[Any, ...]) -> Array:
     """Records `recipe` of arrays and scalars. An empty result reads nothing."""
     if not recipe.form.size:
         operands = ()
-    return wrap(record(tape, recipe.operation, _cells(operands), _offsets(operands)), recipe.form, 0)
+    return wrap(
+        record(tape, recipe.operation, _cells(operands), _offsets(operands)), recipe.form, 0
+    )
 
 
 def emit_into(destination: Array, operation: Operation, operands: tuple[Any, ...]) -> None:
@@ -85,7 +87,9 @@ def allocate(tape: Tape, dtype: DType, shape: Shape, order: Shape | None = None)
     """An array with unspecified contents."""
     if dtype.kind == "c":
         return pairs.allocate(tape, dense_form(dtype, shape, order, tape.target.float64, ARRAY))
-    return emit(tape, _source_recipe(Kind.EMPTY, dtype, shape, order, tape.target.float64, ARRAY), ())
+    return emit(
+        tape, _source_recipe(Kind.EMPTY, dtype, shape, order, tape.target.float64, ARRAY), ()
+    )
 
 
 def fill(
@@ -106,7 +110,9 @@ def fill(
 
 def iota(tape: Tape, count: int) -> Array:
     """The int64 values from 0 up to `count`."""
-    made = emit(tape, _source_recipe(Kind.IOTA, INT64, (count,), None, tape.target.float64, ARRAY), ())
+    made = emit(
+        tape, _source_recipe(Kind.IOTA, INT64, (count,), None, tape.target.float64, ARRAY), ()
+    )
     made._cell.value.span = (0, count - 1, True)
     return made
 

@@ -111,7 +111,9 @@ def _shifts(offsets: list[int], leaves: Sequence[Array]) -> list[int] | None:
 
 def _results(entry: _Entry, cells: list[Cell], shifts: list[int] | None) -> Any:
     arrays = [
-        _array(cell, form, offset + (shifts[at] // (1 + form.is_complex) if shifts and at >= 0 else 0))
+        _array(
+            cell, form, offset + (shifts[at] // (1 + form.is_complex) if shifts and at >= 0 else 0)
+        )
         for cell, (form, offset, at) in zip(cells, entry.results, strict=True)
     ]
     if entry.outline is HOLE:
@@ -181,6 +183,8 @@ def _entry(
         return None  # It also left a result somewhere, and a replay would not.
     outline = rebuild(result, itertools.repeat(HOLE))
     plain = type(outline) is tuple and all(item is HOLE for item in outline)
-    viewed = {stand_in: number for number, stand_in in enumerate(trace.arguments)}
-    results = [(x._form, x._offset, viewed.get(cell, -1)) for x, cell in zip(arrays, cells, strict=True)]
+    viewed: dict[Cell, int] = {stand_in: number for number, stand_in in enumerate(trace.arguments)}
+    results = [
+        (x._form, x._offset, viewed.get(cell, -1)) for x, cell in zip(arrays, cells, strict=True)
+    ]
     return _Entry(replay, guards, [x._offset for x in leaves], results, outline, plain)

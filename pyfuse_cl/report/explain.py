@@ -11,7 +11,14 @@ from pathlib import Path
 from pyfuse_cl.handle import Array
 from pyfuse_cl.handle.pairs import real_cell
 from pyfuse_cl.report.plan_picture import draw
-from pyfuse_cl.report.plan_summary import KernelSummary, Repeat, folded, headline, summarise, summarise_interpreted
+from pyfuse_cl.report.plan_summary import (
+    KernelSummary,
+    Repeat,
+    folded,
+    headline,
+    summarise,
+    summarise_interpreted,
+)
 from pyfuse_cl.report.table import counted
 from pyfuse_cl.stream.previews import Planned, origin_text, previews
 

@@ -121,7 +121,12 @@ def summarise_interpreted(piece: Interpreted, number: int) -> KernelSummary:
     operations = piece.operations
     moved = sum(
         min(own.nbytes, own.points * own.structure.itemsize)
-        + own.points * sum(dtype.itemsize for dtype in own.structure.sources[own.structure.writes :] if dtype is not None)
+        + own.points
+        * sum(
+            dtype.itemsize
+            for dtype in own.structure.sources[own.structure.writes :]
+            if dtype is not None
+        )
         for own in operations
     )
     return KernelSummary(

@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from pyfuse_cl import events
-from pyfuse_cl.report.profile_tables import tables
+from pyfuse_cl.report.profile_tables import host_time, tables
 from pyfuse_cl.report.profile_trace import trace_of
 from pyfuse_cl.stream.context import tapes
 
@@ -16,7 +16,7 @@ from pyfuse_cl.stream.context import tapes
 class Profile:
     """What every thread did while a `profile()` block was open.
 
-    Print it for tables of the lines that forced reads, searches and compiles, and of the kernels.
+    Print it for tables of the host's time, of the lines that took it, and of the kernels.
     """
 
     __slots__ = ("_record",)
@@ -58,6 +58,11 @@ class Profile:
     def peak_bytes(self) -> int:
         """The most memory that arrays and scratch held at once, above the level at entry."""
         return self._record.peak_bytes
+
+    @property
+    def host_seconds(self) -> dict[str, float]:
+        """The host's time in "recording", "planning", "compiling", "launching" and "waiting"."""
+        return {part: sum(lines.values()) for part, lines in host_time(self._record).items()}
 
     @property
     def kernels(self) -> dict[str, events.KernelTotals]:

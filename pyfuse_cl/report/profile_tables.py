@@ -1,26 +1,62 @@
-"""A record as text: the user's lines that held up the host, and each device's kernels."""
+"""A record as text: where the host's time went, the lines that took it, and the kernels."""
 
 import linecache
 import math
+import time
+from collections import defaultdict
 from collections.abc import Iterator, Mapping
 
-from pyfuse_cl.events import KernelTotals, Record
+from pyfuse_cl.caller import Line
+from pyfuse_cl.events import Activity, KernelTotals, Record
 from pyfuse_cl.report.bandwidth import bandwidth
 from pyfuse_cl.report.table import format_table
 from pyfuse_cl.runtime import Device
 
 _MOST_ROWS = 20
 _CODE_COLUMNS = 52
+_NAMED_LINES = 3
+_PARTS: dict[str, tuple[Activity, ...]] = {
+    "recording": ("record",),
+    "planning": ("plan", "search"),
+    "compiling": ("compile",),
+    "launching": ("launch",),
+    "waiting": ("read", "synchronize", "wait"),
+}
+
+
+def host_time(record: Record) -> dict[str, dict[Line, float]]:
+    """For each part of the host's time, the seconds that each line caused."""
+    parts: dict[str, dict[Line, float]] = {part: defaultdict(float) for part in _PARTS}
+    for (line, what), (_, seconds) in record.line_totals().items():
+        for part, activities in _PARTS.items():
+            if what in activities:
+                parts[part][line] += seconds
+    return parts
 
 
 def tables(record: Record) -> Iterator[str]:
     if lines := _lines(record):
+        yield _split(record)
         yield lines
     by_device: dict[Device, dict[str, KernelTotals]] = {}
     for (device, label), totals in record.kernel_totals().items():
         by_device.setdefault(device, {})[label] = totals
     for device, kernels in by_device.items():
         yield _kernels(device, kernels)
+
+
+def _split(record: Record) -> str:
+    parts = host_time(record)
+    charged = sum(sum(lines.values()) for lines in parts.values())
+    whole = max((record.closed or time.perf_counter()) - record.opened, charged)
+    rows = []
+    for part, lines in parts.items():
+        seconds = sum(lines.values())
+        ranked = sorted(lines.items(), key=lambda item: -item[1])[:_NAMED_LINES]
+        named = ", ".join(f"{line} ({own / seconds:.0%})" for line, own in ranked if own)
+        rows.append((part, named, f"{seconds * 1e3:.3f}", f"{seconds / whole:.0%}"))
+    rows.append(("the rest", "", f"{(whole - charged) * 1e3:.3f}", f"{1 - charged / whole:.0%}"))
+    return format_table(("host", "mostly for", "ms", "of time"), rows, 2)
 
 
 def _lines(record: Record) -> str:
@@ -35,7 +71,7 @@ def _lines(record: Record) -> str:
         spent = sum(seconds for _, (_, seconds) in rest if not math.isnan(seconds))
         times = sum(times for _, (times, _) in rest)
         rows.append((f"{len(rest)} more", "", "", str(times), f"{spent * 1e3:.3f}"))
-    return format_table(("line", "code", "forced", "times", "host ms"), rows, 3) if rows else ""
+    return format_table(("line", "code", "activity", "times", "host ms"), rows, 3) if rows else ""
 
 
 def _rank(seconds: float) -> float:

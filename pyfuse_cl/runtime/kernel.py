@@ -63,7 +63,8 @@ class Kernel:
         try:
             if commands.timed is not timed:
                 commands.set_timed(timed)
-            position, arguments = self._FIRST_BUFFER, []
+            position = self._FIRST_BUFFER
+            arguments: list[Any] = []
             for buffer in buffers:
                 arguments.append(position)
                 arguments.append(buffer.memory)

@@ -38,7 +38,9 @@ def gate(block: Callable[[], _Result], *, every_thread: bool = False) -> _Result
         own.add(id(setting.options))
     for tape in tapes():
         with tape.lock:
-            live = [v for v in tape.pending if v.is_live() and (every_thread or id(v.options) in own)]
+            live = [
+                v for v in tape.pending if v.is_live() and (every_thread or id(v.options) in own)
+            ]
             if live:
                 tape.flush_each((), live, "a wait for another rank or device")
     return block()

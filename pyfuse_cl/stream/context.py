@@ -13,7 +13,6 @@ from pyfuse_cl.stream.checks import raise_again
 from pyfuse_cl.stream.tape import Tape
 from pyfuse_cl.stream.values import Setting
 
-
 current: ContextVar[Setting] = ContextVar("stream", default=Setting(None, Options(), None))  # noqa: B039
 _tapes: WeakSet[Tape] = WeakSet()
 _tapes_lock = threading.Lock()

@@ -82,7 +82,9 @@ class Cutter:
         start = end = self._first
         credit, tiny, slack = 0.0, TINY_SECONDS, TINY_SLACK * TINY_SECONDS
         for index in range(self._first, self._last + 1):
-            if index == self._last or (self._barred and not self._barred.isdisjoint((index, index + 1))):
+            if index == self._last or (
+                self._barred and not self._barred.isdisjoint((index, index + 1))
+            ):
                 credit = -2 * slack
             else:
                 credit = min(credit + tiny - interpreter.seconds(self._chosen[index]), slack)
@@ -224,7 +226,9 @@ class Cutter:
     def _repeats(self, start: int, turn: int, times: int, stop: int) -> bool:
         if start < self._first or start + times * turn > stop:
             return False
-        if self._barred and not self._barred.isdisjoint(range(start, start + times * turn + 1, turn)):
+        if self._barred and not self._barred.isdisjoint(
+            range(start, start + times * turn + 1, turn)
+        ):
             return False
         for index in range(start - self._first, start - self._first + (times - 1) * turn):
             if self._tokens[index] != self._tokens[index + turn]:
@@ -241,13 +245,16 @@ class Cutter:
 
     def _start_of_loop(self, first: int, turn: int, start: int) -> int:
         tokens, found = self._tokens, first
-        while first > start and tokens[first - 1 - self._first] == tokens[first - 1 + turn - self._first]:
+        while (
+            first > start
+            and tokens[first - 1 - self._first] == tokens[first - 1 + turn - self._first]
+        ):
             first -= 1
             found = found if first in self._barred else first
         return found
 
     def _changes_shape(self, first: int, turn: int) -> bool:
-        """Whether the turns take parts of arrays that differ in size, as no longer window repeats."""
+        """Whether the turns take parts that differ in size. Then no longer window repeats."""
         changes = partial = False
         for index in range(first, first + (LOOP_TURNS - 1) * turn):
             value, later = self._chosen[index], self._chosen[index + turn]

@@ -7,7 +7,7 @@ window with a float sum in it keeps to the way in which it first ran, so its bit
 from __future__ import annotations
 
 import math
-from collections.abc import Hashable
+from typing import Any
 
 from pyfuse_cl.errors import BuildError, LaunchError
 from pyfuse_cl.fusion.tuning import tuning_for
@@ -68,7 +68,7 @@ class Dispatcher:
     def __init__(self, queue: Queue, selector: Selector, planning: Planning) -> None:
         self._queue, self._selector, self.planning = queue, selector, planning
         self.interpreter: Interpreter | None = Interpreter(queue, planning.interpreter)
-        self.entries: dict[Hashable, Entry] = {}
+        self.entries: dict[tuple[Any, ...], Entry] = {}
         self._launch_seconds = tuning_for(queue.target).launch_seconds
         self._key_items = self._stamp = self._caution = 0
         self._chosen: list[Value] = []
@@ -119,7 +119,9 @@ class Dispatcher:
             if not must_plan and self._goes_in_pieces(entry, window):
                 self._run_pieces(entry.pieces, start)
                 return
-            executable = self.planning.executable(window, entry.family, entry.executables, self._caution)
+            executable = self.planning.executable(
+                window, entry.family, entry.executables, self._caution
+            )
             entry.executables.append(executable)
             del entry.executables[:-MOST_VARIANTS]
         if self._selector.suspect:
@@ -138,7 +140,9 @@ class Dispatcher:
     def _new_entry(self, window: Description) -> Entry:
         entry = Entry(self.planning.family(window))
         self._key_items += len(window.key)
-        while self.entries and (len(self.entries) >= MOST_ENTRIES or self._key_items > MOST_KEY_ITEMS):
+        while self.entries and (
+            len(self.entries) >= MOST_ENTRIES or self._key_items > MOST_KEY_ITEMS
+        ):
             oldest = next(iter(self.entries))
             self._key_items -= len(oldest)
             del self.entries[oldest]
@@ -163,13 +167,15 @@ class Dispatcher:
         return bool(entry.pieces)
 
     def would_wait(self, chosen: list[Value], window: Description) -> bool:
-        """What `_goes_in_pieces` would say of a window met for the first time. It changes nothing."""
+        """What `_goes_in_pieces` would say of a new window. It changes nothing."""
         entry = self.entries.get(window.key)
         if self.interpreter is None or (entry is not None and entry.pieces):
             return self.interpreter is not None
         return not self.planning.affords(False) and bool(self._pieces(chosen, window, True))
 
-    def _pieces(self, chosen: list[Value], window: Description, steady: bool) -> list[tuple[int, bool]]:
+    def _pieces(
+        self, chosen: list[Value], window: Description, steady: bool
+    ) -> list[tuple[int, bool]]:
         """How to run a window with no plan of its own. Empty if there is no good way."""
         assert self.interpreter is not None
         start, end, ordered = window.start, window.end, window.is_ordered()
@@ -179,7 +185,9 @@ class Dispatcher:
             return [(end - start, True)]
         cutter = Cutter(chosen, start, end, self._selector)
         if len(cuts := cutter.turns()) > 1:
-            return [(cut - before, False) for before, cut in zip([start, *cuts], cuts, strict=False)]
+            return [
+                (cut - before, False) for before, cut in zip([start, *cuts], cuts, strict=False)
+            ]
         if (ordered or not steady) and not cutter.has_barred_cuts():
             runs: list[tuple[int, bool]] = []
             for cost in launches:

@@ -77,7 +77,16 @@ def _converted(scalars: Sequence[Any], dtypes: Sequence[np.dtype[Any]]) -> list[
 
 
 class _Step:
-    __slots__ = ("allocations", "calls", "cleared", "copies", "outputs", "released", "reuses", "scratch")
+    __slots__ = (
+        "allocations",
+        "calls",
+        "cleared",
+        "copies",
+        "outputs",
+        "released",
+        "reuses",
+        "scratch",
+    )
 
     def __init__(self, step: BlueprintStep, kernels: Sequence[Kernel]) -> None:
         self.calls = [_Call(call, kernels[call.kernel]) for call in step.calls]
@@ -102,7 +111,9 @@ class Executable:
         "partition",
     )
 
-    def __init__(self, blueprint: Blueprint, numbers: list[int], queue: Queue, caution: int) -> None:
+    def __init__(
+        self, blueprint: Blueprint, numbers: list[int], queue: Queue, caution: int
+    ) -> None:
         self._queue, self._seconds = queue, blueprint.seconds
         self.partition, self.numbers, self.caution = blueprint.partition, numbers, caution
         built: dict[tuple[str, bool], Kernel] = {}
@@ -193,6 +204,8 @@ class Executable:
 def fail_overwritten(overwritten: Sequence[Value], interruption: BaseException) -> None:
     """Nobody knows whether the launch ran, and running it twice in place would be wrong."""
     for value in overwritten:
-        error = RuntimeError("the computation of this array was interrupted while it worked in place")
+        error = RuntimeError(
+            "the computation of this array was interrupted while it worked in place"
+        )
         error.__cause__ = interruption
         value.fail(error)

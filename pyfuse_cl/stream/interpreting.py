@@ -120,8 +120,13 @@ class Interpreter:
                 source: Value = operand
                 if source.size > _LARGEST_ARRAY:
                     return _NEVER
-                if source.index < 0 and source.operation is not None and not (
-                    operation.structure.is_map or (operation.structure.writes and source is value.inputs[0])
+                if (
+                    source.index < 0
+                    and source.operation is not None
+                    and not (
+                        operation.structure.is_map
+                        or (operation.structure.writes and source is value.inputs[0])
+                    )
                 ):
                     return _NEVER  # It reads what was never written, and not as one scalar could.
         seconds = self._translator.translation(operation).seconds
@@ -134,7 +139,9 @@ class Interpreter:
         return not _works_in_place(value, base) and (base.index >= 0 or base.operation is None)
 
     def _copying(self, value: Value) -> Translation:
-        return self._translator.translation(flat_operation(Kind.MAP, value.dtype, value.size, value.dtype))
+        return self._translator.translation(
+            flat_operation(Kind.MAP, value.dtype, value.size, value.dtype)
+        )
 
     def _translation(self, value: Value) -> Translation:
         operation = value.operation
@@ -319,7 +326,9 @@ class Interpreter:
         else:
             free.append(start)
 
-    def _emit(self, step: Step, value: Value, offsets: tuple[int, ...], shift: int, between: int) -> None:
+    def _emit(
+        self, step: Step, value: Value, offsets: tuple[int, ...], shift: int, between: int
+    ) -> None:
         """Spelt in numbers: the layout of a step is that of codegen/interpreter.py."""
         if step.generation != self._generation:
             step.code, step.generation = self._codes[step.case], self._generation
@@ -350,7 +359,11 @@ class Interpreter:
                 self._words[first + 6 + role] = self._add_scalar(end, value.inputs[place], dtype)
                 end += 2
             slots |= slot << 8 * role
-        self._words[first], self._words[first + 1], self._words[first + 5] = step.code, end - first, slots
+        self._words[first], self._words[first + 1], self._words[first + 5] = (
+            step.code,
+            end - first,
+            slots,
+        )
         self._length = end
         if step.groups > 1 or not self._launches or self._launches[-1][1] > 1:
             self._launches.append((first, step.groups))
@@ -391,7 +404,9 @@ class Interpreter:
         queue.expect(self._seconds)
         for number in range(len(self._launches)):
             first, groups = self._launches[number]
-            end = self._launches[number + 1][0] if number + 1 < len(self._launches) else self._length
+            end = (
+                self._launches[number + 1][0] if number + 1 < len(self._launches) else self._length
+            )
             try:
                 kernel.launch(slots, _RANGE.pack(first, end), groups, self._group_size, LABEL, 0)
             except BaseException as error:

@@ -9,7 +9,7 @@ from __future__ import annotations
 import math
 import operator
 import struct
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
@@ -110,7 +110,7 @@ _FLOATS = _NUMBERS | {
     "isfinite": math.isfinite,
 }
 _INTEGERS = _NUMBERS | _BITS | _DIVISIONS
-_FUNCTIONS = {
+_FUNCTIONS: dict[str, Mapping[str, Any]] = {
     "b": _ANY | _BITS | {"bitwise_invert": operator.not_},
     "i": _INTEGERS,
     "u": _INTEGERS,
@@ -171,7 +171,10 @@ def mirror_of(value: Value) -> Mirror | None:
     operation = value.operation
     if value.mirror is None and operation is not None and operation.structure.name == "fill":
         small = value.nbytes <= MIRRORED_BYTES and not value.checks
-        if small and (number := fold(operation.structure, value.inputs, value.offsets, 0)) is not None:
+        if (
+            small
+            and (number := fold(operation.structure, value.inputs, value.offsets, 0)) is not None
+        ):
             value.mirror = Mirror(0, np.full(value.size, number, value.dtype))
     return value.mirror
 
@@ -188,7 +191,9 @@ def element(value: Value, offset: int) -> Any:
     return None
 
 
-def fold(structure: Structure, inputs: tuple[Any, ...], offsets: tuple[int, ...], depth: int) -> Any:
+def fold(
+    structure: Structure, inputs: tuple[Any, ...], offsets: tuple[int, ...], depth: int
+) -> Any:
     """The result of a map of single elements, or None. It looks `depth` pending ops back."""
     folder = folder_of(structure)
     if not folder.exact:

@@ -65,7 +65,7 @@ class Family:
         self.any_size: Partition | None = None  # blocks that are the best at every size
 
     def is_steady(self) -> bool:
-        """Whether another plan is likely to be used enough. The second is the first with symbols."""
+        """Whether another plan is likely to pay. The second is the first with symbols."""
         return self.plans < 2 or self.spent < FAMILY_ALLOWANCE
 
     def note_changes(self, bindings: Sequence[Sequence[int]]) -> None:
@@ -110,7 +110,7 @@ class Planning:
             if earlier:
                 family.note_changes([*(own.numbers for own in earlier), window.numbers])
             hint = None if caution else earlier[-1].partition if earlier else family.any_size
-            blocks = hint and ([(ops, sorted(stored)) for ops, stored in hint.blocks], hint.in_place)
+            blocks = None if hint is None else hint.text
             key = self._key("plan", caution, family.text, window.numbers, family.kinds, blocks)
             if stored := self._disk and self._disk.get(key):
                 blueprint = Blueprint.from_bytes(stored)
@@ -135,7 +135,9 @@ class Planning:
         """The plan that a window has, or would get. It is not kept, and not charged for."""
         nodes, target = window.window(window.numbers), self._targets[0]
         partition = fitting.partition if fitting and not fitting.caution else self._search(nodes, 0)
-        plan = planner.plan(nodes, target, partition) or planner.plan(nodes, target, self._search(nodes, 0))
+        plan = planner.plan(nodes, target, partition) or planner.plan(
+            nodes, target, self._search(nodes, 0)
+        )
         assert plan is not None
         return plan
 
@@ -184,7 +186,9 @@ class Planning:
         partition = hint if hint is not None and reused else self._search(nodes, caution)
         if any(kinds):
             facts = Facts()
-            plan = planner.plan(nodes_for(facts.symbols(window.numbers, kinds)), target, partition, True)
+            plan = planner.plan(
+                nodes_for(facts.symbols(window.numbers, kinds)), target, partition, True
+            )
             if plan is not None:
                 return blueprint_of(plan, partition, target, facts, not reused)
         plan = planner.plan(nodes, target, partition)

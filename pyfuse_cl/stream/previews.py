@@ -37,7 +37,9 @@ def previews(cells: Sequence[Cell] | None) -> list[Planned | Interpreted]:
     found: list[Planned | Interpreted] = []
     for tape in tapes() if cells is None else dict.fromkeys(cell.tape for cell in cells):
         with tape.lock:
-            roots = tape.live_values() if cells is None else [c.value for c in cells if c.tape is tape]
+            roots = (
+                tape.live_values() if cells is None else [c.value for c in cells if c.tape is tape]
+            )
             roots = [value for value in roots if value.number is None]
             found += _pieces(tape, tape.selector.select(tape.pending, roots, (), (), False))
     return found
@@ -54,7 +56,9 @@ def _pieces(tape: Tape, chosen: list[Value]) -> Iterator[Planned | Interpreted]:
         end = len(chosen) if len(chosen) <= SHORT_OPS else cutter.next_cut(start, False)
         if cutter.interpreted:
             assert dispatcher.interpreter is not None
-            source = dispatcher.planning.interpreter_source(dispatcher.interpreter.cases(chosen, start, end))
+            source = dispatcher.planning.interpreter_source(
+                dispatcher.interpreter.cases(chosen, start, end)
+            )
             yield Interpreted(tape, [v.operation for v in chosen[start:end] if v.operation], source)
         else:
             window = dispatcher.describe(chosen, start, end)

@@ -234,7 +234,10 @@ def _find_sources(value: Value, wanted: dict[Value, list[int]], deep: bool, dept
             return False
         offsets = wanted.setdefault(source, [])
         offsets.append(value.offsets[place])
-        if len(wanted) > MOST_SOURCES or (max(offsets) - min(offsets)) * source.itemsize >= MIRRORED_BYTES:
+        if (
+            len(wanted) > MOST_SOURCES
+            or (max(offsets) - min(offsets)) * source.itemsize >= MIRRORED_BYTES
+        ):
             return False
     return True
 
@@ -251,7 +254,8 @@ def _fold_pending(value: Value) -> Any:
 
 
 def _start_fetches(tape: Tape, wanted: dict[Value, list[int]]) -> list[_Fetch]:
-    values, origin = list(wanted), A_FLUSH
+    values = list(wanted)
+    origin: str | Line = A_FLUSH
     for value in values:
         origin = _origin(value) if origin is A_FLUSH else origin
     buffers = _buffers(tape, values, origin)

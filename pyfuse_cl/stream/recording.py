@@ -20,7 +20,9 @@ _setting = current.get
 _records = open_records
 
 
-def record(tape: Tape, operation: Operation, inputs: tuple[Any, ...], offsets: tuple[int, ...]) -> Cell:
+def record(
+    tape: Tape, operation: Operation, inputs: tuple[Any, ...], offsets: tuple[int, ...]
+) -> Cell:
     """A cell for the operation's result. The inputs are cells and scalars, each with an offset."""
     setting = _setting()
     options, trace = setting.options, setting.trace
@@ -43,7 +45,9 @@ def known_cell(tape: Tape, like: Structure, number: Any) -> Cell | None:
     return new_cell(tape, value)
 
 
-def write(cell: Cell, operation: Operation, inputs: tuple[Any, ...], offsets: tuple[int, ...]) -> None:
+def write(
+    cell: Cell, operation: Operation, inputs: tuple[Any, ...], offsets: tuple[int, ...]
+) -> None:
     """Make the operation's result the cell's value."""
     setting = _setting()
     options, trace = setting.options, setting.trace
@@ -57,7 +61,11 @@ def write(cell: Cell, operation: Operation, inputs: tuple[Any, ...], offsets: tu
 
 
 def overwrite(
-    cell: Cell, operation: Operation, inputs: tuple[Any, ...], offsets: tuple[int, ...], options: Options
+    cell: Cell,
+    operation: Operation,
+    inputs: tuple[Any, ...],
+    offsets: tuple[int, ...],
+    options: Options,
 ) -> None:
     """`write`, under the tape's lock."""
     if cell.held is None:
@@ -110,7 +118,12 @@ def add(
                 break
     if options is not tape.usual_options:
         options = _in_program_order(tape, operation, options)
-    value.operation, value.inputs, value.offsets, value.options = operation, inputs, offsets, options
+    value.operation, value.inputs, value.offsets, value.options = (
+        operation,
+        inputs,
+        offsets,
+        options,
+    )
     if not structure.unwritten:
         tape.pending.append(value)
     return value
@@ -125,7 +138,9 @@ def _captured(tape: Tape, operation: Operation, operand: Any) -> Any:
     return value_in(cell)
 
 
-def _with_numbers(tape: Tape, operation: Operation, inputs: list[Any], options: Options) -> Operation:
+def _with_numbers(
+    tape: Tape, operation: Operation, inputs: list[Any], options: Options
+) -> Operation:
     """Puts a scalar, or else a fill, in the place of each input whose number the host has."""
     structure = operation.structure
     for place in range(len(inputs)):

@@ -22,7 +22,9 @@ _COMPARISONS = ("less", "greater", "less_equal", "greater_equal", "equal", "not_
 def _likely(dtype: DType, builds: int) -> Iterator[Case]:
     yield Case("map", None, None, (dtype,), (dtype,), dtype)
     if builds > 1:
-        yield from (Case("reduce", None, fold, (dtype,), (dtype,), dtype) for fold in ("sum", "max"))
+        yield from (
+            Case("reduce", None, fold, (dtype,), (dtype,), dtype) for fold in ("sum", "max")
+        )
     for name in (name for names in _ROUNDS[: builds + 1] for name in names):
         op = OPS[name]
         dtypes = (BOOL, dtype, dtype) if name == "where" else (dtype,) * op.arity

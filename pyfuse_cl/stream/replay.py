@@ -21,7 +21,9 @@ class _Op:
     __slots__ = ("cell", "cells", "offsets", "operation", "options", "scalars", "shifts", "writes")
 
     def __init__(self, logged: Logged, arguments: int) -> None:
-        self.cell, self.writes, self.operation, self.cells, scalars, self.offsets, self.options = logged
+        self.cell, self.writes, self.operation, self.cells, scalars, self.offsets, self.options = (
+            logged
+        )
         self.scalars = list(scalars)
         self.shifts = any([0 <= cell < arguments for cell in logged.cells])  # it reads an argument
 
@@ -55,7 +57,9 @@ class Replay:
             if alive != (number in accounted) and (alive or number in trace.captured):
                 raise NotReplayableError
         self._cells: list[Any] = [trace.constants.get(number) for number in range(len(trace.cells))]
-        self._log: list[Any] = [_Op(own, arguments) if isinstance(own, Logged) else own for own in trace.log]
+        self._log: list[Any] = [
+            _Op(own, arguments) if isinstance(own, Logged) else own for own in trace.log
+        ]
         self._written = [trace.number(cell) for cell in trace.written()]
         self._reservations = []
         for counter, count, first in trace.reservations:
@@ -84,7 +88,7 @@ class Replay:
             for place in range(len(captured)):
                 cells[self.captured_numbers[place]] = captured[place]
             outside = arguments + captured
-        counters = [counter() for counter, _, _ in self._reservations]
+        counters: list[Any] = [counter() for counter, _, _ in self._reservations]
         if None in counters:
             return None
         tape = self._tape

@@ -146,7 +146,9 @@ class Selector:
             if cheaper or (frugal and not operation.dear) or value.nbytes > largest:
                 self._mark(value, _EXPANDING)
 
-    def _add_companions(self, pending: list[Value], chosen: list[Value], joined: list[Value]) -> bool:
+    def _add_companions(
+        self, pending: list[Value], chosen: list[Value], joined: list[Value]
+    ) -> bool:
         """What must run with the chosen values: their checks, and readers of what they overwrite.
 
         A reader that stayed pending would turn a small write into a copy of the whole array.

@@ -9,6 +9,7 @@ from collections.abc import Collection, Sequence
 from contextvars import ContextVar
 from typing import TYPE_CHECKING
 
+from pyfuse_cl import events
 from pyfuse_cl.caller import Line
 from pyfuse_cl.errors import BuildError, DeviceError, LaunchError
 from pyfuse_cl.graph import Options
@@ -65,7 +66,8 @@ class Tape:
         caution, frugal = 0, False
         while True:
             try:
-                self._submit(roots, optional, blocked, caution, frugal, origin, leave)
+                with events.activity("launch"):
+                    self._submit(roots, optional, blocked, caution, frugal, origin, leave)
                 break
             except MemoryError:
                 if frugal or optional:
@@ -170,7 +172,11 @@ class Tape:
         return live
 
     def flush_each(
-        self, roots: Collection[Value], optional: Sequence[Value], origin: str = A_FLUSH, leave: int = 0
+        self,
+        roots: Collection[Value],
+        optional: Sequence[Value],
+        origin: str = A_FLUSH,
+        leave: int = 0,
     ) -> Exception | None:
         """`flush`, but a value that cannot be computed fails alone. Returns the first error."""
         if roots and self.arriving:
@@ -196,7 +202,7 @@ class Tape:
         return first
 
     def relieve(self, origin: str = "the limit on pending ops") -> None:
-        """Run the older half of the pending ops. What the newer will be needed for is not known yet."""
+        """Run the older half of the pending ops. The uses of the newer are not known yet."""
         self.flush_each((), self.live_values(), origin, len(self.pending) // 2)
         # Values that are cheaper to compute than to store may have stayed behind.
         self.limit = max(PENDING_OPS, len(self.pending) + PENDING_OPS // 2)

@@ -80,7 +80,12 @@ def _joined(loops: list[_Loop]) -> list[_Loop]:
             continue
         if joined:
             outer = joined[-1]
-            if outer[1:] == (extent * loop[1], extent * loop[2], extent * loop[3], extent * loop[4]):
+            if outer[1:] == (
+                extent * loop[1],
+                extent * loop[2],
+                extent * loop[3],
+                extent * loop[4],
+            ):
                 joined[-1] = (outer[0] * extent, *loop[1:])
                 continue
         joined.append(loop)
@@ -123,7 +128,9 @@ class Translator:
         self._on_cpu = target.kind == "cpu"
         self._group_size, self._units = group_size(target), target.compute_units
         self._launch_seconds = tuning_for(target).launch_seconds
-        self._most_points = min(MOST_POINTS, target.memory_bytes // 2048, target.max_buffer_bytes // 256)
+        self._most_points = min(
+            MOST_POINTS, target.memory_bytes // 2048, target.max_buffer_bytes // 256
+        )
 
     def translation(self, operation: Operation) -> Translation:
         made: Translation | None = operation.translation
@@ -166,14 +173,16 @@ class Translator:
         self._add(made, case, _loops(shape, result, operands), places, (), extras)
 
     def _reduce(self, operation: Operation, case: Case, made: Translation) -> None:
-        """Each step folds one loop. A long one is dealt out to several totals, which the next folds."""
+        """Each step folds one loop. A long one is dealt out to totals, which the next folds."""
         structure = operation.structure
         loops = _loops(operation.shape, (0,) * structure.rank, operation.strides)
         axes = tuple(range(structure.rank)) if structure.kind is Kind.CHECK else structure.axes
         kept = _joined([loops[axis] for axis in range(len(loops)) if axis not in axes])
         folded = _joined([loops[axis] for axis in axes]) or [(1, 0, 0, 0, 0)]
         outputs = operation.size
-        in_order = structure.fold in ("argmin", "argmax") or always_unrolled(_points(folded), outputs)
+        in_order = structure.fold in ("argmin", "argmax") or always_unrolled(
+            _points(folded), outputs
+        )
         if in_order and len(folded) > 1:
             made.seconds = math.inf
             return
@@ -186,7 +195,9 @@ class Translator:
             inward = _is_in_order(along)  # the partial results of one output lie side by side
             pieces = 1 if in_order else self._pieces(terms, outputs * _points(folded), inward)
             if pieces == 1 and not folded:
-                self._add(made, case, _into(kept, 1), (RESULT, *places), (0, start, 0), (terms, a, b))
+                self._add(
+                    made, case, _into(kept, 1), (RESULT, *places), (0, start, 0), (terms, a, b)
+                )
                 return
             each, left = divmod(terms, pieces)
             width, others = pieces + left, _points(folded)

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
 import sys
+from typing import TYPE_CHECKING, Any
 
 from pyfuse_cl.graph import DType, Options
 from pyfuse_cl.operation import Operation
@@ -209,7 +209,11 @@ class Setting:
     __slots__ = ("device", "options", "outer", "trace")
 
     def __init__(
-        self, device: Device | None, options: Options, outer: Setting | None, trace: Trace | None = None
+        self,
+        device: Device | None,
+        options: Options,
+        outer: Setting | None,
+        trace: Trace | None = None,
     ) -> None:
         self.device, self.outer, self.trace = device, outer, trace
         self.options = options  # a new object for each entry of a stream, which tells its ops apart

@@ -11,7 +11,7 @@ from pyfuse_cl.stream.values import Value
 
 
 class Description:
-    """Windows with equal keys have the same ops, wiring and outputs, and sizes of like magnitude."""
+    """Windows with equal keys have the same ops, wiring and outputs, and like sizes."""
 
     __slots__ = ("end", "key", "numbers", "scalars", "start", "values")
 
@@ -62,7 +62,9 @@ class Description:
             inputs = tuple([x.position if type(x) is Value else SCALAR for x in value.inputs])
             base_size = nodes[inputs[0]].size if operation.structure.writes else 0
             instruction = operation.structure.instruction(given, base_size)
-            nodes.append(Node(instruction, inputs, instruction.size, value.dtype, keep, value.options))
+            nodes.append(
+                Node(instruction, inputs, instruction.size, value.dtype, keep, value.options)
+            )
         return tuple(nodes)
 
 

@@ -36,7 +36,8 @@ def rendered(plan, target):
 
 
 def assert_within_limits(launch, target):
-    arguments = 8 * len(launch.buffers) + len(launch.sizes) + struct.calcsize(launch.scalar_format)
+    formats = launch.size_format, launch.scalar_format
+    arguments = 8 * len(launch.buffers) + sum(map(struct.calcsize, formats))
     arrays = re.findall(r"__local u?([a-z]+)(\d*) \w+\[(\d+)\];", launch.source.text)
     local = sum(ELEMENT_BYTES[name] * int(width or 1) * int(n) for name, width, n in arrays)
     assert arguments <= target.argument_bytes

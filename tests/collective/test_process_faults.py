@@ -25,7 +25,7 @@ def test_start_up_flushes_and_calls_outlive_the_rank_that_made_them():
 
         class Witness(importlib.abc.MetaPathFinder):
             def find_spec(self, name, *_):
-                assert name != "mpi4py" or early._cell.value.instruction is None
+                assert name != "mpi4py" or early._cell.value.operation is None
 
         sys.meta_path.insert(0, Witness())
         comm = pf.collective.world()
@@ -33,7 +33,7 @@ def test_start_up_flushes_and_calls_outlive_the_rank_that_made_them():
         late = pf.asarray(HOST) + 1
 
         def counted(members):
-            connections.append(late._cell.value.instruction is None)
+            connections.append(late._cell.value.operation is None)
             return connect(members)
 
         comm._progress.transport.connect = counted

@@ -19,7 +19,7 @@ PATIENCE = 20
 
 
 def is_submitted(x):
-    return x._cell.value.instruction is None
+    return x._cell.value.operation is None
 
 
 def comes_true(condition):

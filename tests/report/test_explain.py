@@ -7,7 +7,7 @@ import pytest
 import targets
 
 import pyfuse_cl as pf
-from pyfuse_cl.stream.tape import MOST_PENDING_OPS
+from pyfuse_cl.stream.tape import PENDING_OPS
 
 SVG = "{http://www.w3.org/2000/svg}"
 
@@ -74,7 +74,7 @@ def test_flushes_streams_and_the_limit_on_ops_are_told_apart():
 
     with pf.Stream(targets.impose(targets.CPU)):  # A new device has no other test's ops pending.
         looped = data(64)
-        for _ in range(MOST_PENDING_OPS + 1):
+        for _ in range(PENDING_OPS + 1):
             looped = looped + 1
         assert "stored by the limit on pending ops" in text_of(looped)
 

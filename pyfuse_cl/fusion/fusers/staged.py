@@ -16,7 +16,14 @@ from pyfuse_cl.fusion.fusers.elementwise import chunk_size, narrowed
 from pyfuse_cl.fusion.fusers.teams import Teams, teams_across, teams_along
 from pyfuse_cl.fusion.index import points, uses_of
 from pyfuse_cl.fusion.kernel import Kernel
-from pyfuse_cl.fusion.schedule import Schedule, Sweep, accesses, dividing_width, innermost_choices, sweep_along
+from pyfuse_cl.fusion.schedule import (
+    Schedule,
+    Sweep,
+    accesses,
+    dividing_width,
+    innermost_choices,
+    sweep_along,
+)
 from pyfuse_cl.fusion.stages import Rows, Stage, arrangements
 from pyfuse_cl.fusion.tuning import ceiling, power_of_two_above, tuning_for
 from pyfuse_cl.target import Target
