@@ -20,11 +20,11 @@ def _parser() -> argparse.ArgumentParser:
     devices = commands.add_parser("devices", help="list the OpenCL devices, best first")
     devices.set_defaults(run=lambda _: print(describe_devices()))
 
-    cache = commands.add_parser("cache", help="show or empty the cache of compiled kernels")
+    cache = commands.add_parser("cache", help="show or empty the cache of plans and kernels")
     cache.add_argument("--clear", action="store_true", help="remove every entry")
     cache.set_defaults(run=lambda options: print(describe_cache(options.clear)))
 
-    demo = commands.add_parser("demo", help="run GELU unfused and fused, and show the kernel")
+    demo = commands.add_parser("demo", help="time GELU fused and unfused, and a whole program")
     source = demo.add_mutually_exclusive_group()
     source.add_argument("file", nargs="?", type=Path, help="a .npy file of real numbers")
     source.add_argument("--elements", type=int, help="how many random values to use instead")

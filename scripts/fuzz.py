@@ -22,7 +22,7 @@ import random_programs  # noqa: E402
 import targets  # noqa: E402
 
 import pyfuse_cl as pf  # noqa: E402
-from pyfuse_cl.stream import tape_for  # noqa: E402
+from pyfuse_cl.stream import cutting, tape_for  # noqa: E402
 
 
 def random_target(chance):
@@ -98,7 +98,7 @@ def check_loops(seed, length=3):
         lines = random_loops.generate(seed, length, targets.target_of(device).float64)
         for way in ("interpreted", "unearned"):
             run(seed, lines, device, way)
-        with mock.patch("pyfuse_cl.stream.cutting.TINY_RUN_OPS", 10**9):
+        with mock.patch.multiple(cutting, WHOLE_WEIGHT=160, PIECE_WEIGHT=64):  # quick to compile
             disk = {}
             run(seed, lines, device, "planned", disk=disk)
             with pf.profile() as again:

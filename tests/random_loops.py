@@ -39,7 +39,7 @@ class Loops:
         ]
         lines += [
             f"table = data((99,), 'int64', {self.between(0, 999)}, 0, 10**5)",
-            "places = xp.asarray(table)",
+            "places = xp.asarray(table.copy())",
             f"log, t, grown, kept = xp.zeros({self.turns}, {dtype}), u[0], u[:0], []",
         ]
         for _ in range(self.choice([1, 1, 2])):

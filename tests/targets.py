@@ -17,7 +17,7 @@ from pyfuse_cl import events
 from pyfuse_cl.fusion import fusers
 from pyfuse_cl.fusion.tuning import tuning_for
 from pyfuse_cl.runtime import driver_of, find_device, with_target
-from pyfuse_cl.stream import dispatch, planning, plans, repertoire, tape_for
+from pyfuse_cl.stream import cutting, dispatch, planning, plans, repertoire, tape_for
 from pyfuse_cl.target import Target
 
 ROOT = Path(__file__).parent.parent
@@ -98,7 +98,7 @@ def _allowances(*seconds):
 
 WAYS = {
     "earned": _allowances(planning.ALLOWANCE, planning.OVERDRAFT, planning.FAMILY_ALLOWANCE),
-    "planned": _allowances(math.inf, 0, math.inf),  # all but long runs of tiny ops
+    "planned": _allowances(math.inf, 0, math.inf),
     "unearned": _allowances(0, 0, 0),  # only what has no other way is planned
     "interpreted": _allowances(0, 0, 0),  # every op that can be, whatever it costs
 }
@@ -112,12 +112,14 @@ def by_default(way):
         stack.enter_context(mock.patch.multiple(planning, **WAYS[way]))
         small = 1e30 if way == "interpreted" else _SMALL_WINDOW
         stack.enter_context(mock.patch.object(dispatch, "SMALL_WINDOW", small))
+        tiny = 10**9 if way == "planned" else _TINY_RUN_OPS
+        stack.enter_context(mock.patch.object(cutting, "TINY_RUN_OPS", tiny))
         if way in ("unearned", "interpreted"):  # Cases that may be wanted later take long to build.
             stack.enter_context(mock.patch.multiple(repertoire, MOST_CASES=24, _ROUNDS=()))
         yield
 
 
-_SMALL_WINDOW = dispatch.SMALL_WINDOW
+_SMALL_WINDOW, _TINY_RUN_OPS = dispatch.SMALL_WINDOW, cutting.TINY_RUN_OPS
 
 
 @contextlib.contextmanager

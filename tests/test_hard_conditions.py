@@ -125,7 +125,7 @@ def test_workers_forked_before_first_use_compute_and_later_ones_advise_spawn():
             assert worker.exitcode == 0
 
         in_worker(compute)
-        stored = pf.asarray(np.arange(1000, dtype=np.int32))
+        pf.flush(stored := pf.arange(1000, dtype=np.int32))
         pending = (stored * 3 + 1).sum()
         for action in (compute, lambda: np.asarray(stored), lambda: int(pending), pf.synchronize):
             in_worker(action)

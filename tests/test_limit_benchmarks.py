@@ -3,7 +3,7 @@ import json
 import numpy as np
 
 import pyfuse_cl as pf
-from benchmarks import huge, matmul, memory, startup
+from benchmarks import bindings, growth, huge, matmul, memory, programs, startup
 
 
 def report_of(script, tmp_path, *arguments):
@@ -38,3 +38,23 @@ def test_the_long_programs_are_right_at_a_small_size(tmp_path):
     results = report_of(memory, tmp_path, "--scale", "0.004")["results"]
     assert [result["right"] for result in results.values()] == [True] * 4
     assert results["monte_carlo"]["peak_bytes"] < results["monte_carlo"]["points"] // 100
+
+
+def test_a_script_runs_with_its_import_changed_and_is_planned_only_once(tmp_path):
+    script = tmp_path / "script.py"
+    script.write_text(
+        "import numpy as np\n"
+        "def main():\n"
+        "    return (np.arange(9, dtype='int32') * 2) + (np.__name__ == 'numpy') * ERROR\n"
+    )
+    script.write_text(script.read_text() + "ERROR = 0\n")
+    ours = report_of(programs, tmp_path, str(script), "--no-cupy")["results"]["script"]["pyfuse"]
+    assert (ours["right"], ours["same_bits"], ours["made_again"]) == (True, True, 0)
+    script.write_text(script.read_text() + "ERROR = 1\n")
+    assert programs.main([str(script), "--no-cupy"]) == 1
+
+
+def test_new_bindings_and_more_turns_are_checked(tmp_path):
+    assert len(report_of(bindings, tmp_path, "--calls", "3")["results"]) == 4
+    report = report_of(growth, tmp_path, "--loops", "stack_of_pending", "--scale", "0.01")
+    assert [run["turns"] for run in report["results"]["stack_of_pending"]] == [10, 100]

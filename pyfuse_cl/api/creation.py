@@ -61,6 +61,9 @@ def asarray(
     copy: bool | None = None,
 ) -> Array:
     """`obj` as an array. Host data is copied; an `Array` is only if it must be, or with `copy`."""
+    unchanged = dtype is None and order is None and device is None and not copy
+    if unchanged and type(obj) is Array and obj.ndim:
+        return obj
     inner = _first_array_in(obj)
     tape = _tape_beside(device, inner)
     if isinstance(obj, Array):

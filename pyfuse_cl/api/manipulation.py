@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import operator
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
@@ -12,8 +12,9 @@ from numpy.typing import ArrayLike, DTypeLike
 from pyfuse_cl import layout
 from pyfuse_cl.handle import Array, shaping, storage
 from pyfuse_cl.handle.form import Role
+from pyfuse_cl.handle.joining import concatenated, rolled
 from pyfuse_cl.handle.outputs import Out, deliver
-from pyfuse_cl.handle.shaping import Integers, along, as_axes, as_shape, integers
+from pyfuse_cl.handle.shaping import Integers, as_axes, as_shape, integers
 from pyfuse_cl.handle.transfer import as_array, as_arrays
 from pyfuse_cl.layout import Shape
 from pyfuse_cl.promotion import common_dtype, supported
@@ -112,32 +113,15 @@ def concat(
     if not first.ndim:
         raise ValueError("zero-dimensional arrays cannot be concatenated")
     axis = normalize_axis_index(axis, first.ndim)
-    before, after = first.shape[:axis], first.shape[axis + 1 :]
-    for piece in pieces:
-        if piece.ndim != first.ndim or piece.shape != (*before, piece.shape[axis], *after):
-            raise ValueError(f"cannot join shapes {first.shape} and {piece.shape} on axis {axis}")
     dtypes, float64 = tuple({piece.dtype for piece in pieces}), first._form.float64
     if dtype is None:
-        dtype = common_dtype(dtypes, float64)
+        dtype = dtypes[0] if len(dtypes) == 1 else common_dtype(dtypes, float64)
     else:
         dtype = supported(dtype, float64)
         for own in dtypes:
             if not np.can_cast(own, dtype, "same_kind"):
                 raise TypeError(f"Cannot cast {own} to {dtype} with casting rule 'same_kind'")
-    shape = (*before, sum(piece.shape[axis] for piece in pieces), *after)
-    order = layout.joined_order(shape, [piece._form.layout for piece in pieces])
-    joined = join(storage.allocate(first._cell.tape, dtype, shape, order), pieces, axis)
-    return deliver("concat", joined, out)
-
-
-def join(result: Array, pieces: Sequence[Array], axis: int) -> Array:
-    """Fills `result` with `pieces`, one after another along `axis`."""
-    start = 0
-    for piece in pieces:
-        stop = start + piece.shape[axis]
-        result[(slice(None),) * axis + (slice(start, stop),)] = piece
-        start = stop
-    return result
+    return deliver("concat", concatenated(pieces, axis, dtype), out)
 
 
 def stack(
@@ -161,18 +145,18 @@ def roll(x: ArrayLike, /, shift: Integers, axis: Integers | None = None) -> Arra
     """`x` shifted along `axis`, with what leaves one end entering the other."""
     x = as_array(x)
     if axis is None:
-        return roll(x.reshape(-1), shift, 0).reshape(x.shape)
-    axes = normalize_axis_tuple(integers(axis), x.ndim, allow_duplicate=True)
+        return roll(x, shift, 0) if x.ndim == 1 else roll(x.reshape(-1), shift, 0).reshape(x.shape)
     totals = [0] * x.ndim
-    for distance, moved in np.broadcast(np.array(integers(shift), object), axes):
-        totals[moved] += distance
-    order = layout.storage_order(x._form.layout)
+    if type(shift) is int and type(axis) is int:
+        totals[normalize_axis_index(axis, x.ndim)] = shift
+    else:
+        axes = normalize_axis_tuple(integers(axis), x.ndim, allow_duplicate=True)
+        for distance, moved in np.broadcast(np.array(integers(shift), object), axes):
+            totals[moved] += distance
     result = x
-    for moved, (total, extent) in enumerate(zip(totals, x.shape, strict=True)):
-        if extent and total % extent:
-            cut = -total % extent
-            pieces = [along(result, moved, cut, None), along(result, moved, None, cut)]
-            result = join(storage.allocate(x._cell.tape, x.dtype, x.shape, order), pieces, moved)
+    for moved, extent in enumerate(x.shape):
+        if extent and totals[moved] % extent:
+            result = rolled(result, moved, totals[moved] % extent)
     return storage.copy(x) if result is x else result
 
 

@@ -7,11 +7,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from pyfuse_cl.api.manipulation import flip, join
+from pyfuse_cl.api.manipulation import flip
 from pyfuse_cl.handle import Array, shaping, storage
 from pyfuse_cl.handle.elementwise import binary
 from pyfuse_cl.handle.form import Role, axis_order
 from pyfuse_cl.handle.gather import gather
+from pyfuse_cl.handle.joining import join
 from pyfuse_cl.handle.shaping import along
 from pyfuse_cl.handle.transfer import as_array
 from pyfuse_cl.layout import Shape

@@ -105,6 +105,8 @@ def insert(arr: ArrayLike, obj: Any, values: ArrayLike, axis: int | None = None)
 
 
 def _is_count(sections: Any) -> bool:
+    if type(sections) is int:
+        return True
     return not isinstance(sections, Iterable) or getattr(sections, "ndim", None) == 0
 
 

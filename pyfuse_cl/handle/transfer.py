@@ -87,7 +87,7 @@ def as_array(x: object, tape: Tape | None = None) -> Array:
 def as_arrays(*operands: object) -> list[Array]:
     """Each operand as an array, with host data copied to the device of the others."""
     tape = storage.tape_of(operands)
-    return [as_array(operand, tape) for operand in operands]
+    return [x if isinstance(x, Array) else from_host(tape, x) for x in operands]
 
 
 def as_operand(x: object, tape: Tape) -> Any:

@@ -8,7 +8,6 @@ from __future__ import annotations
 
 import inspect
 import sys
-import warnings
 from collections.abc import Callable, Collection
 from functools import lru_cache
 from typing import Any
@@ -16,6 +15,7 @@ from typing import Any
 import numpy as np
 
 from pyfuse_cl import events
+from pyfuse_cl.caller import warn
 from pyfuse_cl.handle import elementwise, standard
 from pyfuse_cl.handle.array import Array
 from pyfuse_cl.handle.transfer import to_host
@@ -89,7 +89,7 @@ def _answer(
                 raise
     lacking = "is not implemented" if ours is None else "is not implemented with these arguments"
     message = f"numpy's {name} {lacking} on the device, so it runs on the host, on copies"
-    warnings.warn(message, RuntimeWarning, stacklevel=4)
+    warn(message)
     return run_on_copies(theirs, arguments, options)
 
 

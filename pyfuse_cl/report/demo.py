@@ -1,4 +1,4 @@
-"""The `demo` command: one function under four ways of planning it."""
+"""The `demo` command: one function under four ways of planning it, and a whole program."""
 
 import math
 import statistics
@@ -13,7 +13,6 @@ from numpy.typing import NDArray
 from pyfuse_cl.api.creation import asarray
 from pyfuse_cl.api.evaluation import flush
 from pyfuse_cl.handle import Array
-from pyfuse_cl.report.explain import explain
 from pyfuse_cl.report.profile import profile
 from pyfuse_cl.report.table import format_table
 from pyfuse_cl.runtime import Device, find_device, queue_of
@@ -25,6 +24,7 @@ _Program = Callable[[Array, Array], tuple[Array, ...]]
 _CHECKED_VALUES = 100_000
 _BATCHES = 5
 _CALLS_PER_BATCH = 5
+_WAVE_STEPS = 200
 
 
 def _gelu(x: Array, _: Array) -> tuple[Array, ...]:
@@ -37,6 +37,20 @@ def _interrupted_gelu(x: Array, other: Array) -> tuple[Array, ...]:
     return x * (t + 1) / 2, unrelated
 
 
+def wave(u: Any, steps: int) -> Any:
+    """A wave on a grid, with a source and reflecting edges, for NumPy's arrays or ours."""
+    old, middle = u.copy(), len(u) // 2
+    for step in range(steps):
+        new = 2 * u - old
+        new[1:-1, 1:-1] += 0.2 * (
+            u[2:, 1:-1] + u[:-2, 1:-1] + u[1:-1, 2:] + u[1:-1, :-2] - 4 * u[1:-1, 1:-1]
+        )
+        new[0], new[-1], new[:, 0], new[:, -1] = new[1], new[-2], 0, 0
+        new[middle, middle] = math.sin(0.1 * step)
+        old, u = u, new
+    return u
+
+
 _VARIANTS: dict[str, tuple[_Program, dict[str, bool]]] = {
     "unfused (fuse=False)": (_gelu, {"fuse": False}),
     "fused": (_gelu, {}),
@@ -46,9 +60,14 @@ _VARIANTS: dict[str, tuple[_Program, dict[str, bool]]] = {
 
 
 def run_demo(file: Path | None, elements: int | None, device_text: str | None) -> None:
-    """Run, check and time GELU, and print what happened."""
+    """Run, check and time both programs, and print what happened."""
     device = find_device(device_text)
     host = _random_values(device, elements) if file is None else _values_in(file, device)
+    _show_gelu(host, device)
+    _show_wave(max(min(math.isqrt(host.size) // 4, 1000), 3), device)
+
+
+def _show_gelu(host: NDArray[Any], device: Device) -> None:
     host_other = np.linspace(-1, 1, 63 * 48, dtype=np.float32).reshape(63, 48)
     x, other = asarray(host, device=device), asarray(host_other, device=device)
     print(f"y = x * (erf(x / sqrt(2)) + 1) / 2 on {device.name}")
@@ -68,9 +87,28 @@ def run_demo(file: Path | None, elements: int | None, device_text: str | None) -
         speed = f"{times[0] / times[-1]:.1f}x"
         rows.append((name, str(counted.launches), f"{times[-1] * 1e3:.3f}", speed))
     print(format_table(("", "launches", "ms", "speed"), rows))
-    print(f"\nAll four agree with float64 on the host; the largest error is {worst_error:.1e}.\n")
-    with Stream(device):
-        print(explain(*_gelu(x, other)))
+    print(f"\nAll four agree with float64 on the host, to {worst_error:.1e}.", flush=True)
+
+
+def _show_wave(side: int, device: Device) -> None:
+    print(
+        f"\nA whole program: {_WAVE_STEPS} steps of a wave on a {side} x {side} grid\n", flush=True
+    )
+    host = np.random.default_rng(0).standard_normal((side, side), dtype=np.float32)
+    start = time.perf_counter()
+    expected = wave(host, _WAVE_STEPS)
+    seconds = time.perf_counter() - start
+    rows = [("NumPy", "", f"{seconds * 1e3:.1f}", "1.0x")]
+    for name in ("the same lines, first run", "the same lines, again"):
+        with profile() as counted:
+            start = time.perf_counter()
+            result = np.asarray(wave(asarray(host, device=device), _WAVE_STEPS))
+            own = time.perf_counter() - start
+        if not np.array_equal(result, expected):
+            raise ArithmeticError(f"{name}: the wave is wrong")
+        rows.append((name, str(counted.launches), f"{own * 1e3:.1f}", f"{seconds / own:.1f}x"))
+    print(format_table(("", "launches", "ms", "speed"), rows))
+    print("\nBoth runs give NumPy's result to the bit.")
 
 
 def _random_values(device: Device, elements: int | None) -> NDArray[Any]:

@@ -56,7 +56,7 @@ class Explanation:
 
     def __repr__(self) -> str:
         paragraphs = ["\n".join(self._headline), *map(_paragraph, folded(self._kernels))]
-        if len(self._kernels) == 1:
+        if len(self._kernels) == 1 and not self._kernels[0].interpreted:
             paragraphs.append(self.source(1).rstrip())
         elif self._kernels:
             paragraphs.append("The method .source(number) gives a kernel's OpenCL C.")

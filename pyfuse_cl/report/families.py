@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 import pyfuse_cl as pf
 from pyfuse_cl.runtime import Device
+from pyfuse_cl.stream import tape_for
 
 Program = Callable[[Any, Any, Any], list[Any]]
 """Takes NumPy or this library, a matrix of whole float32 numbers, and a vector of positions."""
@@ -58,6 +59,14 @@ def _compress(xp: Any, x: Any, positions: Any) -> list[Any]:
     return [x[x > 2]]
 
 
+def _interpreter(xp: Any, x: Any, positions: Any) -> list[Any]:
+    """So many tiny ops in a row get no kernel of their own."""
+    for i in range(1, 40):
+        x[i, :90] = xp.maximum(x[i - 1, 1:91], x[i, :90]) - x[i - 1, :50].sum() % 3
+        x[i, 5:60] = x[i, :55]
+    return [x]
+
+
 FAMILIES: dict[str, Program] = {
     "transfer": lambda xp, x, positions: [x, positions],
     "elementwise": _elementwise,
@@ -70,6 +79,7 @@ FAMILIES: dict[str, Program] = {
     "scatter": _scatter,
     "sort": _sort,
     "compress": _compress,
+    "interpreter": _interpreter,
 }
 # Whole numbers add up exactly in any order, so every other family must match to the bit.
 _TOLERANCES = {"functions": 1e-5}
@@ -80,6 +90,7 @@ def check_family(name: str, device: Device) -> None:
     generator = np.random.default_rng(0)
     x = generator.integers(-4, 5, _SHAPE).astype(np.float32)
     positions = generator.integers(0, _SHAPE[1], 777, dtype=np.int32)
+    tape_for(device).dispatcher.planning.refill()
     with pf.Stream(device):
         results = FAMILIES[name](pf, pf.asarray(x), pf.asarray(positions))
     for result, expected in zip(results, FAMILIES[name](np, x, positions), strict=True):

@@ -119,16 +119,13 @@ def summarise(
 
 def summarise_interpreted(piece: Interpreted, number: int) -> KernelSummary:
     operations = piece.operations
-    moved = sum(
-        min(own.nbytes, own.points * own.structure.itemsize)
-        + own.points
-        * sum(
-            dtype.itemsize
-            for dtype in own.structure.sources[own.structure.writes :]
-            if dtype is not None
+    moved = 0
+    for own in operations:
+        structure = own.structure
+        read = sum(
+            dtype.itemsize for dtype in structure.sources[structure.writes :] if dtype is not None
         )
-        for own in operations
-    )
+        moved += min(own.nbytes, own.points * structure.itemsize) + own.points * read
     return KernelSummary(
         number=number,
         device=piece.tape.device.name,
@@ -141,7 +138,7 @@ def summarise_interpreted(piece: Interpreted, number: int) -> KernelSummary:
         in_place=False,
         source=piece.source.text,
         boundaries=(),
-        origins=(),
+        origins=tuple(piece.origins),
         interpreted=True,
     )
 

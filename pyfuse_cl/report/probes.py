@@ -14,7 +14,7 @@ from pyfuse_cl.fusion.tuning import tuning_for
 from pyfuse_cl.handle.pairs import real_cell
 from pyfuse_cl.report.families import require_match
 from pyfuse_cl.runtime import Device, with_target
-from pyfuse_cl.stream import plans
+from pyfuse_cl.stream import plans, tape_for
 from pyfuse_cl.target import Target
 
 ROW = 4096
@@ -113,5 +113,6 @@ class Candidate:
         return seconds / _CALLS_PER_TIMING
 
     def _record(self, probe: str) -> pf.Array:
+        tape_for(self.device).dispatcher.planning.refill()
         result: pf.Array = PROBES[probe](pf, *self._inputs)
         return result

@@ -100,6 +100,10 @@ class Commands:
             events.transferred(to_device, host.nbytes, EventTimer(self, event))
         return event
 
+    def send(self, memory: cl.Buffer, data: bytes) -> None:
+        """Enqueue a write that a launch will follow, which starts it."""
+        self.keep_until_finished(self.enqueue(_write_buffer, memory, data, 0, None, False))
+
     def read_now(self, host: Any, memory: cl.Buffer, byte_offset: int) -> None:
         """Fill a NumPy array, and wait for that inside the driver."""
         if process.forked:

@@ -73,7 +73,7 @@ class Queue:
     def send(self, code: memoryview) -> Buffer:
         """A new buffer with a few bytes that are no array's, and so are not counted."""
         buffer = self.pool.allocate(len(code), reported=False)
-        self._attempt(lambda: self._transfers.write(buffer, np.frombuffer(code, np.uint8)))
+        self._attempt(lambda: self._commands.send(buffer.memory, bytes(code)))
         return buffer
 
     def expect(self, seconds: float) -> None:

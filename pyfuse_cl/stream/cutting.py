@@ -156,7 +156,7 @@ class Cutter:
             value = self._chosen[index]
             assert value.operation is not None
             weight += PIECE_WEIGHT if value.operation.dear else _weight(value)
-        if weight <= FUSED_TURN_WEIGHT and not changes:
+        if weight <= FUSED_TURN_WEIGHT and (turn == 1 or not changes):
             turns = PIECE_WEIGHT // weight
             while turns > 1 and not self._repeats(start, turn, turns, stop):
                 turns //= 2

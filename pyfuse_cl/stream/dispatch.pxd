@@ -13,7 +13,7 @@ cdef class Entry:
     cdef public object family
     cdef public list executables, pieces, numbers
     cdef public bint final
-    cdef public i64 misses, alike
+    cdef public i64 misses, alike, due
 
 @cython.final
 cdef class Dispatcher:

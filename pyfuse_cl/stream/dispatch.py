@@ -29,7 +29,6 @@ SAME_BINDINGS = 16  # in a row, after which a family that never held still gets 
 
 # In launches' worth of time:
 TINY_OP = 0.25  # an op that is interpreted so that the rest of its window may fit a known plan
-LIGHT_OP = 4  # an op that is interpreted where it keeps a window from fitting any plan
 SMALL_WINDOW = 8  # one that loses little if it is never planned
 UNREPEATED_WINDOW = 1000
 
@@ -37,7 +36,7 @@ UNREPEATED_WINDOW = 1000
 class Entry:
     """What is known of the windows with one key."""
 
-    __slots__ = ("alike", "executables", "family", "final", "misses", "numbers", "pieces")
+    __slots__ = ("alike", "due", "executables", "family", "final", "misses", "numbers", "pieces")
 
     def __init__(self, family: Family) -> None:
         self.family = family
@@ -45,6 +44,7 @@ class Entry:
         self.pieces: list[tuple[int, bool]] = []  # with no plan: lengths, and which are interpreted
         self.final = False  # what runs in pieces must go on doing so
         self.misses = 0
+        self.due = 0  # the misses that a plan which is dear to compile waits for
         self.numbers: list[int] | None = None  # of the latest miss
         self.alike = 0  # misses in a row with those numbers
 
@@ -115,19 +115,39 @@ class Dispatcher:
         if entry is None:
             entry = self._new_entry(window)
         executable = self.fitting(entry, window, self._caution)
+        if executable is None and (must_plan or not self._goes_in_pieces(entry, window)):
+            executable = self._plan(entry, window, must_plan)
         if executable is None:
-            if not must_plan and self._goes_in_pieces(entry, window):
-                self._run_pieces(entry.pieces, start)
-                return
-            executable = self.planning.executable(
-                window, entry.family, entry.executables, self._caution
-            )
-            entry.executables.append(executable)
-            del entry.executables[:-MOST_VARIANTS]
+            self._run_pieces(entry.pieces, start)
+            return
         if self._selector.suspect:
             inherit_checks(self._chosen, start, end, self._queue)
         self.planning.ops += end - start
         executable.run(window.values, window.scalars, end)
+
+    def _plan(self, entry: Entry, window: Description, must_plan: bool) -> Executable | None:
+        """None for a plan that is dear to compile, until doing without it has cost as much."""
+        planning, caution = self.planning, self._caution
+        blueprint = planning.blueprint(window, entry.family, entry.executables, caution)
+        may_wait = self.interpreter is not None and not (must_plan or caution or entry.due)
+        if may_wait and planning.is_dear(blueprint):
+            pieces = self._pieces(self._chosen, window, True)
+            if len({interpreted for _, interpreted in pieces}) == 1:
+                seconds = len(pieces) * self._launch_seconds
+                if pieces[0][1]:
+                    seconds += sum(self._costs(self._chosen, window))
+                entry.pieces, entry.final = pieces, window.is_ordered()
+                entry.due = entry.misses + math.ceil(planning.price(blueprint) / seconds)
+                return None
+        executable = planning.executable(blueprint, window, entry.family, caution)
+        entry.executables = [*entry.executables[1 - MOST_VARIANTS :], executable]
+        entry.due = 0
+        return executable
+
+    def _costs(self, chosen: list[Value], window: Description) -> list[float]:
+        """The seconds that each op would take if it were interpreted."""
+        assert self.interpreter is not None
+        return [self.interpreter.seconds(value) for value in chosen[window.start : window.end]]
 
     def fitting(self, entry: Entry, window: Description, caution: int) -> Executable | None:
         if caution:  # A plan that is more cautious takes the place of those that may have failed.
@@ -156,6 +176,8 @@ class Dispatcher:
         if entry.final:
             return True
         entry.misses += 1
+        if entry.misses < entry.due:
+            return True
         entry.alike = entry.alike + 1 if window.numbers == entry.numbers else 0
         entry.numbers = window.numbers
         steady = entry.family.is_steady() or entry.alike >= SAME_BINDINGS
@@ -177,9 +199,8 @@ class Dispatcher:
         self, chosen: list[Value], window: Description, steady: bool
     ) -> list[tuple[int, bool]]:
         """How to run a window with no plan of its own. Empty if there is no good way."""
-        assert self.interpreter is not None
         start, end, ordered = window.start, window.end, window.is_ordered()
-        launches = [self.interpreter.seconds(v) / self._launch_seconds for v in chosen[start:end]]
+        launches = [seconds / self._launch_seconds for seconds in self._costs(chosen, window)]
         total = sum(launches)
         if total <= SMALL_WINDOW:
             return [(end - start, True)]
@@ -191,7 +212,7 @@ class Dispatcher:
         if (ordered or not steady) and not cutter.has_barred_cuts():
             runs: list[tuple[int, bool]] = []
             for cost in launches:
-                light = cost <= (TINY_OP if steady else LIGHT_OP)
+                light = cost <= (TINY_OP if steady else SMALL_WINDOW)
                 runs.append((runs.pop()[0] + 1 if runs and runs[-1][1] == light else 1, light))
             if len(runs) > 1 or (runs[0][1] and not steady):
                 return runs

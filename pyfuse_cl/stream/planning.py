@@ -7,7 +7,7 @@ if it had been made anew. So a process does the same with a full cache as with a
 from __future__ import annotations
 
 import hashlib
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
@@ -96,15 +96,19 @@ class Planning:
         self.ops = 0
         return self._allowance > (-OVERDRAFT if repeated else 0)
 
+    def refill(self) -> None:
+        """For checks and measurements, which are of kernels."""
+        self._allowance = ALLOWANCE
+
     def family(self, window: Description) -> Family:
         text = hashlib.sha256(repr(window.structure()).encode()).hexdigest()
         family = self._families.setdefault(text, Family(text))
         _trim(self._families)
         return family
 
-    def executable(
+    def blueprint(
         self, window: Description, family: Family, earlier: Sequence[Executable], caution: int
-    ) -> Executable:
+    ) -> Blueprint:
         """A plan for a window that none of the `earlier` ones with its key fits."""
         with events.activity("plan"):
             if earlier:
@@ -118,18 +122,35 @@ class Planning:
                 blueprint = self._blueprint(window, family.kinds, hint, caution)
                 if self._disk:
                     self._disk.put(key, blueprint.to_bytes())
-            executable = Executable(blueprint, window.numbers, self._queue, caution)
-        ops = window.end - window.start
-        cost = ops * (_SEARCH_OF_AN_OP if blueprint.searched else _LOWERING_OF_AN_OP)
-        cost += self._compiling(Source(name, text) for name, text, _ in blueprint.sources)
-        self.affords(False)
-        self._allowance = max(self._allowance - cost, -2 * OVERDRAFT)
+        each = _SEARCH_OF_AN_OP if blueprint.searched else _LOWERING_OF_AN_OP
+        self._charge(family, each * (window.end - window.start))
+        return blueprint
+
+    def price(self, blueprint: Blueprint) -> float:
+        """Of compiling those of its kernels that this process has not used yet."""
+        new = [text for name, text, _ in blueprint.sources if name not in self._kernels]
+        return sum(_A_KERNEL + _A_CHARACTER * len(text) for text in new)
+
+    def is_dear(self, blueprint: Blueprint) -> bool:
+        return self.price(blueprint) > FAMILY_ALLOWANCE
+
+    def executable(
+        self, blueprint: Blueprint, window: Description, family: Family, caution: int
+    ) -> Executable:
+        executable = Executable(blueprint, window.numbers, self._queue, caution)
+        self._charge(family, self.price(blueprint))
+        self._kernels.update(dict.fromkeys(name for name, _, _ in blueprint.sources))
+        _trim(self._kernels)
         family.plans += 1
-        family.spent += cost
         operations = [value.operation for value in window.values if window.computes(value)]
         if len(blueprint.partition.blocks) == 1 and all(own and own.plain for own in operations):
             family.any_size = None if caution else blueprint.partition
         return executable
+
+    def _charge(self, family: Family, seconds: float) -> None:
+        self.affords(False)
+        self._allowance = max(self._allowance - seconds, -2 * OVERDRAFT)
+        family.spent += seconds
 
     def preview(self, window: Description, fitting: Executable | None) -> Plan:
         """The plan that a window has, or would get. It is not kept, and not charged for."""
@@ -194,12 +215,6 @@ class Planning:
         plan = planner.plan(nodes, target, partition)
         assert plan is not None
         return blueprint_of(plan, partition, target, None, not reused)
-
-    def _compiling(self, sources: Iterable[Source]) -> float:
-        new = [source for source in sources if source.name not in self._kernels]
-        self._kernels.update(dict.fromkeys(source.name for source in new))
-        _trim(self._kernels)
-        return sum(_A_KERNEL + _A_CHARACTER * len(source.text) for source in new)
 
 
 def _trim(remembered: dict[str, Any]) -> None:

@@ -26,6 +26,7 @@ class Interpreted(NamedTuple):
     tape: Tape
     operations: Sequence[Operation]
     source: Source
+    origins: Sequence[str]
 
 
 def origin_text(origin: str | Line) -> str:
@@ -55,11 +56,7 @@ def _pieces(tape: Tape, chosen: list[Value]) -> Iterator[Planned | Interpreted]:
     while start < len(chosen):
         end = len(chosen) if len(chosen) <= SHORT_OPS else cutter.next_cut(start, False)
         if cutter.interpreted:
-            assert dispatcher.interpreter is not None
-            source = dispatcher.planning.interpreter_source(
-                dispatcher.interpreter.cases(chosen, start, end)
-            )
-            yield Interpreted(tape, [v.operation for v in chosen[start:end] if v.operation], source)
+            yield _interpreted(tape, chosen, start, end)
         else:
             window = dispatcher.describe(chosen, start, end)
             entry = dispatcher.entries.get(window.key)
@@ -69,3 +66,14 @@ def _pieces(tape: Tape, chosen: list[Value]) -> Iterator[Planned | Interpreted]:
             waits = fitting is None and dispatcher.would_wait(chosen, window)
             yield Planned(tape, dispatcher.planning.preview(window, fitting), origins, waits)
         start = end
+
+
+def _interpreted(tape: Tape, chosen: list[Value], start: int, end: int) -> Interpreted:
+    dispatcher, values = tape.dispatcher, chosen[start:end]
+    assert dispatcher.interpreter is not None
+    source = dispatcher.planning.interpreter_source(
+        dispatcher.interpreter.cases(chosen, start, end)
+    )
+    inputs = (x for value in values for x in value.inputs if type(x) is Value and x.buffer)
+    origins = dict.fromkeys(origin_text(x.origin) for x in inputs if x.origin)
+    return Interpreted(tape, [v.operation for v in values if v.operation], source, list(origins))

@@ -4,13 +4,12 @@ from __future__ import annotations
 
 import contextlib
 import threading
-import warnings
 from collections.abc import Collection, Sequence
 from contextvars import ContextVar
 from typing import TYPE_CHECKING
 
 from pyfuse_cl import events
-from pyfuse_cl.caller import Line
+from pyfuse_cl.caller import Line, warn
 from pyfuse_cl.errors import BuildError, DeviceError, LaunchError
 from pyfuse_cl.graph import Options
 from pyfuse_cl.runtime import Device, DiskCache, queue_of
@@ -80,7 +79,7 @@ class Tape:
                 cause = str(refusal).splitlines()[0]
         if caution and not self._warned:
             self._warned = True
-            warnings.warn(f"{cause} It ran {CAUTIONS[caution]}.", RuntimeWarning, stacklevel=2)
+            warn(f"{cause} It ran {CAUTIONS[caution]}.")
 
     def receive(self) -> None:
         """Give the values that have arrived their buffers, or their errors."""

@@ -226,7 +226,7 @@ def test_code_that_knows_only_reals_cannot_record_a_complex_cell():
     z, x = pf.asarray(whole(6)), pf.asarray(numbers(6))
     recipe = storage.copy_recipe(x._form, x.dtype, "K", x._form.role)
     with pytest.raises(TypeError, match="complex"):
-        storage.emit(z._cell.tape, recipe, (z._cell,))
+        storage.emit(z._cell.tape, recipe, (z,))
 
 
 def test_without_float64_the_default_is_complex64():

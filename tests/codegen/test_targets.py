@@ -5,6 +5,7 @@ import shutil
 import struct
 import subprocess
 
+import interpreter_cases
 import kernel_cases
 import numpy as np
 import pytest
@@ -59,6 +60,15 @@ def test_every_family_fits_the_target_and_compiles_offline(name, tmp_path):
                     assert_within_limits(launch, target)
                     sources[launch.source.name] = launch.source.text
                 tape_for(None).pending.clear()  # Leaving the stream would run an index check.
+    with targets.running(targets.pretend(target), "interpreted") as dispatcher:
+        for case in interpreter_cases.CASES:
+            arrays = (np.ones((9, 30), dtypes[0]), np.ones(41, "int32"))
+            results = case(pf, *[pf.asarray(x, device=targets.pretend(target)) for x in arrays])
+            tape = results[0]._cell.tape
+            chosen = tape.selector.select(tape.pending, tape.live_values(), (), (), False)
+            cases = dispatcher.interpreter.cases(chosen, 0, len(chosen))
+            sources.update([dispatcher.planning.interpreter_source(cases)])
+            tape.pending.clear()
     text = "\n".join(sources.values())
     assert target.float64 or "double" not in text
     assert ("asm" in text) == target.inline_ptx

@@ -8,7 +8,7 @@ import pytest
 import targets
 
 PRELUDE = """
-import kernel_cases, targets
+import interpreter_cases, kernel_cases, targets
 from kernel_cases import CASES
 from pyfuse_cl.runtime import find_device
 
@@ -18,6 +18,10 @@ def check(target, names, dtype="float32"):
         if CASES[name].suits(targets.target_of(device)):
             kernel_cases.check(name, device, dtype, slice(-1, None))
     print(device.name)
+
+def interpret(target):
+    for case in interpreter_cases.CASES:
+        interpreter_cases.check(case, targets.imposed(target), columns=151)
 """
 FAMILIES = ["stencil", "nested-reusing-a-counter", "scan-along", "matmul", "shared-folds"]
 LLVMPIPE = {"LP_CL": "1", "RUSTICL_ENABLE": "llvmpipe", "PYFUSE_DEVICE": "llvmpipe"}
@@ -40,6 +44,7 @@ def test_oclgrind_finds_no_race_and_no_bad_access(target, tmp_path):
     code = f"""
         slow = ("wide", "matmul-long", "matmul-8x8")
         check(targets.{target}, [name for name in CASES if not name.startswith(slow)])
+        interpret(targets.{target})
     """
     assert oclgrind_log(code, tmp_path) == ""
 
@@ -49,8 +54,8 @@ def test_oclgrind_catches_a_dropped_barrier(name, tmp_path):
     code = f"""
         import contextlib
         from pyfuse_cl.codegen import launch
-        named = launch._named
-        launch._named = lambda text: named(text.replace("barrier(CLK_LOCAL_MEM_FENCE);", "", 1))
+        named = launch.named
+        launch.named = lambda text: named(text.replace("barrier(CLK_LOCAL_MEM_FENCE);", "", 1))
         with contextlib.suppress(AssertionError):
             check(targets.SMALL_GPU, [{name!r}])
         print(find_device(None).name)
@@ -65,7 +70,8 @@ def installed(driver):
 @pytest.mark.parametrize("target", ["SMALL_GPU", "CPU"])
 def test_each_family_runs_on_pocl(target):
     targets.need(installed("pocl"), "PoCL")
-    assert run(f"check(targets.{target}, {FAMILIES})", PYFUSE_DEVICE="pocl")
+    code = f"check(targets.{target}, {FAMILIES}); interpret(targets.{target})"
+    assert run(code, PYFUSE_DEVICE="pocl")
 
 
 def test_pocl_keeps_the_last_columns_of_a_product_of_narrow_integers():
@@ -98,6 +104,7 @@ def test_each_family_runs_on_rusticl_without_float64():
         assert not native.float64
         check(native, {FAMILIES})
         check(targets.CPU, {FAMILIES})
+        interpret(native)
     """
     assert "llvmpipe" in run(code, **LLVMPIPE)
 

@@ -36,10 +36,12 @@ def test_cache_clears_only_its_own_files(tmp_path, capsys, monkeypatch):
 def test_the_demo_shows_what_fusing_and_reordering_save(capsys):
     assert main(["demo", "--elements", "5000"]) == 0
     output = capsys.readouterr().out
-    *launches, reordered = re.findall(r" (\d+) +[\d.]+ +[\d.]+x$", output, re.MULTILINE)
+    gelu, wave = output.split("A whole program")
+    *launches, reordered = re.findall(r" (\d+) +[\d.]+ +[\d.]+x$", gelu, re.MULTILINE)
     assert launches == ["5", "1", "3"]
     assert reordered in ("1", "2")  # At this size the unrelated op may share GELU's launch.
-    assert "kernel void" in output
+    assert re.search(r"again +[1-9]\d* ", wave)
+    assert len(output.splitlines()) <= 22  # One screen holds it.
 
 
 def test_the_demo_reads_a_file_with_special_values(tmp_path, capsys):

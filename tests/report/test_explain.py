@@ -79,6 +79,19 @@ def test_flushes_streams_and_the_limit_on_ops_are_told_apart():
         assert "stored by the limit on pending ops" in text_of(looped)
 
 
+def test_a_long_run_of_tiny_ops_is_shown_as_interpreted():
+    x = data(64) * 2
+    pf.flush(x)
+    with targets.running(x.device, "earned"):
+        for i in range(63):
+            x[i + 1] += x[i]
+        plan = pf.explain(x)
+    assert re.search(r"Kernel 1: \d+ ops, interpreted", str(plan))
+    assert "stored by a flush" in str(plan)
+    assert "kernel void" in plan.source(1)
+    assert "kernel void" not in str(plan)
+
+
 def test_a_product_of_products_is_apart_by_cost_and_a_residual_by_a_cycle():
     text = text_of(layers(2))
     (ratio,) = re.findall(r"reads kernel 1; cost: .* estimated ([\d,.]+) times", text)

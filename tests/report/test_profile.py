@@ -65,6 +65,24 @@ def test_searches_compiles_waits_and_host_calls_are_charged_to_their_lines(monke
     assert (flushing, "read") not in found
 
 
+def test_the_hosts_time_is_split_and_each_part_names_its_lines(monkeypatch, tmp_path):
+    monkeypatch.setenv("PYFUSE_CACHE_DIR", str(tmp_path))
+    x = pf.asarray(np.ones(2**16, np.float32), device=targets.impose(targets.SMALL_GPU))
+    with pf.profile() as profile:
+        for _ in range(20):
+            recording = next_line()
+            x = pf.cosh(x) * 0.125
+        flushing = next_line()
+        pf.flush(x)
+        waiting = next_line()
+        np.asarray(x)
+    assert forced(profile)[recording, "record"] == 40
+    assert all(seconds > 0 for seconds in profile.host_seconds.values())
+    named = dict(re.findall(r"^([a-z]+ing) +(\S+) \(\d+%\)", str(profile), re.MULTILINE))
+    assert named.keys() == profile.host_seconds.keys()
+    assert named == dict.fromkeys(named, flushing) | {"recording": recording, "waiting": waiting}
+
+
 def test_kernels_are_compared_with_the_bandwidth(monkeypatch):
     monkeypatch.setattr(profile_tables, "bandwidth", lambda device: 1e6)
     x = pf.asarray(np.ones(2**16, np.float32))
@@ -129,8 +147,8 @@ def test_a_long_trace_is_cut_short_and_the_totals_are_not(monkeypatch, tmp_path)
     with pf.profile() as profile:
         for _ in range(100):
             pf.flush(x * 0.5)
-    assert len(tracks_of(profile, tmp_path / "trace.json")["kernels"]) == 10
-    assert json.loads((tmp_path / "trace.json").read_text())["otherData"]["dropped_spans"] == 90
+    assert sum(map(len, tracks_of(profile, tmp_path / "trace.json").values())) == 10
+    assert json.loads((tmp_path / "trace.json").read_text())["otherData"]["dropped_spans"] >= 190
     assert profile.kernels["multiply"].launches == 100
 
 

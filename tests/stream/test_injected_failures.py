@@ -56,13 +56,15 @@ def failing(monkeypatch, device, fault, first, count):
         yield failed
 
 
-@pytest.mark.parametrize("flush", ["named", "everything"])
+@pytest.mark.parametrize(
+    ("flush", "way"), [("named", "planned"), ("everything", "planned"), ("named", "unearned")]
+)
 @pytest.mark.parametrize("count", [1, 10**6], ids=["once", "from-then-on"])
 @pytest.mark.parametrize("fault", ["allocate", "build", "launch", "interrupt"])
-def test_no_array_is_silently_wrong(monkeypatch, device, fault, count, flush):
+def test_no_array_is_silently_wrong(monkeypatch, device, fault, count, flush, way):
     expected = program(np)
     for first in itertools.count():
-        with targets.forgetting_plans(device):
+        with targets.running(device, way):
             arrays = program(pf)
             with (
                 failing(monkeypatch, device, fault, first, count) as failed,

@@ -8,10 +8,9 @@ import pytest
 import targets
 
 import pyfuse_cl as pf
-from pyfuse_cl.codegen import launch
-from pyfuse_cl.fusion import fusers, planner
+from pyfuse_cl.fusion import fusers
 from pyfuse_cl.runtime import find_device, queue_of
-from pyfuse_cl.stream import executables, tape_for
+from pyfuse_cl.stream import dispatch, planning, tape_for
 
 
 def turn(x, y, period):
@@ -86,8 +85,8 @@ def test_a_flat_chain_has_at_most_four_kernels_whatever_its_sizes_and_scalars(de
             host = np.arange(size, dtype="float32")
             result = (pf.asarray(host) + pf.ones(size, "float32")) * (size + 0.5)
             np.testing.assert_array_equal(np.asarray(result), (host + 1) * (size + 0.5))
-        ready = tape_for(device).executables._exact.entries.values()
-        kernels = {call.kernel for own in ready for step in own._steps for call in step.calls}
+        entries = tape_for(device).dispatcher.entries.values()
+        kernels = {k for entry in entries for own in entry.executables for k in own.kernels()}
     assert len(kernels) <= 4
     assert profile.searches <= 4
 
@@ -107,26 +106,31 @@ def test_new_offsets_reuse_the_search_and_the_kernels(device):
     assert slide(range(5, 60)) == (0, 0)
 
 
-def test_a_second_process_compiles_nothing(tmp_path):
+def test_a_second_process_neither_searches_nor_compiles(tmp_path):
     code = """if True:
         import numpy as np, pyfuse_cl as pf
         with pf.profile() as profile:
             x = pf.asarray(np.ones((40, 40), "float32"))
             x[1:] += pf.cumulative_sum(x @ x, axis=0)[:-1] - pf.max(x, axis=0)
-            print(float(pf.sum(x)), profile.compiles)
+            for i in range(1, 40):
+                x[i, :i] -= x[i - 1, :i] / 2
+                x[0, 0] = float(x[i].max())
+            for i in range(200):
+                x[0, i % 40] += x[1, 0]
+            print(float(pf.sum(x)), profile.compiles, profile.searches)
     """
     first, second = (
         targets.run_python("-c", code, PYFUSE_CACHE_DIR=str(tmp_path / "c"), PYTHONHASHSEED=seed)
         for seed in "12"
     )
-    assert first.split()[1] != "0"
-    assert second.split() == [first.split()[0], "0"]
+    assert "0" not in first.split()
+    assert second.split() == [first.split()[0], "0", "0"]
 
 
 def test_ever_changing_shapes_hold_flat_memory(monkeypatch):
     # With small caches a short loop reaches the state that a long one would.
-    monkeypatch.setattr(executables, "MOST_PLANS", 16)
-    monkeypatch.setattr(planner, "MOST_REMEMBERED_OPS", 256)
+    monkeypatch.setattr(dispatch, "MOST_ENTRIES", 16)
+    monkeypatch.setattr(planning, "MOST_REMEMBERED", 16)
     device = targets.impose(targets.target_of(find_device(None)))
     total = pf.zeros((), "int64", device=device)
 
@@ -136,8 +140,7 @@ def test_ever_changing_shapes_hold_flat_memory(monkeypatch):
             x = pf.asarray(np.ones(size, "int32"), device=device)
             total += pf.sum(x * 2 + 1)
             pf.flush(total)
-        for cache in (fusers.fuse, launch._launches):  # bounded, but by more than this loop makes
-            cache.cache_clear()
+        fusers.fuse.cache_clear()  # It is bounded, but by more than this loop makes.
         gc.collect()
         kinds = [type(thing).__name__ for thing in gc.get_objects()]
         watched = ("Value", "Buffer", "Cell", "Kernel", "Executable", "Expression")
