@@ -3,6 +3,9 @@ cimport cython
 @cython.locals(strides=list, place=Py_ssize_t, axis=Py_ssize_t)
 cpdef tuple ordered_strides(tuple shape, order)
 
+@cython.locals(shape=tuple, other=tuple, added=Py_ssize_t, axis=Py_ssize_t)
+cpdef tuple broadcast_pair(tuple first, tuple second)
+
 @cython.locals(result=list, added=Py_ssize_t, axis=Py_ssize_t)
 cpdef tuple stretched(tuple own, tuple strides, tuple shape)
 

@@ -58,17 +58,31 @@ def flipped(layout: Layout, axes: Iterable[int]) -> Layout:
 
 def broadcast_shapes(*shapes: Shape) -> Shape:
     """The shape that all of `shapes` stretch to."""
-    if len(shapes) == 1 or (len(shapes) == 2 and shapes[0] == shapes[1]):
-        return shapes[0]
-    result = [1] * max(map(len, shapes), default=0)
-    for shape in shapes:
-        for axis, extent in enumerate(shape, len(result) - len(shape)):
-            if result[axis] == 1:
-                result[axis] = extent
-            elif extent not in (1, result[axis]):
-                listed = " ".join(map(str, shapes))
-                raise ValueError(f"operands could not be broadcast together with shapes {listed}")
-    return tuple(result)
+    shape: Shape = ()
+    try:
+        for own in shapes:
+            shape = broadcast_pair(own, shape)
+    except ValueError:
+        raise _mismatch(shapes) from None
+    return shape
+
+
+def broadcast_pair(first: Shape, second: Shape) -> Shape:
+    """`broadcast_shapes` of two. It is the longer or the first one itself, if that will do."""
+    shape, other = (first, second) if len(first) >= len(second) else (second, first)
+    added = len(shape) - len(other)
+    for axis in range(len(other)):
+        extent = other[axis]
+        if extent != shape[added + axis] and extent != 1:
+            if shape[added + axis] != 1:
+                raise _mismatch((first, second))
+            shape = (*shape[: added + axis], extent, *shape[added + axis + 1 :])
+    return shape
+
+
+def _mismatch(shapes: Sequence[Shape]) -> ValueError:
+    listed = " ".join(map(str, shapes))
+    return ValueError(f"operands could not be broadcast together with shapes {listed}")
 
 
 def stretched(own: Shape, strides: Shape, shape: Shape) -> Shape:

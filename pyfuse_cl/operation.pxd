@@ -11,7 +11,7 @@ cdef class Structure:
     cdef readonly str name, text
     cdef readonly Py_ssize_t rank, indices
     cdef readonly i64 itemsize, token
-    cdef readonly bint is_map, is_scalar_map, unwritten, writes
+    cdef readonly bint is_map, is_scalar_map, is_routine, is_float_fold, unwritten, writes
     cdef public object folder
 
 @cython.final
@@ -26,6 +26,7 @@ cdef class Operation:
     @cython.locals(own=Structure)
     cpdef Operation with_scalar(self, operand)
 
+cdef _result_size(Structure structure, tuple shape, tuple indexed)
 cdef i64 _magnitude(i64 number) noexcept
 
 @cython.locals(points=i64, extent=i64, small=bint, outline=i64, numbers=tuple, plain=bint, own=tuple,

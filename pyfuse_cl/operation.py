@@ -11,12 +11,17 @@ import math
 import zlib
 from collections.abc import Iterator
 from functools import lru_cache
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from pyfuse_cl.graph import ROUTINES, DType, Indexed, Instruction, Kind, Operand
 from pyfuse_cl.layout import Layout, Shape, dense
 from pyfuse_cl.ops import OPS, Op
 from pyfuse_cl.promotion import NO_COMPLEX
+
+if TYPE_CHECKING:
+    from cython import cclass, no_gc
+else:
+    from pyfuse_cl.native import cclass, no_gc
 
 ALWAYS_UNROLLED = 4
 SMALL_POINTS = 2048  # up to here, the best plan hardly depends on the sizes
@@ -36,7 +41,9 @@ class Structure:
         "fold",
         "folder",
         "indices",
+        "is_float_fold",
         "is_map",
+        "is_routine",
         "is_scalar_map",
         "itemsize",
         "kind",
@@ -70,6 +77,8 @@ class Structure:
         self.rank, self.indices = rank, indices
         self.is_map = kind is Kind.MAP
         self.is_scalar_map = self.is_map and not rank
+        self.is_routine = kind in ROUTINES
+        self.is_float_fold = fold in ("sum", "prod") and dtype.kind == "f"
         self.unwritten = kind is Kind.EMPTY
         self.writes = kind in (Kind.UPDATE, Kind.SCATTER)  # operand 0's strides are the region's
         self.name = _name(kind, op, fold, sources)
@@ -121,7 +130,11 @@ def _result_size(structure: Structure, shape: Shape, indexed: tuple[Indexed, ...
     if structure.kind in (Kind.COMPRESS, Kind.COUNT):
         return indexed[0].extent
     if structure.kind is Kind.REDUCE:
-        return math.prod([n for axis, n in enumerate(shape) if axis not in structure.axes])
+        size = 1
+        for axis in range(len(shape)):
+            if axis not in structure.axes:
+                size *= shape[axis]
+        return size
     return 1 if structure.kind is Kind.CHECK else math.prod(shape)
 
 
@@ -129,7 +142,9 @@ def rounds_by_order(structure: Structure | Instruction, shape: Shape, size: int)
     """Whether two ways to run this fold could round differently."""
     if structure.fold not in ("sum", "prod") or structure.dtype.kind != "f":
         return False
-    terms = math.prod([shape[axis] for axis in structure.axes])
+    terms = 1
+    for axis in structure.axes:
+        terms *= shape[axis]
     return not (structure.kind is Kind.REDUCE and always_unrolled(terms, size))
 
 
@@ -138,6 +153,8 @@ def always_unrolled(terms: int, size: int) -> bool:
     return terms == 1 or (terms <= ALWAYS_UNROLLED and size > 1)
 
 
+@no_gc
+@cclass
 class Operation:
     """A structure with its extents and strides. Made by `operation_of`."""
 
@@ -166,7 +183,7 @@ class Operation:
     size: int  # elements in the result
     nbytes: int
     points: int
-    outline: int  # a hash of the magnitudes of its sizes, and of which strides are 0 or 1
+    outline: int  # a hash of its sizes' magnitudes, of which strides are 0 or 1, and of `ordered`
     plain: bool  # it is elementwise, and reads each array in order
     ordered: bool  # its rounding depends on the order of its terms
     dear: bool  # it must not be computed twice
@@ -242,9 +259,10 @@ def operation_of(
         made.size = points
     else:
         made.size = _result_size(structure, shape, indexed)
-        made.ordered = rounds_by_order(structure, shape, made.size)
-        made.dear = made.ordered or structure.kind in ROUTINES
-    made.outline = outline
+        if structure.is_float_fold:
+            made.ordered = rounds_by_order(structure, shape, made.size)
+        made.dear = made.ordered or structure.is_routine
+    made.outline = 2 * outline + made.ordered
     made.nbytes = made.size * structure.itemsize
     return made
 

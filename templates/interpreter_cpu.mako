@@ -53,7 +53,7 @@ ${shared.opening(kernel, helpers, words, buffers, group_size, "__attribute__((ve
 </%def>
 
 <%def name="map()">
-% if k.dear:
+% if k.case.is_dear:
     ${dear_map(dear_lanes)}
 % else:
     if (w[VECTORS]) {
@@ -90,21 +90,36 @@ ${shared.opening(kernel, helpers, words, buffers, group_size, "__attribute__((ve
     }
 </%def>
 
+## Each total waits for its last term, so several vectors of them are worked on together.
+<%def name="totals(count)">
+    for (; i + ${count * lanes} <= extent; i += ${count * lanes}) {
+% for part in range(count):
+        ${k.type(0, lanes)} total${part} = ${k.identity(lanes)};
+% endfor
+        #pragma clang loop unroll(disable)
+        for (long term = 0; term < terms; ++term) {
+% for part in range(count):
+            {
+  % for number, name in enumerate(k.names):
+                ${operand(number, f"{name}_at + term * {name}_term + {part * lanes} * {name}_step", lanes)}
+  % endfor
+                const ${k.type(0, lanes)} total = total${part};
+                total${part} = ${k.folded(lanes)};
+            }
+% endfor
+        }
+% for part in range(count):
+        ${k.write(f"out_at + i + {part * lanes}", f"total{part}", lanes)}
+% endfor
+    }
+</%def>
+
 <%def name="reduce()">
 % if not k.case.fold.startswith("arg"):
     if (w[VECTORS]) {
         const long terms = w[EXTRAS], a_term = w[EXTRAS + 1], b_term = w[EXTRAS + 2];
-        for (; i + ${lanes} <= extent; i += ${lanes}) {
-            ${k.type(0, lanes)} total = ${k.identity(lanes)};
-            #pragma clang loop unroll(disable)
-            for (long term = 0; term < terms; ++term) {
-  % for number, name in enumerate(k.names):
-                ${operand(number, f"{name}_at + term * {name}_term", lanes)}
-  % endfor
-                total = ${k.folded(lanes)};
-            }
-            ${k.write("out_at + i", "total", lanes)}
-        }
+        ${totals(4) if len(k.names) == 2 else ""}
+        ${totals(1)}
     }
 % endif
     ${singly(shared.reduce)}

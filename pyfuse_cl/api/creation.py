@@ -211,6 +211,11 @@ def arange(
     tape = _tape_beside(device, start, stop, step)
     if stop is None:
         start, stop = 0, start
+    whole = type(start) is type(stop) is type(step) is int
+    if whole and dtype is None and step and max(abs(start), abs(stop), abs(step)) < 2**52:
+        count = len(range(start, stop, step))
+        values = storage.iota(tape, count)
+        return values if (start, step) == (0, 1) else values * step + start
     given = [np.asarray(x) for x in (start, stop, 1 if step is None else step)]
     if any(x.ndim for x in given):
         raise TypeError("arange takes scalars")

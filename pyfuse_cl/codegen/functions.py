@@ -36,6 +36,8 @@ from pyfuse_cl.target import Target
 __all__ = ["Library", "literal", "register_type", "storage_type"]
 
 _PARAMETERS = "abc"
+_INLINE = "inline __attribute__((always_inline))"
+_LONG_BUILTINS = ("pow", "sin", "cos", "tan", "atan2", "erf", "erfc")
 _INT32: DType = np.dtype(np.int32)
 _UINT16: DType = np.dtype(np.uint16)
 _UINT32: DType = np.dtype(np.uint32)
@@ -129,10 +131,18 @@ class Library:
         A CPU driver has different code for each width, so there only one width is ever called.
         """
         fixed = 16 if self.target.native_floats >= 8 else 8
-        if self.target.kind == "gpu" or width == fixed:
+        # Compilers turn a sine and a cosine into one call with other bits, if they can see both.
+        apart = name == "cos" and not self.target.inline_ptx
+        # Copies of these take long to compile, and a call is little beside their work.
+        apart |= dtype == FLOAT64 and name in _LONG_BUILTINS
+        direct = self.target.kind == "gpu" or width == fixed
+        if direct and not apart:
             return f"{name}({', '.join(args)})"
 
         def body() -> str:
+            if direct:
+                return f"return {name}({', '.join(_PARAMETERS[: len(args)])});"
+
             def at_fixed_width(spell: Callable[[str], str]) -> str:
                 return f"{name}({', '.join(map(spell, _PARAMETERS[: len(args)]))})"
 
@@ -143,7 +153,8 @@ class Library:
             value = at_fixed_width(lambda parameter: from_parts([parameter] * copies, dtype, fixed))
             return f"return {value}.s{'01234567'[:width]};"
 
-        return self._helper(f"builtin_{name}", (dtype,) * len(args), dtype, args, width, body)
+        dtypes = (dtype,) * len(args)
+        return self._helper(f"builtin_{name}", dtypes, dtype, args, width, body, inline=not apart)
 
     def _goes_by_lane(self, width: int) -> bool:
         # A GPU has no vector unit, and its compiler packs vectors of bools and of other narrow
@@ -236,6 +247,7 @@ class Library:
         width: int,
         body: Callable[[], str],
         names: Sequence[str] = _PARAMETERS,
+        inline: bool = True,
     ) -> str:
         types = [register_type(dtype, width) for dtype in dtypes]
         returned = register_type(result, width)
@@ -247,7 +259,7 @@ class Library:
             parameters = ", ".join(map("{} {}".format, types, names))
             self._helpers[name] = (
                 f"#ifndef {name.upper()}\n#define {name.upper()}\n"
-                f"static inline __attribute__((always_inline))\n"
+                f"static {_INLINE if inline else '__attribute__((noinline))'}\n"
                 f"{returned} {name}({parameters})\n{{\n{statements}\n}}\n#endif\n\n"
             )
         return f"{name}({', '.join(args)})"

@@ -52,6 +52,10 @@ class Case(NamedTuple):
     dtype: DType
 
     @property
+    def is_dear(self) -> bool:
+        return self.op is not None and self.op.cost >= DEAR_COST
+
+    @property
     def text(self) -> str:
         """The same in every process."""
         op = self.op
@@ -75,10 +79,6 @@ class _Hooks:
     @property
     def names(self) -> str:
         return "abc"[: len(self.case.sources)]
-
-    @property
-    def dear(self) -> bool:
-        return self.case.op is not None and self.case.op.cost >= DEAR_COST
 
     def type(self, operand: int | None = None, width: int = 1) -> str:
         return register_type(

@@ -18,6 +18,7 @@ from pyfuse_cl.fusion.index import points, uses_of
 from pyfuse_cl.fusion.kernel import Store
 from pyfuse_cl.fusion.schedule import Sweep
 from pyfuse_cl.fusion.stages import Stage
+from pyfuse_cl.fusion.symbols import estimate
 from pyfuse_cl.fusion.tuning import ceiling, power_of_two_above, tuning_for
 from pyfuse_cl.graph import DType
 
@@ -96,6 +97,8 @@ class Row:
             unroll *= 2  # Narrow loads need twice as many in flight.
         elif unroll > 1 and loads and outer and not any(load.uses & outer for load in loads):
             unroll *= 2  # Every row reads the same, so counting is a large part of the loop.
+        if estimate(steps) < unroll:
+            unroll = 1  # The copies would never run, and take most of the time to compile.
         run = Pass(loop, stage.reductions, steps)
         early = loads if stage.stores else []
         return StageRun(loop, run, stage.roots, stage.stores, stage.scan, span, unroll, early)

@@ -10,7 +10,7 @@ import numpy as np
 from pyfuse_cl.graph import Kind
 from pyfuse_cl.handle import elementwise, pairs, storage, transfer
 from pyfuse_cl.handle.array import Array
-from pyfuse_cl.handle.elementwise import Call, binary
+from pyfuse_cl.handle.elementwise import Call, binary, new_call
 from pyfuse_cl.handle.form import (
     CACHE_SIZE,
     READ_ONLY,
@@ -153,7 +153,7 @@ def _whole_update(name: str, destination: Form, other: Any) -> Call | None:
     operation = operation_over(
         Kind.MAP, destination.dtype, shape, order, operands, call.dtypes, OPS[name]
     )
-    return Call(operation, destination, call.dtypes, True, call.lowest, call.highest)
+    return new_call(operation, destination, call.dtypes, True, call.lowest, call.highest)
 
 
 def in_place(name: str, x: Array, other: Any) -> Array:

@@ -1,9 +1,9 @@
 cimport cython
 
 from pyfuse_cl.handle.array cimport Array, wrap
-from pyfuse_cl.handle.form cimport Form, Recipe, dense_form, pointwise_recipe, recall, remember, result_role
-from pyfuse_cl.layout cimport stretched, visiting_order
-from pyfuse_cl.operation cimport Structure
+from pyfuse_cl.handle.form cimport Form, Pattern, Recipe, dense_form, pointwise_recipe, recall, recurs, remember, result_role
+from pyfuse_cl.layout cimport broadcast_pair, stretched, visiting_order
+from pyfuse_cl.operation cimport Operation, Structure, operation_of
 from pyfuse_cl.stream.known cimport fold_pair
 from pyfuse_cl.stream.recording cimport known_cell, record
 from pyfuse_cl.stream.values cimport Cell, Value
@@ -21,7 +21,13 @@ cdef class Call(Recipe):
 @cython.locals(form=Form, shape=tuple)
 cpdef tuple broadcast_together(list operands)
 
-@cython.locals(calls=dict, call=Call)
+@cython.locals(call=Call)
+cpdef Call new_call(Operation operation, Form form, tuple dtypes, bint direct, lowest, highest)
+
+@cython.locals(shape=tuple, own=tuple, model=Form)
+cdef Call _resized(Call like, Form form, Form second, bint scalar_first)
+
+@cython.locals(calls=dict, call=Call, second=Form, pattern=Pattern)
 cdef Call _call(name, Form form, other)
 
 @cython.locals(structure=Structure, cell=Cell)

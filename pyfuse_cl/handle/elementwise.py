@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import operator
 from functools import lru_cache
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -20,21 +20,24 @@ from pyfuse_cl.handle.form import (
     operation_over,
     pointwise_recipe,
     recall,
+    recurs,
     remember,
     result_role,
 )
 from pyfuse_cl.layout import (
     Shape,
+    broadcast_pair,
     broadcast_shapes,
     nesting_of,
     storage_order,
     stretched,
     visiting_order,
 )
-from pyfuse_cl.operation import Operation, flat_operation
+from pyfuse_cl.operation import Operation, Strides, flat_operation, operation_of
 from pyfuse_cl.ops import OPS
 from pyfuse_cl.promotion import (
     BOOL,
+    FLOAT64,
     INT64,
     INTEGER_RANGES,
     SCALAR_TYPES,
@@ -47,6 +50,11 @@ from pyfuse_cl.promotion import (
 )
 from pyfuse_cl.stream.known import fold_pair
 from pyfuse_cl.stream.recording import known_cell, record, require
+
+if TYPE_CHECKING:
+    from cython import cclass, no_gc
+else:
+    from pyfuse_cl.native import cclass, no_gc
 
 _COMPARISONS = {
     "equal": operator.eq,
@@ -63,26 +71,34 @@ _READY = frozenset({Array, *SCALAR_TYPES})
 _UNDERSTOOD = (Array, int, float, complex, np.generic, np.ndarray, list, tuple, range)
 
 
+@no_gc
+@cclass
 class Call(Recipe):
     """An elementwise function, resolved for operands of given forms and scalar types."""
 
     __slots__ = ("direct", "dtypes", "highest", "is_complex", "is_scalar", "lowest")
 
-    def __init__(
-        self,
-        operation: Operation,
-        form: Form,
-        dtypes: tuple[DType, ...],
-        direct: bool,
-        lowest: int,
-        highest: int,
-    ) -> None:
-        self.operation, self.form = operation, form
-        self.dtypes = dtypes  # what the operands are cast to
-        self.direct = direct  # the operation says it all, if any Python int is in the range below
-        self.lowest, self.highest = lowest, highest
-        self.is_scalar = operation.structure.is_scalar_map
-        self.is_complex = False  # then it is several real calls, and the operation means nothing
+    dtypes: tuple[DType, ...]  # what the operands are cast to
+    direct: bool  # the operation says it all, if any Python int is in the range below
+    lowest: int
+    highest: int
+    is_scalar: bool
+    is_complex: bool  # then it is several real calls, and the operation means nothing
+
+
+def new_call(
+    operation: Operation,
+    form: Form,
+    dtypes: tuple[DType, ...],
+    direct: bool,
+    lowest: int,
+    highest: int,
+) -> Call:
+    call: Call = Call.__new__(Call)
+    call.operation, call.form, call.dtypes = operation, form, dtypes
+    call.direct, call.lowest, call.highest = direct, lowest, highest
+    call.is_scalar, call.is_complex = operation.structure.is_scalar_map, False
+    return call
 
 
 @lru_cache(maxsize=CACHE_SIZE)
@@ -141,11 +157,11 @@ def resolve(name: str, *operands: Any) -> Call:
         result, shape, order, float64, ARRAY if name == "where" else result_role(shape)
     )
     if is_complex:
-        call = Call(flat_operation(Kind.EMPTY, BOOL, 0), form, dtypes, False, 0, 0)
+        call = new_call(flat_operation(Kind.EMPTY, BOOL, 0), form, dtypes, False, 0, 0)
         call.is_complex = True
         return call
     operation = pointwise_recipe(form, order, forms, dtypes, OPS[name]).operation
-    return Call(operation, form, dtypes, direct and form.size > 0, lowest, highest)
+    return new_call(operation, form, dtypes, direct and form.size > 0, lowest, highest)
 
 
 _resolved = lru_cache(maxsize=CACHE_SIZE)(resolve)
@@ -170,17 +186,47 @@ def _mixes_signs(name: str, dtypes: list[DType] | tuple[DType, ...]) -> bool:
 def _call(name: str, form: Form, other: Any) -> Call:
     """`resolve` of an array and `other`, which may be None. A tuple holds one that comes first."""
     calls: dict[Any, Call] | None = recall(form, name)
+    if calls is not None and (call := calls.get(other)) is not None:
+        return call
+    second: Form | None = other if type(other) is Form else None
+    pattern = form.pattern if second is None or second.pattern is not None else None
+    key = (name, other if second is None else second.pattern)
+    if pattern is not None and (like := pattern.found.get(key)) is not None:
+        call = _resized(like, form, second, type(other) is tuple)
+        if not recurs(form) or (second is not None and second is not form and not recurs(second)):
+            return call
+    else:
+        operands = (other[0], form) if type(other) is tuple else (form, other)
+        call = resolve(name, form) if other is None else resolve(name, *operands)
+        if pattern is not None and call.direct:
+            pattern.found[key] = call
     if calls is None:
         calls = {}
-    elif (call := calls.get(other)) is not None:
-        return call
-    if other is None:
-        call = resolve(name, form)
-    else:
-        call = resolve(name, other[0], form) if type(other) is tuple else resolve(name, form, other)
     calls[other] = call
     remember(form, name, calls)
     return call
+
+
+def _resized(like: Call, form: Form, second: Form | None, scalar_first: bool) -> Call:
+    """What `resolve` would give for forms with the patterns of those that it gave `like` for."""
+    shape, model = form.shape, like.form
+    if second is not None and second.shape != shape:
+        shape = broadcast_pair(shape, second.shape)
+    own = stretched(form.shape, form.strides, shape)
+    strides: Strides
+    if second is not None:
+        strides = (own, stretched(second.shape, second.strides, shape))
+    else:
+        strides = (None, own) if scalar_first else (own,) if len(like.dtypes) == 1 else (own, None)
+    if not (
+        form.is_dense
+        and form.shape is shape
+        and form.dtype is model.dtype
+        and form.role is model.role
+    ):
+        form = dense_form(model.dtype, shape, None, model.float64, model.role)
+    operation = operation_of(like.operation.structure, shape, strides, (), 0)
+    return new_call(operation, form, like.dtypes, True, like.lowest, like.highest)
 
 
 def _of_known(x: Array, call: Call, left: Any, right: Any) -> Array | None:
@@ -203,6 +249,8 @@ def unary(name: str, operand: Any) -> Array:
             return wrap(
                 record(x._cell.tape, call.operation, (x._cell,), (x._offset,)), call.form, 0
             )
+    elif type(operand) is float and (tape := storage.tape_of(())).target.float64:
+        return unary(name, storage.fill(tape, operand, FLOAT64, ()))
     return apply(name, operand)
 
 

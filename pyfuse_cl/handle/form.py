@@ -10,7 +10,7 @@ import enum
 import sys
 from collections.abc import Sequence
 from functools import lru_cache
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from pyfuse_cl.graph import Indexed, Kind
 from pyfuse_cl.layout import Layout, Shape, is_dense, ordered_strides, storage_order, stretched
@@ -18,7 +18,14 @@ from pyfuse_cl.operation import Operation, flat_operation, operation_of, structu
 from pyfuse_cl.ops import Op
 from pyfuse_cl.promotion import DType
 
+if TYPE_CHECKING:
+    from cython import cclass, no_gc
+else:
+    from pyfuse_cl.native import cclass, no_gc
+
 CACHE_SIZE = 4096
+_MISSES_OF_A_TURN = 8
+_FORMS_OF_A_TURN = 32
 MAX_DIMENSIONS = 64  # NumPy's, through which every array is read
 
 
@@ -34,16 +41,34 @@ class Role(enum.Enum):
 ARRAY, READ_ONLY, SCALAR = Role.ARRAY, Role.READ_ONLY, Role.SCALAR
 
 
+class Pattern:
+    """What the forms in C order have in common if they differ only in extents above 1.
+
+    A primitive notes here the structure that it chose for one, which then serves for all.
+    """
+
+    __slots__ = ("found",)
+
+    def __init__(self) -> None:
+        self.found: dict[Any, Any] = {}
+
+
+@no_gc
+@cclass
 class Form:
     """Made by `strided_form`."""
 
     __slots__ = (
         "_layout",
+        "born",
         "dtype",
         "float64",
         "is_complex",
+        "is_dense",
         "longest",
         "memo",
+        "misses",
+        "pattern",
         "role",
         "shape",
         "size",
@@ -58,6 +83,10 @@ class Form:
     size: int
     longest: int  # of its extents
     is_complex: bool
+    is_dense: bool  # its strides are those of a new array in C order
+    pattern: Pattern | None
+    born: int  # how many forms had been made by then
+    misses: int  # of its memo
     memo: dict[Any, Any] | None  # for the primitives that a cache of their own would slow down
     _layout: Layout | None
 
@@ -72,17 +101,36 @@ class Form:
 def _new_form(dtype: DType, shape: Shape, strides: Shape, float64: bool, role: Role) -> Form:
     if len(shape) > MAX_DIMENSIONS:
         raise ValueError(f"an array has at most {MAX_DIMENSIONS} dimensions, not {len(shape)}")
-    size = most = 1  # Python's integers, which cannot overflow
-    for extent in shape:
-        size *= extent
-        most *= extent or 1
-    if most * dtype.itemsize > sys.maxsize:
-        raise ValueError(f"an array of shape {shape} and dtype {dtype} is too big")
+    size, step, ones, longest, last = 1, 1, 1, 0, 0
+    most, falls, dense = sys.maxsize // dtype.itemsize, True, True
+    for axis in range(len(shape) - 1, -1, -1):
+        if shape[axis] > most // step:
+            raise ValueError(f"an array of shape {shape} and dtype {dtype} is too big")
+        extent, stride = shape[axis], strides[axis]
+        dense = dense and stride == step
+        if stride:
+            falls, last = falls and abs(stride) >= last, abs(stride)
+        size, step, longest = size * extent, step * (extent or 1), max(longest, extent)
+        ones = (2 * ones + (extent == 1)) & 0xFFFF
     form: Form = Form.__new__(Form)
     form.dtype, form.shape, form.strides, form.size = dtype, shape, strides, size
-    form.float64, form.role, form.is_complex, form._layout = float64, role, dtype.kind == "c", None
-    form.memo, form.longest = None, min(max(shape), 2**60) if shape else 0
+    form.float64, form.role, form.is_complex = float64, role, dtype.kind == "c"
+    form.is_dense, form.longest = dense, min(longest, 2**60)
+    _census.forms += 1
+    form.born, form.misses = _census.forms, 0
+    form.memo = form._layout = form.pattern = None
+    if falls and size and len(shape) <= 8:
+        key = (ones * 64 + dtype.num) * 2 + float64
+        if (pattern := _patterns.get(key)) is None:
+            pattern = _patterns[key] = Pattern()
+        form.pattern = pattern
     return form
+
+
+def recurs(form: Form) -> bool:
+    """Whether to `remember` what a pattern can give again. Keeping it costs more than that does."""
+    form.misses += 1
+    return form.misses > _MISSES_OF_A_TURN or _census.forms - form.born > _FORMS_OF_A_TURN
 
 
 def recall(form: Form, key: Any) -> Any:
@@ -91,7 +139,7 @@ def recall(form: Form, key: Any) -> Any:
 
 
 def remember(form: Form, key: Any, found: Any) -> None:
-    """Memos refer to other forms, so all are emptied together once they hold too much."""
+    """Memos make cycles of forms, which are broken by emptying all once they hold too much."""
     if len(_remembering) >= 4 * CACHE_SIZE:
         for other in _remembering:
             other.memo = None
@@ -103,6 +151,15 @@ def remember(form: Form, key: Any, found: Any) -> None:
     _remembering.append(form)
 
 
+class _Census:
+    __slots__ = ("forms",)
+
+    def __init__(self) -> None:
+        self.forms = 0
+
+
+_census = _Census()
+_patterns: dict[int, Pattern] = {}
 _remembering: list[Form] = []
 strided_form = lru_cache(maxsize=4 * CACHE_SIZE)(_new_form)
 """The shared form with these fields. A twin made after eviction only misses some caches."""
@@ -147,6 +204,8 @@ def axis_order(order: str | None, ndim: int, like: Layout | None = None) -> Shap
     raise ValueError(f"order must be {allowed}, not {order!r}")
 
 
+@no_gc
+@cclass
 class Recipe:
     """An operation, and the form of the array that holds its result."""
 

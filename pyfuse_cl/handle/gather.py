@@ -27,8 +27,11 @@ from pyfuse_cl.layout import Layout, Shape, broadcast_shapes
 from pyfuse_cl.promotion import INT32, INT64
 from pyfuse_cl.stream.context import current
 from pyfuse_cl.stream.known import span_of
+from pyfuse_cl.stream.recording import constant
 
 IndexArray = Array | NDArray[Any]
+
+_SHORT_INDEX = 64
 
 
 def index_layout(index: IndexArray) -> Layout:
@@ -44,8 +47,9 @@ def check_bounds(index: int, axis: int, extent: int) -> None:
 def check_before(index: IndexArray, axis: int, extent: int) -> None:
     """Checks what can be known of an index array, which is not empty, with no wait for a device."""
     if isinstance(index, np.ndarray):
-        check_bounds(int(index.min()), axis, extent)
-        check_bounds(int(index.max()), axis, extent)
+        listed = index.ravel().tolist() if index.size <= _SHORT_INDEX else None
+        check_bounds(min(listed) if listed else int(index.min()), axis, extent)
+        check_bounds(max(listed) if listed else int(index.max()), axis, extent)
     elif not extent:
         raise IndexError(f"cannot index axis {axis}, which has size 0")
 
@@ -65,23 +69,14 @@ def gather(
     Their shape takes the place of the indexed axes, after `at` of the others. `named_axes` renames
     axes in errors. `trusted` skips the bounds check of indices that are on the device.
     """
-    offset, extents, strides = x._form.layout
-    picked = broadcast_shapes(*[index.shape for index in indices.values()])
-    kept = [axis for axis in range(len(extents)) if axis not in indices]
-    names = {axis: (named_axes or {}).get(axis, axis) for axis in indices}
+    _, extents, strides = x._form.layout
+    shapes = [index.shape for index in indices.values()]
+    base, trailing, any_picked = _base(x._form, tuple(indices), at, *shapes)
+    names, placed = named_axes or {}, {}
     for axis, index in indices.items():
-        if 0 not in picked or not index.shape:
-            check_before(index, names[axis], extents[axis])
-
-    def around(values: Shape, middle: Shape) -> Shape:
-        return (*[values[a] for a in kept[:at]], *middle, *[values[a] for a in kept[at:]])
-
-    shape = around(extents, picked)
-    base = Layout(offset, shape, around(strides, (0,) * len(picked)))
-    trailing = len(kept) - at
-    placed = {}
-    for axis, index in indices.items():
-        if isinstance(index, np.ndarray) and not index.shape and 0 not in shape:
+        if any_picked or not index.shape:
+            check_before(index, names.get(axis, axis), extents[axis])
+        if isinstance(index, np.ndarray) and not index.shape and 0 not in base.shape:
             base = base._replace(offset=base.offset + int(index) % extents[axis] * strides[axis])
         else:
             placed[axis] = index
@@ -89,8 +84,21 @@ def gather(
     if result.size and not trusted:
         for axis, index in placed.items():
             if isinstance(index, Array):
-                check_on_device(result, index, names[axis], extents[axis])
+                check_on_device(result, index, names.get(axis, axis), extents[axis])
     return result
+
+
+@lru_cache(maxsize=CACHE_SIZE)
+def _base(source: Form, axes: Shape, at: int, *shapes: Shape) -> tuple[Layout, int, bool]:
+    """What indices of zeros would read, the axes after theirs, and whether they pick anything."""
+    picked = broadcast_shapes(*shapes)
+    kept = [axis for axis in range(len(source.shape)) if axis not in axes]
+
+    def around(values: Shape, middle: Shape) -> Shape:
+        return (*[values[a] for a in kept[:at]], *middle, *[values[a] for a in kept[at:]])
+
+    base = Layout(0, around(source.shape, picked), around(source.strides, (0,) * len(picked)))
+    return base, len(kept) - at, 0 not in picked
 
 
 def gather_at(
@@ -115,37 +123,48 @@ def gather_at(
         reals = gather_at(pairs.as_pairs(x), both, indices, trailing + 1, (*order, len(shape)))
         form = dense_form(dtype, shape, order, x._form.float64, role)
         return storage.wrap(pairs.ComplexCell(reals._cell), form)
-    source = storage.wrap(x._cell, view_form(x._form, shape, base.strides), x._offset + base.offset)
     placed = [on_device(index, x, axis) for axis, index in indices.items()]
-    forms = [widened(index._form, trailing) for index in placed]
-    recipe = _recipe(source._form, selected_axes(x, indices), order, role, *forms)
+    forms = [index._form for index in placed]
+    recipe = _recipe(x._form, shape, base.strides, tuple(indices), trailing, order, role, *forms)
+    source = storage.wrap(x._cell, x._form, x._offset + base.offset)
     return storage.emit(tape, recipe, (source, *placed))
 
 
 def on_device(index: IndexArray, x: Array, axis: int) -> Array:
+    """An index that is only read. A short list, which a loop would give again, is sent once."""
     if isinstance(index, Array):
         return index
-    return from_host(x._cell.tape, index, INT32 if x.shape[axis] < 2**31 else INT64)
+    tape, dtype = x._cell.tape, INT32 if x.shape[axis] < 2**31 else INT64
+    if index.size > _SHORT_INDEX or index.ndim != 1 or current.get().trace is not None:
+        return from_host(tape, index, dtype)
+    form = dense_form(dtype, index.shape, None, x._form.float64, Role.READ_ONLY)
+    return storage.wrap(constant(tape, index.astype(dtype)), form)
 
 
 def widened(form: Form, trailing: int) -> Form:
     return view_form(form, form.shape + (1,) * trailing, form.strides + (0,) * trailing)
 
 
-def selected_axes(x: Array, axes: Iterable[int]) -> tuple[Indexed, ...]:
-    return tuple([Indexed(x._form.shape[axis], x._form.strides[axis]) for axis in axes])
+def selected_axes(form: Form, axes: Iterable[int]) -> tuple[Indexed, ...]:
+    return tuple([Indexed(form.shape[axis], form.strides[axis]) for axis in axes])
 
 
 @lru_cache(maxsize=CACHE_SIZE)
 def _recipe(
-    source: Form, indexed: tuple[Indexed, ...], order: Shape, role: Role, *indices: Form
+    whole: Form,
+    shape: Shape,
+    strides: Shape,
+    axes: Shape,
+    trailing: int,
+    order: Shape,
+    role: Role,
+    *indices: Form,
 ) -> Recipe:
-    kind, dtype, shape = Kind.GATHER if indices else Kind.MAP, source.dtype, source.shape
-    dtypes = (dtype, *[INT64] * len(indices))
-    operation = operation_over(
-        kind, dtype, shape, order, (source, *indices), dtypes, indexed=indexed
-    )
-    return Recipe(operation, dense_form(dtype, shape, order, source.float64, role))
+    kind, dtype = Kind.GATHER if indices else Kind.MAP, whole.dtype
+    forms = (view_form(whole, shape, strides), *[widened(form, trailing) for form in indices])
+    dtypes, indexed = (dtype, *[INT64] * len(indices)), selected_axes(whole, axes)
+    operation = operation_over(kind, dtype, shape, order, forms, dtypes, indexed=indexed)
+    return Recipe(operation, dense_form(dtype, shape, order, whole.float64, role))
 
 
 def known_span(index: Array) -> tuple[int, int, bool] | None:

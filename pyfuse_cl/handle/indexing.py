@@ -4,17 +4,29 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from pyfuse_cl.handle import elementwise, routines, scatter, slicing, storage
 from pyfuse_cl.handle.array import Array
-from pyfuse_cl.handle.form import Role
-from pyfuse_cl.handle.gather import IndexArray, check_bounds, gather, index_layout
+from pyfuse_cl.handle.form import CACHE_SIZE, Form, Role
+from pyfuse_cl.handle.gather import IndexArray, gather, index_layout
 from pyfuse_cl.handle.transfer import as_array, from_host
-from pyfuse_cl.layout import Shape, broadcast, broadcast_shapes, iteration_order, storage_order
+from pyfuse_cl.layout import (
+    Layout,
+    Shape,
+    broadcast,
+    broadcast_shapes,
+    iteration_order,
+    storage_order,
+)
 
+_ARRAYS = (Array, np.ndarray)
+_ADVANCED = (int, *_ARRAYS)
+_ARRAY_LIKE = (*_ARRAYS, list, tuple, range, bool, np.bool_)
+_ALL = slice(None)
 _INVALID = (
     "only integers, slices (`:`), ellipsis (`...`), newaxis (`None`) "
     "and integer or boolean arrays are valid indices"
@@ -43,9 +55,10 @@ def write_with_arrays(x: Array, entries: Sequence[Any], value: object) -> None:
 
 def _fill_under_mask(x: Array, entries: Sequence[Any], value: object) -> bool:
     """Records one value under one mask as a `where`, which fuses and never waits for a count."""
-    arrays = [entry for entry in entries if isinstance(entry, Array | np.ndarray)]
-    is_one_value = not value.ndim if isinstance(value, Array | np.ndarray) else np.isscalar(value)
-    if len(arrays) > 1 or not _is_mask(mask := arrays[0]) or not (is_one_value and mask.size):
+    arrays = [entry for entry in entries if isinstance(entry, _ARRAYS)]
+    if len(arrays) > 1 or not _is_mask(mask := arrays[0]) or not mask.size:
+        return False
+    if value.ndim if isinstance(value, _ARRAYS) else not np.isscalar(value):
         return False
     entries = _expanded(entries, x.ndim)
     at = next(position for position, entry in enumerate(entries) if entry is mask)
@@ -63,7 +76,7 @@ def _fill_under_mask(x: Array, entries: Sequence[Any], value: object) -> bool:
 def picks_of(x: Array, index: Any) -> Picks | None:
     """None if `index` has no arrays."""
     entries = entries_of(index)
-    return _picks(x, entries) if any(isinstance(e, Array | np.ndarray) for e in entries) else None
+    return _picks(x, entries) if any(isinstance(e, _ARRAYS) for e in entries) else None
 
 
 def _view(x: Array, entries: Sequence[int | slice | None]) -> Array:
@@ -76,8 +89,8 @@ def entries_of(index: Any) -> tuple[Any, ...]:
     for entry in index if isinstance(index, tuple) else (index,):
         if entry is None or entry is Ellipsis or isinstance(entry, slice):
             pass
-        elif isinstance(entry, Array | np.ndarray | list | tuple | range | bool | np.bool_):
-            if not isinstance(entry, Array | np.ndarray):
+        elif isinstance(entry, _ARRAY_LIKE):
+            if not isinstance(entry, _ARRAYS):
                 entry = np.asarray(entry)
                 entry = entry if entry.size else entry.astype(np.intp)
             if entry.dtype.kind not in "biu":
@@ -104,60 +117,64 @@ def _axes_taken(entry: Any) -> int:
 
 
 def _is_integer_array(entry: object) -> bool:
-    return isinstance(entry, Array | np.ndarray) and entry.dtype.kind != "b"
+    return isinstance(entry, _ARRAYS) and entry.dtype.kind != "b"
 
 
 def _is_mask(entry: object) -> bool:
-    return isinstance(entry, Array | np.ndarray) and entry.dtype.kind == "b"
+    return isinstance(entry, _ARRAYS) and entry.dtype.kind == "b"
 
 
 def _expanded(entries: Sequence[Any], ndim: int) -> list[Any]:
     """`entries` with a full slice for every axis that they leave out."""
-    taken = sum(map(_axes_taken, entries))
-    ellipses = [position for position, entry in enumerate(entries) if entry is Ellipsis]
-    if len(ellipses) > 1:
-        raise IndexError("an index can only have a single ellipsis ('...')")
+    taken, at = 0, len(entries)
+    for position, entry in enumerate(entries):
+        if entry is not Ellipsis:
+            taken += _axes_taken(entry)
+        elif at < position:
+            raise IndexError("an index can only have a single ellipsis ('...')")
+        else:
+            at = position
     if taken > ndim:
         raise IndexError(
             f"too many indices for array: array is {ndim}-dimensional, but {taken} were indexed"
         )
-    at = ellipses[0] if ellipses else len(entries)
-    return [*entries[:at], *[slice(None)] * (ndim - taken), *entries[at + 1 :]]
+    return [*entries[:at], *[_ALL] * (ndim - taken), *entries[at + 1 :]]
 
 
 def _picks(x: Array, entries: Sequence[Any]) -> Picks:
-    """NumPy's advanced indexing, in which plain integers count as arrays too."""
-    advanced = [i for i, e in enumerate(entries) if isinstance(e, int | Array | np.ndarray)]
+    """NumPy's advanced indexing, in which plain integers count as arrays for the result's axes."""
+    advanced = [i for i, e in enumerate(entries) if isinstance(e, _ADVANCED)]
     adjacent = advanced[-1] - advanced[0] + 1 == len(advanced)
 
     basic: list[int | slice | None] = []
     indices: dict[int, IndexArray] = {}  # by axis of the view that `basic` selects
     named_axes: dict[int, int] = {}  # the axis of `x` that an error should name
-    axis = 0
-    for entry in _expanded(entries, x.ndim):
-        position = len(basic)
-        if _is_mask(entry):
-            chosen = _mask_positions(entry, x.shape[axis : axis + entry.ndim])
-            indices.update(enumerate(chosen, position))
-            basic += [slice(None) if entry.ndim else None] * len(chosen)
-        elif isinstance(entry, int | Array | np.ndarray):
-            if isinstance(entry, int):
-                check_bounds(entry, axis, x.shape[axis])
-            indices[position] = np.asarray(entry) if isinstance(entry, int) else entry
-            named_axes[position] = axis
-            basic.append(slice(None))
-        else:
+    axis = position = 0
+    shape, masked = x.shape, []
+    for entry in _expanded(entries, len(shape)):
+        if not isinstance(entry, _ARRAYS):
             basic.append(entry)
-        axis += _axes_taken(entry)
+            axis += entry is not None
+            position += type(entry) is not int
+        elif entry.dtype.kind == "b":
+            chosen = _mask_positions(entry, shape[axis : axis + entry.ndim])
+            indices.update(enumerate(chosen, position))
+            masked.append(chosen[0].shape)
+            basic += [_ALL if entry.ndim else None] * len(chosen)
+            axis, position = axis + entry.ndim, position + len(chosen)
+        else:
+            indices[position], named_axes[position] = entry, axis
+            basic.append(_ALL)
+            axis, position = axis + 1, position + 1
     view = _view(x, basic)
 
+    shapes = [index.shape for index in indices.values()]
     try:
-        picked = broadcast_shapes(*[index.shape for index in indices.values()])
+        picked = broadcast_shapes(*shapes)
     except ValueError:
-        shapes = " ".join(str(index.shape) for index in indices.values())
-        raise IndexError(f"index arrays of shapes {shapes} do not broadcast together") from None
+        listed = " ".join(map(str, shapes))
+        raise IndexError(f"index arrays of shapes {listed} do not broadcast together") from None
     at = min(indices) if adjacent else 0
-    masked = [index.shape for axis, index in indices.items() if axis not in named_axes]
     return Picks(view, indices, picked, at, named_axes, picked in masked)
 
 
@@ -166,21 +183,24 @@ def read_with_arrays(x: Array, entries: Sequence[Any]) -> Array:
     if len(entries) == 1 and isinstance(mask, Array) and _is_mask(mask) and mask.shape == x.shape:
         return routines.compress(mask, x, routines.true_count(mask))
     view, indices, picked, at, named_axes, _ = _picks(x, entries)
-    source = view._form.layout
-    kept = [axis for axis in range(view.ndim) if axis not in indices]
-
-    # NumPy nests the picked axes outermost, wherever they stand in the result.
-    if any(source.shape[axis] != 1 for axis in kept):
-        outer = tuple(range(len(picked)))
-    else:
-        layouts = [broadcast(index_layout(index), picked) for index in indices.values()]
-        outer = iteration_order(picked, layouts)
-    inner = [kept.index(axis) for axis in storage_order(source) if axis in kept]
-    order = (*[at + i for i in outer], *[i if i < at else i + len(picked) for i in inner])
-    is_element = not picked and not kept and not any(entry is Ellipsis for entry in entries)
+    layouts = map(index_layout, indices.values())
+    order = _result_order(view._form, tuple(indices), picked, at, *layouts)
+    is_element = not order and not any(entry is Ellipsis for entry in entries)
     role = Role.SCALAR if is_element else Role.ARRAY
     trusted = not named_axes
     return gather(view, indices, at, order, role=role, named_axes=named_axes, trusted=trusted)
+
+
+@lru_cache(maxsize=CACHE_SIZE)
+def _result_order(view: Form, axes: Shape, picked: Shape, at: int, *layouts: Layout) -> Shape:
+    """NumPy nests the picked axes outermost, wherever they stand in the result."""
+    kept = [axis for axis in range(len(view.shape)) if axis not in axes]
+    if any(view.shape[axis] != 1 for axis in kept):
+        outer = tuple(range(len(picked)))
+    else:
+        outer = iteration_order(picked, [broadcast(layout, picked) for layout in layouts])
+    inner = [kept.index(axis) for axis in storage_order(view.layout) if axis in kept]
+    return (*[at + i for i in outer], *[i if i < at else i + len(picked) for i in inner])
 
 
 def _check_mask(mask: IndexArray, shape: Shape) -> None:

@@ -1,7 +1,8 @@
 cimport cython
 
 from pyfuse_cl.handle.array cimport Array, wrap
-from pyfuse_cl.handle.form cimport Form, Recipe, dense_form, operation_over, result_role, view_form
+from pyfuse_cl.handle.form cimport Form, Pattern, Recipe, dense_form, operation_over, recall, recurs, remember, result_role, view_form
+from pyfuse_cl.operation cimport Structure, operation_of
 from pyfuse_cl.layout cimport ordered_strides, stretched, visiting_order
 from pyfuse_cl.stream.recording cimport record
 
@@ -13,6 +14,12 @@ cdef Array _run(fold, Recipe recipe, Array x, Array y)
 
 cdef tuple _folded_axes(axis, Py_ssize_t ndim)
 cdef tuple _own_order(Form source)
+
+@cython.locals(recipe=Recipe, pattern=Pattern)
+cdef Recipe _reduction(fold, Form source, axis, dtype, keepdims)
+
+@cython.locals(structure=Structure, shape=tuple, model=Form, left=list, axis=Py_ssize_t)
+cdef Recipe _resized(Recipe like, Form source, bint keepdims)
 
 @cython.locals(result=Array)
 cpdef reduce(fold, Array x, axis, dtype, keepdims)

@@ -18,11 +18,15 @@ from pyfuse_cl.handle.form import (
     dense_form,
     empty_recipe,
     operation_over,
+    recall,
+    recurs,
+    remember,
     result_role,
     strided_form,
     view_form,
 )
 from pyfuse_cl.layout import Shape, broadcast_shapes, ordered_strides, stretched, visiting_order
+from pyfuse_cl.operation import operation_of
 from pyfuse_cl.promotion import INT64, DType, accumulator_dtype, common_dtype
 from pyfuse_cl.stream.recording import record
 
@@ -81,8 +85,39 @@ def _own_order(source: Form) -> Shape | None:
     return visiting_order(source.shape, [stretched(source.shape, source.strides, source.shape)])
 
 
-@lru_cache(maxsize=CACHE_SIZE, typed=True)
 def _reduction(fold: str, source: Form, axis: Axes, dtype: DType, keepdims: bool) -> Recipe:
+    key = (fold, axis, type(axis), dtype, keepdims)
+    recipe: Recipe | None = recall(source, key)
+    if recipe is None:
+        pattern = source.pattern
+        if pattern is not None and (like := pattern.found.get(key)) is not None:
+            recipe = _resized(like, source, keepdims)
+            if not recurs(source):
+                return recipe
+        else:
+            recipe = _new_reduction(fold, source, axis, dtype, keepdims)
+            if pattern is not None and recipe.operation.shape == source.shape:
+                pattern.found[key] = recipe
+        remember(source, key, recipe)
+    return recipe
+
+
+def _resized(like: Recipe, source: Form, keepdims: bool) -> Recipe:
+    """The reduction of a form with the same pattern as the one that `like` is for."""
+    structure, shape, model = like.operation.structure, source.shape, like.form
+    left = []
+    for axis in range(len(shape)):
+        if axis not in structure.axes:
+            left.append(shape[axis])
+        elif keepdims:
+            left.append(1)
+    if tuple(left) != model.shape:
+        model = dense_form(model.dtype, tuple(left), None, model.float64, model.role)
+    strides = stretched(shape, source.strides, shape)
+    return Recipe(operation_of(structure, shape, (strides,), (), 0), model)
+
+
+def _new_reduction(fold: str, source: Form, axis: Axes, dtype: DType, keepdims: bool) -> Recipe:
     shape, ndim = source.shape, len(source.shape)
     axes = _folded_axes(axis, ndim)
     finds_position = fold in ("argmin", "argmax")

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from pyfuse_cl.graph import Indexed, Kind
+from pyfuse_cl.graph import Kind
 from pyfuse_cl.handle import elementwise, gather, indexing, pairs, routines, shaping, storage
 from pyfuse_cl.handle.array import Array
 from pyfuse_cl.handle.form import (
@@ -43,7 +43,7 @@ def assign(picks: indexing.Picks, value: Any) -> None:
     values = _spread(storage.cast(value, x.dtype), picks)
     indices = given = _on_device(picks)
     if values.size:
-        steps = zip(picked, values._form.layout.strides, strict=False)
+        steps = zip(picked, values._form.strides, strict=False)
         varies = any(extent > 1 and stride for extent, stride in steps)
         if varies and not (picks.distinct or any(map(_all_differ, indices.values()))):
             indices = _only_where(x, indices, _is_last(x, indices, picked))
@@ -147,6 +147,8 @@ def _spread(values: Array, picks: indexing.Picks) -> Array:
     x, at, picked = picks.view, picks.at, picks.shape
     kept = [extent for axis, extent in enumerate(x.shape) if axis not in picks.indices]
     shape = (*kept[:at], *picked, *kept[at:])
+    if not at and values.shape == shape and 1 not in shape:
+        return values
     while values.ndim > len(shape) and values.shape[0] == 1:
         values = values[0, ...]
     end = at + len(picked)
@@ -165,7 +167,9 @@ def _on_device(picks: indexing.Picks) -> Indices:
         index = gather.on_device(index, x, axis)
         if index._cell is x._cell or current.get().trace is not None:
             index = index.copy()  # It is checked after the write, and a replay may alias the two.
-        placed[axis] = shaping.broadcast_to(index, picks.shape)
+        placed[axis] = (
+            index if index.shape == picks.shape else shaping.broadcast_to(index, picks.shape)
+        )
     return placed
 
 
@@ -199,21 +203,20 @@ def _write(x: Array, indices: Indices, values: Array, fold: str | None = None) -
     """`values` has the axes of the index arrays, and then those of `x` that they leave."""
     if x.dtype.kind == "c":
         x, values = pairs.as_pairs(x), pairs.as_pairs(values)
-    shape = values.shape
-    kept = tuple([stride for axis, stride in enumerate(x._form.strides) if axis not in indices])
-    region = view_form(x._form, shape, (0,) * (len(shape) - len(kept)) + kept)
-    forms = [gather.widened(index._form, len(kept)) for index in indices.values()]
-    indexed = gather.selected_axes(x, indices)
-    operation = _operation(region, x._cell.size, indexed, fold, values._form, *forms)
+    forms = [index._form for index in indices.values()]
+    operation = _operation(x._form, x._cell.size, tuple(indices), fold, values._form, *forms)
     storage.emit_into(x, operation, (x, values, *indices.values()))
 
 
 @lru_cache(maxsize=CACHE_SIZE)
 def _operation(
-    region: Form, size: int, indexed: tuple[Indexed, ...], fold: str | None, *operands: Form
+    whole: Form, size: int, axes: Shape, fold: str | None, values: Form, *indices: Form
 ) -> Operation:
-    dtype, forms = region.dtype, (region, *operands)
-    dtypes = (dtype, dtype, *[INT64] * len(indexed))
+    dtype, shape = whole.dtype, values.shape
+    kept = tuple([stride for axis, stride in enumerate(whole.strides) if axis not in axes])
+    region = view_form(whole, shape, (0,) * (len(shape) - len(kept)) + kept)
+    forms = (region, values, *[gather.widened(form, len(kept)) for form in indices])
+    dtypes, indexed = (dtype, dtype, *[INT64] * len(axes)), gather.selected_axes(whole, axes)
     return operation_over(
-        Kind.SCATTER, dtype, region.shape, None, forms, dtypes, None, fold, (), indexed, size
+        Kind.SCATTER, dtype, shape, None, forms, dtypes, None, fold, (), indexed, size
     )

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 import operator
 from collections.abc import Iterable
 from functools import lru_cache
@@ -12,8 +11,18 @@ from numpy.lib.array_utils import normalize_axis_tuple
 
 from pyfuse_cl.handle import storage
 from pyfuse_cl.handle.array import Array
-from pyfuse_cl.handle.form import CACHE_SIZE, Form, Role, axis_order, form_of, view_form
-from pyfuse_cl.layout import Shape, broadcast, permuted, reshaped
+from pyfuse_cl.handle.form import (
+    CACHE_SIZE,
+    Form,
+    Role,
+    axis_order,
+    form_of,
+    recall,
+    recurs,
+    remember,
+    view_form,
+)
+from pyfuse_cl.layout import Shape, broadcast, ordered_strides, permuted, reshaped
 
 Integers = SupportsIndex | Iterable[SupportsIndex]
 
@@ -60,16 +69,23 @@ def matrix_transpose(x: Array) -> Array:
     return transpose(x, (*range(x.ndim - 2), -1, -2))
 
 
-@lru_cache(maxsize=CACHE_SIZE)
 def _reshaped_form(base: Form, asked: Shape) -> Form | None:
-    unknown = sum(extent < 0 for extent in asked)
-    if unknown > 1:
-        raise ValueError("can only specify one unknown dimension")
-    known = math.prod(extent for extent in asked if extent >= 0)
-    missing = base.size // known if known else -1
-    shape = tuple(missing if extent < 0 else extent for extent in asked)
-    if math.prod(shape) != base.size or -1 in shape:
+    known, unknown = 1, None
+    for axis, extent in enumerate(asked):
+        if extent >= 0:
+            known *= extent
+        elif unknown is None:
+            unknown = axis
+        else:
+            raise ValueError("can only specify one unknown dimension")
+    shape = asked
+    if unknown is not None and known:
+        shape = (*asked[:unknown], base.size // known, *asked[unknown + 1 :])
+        known *= shape[unknown]
+    if known != base.size or (unknown is not None and shape is asked):
         raise ValueError(f"cannot reshape array of size {base.size} into shape {asked}")
+    if base.is_dense:
+        return view_form(base, shape, ordered_strides(shape, None))
     layout = reshaped(base.layout, shape)
     return None if layout is None else view_form(base, layout.shape, layout.strides)
 
@@ -81,7 +97,9 @@ def reshape(x: Array, shape: Integers, order: str | None = "C", copy: bool | Non
             raise ValueError("order 'K' is not permitted for reshaping")
         if order in ("F", "f") or axis_order(order, x.ndim, x._form.layout) != tuple(range(x.ndim)):
             return transpose(reshape(transpose(x), asked[::-1], "C", copy))
-    form = _reshaped_form(x._form, asked)
+    form: Form | None = recall(x._form, asked)
+    if form is None and (form := _reshaped_form(x._form, asked)) is not None and recurs(x._form):
+        remember(x._form, asked, form)
     if form is not None and not copy:
         return storage.view_as(x, form)
     if copy is False:

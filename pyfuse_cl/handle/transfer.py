@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -10,9 +11,10 @@ from numpy.typing import DTypeLike, NDArray
 
 from pyfuse_cl.handle import pairs, storage
 from pyfuse_cl.handle.array import Array
-from pyfuse_cl.handle.form import Role, axis_order, form_of
+from pyfuse_cl.handle.form import CACHE_SIZE, Form, Role, axis_order, form_of
 from pyfuse_cl.layout import (
     Layout,
+    Shape,
     broadcast,
     is_dense,
     iteration_order,
@@ -53,7 +55,19 @@ def host_array(data: object, dtype: DTypeLike | None, float64: bool) -> tuple[ND
 
 def host_layout(host: NDArray[Any]) -> Layout:
     """How the axes of `host` are nested. It says nothing of where the elements are."""
-    return Layout(0, host.shape, tuple(stride // host.itemsize for stride in host.strides))
+    return Layout(0, host.shape, tuple([stride // host.itemsize for stride in host.strides]))
+
+
+@lru_cache(maxsize=CACHE_SIZE)
+def _uploaded_form(
+    dtype: DType, strided: Layout, order: str | None, float64: bool
+) -> tuple[Shape, Form]:
+    shape = strided.shape
+    if order in (None, "K"):
+        nesting = iteration_order(shape, [broadcast(strided, shape)])
+    else:
+        nesting = axis_order(order, len(shape), strided)
+    return nesting, form_of(dtype, ordered(shape, nesting), float64, Role.ARRAY)
 
 
 def from_host(
@@ -62,16 +76,10 @@ def from_host(
     """A copy on the device of whatever NumPy can make an array of."""
     float64 = tape.target.float64
     host, dtype = host_array(data, dtype, float64)
-    shape = host.shape
-    strided = host_layout(host)
-    if order in (None, "K"):
-        nesting = iteration_order(shape, [broadcast(strided, shape)])
-    else:
-        nesting = axis_order(order, host.ndim, strided)
-    if not shape:
-        return storage.fill(tape, host.flat[0], dtype, ())
+    nesting, form = _uploaded_form(dtype, host_layout(host), order, float64)
+    if not host.shape:
+        return storage.fill(tape, host[()], dtype, ())
     flat = np.ascontiguousarray(host.transpose(nesting), dtype).reshape(-1)
-    form = form_of(dtype, ordered(shape, nesting), float64, Role.ARRAY)
     if dtype.kind == "c":
         return storage.wrap(pairs.ComplexCell(upload(tape, flat.view(real_dtype(dtype)))), form)
     return storage.wrap(upload(tape, flat), form)

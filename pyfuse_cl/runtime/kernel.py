@@ -21,6 +21,7 @@ class Kernel:
         "_commands",
         "_kernel",
         "_pool",
+        "_serials",
         "_set_buffers",
         "_set_bytes",
         "max_group_size",
@@ -31,6 +32,7 @@ class Kernel:
         self._kernel = kernel
         self._commands = commands
         self._pool = pool
+        self._serials: list[object] | None = None  # of the memory that its arguments are set to
         self._buffer_count = kernel.num_args - 1 - self._FIRST_BUFFER
         # The public `set_arg` reaches bytes only after failed casts, which take 12 microseconds.
         private: Any = kernel
@@ -63,14 +65,19 @@ class Kernel:
         try:
             if commands.timed is not timed:
                 commands.set_timed(timed)
-            position = self._FIRST_BUFFER
+            # A driver keeps the arguments that were set before.
             arguments: list[Any] = []
-            for buffer in buffers:
-                arguments.append(position)
-                arguments.append(buffer.memory)
-                position += 1
-            self._set_buffers(tuple(arguments))
-            self._set_bytes(position, constants)
+            serials, self._serials = self._serials or [None] * len(buffers), None
+            for position in range(len(buffers)):
+                buffer = buffers[position]
+                if serials[position] is not buffer.serial:
+                    serials[position] = buffer.serial
+                    arguments.append(self._FIRST_BUFFER + position)
+                    arguments.append(buffer.memory)
+            if arguments:
+                self._set_buffers(tuple(arguments))
+            self._serials = serials
+            self._set_bytes(self._FIRST_BUFFER + len(buffers), constants)
             event = enqueue_nd_range_kernel(
                 commands.current, self._kernel, (groups * group_size,), (group_size,)
             )

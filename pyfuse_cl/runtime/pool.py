@@ -34,9 +34,17 @@ class Buffer:
     next is enqueued behind them.
     """
 
-    __slots__ = ("__weakref__", "_capacity", "_pool", "memory", "nbytes")
+    __slots__ = ("__weakref__", "_capacity", "_pool", "memory", "nbytes", "serial")
 
-    def __init__(self, pool: "Pool | None", memory: cl.Buffer, capacity: int, nbytes: int) -> None:
+    def __init__(
+        self,
+        pool: "Pool | None",
+        memory: cl.Buffer,
+        capacity: int,
+        nbytes: int,
+        serial: object = None,
+    ) -> None:
+        self.serial = serial or object()  # stands for the memory, and does not keep it alive
         if pool is not None:
             self._pool = pool
         self._capacity = capacity
@@ -48,7 +56,7 @@ class Buffer:
             pool, memory = self._pool, self.memory
         except AttributeError:
             return  # It has no pool, or Ctrl-C arrived inside __init__.
-        pool._idle[self._capacity].append(memory)
+        pool._idle[self._capacity].append((memory, self.serial))
         pool.idle_bytes += self._capacity
         if pool.idle_bytes > pool._most_idle_bytes:
             pool._release_down_to(pool._most_idle_bytes)
@@ -71,7 +79,7 @@ class Pool:
         self._memory_bytes = min(target.memory_bytes, hardware.global_mem_size)
         self._most_idle_bytes = self._memory_bytes // (8 if self._on_cpu else 4)
         # The capacities that were last in short supply come last, and are released last.
-        self._idle: OrderedDict[int, list[cl.Buffer]] = OrderedDict()
+        self._idle: OrderedDict[int, list[tuple[cl.Buffer, object]]] = OrderedDict()
         self._released_bytes = 0
         self.idle_bytes = 0
         self.owned_bytes = 0
@@ -82,15 +90,15 @@ class Pool:
         if capacity > self._largest_buffer:
             capacity = self._capacity_near_limit(nbytes)
         try:
-            memory = self._idle[capacity].pop()
+            memory, serial = self._idle[capacity].pop()
             self.idle_bytes -= capacity
         except LookupError:
-            memory = self._create(capacity, nbytes)
+            memory, serial = self._create(capacity, nbytes), None
         if not reported:
             nbytes = 0
         elif open_records:
             memory_changed(nbytes)
-        return Buffer(self, memory, capacity, nbytes)
+        return Buffer(self, memory, capacity, nbytes, serial)
 
     def disown(self, buffer: Buffer) -> None:
         """Leave the memory to the driver's own count of references, since others hold it too."""

@@ -15,7 +15,7 @@ cdef class Cutter:
     cdef list _chosen, _runs, _tokens, _crossing
     cdef set _barred
     cdef i64 _first, _last, _turn, _turns
-    cdef readonly bint interpreted
+    cdef readonly bint interpreted, is_turn, met_loop
 
     @cython.locals(barred_to=i64, index=i64, value=Value)
     cdef _find_barred(self, Selector selector)

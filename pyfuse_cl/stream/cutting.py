@@ -53,6 +53,8 @@ class Cutter:
         "_turn",
         "_turns",
         "interpreted",
+        "is_turn",
+        "met_loop",
     )
 
     def __init__(self, chosen: list[Value], first: int, last: int, selector: Selector) -> None:
@@ -62,7 +64,8 @@ class Cutter:
         self._crossing: list[int] = []
         self._barred: set[int] = set()
         self._turn = self._turns = 0  # the ops of each turn, and the turns of each piece, in a loop
-        self.interpreted = False  # of the latest piece
+        self.interpreted = self.is_turn = False  # The latest piece is of tiny ops, or of a loop.
+        self.met_loop = False  # in it, before it or ahead of it
         self._find_barred(selector)
 
     def _find_barred(self, selector: Selector) -> None:
@@ -97,18 +100,15 @@ class Cutter:
                 credit = 0.0
         self._runs.reverse()
 
-    def tiny_runs(self) -> list[tuple[int, int]]:
-        """Those that are still to come, if there are several."""
-        return self._runs if len(self._runs) > 1 else []
-
     def next_cut(self, start: int, goes_on: bool) -> int:
         """The end of the piece at `start`. `goes_on` says that more ops will follow the last."""
         stop = self._runs[-1][0] if self._runs else self._last
-        self.interpreted = stop == start
+        self.interpreted, self.is_turn = stop == start, False
         if self.interpreted:
             self._turn = 0
             return self._runs.pop()[1]
         if self._turn and self._repeats(start - self._turn, self._turn, 1 + self._turns, stop):
+            self.is_turn = True
             return start + self._turn * self._turns
         uncut, self._turn = not self._turn, 0
         if stop - start <= SHORT_OPS:
@@ -121,13 +121,18 @@ class Cutter:
         if not turn:
             first = min(reach, (start + stop) // 2)
             turn = self._turn_at(first, stop, LOOP_TURNS)
+        if not turn and not whole:  # The first turns are often unlike the rest.
+            first = min(start + LONGEST_TURN, (start + stop) // 2)
+            turn = self._turn_at(first, stop, LOOP_TURNS)
         if turn and self._reach(first, stop, WHOLE_WEIGHT) >= first + turn:
             changes = self._changes_shape(first, turn)
             if changes or not whole:
                 first = self._start_of_loop(first, turn, start)
-                if first > start:
+                self.met_loop = True
+                if first == start:
+                    return self._first_cut_of_loop(start, turn, stop, changes)
+                if self._reach(start, first, WHOLE_WEIGHT) == first:
                     return first
-                return self._first_cut_of_loop(start, turn, stop, changes)
         if whole or reach == stop:
             return stop
         return self._best_cut(start, reach) or self._first_allowed(reach, stop)
@@ -160,7 +165,7 @@ class Cutter:
             turns = PIECE_WEIGHT // weight
             while turns > 1 and not self._repeats(start, turn, turns, stop):
                 turns //= 2
-        self._turn, self._turns = turn, turns
+        self._turn, self._turns, self.is_turn = turn, turns, True
         return start + turn * turns
 
     def _measure(self) -> None:

@@ -8,11 +8,13 @@ from pyfuse_cl.stream.selection cimport Selector
 from pyfuse_cl.stream.values cimport Value
 from pyfuse_cl.stream.windows cimport Description, describe
 
+cdef int ALONE, TURN, ASIDE, PLANNED
+
 @cython.final
 cdef class Entry:
     cdef public object family
     cdef public list executables, pieces, numbers
-    cdef public bint final
+    cdef public bint ordered
     cdef public i64 misses, alike, due
 
 @cython.final
@@ -33,15 +35,15 @@ cdef class Dispatcher:
     cpdef Description describe(self, list chosen, i64 start, i64 end)
 
     @cython.locals(window=Description, entry=Entry, executable=Executable)
-    cdef _run_window(self, i64 start, i64 end, bint must_plan=*)
+    cdef _run_window(self, i64 start, i64 end, int role)
 
     @cython.locals(executable=Executable)
     cpdef Executable fitting(self, Entry entry, Description window, int caution)
 
-    cdef bint _goes_in_pieces(self, Entry entry, Description window) except -1
+    cdef bint _goes_in_pieces(self, Entry entry, Description window, int role) except -1
 
     @cython.locals(length=i64, end=i64, interpreted=bint)
-    cdef _run_pieces(self, list pieces, i64 start)
+    cdef _run_pieces(self, list pieces, i64 start, int role)
 
     @cython.locals(index=i64)
     cdef bint _can_interpret(self, i64 start, i64 end) except -1

@@ -6,6 +6,7 @@ window with a float sum in it keeps to the way in which it first ran, so its bit
 
 from __future__ import annotations
 
+import itertools
 import math
 from typing import Any
 
@@ -16,7 +17,7 @@ from pyfuse_cl.stream.checks import inherit_checks
 from pyfuse_cl.stream.cutting import SHORT_OPS, TINY_RUN_OPS, Cutter
 from pyfuse_cl.stream.execution import Executable
 from pyfuse_cl.stream.interpreting import Interpreter
-from pyfuse_cl.stream.planning import Family, Planning
+from pyfuse_cl.stream.planning import REPEATS, Family, Planning
 from pyfuse_cl.stream.selection import Selector
 from pyfuse_cl.stream.values import Value
 from pyfuse_cl.stream.windows import Description, describe
@@ -24,25 +25,37 @@ from pyfuse_cl.stream.windows import Description, describe
 MOST_ENTRIES = 1024
 MOST_KEY_ITEMS = 1_000_000
 MOST_VARIANTS = 24  # plans for one key
-REPEATS = 4  # of a window, after which it may overdraw the allowance for planning
 SAME_BINDINGS = 16  # in a row, after which a family that never held still gets another plan
+LOOP_OVER_ASIDE = 16  # in ops
 
 # In launches' worth of time:
 TINY_OP = 0.25  # an op that is interpreted so that the rest of its window may fit a known plan
 SMALL_WINDOW = 8  # one that loses little if it is never planned
 UNREPEATED_WINDOW = 1000
+ASIDE_WINDOW = 4000
+
+
+# What is known of a window's place in the program
+ALONE = 0
+TURN = 1  # of a loop
+ASIDE = 2  # from a far longer loop, such as its first turn
+PLANNED = 3  # It has no other way to run.
+
+
+def _runs(interpreted: list[bool]) -> list[tuple[int, bool]]:
+    return [(len(list(run)), way) for way, run in itertools.groupby(interpreted)]
 
 
 class Entry:
     """What is known of the windows with one key."""
 
-    __slots__ = ("alike", "due", "executables", "family", "final", "misses", "numbers", "pieces")
+    __slots__ = ("alike", "due", "executables", "family", "misses", "numbers", "ordered", "pieces")
 
-    def __init__(self, family: Family) -> None:
+    def __init__(self, family: Family, ordered: bool) -> None:
         self.family = family
         self.executables: list[Executable] = []  # oldest first, so each keeps the windows it had
         self.pieces: list[tuple[int, bool]] = []  # with no plan: lengths, and which are interpreted
-        self.final = False  # what runs in pieces must go on doing so
+        self.ordered = ordered  # so once it has run in pieces, it must go on doing so
         self.misses = 0
         self.due = 0  # the misses that a plan which is dear to compile waits for
         self.numbers: list[int] | None = None  # of the latest miss
@@ -79,12 +92,9 @@ class Dispatcher:
         self._chosen, self._caution = chosen, caution
         try:
             if count <= SHORT_OPS:
-                self._run_window(0, count)
+                self._run_window(0, count, ALONE)
                 return count
             cutter, start, stop = self.cutter(chosen), 0, count - leave
-            for first, end in cutter.tiny_runs():
-                assert self.interpreter is not None
-                self.interpreter.expect(chosen, first, end)
             while start < stop:
                 end = cutter.next_cut(start, leave > 0)
                 if cutter.interpreted:
@@ -93,7 +103,9 @@ class Dispatcher:
                 elif leave and start and end == count:
                     break
                 else:
-                    self._run_window(start, end)
+                    aside = cutter.met_loop and (end - start) * LOOP_OVER_ASIDE <= count
+                    role = TURN if cutter.is_turn else ASIDE if aside else ALONE
+                    self._run_window(start, end, role)
                 start = end
             return start
         finally:
@@ -109,16 +121,18 @@ class Dispatcher:
         self._stamp += 1
         return describe(chosen, start, end, self._stamp)
 
-    def _run_window(self, start: int, end: int, must_plan: bool = False) -> None:
+    def _run_window(self, start: int, end: int, role: int) -> None:
         window = self.describe(self._chosen, start, end)
         entry = self.entries.get(window.key)
         if entry is None:
             entry = self._new_entry(window)
         executable = self.fitting(entry, window, self._caution)
-        if executable is None and (must_plan or not self._goes_in_pieces(entry, window)):
-            executable = self._plan(entry, window, must_plan)
+        if executable is None and (
+            role == PLANNED or not self._goes_in_pieces(entry, window, role)
+        ):
+            executable = self._plan(entry, window, role == PLANNED)
         if executable is None:
-            self._run_pieces(entry.pieces, start)
+            self._run_pieces(entry.pieces, start, TURN if role == TURN else ALONE)
             return
         if self._selector.suspect:
             inherit_checks(self._chosen, start, end, self._queue)
@@ -136,7 +150,7 @@ class Dispatcher:
                 seconds = len(pieces) * self._launch_seconds
                 if pieces[0][1]:
                     seconds += sum(self._costs(self._chosen, window))
-                entry.pieces, entry.final = pieces, window.is_ordered()
+                entry.pieces = pieces
                 entry.due = entry.misses + math.ceil(planning.price(blueprint) / seconds)
                 return None
         executable = planning.executable(blueprint, window, entry.family, caution)
@@ -158,7 +172,7 @@ class Dispatcher:
         return None
 
     def _new_entry(self, window: Description) -> Entry:
-        entry = Entry(self.planning.family(window))
+        entry = Entry(self.planning.family(window), window.is_ordered())
         self._key_items += len(window.key)
         while self.entries and (
             len(self.entries) >= MOST_ENTRIES or self._key_items > MOST_KEY_ITEMS
@@ -169,11 +183,11 @@ class Dispatcher:
         self.entries[window.key] = entry
         return entry
 
-    def _goes_in_pieces(self, entry: Entry, window: Description) -> bool:
+    def _goes_in_pieces(self, entry: Entry, window: Description, role: int) -> bool:
         """For a window that no plan fits: whether it has to do without one."""
         if self._caution or self.interpreter is None:
             return False
-        if entry.final:
+        if entry.ordered and entry.pieces:
             return True
         entry.misses += 1
         if entry.misses < entry.due:
@@ -181,11 +195,16 @@ class Dispatcher:
         entry.alike = entry.alike + 1 if window.numbers == entry.numbers else 0
         entry.numbers = window.numbers
         steady = entry.family.is_steady() or entry.alike >= SAME_BINDINGS
-        if steady and self.planning.affords(entry.misses >= REPEATS):
+        planning = self.planning
+        first_aside = role == ASIDE and entry.misses == 1
+        if first_aside and not planning.affords_beside_a_loop(window.end - window.start):
+            entry.pieces = self._all_interpreted(window)
+        if first_aside and entry.pieces:
+            return True
+        if steady and planning.affords(REPEATS if role == TURN else entry.misses, entry.ordered):
             return False
         if not entry.pieces:
             entry.pieces = self._pieces(self._chosen, window, steady)
-            entry.final = bool(entry.pieces) and window.is_ordered()
         return bool(entry.pieces)
 
     def would_wait(self, chosen: list[Value], window: Description) -> bool:
@@ -193,7 +212,8 @@ class Dispatcher:
         entry = self.entries.get(window.key)
         if self.interpreter is None or (entry is not None and entry.pieces):
             return self.interpreter is not None
-        return not self.planning.affords(False) and bool(self._pieces(chosen, window, True))
+        affordable = self.planning.affords(1, window.is_ordered())
+        return not affordable and bool(self._pieces(chosen, window, True))
 
     def _pieces(
         self, chosen: list[Value], window: Description, steady: bool
@@ -206,33 +226,31 @@ class Dispatcher:
             return [(end - start, True)]
         cutter = Cutter(chosen, start, end, self._selector)
         if len(cuts := cutter.turns()) > 1:
-            return [
-                (cut - before, False) for before, cut in zip([start, *cuts], cuts, strict=False)
-            ]
+            return [(cut - before, False) for before, cut in itertools.pairwise([start, *cuts])]
         if (ordered or not steady) and not cutter.has_barred_cuts():
-            runs: list[tuple[int, bool]] = []
-            for cost in launches:
-                light = cost <= (TINY_OP if steady else SMALL_WINDOW)
-                runs.append((runs.pop()[0] + 1 if runs and runs[-1][1] == light else 1, light))
+            runs = _runs([cost <= (TINY_OP if steady else SMALL_WINDOW) for cost in launches])
             if len(runs) > 1 or (runs[0][1] and not steady):
                 return runs
         return [(end - start, True)] if total <= UNREPEATED_WINDOW and not ordered else []
 
-    def _run_pieces(self, pieces: list[tuple[int, bool]], start: int) -> None:
-        assert self.interpreter is not None
-        end = start
-        for length, interpreted in pieces if len(pieces) > 1 else ():
-            if interpreted and self._can_interpret(end, end + length):
-                self.interpreter.expect(self._chosen, end, end + length)
-            end += length
+    def _all_interpreted(self, window: Description) -> list[tuple[int, bool]]:
+        """With plans only for the ops that cannot do without. Empty if that is too slow."""
+        costs = self._costs(self._chosen, window)
+        total = sum([cost for cost in costs if cost < math.inf]) / self._launch_seconds
+        cutter = Cutter(self._chosen, window.start, window.end, self._selector)
+        if not 0 < total <= ASIDE_WINDOW or cutter.has_barred_cuts():
+            return []
+        return _runs([cost < math.inf for cost in costs])
+
+    def _run_pieces(self, pieces: list[tuple[int, bool]], start: int, role: int) -> None:
         for length, interpreted in pieces:
             end = start + length
             if not interpreted:
-                self._run_window(start, end)
+                self._run_window(start, end, role)
             elif self._can_interpret(start, end):
                 self._interpret(start, end)
             else:  # These strides are worse than those that the pieces were chosen for.
-                self._run_window(start, end, True)
+                self._run_window(start, end, PLANNED)
             start = end
 
     def _can_interpret(self, start: int, end: int) -> bool:

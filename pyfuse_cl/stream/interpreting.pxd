@@ -16,9 +16,8 @@ cdef bint _overlaps_its_source(Value value, Operation operation) except -1
 
 @cython.final
 cdef class Interpreter:
-    cdef object _build, _queue, _kernel, _memory, _group_size
+    cdef object _build, _queue, _kernel, _unused, _memory, _group_size
     cdef dict _codes, _free
-    cdef set _missing
     cdef list _slots, _launches
     cdef Translator _translator
     cdef i64 _generation, _stamp, _length, _top, _most_bytes
@@ -40,12 +39,10 @@ cdef class Interpreter:
     cdef Translation _translation(self, Value value)
 
     @cython.locals(index=i64, value=Value)
-    cpdef expect(self, list chosen, i64 start, i64 end)
-
     cpdef prepare(self, list chosen, i64 start, i64 end)
 
     @cython.locals(step=Step)
-    cdef _note_cases(self, Translation translation)
+    cdef bint _has_cases(self, Translation translation) except -1
 
     @cython.locals(index=i64, value=Value, inputs=list, overwritten=list)
     cpdef run_batch(self, list chosen, i64 start, i64 end)

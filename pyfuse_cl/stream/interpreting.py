@@ -13,7 +13,7 @@ from pyfuse_cl.codegen.interpreter import BUFFERS, Case, group_size
 from pyfuse_cl.errors import DeviceError
 from pyfuse_cl.graph import DType, Kind
 from pyfuse_cl.operation import Operation, flat_operation
-from pyfuse_cl.runtime import Kernel, LoopLimitError, Queue
+from pyfuse_cl.runtime import Buffer, Kernel, LoopLimitError, Queue
 from pyfuse_cl.stream.execution import fail_overwritten
 from pyfuse_cl.stream.translation import GPU_TERM_SECONDS, Step, Translation, Translator
 from pyfuse_cl.stream.values import Value
@@ -22,6 +22,7 @@ LABEL = "interpreted"
 CODE_WORDS = 2**16
 LONGEST_SECONDS = 0.01  # of one batch, so that a watchdog or a Ctrl-C does not wait for more
 _MOST_OPEN = 80  # values that wait for a reader: past this, a batch is not worth lengthening
+_MOST_LATER_CASES = 16
 _SLOTS = BUFFERS - 2  # for arrays
 _LARGEST_ARRAY = 2**29  # elements, so that every address fits in 32 bits
 _NEVER = math.inf
@@ -83,7 +84,6 @@ class Interpreter:
         "_longest",
         "_longs",
         "_memory",
-        "_missing",
         "_most_bytes",
         "_queue",
         "_seconds",
@@ -91,6 +91,7 @@ class Interpreter:
         "_stamp",
         "_top",
         "_translator",
+        "_unused",
         "_words",
     )
 
@@ -101,8 +102,8 @@ class Interpreter:
         self._longest = target.loop_limit * GPU_TERM_SECONDS / 4 or LONGEST_SECONDS
         self._most_bytes = min(2**26, target.memory_bytes // 64, target.max_buffer_bytes // 8)
         self._kernel: Kernel | None = None
+        self._unused: Buffer | None = None  # for the spare arguments, which then need no setting
         self._codes: dict[Case, int] = {}
-        self._missing: set[Case] = set()
         self._generation = 1
         self._stamp = 0  # It counts down, so it never meets a window's.
         self._memory = memoryview(bytearray(4 * CODE_WORDS))
@@ -150,22 +151,29 @@ class Interpreter:
             return self._translator.staged(operation)
         return self._translator.translation(operation)
 
-    def expect(self, chosen: list[Value], start: int, end: int) -> None:
-        """Notes what `prepare` must provide for these ops, each of which has a finite estimate."""
+    def prepare(self, chosen: list[Value], start: int, end: int) -> None:
+        """Makes sure of an interpreter for these ops, each of which has a finite estimate.
+
+        A build costs far more than a case does, so it provides for the rest of the flush too.
+        """
         for index in range(start, end):
             value = chosen[index]
             assert value.operation is not None
-            self._note_cases(self._translator.translation(value.operation))
-            if value.operation.structure.writes and self._needs_copy(value):
-                self._note_cases(self._copying(value))
+            known = self._has_cases(self._translator.translation(value.operation))
+            if known and value.operation.structure.writes and self._needs_copy(value):
+                known = self._has_cases(self._copying(value))
+            if not known:
+                self._rebuild(chosen, start, end)
+                return
 
-    def prepare(self, chosen: list[Value], start: int, end: int) -> None:
-        """Makes sure of an interpreter for these ops, and for all that was expected."""
-        self.expect(chosen, start, end)
-        if self._missing:
-            self._kernel, self._codes = self._build(self._missing | self.cases(chosen, start, end))
-            self._missing = set()
-            self._generation += 1
+    def _rebuild(self, chosen: list[Value], start: int, end: int) -> None:
+        later: dict[Case, None] = {}
+        for index in range(end, len(chosen)):
+            if len(later) < _MOST_LATER_CASES and self.seconds(chosen[index]) < _NEVER:
+                cases = self.cases(chosen, index, index + 1)
+                later.update(dict.fromkeys([case for case in cases if not case.is_dear]))
+        self._kernel, self._codes = self._build(self.cases(chosen, start, end).union(later))
+        self._generation += 1
 
     def cases(self, chosen: list[Value], start: int, end: int) -> set[Case]:
         found: set[Case] = set()
@@ -178,12 +186,13 @@ class Interpreter:
                 found.add(self._copying(value).steps[0].case)
         return found
 
-    def _note_cases(self, translation: Translation) -> None:
+    def _has_cases(self, translation: Translation) -> bool:
         if translation.generation != self._generation:
-            translation.generation = self._generation
             for step in translation.steps:
                 if step.case not in self._codes:
-                    self._missing.add(step.case)
+                    return False
+            translation.generation = self._generation
+        return True
 
     def run_batch(self, chosen: list[Value], start: int, end: int) -> None:
         """Runs prepared ops, up to where `batch_end` has just said."""
@@ -400,7 +409,9 @@ class Interpreter:
         slots[_CODE] = slots[_TEMPORARIES] = queue.send(self._memory[: 4 * self._length])
         if self._top:
             slots[_TEMPORARIES] = queue.allocate(1 << (self._top - 1).bit_length())
-        slots += [slots[_CODE]] * (BUFFERS - len(slots))
+        if self._unused is None:
+            self._unused = queue.pool.allocate(1, reported=False)
+        slots += [self._unused] * (BUFFERS - len(slots))
         queue.expect(self._seconds)
         for number in range(len(self._launches)):
             first, groups = self._launches[number]

@@ -35,13 +35,17 @@ MOST_REMEMBERED = 4096  # families, and names of kernels
 
 # In seconds, by a model of what planning and compiling take:
 ALLOWANCE = 1.5  # that a program starts with, and can earn its way back to
-OVERDRAFT = 1.0  # for windows that have repeated
+RESERVE = 1.0  # of that, for windows that have come before or will never get another chance
+OVERDRAFT = 1.0  # for windows that have come often
 FAMILY_ALLOWANCE = 0.8
 EARNED_BY_AN_OP = 5e-6  # less than it would take as a launch of its own
 _SEARCH_OF_AN_OP = 6e-3
 _LOWERING_OF_AN_OP = 1e-3
-_A_KERNEL = 0.04
+_ALL_OF_AN_OP = 0.03
+_A_BUILD = 0.08
+_A_KERNEL = 0.02
 _A_CHARACTER = 2e-5
+REPEATS = 4  # that count as often
 
 
 @cache
@@ -91,10 +95,20 @@ class Planning:
         self._allowance = ALLOWANCE
         self.ops = 0  # run since the allowance was last brought up to date
 
-    def affords(self, repeated: bool) -> bool:
+    def affords(self, times: int, ordered: bool) -> bool:
+        """Whether to plan a window that has come so many times."""
+        self._earn()
+        least = -OVERDRAFT if times >= REPEATS else 0 if times > 1 or ordered else RESERVE
+        return self._allowance > least
+
+    def affords_beside_a_loop(self, ops: int) -> bool:
+        """Whether a new window can be planned and leave enough for the loop."""
+        self._earn()
+        return self._allowance - ops * _ALL_OF_AN_OP > RESERVE
+
+    def _earn(self) -> None:
         self._allowance = min(self._allowance + self.ops * EARNED_BY_AN_OP, ALLOWANCE)
         self.ops = 0
-        return self._allowance > (-OVERDRAFT if repeated else 0)
 
     def refill(self) -> None:
         """For checks and measurements, which are of kernels."""
@@ -129,7 +143,7 @@ class Planning:
     def price(self, blueprint: Blueprint) -> float:
         """Of compiling those of its kernels that this process has not used yet."""
         new = [text for name, text, _ in blueprint.sources if name not in self._kernels]
-        return sum(_A_KERNEL + _A_CHARACTER * len(text) for text in new)
+        return _A_BUILD * bool(new) + sum(_A_KERNEL + _A_CHARACTER * len(text) for text in new)
 
     def is_dear(self, blueprint: Blueprint) -> bool:
         return self.price(blueprint) > FAMILY_ALLOWANCE
@@ -148,7 +162,7 @@ class Planning:
         return executable
 
     def _charge(self, family: Family, seconds: float) -> None:
-        self.affords(False)
+        self._earn()
         self._allowance = max(self._allowance - seconds, -2 * OVERDRAFT)
         family.spent += seconds
 

@@ -13,8 +13,18 @@ from pyfuse_cl.stream.context import current
 from pyfuse_cl.stream.known import HOLDERS, MIRRORED_BYTES, fold, folder_of, pass_mirror_on
 from pyfuse_cl.stream.sharing import write_shared
 from pyfuse_cl.stream.tape import Tape
-from pyfuse_cl.stream.values import Cell, Check, Mirror, Value, new_cell, new_value, value_in
+from pyfuse_cl.stream.values import (
+    Cell,
+    Check,
+    Mirror,
+    Value,
+    another_cell,
+    new_cell,
+    new_value,
+    value_in,
+)
 
+MOST_CONSTANTS = 64
 _UPDATE = Kind.UPDATE
 _setting = current.get
 _records = open_records
@@ -198,6 +208,19 @@ def upload(tape: Tape, host: NDArray[Any]) -> Cell:
         return cell
     # Each replay gets a copy of its own, which it may write to.
     return record(tape, flat_operation(Kind.MAP, host.dtype, host.size, host.dtype), (cell,), (0,))
+
+
+def constant(tape: Tape, host: NDArray[Any]) -> Cell:
+    """`upload` of a few numbers that will only be read, outside a trace. The latest are kept."""
+    key = (host.dtype, host.tobytes())
+    kept = tape.constants.get(key)
+    if kept is None:
+        if len(tape.constants) >= MOST_CONSTANTS:
+            tape.constants.clear()
+        cell = upload(tape, host)
+        tape.constants[key] = cell.value, cell.claim  # The cell would keep the tape alive.
+        return cell
+    return another_cell(tape, kept[0])
 
 
 def require(cell: Cell, flag: Cell, error: Exception) -> None:

@@ -10,7 +10,7 @@ cdef class Tape:
     cdef object __weakref__
     cdef readonly object device, queue, target, lock
     cdef public list pending
-    cdef readonly dict arriving
+    cdef readonly dict arriving, constants
     cdef public i64 limit
     cdef public object usual_options
     cdef readonly Selector selector

@@ -42,6 +42,7 @@ class Tape:
         self.lock = threading.RLock()
         self.pending: list[Value] = []
         self.arriving: dict[Value, tuple[Arrival, int]] = {}  # neither pending nor stored yet
+        self.constants: dict[object, tuple[Value, object]] = {}  # each with its claim
         self.limit = PENDING_OPS
         self.usual_options: Options | None = None  # the latest that leave the order of ops free
         self.selector = Selector(self.target)

@@ -55,7 +55,7 @@ cdef class Translator:
     cdef i64 _pieces(self, i64 terms, i64 outputs, bint inward)
 
     @cython.locals(points=i64, vectors=bint, step=Step, terms=i64, cost=i64, extent=i64, single=i64,
-                   row=double, rounds=i64, each=double, words=list, dear=bint)
+                   row=double, rounds=i64, each=double, words=list)
     cdef _add(self, Translation made, case, list loops, tuple places, tuple offsets=*, tuple extras=*)
 
     @cython.locals(best=Py_ssize_t, place=Py_ssize_t, vectors=bint, loop=tuple)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from functools import lru_cache
 
-from pyfuse_cl.codegen.interpreter import DEAR_COST, LANES, MOST_LOOPS, Case, group_size
+from pyfuse_cl.codegen.interpreter import LANES, MOST_LOOPS, Case, group_size
 from pyfuse_cl.fusion.tuning import tuning_for
 from pyfuse_cl.graph import DType, Kind
 from pyfuse_cl.layout import Shape, dense_strides
@@ -248,9 +248,8 @@ class Translator:
         cost = 1 if case.op is None else case.op.cost * (2 if case.dtype.itemsize == 8 else 1)
         if self._on_cpu:
             vectors = self._choose_innermost(loops) and case.kind in ("map", "reduce")
-            dear = case.op is not None and case.op.cost >= DEAR_COST
             extent = loops[-1][0]
-            if dear:
+            if case.is_dear:
                 row = (extent + 15) // 16 * 16 * (1.5e-9 + cost * 6e-11)
             else:
                 single = extent % LANES if vectors else extent

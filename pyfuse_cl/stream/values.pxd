@@ -42,6 +42,9 @@ cdef class Cell:
 @cython.locals(cell=Cell)
 cpdef Cell new_cell(tape, Value value)
 
+@cython.locals(cell=Cell)
+cpdef Cell another_cell(tape, Value value)
+
 @cython.locals(value=Value)
 cpdef Value value_in(Cell cell)
 

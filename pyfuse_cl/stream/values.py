@@ -187,6 +187,14 @@ def new_cell(tape: Tape, value: Value) -> Cell:
     return cell
 
 
+def another_cell(tape: Tape, value: Value) -> Cell:
+    """For a value that is claimed already. Nothing may write to this cell."""
+    cell: Cell = Cell.__new__(Cell)
+    cell.tape, cell.held, cell.size, cell.dtype = tape, value, value.size, value.dtype
+    cell.shared, cell.claim = False, value.claim
+    return cell
+
+
 def value_in(cell: Cell) -> Value:
     value = cell.held
     return cell.value if value is None else value

@@ -45,7 +45,8 @@ def test_every_function_has_the_bits_of_its_kernel(device, dtype):
             for name, op in OPS.items():
                 function = getattr(pf, name, None) or getattr(pf.special, name, None)
                 if function and op.ufunc and a.dtype.kind in op.forms:
-                    made[name] = function(*(a, abs(b) % 9)[: op.arity])
+                    second = (b > 0).astype("int32") if name == "ldexp" else abs(b) % 9
+                    made[name] = function(*(a, second)[: op.arity])
             pf.flush(*made.values())
         assert (list(profile.kernels) == ["interpreted"]) == (way == "interpreted")
     assert len(made) > 30
