@@ -41,8 +41,9 @@ class OptionalBuild(build_ext):
 
     def build_extensions(self):
         if self.compiler.compiler_type == "unix":  # Debug tables would double the time to build.
+            level = [] if "-O" in os.environ.get("CFLAGS", "") else ["-O1"]  # -O2 is no faster.
             for extension in self.extensions:
-                extension.extra_compile_args = ["-O1", "-g0", "-fwrapv", "-ffp-contract=off"]
+                extension.extra_compile_args = [*level, "-g0", "-fwrapv", "-ffp-contract=off"]
         super().build_extensions()
 
 

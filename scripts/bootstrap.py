@@ -8,12 +8,14 @@ This needs only Python's standard library.
 """
 
 import os
+import runpy
 import shutil
 import subprocess
 import sys
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
+NATIVE = runpy.run_path(str(ROOT / "pyfuse_cl" / "native.py"))
 NEW_ENOUGH = "import sys; sys.exit(sys.version_info < (3, 11))"
 # A child process computes something, because a broken driver may list a device and then abort.
 PROBE = """
@@ -49,17 +51,25 @@ class Environment:
             sys.exit("Could not create it. On Debian or Ubuntu: sudo apt install python3-venv")
 
     def install(self, extra=""):
-        """Install the package with one extra, unless that was done since setup.cfg changed."""
+        """Install the package with one extra, unless that was done for the present sources."""
         stamp = self.folder / f"installed-{extra or 'package'}"
         metadata = (ROOT / "setup.cfg").read_bytes()
+        if extra != "cpu":
+            metadata += NATIVE["digest"](ROOT / "pyfuse_cl").encode()
         if stamp.exists() and stamp.read_bytes() == metadata:
             return
         requirement = f".[{extra}]" if extra else "."
         print(f"Running pip install -e {requirement}", flush=True)
         pip = [self.python, "-m", "pip", "install", "--quiet", "--disable-pip-version-check"]
-        if subprocess.call([*pip, "-e", requirement], cwd=ROOT):
+        # The modules that an earlier install compiled stay, and another extra need not build them.
+        variables = {**os.environ, "PYFUSE_NATIVE": "0"} if self.is_built() else None
+        if subprocess.call([*pip, "-e", requirement], cwd=ROOT, env=variables):
             sys.exit("pip failed; its messages are above.")
         stamp.write_bytes(metadata)
+
+    def is_built(self):
+        code = "import runpy, sys; native = runpy.run_path(sys.argv[1]); sys.exit(not native['choose']())"
+        return succeeds(self.python, "-c", code, str(ROOT / "pyfuse_cl" / "native.py"))
 
     def find_working_device(self):
         """The kind of a device that computes correctly, or None; and the last failure's message."""

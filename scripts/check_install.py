@@ -1,6 +1,6 @@
 """Install the package from a wheel and from a git URL, and run the demo outside the checkout.
 
-Run it with a Python that already has the dependencies and an OpenCL device.
+The wheel is built with no C compiler, and the other with one. Run this with a Python that already has the dependencies and an OpenCL device.
 """
 
 import os
@@ -11,24 +11,26 @@ import tempfile
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
+BUILT = ("*.so", "*.pyd", "*.digest")
 PIP = [sys.executable, "-m", "pip", "--quiet", "--disable-pip-version-check"]
 
 
 def files_under(folder):
     paths = (path for path in folder.rglob("*") if "__pycache__" not in path.parts)
-    return {path.relative_to(folder) for path in paths if path.is_file()}
+    sources = (path for path in paths if not any(map(path.match, BUILT)))
+    return {path.relative_to(folder) for path in sources if path.is_file()}
 
 
 def copy_as_repository(destination):
     """A repository of the working tree, so that uncommitted changes are checked too."""
-    ignored = shutil.ignore_patterns(".*", "__pycache__", "*.egg-info", "build", "dist")
+    ignored = shutil.ignore_patterns(".*", "__pycache__", "*.egg-info", "build", "dist", *BUILT)
     shutil.copytree(ROOT, destination, ignore=ignored)
     git = ["git", "-c", "user.name=check", "-c", "user.email=check@example.invalid"]
     for arguments in (["init", "-q"], ["add", "."], ["commit", "-qm", "Check the installation"]):
         subprocess.run([*git, *arguments], cwd=destination, check=True)
 
 
-def check(requirement, site):
+def check(requirement, site, compiled):
     print(f"Installing {requirement}", flush=True)
     subprocess.run([*PIP, "install", "--no-deps", "--target", site, requirement], check=True)
     wanted = files_under(ROOT / "pyfuse_cl")
@@ -47,6 +49,8 @@ def check(requirement, site):
     imported = Path(python("-c", "import pyfuse_cl; print(pyfuse_cl.__file__)").strip())
     if not imported.is_relative_to(site):
         sys.exit(f"The check imported {imported}, not the installed copy.")
+    if python("-c", "from pyfuse_cl import native; print(native.IN_USE)").strip() != str(compiled):
+        sys.exit(f"The compiled modules are {'not ' * compiled}in use.")
     python("-m", "pyfuse_cl", "demo", "--elements", "10000")
     print("The demo ran.")
 
@@ -56,9 +60,11 @@ def main():
         folder = Path(temporary)
         source = folder / "source"
         copy_as_repository(source)
-        subprocess.run([*PIP, "wheel", "--no-deps", "--wheel-dir", folder, source], check=True)
-        check(next(folder.glob("*.whl")), folder / "from-wheel")
-        check(f"git+{source.as_uri()}", folder / "from-git")
+        building = [*PIP, "wheel", "--no-deps", "--wheel-dir", folder, source]
+        subprocess.run(building, check=True, env={**os.environ, "CC": "no-such-compiler"})
+        check(next(folder.glob("*.whl")), folder / "from-wheel", compiled=False)
+        os.environ["CFLAGS"] = "-O0"  # which builds several times as fast
+        check(f"git+{source.as_uri()}", folder / "from-git", compiled=True)
 
 
 if __name__ == "__main__":

@@ -112,6 +112,8 @@ def by_default(way):
         stack.enter_context(mock.patch.multiple(planning, **WAYS[way]))
         small = 1e30 if way == "interpreted" else _SMALL_WINDOW
         stack.enter_context(mock.patch.object(dispatch, "SMALL_WINDOW", small))
+        overdue = 1e30 if way in ("unearned", "interpreted") else _OVERDUE
+        stack.enter_context(mock.patch.object(planning, "OVERDUE_LAUNCHES", overdue))
         tiny = 10**9 if way == "planned" else _TINY_RUN_OPS
         stack.enter_context(mock.patch.object(cutting, "TINY_RUN_OPS", tiny))
         if way in ("unearned", "interpreted"):  # Cases that may be wanted later take long to build.
@@ -120,6 +122,7 @@ def by_default(way):
 
 
 _SMALL_WINDOW, _TINY_RUN_OPS = dispatch.SMALL_WINDOW, cutting.TINY_RUN_OPS
+_OVERDUE = planning.OVERDUE_LAUNCHES
 
 
 @contextlib.contextmanager

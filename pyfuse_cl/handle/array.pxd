@@ -16,3 +16,5 @@ cdef class Array(NumpyMethods):
 cpdef Array wrap(Cell cell, Form form, i64 offset=*)
 
 cdef _only_element(Array x)
+
+cdef object _binary

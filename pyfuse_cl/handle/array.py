@@ -230,7 +230,7 @@ class Array(NumpyMethods):
         return map(self.__getitem__, range(len(self)))
 
     def __contains__(self, value: ArrayLike) -> bool:
-        equal = elementwise.binary("equal", self, value)
+        equal = _binary("equal", self, value)
         return bool(reduction.reduce("sum", equal, None, BOOL, False))
 
     def __getitem__(self, index: Any) -> Array:
@@ -252,118 +252,118 @@ class Array(NumpyMethods):
         return elementwise.unary("bitwise_invert", self)
 
     def __eq__(self, other: object) -> Array:  # type: ignore[override]
-        return elementwise.binary("equal", self, other, True)
+        return _binary("equal", self, other, True)
 
     def __ne__(self, other: object) -> Array:  # type: ignore[override]
-        return elementwise.binary("not_equal", self, other, True)
+        return _binary("not_equal", self, other, True)
 
     def __lt__(self, other: ArrayLike) -> Array:
-        return elementwise.binary("less", self, other, True)
+        return _binary("less", self, other, True)
 
     def __le__(self, other: ArrayLike) -> Array:
-        return elementwise.binary("less_equal", self, other, True)
+        return _binary("less_equal", self, other, True)
 
     def __gt__(self, other: ArrayLike) -> Array:
-        return elementwise.binary("greater", self, other, True)
+        return _binary("greater", self, other, True)
 
     def __ge__(self, other: ArrayLike) -> Array:
-        return elementwise.binary("greater_equal", self, other, True)
+        return _binary("greater_equal", self, other, True)
 
     def __add__(self, other: ArrayLike) -> Array:
-        return elementwise.binary("add", self, other, True)
+        return _binary("add", self, other, True)
 
     def __radd__(self, other: ArrayLike) -> Array:
-        return elementwise.binary("add", other, self, True)
+        return _binary("add", other, self, True)
 
     def __iadd__(self, other: ArrayLike) -> Array:
         return assignment.in_place("add", self, other)
 
     def __sub__(self, other: ArrayLike) -> Array:
-        return elementwise.binary("subtract", self, other, True)
+        return _binary("subtract", self, other, True)
 
     def __rsub__(self, other: ArrayLike) -> Array:
-        return elementwise.binary("subtract", other, self, True)
+        return _binary("subtract", other, self, True)
 
     def __isub__(self, other: ArrayLike) -> Array:
         return assignment.in_place("subtract", self, other)
 
     def __mul__(self, other: ArrayLike) -> Array:
-        return elementwise.binary("multiply", self, other, True)
+        return _binary("multiply", self, other, True)
 
     def __rmul__(self, other: ArrayLike) -> Array:
-        return elementwise.binary("multiply", other, self, True)
+        return _binary("multiply", other, self, True)
 
     def __imul__(self, other: ArrayLike) -> Array:
         return assignment.in_place("multiply", self, other)
 
     def __truediv__(self, other: ArrayLike) -> Array:
-        return elementwise.binary("divide", self, other, True)
+        return _binary("divide", self, other, True)
 
     def __rtruediv__(self, other: ArrayLike) -> Array:
-        return elementwise.binary("divide", other, self, True)
+        return _binary("divide", other, self, True)
 
     def __itruediv__(self, other: ArrayLike) -> Array:
         return assignment.in_place("divide", self, other)
 
     def __floordiv__(self, other: ArrayLike) -> Array:
-        return elementwise.binary("floor_divide", self, other, True)
+        return _binary("floor_divide", self, other, True)
 
     def __rfloordiv__(self, other: ArrayLike) -> Array:
-        return elementwise.binary("floor_divide", other, self, True)
+        return _binary("floor_divide", other, self, True)
 
     def __ifloordiv__(self, other: ArrayLike) -> Array:
         return assignment.in_place("floor_divide", self, other)
 
     def __mod__(self, other: ArrayLike) -> Array:
-        return elementwise.binary("remainder", self, other, True)
+        return _binary("remainder", self, other, True)
 
     def __rmod__(self, other: ArrayLike) -> Array:
-        return elementwise.binary("remainder", other, self, True)
+        return _binary("remainder", other, self, True)
 
     def __imod__(self, other: ArrayLike) -> Array:
         return assignment.in_place("remainder", self, other)
 
     def __and__(self, other: ArrayLike) -> Array:
-        return elementwise.binary("bitwise_and", self, other, True)
+        return _binary("bitwise_and", self, other, True)
 
     def __rand__(self, other: ArrayLike) -> Array:
-        return elementwise.binary("bitwise_and", other, self, True)
+        return _binary("bitwise_and", other, self, True)
 
     def __iand__(self, other: ArrayLike) -> Array:
         return assignment.in_place("bitwise_and", self, other)
 
     def __or__(self, other: ArrayLike) -> Array:
-        return elementwise.binary("bitwise_or", self, other, True)
+        return _binary("bitwise_or", self, other, True)
 
     def __ror__(self, other: ArrayLike) -> Array:
-        return elementwise.binary("bitwise_or", other, self, True)
+        return _binary("bitwise_or", other, self, True)
 
     def __ior__(self, other: ArrayLike) -> Array:
         return assignment.in_place("bitwise_or", self, other)
 
     def __xor__(self, other: ArrayLike) -> Array:
-        return elementwise.binary("bitwise_xor", self, other, True)
+        return _binary("bitwise_xor", self, other, True)
 
     def __rxor__(self, other: ArrayLike) -> Array:
-        return elementwise.binary("bitwise_xor", other, self, True)
+        return _binary("bitwise_xor", other, self, True)
 
     def __ixor__(self, other: ArrayLike) -> Array:
         return assignment.in_place("bitwise_xor", self, other)
 
     def __lshift__(self, other: ArrayLike) -> Array:
-        return elementwise.binary("bitwise_left_shift", self, other, True)
+        return _binary("bitwise_left_shift", self, other, True)
 
     def __rlshift__(self, other: ArrayLike) -> Array:
-        return elementwise.binary("bitwise_left_shift", other, self, True)
+        return _binary("bitwise_left_shift", other, self, True)
 
     def __ilshift__(self, other: ArrayLike) -> Array:
         return assignment.in_place("bitwise_left_shift", self, other)
 
     def __rshift__(self, other: ArrayLike) -> Array:
-        return elementwise.binary("bitwise_right_shift", self, other, True)
+        return _binary("bitwise_right_shift", self, other, True)
 
     def __rrshift__(self, other: ArrayLike) -> Array:
-        return elementwise.binary("bitwise_right_shift", other, self, True)
+        return _binary("bitwise_right_shift", other, self, True)
 
     def __irshift__(self, other: ArrayLike) -> Array:
         return assignment.in_place("bitwise_right_shift", self, other)
@@ -426,3 +426,5 @@ from pyfuse_cl.handle import (  # noqa: E402
     transfer,
     ufuncs,
 )
+
+_binary = elementwise.binary  # Compiled, this name needs no lookup.

@@ -41,3 +41,11 @@ cpdef unary(name, operand)
 
 @cython.locals(x=Array, y=Array, call=Call, offsets=tuple)
 cpdef binary(name, left, right, bint defer=*)
+
+@cython.locals(x=Array)
+cdef _key(operand)
+
+cdef _choice(x, Call call)
+
+@cython.locals(call=Call)
+cpdef where(condition, chosen, other)

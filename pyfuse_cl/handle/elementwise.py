@@ -390,16 +390,18 @@ def where(condition: Any, chosen: Any, other: Any) -> Array:
         condition = transfer.as_array(condition, storage.tape_of((chosen, other)))
     kinds: tuple[type, type] = type(chosen), type(other)
     if kinds[0] in _READY and kinds[1] in _READY:
-        call = _resolved(
-            "where",
-            condition._form,
-            chosen._form if kinds[0] is Array else kinds[0],
-            other._form if kinds[1] is Array else kinds[1],
-        )
+        call = _resolved("where", _key(condition), _key(chosen), _key(other))
         if call.direct:
             operands = (condition, _choice(chosen, call), _choice(other, call))
-            return storage.emit(condition._cell.tape, call, operands)
+            return storage.emit(storage.tape_of(operands), call, operands)
     return apply("where", condition, chosen, other)
+
+
+def _key(operand: Any) -> Any:
+    if type(operand) is not Array:
+        return type(operand)
+    x: Array = operand
+    return x._form
 
 
 def _choice(x: Any, call: Call) -> Any:

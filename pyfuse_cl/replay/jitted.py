@@ -17,7 +17,7 @@ from pyfuse_cl.replay.guards import Guards
 from pyfuse_cl.replay.trees import HOLE, flatten, rebuild
 from pyfuse_cl.stream import Cell, flush_cells
 from pyfuse_cl.stream.context import current
-from pyfuse_cl.stream.replay import NotReplayableError, Replay, store_inputs
+from pyfuse_cl.stream.replay import NotReplayableError, Replay, flush_planned, store_inputs
 from pyfuse_cl.stream.trace import Trace
 from pyfuse_cl.stream.values import Setting
 
@@ -153,7 +153,11 @@ def _trace(
     entry = None
     if keep and len(arrays) == len(returned):
         entry = _entry(trace, function, call, result, arrays, leaves)
-    flush_cells([*own, *trace.written()])
+    wanted = [*own, *trace.written()]
+    if entry is not None and wanted:
+        flush_planned(wanted[0].tape, wanted)
+    else:
+        flush_cells(wanted)
     return rebuild(result, (_settled(x) for x in returned)), entry
 
 

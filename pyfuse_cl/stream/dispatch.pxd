@@ -13,8 +13,9 @@ cdef int ALONE, TURN, ASIDE, PLANNED
 @cython.final
 cdef class Entry:
     cdef public object family
-    cdef public list executables, pieces, numbers
-    cdef public bint ordered
+    cdef public list executables, pieces, numbers, uncut
+    cdef public bint ordered, borrows
+    cdef public double launches
     cdef public i64 misses, alike, due
 
 @cython.final
@@ -25,17 +26,22 @@ cdef class Dispatcher:
     cdef public Interpreter interpreter
     cdef readonly dict entries
     cdef list _chosen
+    cdef set _uncut_lengths
+    cdef public list log
     cdef double _launch_seconds
     cdef i64 _key_items, _stamp
     cdef int _caution
 
-    @cython.locals(count=i64, cutter=Cutter, start=i64, stop=i64, end=i64)
+    @cython.locals(count=i64, cutter=Cutter, start=i64, stop=i64, end=i64, window=Description, entry=Entry)
     cpdef i64 run(self, list chosen, i64 leave, int caution)
 
     cpdef Description describe(self, list chosen, i64 start, i64 end)
 
-    @cython.locals(window=Description, entry=Entry, executable=Executable)
+    @cython.locals(window=Description, entry=Entry)
     cdef _run_window(self, i64 start, i64 end, int role)
+
+    @cython.locals(executable=Executable, start=i64, end=i64)
+    cdef _run_entry(self, Entry entry, Description window, int role)
 
     @cython.locals(executable=Executable)
     cpdef Executable fitting(self, Entry entry, Description window, int caution)

@@ -49,13 +49,28 @@ def _runs(interpreted: list[bool]) -> list[tuple[int, bool]]:
 class Entry:
     """What is known of the windows with one key."""
 
-    __slots__ = ("alike", "due", "executables", "family", "misses", "numbers", "ordered", "pieces")
+    __slots__ = (
+        "alike",
+        "borrows",
+        "due",
+        "executables",
+        "family",
+        "launches",
+        "misses",
+        "numbers",
+        "ordered",
+        "pieces",
+        "uncut",
+    )
 
     def __init__(self, family: Family, ordered: bool) -> None:
         self.family = family
         self.executables: list[Executable] = []  # oldest first, so each keeps the windows it had
         self.pieces: list[tuple[int, bool]] = []  # with no plan: lengths, and which are interpreted
         self.ordered = ordered  # so once it has run in pieces, it must go on doing so
+        self.launches = 0.0  # what those take, once it is known
+        self.borrows = False  # its next plan is beyond the allowance
+        self.uncut: list[int] | None = None  # numbers with which it was all of a long flush
         self.misses = 0
         self.due = 0  # the misses that a plan which is dear to compile waits for
         self.numbers: list[int] | None = None  # of the latest miss
@@ -73,8 +88,10 @@ class Dispatcher:
         "_queue",
         "_selector",
         "_stamp",
+        "_uncut_lengths",
         "entries",
         "interpreter",
+        "log",
         "planning",
     )
 
@@ -85,6 +102,9 @@ class Dispatcher:
         self._launch_seconds = tuning_for(queue.target).launch_seconds
         self._key_items = self._stamp = self._caution = 0
         self._chosen: list[Value] = []
+        self._uncut_lengths: set[int] = set()
+        # If set, the work is known to repeat. It gets each plan that runs, and None for the rest.
+        self.log: list[tuple[Executable, Description] | None] | None = None
 
     def run(self, chosen: list[Value], leave: int, caution: int) -> int:
         """Runs the chosen values, but for about the last `leave`. Returns how many ran."""
@@ -94,6 +114,12 @@ class Dispatcher:
             if count <= SHORT_OPS:
                 self._run_window(0, count, ALONE)
                 return count
+            if not leave and count in self._uncut_lengths:
+                window = self.describe(chosen, 0, count)
+                entry = self.entries.get(window.key)
+                if entry is not None and entry.uncut == window.numbers:
+                    self._run_entry(entry, window, ALONE)
+                    return count
             cutter, start, stop = self.cutter(chosen), 0, count - leave
             while start < stop:
                 end = cutter.next_cut(start, leave > 0)
@@ -113,7 +139,7 @@ class Dispatcher:
 
     def cutter(self, chosen: list[Value]) -> Cutter:
         cutter = Cutter(chosen, 0, len(chosen), self._selector)
-        if self.interpreter is not None:
+        if self.interpreter is not None and self.log is None:
             cutter.find_tiny_runs(self.interpreter)
         return cutter
 
@@ -126,11 +152,18 @@ class Dispatcher:
         entry = self.entries.get(window.key)
         if entry is None:
             entry = self._new_entry(window)
+        if end - start == len(self._chosen) > SHORT_OPS and self.log is None:
+            entry.uncut = window.numbers
+            self._uncut_lengths.add(end)
+        self._run_entry(entry, window, role)
+
+    def _run_entry(self, entry: Entry, window: Description, role: int) -> None:
+        start, end = window.start, window.end
         executable = self.fitting(entry, window, self._caution)
         if executable is None and (
             role == PLANNED or not self._goes_in_pieces(entry, window, role)
         ):
-            executable = self._plan(entry, window, role == PLANNED)
+            executable = self._plan(entry, window, role == PLANNED or self.log is not None)
         if executable is None:
             self._run_pieces(entry.pieces, start, TURN if role == TURN else ALONE)
             return
@@ -138,6 +171,8 @@ class Dispatcher:
             inherit_checks(self._chosen, start, end, self._queue)
         self.planning.ops += end - start
         executable.run(window.values, window.scalars, end)
+        if self.log is not None:
+            self.log.append(None if self._caution else (executable, window))
 
     def _plan(self, entry: Entry, window: Description, must_plan: bool) -> Executable | None:
         """None for a plan that is dear to compile, until doing without it has cost as much."""
@@ -147,16 +182,23 @@ class Dispatcher:
         if may_wait and planning.is_dear(blueprint):
             pieces = self._pieces(self._chosen, window, True)
             if len({interpreted for _, interpreted in pieces}) == 1:
-                seconds = len(pieces) * self._launch_seconds
-                if pieces[0][1]:
-                    seconds += sum(self._costs(self._chosen, window))
-                entry.pieces = pieces
+                entry.pieces, entry.launches = pieces, 0
+                seconds = self._launches(entry, window) * self._launch_seconds
                 entry.due = entry.misses + math.ceil(planning.price(blueprint) / seconds)
                 return None
+        if entry.borrows:
+            planning.borrow(planning.price(blueprint))
         executable = planning.executable(blueprint, window, entry.family, caution)
         entry.executables = [*entry.executables[1 - MOST_VARIANTS :], executable]
-        entry.due = 0
+        entry.due, entry.borrows = 0, False
         return executable
+
+    def _launches(self, entry: Entry, window: Description) -> float:
+        """What running in pieces takes, in launches' worth of time."""
+        if not entry.launches:
+            finite = [cost for cost in self._costs(self._chosen, window) if cost < math.inf]
+            entry.launches = 2 * len(entry.pieces) + sum(finite) / self._launch_seconds
+        return entry.launches
 
     def _costs(self, chosen: list[Value], window: Description) -> list[float]:
         """The seconds that each op would take if it were interpreted."""
@@ -190,6 +232,8 @@ class Dispatcher:
         if entry.ordered and entry.pieces:
             return True
         entry.misses += 1
+        if self.log is not None and entry.family.is_steady():
+            return False
         if entry.misses < entry.due:
             return True
         entry.alike = entry.alike + 1 if window.numbers == entry.numbers else 0
@@ -205,6 +249,9 @@ class Dispatcher:
             return False
         if not entry.pieces:
             entry.pieces = self._pieces(self._chosen, window, steady)
+        elif steady and planning.is_overdue(entry.misses * self._launches(entry, window)):
+            entry.borrows = True
+            return False
         return bool(entry.pieces)
 
     def would_wait(self, chosen: list[Value], window: Description) -> bool:
@@ -224,6 +271,8 @@ class Dispatcher:
         total = sum(launches)
         if total <= SMALL_WINDOW:
             return [(end - start, True)]
+        if steady and total > UNREPEATED_WINDOW:
+            return []
         cutter = Cutter(chosen, start, end, self._selector)
         if len(cuts := cutter.turns()) > 1:
             return [(cut - before, False) for before, cut in itertools.pairwise([start, *cuts])]
@@ -264,6 +313,8 @@ class Dispatcher:
         interpreter = self.interpreter
         assert interpreter is not None
         self.planning.ops += end - start
+        if self.log is not None:
+            self.log.append(None)
         try:
             interpreter.prepare(self._chosen, start, end)
             while start < end:

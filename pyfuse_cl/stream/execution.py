@@ -139,7 +139,7 @@ class Executable:
 
     def bind(self, numbers: list[int]) -> bool:
         """Whether the plan holds for these numbers. If so, it is ready to run with them."""
-        if numbers == self._bound:
+        if numbers is self._bound or numbers == self._bound:
             return True
         if not self._formulas.words:
             return False

@@ -32,6 +32,8 @@ CAUTIONS = ("as planned", "with smaller work-groups", "with a kernel for each op
 SMALL_GROUP = 64
 SMALLEST_GROUP = 16
 MOST_REMEMBERED = 4096  # families, and names of kernels
+REPEATS = 4  # that count as often
+OVERDUE_LAUNCHES = 1000
 
 # In seconds, by a model of what planning and compiling take:
 ALLOWANCE = 1.5  # that a program starts with, and can earn its way back to
@@ -45,7 +47,6 @@ _ALL_OF_AN_OP = 0.03
 _A_BUILD = 0.08
 _A_KERNEL = 0.02
 _A_CHARACTER = 2e-5
-REPEATS = 4  # that count as often
 
 
 @cache
@@ -93,6 +94,7 @@ class Planning:
         self._kernels: dict[str, None] = {}
         self._repertoire = Repertoire()
         self._allowance = ALLOWANCE
+        self._debt = 0.0
         self.ops = 0  # run since the allowance was last brought up to date
 
     def affords(self, times: int, ordered: bool) -> bool:
@@ -101,14 +103,25 @@ class Planning:
         least = -OVERDRAFT if times >= REPEATS else 0 if times > 1 or ordered else RESERVE
         return self._allowance > least
 
+    def is_overdue(self, lost: float) -> bool:
+        """Whether a window that has taken so many launches' time with no plan gets one anyhow.
+
+        The bar is four times as high for each second of debt that such plans have left.
+        """
+        return lost > OVERDUE_LAUNCHES * 4 ** min(self._debt, 16)
+
     def affords_beside_a_loop(self, ops: int) -> bool:
         """Whether a new window can be planned and leave enough for the loop."""
         self._earn()
         return self._allowance - ops * _ALL_OF_AN_OP > RESERVE
 
     def _earn(self) -> None:
-        self._allowance = min(self._allowance + self.ops * EARNED_BY_AN_OP, ALLOWANCE)
-        self.ops = 0
+        earned, self.ops = self.ops * EARNED_BY_AN_OP, 0
+        self._allowance = min(self._allowance + earned, ALLOWANCE)
+        self._debt = max(self._debt - earned, 0)
+
+    def borrow(self, seconds: float) -> None:
+        self._debt += seconds
 
     def refill(self) -> None:
         """For checks and measurements, which are of kernels."""

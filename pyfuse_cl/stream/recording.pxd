@@ -21,7 +21,7 @@ cpdef Cell record(Tape tape, Operation operation, tuple inputs, tuple offsets)
 cpdef write(Cell cell, Operation operation, tuple inputs, tuple offsets)
 
 @cython.locals(old=Value, value=Value)
-cpdef overwrite(Cell cell, Operation operation, tuple inputs, tuple offsets, options)
+cpdef overwrite(Cell cell, Operation operation, tuple inputs, tuple offsets, options, bint may_fold)
 
 @cython.locals(source=Value, structure=Structure, value=Value)
 cpdef Value add(Tape tape, Operation operation, tuple inputs, tuple offsets, options, bint may_fold)

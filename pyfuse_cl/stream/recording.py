@@ -65,7 +65,7 @@ def write(
     with tape.lock:
         if len(tape.pending) >= tape.limit and trace is None:
             tape.relieve()
-        overwrite(cell, operation, inputs, offsets, options)
+        overwrite(cell, operation, inputs, offsets, options, True)
     if trace is not None:
         trace.note(cell, True, operation, inputs, offsets, options)
 
@@ -76,12 +76,13 @@ def overwrite(
     inputs: tuple[Any, ...],
     offsets: tuple[int, ...],
     options: Options,
+    may_fold: bool,
 ) -> None:
     """`write`, under the tape's lock."""
     if cell.held is None:
         cell = cell.storage
     old = value_in(cell)
-    value = add(cell.tape, operation, inputs, offsets, options, not cell.shared)
+    value = add(cell.tape, operation, inputs, offsets, options, may_fold and not cell.shared)
     for source in value.inputs:
         if source is old:
             value.overwrites = True
@@ -121,7 +122,7 @@ def add(
     for operand in inputs:
         if type(operand) is Value:
             source: Value = operand
-            if source.number is not None:
+            if source.number is not None and (may_fold or source.buffer is None):
                 replaced = list(inputs)
                 operation = _with_numbers(tape, operation, replaced, options)
                 inputs = tuple(replaced)

@@ -3,6 +3,7 @@ cimport cython
 from pyfuse_cl.operation cimport Operation
 from pyfuse_cl.stream.reading cimport flush_cells
 from pyfuse_cl.stream.recording cimport add, overwrite
+from pyfuse_cl.stream.shortcut cimport Shortcut
 from pyfuse_cl.stream.tape cimport Tape
 from pyfuse_cl.stream.values cimport Cell, Value, new_cell, value_in
 
@@ -18,14 +19,26 @@ cdef class _Op:
 @cython.final
 cdef class Replay:
     cdef readonly list captured
-    cdef list captured_numbers, _cells, _log, _reservations, _results, _written
+    cdef list _cells, _checks, _log, _outputs, _outside, _reservations, _results, _shifts, _suspects
+    cdef list _written
+    cdef Py_ssize_t _arguments, _distinct
+    cdef Shortcut _shortcut
     cdef Tape _tape
 
-    @cython.locals(cells=list, captured=list, place=Py_ssize_t, tape=Tape)
+    @cython.locals(cells=list, outside=list, inputs=list, firsts=list, place=Py_ssize_t, repeats=bint)
     cpdef list run(self, list arguments, list shifts)
+
+    @cython.locals(tape=Tape, inputs=list, cell=Cell, value=Value)
+    cdef list _inputs(self, list outside, list cells)
+
+    @cython.locals(outputs=list, place=Py_ssize_t, value=Value, suspect=bint)
+    cdef _take_shortcut(self, list cells, list inputs, list firsts)
 
     @cython.locals(op=_Op, inputs=list, offsets=tuple, place=Py_ssize_t, number=Py_ssize_t, value=Value)
     cdef _record(self, Tape tape, list cells, list shifts)
+
+@cython.locals(reader=Value)
+cdef bint _is_read(Value value, list pending) except -1
 
 @cython.locals(offsets=list, place=Py_ssize_t, number=Py_ssize_t)
 cdef tuple _shifted(_Op op, list shifts)

@@ -1,4 +1,7 @@
-"""Records a trace's ops again on other arrays, with none of the Python that made them."""
+"""Does a trace's work again on other arrays, with none of the Python that made it.
+
+The ops are recorded and flushed. While the offsets stay the same, later calls only run those plans.
+"""
 
 from __future__ import annotations
 
@@ -6,11 +9,14 @@ import weakref
 from collections.abc import Sequence
 from typing import Any
 
-from pyfuse_cl.stream.reading import flush_cells
+from pyfuse_cl.errors import DeviceError
+from pyfuse_cl.stream.checks import MOST_UNREAD_CHECKS, unsettled
+from pyfuse_cl.stream.reading import flush_cells, stored
 from pyfuse_cl.stream.recording import add, overwrite, require
+from pyfuse_cl.stream.shortcut import Shortcut, shortcut_of
 from pyfuse_cl.stream.tape import Tape
 from pyfuse_cl.stream.trace import Logged, LoggedCheck, Trace
-from pyfuse_cl.stream.values import Cell, new_cell, value_in
+from pyfuse_cl.stream.values import Cell, Check, Value, new_cell, value_in
 
 
 class NotReplayableError(Exception):
@@ -29,15 +35,24 @@ class _Op:
 
 
 class Replay:
+    """The cells from outside are the arguments, then those that it captured, then its constants."""
+
     __slots__ = (
+        "_arguments",
         "_cells",
+        "_checks",
+        "_distinct",
         "_log",
+        "_outputs",
+        "_outside",
         "_reservations",
         "_results",
+        "_shifts",
+        "_shortcut",
+        "_suspects",
         "_tape",
         "_written",
         "captured",
-        "captured_numbers",
     )
 
     def __init__(self, trace: Trace, results: Sequence[Cell]) -> None:
@@ -45,8 +60,8 @@ class Replay:
         if not trace.replayable or len(trace.tapes) != 1:
             raise NotReplayableError
         (self._tape,) = trace.tapes
-        arguments = len(trace.arguments)
-        self.captured_numbers = list(trace.captured)
+        self._arguments = arguments = len(trace.arguments)
+        self._outside = [*range(arguments), *trace.captured, *trace.constants]
         self.captured: list[weakref.ref[Cell]] = [trace.cells[number] for number in trace.captured]
         outside = {*range(arguments), *trace.captured}
         flags = {own.flag for own in trace.log if isinstance(own, LoggedCheck)}
@@ -61,6 +76,14 @@ class Replay:
             _Op(own, arguments) if isinstance(own, Logged) else own for own in trace.log
         ]
         self._written = [trace.number(cell) for cell in trace.written()]
+        self._checks = [own for own in trace.log if isinstance(own, LoggedCheck)]
+        new = [n for n in (*self._results, *sorted(flags)) if n not in self._outside]
+        self._outputs = list(dict.fromkeys([*self._written, *new]))
+        suspects = _suspects(trace, self._outside)
+        self._suspects = [suspects.get(number, 0) for number in self._outputs]
+        self._shortcut: Shortcut | None = None
+        self._shifts: list[int] | None = None  # of the latest call
+        self._distinct = 0  # cells from outside, when the shortcut was made
         self._reservations = []
         for counter, count, first in trace.reservations:
             uses = [
@@ -80,31 +103,100 @@ class Replay:
         `shifts` say how much further into its cell each argument starts than it did in the trace.
         """
         cells = self._cells.copy()
-        cells[: len(arguments)] = outside = arguments
-        if self.captured:
-            captured: list[Any] = [reference() for reference in self.captured]
-            if None in captured:
+        cells[: len(arguments)] = arguments
+        for place in range(len(self.captured)):
+            if (cell := self.captured[place]()) is None:
                 return None
-            for place in range(len(captured)):
-                cells[self.captured_numbers[place]] = captured[place]
-            outside = arguments + captured
+            cells[self._outside[len(arguments) + place]] = cell
         counters: list[Any] = [counter() for counter, _, _ in self._reservations]
         if None in counters:
             return None
-        tape = self._tape
-        with tape.lock:
-            store_inputs(tape, outside)
+        outside = [cells[number] for number in self._outside]
+        with self._tape.lock:
+            inputs = self._inputs(outside, cells)
+            firsts = []
             for place in range(len(counters)):
-                _, count, uses = self._reservations[place]
-                first = counters[place].reserve(count)
-                for scalars, position in uses:
-                    scalars[position] = first
-            self._record(tape, cells, shifts)
-            results = [cells[number] for number in self._results]
-            wanted = results + [cells[number] for number in self._written]
-            cells.clear()
-            flush_cells(wanted)
+                firsts.append(counters[place].reserve(self._reservations[place][1]))
+            repeats, self._shifts = shifts == self._shifts, shifts
+            if not repeats:
+                self._shortcut = None
+            if self._shortcut is None or inputs is None:
+                return self._flushed(cells, inputs if repeats else None, firsts)
+            self._take_shortcut(cells, inputs, firsts)
+        return [cells[number] for number in self._results]
+
+    def _inputs(self, outside: list[Cell], cells: list[Any]) -> list[Value] | None:
+        """The values from outside, stored. None if they are not fit for a shortcut."""
+        tape, inputs = self._tape, []
+        for cell in outside:
+            if value_in(cell).buffer is None:
+                store_inputs(tape, outside)
+                break
+        for cell in outside:
+            value = value_in(cell)
+            if value.number is not None and value.buffer is None:
+                stored(cell)
+            if value.buffer is None or len(value.checks) > MOST_UNREAD_CHECKS:
+                return None
+            inputs.append(value)
+        if self._shortcut is None:
+            self._distinct = len(set(outside))
+            if not set(outside[self._arguments :]).isdisjoint(outside[: self._arguments]):
+                return None
+        elif self._written and self.captured and len(set(outside)) != self._distinct:
+            return None
+        for number in self._written:
+            cell = cells[number]
+            if cell.shared or (tape.pending and _is_read(value_in(cell), tape.pending)):
+                return None
+        return inputs
+
+    def _flushed(
+        self, cells: list[Any], inputs: list[Value] | None, firsts: list[Any]
+    ) -> list[Cell]:
+        """Records and flushes the ops. Given the `inputs`, it notes the plans for the next call."""
+        tape = self._tape
+        for place in range(len(firsts)):
+            for scalars, position in self._reservations[place][2]:
+                scalars[position] = firsts[place]
+        self._record(tape, cells, self._shifts)
+        results = [cells[number] for number in self._results]
+        wanted = [cells[number] for number in self._outputs]
+        cells.clear()
+        outputs = [value_in(cell) for cell in wanted]
+        ran = flush_planned(tape, wanted)
+        if inputs is not None:
+            self._shortcut = shortcut_of(ran, inputs, outputs, firsts)
         return results
+
+    def _take_shortcut(self, cells: list[Any], inputs: list[Value], firsts: list[Any]) -> None:
+        tape = self._tape
+        assert self._shortcut is not None
+        try:
+            outputs = self._shortcut.run(inputs, firsts)
+        except BaseException as cause:
+            self._shortcut = None
+            # Part of the call has run, and what it wrote in place cannot be taken back.
+            for number in self._written:
+                error = DeviceError("a jitted call failed while it was updating this array")
+                error.__cause__ = cause
+                value_in(cells[number]).fail(error)
+            raise
+        for place in range(len(outputs)):
+            number = self._outputs[place]
+            if place < len(self._written):
+                cells[number].assign(outputs[place])
+            else:
+                cells[number] = new_cell(tape, outputs[place])
+        tape.queue.submit()
+        suspect = bool(self._checks)
+        for value in inputs:
+            suspect = suspect or bool(value.checks)
+        if suspect:
+            checks = [value.checks for value in inputs]
+            checks += [(Check(cells[own.flag], own.error),) for own in self._checks]
+            for place in range(len(outputs)):
+                outputs[place].checks = _chosen(checks, self._suspects[place])
 
     def _record(self, tape: Tape, cells: list[Any], shifts: list[int] | None) -> None:
         for entry in self._log:
@@ -120,10 +212,55 @@ class Replay:
             if shifts is not None and op.shifts:
                 offsets = _shifted(op, shifts)
             if op.writes:
-                overwrite(cells[op.cell], op.operation, tuple(inputs), offsets, op.options)
+                overwrite(cells[op.cell], op.operation, tuple(inputs), offsets, op.options, False)
             else:
-                value = add(tape, op.operation, tuple(inputs), offsets, op.options, True)
+                value = add(tape, op.operation, tuple(inputs), offsets, op.options, False)
                 cells[op.cell] = new_cell(tape, value)
+
+
+def _suspects(trace: Trace, outside: list[int]) -> dict[int, int]:
+    """For each cell, a bit for each outside cell and then each check that its value comes from."""
+    bits = {number: 1 << place for place, number in enumerate(outside)}
+    bit = 1 << len(outside)
+    for own in trace.log:
+        if isinstance(own, LoggedCheck):
+            bits[own.cell] |= bit
+            bit *= 2
+        else:
+            found = 0
+            for number in own.cells:
+                found |= bits.get(number, 0)
+            bits[own.cell] = found
+    return bits
+
+
+def _chosen(checks: list[tuple[Check, ...]], bits: int) -> tuple[Check, ...]:
+    found = [check for place, own in enumerate(checks) if bits >> place & 1 for check in own]
+    return unsettled(dict.fromkeys(found))
+
+
+def _is_read(value: Value, pending: list[Value]) -> bool:
+    for reader in pending:
+        for source in reader.inputs:
+            if source is value:
+                return True
+    return False
+
+
+def flush_planned(tape: Tape, cells: list[Cell]) -> list[Any]:
+    """Flushes work that is said to repeat, so its plans need not be earned. Returns what ran."""
+    dispatcher = tape.dispatcher
+    with tape.lock:
+        ran: list[Any] = []
+        roots = [value_in(cell) for cell in cells if cell.tape is tape]
+        if not tape.arriving:  # or the lock would be given up
+            dispatcher.log = ran
+            try:
+                tape.flush([value for value in roots if value.operation and value.number is None])
+            finally:
+                dispatcher.log = None
+    flush_cells(cells)
+    return ran
 
 
 def _shifted(op: _Op, shifts: list[int]) -> tuple[int, ...]:

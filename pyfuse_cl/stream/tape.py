@@ -202,8 +202,8 @@ class Tape:
         return first
 
     def relieve(self, origin: str = "the limit on pending ops") -> None:
-        """Run the older half of the pending ops. The uses of the newer are not known yet."""
-        self.flush_each((), self.live_values(), origin, len(self.pending) // 2)
+        """Run all but the latest quarter of the pending ops, whose uses are not known yet."""
+        self.flush_each((), self.live_values(), origin, len(self.pending) // 4)
         # Values that are cheaper to compute than to store may have stayed behind.
         self.limit = max(PENDING_OPS, len(self.pending) + PENDING_OPS // 2)
         self._passed = 0
