@@ -68,7 +68,7 @@ class Environment:
         stamp.write_bytes(metadata)
 
     def is_built(self):
-        code = "import runpy, sys; native = runpy.run_path(sys.argv[1]); sys.exit(not native['choose']())"
+        code = "import runpy, sys; sys.exit(not runpy.run_path(sys.argv[1])['choose']())"
         return succeeds(self.python, "-c", code, str(ROOT / "pyfuse_cl" / "native.py"))
 
     def find_working_device(self):

@@ -1,6 +1,7 @@
 """Install the package from a wheel and from a git URL, and run the demo outside the checkout.
 
-The wheel is built with no C compiler, and the other with one. Run this with a Python that already has the dependencies and an OpenCL device.
+The wheel is built with no C compiler, and the other with one. Run this with a Python that already
+has the dependencies and an OpenCL device.
 """
 
 import os

@@ -14,7 +14,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Iterable, Sequence
-from typing import Any
+from typing import Any, cast
 
 from pyfuse_cl.formulas import Code, Formulas
 
@@ -300,14 +300,12 @@ def estimate(number: Any) -> int:
 
 def least(first: Any, second: Any) -> int:
     """`min`, with no need for the same one to be the lesser next time."""
-    lesser: int
     for symbol in (first, second):
         if type(symbol) is Symbol and type(first - second) is Symbol:
             value = min(estimate(first), estimate(second))
-            lesser = symbol.facts.atom(value, Code.LEAST, *map(_polynomial, (first, second)))
-            return lesser
-    lesser = first if estimate(first) <= estimate(second) else second
-    return lesser
+            terms = map(_polynomial, (first, second))
+            return cast(int, symbol.facts.atom(value, Code.LEAST, *terms))
+    return cast(int, first if estimate(first) <= estimate(second) else second)
 
 
 def greatest(first: int, second: int) -> int:

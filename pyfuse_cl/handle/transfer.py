@@ -78,7 +78,7 @@ def from_host(
     host, dtype = host_array(data, dtype, float64)
     nesting, form = _uploaded_form(dtype, host_layout(host), order, float64)
     if not host.shape:
-        return storage.fill(tape, host[()], dtype, ())
+        return storage.fill(tape, host.flat[0], dtype, ())
     flat = np.ascontiguousarray(host.transpose(nesting), dtype).reshape(-1)
     if dtype.kind == "c":
         return storage.wrap(pairs.ComplexCell(upload(tape, flat.view(real_dtype(dtype)))), form)

@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from pyfuse_cl.errors import DeviceError, NoDeviceError
+from pyfuse_cl.native import IN_USE
 from pyfuse_cl.report.examination import PREFIX
 from pyfuse_cl.report.families import FAMILIES
 from pyfuse_cl.report.inventory import describe_cache
@@ -63,6 +64,7 @@ def _describe_system() -> str:
     lines = [
         f"Python {platform.python_version()} on {platform.platform()}",
         ", ".join(f"{package} {_version_of(package)}" for package in _PACKAGES),
+        f"Ops are recorded by {'compiled modules' if IN_USE else 'plain Python, which is slower'}.",
         *(f"{name}={os.environ[name]}" for name in _SETTINGS if name in os.environ),
         describe_cache(clear=False),
     ]

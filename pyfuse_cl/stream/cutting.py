@@ -14,7 +14,8 @@ SHORT_OPS = 48  # so few are always one window
 TINY_RUN_OPS = 64  # so many tiny ones in a row are always interpreted
 TINY_SECONDS = 2.5e-6  # an op's mean, at which the device about keeps up with recording
 TINY_SLACK = 16
-LONGEST_TURN = 256
+LONGEST_TURN = 512
+PRELUDE_OPS = 256  # that may come before a loop is steady
 LOOP_TURNS = 4  # make a loop, if they have so many ops:
 LOOP_OPS = 128
 
@@ -122,7 +123,7 @@ class Cutter:
             first = min(reach, (start + stop) // 2)
             turn = self._turn_at(first, stop, LOOP_TURNS)
         if not turn and not whole:  # The first turns are often unlike the rest.
-            first = min(start + LONGEST_TURN, (start + stop) // 2)
+            first = min(start + PRELUDE_OPS, (start + stop) // 2)
             turn = self._turn_at(first, stop, LOOP_TURNS)
         if turn and self._reach(first, stop, WHOLE_WEIGHT) >= first + turn:
             changes = self._changes_shape(first, turn)

@@ -29,7 +29,7 @@ cdef class Dispatcher:
     cdef set _uncut_lengths
     cdef public list log
     cdef double _launch_seconds
-    cdef i64 _key_items, _stamp
+    cdef i64 _key_items
     cdef int _caution
 
     @cython.locals(count=i64, cutter=Cutter, start=i64, stop=i64, end=i64, window=Description, entry=Entry)

@@ -41,6 +41,8 @@ TURN = 1  # of a loop
 ASIDE = 2  # from a far longer loop, such as its first turn
 PLANNED = 3  # It has no other way to run.
 
+_STAMPS = itertools.count(1)
+
 
 def _runs(interpreted: list[bool]) -> list[tuple[int, bool]]:
     return [(len(list(run)), way) for way, run in itertools.groupby(interpreted)]
@@ -87,7 +89,6 @@ class Dispatcher:
         "_launch_seconds",
         "_queue",
         "_selector",
-        "_stamp",
         "_uncut_lengths",
         "entries",
         "interpreter",
@@ -100,7 +101,7 @@ class Dispatcher:
         self.interpreter: Interpreter | None = Interpreter(queue, planning.interpreter)
         self.entries: dict[tuple[Any, ...], Entry] = {}
         self._launch_seconds = tuning_for(queue.target).launch_seconds
-        self._key_items = self._stamp = self._caution = 0
+        self._key_items = self._caution = 0
         self._chosen: list[Value] = []
         self._uncut_lengths: set[int] = set()
         # If set, the work is known to repeat. It gets each plan that runs, and None for the rest.
@@ -144,8 +145,7 @@ class Dispatcher:
         return cutter
 
     def describe(self, chosen: list[Value], start: int, end: int) -> Description:
-        self._stamp += 1
-        return describe(chosen, start, end, self._stamp)
+        return describe(chosen, start, end, next(_STAMPS))
 
     def _run_window(self, start: int, end: int, role: int) -> None:
         window = self.describe(self._chosen, start, end)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import math
 import struct
 from collections.abc import Callable, Collection
@@ -29,6 +30,7 @@ _NEVER = math.inf
 _FLOAT64, _FLOAT32, _INT64 = np.dtype("float64"), np.dtype("float32"), np.dtype("int64")
 _RANGE = struct.Struct("=ii")
 _UPDATE = Kind.UPDATE
+_STAMPS = itertools.count(-1, -1)  # They count down, so they never meet a window's.
 
 # A value's `position`, while a batch is measured
 _STORED = 0
@@ -105,7 +107,7 @@ class Interpreter:
         self._unused: Buffer | None = None  # for the spare arguments, which then need no setting
         self._codes: dict[Case, int] = {}
         self._generation = 1
-        self._stamp = 0  # It counts down, so it never meets a window's.
+        self._stamp = 0
         self._memory = memoryview(bytearray(4 * CODE_WORDS))
         self._words, self._longs = self._memory.cast("i"), self._memory.cast("q")
         self._floats, self._doubles = self._memory.cast("f"), self._memory.cast("d")
@@ -196,7 +198,7 @@ class Interpreter:
 
     def run_batch(self, chosen: list[Value], start: int, end: int) -> None:
         """Runs prepared ops, up to where `batch_end` has just said."""
-        self._stamp -= 1
+        self._stamp = next(_STAMPS)
         self._slots: list[Any] = [None, None]
         self._free: dict[int, list[int]] = {}
         self._launches: list[tuple[int, int]] = []  # where each starts, and its work-groups
@@ -220,7 +222,7 @@ class Interpreter:
 
         It sets the `age` of each value that needs a buffer of its own.
         """
-        self._stamp -= 1
+        self._stamp = next(_STAMPS)
         stamp, best = self._stamp, start + 1
         stored = waiting = words = nbytes = 0
         seconds = self._seconds = 0.0

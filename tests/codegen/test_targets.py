@@ -16,7 +16,7 @@ from targets import TARGETS
 import pyfuse_cl as pf
 from benchmarks.workloads import adam
 from pyfuse_cl.codegen.launch import launches
-from pyfuse_cl.stream import tape_for
+from pyfuse_cl.stream import plans, tape_for
 
 AMD = ["-target", "amdgcn-amd-amdhsa", "-nogpulib", "-Xclang", "-finclude-default-header"]
 SPIR = ["-target", "spir64", "-emit-llvm", "-Xclang", "-cl-ext=-cl_khr_fp64,-__opencl_c_fp64"]
@@ -48,7 +48,7 @@ def assert_within_limits(launch, target):
 
 @pytest.mark.parametrize("name", TARGETS)
 def test_every_family_fits_the_target_and_compiles_offline(name, tmp_path):
-    target, sources = TARGETS[name], {}
+    target, sources, interpreters = TARGETS[name], {}, {}
     dtypes = [dtype for dtype in kernel_cases.DTYPES if target.float64 or dtype != "d"]
     for number, case in enumerate(CASES.values(), list(TARGETS).index(name)):
         dtype = dtypes[number % len(dtypes)]
@@ -67,11 +67,17 @@ def test_every_family_fits_the_target_and_compiles_offline(name, tmp_path):
             tape = results[0]._cell.tape
             chosen = tape.selector.select(tape.pending, tape.live_values(), (), (), False)
             cases = dispatcher.interpreter.cases(chosen, 0, len(chosen))
-            sources.update([dispatcher.planning.interpreter_source(cases)])
+            interpreters.update([dispatcher.planning.interpreter_source(cases)])
             tape.pending.clear()
-    text = "\n".join(sources.values())
+    assert ("asm" in "".join(sources.values())) == target.inline_ptx
+    for program in (sources, *({kernel: text} for kernel, text in interpreters.items())):
+        assert_compiles_offline(program, name, tmp_path)
+
+
+def assert_compiles_offline(sources, name, tmp_path):
+    target, text = TARGETS[name], "\n".join(sources.values())
     assert target.float64 or "double" not in text
-    assert ("asm" in text) == target.inline_ptx
+    assert target.inline_ptx or "asm" not in text
     assert "cl_khr_fp16" not in text
 
     targets.need(shutil.which("clang-15"), "clang-15")
@@ -121,7 +127,8 @@ def many_kinds_of_fold(make):
 def test_large_programs_stay_within_the_limits_on_arguments_and_local_memory(name, program):
     device = targets.pretend(TARGETS[name])
     results = program(lambda *shape: pf.asarray(np.ones(shape, "float32"), device=device))
-    found = rendered(targets.plan_of(*results), TARGETS[name])
+    windows = plans([x._cell for x in results])
+    found = [launch for _, plan in windows for launch in rendered(plan, TARGETS[name])]
     assert 0 < len(found) < 30
     for launch in found:
         assert_within_limits(launch, TARGETS[name])
