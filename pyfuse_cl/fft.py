@@ -6,7 +6,6 @@ on the device.
 
 from __future__ import annotations
 
-import operator
 from collections.abc import Callable, Sequence
 from typing import Any, Literal
 
@@ -17,8 +16,8 @@ from pyfuse_cl.api.creation import DeviceLike
 from pyfuse_cl.api.manipulation import roll
 from pyfuse_cl.api.on_host import on_host
 from pyfuse_cl.handle import Array, elementwise, storage
+from pyfuse_cl.handle.arguments import Integers, as_axes, as_integer
 from pyfuse_cl.handle.outputs import Out, deliver
-from pyfuse_cl.handle.shaping import Integers, as_axes
 from pyfuse_cl.handle.transfer import as_array
 from pyfuse_cl.promotion import FLOAT64, available, supported
 from pyfuse_cl.stream import tape_for
@@ -199,7 +198,7 @@ def _frequencies(
 ) -> Array:
     if not isinstance(n, int | np.integer) or n < 1:
         raise ValueError(f"the number of samples must be a positive integer, not {n!r}")
-    n, tape = operator.index(n), tape_for(device)
+    n, tape = as_integer(n), tape_for(device)
     widest = available(FLOAT64, tape.target.float64)
     wanted = widest if dtype is None else supported(dtype, tape.target.float64)
     if wanted.kind != "f":

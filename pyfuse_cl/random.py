@@ -7,17 +7,16 @@ elementwise op, and no plan or device changes which bits an element gets.
 from __future__ import annotations
 
 import math
-import operator
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from numpy.lib.array_utils import normalize_axis_index
 from numpy.random import SeedSequence
 from numpy.typing import ArrayLike, DTypeLike
 
 from pyfuse_cl.api.positions import searchsorted
-from pyfuse_cl.handle import Array, routines, shaping, storage
+from pyfuse_cl.handle import Array, routines, storage
+from pyfuse_cl.handle.arguments import Integers, as_axis, as_integer, as_shape
 from pyfuse_cl.handle.elementwise import binary, fail_where, unary, where
 from pyfuse_cl.handle.form import result_role
 from pyfuse_cl.handle.gather import gather
@@ -58,7 +57,7 @@ __all__ = [
     "uniform",
 ]
 
-_Size = shaping.Integers | None
+_Size = Integers | None
 _Seed = int | Sequence[int] | SeedSequence | None
 _UINT32: DType = np.dtype("uint32")
 
@@ -166,7 +165,7 @@ class Generator:
         if isinstance(x, int | np.integer):
             return self._order(tape_for(None), max(int(x), 0))
         x = as_array(x)
-        axis = normalize_axis_index(axis, x.ndim)
+        axis = as_axis(axis, x.ndim)
         return gather(x, {axis: self._order(x._cell.tape, x.shape[axis])}, axis, trusted=True)
 
     def shuffle(self, x: Array, axis: int = 0) -> None:
@@ -185,11 +184,11 @@ class Generator:
         shuffle: bool = True,
     ) -> Array:
         """Slices of `a` along `axis`, or integers below `a`, drawn with probabilities `p`."""
-        tape, shape = storage.tape_of((a, p)), () if size is None else shaping.as_shape(size)
+        tape, shape = storage.tape_of((a, p)), () if size is None else as_shape(size)
         given: Any = a
         source = as_array(a, tape) if np.shape(a) else None
-        axis = 0 if source is None else normalize_axis_index(axis, source.ndim)
-        population = operator.index(given) if source is None else source.shape[axis]
+        axis = 0 if source is None else as_axis(axis, source.ndim)
+        population = as_integer(given) if source is None else source.shape[axis]
         count = math.prod(shape)
         if count > (population if not replace or population <= 0 else count):
             raise ValueError(f"choice: cannot draw {count} from a population of {population}")
@@ -232,7 +231,7 @@ def _resolve(size: _Size, *given: Any, as_floats: bool = False) -> tuple[Tape, S
     tape = storage.tape_of(given)
     parameters = [as_operand(parameter, tape) for parameter in given]
     shapes = [x.shape for x in parameters if isinstance(x, Array)]
-    shape = broadcast_shapes(*shapes) if size is None else shaping.as_shape(size)
+    shape = broadcast_shapes(*shapes) if size is None else as_shape(size)
     if broadcast_shapes(shape, *shapes) != shape:
         raise ValueError(f"parameters of shapes {shapes} do not fit the size {shape}")
     if as_floats:

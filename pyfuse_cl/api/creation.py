@@ -3,18 +3,24 @@
 from __future__ import annotations
 
 import math
-import operator
 from typing import Any
 
 import numpy as np
-from numpy.lib.array_utils import normalize_axis_index
 from numpy.typing import ArrayLike, DTypeLike
 
-from pyfuse_cl.api.manipulation import broadcast_arrays, moveaxis, stack
+from pyfuse_cl.api.manipulation import broadcast_arrays, moveaxis
 from pyfuse_cl.handle import Array, reduction, storage, transfer
+from pyfuse_cl.handle.arguments import (
+    Integers,
+    arrays_in,
+    as_axis,
+    as_integer,
+    as_length,
+    as_shape,
+    assembled,
+)
 from pyfuse_cl.handle.elementwise import unary, where
 from pyfuse_cl.handle.form import Role, axis_order
-from pyfuse_cl.handle.shaping import Integers, as_shape
 from pyfuse_cl.layout import Shape
 from pyfuse_cl.promotion import (
     BOOL,
@@ -43,14 +49,6 @@ def _tape_beside(device: DeviceLike, *operands: object) -> Tape:
     return storage.tape_of(operands) if device is None else tape_for(device)
 
 
-def _first_array_in(data: object) -> Array | None:
-    if isinstance(data, Array):
-        return data
-    if isinstance(data, list | tuple) and {Array, list, tuple} & set(map(type, data)):
-        return next((found for found in map(_first_array_in, data) if found is not None), None)
-    return None
-
-
 def asarray(
     obj: object,
     /,
@@ -64,8 +62,8 @@ def asarray(
     unchanged = dtype is None and order is None and device is None and not copy
     if unchanged and type(obj) is Array and obj.ndim:
         return obj
-    inner = _first_array_in(obj)
-    tape = _tape_beside(device, inner)
+    inner = arrays_in(obj)
+    tape = _tape_beside(device, *inner[:1])
     if isinstance(obj, Array):
         result = transfer.converted(obj, tape, dtype, order, copy)
         if result._form.role is Role.SCALAR and copy is not False:
@@ -73,8 +71,8 @@ def asarray(
         return result
     if copy is False:
         raise ValueError("copy=False, but host data has to be copied to the device")
-    if inner is not None and isinstance(obj, list | tuple):
-        rows = stack([asarray(row, dtype, device=tape.device) for row in obj])
+    if inner:
+        rows = assembled(obj, tape, dtype)
         return transfer.converted(rows, tape, None, "F" if order == "F" else "C", None)
     return transfer.from_host(tape, obj, dtype, order)
 
@@ -272,9 +270,7 @@ def linspace(
     device: DeviceLike = None,
 ) -> Any:
     """`num` evenly spaced values from `start` to `stop`, and with `retstep` their spacing too."""
-    num = operator.index(num)
-    if num < 0:
-        raise ValueError(f"the number of samples, {num}, must not be negative")
+    num = as_length(num, "the number of samples")
     tape = _tape_beside(device, start, stop)
     ends = [transfer.as_operand(end, tape) for end in (start, stop)]
     kinds = [end.dtype if type(end) is Array else SCALAR_TYPES[type(end)] for end in ends]
@@ -288,7 +284,7 @@ def linspace(
     with np.errstate(all="ignore"):
         delta = last - first
         step = delta / intervals if intervals > 0 else math.nan
-    normalize_axis_index(axis, delta.ndim + 1)
+    as_axis(axis, delta.ndim + 1)
     position = storage.iota(tape, num).reshape((num,) + (1,) * delta.ndim)
     values = storage.cast(position, carried)
     # Where the step underflows, NumPy divides first.
@@ -323,7 +319,7 @@ def eye(
 ) -> Array:
     """An `N` by `M` matrix with ones on diagonal `k`, which is above the main one if positive."""
     tape, dtype, shape, _ = _new((N, N if M is None else M), dtype, order, device)
-    return storage.copy(_diagonal_numbers(tape, *shape) == operator.index(k), dtype, order)
+    return storage.copy(_diagonal_numbers(tape, *shape) == as_integer(k), dtype, order)
 
 
 def _diagonal_numbers_of(x: Array) -> Array:
@@ -335,13 +331,13 @@ def _diagonal_numbers_of(x: Array) -> Array:
 def tril(x: ArrayLike, /, k: int = 0) -> Array:
     """`x` with zeros above diagonal `k` of its last two axes."""
     x = transfer.as_array(x)
-    return where(_diagonal_numbers_of(x) <= operator.index(k), x, False)
+    return where(_diagonal_numbers_of(x) <= as_integer(k), x, False)
 
 
 def triu(x: ArrayLike, /, k: int = 0) -> Array:
     """`x` with zeros below diagonal `k` of its last two axes."""
     x = transfer.as_array(x)
-    return where(_diagonal_numbers_of(x) >= operator.index(k), x, False)
+    return where(_diagonal_numbers_of(x) >= as_integer(k), x, False)
 
 
 def meshgrid(

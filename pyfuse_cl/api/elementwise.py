@@ -2,13 +2,13 @@
 
 import builtins
 import math
-import operator
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from pyfuse_cl.api.ufunc import as_binary_ufunc, as_unary_ufunc, binary_ufunc, unary_ufunc
 from pyfuse_cl.handle import Array, pairs, storage
+from pyfuse_cl.handle.arguments import as_integer
 from pyfuse_cl.handle.elementwise import binary, power, unary
 from pyfuse_cl.handle.outputs import Out, deliver
 from pyfuse_cl.handle.transfer import as_array, as_operand
@@ -135,7 +135,7 @@ def real(x: ArrayLike, /) -> Array:
 
 def round(x: ArrayLike, /, decimals: int = 0, out: Out = None) -> Array:
     """The nearest value with this many decimals. Halves go to the even neighbour."""
-    return deliver("round", _rounded(as_array(x), operator.index(decimals)), out)
+    return deliver("round", _rounded(as_array(x), as_integer(decimals)), out)
 
 
 def _rounded(x: Array, decimals: int) -> Array:

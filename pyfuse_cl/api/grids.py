@@ -16,9 +16,9 @@ from pyfuse_cl.api.data_types import result_type
 from pyfuse_cl.api.manipulation import broadcast_to, concat, moveaxis, stack
 from pyfuse_cl.api.stacking import column_stack, hstack
 from pyfuse_cl.handle import Array, storage
+from pyfuse_cl.handle.arguments import Integers, as_integer, as_shape
 from pyfuse_cl.handle.elementwise import binary, fail_where, unary
 from pyfuse_cl.handle.form import axis_order
-from pyfuse_cl.handle.shaping import Integers, as_shape
 from pyfuse_cl.handle.transfer import as_array, as_arrays
 from pyfuse_cl.promotion import FLOAT64, INT64, available, common_dtype, supported
 from pyfuse_cl.stream import Tape, tape_for
@@ -255,7 +255,7 @@ def vander(x: ArrayLike, N: int | None = None, increasing: bool = False) -> Arra
     x = as_array(x)
     if x.ndim != 1:
         raise ValueError("vander takes an array of one dimension")
-    count = x.size if N is None else operator.index(N)
+    count = x.size if N is None else as_integer(N)
     dtype = common_dtype((x.dtype, INT64), x._form.float64)
     factors = asarray(broadcast_to(x[:, None], (x.size, count)), dtype, "C", copy=True)
     factors[:, :1] = 1

@@ -7,10 +7,10 @@ result is read if they are on the device.
 from __future__ import annotations
 
 import numpy as np
-from numpy.lib.array_utils import normalize_axis_index
 from numpy.typing import ArrayLike
 
 from pyfuse_cl.handle import Array, storage
+from pyfuse_cl.handle.arguments import as_axis
 from pyfuse_cl.handle.elementwise import binary
 from pyfuse_cl.handle.form import result_role
 from pyfuse_cl.handle.gather import check_before, check_on_device, gather, gather_at, index_layout
@@ -37,7 +37,7 @@ def take(
         raise ValueError(f"take: mode must be 'raise', 'wrap' or 'clip', not {mode!r}")
     if axis is None or not x.ndim:
         x = x.reshape(-1)
-    axis = normalize_axis_index(axis or 0, x.ndim)
+    axis = as_axis(axis or 0, x.ndim)
     index = indices if isinstance(indices, Array | np.ndarray) else np.asarray(indices, INT64)
     if index.dtype.kind not in "biu":
         raise TypeError(f"take: indices must be integers, not {index.dtype}")
@@ -60,7 +60,7 @@ def take_along_axis(x: ArrayLike, /, indices: ArrayLike, axis: int | None = -1) 
     index = indices if isinstance(indices, Array) else np.asarray(indices)
     if axis is None:
         x, axis = x.reshape(-1), 0
-    axis = normalize_axis_index(axis, x.ndim)
+    axis = as_axis(axis, x.ndim)
     if index.dtype.kind not in "iu":
         raise IndexError("take_along_axis: indices must be integers")
     if index.ndim != x.ndim:

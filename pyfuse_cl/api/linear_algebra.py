@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-import operator
 from collections.abc import Sequence
 
 from numpy.typing import ArrayLike
 
 from pyfuse_cl.handle import Array, reduction, shaping
+from pyfuse_cl.handle.arguments import Integers, as_axes, as_integer
 from pyfuse_cl.handle.outputs import Out, deliver
-from pyfuse_cl.handle.shaping import Integers, as_axes
 from pyfuse_cl.handle.transfer import as_array, as_arrays
 
 
@@ -31,7 +30,7 @@ def tensordot(x1: ArrayLike, x2: ArrayLike, /, axes: int | Sequence[Integers] = 
     if isinstance(axes, Sequence):
         left_axes, right_axes = axes
     else:
-        count = operator.index(axes)
+        count = as_integer(axes)
         left_axes, right_axes = range(-count, 0), range(count)
     summed = as_axes(left_axes, left.ndim), as_axes(right_axes, right.ndim)
     return reduction.tensordot(left, right, *summed)

@@ -6,15 +6,14 @@ import operator
 from collections.abc import Iterable
 
 import numpy as np
-from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 from numpy.typing import ArrayLike, DTypeLike
 
 from pyfuse_cl import layout
 from pyfuse_cl.handle import Array, shaping, storage
+from pyfuse_cl.handle.arguments import Integers, as_axes, as_axis, as_shape, integers
 from pyfuse_cl.handle.form import Role
 from pyfuse_cl.handle.joining import concatenated, rolled
 from pyfuse_cl.handle.outputs import Out, deliver
-from pyfuse_cl.handle.shaping import Integers, as_axes, as_shape, integers
 from pyfuse_cl.handle.transfer import as_array, as_arrays
 from pyfuse_cl.layout import Shape
 from pyfuse_cl.promotion import common_dtype, supported
@@ -112,7 +111,7 @@ def concat(
     first = pieces[0]
     if not first.ndim:
         raise ValueError("zero-dimensional arrays cannot be concatenated")
-    axis = normalize_axis_index(axis, first.ndim)
+    axis = as_axis(axis, first.ndim)
     dtypes, float64 = tuple({piece.dtype for piece in pieces}), first._form.float64
     if dtype is None:
         dtype = dtypes[0] if len(dtypes) == 1 else common_dtype(dtypes, float64)
@@ -136,7 +135,7 @@ def stack(
     pieces = as_arrays(*arrays)
     if len({piece.shape for piece in pieces}) != 1:
         raise ValueError("stack needs at least one array, and all must have the same shape")
-    axis = normalize_axis_index(axis, pieces[0].ndim + 1)
+    axis = as_axis(axis, pieces[0].ndim + 1)
     widen = (slice(None),) * axis + (None,)
     return concat([piece[widen] for piece in pieces], axis, out, dtype=dtype)
 
@@ -148,9 +147,9 @@ def roll(x: ArrayLike, /, shift: Integers, axis: Integers | None = None) -> Arra
         return roll(x, shift, 0) if x.ndim == 1 else roll(x.reshape(-1), shift, 0).reshape(x.shape)
     totals = [0] * x.ndim
     if type(shift) is int and type(axis) is int:
-        totals[normalize_axis_index(axis, x.ndim)] = shift
+        totals[as_axis(axis, x.ndim)] = shift
     else:
-        axes = normalize_axis_tuple(integers(axis), x.ndim, allow_duplicate=True)
+        axes = as_axes(axis, x.ndim, repeats=True)
         for distance, moved in np.broadcast(np.array(integers(shift), object), axes):
             totals[moved] += distance
     result = x

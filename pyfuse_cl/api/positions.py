@@ -5,16 +5,15 @@ Where the size of a result depends on values, the call waits for the device to c
 
 from __future__ import annotations
 
-import operator
 from typing import Any
 
 import numpy as np
-from numpy.lib.array_utils import normalize_axis_index
 from numpy.typing import ArrayLike
 
 from pyfuse_cl.api.indexing import take
 from pyfuse_cl.api.manipulation import stack
 from pyfuse_cl.handle import Array, elementwise, pairs, routines, shaping, storage
+from pyfuse_cl.handle.arguments import as_axis
 from pyfuse_cl.handle.form import Role, result_role
 from pyfuse_cl.handle.gather import gather
 from pyfuse_cl.handle.reduction import reduce, scan
@@ -106,7 +105,7 @@ def repeat(x: ArrayLike, /, repeats: ArrayLike, axis: int | None = None) -> Arra
     x = as_array(x, storage.tape_of((x, repeats)))
     if axis is None or not x.ndim:
         x = x.reshape(-1)
-    axis = normalize_axis_index(axis or 0, x.ndim)
+    axis = as_axis(axis or 0, x.ndim)
     counts: Any = repeats if isinstance(repeats, Array) else np.asarray(repeats)
     if counts.dtype.kind not in "biu" and counts.size:
         raise TypeError(f"repeat: the counts must be integers, not {counts.dtype}")
@@ -142,7 +141,7 @@ def put_along_axis(x: Array, indices: ArrayLike, values: ArrayLike, axis: int | 
         put_along_axis(flat, index, values, 0)
         x[...] = flat.reshape(x.shape)
         return
-    axis = normalize_axis_index(operator.index(axis), x.ndim)
+    axis = as_axis(axis, x.ndim)
     if index.ndim != x.ndim:
         raise ValueError("put_along_axis: the array and the indices differ in dimensions")
     key = [

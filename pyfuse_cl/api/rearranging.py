@@ -3,21 +3,19 @@
 from __future__ import annotations
 
 import math
-import operator
 from collections.abc import Callable
 from typing import Any
 
-from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 from numpy.typing import ArrayLike, DTypeLike
 
 from pyfuse_cl.api import statistical
 from pyfuse_cl.api.creation import asarray, zeros
 from pyfuse_cl.api.manipulation import flip, moveaxis, stack, tile
 from pyfuse_cl.handle import Array, shaping, storage
+from pyfuse_cl.handle.arguments import Integers, as_axes, as_axis, as_integer, as_shape, integers
 from pyfuse_cl.handle.elementwise import where
 from pyfuse_cl.handle.form import Role, axis_order, form_of
 from pyfuse_cl.handle.outputs import Out
-from pyfuse_cl.handle.shaping import Integers, as_axes, as_shape, integers
 from pyfuse_cl.handle.transfer import as_array, as_arrays
 from pyfuse_cl.layout import Layout, is_c_ordered
 
@@ -33,7 +31,7 @@ def swapaxes(a: ArrayLike, axis1: int, axis2: int) -> Array:
     """A view with two axes exchanged."""
     x = as_array(a)
     axes = list(range(x.ndim))
-    first, second = (normalize_axis_index(axis, x.ndim) for axis in (axis1, axis2))
+    first, second = (as_axis(axis, x.ndim) for axis in (axis1, axis2))
     axes[first], axes[second] = second, first
     return shaping.transpose(x, axes)
 
@@ -41,8 +39,8 @@ def swapaxes(a: ArrayLike, axis1: int, axis2: int) -> Array:
 def rollaxis(a: ArrayLike, axis: int, start: int = 0) -> Array:
     """A view with `axis` moved to just before axis `start`."""
     x = as_array(a)
-    axis = normalize_axis_index(axis, x.ndim)
-    start = start if start == x.ndim else normalize_axis_index(start, x.ndim)
+    axis = as_axis(axis, x.ndim)
+    start = start if start == x.ndim else as_axis(start, x.ndim)
     return moveaxis(x, axis, start - (axis < start))
 
 
@@ -80,7 +78,7 @@ def rot90(m: ArrayLike, k: int = 1, axes: Integers = (0, 1)) -> Array:
     """A view turned `k` quarter turns, from the first of `axes` towards the second."""
     x = as_array(m)
     first, second = as_axes(axes, x.ndim)
-    for _ in range(operator.index(k) % 4):
+    for _ in range(as_integer(k) % 4):
         x = swapaxes(flip(x, second), first, second)
     return x[...]
 
@@ -102,7 +100,7 @@ def read_only_view(x: Array, layout: Layout) -> Array:
 
 def diagonal(a: ArrayLike, offset: int = 0, axis1: int = 0, axis2: int = 1) -> Array:
     """A read-only view of the diagonal of two axes, which becomes the last axis."""
-    x, offset = as_array(a), operator.index(offset)
+    x, offset = as_array(a), as_integer(offset)
     x = moveaxis(x, (axis1, axis2), (-2, -1))[..., max(-offset, 0) :, max(offset, 0) :]
     start, (*shape, rows, columns), (*strides, down, across) = x._form.layout
     return read_only_view(x, Layout(start, (*shape, min(rows, columns)), (*strides, down + across)))
@@ -122,7 +120,7 @@ def trace(
 
 def diag(v: ArrayLike, k: int = 0) -> Array:
     """Diagonal `k` of a matrix, or the matrix that has a vector as diagonal `k`."""
-    x, k = as_array(v), operator.index(k)
+    x, k = as_array(v), as_integer(k)
     if x.ndim == 2:
         return diagonal(x, k)
     if x.ndim != 1:
@@ -146,7 +144,7 @@ def sliding_window_view(
     """A read-only view of every window of this shape. The window's axes come last."""
     x, widths = as_array(x), as_shape(window_shape)
     given = range(x.ndim) if axis is None else integers(axis)
-    axes = normalize_axis_tuple(given, x.ndim, allow_duplicate=True)
+    axes = as_axes(given, x.ndim, repeats=True)
     if len(axes) != len(widths):
         raise ValueError(f"a window of shape {widths} does not match {len(axes)} axes")
     start, extents, strides = x._form.layout
@@ -164,7 +162,7 @@ def apply_along_axis(
 ) -> Array:
     """Calls `func1d` on each line along `axis`, whose place the axes of its result take."""
     x = as_array(arr)
-    axis = normalize_axis_index(axis, x.ndim)
+    axis = as_axis(axis, x.ndim)
     *outer, length = (lines := moveaxis(x, axis, -1)).shape
     results = [func1d(line, *args, **kwargs) for line in lines.reshape(math.prod(outer), length)]
     joined = stack(as_arrays(x, *results)[1:])

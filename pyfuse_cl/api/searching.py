@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-import operator
 from typing import overload
 
 from numpy.typing import ArrayLike
 
 from pyfuse_cl.api.positions import nonzero
 from pyfuse_cl.handle import Array, elementwise, storage
+from pyfuse_cl.handle.arguments import as_integer
 from pyfuse_cl.handle.outputs import Out, deliver
 from pyfuse_cl.handle.reduction import Axes, reduce
 from pyfuse_cl.handle.transfer import as_array
@@ -16,7 +16,7 @@ from pyfuse_cl.promotion import BOOL, INT64
 
 
 def _position(fold: str, x: Array, axis: int | None, keepdims: bool) -> Array:
-    return reduce(fold, x, None if axis is None else operator.index(axis), x.dtype, keepdims)
+    return reduce(fold, x, None if axis is None else as_integer(axis), x.dtype, keepdims)
 
 
 def argmax(

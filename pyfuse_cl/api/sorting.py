@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-import operator
 from collections.abc import Iterable
 
-from numpy.lib.array_utils import normalize_axis_index
 from numpy.typing import ArrayLike
 
-from pyfuse_cl.handle import Array, routines, shaping, storage
+from pyfuse_cl.handle import Array, routines, storage
+from pyfuse_cl.handle.arguments import Integers, as_axis, integers
 from pyfuse_cl.handle.transfer import as_array, as_arrays
 from pyfuse_cl.layout import Shape, is_dense, storage_order
 
@@ -23,7 +22,7 @@ def _line(x: ArrayLike, axis: int | None, kind: str | None, order: None) -> tupl
     x = as_array(x)
     if axis is None:
         return x.reshape(-1), 0
-    return x, normalize_axis_index(operator.index(axis), x.ndim)
+    return x, as_axis(axis, x.ndim)
 
 
 def _nested(x: Array, order: Shape) -> Array:
@@ -75,13 +74,13 @@ def lexsort(keys: Array | Iterable[ArrayLike], /, axis: int = -1) -> Array:
         raise ValueError("lexsort: all keys must have the same shape")
     if not arrays[0].ndim:
         return argsort(arrays[0])[0]
-    axis = normalize_axis_index(axis, arrays[0].ndim)
+    axis = as_axis(axis, arrays[0].ndim)
     order = routines.lexsort([(key, False) for key in arrays], axis)
     return _nested(order, tuple(range(order.ndim)))
 
 
-def _check_ranks(x: Array, kth: shaping.Integers, axis: int) -> None:
-    for rank in shaping.integers(kth):
+def _check_ranks(x: Array, kth: Integers, axis: int) -> None:
+    for rank in integers(kth):
         if x.size and not -x.shape[axis] <= rank < x.shape[axis]:
             raise ValueError(f"kth(={rank}) is out of bounds for an axis of {x.shape[axis]}")
 
@@ -89,7 +88,7 @@ def _check_ranks(x: Array, kth: shaping.Integers, axis: int) -> None:
 def partition(
     x: ArrayLike,
     /,
-    kth: shaping.Integers,
+    kth: Integers,
     axis: int | None = -1,
     kind: str = "introselect",
     order: None = None,
@@ -103,7 +102,7 @@ def partition(
 def argpartition(
     x: ArrayLike,
     /,
-    kth: shaping.Integers,
+    kth: Integers,
     axis: int | None = -1,
     kind: str = "introselect",
     order: None = None,

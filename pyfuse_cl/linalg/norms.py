@@ -9,9 +9,9 @@ from numpy.typing import ArrayLike
 from pyfuse_cl.api import statistical
 from pyfuse_cl.api.manipulation import expand_dims, moveaxis, squeeze
 from pyfuse_cl.handle import Array, pairs, storage
+from pyfuse_cl.handle.arguments import Integers, as_axes
 from pyfuse_cl.handle.elementwise import unary
 from pyfuse_cl.handle.form import result_role
-from pyfuse_cl.handle.shaping import Integers, as_axes
 from pyfuse_cl.handle.transfer import as_array
 from pyfuse_cl.layout import Shape
 from pyfuse_cl.linalg.factorisations import svdvals

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import itertools
-import operator
 from collections.abc import Sequence
 
 from numpy.linalg import LinAlgError
@@ -13,6 +12,7 @@ from pyfuse_cl.api import products, rearranging, statistical
 from pyfuse_cl.api.creation import eye
 from pyfuse_cl.api.manipulation import broadcast_to
 from pyfuse_cl.handle import Array
+from pyfuse_cl.handle.arguments import as_integer
 from pyfuse_cl.handle.outputs import Out, deliver
 from pyfuse_cl.handle.transfer import as_array, as_arrays
 from pyfuse_cl.linalg.factorisations import inv
@@ -43,7 +43,7 @@ def outer(x1: ArrayLike, x2: ArrayLike, /) -> Array:
 
 def matrix_power(x: ArrayLike, /, n: int) -> Array:
     """`x` multiplied by itself, by repeated squaring. A negative `n` first inverts on the host."""
-    x, n = as_array(x), operator.index(n)
+    x, n = as_array(x), as_integer(n)
     if x.ndim < 2 or x.shape[-1] != x.shape[-2]:
         raise LinAlgError(f"matrix_power needs square matrices, not shape {x.shape}")
     if n < 0:

@@ -1,0 +1,150 @@
+"""Puts the arguments of the public functions into the forms that the rest of the code relies on.
+
+Lengths, axes and offsets become Python integers here, before any arithmetic: a NumPy integer would
+wrap at its own width, and a 0-d array would record ops.
+"""
+
+from __future__ import annotations
+
+import math
+import operator
+from collections.abc import Iterable
+from typing import Any, SupportsIndex
+
+import numpy as np
+from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
+from numpy.typing import DTypeLike, NDArray
+
+from pyfuse_cl.handle import storage, transfer
+from pyfuse_cl.handle.array import Array
+from pyfuse_cl.layout import Shape
+from pyfuse_cl.promotion import DType, common_dtype, supported
+from pyfuse_cl.stream.tape import Tape
+
+Integers = SupportsIndex | Iterable[SupportsIndex]
+
+_HOLDERS = frozenset({Array, list, tuple})
+
+as_integer = operator.index
+"""An integer of any width, or a 0-d array of one, as a Python integer."""
+
+
+def is_single(given: object) -> bool:
+    """Whether an argument that may be a sequence is one value."""
+    return not isinstance(given, Iterable) or getattr(given, "ndim", None) == 0
+
+
+def as_number(given: Any) -> Any:
+    """A NumPy scalar or a 0-d array as a Python number. Anything else is left as it is."""
+    is_typed = isinstance(given, np.generic | np.ndarray | Array) and not given.ndim
+    return given.item() if is_typed else given
+
+
+def integers(given: Any) -> Shape:
+    """One integer, or a sequence of them, as a tuple."""
+    if type(given) is int:
+        return (given,)
+    if type(given) is tuple:
+        return tuple(map(operator.index, given))
+    if is_single(given):
+        return (operator.index(given),)
+    return tuple(map(operator.index, transfer.to_host(given) if type(given) is Array else given))
+
+
+def as_length(given: SupportsIndex, what: str) -> int:
+    """An integer that counts something, which `what` names for the error."""
+    length = operator.index(given)
+    if length < 0:
+        raise ValueError(f"{what} must not be negative, but is {length}")
+    return length
+
+
+def as_shape(given: Integers) -> Shape:
+    shape = integers(given)
+    if shape and min(shape) < 0:
+        raise ValueError("negative dimensions are not allowed")
+    return shape
+
+
+def as_axis(given: SupportsIndex, ndim: int) -> int:
+    """One axis of an array of `ndim` dimensions, counted from the front."""
+    return normalize_axis_index(operator.index(given), ndim)
+
+
+def as_axes(given: Integers, ndim: int, repeats: bool = False) -> Shape:
+    """Several such axes, which are distinct unless `repeats` are allowed."""
+    if type(given) is int and -ndim <= given < ndim:
+        return (given % ndim,)
+    return tuple(normalize_axis_tuple(integers(given), ndim, allow_duplicate=repeats))
+
+
+def as_positions(given: Any, extent: int) -> NDArray[np.int64]:
+    """What a slice, a mask or integers pick along an axis of `extent`, on the host.
+
+    One integer gives a 0-d array. Neither the bounds nor the length of a mask are checked, since
+    functions differ in what they allow.
+    """
+    if isinstance(given, slice):
+        return np.arange(*given.indices(extent), dtype=np.int64)
+    host = np.asarray(on_the_host(given))
+    if host.dtype.kind == "b":
+        if host.ndim != 1:
+            raise ValueError(f"a mask of positions has one dimension, not {host.ndim}")
+        return np.flatnonzero(host).astype(np.int64)
+    if host.dtype.kind not in "iu" and host.size:
+        raise IndexError(f"positions must be integers or a mask, not {host.dtype}")
+    return host.astype(np.int64)
+
+
+def _may_hold_arrays(given: object) -> bool:
+    return isinstance(given, list | tuple) and not _HOLDERS.isdisjoint(map(type, given))
+
+
+def arrays_in(given: Any) -> list[Array]:
+    """The arrays that `given` is, or holds in lists and tuples at any depth."""
+    if type(given) is Array:
+        return [given]
+    if not _may_hold_arrays(given):
+        return []
+    return [x for item in given for x in arrays_in(item)]
+
+
+def on_the_host(given: Any) -> Any:
+    """`given`, with a NumPy copy in the place of each of `arrays_in` it."""
+    if type(given) is Array:
+        return transfer.to_host(given)
+    if not _may_hold_arrays(given):
+        return given
+    copies = list(map(on_the_host, given))
+    return copies if isinstance(given, list) else tuple(copies)
+
+
+def assembled(rows: Any, tape: Tape, dtype: DTypeLike | None = None) -> Array:
+    """A new array in C order from a list or tuple that holds arrays. None of them is read."""
+    pieces = [_row(row, tape, dtype) for row in rows]
+    shapes = {piece.shape for piece in pieces}
+    if len(shapes) > 1:
+        raise ValueError(f"the rows of an array must have one shape, not {sorted(shapes)}")
+    float64 = tape.target.float64
+    if dtype is None:
+        dtype = common_dtype(tuple({piece.dtype for piece in pieces}), float64)
+    result = storage.allocate(tape, supported(dtype, float64), (len(pieces), *pieces[0].shape))
+    for place, piece in enumerate(pieces):
+        result[place] = piece
+    return result
+
+
+def _row(row: Any, tape: Tape, dtype: DTypeLike | None) -> Array:
+    if type(row) is Array:
+        return transfer.converted(row, tape, dtype, None, None)
+    return assembled(row, tape, dtype) if arrays_in(row) else transfer.from_host(tape, row, dtype)
+
+
+def check_fits(name: str, tape: Tape, shape: Shape, dtype: DType) -> None:
+    """Refuses a result that the device could never store, before any work that grows with it."""
+    needed, largest = math.prod(shape) * dtype.itemsize, tape.target.max_buffer_bytes
+    if needed > largest:
+        raise MemoryError(
+            f"{name}: an array of shape {shape} and dtype {dtype} takes {needed:,} bytes, "
+            f"but this device's largest buffer has {largest:,}"
+        )
