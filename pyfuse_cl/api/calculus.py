@@ -5,18 +5,18 @@ from __future__ import annotations
 import math
 from typing import Any
 
-from numpy.lib.array_utils import normalize_axis_index
 from numpy.typing import ArrayLike, DTypeLike
 
-from pyfuse_cl.api import statistical
+from pyfuse_cl.api import statistical, utility
 from pyfuse_cl.api.creation import empty_like
 from pyfuse_cl.api.differences import diff
 from pyfuse_cl.api.manipulation import moveaxis
 from pyfuse_cl.api.rearranging import ravel
 from pyfuse_cl.handle import Array, storage
+from pyfuse_cl.handle.arguments import Integers, as_axes, as_axis, as_number
 from pyfuse_cl.handle.elementwise import where
 from pyfuse_cl.handle.outputs import Out
-from pyfuse_cl.handle.shaping import Integers, along, as_axes
+from pyfuse_cl.handle.shaping import along
 from pyfuse_cl.handle.transfer import as_array, as_operand
 from pyfuse_cl.promotion import common_dtype
 
@@ -79,28 +79,49 @@ def _even_slope(slope: Array, y: Array, step: Any, edge_order: int) -> None:
 
 
 def _uneven_slope(slope: Array, y: Array, coordinates: Array, edge_order: int) -> None:
-    """The slopes of the parabola through each three points, from their divided differences."""
+    """The slopes of the parabola through each three points, as weighted sums of their values."""
     if coordinates.shape != y.shape[-1:]:
         raise ValueError(
             f"gradient: coordinates of shape {coordinates.shape} do not fit their axis"
         )
     steps = diff(_as_inexact(coordinates))
-    secants = diff(y) / steps
-    bends = diff(secants) / (steps[:-1] + steps[1:])
-    slope[..., 1:-1] = secants[..., :-1] + bends * steps[:-1]
-    first, last = secants[..., 0], secants[..., -1]
-    slope[..., 0] = first if edge_order == 1 else first - bends[..., 0] * steps[0]
-    slope[..., -1] = last if edge_order == 1 else last + bends[..., -1] * steps[-1]
+    left, right = steps[:-1], steps[1:]
+    span = left + right
+    before, here, after = y[..., :-2], y[..., 1:-1], y[..., 2:]
+    weighted = (
+        (right - left) / (left * right) * here
+        - right / (left * span) * before
+        + left / (right * span) * after
+    )
+    # With even steps a point takes no part in its own slope, even if it is NaN or infinite.
+    is_even = utility.all(steps == steps[0])
+    slope[..., 1:-1] = where(is_even, (after - before) / (2.0 * steps[0]), weighted)
+    slope[..., 0] = _first_slope(y, steps, edge_order)
+    slope[..., -1] = 0.0 - _first_slope(y[..., ::-1], steps[::-1], edge_order)
+
+
+def _first_slope(y: Array, steps: Array, edge_order: int) -> Array:
+    if edge_order == 1:
+        return (y[..., 1] - y[..., 0]) / steps[0]
+    near, far = steps[0], steps[1]
+    span = near + far
+    return (
+        span / (near * far) * y[..., 1]
+        - (near + span) / (near * span) * y[..., 0]
+        - near / (far * span) * y[..., 2]
+    )
 
 
 def trapezoid(y: ArrayLike, x: ArrayLike | None = None, dx: Any = 1.0, axis: int = -1) -> Array:
     """The integral along `axis` by the trapezoid rule, over points `x` or steps of `dx`."""
-    y = as_array(y, storage.tape_of((y, x)))
-    heights = moveaxis(y, axis, -1)
+    y = as_array(y, storage.tape_of((y, x, dx)))
+    chosen = as_axis(axis, y.ndim)
     if x is not None:
         x = as_array(x, y._cell.tape)
-        dx = diff(x if x.ndim == 1 else moveaxis(x, axis, -1))
-    return statistical.sum(dx * (heights[..., 1:] + heights[..., :-1]) / 2.0, -1)
+        later_axes = [None] * (y.ndim - 1 - chosen)
+        dx = diff(x)[(..., *later_axes)] if x.ndim == 1 else diff(x, axis=axis)
+    heights = along(y, chosen, 1, None) + along(y, chosen, None, -1)
+    return statistical.sum(heights * dx / 2.0, axis)
 
 
 def unwrap(
@@ -109,13 +130,15 @@ def unwrap(
     """`p` with whole periods added, so that no step is larger than `discont` or half a period."""
     x = as_array(p)
     steps = diff(x, axis=axis)
-    whole = x.dtype.kind in "iu" and isinstance(period, int)
+    own = period.dtype if hasattr(period, "dtype") else int if isinstance(period, int) else float
+    dtype = common_dtype((steps.dtype, own), x._form.float64)
+    steps, period, whole = storage.cast(steps, dtype), as_number(period), dtype.kind in "iu"
     half = period // 2 if whole else period / 2
     wrapped = (steps + half) % period - half
     if not (whole and period % 2):
         wrapped = where((wrapped == -half) & (steps > 0), half, wrapped)
     small = abs(steps) < (period / 2 if discont is None else discont)
-    result = storage.copy(x, wrapped.dtype)
-    later = along(result, normalize_axis_index(axis, x.ndim), 1, None)
-    later += cumsum(where(small, 0, wrapped - steps), axis)
+    result = storage.copy(x, dtype)
+    later = along(result, as_axis(axis, x.ndim), 1, None)
+    later[...] = later + cumsum(where(small, 0, wrapped - steps), axis)
     return result

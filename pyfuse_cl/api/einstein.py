@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import itertools
 import math
-import operator
 import string
 from collections import Counter
 from functools import lru_cache
@@ -13,6 +12,7 @@ from typing import Any, NamedTuple
 from numpy.typing import DTypeLike
 
 from pyfuse_cl.handle import Array, reduction, shaping, storage, transfer
+from pyfuse_cl.handle.arguments import as_integer
 from pyfuse_cl.handle.form import Role
 from pyfuse_cl.handle.outputs import Out, check_cast, deliver
 from pyfuse_cl.layout import Layout
@@ -38,10 +38,11 @@ def einsum(
     """Sums products over labelled axes, as in `einsum("ij,jk->ik", a, b)`.
 
     Operands are multiplied two at a time, the smallest result first, whatever `optimize` says.
+    As in NumPy, only with `optimize` may the output leave out an ellipsis, whose axes are summed.
     """
     subscripts, given = _split_arguments(operands)
     arrays = transfer.as_arrays(*given)
-    inputs, output = _parse(subscripts, tuple(x.ndim for x in arrays))
+    inputs, output = _parse(subscripts, tuple(x.ndim for x in arrays), optimize is not False)
     extents = _extents(inputs, arrays)
     float64 = arrays[0]._form.float64
     if dtype is None:
@@ -72,7 +73,7 @@ def _split_arguments(arguments: tuple[Any, ...]) -> tuple[str, tuple[Any, ...]]:
         return arguments[0], arguments[1:]
 
     def spelled(numbers: Any) -> str:
-        if any(n is not ... and not 0 <= operator.index(n) < len(_LETTERS) for n in numbers):
+        if any(n is not ... and not 0 <= as_integer(n) < len(_LETTERS) for n in numbers):
             raise ValueError(f"einsum: a subscript is outside the range [0, {len(_LETTERS)})")
         return "".join("..." if n is ... else _LETTERS[n] for n in numbers)
 
@@ -83,7 +84,9 @@ def _split_arguments(arguments: tuple[Any, ...]) -> tuple[str, tuple[Any, ...]]:
 
 
 @lru_cache(maxsize=256)
-def _parse(subscripts: str, ndims: tuple[int, ...]) -> tuple[tuple[str, ...], str]:
+def _parse(
+    subscripts: str, ndims: tuple[int, ...], sums_unnamed: bool
+) -> tuple[tuple[str, ...], str]:
     """A label for every axis of each operand, and of the result."""
     left, arrow, right = subscripts.replace(" ", "").partition("->")
     written = left.split(",")
@@ -107,7 +110,7 @@ def _parse(subscripts: str, ndims: tuple[int, ...]) -> tuple[tuple[str, ...], st
     if not arrow:
         return tuple(inputs), unnamed + "".join(sorted(label for label in uses if uses[label] == 1))
     named = right.replace("...", "")
-    if unnamed and named == right:
+    if unnamed and named == right and not sums_unnamed:
         raise ValueError("einsum: the output needs an ellipsis for the axes that have no label")
     if len(set(named)) != len(named) or not set(named) <= set(uses):
         raise ValueError(f"einsum: the output {right!r} repeats a label, or has one of no operand")

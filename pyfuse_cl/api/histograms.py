@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-import operator
 from typing import Any
 
 import numpy as np
@@ -12,6 +11,7 @@ from numpy.typing import ArrayLike
 from pyfuse_cl import events
 from pyfuse_cl.api.positions import searchsorted
 from pyfuse_cl.handle import Array, elementwise, routines, scatter, storage
+from pyfuse_cl.handle.arguments import as_integer, as_length, check_fits, is_single, on_the_host
 from pyfuse_cl.handle.gather import gather
 from pyfuse_cl.handle.reduction import reduce
 from pyfuse_cl.handle.transfer import as_array, from_host, to_host
@@ -58,26 +58,29 @@ def bincount(x: ArrayLike, /, weights: ArrayLike | None = None, minlength: int =
         raise TypeError(f"bincount counts integers, not {x.dtype}")
     if x.ndim != 1:
         raise ValueError(f"bincount takes an array of one dimension, not {x.ndim}")
-    if operator.index(minlength) < 0:
-        raise ValueError("bincount: minlength must not be negative")
+    minlength = as_length(minlength, "bincount: minlength")
     low, high = _extremes(x) if x.size else (0, -1)
     if low < 0:
         raise ValueError("bincount: an element is negative")
-    bins = max(int(high) + 1, operator.index(minlength))
+    bins = max(int(high) + 1, minlength)
+    check_fits("bincount", x._cell.tape, (bins,), INT64)
     if weights is None:
         return routines.count(x, bins)
     weights = as_array(weights, x._cell.tape)
     if weights.shape != x.shape:
         raise ValueError(f"bincount: {weights.shape} weights do not fit {x.shape} elements")
+    if not x.size:
+        return routines.count(x, bins)
     return _weighted(storage.cast(x, INT64), weights, bins, available(FLOAT64, x._form.float64))
 
 
 def _even_edges(x: Array, bins: int, limits: tuple[float, float] | None) -> Array:
     if bins < 1:
         raise ValueError("histogram: `bins` must be positive")
+    check_fits("histogram", x._cell.tape, (bins,), INT64)
     if limits is None:
         limits = _extremes(x) if x.size else (0, 1)
-    low, high = (end.item() if isinstance(end, Array) else end for end in limits)
+    low, high = on_the_host(limits)
     if not (math.isfinite(low) and math.isfinite(high) and low <= high):
         raise ValueError(f"histogram: the range [{low}, {high}] must be finite, and must not fall")
     # An edge that differed from NumPy's in its last bit would move an element to another bin.
@@ -98,9 +101,11 @@ def histogram_bin_edges(
         raise ValueError(f"histogram: the rule {bins!r} is not supported: give a number, or edges")
     if x.dtype.kind == "c":
         raise TypeError("histogram: complex numbers have no bins")
-    if not np.shape(bins):
+    if weights is not None and np.shape(weights) != x.shape:
+        raise ValueError(f"histogram: {np.shape(weights)} weights do not fit {x.shape} elements")
+    if is_single(bins):
         number: Any = bins
-        return _even_edges(x.astype("u1") if x.dtype is BOOL else x, operator.index(number), range)
+        return _even_edges(x.astype("u1") if x.dtype is BOOL else x, as_integer(number), range)
     edges = as_array(bins, x._cell.tape)
     if edges.ndim != 1 or reduce("sum", edges[:-1] > edges[1:], None, BOOL, False):
         raise ValueError("histogram: the edges must have one dimension, and must not fall")
@@ -128,9 +133,9 @@ def histogram(
 ) -> tuple[Array, Array]:
     """The count in each bin, and the edges. Only the last bin includes its right edge."""
     x = as_array(a, storage.tape_of((a, bins, weights)))
-    edges = histogram_bin_edges(x, bins, range)
+    edges = histogram_bin_edges(x, bins, range, weights)
     count = max(edges.size - 1, 0)
-    found = searchsorted(edges, x, "right") - 1 if np.shape(bins) else _even_bins(x, edges)
+    found = _even_bins(x, edges) if is_single(bins) else searchsorted(edges, x, "right") - 1
     if count:
         inside = (x >= edges[0]) & (x <= edges[-1])
         found = elementwise.where(inside, elementwise.binary("minimum", found, count - 1), count)
@@ -138,8 +143,6 @@ def histogram(
         totals = routines.count(found, count)
     else:
         weights = as_array(weights, x._cell.tape)
-        if weights.shape != x.shape:
-            raise ValueError(f"histogram: {weights.shape} weights do not fit {x.shape} elements")
         widest = {"f": FLOAT64, "c": np.dtype("complex128")}.get(weights.dtype.kind, INT64)
         carried = available(widest, x._form.float64)
         totals = _weighted(found, weights, count + 1, carried)[:count].astype(weights.dtype)

@@ -10,10 +10,10 @@ from pyfuse_cl.api import elementwise, statistical
 from pyfuse_cl.api.manipulation import broadcast_to, concat, moveaxis, squeeze
 from pyfuse_cl.api.rearranging import atleast_2d, diagonal
 from pyfuse_cl.handle import Array, pairs, storage
+from pyfuse_cl.handle.arguments import as_axes
 from pyfuse_cl.handle.elementwise import fail_where
 from pyfuse_cl.handle.outputs import Out
 from pyfuse_cl.handle.reduction import Axes, folded_count
-from pyfuse_cl.handle.shaping import as_axes
 from pyfuse_cl.handle.transfer import as_array, as_arrays
 from pyfuse_cl.promotion import FLOAT64, available, common_dtype, supported
 
@@ -96,7 +96,7 @@ def cov(
         dtype = common_dtype((*[x.dtype for x in given], FLOAT64), float64)
     rows = [atleast_2d(x if rowvar else x.T) for x in given]
     data = storage.cast(concat(rows) if y is not None else rows[0], supported(dtype, float64))
-    ddof = int(not bias) if ddof is None else ddof
+    ddof = int(not bias) if ddof is None else int(ddof)
 
     counts = None if fweights is None else _observation_weights("fweights", fweights, data)
     trust = None if aweights is None else _observation_weights("aweights", aweights, data)

@@ -76,14 +76,18 @@ def _extreme(
     initial: Any,
     where: ArrayLike,
 ) -> Array:
-    if isinstance(initial, float) and math.isnan(initial):
-        found, initial = find(_replaced(x, loser), axis, None, keepdims, loser, where), None
-    else:
-        found = find(_replaced(x, loser), axis, None, keepdims, initial, where)
-    if x.dtype.kind != "f" or initial is not None:
-        return found
+    if x.dtype.kind != "f":
+        return find(x, axis, None, keepdims, initial, where)
+    found = find(
+        _replaced(x, loser), axis, None, keepdims, None if initial is None else loser, where
+    )
     any_number = utility.any(_counted(x, where), axis, None, keepdims)
-    return elementwise.where(any_number, found, math.nan)[()]
+    found = elementwise.where(any_number, found, math.nan)[()]
+    if initial is None:
+        return found
+    return elementwise.binary(
+        "fmax" if loser < 0 else "fmin", found, statistical.as_element(initial, x)
+    )
 
 
 def nanmax(

@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 
 from pyfuse_cl.api.manipulation import flip
 from pyfuse_cl.handle import Array, shaping, storage
+from pyfuse_cl.handle.arguments import as_axis, check_fits, on_the_host
 from pyfuse_cl.handle.elementwise import binary
 from pyfuse_cl.handle.form import Role, axis_order
 from pyfuse_cl.handle.gather import gather
@@ -21,20 +22,32 @@ _MODES = ("constant", "edge", "empty", "reflect", "symmetric", "wrap")
 
 
 def pad(
-    x: ArrayLike, /, pad_width: Any, mode: str = "constant", *, constant_values: Any = None
+    x: ArrayLike,
+    /,
+    pad_width: Any,
+    mode: str = "constant",
+    *,
+    constant_values: Any = None,
+    reflect_type: str | None = None,
 ) -> Array:
     """`x` with a border: one width, one `(before, after)` pair, or a pair for each axis.
 
     `mode` is "constant" (zero by default), "edge", "reflect", "symmetric", "wrap" or "empty".
+    With `reflect_type="odd"`, a reflection also turns the values over, about the one at the edge.
     """
     x = as_array(x)
     if mode not in _MODES:
         raise ValueError(f"pad: mode {mode!r} is not supported; the modes are {', '.join(_MODES)}")
     if constant_values is not None and mode != "constant":
         raise ValueError(f"pad: constant_values has no meaning for mode {mode!r}")
+    if reflect_type is not None and mode not in ("reflect", "symmetric"):
+        raise ValueError(f"pad: reflect_type has no meaning for mode {mode!r}")
+    if reflect_type not in (None, "even", "odd"):
+        raise ValueError(f"pad: reflect_type must be 'even' or 'odd', not {reflect_type!r}")
     widths = _widths(pad_width, x.ndim)
     order = axis_order("A", x.ndim, x._form.layout)
     shape = tuple(n + sum(pair) for n, pair in zip(x.shape, widths, strict=True))
+    check_fits("pad", x._cell.tape, shape, x.dtype)
     if mode in ("constant", "empty"):
         result = _border(x, shape, order, widths, mode, constant_values)
         inner = [slice(before, before + n) for n, (before, _) in zip(x.shape, widths, strict=True)]
@@ -46,7 +59,9 @@ def pad(
     if shape == x.shape:
         return storage.copy(x, order="A", role=Role.ARRAY)
     for axis, (before, after) in enumerate(widths):
-        if before or after:
+        if reflect_type == "odd" and x.shape[axis] > 1:
+            x = _turned_over(x, axis, before, after, int(mode == "reflect"), order)
+        elif before or after:
             x = _extended(x, axis, before, after, mode, order)
     return x
 
@@ -55,9 +70,9 @@ def _widths(given: Any, ndim: int) -> list[list[int]]:
     if isinstance(given, dict):
         pairs = [[0, 0]] * ndim
         for axis, width in given.items():
-            pairs[axis] = _widths(width, 1)[0]
+            pairs[as_axis(axis, ndim)] = _widths(width, 1)[0]
         return pairs
-    widths = np.asarray(given)
+    widths = np.asarray(on_the_host(given))
     if widths.dtype.kind not in "iu":
         raise TypeError("pad: widths must be integers")
     if (widths < 0).any():
@@ -83,6 +98,24 @@ def _border(
             along(result, axis, None, before)[...] = values[axis, 0]
             along(result, axis, shape[axis] - after, None)[...] = values[axis, 1]
     return result
+
+
+def _turned_over(x: Array, axis: int, before: int, after: int, skipped: int, order: Shape) -> Array:
+    """The odd reflection. Each round reflects all the whole periods that there are so far."""
+    period = x.shape[axis] - skipped
+
+    def beyond_start(y: Array, length: int) -> Array:
+        image = 2 * along(y, axis, None, 1) - along(y, axis, skipped, skipped + length)
+        return flip(image, axis)
+
+    while before or after:
+        reach = (x.shape[axis] - skipped) // period * period
+        ahead, behind = min(before, reach), min(after, reach)
+        pieces = [beyond_start(x, ahead), x, flip(beyond_start(flip(x, axis), behind), axis)]
+        shape = (*x.shape[:axis], ahead + x.shape[axis] + behind, *x.shape[axis + 1 :])
+        x = join(storage.allocate(x._cell.tape, x.dtype, shape, order), pieces, axis)
+        before, after = before - ahead, after - behind
+    return x
 
 
 def _extended(x: Array, axis: int, before: int, after: int, mode: str, order: Shape) -> Array:

@@ -10,7 +10,8 @@ from numpy.typing import ArrayLike
 
 from pyfuse_cl.api.manipulation import concat, expand_dims, moveaxis
 from pyfuse_cl.api.positions import searchsorted
-from pyfuse_cl.handle import Array, pairs, routines, shaping, storage
+from pyfuse_cl.handle import Array, pairs, routines, storage
+from pyfuse_cl.handle.arguments import arrays_in, as_axes, as_number
 from pyfuse_cl.handle.elementwise import binary, fail_where, where
 from pyfuse_cl.handle.form import result_role
 from pyfuse_cl.handle.gather import gather
@@ -38,6 +39,8 @@ _PLOTTING = {
 }
 _ROUNDINGS = {"lower": np.floor, "higher": np.ceil, "nearest": np.rint}
 _DISCRETE = (*_ROUNDINGS, "inverted_cdf", "closest_observation")
+# With levels that are integers, NumPy works these out in integers.
+_WHOLE_RANKS = ("averaged_inverted_cdf", "interpolated_inverted_cdf", "weibull")
 _METHODS = ("linear", "midpoint", "averaged_inverted_cdf", *_DISCRETE, *_PLOTTING)
 
 
@@ -45,7 +48,7 @@ class _Ranked:
     """The elements that go into each result, sorted along a last axis."""
 
     def __init__(self, x: Array, axis: Axes, skips_nan: bool) -> None:
-        self.axes = shaping.as_axes(range(x.ndim) if axis is None else axis, x.ndim)
+        self.axes = as_axes(range(x.ndim) if axis is None else axis, x.ndim)
         x = moveaxis(x, self.axes, range(x.ndim - len(self.axes), x.ndim))
         self.kept: Shape = x.shape[: x.ndim - len(self.axes)]
         rows = x.reshape(*self.kept, math.prod(x.shape[len(self.kept) :]))
@@ -100,46 +103,56 @@ def _position(method: str, count: Any, q: Any) -> Any:
         below = np.floor(position)
         return below + ((position != below) | (below % 2 != 1))
     if method == "averaged_inverted_cdf":
-        position = count * q - 1
-        above = np.ceil(position)
-        return above + (position == above) * 0.5
+        return count * q - 1
     position = (count - 1) * q
     if method == "midpoint":
         return (np.floor(position) + np.ceil(position)) / 2
     return position if method == "linear" else _ROUNDINGS[method](position)
 
 
+def _bracket(method: str, count: Any, q: Any) -> tuple[Any, Any]:
+    """The rank below quantile `q`, and the share that the next rank has in it."""
+    position = _position(method, count, q)
+    below = np.floor(position)
+    if method == "averaged_inverted_cdf":
+        return below, 1 - (position == below) * 0.5
+    return below, position - below
+
+
 def _quantile(
     name: str, a: ArrayLike, q: ArrayLike, axis: Axes, out: Out, method: str, keepdims: bool
 ) -> Array:
     x = as_array(a, storage.tape_of((a, q)))
+    q = as_array(q, x._cell.tape) if arrays_in(q) else q
     # Levels are not data: a NumPy array of float64 is welcome on a device without it.
     held = available(q.dtype, x._form.float64) if isinstance(q, np.ndarray | np.generic) else None
     levels = q if isinstance(q, Array) else from_host(x._cell.tape, q, held)
+    whole = 100 if "percentile" in name else 1
+    if method == "linear" and whole == 1 and levels.dtype.kind in "biu":
+        method = "lower"  # The levels 0 and 1 fall on elements, which keep their dtype.
     if x.dtype.kind == "c" or (x.dtype.kind == "b" and method not in _DISCRETE):
         raise TypeError(f"{name} needs real numbers, not {x.dtype}")
     if method not in _METHODS:
         raise ValueError(f"{name}: the method must be one of {_METHODS}, not {method!r}")
-    whole = 100 if "percentile" in name else 1
     outside = ValueError(f"{name}: q must lie between 0 and {whole}")
     if not isinstance(q, Array) and not np.all((np.asarray(q) >= 0) & (np.asarray(q) <= whole)):
         raise outside
     widest = available(FLOAT64, x._form.float64)
-    fractions = storage.cast(levels, widest).reshape(-1) / whole
+    # Ranks are rounded as the levels are: in float32, 0.1 of 10 is 1, and not a little more.
+    precision = levels.dtype if levels.dtype.kind == "f" else widest
+    fractions = storage.cast(levels, precision).reshape(-1) / whole
     ranked = _Ranked(x, axis, name.startswith("nan"))
     if x._form.float64 or ranked.known_count is None or isinstance(q, Array):
-        position = _position(method, storage.cast(ranked.count, widest), fractions)
-        below = np.floor(position)
-        share = position - below
+        below, share = _bracket(method, storage.cast(ranked.count, precision), fractions)
     else:  # In float32, a rank would often land on a neighbouring element.
-        position = _position(method, ranked.known_count, np.ravel(q).astype(float) / whole)
-        shape = (*[1] * len(ranked.kept), -1)
-        below = from_host(x._cell.tape, np.floor(position).reshape(shape), INT64)
-        share = from_host(x._cell.tape, position - np.floor(position), widest)
+        below, share = _bracket(method, ranked.known_count, np.ravel(q) / whole)
+        below = from_host(x._cell.tape, below.reshape(*[1] * len(ranked.kept), -1), INT64)
+        share = from_host(x._cell.tape, share, widest)
     if method in _DISCRETE:
         result = ranked.at(below)
     else:
-        own = float if type(q) in (int, float) or levels.dtype.kind != "f" else levels.dtype
+        is_whole = whole == 1 and method in _WHOLE_RANKS and levels.dtype.kind in "iu"
+        own = float if type(q) in (int, float) else levels.dtype if is_whole else precision
         dtype = common_dtype((ranked.dtype, own), x._form.float64)
         result = _between(ranked.at(below), ranked.at(below + 1), share, dtype)
     result = ranked.finished(result, levels.shape, keepdims)
@@ -252,7 +265,7 @@ def interp(
     if period is not None:
         if not period:
             raise ValueError("interp: the period must not be 0")
-        turn, left, right = abs(period), None, None
+        turn, left, right = abs(as_number(period)), None, None
         order = routines.argsort(xp % turn, 0)
         x, xp, fp = x % turn, (xp % turn)[order], fp[order]
         xp, fp = concat([xp[-1:] - turn, xp, xp[:1] + turn]), concat([fp[-1:], fp, fp[:1]])
@@ -266,4 +279,5 @@ def interp(
     y = where((x == x0) | ((y != y) & (y0 == y1)), y0, y)
     y = where(x < xp[0], fp[0] if left is None else left, y)
     y = where(x > xp[-1], fp[-1] if right is None else right, y)
-    return storage.copy(where(x == x, y, x), dtype, "C", result_role(x.shape))
+    y = where(x == x, y, x if xp.size > 1 else fp[0])  # one point makes a constant, even at NaN
+    return storage.copy(y, dtype, "C", result_role(x.shape))

@@ -5,12 +5,12 @@ from __future__ import annotations
 import math
 from typing import Any, NamedTuple
 
-from numpy.lib.array_utils import normalize_axis_index
 from numpy.typing import ArrayLike
 
 from pyfuse_cl.api.manipulation import moveaxis
 from pyfuse_cl.api.positions import searchsorted
 from pyfuse_cl.handle import Array, elementwise, routines, storage
+from pyfuse_cl.handle.arguments import as_axis
 from pyfuse_cl.handle.form import Role
 from pyfuse_cl.handle.gather import gather
 from pyfuse_cl.handle.reduction import reduce, scan
@@ -71,7 +71,7 @@ def unique(
     """
     x = as_array(x)
     tape, order = x._cell.tape, None
-    along = None if axis is None else normalize_axis_index(axis, x.ndim)
+    along = None if axis is None else as_axis(axis, x.ndim)
     if along is None or x.ndim == 1:
         items = x.reshape(-1)
         order = routines.argsort(items, 0) if return_index or return_inverse else None
@@ -130,6 +130,8 @@ def isin(
     kind: str | None = None,
 ) -> Array:
     """Whether each element of `x1` equals some element of `x2`."""
+    if kind not in (None, "sort", "table"):
+        raise ValueError(f"isin: kind must be None, 'sort' or 'table', not {kind!r}")
     elements, candidates = as_arrays(x1, x2)
     candidates = candidates.reshape(-1)
     if candidates.size <= MOST_COMPARED:

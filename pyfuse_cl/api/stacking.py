@@ -3,12 +3,10 @@
 from __future__ import annotations
 
 import itertools
-import operator
 from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
-from numpy.lib.array_utils import normalize_axis_index
 from numpy.typing import ArrayLike, DTypeLike
 
 from pyfuse_cl.api.creation import asarray
@@ -16,8 +14,19 @@ from pyfuse_cl.api.indexing import take
 from pyfuse_cl.api.manipulation import broadcast_to, concat, moveaxis
 from pyfuse_cl.api.rearranging import atleast_1d, atleast_2d, atleast_3d, ravel
 from pyfuse_cl.handle import Array
-from pyfuse_cl.handle.shaping import Integers, along, integers
+from pyfuse_cl.handle.arguments import (
+    Integers,
+    as_axis,
+    as_number,
+    as_positions,
+    integers,
+    is_single,
+    on_the_host,
+)
+from pyfuse_cl.handle.shaping import along
 from pyfuse_cl.handle.transfer import as_array, as_arrays
+
+MOST_EMPTY_PARTS = 2**22
 
 
 def hstack(tup: Iterable[ArrayLike], *, dtype: DTypeLike | None = None) -> Array:
@@ -73,71 +82,71 @@ def append(arr: ArrayLike, values: ArrayLike, axis: int | None = None) -> Array:
 
 def _with_axis(arr: ArrayLike, axis: int | None) -> tuple[Array, int]:
     x = as_array(arr)
-    return (ravel(x), 0) if axis is None else (x, normalize_axis_index(axis, x.ndim))
+    return (ravel(x), 0) if axis is None else (x, as_axis(axis, x.ndim))
 
 
 def delete(arr: ArrayLike, obj: Any, axis: int | None = None) -> Array:
     """A new array without the slices at `obj`: positions, a slice or a mask."""
     x, axis = _with_axis(arr, axis)
     extent = x.shape[axis]
-    if isinstance(obj, int | np.integer) and -extent <= obj < extent:
+    if isinstance(obj, int | np.integer) and type(obj) is not bool and -extent <= obj < extent:
         at = int(obj) % extent
         return concat([along(x, axis, None, at), along(x, axis, at + 1, None)], axis)
-    positions = np.asarray(obj) if isinstance(obj, Array) else obj
-    return take(x, np.delete(np.arange(extent), positions), axis)
+    return take(x, np.delete(np.arange(extent), on_the_host(obj)), axis)
 
 
 def insert(arr: ArrayLike, obj: Any, values: ArrayLike, axis: int | None = None) -> Array:
-    """A new array with `values` put before the positions `obj`."""
+    """A new array with `values` put before `obj`: positions, a slice or a mask."""
     x, axis = _with_axis(arr, axis)
     extent = x.shape[axis]
     new = asarray(values, x.dtype, device=x.device)
     new = new[(*[None] * (x.ndim - new.ndim), ...)]
-    positions = np.arange(extent)[obj] if isinstance(obj, slice) else np.asarray(obj)
+    positions = as_positions(obj, extent)
+    if positions.ndim > 1:
+        raise ValueError(f"insert takes positions in one dimension, not {positions.ndim}")
     if not positions.ndim:
         new = moveaxis(new, 0, axis)
     count = new.shape[axis] if positions.size == 1 else positions.size
     new = broadcast_to(new, (*x.shape[:axis], count, *x.shape[axis + 1 :]))
     if positions.size == 1 and -extent <= (at := positions.item()) <= extent:
         return concat([along(x, axis, None, at), new, along(x, axis, at, None)], axis)
-    order = np.insert(np.arange(extent), positions.astype(np.intp), extent + np.arange(count))
+    order = np.insert(np.arange(extent), positions, extent + np.arange(count))
     return take(concat([x, new], axis), order, axis)
-
-
-def _is_count(sections: Any) -> bool:
-    if type(sections) is int:
-        return True
-    return not isinstance(sections, Iterable) or getattr(sections, "ndim", None) == 0
 
 
 def array_split(ary: ArrayLike, indices_or_sections: Integers, axis: int = 0) -> list[Array]:
     """Views cut at these positions, or into this many parts, the longer ones first."""
     x = as_array(ary)
-    axis = normalize_axis_index(axis, x.ndim)
+    axis = as_axis(axis, x.ndim)
     given: Any = indices_or_sections
-    if _is_count(given):
+    if is_single(given):
         count = int(given)
         if count <= 0:
             raise ValueError("the number of sections must be larger than 0")
+        if count - x.shape[axis] > MOST_EMPTY_PARTS:
+            raise MemoryError(
+                f"array_split: {count:,} parts are too many for {x.shape[axis]:,} slices"
+            )
         length, longer = divmod(x.shape[axis], count)
         cuts = [part * length + min(part, longer) for part in range(1, count)]
     else:
-        cuts = list(integers(given.tolist() if isinstance(given, Array) else given))
+        cuts = list(integers(given))
     return [along(x, axis, *ends) for ends in itertools.pairwise([0, *cuts, x.shape[axis]])]
 
 
 def split(ary: ArrayLike, indices_or_sections: Integers, axis: int = 0) -> list[Array]:
     """Views cut at these positions, or into this many equal parts."""
-    parts = array_split(ary, indices_or_sections, axis)
-    if _is_count(indices_or_sections) and parts[0].shape != parts[-1].shape:
+    x = as_array(ary)
+    count = as_number(indices_or_sections) if is_single(indices_or_sections) else None
+    if count and x.shape[as_axis(axis, x.ndim)] % count:
         raise ValueError("array split does not result in an equal division")
-    return parts
+    return array_split(x, indices_or_sections if count is None else count, axis)
 
 
 def hsplit(ary: ArrayLike, indices_or_sections: Integers) -> list[Array]:
     """`split` along axis 1, or along a vector."""
     x = as_array(ary)
-    return split(x, indices_or_sections, operator.index(x.ndim > 1))
+    return split(x, indices_or_sections, int(x.ndim > 1))
 
 
 def vsplit(ary: ArrayLike, indices_or_sections: Integers) -> list[Array]:

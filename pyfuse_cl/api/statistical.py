@@ -5,11 +5,11 @@ from __future__ import annotations
 import builtins
 from typing import Any
 
-from numpy.lib.array_utils import normalize_axis_index
 from numpy.typing import ArrayLike, DTypeLike
 
 from pyfuse_cl.api.manipulation import concat
 from pyfuse_cl.handle import Array, elementwise, pairs, shaping, storage
+from pyfuse_cl.handle.arguments import as_axis
 from pyfuse_cl.handle.elementwise import binary, unary
 from pyfuse_cl.handle.outputs import Out, deliver, only_output
 from pyfuse_cl.handle.reduction import Axes, folded_count, reduce, scan
@@ -42,10 +42,11 @@ def masked(x: Array, where: ArrayLike, otherwise: Any) -> Array:
     if where is True:
         return x
     mask = shaping.broadcast_to(as_mask(where, x._cell.tape), x.shape)
-    return elementwise.where(mask, x, _scalar(otherwise, x))
+    return elementwise.where(mask, x, as_element(otherwise, x))
 
 
-def _scalar(value: Any, like: Array) -> Array:
+def as_element(value: Any, like: Array) -> Array:
+    """One number as a 0-d array with the dtype and device of `like`."""
     held = storage.allocate(like._cell.tape, like.dtype, ())
     held[...] = value
     return held
@@ -58,6 +59,12 @@ def _summed_as(x: Array, dtype: DTypeLike | None) -> tuple[Array, DType, DType]:
     return (x if carried is result else storage.cast(x, result)), carried, result
 
 
+def _dtype_for(fold: str, x: Array, out: Out) -> DType | None:
+    """With no `dtype` given, a wider `out` widens the terms, and not only their total."""
+    out = only_output(fold, out)
+    return None if out is None else common_dtype((x.dtype, out.dtype), x._form.float64)
+
+
 def _total(
     fold: str,
     x: Array,
@@ -68,12 +75,12 @@ def _total(
     initial: Any,
     where: ArrayLike,
 ) -> Array:
-    if dtype is None and out is not None and (out := only_output(fold, out)) is not None:
-        dtype = common_dtype((x.dtype, out.dtype), x._form.float64)
+    if dtype is None and out is not None:
+        dtype = _dtype_for(fold, x, out)
     operand, carried, result = _summed_as(masked(x, where, fold == "prod"), dtype)
     total = reduce(fold, operand, axis, carried, keepdims)
     if initial is not None:
-        total = binary("add" if fold == "sum" else "multiply", total, _scalar(initial, total))
+        total = binary("add" if fold == "sum" else "multiply", total, as_element(initial, total))
     return deliver(fold, total if carried is result else storage.copy(total, result), out, "unsafe")
 
 
@@ -115,10 +122,10 @@ def _extreme(
         return deliver(fold, reduce(fold, x, axis, dtype, keepdims), out, "unsafe")
     if folded_count(x, axis):
         found = reduce(fold, masked(x, where, initial), axis, dtype, keepdims)
-        found = binary(f"{fold}imum", found, _scalar(initial, x))
+        found = binary(f"{fold}imum", found, as_element(initial, x))
     else:
         zeros = reduce("sum", x, axis, dtype, keepdims)
-        found = binary("add", zeros, _scalar(initial, x))
+        found = binary("add", zeros, as_element(initial, x))
     return deliver(fold, found, out, "unsafe")
 
 
@@ -223,7 +230,8 @@ def var(
     x = as_array(x)
     result = _moment_dtype(x, dtype)
     variance = _variance(x, axis, result, keepdims, ddof, correction, where, mean)
-    return deliver("var", storage.cast(variance, real_dtype(result)), out, "unsafe")
+    result = real_dtype(result) if dtype is None else result
+    return deliver("var", storage.cast(variance, result), out, "unsafe")
 
 
 def std(
@@ -243,16 +251,19 @@ def std(
     x = as_array(x)
     result = _moment_dtype(x, dtype)
     variance = _variance(x, axis, result, keepdims, ddof, correction, where, mean)
-    return deliver("std", storage.cast(unary("sqrt", variance), real_dtype(result)), out, "unsafe")
+    result = real_dtype(result) if dtype is None else result
+    return deliver("std", storage.cast(unary("sqrt", variance), result), out, "unsafe")
 
 
 def _running(
-    fold: str, x: Array, axis: int | None, dtype: DTypeLike | None, include_initial: bool
+    fold: str, x: Array, axis: int | None, dtype: DTypeLike | None, out: Out, include_initial: bool
 ) -> Array:
     x = x if x.ndim else x[None]
     if axis is None and x.ndim > 1:
         raise ValueError(f"cumulative_{fold} needs an axis for an array of {x.ndim} dimensions")
-    axis = normalize_axis_index(0 if axis is None else axis, x.ndim)
+    axis = as_axis(0 if axis is None else axis, x.ndim)
+    if dtype is None and out is not None:
+        dtype = _dtype_for(fold, x, out)
     operand, carried, result = _summed_as(x, dtype)
     running = storage.cast(scan(fold, operand, axis, carried), result)
     if not include_initial:
@@ -272,7 +283,7 @@ def cumulative_sum(
     include_initial: bool = False,
 ) -> Array:
     """The running sum along `axis`, which starts with a 0 if `include_initial`."""
-    running = _running("sum", as_array(x), axis, dtype, include_initial)
+    running = _running("sum", as_array(x), axis, dtype, out, include_initial)
     return deliver("cumulative_sum", running, out, "unsafe")
 
 
@@ -286,5 +297,5 @@ def cumulative_prod(
     include_initial: bool = False,
 ) -> Array:
     """The running product along `axis`, which starts with a 1 if `include_initial`."""
-    running = _running("prod", as_array(x), axis, dtype, include_initial)
+    running = _running("prod", as_array(x), axis, dtype, out, include_initial)
     return deliver("cumulative_prod", running, out, "unsafe")
