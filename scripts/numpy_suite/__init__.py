@@ -1,0 +1,1 @@
+"""Runs the installed NumPy's own tests against this checkout. `__main__` says how."""
