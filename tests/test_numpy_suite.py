@@ -76,10 +76,11 @@ def test_a_test_that_breaks_the_memory_limit_is_stopped_and_the_rest_still_run(t
     file = tmp_path / "test_greed.py"
     file.write_text(
         "import time\n"
+        "def test_early(): pass\n"
         "def test_greedy(): held = b'x' * 500_000_000; time.sleep(60)\n"
         "def test_modest(): pass\n"
     )
     assert suite.main([str(file), "--megabytes=400"]) == 1
     printed = capsys.readouterr().out
     assert "UNLISTED: - stopped test_greed.py::test_greedy\n    used over 400 MB" in printed
-    assert "Of 2 tests" in printed and "not listed: 1" in printed
+    assert "Of 3 tests" in printed and "not listed: 1" in printed

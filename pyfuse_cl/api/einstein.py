@@ -14,7 +14,7 @@ from numpy.typing import DTypeLike
 from pyfuse_cl.handle import Array, reduction, shaping, storage, transfer
 from pyfuse_cl.handle.arguments import as_integer
 from pyfuse_cl.handle.form import Role
-from pyfuse_cl.handle.outputs import Out, check_cast, deliver
+from pyfuse_cl.handle.outputs import Out, check_cast, deliver, only_output
 from pyfuse_cl.layout import Layout
 from pyfuse_cl.promotion import DType, accumulator_dtype, common_dtype, supported
 
@@ -46,7 +46,9 @@ def einsum(
     extents = _extents(inputs, arrays)
     float64 = arrays[0]._form.float64
     if dtype is None:
-        wanted = common_dtype(tuple(x.dtype for x in arrays), float64)
+        out = only_output("einsum", out)
+        involved = arrays if out is None else [*arrays, out]
+        wanted = common_dtype(tuple(x.dtype for x in involved), float64)
     else:
         wanted = supported(dtype, float64)
         for x in arrays:

@@ -101,7 +101,7 @@ def cov(
     counts = None if fweights is None else _observation_weights("fweights", fweights, data)
     trust = None if aweights is None else _observation_weights("aweights", aweights, data)
     weights = counts if trust is None else trust if counts is None else counts * trust
-    centred = data - storage.cast(average(data, 1, weights, keepdims=True), data.dtype)
+    centred = storage.cast(data - average(data, 1, weights, keepdims=True), data.dtype)
     freedom: Any
     if weights is None:
         weighted, freedom = centred, max(data.shape[1] - ddof, 0)

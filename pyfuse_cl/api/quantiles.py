@@ -269,8 +269,8 @@ def interp(
         order = routines.argsort(xp % turn, 0)
         x, xp, fp = x % turn, (xp % turn)[order], fp[order]
         xp, fp = concat([xp[-1:] - turn, xp, xp[:1] + turn]), concat([fp[-1:], fp, fp[:1]])
-    after = searchsorted(xp, x, "right")
-    indices = (binary("maximum", after - 1, 0), binary("minimum", after, xp.size - 1))
+    after = where(x == xp[-1], xp.size, binary("maximum", searchsorted(xp, x, "right"), 1))
+    indices = (after - 1, binary("minimum", after, xp.size - 1))
     (x0, x1), (y0, y1) = ([gather(t, {0: i}, 0, trusted=True) for i in indices] for t in (xp, fp))
     slope = (y1 - y0) / (x1 - x0)
     y = slope * (x - x0) + y0

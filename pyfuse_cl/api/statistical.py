@@ -155,9 +155,14 @@ def min(
     return _extreme("min", as_array(x), axis, out, keepdims, initial, where)
 
 
-def _moment_dtype(x: Array, dtype: DTypeLike | None) -> DType:
+def _moment_dtype(name: str, x: Array, dtype: DTypeLike | None, out: Out) -> DType:
     form = x._form
-    return mean_dtype(form.dtype, form.float64) if dtype is None else supported(dtype, form.float64)
+    if dtype is not None:
+        return supported(dtype, form.float64)
+    own = mean_dtype(form.dtype, form.float64)
+    if out is None or (out := only_output(name, out)) is None or out.dtype.kind != own.kind:
+        return own
+    return common_dtype((own, out.dtype), form.float64)
 
 
 def _average(
@@ -185,7 +190,7 @@ def mean(
 ) -> Array:
     """The arithmetic mean, which is NaN for no elements."""
     x = as_array(x)
-    result = _moment_dtype(x, dtype)
+    result = _moment_dtype("mean", x, dtype, out)
     average = _average(x, axis, accumulator_dtype(result), keepdims, where)
     return deliver("mean", storage.cast(average, result), out, "unsafe")
 
@@ -228,7 +233,7 @@ def var(
 ) -> Array:
     """The variance. `ddof`, or `correction`, is taken from the number of elements."""
     x = as_array(x)
-    result = _moment_dtype(x, dtype)
+    result = _moment_dtype("var", x, dtype, out)
     variance = _variance(x, axis, result, keepdims, ddof, correction, where, mean)
     result = real_dtype(result) if dtype is None else result
     return deliver("var", storage.cast(variance, result), out, "unsafe")
@@ -249,7 +254,7 @@ def std(
 ) -> Array:
     """The standard deviation. `ddof`, or `correction`, is taken from the number of elements."""
     x = as_array(x)
-    result = _moment_dtype(x, dtype)
+    result = _moment_dtype("std", x, dtype, out)
     variance = _variance(x, axis, result, keepdims, ddof, correction, where, mean)
     result = real_dtype(result) if dtype is None else result
     return deliver("std", storage.cast(unary("sqrt", variance), result), out, "unsafe")

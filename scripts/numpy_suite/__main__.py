@@ -97,8 +97,15 @@ def run_file(file: Path, options: Any) -> tuple[list[dict[str, Any]], float]:
                 break
             if len(records) == begun:
                 sys.exit(f"{file} could not be run: {broken or ''}\n{output.read_text()}")
-            begun = len(records)
-            stops[events[-1]["test"]] = broken or f"ended with status {worker.returncode}"
+            last = events[-1]["test"]
+            if used > options.megabytes and len(records) > begun + 1:
+                # A driver's compiler keeps memory, so only a worker's first test is to blame.
+                kept = [json.dumps(event) + "\n" for event in events if event["test"] != last]
+                log.write_text("".join(kept))
+                begun = len(records) - 1
+            else:
+                stops[last] = broken or f"ended with status {worker.returncode}"
+                begun = len(records)
     for test, record in records.items():
         if test in stops or "agreed" not in record:
             record["stopped"] = stops.get(test, "did not finish")

@@ -52,7 +52,7 @@ def difference(got: Any, want: Any, scale: float | None) -> Difference | None:
             return Difference("shape", f"{brief(got)} for {brief(want)}")
         found = (difference(*pair, scale) for pair in zip(got, want, strict=True))
         return next(filter(None, found), None)
-    if isinstance(want, np.ma.MaskedArray) and not isinstance(got, np.ma.MaskedArray):
+    if np.ma.is_masked(want) and not isinstance(got, np.ma.MaskedArray):
         return Difference("mask", f"{brief(got)} for {brief(want)}")
     if not isinstance(want, np.ndarray | np.generic | int | float | complex):
         is_same = type(got) is type(want) and got == want

@@ -55,7 +55,7 @@ class _Session:
 
     def _write(self, **event: Any) -> None:
         with self._log.open("a") as log:
-            log.write(json.dumps(event) + os.linesep)
+            log.write(json.dumps(event) + "\n")
 
     def pytest_pycollect_makemodule(self, module_path: Path, parent: Any) -> pytest.Module:
         return _RewrittenModule.from_parent(parent, path=module_path)

@@ -127,6 +127,18 @@ def test_a_running_sum_is_carried_in_a_wider_out():
     assert_agree(lambda xp, x: [xp.cumsum(x, out=xp.zeros(3))], np.float16([2048, 1, 1]))
 
 
+def test_products_and_means_are_carried_in_a_wider_out():
+    def totals(xp, narrow, halves):
+        product = xp.einsum("i,i", narrow, narrow, out=xp.zeros((), "int32"))
+        return [product, xp.mean(halves, out=xp.zeros((), "float32"))]
+
+    assert_agree(totals, np.int8([100, 100]), np.float16([2048, 1, 1]))
+
+
+def test_a_nan_among_the_points_of_a_table_spreads():
+    assert_agree(lambda xp, x: [xp.interp(x, [NAN, 1], [0, 10])], [0.5, 1, 2])
+
+
 def test_a_table_of_one_point_is_constant_even_at_nan():
     assert_agree(lambda xp, x: [xp.interp(x, [1.0], [3.0])], [NAN, 0, 2])
 
