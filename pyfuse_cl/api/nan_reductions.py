@@ -6,11 +6,12 @@ import math
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
 from pyfuse_cl.api import calculus, searching, statistical, utility
 from pyfuse_cl.handle import Array, elementwise
-from pyfuse_cl.handle.outputs import Out, deliver
+from pyfuse_cl.handle.outputs import Out, deliver, only_output
 from pyfuse_cl.handle.reduction import Axes
 from pyfuse_cl.handle.transfer import as_array
 
@@ -144,6 +145,15 @@ def nanargmin(
     )
 
 
+def _moment_operand(name: str, a: ArrayLike, dtype: DTypeLike | None, out: Out) -> Array:
+    """`a`, once it is known that the result can hold any NaN that comes of it."""
+    x, out = as_array(a), only_output(name, out)
+    for wanted in (dtype, getattr(out, "dtype", None)):
+        if x.dtype.kind in "fc" and wanted is not None and np.dtype(wanted).kind not in "fc":
+            raise TypeError(f"{name} of {x.dtype} may be NaN, which {np.dtype(wanted)} cannot hold")
+    return x
+
+
 def nanmean(
     a: ArrayLike,
     axis: Axes = None,
@@ -154,7 +164,7 @@ def nanmean(
     where: ArrayLike = True,
 ) -> Array:
     """The mean of the elements that are not NaN."""
-    x = as_array(a)
+    x = _moment_operand("nanmean", a, dtype, out)
     return statistical.mean(x, axis, dtype, out, keepdims, where=_counted(x, where))
 
 
@@ -171,7 +181,7 @@ def nanvar(
     correction: float | None = None,
 ) -> Array:
     """The variance of the elements that are not NaN."""
-    x = as_array(a)
+    x = _moment_operand("nanvar", a, dtype, out)
     counted = _counted(x, where)
     variance = statistical.var(
         x, axis, dtype, None, ddof, keepdims, where=counted, mean=mean, correction=correction
@@ -195,7 +205,8 @@ def nanstd(
     correction: float | None = None,
 ) -> Array:
     """The standard deviation of the elements that are not NaN."""
+    x = _moment_operand("nanstd", a, dtype, out)
     variance = nanvar(
-        a, axis, dtype, None, ddof, keepdims, where=where, mean=mean, correction=correction
+        x, axis, dtype, None, ddof, keepdims, where=where, mean=mean, correction=correction
     )
     return deliver("nanstd", elementwise.unary("sqrt", variance), out, "unsafe")

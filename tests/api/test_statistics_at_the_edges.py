@@ -148,6 +148,8 @@ def test_a_table_of_one_point_is_constant_even_at_nan():
     [
         lambda xp, x: xp.var(x * 1j, dtype="complex64"),
         lambda xp, x: xp.bincount(x[:0].astype(int), x[:0]),
+        lambda xp, x: xp.nanmean(x, dtype=int),
+        lambda xp, x: xp.nanstd(x, out=xp.zeros((), int)),
         lambda xp, x: xp.delete(x, True),
         lambda xp, x: xp.insert(x, [[1]], 0),
         lambda xp, x: xp.isin(x, x, kind="hash"),
