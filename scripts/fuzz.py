@@ -1,12 +1,14 @@
 """Runs seeded random programs against NumPy, each planned for a random target.
 
-Usage: python scripts/fuzz.py FIRST_SEED COUNT [--loops]. It needs the `dev` extra. A failure prints
-its seed, which fixes the program, the target and the prices, and the program as a script.
+Usage: python scripts/fuzz.py FIRST_SEED COUNT [--loops | --family NAME]. It needs the `dev` extra. A
+failure prints its seed, which fixes the program, the target and the prices, and the program as a
+script.
 """
 
 import argparse
 import contextlib
 import dataclasses
+import functools
 import random
 import sys
 import traceback
@@ -23,6 +25,8 @@ import targets  # noqa: E402
 
 import pyfuse_cl as pf  # noqa: E402
 from pyfuse_cl.stream import cutting, tape_for  # noqa: E402
+
+FAMILY_OF_SEED = ("real", "real", "real", "complex", "float16")
 
 
 def random_target(chance):
@@ -73,7 +77,7 @@ def random_conditions(seed, chance):
             raise
 
 
-def check(seed, length=24):
+def check(seed, length=24, family=None):
     """Runs one program with no loops: as planned, and one time in three also interpreted."""
     chance = random.Random(seed)
     with random_conditions(seed, chance) as device:
@@ -86,6 +90,7 @@ def check(seed, length=24):
             float64=target.float64,
             large=chance.random() < 0.25,
             folding=chance.random() < 0.5,
+            family=family or FAMILY_OF_SEED[seed % len(FAMILY_OF_SEED)],
         )
         run(seed, lines, device, "planned", modes)
         if chance.random() < 1 / 3:
@@ -121,13 +126,16 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("first", type=int)
     parser.add_argument("count", type=int)
-    parser.add_argument("--loops", action="store_true", help="draw programs of loops")
+    kinds = parser.add_mutually_exclusive_group()
+    kinds.add_argument("--loops", action="store_true", help="draw programs of loops")
+    kinds.add_argument("--family", choices=random_programs.FAMILIES, help="draw only these dtypes")
     parser.add_argument("--length", type=int, help="lines in each program, or in each loop")
     arguments = parser.parse_args()
+    one = check_loops if arguments.loops else functools.partial(check, family=arguments.family)
     failed = []
     for done, seed in enumerate(range(arguments.first, arguments.first + arguments.count), 1):
         try:
-            (check_loops if arguments.loops else check)(seed, *filter(None, [arguments.length]))
+            one(seed, *filter(None, [arguments.length]))
         except AssertionError:
             failed.append(seed)
             traceback.print_exc()

@@ -2,7 +2,9 @@
 
 A program is Python source. The generator runs each line with NumPy as it goes, and keeps only
 lines whose results the promises fix to the bit: no float overflows, and every float sum is of
-small whole numbers. Functions with a ULP bound are read at once and feed nothing.
+small whole numbers. Complex numbers are small multiples of a quarter, because NumPy multiplies them
+with fused operations on some processors. Functions with a ULP bound are read at once and feed
+nothing.
 
 To fuzz beyond the test suite: `python scripts/fuzz.py FIRST_SEED COUNT`.
 """
@@ -20,6 +22,8 @@ import pyfuse_cl as pf
 MODES = {"fused": {}, "unfused": {"fuse": False}, "unreordered": {"reorder": False}}
 DTYPES = ["float32"] * 6 + ["float64", "int32", "int64"] * 2
 DTYPES += ["bool", "int8", "uint8", "int16", "uint16", "uint32", "uint64", "float16"]
+FAMILIES = {"real": [], "complex": ["complex64", "complex128"], "float16": ["float16"]}
+"""The dtypes that most of a program's arrays have, beside some of `DTYPES`."""
 SMALL_EXTENTS = [1, 2, 3, 4, 5, 7, 8, 16, 17]
 LARGE_EXTENTS = [33, 64, 65, 257, 1000, 1025, 4099]
 HUGE_EXTENTS = [8191, 20000, 32768, 70001]
@@ -28,7 +32,11 @@ MOST_ELEMENTS = 150_000
 
 def data(shape, dtype, seed, low=-4, high=5):
     low = max(low, 0) if np.dtype(dtype).kind in "bu" else low
-    return np.random.default_rng(seed).integers(low, high, shape).astype(dtype)
+    draw = np.random.default_rng(seed).integers
+    values = draw(low, high, shape)
+    if np.dtype(dtype).kind == "c":
+        values = values + 1j * draw(low, high, shape)
+    return values.astype(dtype)
 
 
 def results(program, xp):
@@ -53,7 +61,7 @@ def compare(program, **options):
         note = f"read {line}"
         assert (got.dtype, got.shape) == (wanted.dtype, wanted.shape), note
         if rounded:
-            tolerance = 1e-5 if got.dtype == np.float32 else 1e-12
+            tolerance = {16: 2e-3, 32: 1e-5, 64: 1e-12}[np.finfo(got.dtype).bits]
             np.testing.assert_allclose(got, wanted, tolerance, tolerance, err_msg=note)
         else:
             np.testing.assert_array_equal(got, wanted, note)
@@ -85,6 +93,8 @@ def generate(seed, length=20, *, elementwise_only=False, folding=False, **featur
     """The lines of a program of about `length` steps. `folding` favours chained reductions."""
     generator = Generator(seed, **features)
     steps = generator.ELEMENTWISE if elementwise_only else generator.ELEMENTWISE | generator.OTHERS
+    if generator.family == "complex":
+        steps = steps | {"parts": 6, "rounded": 2}
     if folding:
         steps = steps | {"reduce": 14, "centre": 10, "product": 5, "scan": 4, "drop": 16}
     with warnings.catch_warnings():
@@ -123,11 +133,12 @@ class Generator:
         reduce=5, centre=2, product=2, scan=2, join=4, gather=2, order=1, select=1, scatter=1,
     )  # fmt: skip
 
-    def __init__(self, seed, exact_division=True, float64=True, large=False):
+    def __init__(self, seed, exact_division=True, float64=True, large=False, family="real"):
         self.random = random.Random(seed)
         self.choice = self.random.choice
         self.exact_division = exact_division
         self.float64 = float64
+        self.family = family
         self.most_elements = MOST_ELEMENTS * (8 if large else 1)
         self.arrays = {}
         self.lines = []
@@ -140,6 +151,8 @@ class Generator:
             )
         self.random.shuffle(self.extents)
         self.dtypes = self.random.sample([d for d in DTYPES if float64 or d != "float64"], 3)
+        if favoured := FAMILIES[family][: 2 if float64 else 1]:
+            self.dtypes[1:] = self.random.choices(favoured, k=3)
 
     def chance(self, probability):
         return self.random.random() < probability
@@ -147,7 +160,9 @@ class Generator:
     def evaluate(self, expression):
         value = eval(expression, {"xp": np, "np": np, "data": data, **self.arrays})
         insist(value.size <= self.most_elements and value.ndim <= 4)
-        insist(self.float64 or value.dtype != "float64")
+        insist(self.float64 or value.dtype not in ("float64", "complex128"))
+        if value.dtype.kind == "c":
+            insist(np.all((abs(value) < 2**18) & (value * 4 == np.rint(value * 4))))
         if value.dtype.kind == "f":
             magnitudes = np.abs(value[value != 0].astype("float64"))
             insist(np.all((magnitudes > 1e-3) & (magnitudes < 1e6)))
@@ -222,13 +237,34 @@ class Generator:
         return f"xp.asarray({self.fresh(shape)})"
 
     def operand(self, shape, prefer=None):
+        if self.family == "complex" and self.chance(0.1):
+            return self.choice(["1j", "(2-1j)", "(0.5+0j)", "np.complex64(1+1j)"])
         if self.chance(0.3):
             return self.choice(["1", "2", "3", "-1", "0.5", "1.25", "0.1", "True", "np.float32(2)"])
         return self.fitting(shape, prefer)
 
+    def is_complex(self, expression):
+        if self.family != "complex":
+            return False
+        return np.iscomplexobj(eval(expression, {"xp": np, "np": np, "data": data, **self.arrays}))
+
+    def real(self, expression):
+        """`expression`, or one part of it, for a function that takes no complex numbers."""
+        if self.is_complex(expression):
+            return f"{expression}.{self.choice(['real', 'imag'])}"
+        return expression
+
+    def unit(self, name):
+        """`name`, made into factors whose products are exact."""
+        if self.is_complex(name):
+            return f"xp.where({name}.real > 0, 1j, xp.sign({name}.imag).astype({name}.dtype))"
+        return f"xp.sign({name})"
+
     def summable(self, name):
         """`name`, made into whole numbers whose sums are exact."""
         x = self.arrays[name]
+        if x.dtype.kind == "c":
+            insist(np.abs(x).sum(dtype="float64") < 2**21)
         if x.dtype.kind != "f":
             return name
         insist(np.abs(np.floor(x)).sum(dtype="float64") < 2 ** np.finfo(x.dtype).nmant)
@@ -254,20 +290,36 @@ class Generator:
         if self.chance(0.3):
             left, right = right, left
         if self.chance(0.15):
-            self.bind(f"xp.{self.choice(['maximum', 'minimum', 'logical_xor'])}({left}, {right})")
+            function = self.choice(["maximum", "minimum", "logical_xor"])
+            if function != "logical_xor":
+                left, right = self.real(left), self.real(right)
+            self.bind(f"xp.{function}({left}, {right})")
         else:
             signs = [*"+++--***<&|^%", "==", ">=", "//", *"//" * self.exact_division]
-            self.bind(f"({left}) {self.choice(signs)} ({right})")
+            sign = self.choice(signs)
+            if sign not in ("+", "-", "*", "=="):
+                left, right = self.real(left), self.real(right)
+            self.bind(f"({left}) {sign} ({right})")
 
     def unary(self):
         forms = ["-{}", "abs({})", "~{}", "{} ** 2", "xp.floor({})", "xp.sign({})", "{}.copy()"]
         forms += ["xp.clip({}, 0, 3)", *["xp.sqrt(abs({}))"] * self.exact_division]
-        self.bind(self.choice(forms).format(self.pick()))
+        form, name = self.choice(forms), self.pick()
+        self.bind(form.format(name if form in ("-{}", "{} ** 2", "{}.copy()") else self.real(name)))
+
+    def parts(self):
+        """The parts of a complex array are views, so later steps write through them too."""
+        name = self.pick()
+        if self.is_complex(name):
+            forms = ["{}.real", "{}.imag", "xp.conj({})", "xp.isreal({})", "xp.round({})"]
+            self.bind(self.choice(forms).format(name))
+        else:
+            self.bind(f"{name} + 1j * {self.fitting(self.arrays[name].shape)}")
 
     def where(self):
         name = self.pick()
         shape = self.arrays[name].shape
-        self.bind(f"xp.where({self.fitting(shape)} > 0, {name}, {self.operand(shape)})")
+        self.bind(f"xp.where({self.real(self.fitting(shape))} > 0, {name}, {self.operand(shape)})")
 
     def check_cast(self, value, dtype):
         if value.dtype.kind == "f" and np.dtype(dtype).kind in "iu":
@@ -338,9 +390,16 @@ class Generator:
     def rounded(self):
         name, _, axis = self.pick_with_axis()
         insist(self.arrays[name].size and self.float64)
-        x = f"xp.clip({name}.astype({self.choice(['float32', 'float64'])!r}), -4, 4)"
         forms = ["xp.exp({})", "xp.tanh({})", "xp.sin({})", "xp.log(abs({}) + 1)"]
-        moments = [f"xp.{f}({{}}.astype('float64'), {axis})" for f in ("var", "std")]
+        if self.is_complex(name):
+            x, widest = f"(xp.clip({name}.real, -4, 4) + 1j * xp.sign({name}.imag))", "complex128"
+            forms += ["abs({})", "xp.sign({})", "xp.sqrt({} + 5)", "xp.log({} + 5)"]
+            forms += ["{0} / ({0} + 0.5j)", "({} + 0.5) ** -2"]
+        else:
+            dtypes = ["float16"] if self.family == "float16" else ["float32", "float64"]
+            x, widest = f"xp.clip({name}.astype({self.choice(dtypes)!r}), -4, 4)", "float64"
+            self.evaluate(x)
+        moments = [f"xp.{f}({{}}.astype({widest!r}), {axis})" for f in ("var", "std")]
         self.emit_read(self.choice(forms + moments).format(x), rounded=True)
 
     def reduce(self):
@@ -349,18 +408,20 @@ class Generator:
         folds = ["sum", "sum", "prod", "min", "max", "argmin", "argmax", "any", "all"]
         fold = self.choice([*folds, "count_nonzero", *["mean"] * self.exact_division])
         if fold == "mean":
-            insist(self.arrays[name].dtype != "float16")
+            insist(not self.is_complex(name))
             insist(np.abs(self.arrays[name].astype("float64")).sum() < 2**23)
         if fold in ("sum", "mean"):
             name = self.summable(name)
-        elif fold == "prod" and self.arrays[name].dtype.kind == "f":
-            name = f"xp.sign({name})"
+        elif fold == "prod" and self.arrays[name].dtype.kind in "fc":
+            name = self.unit(name)
+        elif fold.endswith(("min", "max")):
+            name = self.real(name)
         axes = self.choice([axis, axis, several, None])
         self.bind(f"xp.{fold}({name}, {axes}, keepdims={self.chance(0.5)})")
 
     def centre(self):
         name, _, axis = self.pick_with_axis()
-        folded = self.choice([f"max({name}", f"sum({self.summable(name)}"])
+        folded = self.choice([f"max({self.real(name)}", f"sum({self.summable(name)}"])
         self.bind(f"{name} - xp.{folded}, {axis}, keepdims=True)")
 
     def product(self):
@@ -378,16 +439,16 @@ class Generator:
         )
         left, right = self.summable(name), self.fitting(other, exact=True)
         whole = self.evaluate(right)
-        insist(np.all(whole == np.floor(whole)))
+        insist(np.all(whole == np.rint(whole)))
         dtype = self.evaluate(form.format(left, right)).dtype
-        if dtype.kind == "f":
-            magnitudes = [f"abs({x}.astype('float64'))" for x in (left, right)]
+        if dtype.kind in "fc":
+            magnitudes = [f"abs({x}.astype('complex128'))" for x in (left, right)]
             insist(np.all(self.evaluate(form.format(*magnitudes)) < 2 ** np.finfo(dtype).nmant))
         self.bind(form.format(left, right))
 
     def scan(self):
         name, _, axis = self.pick_with_axis()
-        fold = self.choice([f"sum({self.summable(name)}"] * 3 + [f"prod(xp.sign({name})"])
+        fold = self.choice([f"sum({self.summable(name)}"] * 3 + [f"prod({self.unit(name)}"])
         self.bind(f"xp.cumulative_{fold}, axis={axis}, include_initial={self.chance(0.2)})")
 
     def join(self):
@@ -415,7 +476,8 @@ class Generator:
         count = self.choice(self.extents)
         insist(math.prod(shape) // extent * count <= self.most_elements)
         picks = self.fresh([count], "int32", -extent, extent)
-        computed = f"({self.fitting(shape, exact=True)} > 0).astype('int64') * {extent - 1}"
+        signs = self.real(self.fitting(shape, exact=True))
+        computed = f"({signs} > 0).astype('int64') * {extent - 1}"
         self.bind(
             self.choice(
                 [
@@ -430,13 +492,14 @@ class Generator:
     def order(self):
         name, _, axis = self.pick_with_axis()
         forms = [f"xp.{f}({name}, {axis}, stable=True)" for f in ("sort", "argsort")]
-        ranks = f"xp.searchsorted(xp.sort({name}.reshape(-1)), {self.fitting(self.extents[1:])})"
+        table, wanted = self.real(name), self.real(self.fitting(self.extents[1:]))
+        ranks = f"xp.searchsorted(xp.sort({table}.reshape(-1)), {wanted})"
         self.bind(self.choice([*forms, *forms, ranks, f"xp.unique({name})"]))
 
     def select(self):
         name, shape, axis = self.pick_with_axis()
-        mask = f"{self.fitting(shape[: axis + 1], exact=True)} > 0"
-        bins = f"xp.bincount(xp.clip({name}, 0, 100).astype('int32').reshape(-1))"
+        mask = f"{self.real(self.fitting(shape[: axis + 1], exact=True))} > 0"
+        bins = f"xp.bincount(xp.clip({self.real(name)}, 0, 100).astype('int32').reshape(-1))"
         self.bind(self.choice([f"{name}[{mask}]", f"xp.nonzero({name})[{axis}]", bins]))
 
     def scatter(self):
@@ -446,6 +509,6 @@ class Generator:
         insist(x.size and x.flags.writeable and x[0].size * count <= self.most_elements)
         picks = f"xp.asarray({self.fresh([count], 'int32', -shape[0], shape[0])})"
         values = f"xp.asarray({self.fresh([count, *shape[1:]], x.dtype.name)})"
-        lines = [f"{name}[{picks}] = {values}", f"{name}[{name} > 1] = 1"]
-        lines += [f"xp.add.at({name}, {picks}, {values})"] * (x.dtype.kind in "iu")
+        lines = [f"{name}[{picks}] = {values}", f"{name}[{self.real(name)} > 1] = 1"]
+        lines += [f"xp.add.at({name}, {picks}, {values})"] * (x.dtype.kind in "iuc")
         self.execute(self.choice(lines))
