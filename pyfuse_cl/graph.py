@@ -51,7 +51,7 @@ class Kind(enum.Enum):
     ("sum", "min" or "max" of 32-bit integers), all are combined with the old element."""
 
     CHECK = "check"
-    """One bool: whether the operand is true anywhere. Cheap when it almost never is."""
+    """One element of the operand that is not zero, or else zero. Cheap when there seldom is one."""
 
     SORT = "sort"
     """The operand, stably sorted along the last axis. `fold` is "ascending" or "descending", and

@@ -1,7 +1,7 @@
 """Runs seeded random programs against NumPy, each planned for a random target.
 
-Usage: python scripts/fuzz.py FIRST_SEED COUNT [--loops | --family NAME]. It needs the `dev` extra. A
-failure prints its seed, which fixes the program, the target and the prices, and the program as a
+Usage: python scripts/fuzz.py FIRST_SEED COUNT [--loops | --family NAME]. It needs the `dev` extra.
+A failure prints its seed, which fixes the program, the target and the prices, and the program as a
 script.
 """
 

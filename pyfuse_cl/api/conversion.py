@@ -8,9 +8,9 @@ import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
 from pyfuse_cl.api.creation import DeviceLike, asarray
-from pyfuse_cl.handle import Array, pairs
+from pyfuse_cl.handle import Array, admission, pairs
+from pyfuse_cl.handle.arguments import Integers, as_axes
 from pyfuse_cl.handle.form import Role
-from pyfuse_cl.handle.shaping import Integers, as_axes
 from pyfuse_cl.layout import Shape
 from pyfuse_cl.stream.context import current
 
@@ -26,18 +26,20 @@ def array(
     device: DeviceLike = None,
 ) -> Array:
     """A new array of these values, with at least `ndmin` dimensions."""
+    if subok:
+        admission.check_operand(object)
     made = asarray(object, dtype, order, device=device, copy=copy)
     return made[(None,) * (ndmin - made.ndim)] if made.ndim < ndmin else made
 
 
 def copy(a: ArrayLike, order: str = "K", subok: bool = False) -> Array:
     """The same values in storage of their own."""
-    return array(a, order=order)
+    return array(a, order=order, subok=subok)
 
 
 def asanyarray(a: object, dtype: DTypeLike | None = None, order: str | None = None) -> Array:
-    """The same as `asarray`, since `Array` has no subclasses."""
-    return asarray(a, dtype, order)
+    """`asarray`, but it refuses a subclass whose arithmetic the result would not have."""
+    return array(a, dtype, copy=None, order=order, subok=True)
 
 
 def ascontiguousarray(a: object, dtype: DTypeLike | None = None) -> Array:

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from pyfuse_cl.api.on_host import on_host
-from pyfuse_cl.handle import Array, transfer, ufuncs
+from pyfuse_cl.handle import Array, fallback, transfer
 from pyfuse_cl.promotion import DTYPES, available
 from pyfuse_cl.stream import tape_for
 
@@ -22,7 +22,7 @@ def _renamed(function: Callable[..., Any], name: str, summary: str) -> Callable[
 
 def _reader(model: Callable[..., Any], *, binary: bool = True) -> Callable[..., Any]:
     def read(*arguments: Any, **options: Any) -> Any:
-        found = ufuncs.run_on_copies(model, arguments, options)
+        found = fallback.run_on_copies(model, arguments, options)
         is_numeric = type(found) is np.ndarray and found.dtype.newbyteorder("=") in DTYPES
         if not is_numeric:
             return found
@@ -41,7 +41,7 @@ def _reader(model: Callable[..., Any], *, binary: bool = True) -> Callable[..., 
 
 def _writer(model: Callable[..., Any]) -> Callable[..., Any]:
     def write(*arguments: Any, **options: Any) -> Any:
-        return ufuncs.run_on_copies(model, arguments, options)
+        return fallback.run_on_copies(model, arguments, options)
 
     return _renamed(write, model.__name__, "on host copies of the arrays")
 
@@ -60,9 +60,25 @@ savez = _writer(np.savez)
 savez_compressed = _writer(np.savez_compressed)
 
 
-def vectorize(pyfunc: Callable[..., Any], *arguments: Any, **options: Any) -> Callable[..., Any]:
-    """NumPy's loop of a Python function over elements, on the host."""
-    return functools.partial(on_host, np.vectorize(pyfunc, *arguments, **options))
+def vectorize(
+    pyfunc: Callable[..., Any] | None = None, *arguments: Any, **options: Any
+) -> Callable[..., Any]:
+    """NumPy's loop of a Python function over elements, on the host. With none, a decorator."""
+    if pyfunc is None:
+        np.vectorize(abs, *arguments, **options)  # A bad option is refused at this line.
+        return lambda function: vectorize(function, *arguments, **options)
+
+    @functools.wraps(pyfunc)
+    def on_numpys_terms(*given: Any, **named: Any) -> Any:
+        return fallback.as_numpys(pyfunc(*given, **named))
+
+    loop = np.vectorize(on_numpys_terms if callable(pyfunc) else pyfunc, *arguments, **options)
+
+    @functools.wraps(loop, updated=())
+    def vectorized(*given: Any, **named: Any) -> Any:
+        return on_host(loop, *given, **named)
+
+    return vectorized
 
 
 def polyfit(*arguments: Any, **options: Any) -> Any:

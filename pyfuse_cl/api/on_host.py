@@ -8,7 +8,9 @@ from typing import Any
 import numpy as np
 
 from pyfuse_cl import events
-from pyfuse_cl.handle import Array, storage, transfer
+from pyfuse_cl.handle import Array, admission, storage, transfer
+from pyfuse_cl.handle.arguments import arrays_in
+from pyfuse_cl.handle.fallback import as_numpys
 from pyfuse_cl.handle.form import Role
 from pyfuse_cl.promotion import available
 from pyfuse_cl.stream import Tape
@@ -20,24 +22,24 @@ def on_host(function: Callable[..., Any], *arguments: Any, **options: Any) -> An
     Several results come back as a plain tuple.
     """
     given = (*arguments, *options.values())
-    tape = storage.tape_of(given)
-    if any(isinstance(x, Array) and x._cell.tape is not tape for x in given):
+    for argument in given:
+        admission.inspect(argument)
+        admission.check_operand(argument)
+    arrays = arrays_in(given)
+    tape = storage.tape_of(arrays)
+    if any(x._cell.tape is not tape for x in arrays):
         raise ValueError(
             f"{function.__name__}: the arrays are on different devices; move one with .to_device()"
         )
     events.count("host_calls")
-    found = function(*map(_to_host, arguments), **{k: _to_host(v) for k, v in options.items()})
+    found = function(*as_numpys(arguments), **{k: as_numpys(v) for k, v in options.items()})
     if isinstance(found, tuple):
         return tuple(_to_device(tape, item) for item in found)
     return _to_device(tape, found)
 
 
-def _to_host(value: object) -> object:
-    return transfer.to_host(value) if isinstance(value, Array) else value
-
-
 def _to_device(tape: Tape, found: Any) -> Array:
-    host = np.asarray(found)
+    host = transfer.as_numpy(found)
     dtype = available(host.dtype, tape.target.float64)
     if isinstance(found, np.ndarray):
         return transfer.from_host(tape, host, dtype)

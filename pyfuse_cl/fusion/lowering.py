@@ -130,7 +130,7 @@ class _Lowering:
                 store = Store(output, domain, point, evaluator.element(output, point))
             elif kind is Kind.CHECK:
                 found = evaluator.operand(output, 0, point)
-                store = Store(output, domain, Index(), evaluator.constant(1, BOOL), found)
+                store = Store(output, domain, Index(), found, evaluator.cast(found, BOOL))
             else:
                 store = self._region_store(output, instruction, domain, point)
             store.collides = kind in (Kind.SCATTER, Kind.CHECK)

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
-from pyfuse_cl.handle.form import Form, Role
+from pyfuse_cl.handle.form import SCALAR, Form
 from pyfuse_cl.handle.methods import NumpyMethods
 from pyfuse_cl.layout import Shape
 from pyfuse_cl.promotion import BOOL, DType
@@ -40,6 +40,12 @@ class Array(NumpyMethods):
 
     def __init__(self, *arguments: object, **options: object) -> None:
         raise TypeError("make an Array with `asarray`, `zeros` or another creation function")
+
+    @property  # type: ignore[misc]
+    def __class__(self) -> type:
+        """`isinstance` asks this too. `type` does not, so recording still sees one class."""
+        form = self._form
+        return scalars.KINDS[form.dtype.kind] if form.role is SCALAR else Array
 
     @property
     def dtype(self) -> DType:
@@ -179,7 +185,7 @@ class Array(NumpyMethods):
         return pickling.reduce(self)
 
     def __hash__(self) -> int:
-        if self._form.role is not Role.SCALAR:
+        if self._form.role is not SCALAR:
             raise TypeError("unhashable type: 'Array'")
         return hash(self.item())  # like the NumPy scalar that it stands for, it never changes
 
@@ -190,6 +196,10 @@ class Array(NumpyMethods):
 
     def __str__(self) -> str:
         return str(transfer.to_host(self))
+
+    def __bytes__(self) -> bytes:
+        is_count = not self._form.shape and self.dtype.kind in "iu"
+        return bytes(self.item()) if is_count else self.tobytes()
 
     def __format__(self, specification: str) -> str:
         return format(transfer.to_host(self), specification)
@@ -375,7 +385,7 @@ class Array(NumpyMethods):
         return self.__rfloordiv__(other), self.__rmod__(other)
 
     def __pow__(self, other: ArrayLike) -> Array:
-        is_mask = self._form.dtype is BOOL and self._form.role is not Role.SCALAR
+        is_mask = self._form.dtype is BOOL and self._form.role is not SCALAR
         if is_mask and type(other) is int and other == 2:
             return elementwise.unary("square", self)  # NumPy's array operator gives int8 here
         return elementwise.power(self, other, True)
@@ -419,6 +429,7 @@ from pyfuse_cl.handle import (  # noqa: E402
     pairs,
     pickling,
     reduction,
+    scalars,
     shaping,
     slicing,
     standard,

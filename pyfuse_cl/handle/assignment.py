@@ -27,6 +27,8 @@ from pyfuse_cl.ops import OPS
 from pyfuse_cl.promotion import SCALAR_TYPES, cast_scalar
 from pyfuse_cl.stream.recording import write
 
+_MATRIX = np.matrix
+
 
 def _check_writable(destination: Form) -> None:
     if destination.role is READ_ONLY:
@@ -172,6 +174,8 @@ def in_place(name: str, x: Array, other: Any) -> Array:
             if call is not None and (kind is not int or call.lowest <= other <= call.highest):
                 write(cell, call.operation, (cell, other), (x._offset, 0))
                 return x
+    if kind is _MATRIX and form.role is not SCALAR:
+        other = np.asarray(other)  # In place, NumPy too takes only its numbers.
     return finish_in_place(name, x, binary(name, x, other, True))
 
 

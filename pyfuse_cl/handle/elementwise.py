@@ -14,6 +14,7 @@ from pyfuse_cl.handle.array import Array, wrap
 from pyfuse_cl.handle.form import (
     ARRAY,
     CACHE_SIZE,
+    SCALAR,
     Form,
     Recipe,
     dense_form,
@@ -68,7 +69,7 @@ _SIMPLE_POWERS = {2: "square", 0.5: "sqrt", -1: "reciprocal", 1: "positive"}
 _AT_START: tuple[int, ...] = (0, 0)
 _SCALARS_FIRST = {kind: (kind,) for kind in SCALAR_TYPES}
 _READY = frozenset({Array, *SCALAR_TYPES})
-_UNDERSTOOD = (Array, int, float, complex, np.generic, np.ndarray, list, tuple, range)
+_UNDERSTOOD = (Array, int, float, complex, np.generic, list, tuple, range)
 
 
 @no_gc
@@ -293,12 +294,25 @@ def binary(name: str, left: Any, right: Any, defer: bool = False) -> Array:
             )
     if defer and (is_foreign(left) or is_foreign(right)):
         return NotImplemented  # type: ignore[no-any-return]
+    if defer and name == "multiply":
+        count, items = (left, right) if type(left) is Array else (right, left)
+        if isinstance(items, (list, tuple)) and is_integer_element(count):
+            # Left to itself, Python repeats a list in place for `items *= count`.
+            repeated: Any = items * operator.index(count) if count is left else NotImplemented
+            return repeated  # type: ignore[no-any-return]
     return apply(name, left, right)
 
 
 def is_foreign(operand: object) -> bool:
     """Whether `operand` is of some other library's type, which may know how to handle ours."""
+    if isinstance(operand, np.ndarray):
+        return type(operand).__array_ufunc__ is not np.ndarray.__array_ufunc__
     return not isinstance(operand, _UNDERSTOOD)
+
+
+def is_integer_element(x: Array) -> bool:
+    """Whether `x` stands where NumPy has an integer scalar, which counts as Python's int does."""
+    return x._form.role is SCALAR and x._form.dtype.kind in "iu"
 
 
 def apply(name: str, *given: object) -> Array:
@@ -351,7 +365,10 @@ def _refuse_negative_exponent(result: Array, exponent: Any) -> None:
 
 
 def fail_where(result: Array, wrong: Array, error: Exception) -> None:
-    """Makes reading `result`, or what comes of it, raise `error` if `wrong` is true anywhere."""
+    """Makes reading `result`, or what comes of it, raise `error` if `wrong` is true anywhere.
+
+    For an `OutOfBounds`, `wrong` holds the offending indices, and zeros elsewhere.
+    """
     flag = record(wrong._cell.tape, _check(wrong._form), (wrong._cell,), (wrong._offset,))
     require(pairs.real_cell(result), flag, error)
 
@@ -359,7 +376,8 @@ def fail_where(result: Array, wrong: Array, error: Exception) -> None:
 @lru_cache(maxsize=CACHE_SIZE)
 def _check(wrong: Form) -> Operation:
     order = nesting_of(wrong.shape, wrong.strides)
-    return operation_over(Kind.CHECK, BOOL, wrong.shape, order, (wrong,), (BOOL,))
+    dtype = BOOL if wrong.dtype is BOOL else UINT64
+    return operation_over(Kind.CHECK, dtype, wrong.shape, order, (wrong,), (dtype,))
 
 
 def simple_power(base: Form, exponent: Any) -> str | None:

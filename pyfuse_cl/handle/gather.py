@@ -9,10 +9,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from pyfuse_cl.caller import calling_line
 from pyfuse_cl.graph import Indexed, Kind
 from pyfuse_cl.handle import pairs, storage
 from pyfuse_cl.handle.array import Array
-from pyfuse_cl.handle.elementwise import binary, fail_where
+from pyfuse_cl.handle.elementwise import binary, fail_where, where
 from pyfuse_cl.handle.form import (
     CACHE_SIZE,
     Form,
@@ -25,6 +26,7 @@ from pyfuse_cl.handle.form import (
 from pyfuse_cl.handle.transfer import from_host, host_layout
 from pyfuse_cl.layout import Layout, Shape, broadcast_shapes
 from pyfuse_cl.promotion import INT32, INT64
+from pyfuse_cl.stream.checks import OutOfBounds
 from pyfuse_cl.stream.context import current
 from pyfuse_cl.stream.known import span_of
 from pyfuse_cl.stream.recording import constant
@@ -173,12 +175,17 @@ def known_span(index: Array) -> tuple[int, int, bool] | None:
     return span_of(index._cell.value) if current.get().trace is None else None
 
 
+def is_known_inside(index: Array, extent: int) -> bool:
+    span = known_span(index)
+    return span is not None and -extent <= span[0] and span[1] < extent
+
+
 def check_on_device(result: Array, index: Array, axis: int, extent: int) -> None:
-    """Makes reading `result` fail if `index` is out of bounds."""
-    if (span := known_span(index)) and -extent <= span[0] and span[1] < extent:
+    """Makes reading `result` fail if `index` is out of bounds. The axis is not empty."""
+    if is_known_inside(index, extent):
         return
-    wrong = binary("greater_equal", index, extent)
-    if index.dtype.kind == "i":
+    wrong, is_signed = binary("greater_equal", index, extent), index.dtype.kind == "i"
+    if is_signed:
         wrong = binary("logical_or", wrong, binary("less", index, -extent))
-    message = f"an index is out of bounds for axis {axis} with size {extent}"
-    fail_where(result, wrong, IndexError(message))
+    error = OutOfBounds(axis, extent, is_signed, calling_line())
+    fail_where(result, where(wrong, index, 0), error)

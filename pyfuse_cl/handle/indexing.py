@@ -9,11 +9,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from pyfuse_cl.handle import elementwise, routines, scatter, slicing, storage
+from pyfuse_cl.handle import admission, elementwise, positions, routines, scatter, slicing, storage
 from pyfuse_cl.handle.array import Array
 from pyfuse_cl.handle.form import CACHE_SIZE, Form, Role
 from pyfuse_cl.handle.gather import IndexArray, gather, index_layout
-from pyfuse_cl.handle.transfer import as_array, from_host
+from pyfuse_cl.handle.transfer import as_array, as_numpy, from_host
 from pyfuse_cl.layout import (
     Layout,
     Shape,
@@ -22,6 +22,7 @@ from pyfuse_cl.layout import (
     iteration_order,
     storage_order,
 )
+from pyfuse_cl.stream.context import current
 
 _ARRAYS = (Array, np.ndarray)
 _ADVANCED = (int, *_ARRAYS)
@@ -44,8 +45,33 @@ class Picks(NamedTuple):
     distinct: bool  # no element can be picked twice
 
 
-def entries_to_write(index: Any) -> tuple[Any, ...]:
-    return tuple([int(e) if _is_integer_array(e) and not e.ndim else e for e in entries_of(index)])
+def entries_to_read(x: Array, index: Any) -> tuple[Any, ...]:
+    """As in NumPy, an element counts as an int, and any other 0-d array as an array."""
+    return _entries_of(x, index, False)
+
+
+def entries_to_write(x: Array, index: Any) -> tuple[Any, ...]:
+    return _entries_of(x, index, True)
+
+
+def _selects_a_view(x: Array, entries: Sequence[Any]) -> bool:
+    """Whether the only arrays are elements, and they leave more than an element of `x`."""
+    integers = elements = 0
+    for entry in entries:
+        if type(entry) is Array and elementwise.is_integer_element(entry):
+            elements += 1
+        elif type(entry) is int:
+            integers += 1
+        elif isinstance(entry, _ARRAYS):
+            return False
+    return elements > 0 and not elements + integers == len(entries) >= x.ndim
+
+
+def read(x: Array, entries: Sequence[Any]) -> Array:
+    """What `entries_to_read` select, if there is an array among them."""
+    if not _selects_a_view(x, entries):
+        return read_with_arrays(x, entries)
+    return _view(x, [int(entry) if type(entry) is Array else entry for entry in entries])
 
 
 def write_with_arrays(x: Array, entries: Sequence[Any], value: object) -> None:
@@ -55,8 +81,8 @@ def write_with_arrays(x: Array, entries: Sequence[Any], value: object) -> None:
 
 def _fill_under_mask(x: Array, entries: Sequence[Any], value: object) -> bool:
     """Records one value under one mask as a `where`, which fuses and never waits for a count."""
-    arrays = [entry for entry in entries if isinstance(entry, _ARRAYS)]
-    if len(arrays) > 1 or not _is_mask(mask := arrays[0]) or not mask.size:
+    arrays = [entry for entry in entries if isinstance(entry, _ARRAYS) and not _is_position(entry)]
+    if len(arrays) != 1 or not _is_mask(mask := arrays[0]) or not mask.size:
         return False
     if value.ndim if isinstance(value, _ARRAYS) else not np.isscalar(value):
         return False
@@ -65,17 +91,22 @@ def _fill_under_mask(x: Array, entries: Sequence[Any], value: object) -> bool:
     axis = sum(map(_axes_taken, entries[:at]))
     _check_mask(mask, x.shape[axis : axis + mask.ndim])
     whole = [*entries[:at], *[slice(None)] * mask.ndim, *entries[at + 1 :]]
-    view = _view(x, whole)
-    trailing = [None for entry in entries[at + 1 :] if not isinstance(entry, int)]
+    is_view = not any(map(_is_position, whole))
+    old = _view(x, whole) if is_view else read_with_arrays(x, whole)
+    trailing = [None for entry in entries[at + 1 :] if entry is None or type(entry) is slice]
     tape = x._cell.tape
     new = storage.cast(value, x.dtype) if type(value) is Array else from_host(tape, value, x.dtype)
-    view[...] = elementwise.where(as_array(mask, tape)[(..., *trailing)], new, view)
+    merged = elementwise.where(as_array(mask, tape)[(..., *trailing)], new, old)
+    if is_view:
+        old[...] = merged
+    else:
+        scatter.assign(_picks(x, whole), merged)
     return True
 
 
 def picks_of(x: Array, index: Any) -> Picks | None:
     """None if `index` has no arrays."""
-    entries = entries_of(index)
+    entries = entries_to_write(x, index)
     return _picks(x, entries) if any(isinstance(e, _ARRAYS) for e in entries) else None
 
 
@@ -83,20 +114,23 @@ def _view(x: Array, entries: Sequence[int | slice | None]) -> Array:
     return slicing.sliced(storage.copy(x) if x._form.role is Role.SCALAR else x, tuple(entries))
 
 
-def entries_of(index: Any) -> tuple[Any, ...]:
+def _entries_of(x: Array, index: Any, writing: bool) -> tuple[Any, ...]:
     """Each entry of `index` as an int, a slice, None, Ellipsis or an array."""
     entries = []
-    for entry in index if isinstance(index, tuple) else (index,):
-        if entry is None or entry is Ellipsis or isinstance(entry, slice):
+    for entry in index if type(index) is not Array and isinstance(index, tuple) else (index,):
+        if type(entry) is Array:
+            form = entry._form
+            if form.dtype.kind not in "iu":
+                _check_kind(entry)
+            elif form.role is Role.SCALAR or (writing and not form.shape):
+                number = positions.on_host(entry, x)
+                entry = entry if number is None else number
+        elif entry is None or entry is Ellipsis or isinstance(entry, slice):
             pass
         elif isinstance(entry, _ARRAY_LIKE):
-            if not isinstance(entry, _ARRAYS):
-                entry = np.asarray(entry)
-                entry = entry if entry.size else entry.astype(np.intp)
-            if entry.dtype.kind not in "biu":
-                raise IndexError("arrays used as indices must be of integer (or boolean) type")
-            if _is_integer_scalar(entry):
-                entry = operator.index(entry)
+            _check_kind(entry := _index_array(x, entry))
+            if writing and type(entry) is not Array and _is_position(entry):
+                entry = int(entry)
         elif hasattr(entry, "__index__"):
             entry = int(operator.index(entry))
         else:
@@ -105,9 +139,17 @@ def entries_of(index: Any) -> tuple[Any, ...]:
     return tuple(entries)
 
 
-def _is_integer_scalar(entry: IndexArray) -> bool:
-    # NumPy's `x[argmax(y)]` is a view, and a view's offset has to be known on the host.
-    return isinstance(entry, Array) and entry._form.role is Role.SCALAR and entry.dtype.kind != "b"
+def _index_array(x: Array, given: Any) -> IndexArray:
+    """A list of elements is read, which is quicker than joining them, unless it cannot be."""
+    if current.get().trace is not None and admission.inspect(given):
+        return from_host(x._cell.tape, given)
+    host = as_numpy(given)
+    return host if host.size or isinstance(given, np.ndarray) else host.astype(np.intp)
+
+
+def _check_kind(entry: IndexArray) -> None:
+    if entry.dtype.kind not in "biu":
+        raise IndexError("arrays used as indices must be of integer (or boolean) type")
 
 
 def _axes_taken(entry: Any) -> int:
@@ -116,8 +158,8 @@ def _axes_taken(entry: Any) -> int:
     return int(entry.ndim) if _is_mask(entry) else 1
 
 
-def _is_integer_array(entry: object) -> bool:
-    return isinstance(entry, _ARRAYS) and entry.dtype.kind != "b"
+def _is_position(entry: object) -> bool:
+    return isinstance(entry, _ARRAYS) and not entry.ndim and entry.dtype.kind != "b"
 
 
 def _is_mask(entry: object) -> bool:

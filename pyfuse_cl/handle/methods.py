@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import numbers
 import sys
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -127,6 +128,20 @@ class NumpyMethods:
     @flat.setter
     def flat(self: Any, value: Any) -> None:
         Flat(self)[:] = value
+
+    @property
+    def numerator(self: Any) -> int:
+        """Of an integer element, as `numbers.Integral` requires."""
+        if not isinstance(self, numbers.Integral):
+            raise AttributeError("only an integer element has a numerator and a denominator")
+        return int(self)
+
+    @property
+    def denominator(self: Any) -> int:
+        """Of an integer element, as `numbers.Integral` requires."""
+        if not isinstance(self, numbers.Integral):
+            raise AttributeError("only an integer element has a numerator and a denominator")
+        return 1
 
     def compress(self, condition: Any, axis: int | None = None, out: Any = None) -> Array:
         """The slices along `axis` where `condition` is true."""

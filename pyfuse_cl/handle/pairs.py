@@ -142,9 +142,7 @@ def assign(destination: Array, value: object) -> None:
     """Writes `value` over the elements of a complex array."""
     if type(value) is not Array:
         value = transfer.from_host(destination._cell.tape, value, destination.dtype)
-    if value._form.dtype.kind == "c":
-        # One write for both parts, since the value may be a view of the destination.
-        assignment.assign(as_pairs(destination), as_pairs(value))
-    else:
-        for view, part in zip(parts(destination), (value, 0), strict=True):
-            assignment.assign(view, part)
+    if value._form.dtype.kind != "c":
+        value = storage.cast(value, destination.dtype)
+    # One write for both parts: the value may view the destination, and Ctrl-C could part two.
+    assignment.assign(as_pairs(destination), as_pairs(value))

@@ -21,12 +21,11 @@ from pyfuse_cl.handle.form import (
     operation_over,
     view_form,
 )
-from pyfuse_cl.handle.transfer import from_host
+from pyfuse_cl.handle.transfer import as_array, from_host
 from pyfuse_cl.layout import Shape
 from pyfuse_cl.operation import Operation
 from pyfuse_cl.ops import OPS
 from pyfuse_cl.promotion import INT64, DType, loop_dtypes
-from pyfuse_cl.stream.context import current
 
 _UINT32: DType = np.dtype("uint32")
 _WRAPPING = ("add", "subtract", "multiply", "bitwise_and", "bitwise_or", "bitwise_xor")
@@ -41,14 +40,13 @@ def assign(picks: indexing.Picks, value: Any) -> None:
     if type(value) is not Array:
         value = from_host(x._cell.tape, value, x.dtype)
     values = _spread(storage.cast(value, x.dtype), picks)
-    indices = given = _on_device(picks)
+    indices = _on_device(picks)
     if values.size:
         steps = zip(picked, values._form.strides, strict=False)
         varies = any(extent > 1 and stride for extent, stride in steps)
         if varies and not (picks.distinct or any(map(_all_differ, indices.values()))):
             indices = _only_where(x, indices, _is_last(x, indices, picked))
         _write(x, indices, values)
-        _check(picks, given)
 
 
 def _all_differ(index: Array) -> bool:
@@ -77,15 +75,14 @@ def apply_at(op_name: str, x: Array, key: Any, values: Any = None) -> None:
     if (values is None) != (op.arity == 1):
         raise ValueError(f"{op_name}.at takes {'no' if op.arity == 1 else 'a'} second operand")
     if values is not None and type(values) is not Array:
-        values = from_host(x._cell.tape, values)
+        values = as_array(values, x._cell.tape)
     operands = [] if values is None else [values]
     picks = indexing.picks_of(x, key)
     if picks is None or picks.distinct:
         x[key] = elementwise.apply(op_name, x[key], *operands)
     elif x.dtype.kind == "c" and op_name in ("add", "subtract"):
-        parts = pairs.parts(storage.cast(values, x.dtype).copy())
-        for part, value in zip(pairs.parts(x), parts, strict=True):
-            apply_at(op_name, part, key, value)
+        both = picks._replace(view=pairs.as_pairs(picks.view))
+        _fold_into(op_name, both, [pairs.as_pairs(storage.cast(values, x.dtype))])
     else:
         if op_name in _WRAPPING and x.dtype.kind in "iu" and values.dtype.kind in "biu":
             operands = [storage.cast(values, x.dtype)]  # the low bits depend on no others
@@ -118,11 +115,10 @@ def _fold_into(op_name: str, picks: indexing.Picks, operands: list[Array]) -> No
     operation = operation_over(Kind.FOLD_RUNS, x.dtype, old.shape, None, forms, types, op)
     form = dense_form(x.dtype, old.shape, None, x._form.float64, Role.ARRAY)
     folded = storage.emit(x._cell.tape, Recipe(operation, form), tuple(inputs))
-    _write(x, _only_where(x, indices, run_heads(slots)), folded)
-    _check(picks, given)
     if op_name == "pow" and result.kind == "i":
         error = ValueError("Integers to negative integer powers are not allowed.")
-        elementwise.fail_where(x, operands[0] < 0, error)
+        elementwise.fail_where(folded, operands[0] < 0, error)
+    _write(x, _only_where(x, indices, run_heads(slots)), folded)
 
 
 def run_heads(x: Array) -> Array:
@@ -157,27 +153,23 @@ def _spread(values: Array, picks: indexing.Picks) -> Array:
 
 
 def _on_device(picks: indexing.Picks) -> Indices:
-    """The index arrays, after the checks that need no wait."""
+    """The index arrays, checked. They carry any late error, so that the write is the last step."""
     x, placed = picks.view, {}
     if x._form.role is Role.READ_ONLY:
         raise ValueError("assignment destination is read-only")
-    for axis, index in picks.indices.items():
-        if 0 not in picks.shape or not index.shape:
-            gather.check_before(index, picks.named_axes.get(axis, axis), x.shape[axis])
-        index = gather.on_device(index, x, axis)
-        if index._cell is x._cell or current.get().trace is not None:
-            index = index.copy()  # It is checked after the write, and a replay may alias the two.
+    for axis, given in picks.indices.items():
+        name, extent = picks.named_axes.get(axis, axis), x.shape[axis]
+        if 0 not in picks.shape or not given.shape:
+            gather.check_before(given, name, extent)
+        index = gather.on_device(given, x, axis)
+        suspect = index is given and axis in picks.named_axes and index.size and extent
+        if suspect and not gather.is_known_inside(index, extent):
+            gather.check_on_device(checked := index.copy(), index, name, extent)
+            index = checked
         placed[axis] = (
             index if index.shape == picks.shape else shaping.broadcast_to(index, picks.shape)
         )
     return placed
-
-
-def _check(picks: indexing.Picks, indices: Indices) -> None:
-    x = pairs.real(picks.view)
-    for axis, name in picks.named_axes.items():
-        if isinstance(picks.indices[axis], Array):
-            gather.check_on_device(x, indices[axis], name, x.shape[axis])
 
 
 def _is_last(x: Array, indices: Indices, picked: Shape) -> Array:

@@ -19,9 +19,9 @@ _LARGEST_KEY = 2**60
 def get_item(x: Array, index: Any) -> Array:
     entries = index if type(index) is tuple else (index,)
     if not _is_basic(entries):
-        entries = indexing.entries_of(index)
+        entries = indexing.entries_to_read(x, index)
         if not _is_basic(entries):
-            return indexing.read_with_arrays(x, entries)
+            return indexing.read(x, entries)
     if x._form.role is _SCALAR:
         x = copy(x)  # a write through the view must not reach the scalar
     view = sliced(x, entries)
@@ -57,7 +57,7 @@ def _element(view: Array) -> Array:
 def set_item(x: Array, index: Any, value: Any) -> None:
     entries = index if type(index) is tuple else (index,)
     if not _is_basic(entries):
-        entries = indexing.entries_to_write(index)
+        entries = indexing.entries_to_write(x, index)
         if not _is_basic(entries):
             indexing.write_with_arrays(x, entries, value)
             return

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from pyfuse_cl.handle import pairs, storage
+from pyfuse_cl.handle import admission, arguments, pairs, storage
 from pyfuse_cl.handle.array import Array
 from pyfuse_cl.handle.form import CACHE_SIZE, Form, Role, axis_order, form_of
 from pyfuse_cl.layout import (
@@ -22,7 +22,7 @@ from pyfuse_cl.layout import (
     permuted,
     storage_order,
 )
-from pyfuse_cl.promotion import SCALAR_TYPES, DType, available, real_dtype, supported
+from pyfuse_cl.promotion import BOOL, SCALAR_TYPES, DType, available, real_dtype, supported
 from pyfuse_cl.stream import Tape, read, tape_for, upload
 from pyfuse_cl.stream.moving import Run, move
 
@@ -40,6 +40,11 @@ def to_host(x: Array) -> NDArray[Any]:
     flat: NDArray[Any] = read(pairs.real_cell(x), start, count).view(form.dtype)
     nested = flat.reshape([form.shape[axis] for axis in order])
     return nested.transpose([order.index(axis) for axis in range(len(order))])
+
+
+def as_numpy(data: object, dtype: DTypeLike | None = None) -> NDArray[Any]:
+    """`numpy.asarray` of an argument that is needed on the host. It refuses masked elements."""
+    return np.asarray(arguments.on_the_host(data) if admission.inspect(data) else data, dtype)
 
 
 def host_array(data: object, dtype: DTypeLike | None, float64: bool) -> tuple[NDArray[Any], DType]:
@@ -73,13 +78,22 @@ def _uploaded_form(
 def from_host(
     tape: Tape, data: object, dtype: DTypeLike | None = None, order: str | None = None
 ) -> Array:
-    """A copy on the device of whatever NumPy can make an array of."""
+    """A copy on the device of whatever NumPy can make an array of, if no element is masked."""
+    if admission.inspect(data) and type(data) is not Array:
+        nesting = "F" if order in ("F", "f") else "C"
+        return converted(arguments.assembled(data, tape, dtype), tape, None, nesting, None)
+    return _uploaded(tape, data, dtype, order)
+
+
+def _uploaded(tape: Tape, data: object, dtype: DTypeLike | None, order: str | None) -> Array:
     float64 = tape.target.float64
     host, dtype = host_array(data, dtype, float64)
     nesting, form = _uploaded_form(dtype, host_layout(host), order, float64)
     if not host.shape:
         return storage.fill(tape, host.flat[0], dtype, ())
     flat = np.ascontiguousarray(host.transpose(nesting), dtype).reshape(-1)
+    if dtype is BOOL:
+        flat = flat.view(np.uint8) != 0  # Any byte may stand for true, as in Pillow's bitmaps.
     if dtype.kind == "c":
         return storage.wrap(pairs.ComplexCell(upload(tape, flat.view(real_dtype(dtype)))), form)
     return storage.wrap(upload(tape, flat), form)
@@ -89,18 +103,19 @@ def as_array(x: object, tape: Tape | None = None) -> Array:
     """`x` itself, or a copy of host data on `tape`, which defaults to the current device's."""
     if isinstance(x, Array):
         return x
+    admission.check_operand(x)
     return from_host(tape_for(None) if tape is None else tape, x)
 
 
 def as_arrays(*operands: object) -> list[Array]:
     """Each operand as an array, with host data copied to the device of the others."""
     tape = storage.tape_of(operands)
-    return [x if isinstance(x, Array) else from_host(tape, x) for x in operands]
+    return [x if isinstance(x, Array) else as_array(x, tape) for x in operands]
 
 
 def as_operand(x: object, tape: Tape) -> Any:
     """`x` as an `Array`, or as a scalar of one of `SCALAR_TYPES`, which needs no transfer."""
-    if isinstance(x, np.ndarray) and not x.shape:
+    if type(x) is np.ndarray and not x.shape:
         x = x[()]
     return x if type(x) in SCALAR_TYPES else as_array(x, tape)
 

@@ -1,24 +1,24 @@
 """Answers NumPy's functions and ufuncs with the public function of the same name.
 
-Ufuncs are also how `ndarray + Array` and `float32(2) * Array` arrive. A call with no answer here
-runs in NumPy on copies, with a warning.
+Ufuncs are also how `ndarray + Array` and `float32(2) * Array` arrive. A call with no answer here,
+or one that is refused here and not by NumPy, runs in NumPy on copies, with a warning.
 """
 
 from __future__ import annotations
 
 import inspect
 import sys
+import traceback
 from collections.abc import Callable, Collection
 from functools import lru_cache
 from typing import Any
 
 import numpy as np
 
-from pyfuse_cl import events
-from pyfuse_cl.caller import warn
 from pyfuse_cl.handle import elementwise, standard
+from pyfuse_cl.handle.arguments import arrays_in
 from pyfuse_cl.handle.array import Array
-from pyfuse_cl.handle.transfer import to_host
+from pyfuse_cl.handle.fallback import HostCall, run_on_copies
 
 _NAMESPACES = {
     "numpy": "",
@@ -28,6 +28,8 @@ _NAMESPACES = {
     "scipy.special": "special",
 }
 _UFUNC_OPTIONS = frozenset({"out", "where", "dtype", "casting", "order", "subok"})
+_REFUSALS = (TypeError, ValueError, OverflowError, NotImplementedError)
+_CONSEQUENCE = "so it runs on the host, on copies"
 
 
 @lru_cache(maxsize=1024)
@@ -58,8 +60,6 @@ def dispatch(ufunc: np.ufunc, method: str, inputs: tuple[Any, ...], options: dic
         ours, name = getattr(ours, method, None), f"{name}.{method}"
     elif not options.keys() <= _UFUNC_OPTIONS:
         ours = None
-    if ours is None and method == "at":
-        raise TypeError(f"numpy's {name} is not implemented for arrays on a device")
     return _answer(name, ours, theirs, inputs, options)
 
 
@@ -69,9 +69,19 @@ def dispatch_function(
     arguments: tuple[Any, ...],
     options: dict[str, Any],
 ) -> Any:
-    if not all(kind is Array or kind is np.ndarray or kind is np.memmap for kind in types):
+    if not all(map(_is_answered, types)):
         return NotImplemented
-    return _answer(function.__name__, _counterpart(function), function, arguments, options)
+    # Without its dispatcher, it cannot come back here for an array that was not found and copied.
+    theirs = getattr(function, "__wrapped__", function)
+    return _answer(function.__name__, _counterpart(function), theirs, arguments, options)
+
+
+def _is_answered(kind: Any) -> bool:
+    """Not a masked array, whose mask most of NumPy's functions would drop on the host too."""
+    if kind is Array or kind is np.ndarray:
+        return True
+    inherits = kind.__array_function__ is np.ndarray.__array_function__
+    return inherits and not issubclass(kind, np.ma.MaskedArray)
 
 
 def _answer(
@@ -81,16 +91,33 @@ def _answer(
     arguments: tuple[Any, ...],
     options: dict[str, Any],
 ) -> Any:
-    if ours is not None:
+    if ours is None:
+        warning = f"numpy's {name} is not implemented on the device, {_CONSEQUENCE}"
+        return run_on_copies(theirs, arguments, options, warning)
+    try:
+        return ours(*arguments, **options)
+    except _REFUSALS as refusal:
+        if _is_final(refusal, (*arguments, *options.values())):
+            raise
+        # Only NumPy knows whether this is a mistake, or an option or a dtype that we lack.
+        call = HostCall(theirs, arguments, options)
         try:
-            return ours(*arguments, **options)
-        except TypeError:
-            if _accepts(ours, arguments, options):
-                raise
-    lacking = "is not implemented" if ours is None else "is not implemented with these arguments"
-    message = f"numpy's {name} {lacking} on the device, so it runs on the host, on copies"
-    warn(message)
-    return run_on_copies(theirs, arguments, options)
+            result = call.run()
+        except Exception as error:
+            raise (refusal if _accepts(ours, arguments, options) else error) from None
+        lack = f"numpy's {name} is not implemented with these arguments on the device"
+        warning = f"{lack}, {_CONSEQUENCE} ({refusal})"
+    return call.finish(result, warning)
+
+
+def _is_final(refusal: Exception, given: tuple[Any, ...]) -> bool:
+    """Whether a second try would repeat the work of the first, or hide arrays that lie apart."""
+    if isinstance(refusal, np.linalg.LinAlgError):
+        return True
+    callbacks = {getattr(argument, "__code__", None) for argument in given}
+    if any(frame.f_code in callbacks for frame, _ in traceback.walk_tb(refusal.__traceback__)):
+        return True
+    return len({x._cell.tape for x in arrays_in(given)}) > 1
 
 
 def _accepts(function: Callable[..., Any], arguments: Any, options: dict[str, Any]) -> bool:
@@ -99,30 +126,3 @@ def _accepts(function: Callable[..., Any], arguments: Any, options: dict[str, An
     except TypeError:
         return False
     return True
-
-
-def run_on_copies(function: Callable[..., Any], arguments: Any, options: dict[str, Any]) -> Any:
-    """Calls NumPy. `out` is written back, and other copies are read-only: no write is lost."""
-    events.count("host_calls")
-    out = options.get("out")
-    outputs = [x for x in (out if isinstance(out, tuple) else (out,)) if isinstance(x, Array)]
-    writable = {id(x): to_host(x) for x in outputs}
-
-    def copied(value: Any) -> Any:
-        if type(value) in (list, tuple):
-            return type(value)(map(copied, value))
-        if not isinstance(value, Array):
-            return value
-        if id(value) in writable:
-            return writable[id(value)]
-        host = to_host(value)
-        host.flags.writeable = False
-        return host
-
-    result = function(*map(copied, arguments), **{k: copied(v) for k, v in options.items()})
-    originals = {id(writable[id(x)]): x for x in outputs}
-    for x in outputs:
-        x[...] = writable[id(x)]
-    if type(result) is tuple:
-        return tuple(originals.get(id(part), part) for part in result)
-    return originals.get(id(result), result)

@@ -8,6 +8,7 @@ from typing import NoReturn
 
 import numpy as np
 
+from pyfuse_cl.caller import Line
 from pyfuse_cl.runtime import Queue
 from pyfuse_cl.stream.values import Check, Value
 
@@ -15,6 +16,20 @@ MOST_UNREAD_CHECKS = 32
 
 # The errors of effects that nobody has seen yet, each with the party that must see it.
 unreported: dict[BaseException, object] = {}
+
+
+class OutOfBounds(IndexError):
+    """The error of a check whose flag is an index, before it is known which. It is never raised."""
+
+    def __init__(self, axis: int, extent: int, is_signed: bool, line: Line | None) -> None:
+        self.axis, self.extent, self.is_signed, self.line = axis, extent, is_signed, line
+
+    def naming(self, bits: int) -> IndexError:
+        index = bits - 2**64 if self.is_signed and bits >= 2**63 else bits
+        place = f", at {self.line}" if self.line else ""
+        return IndexError(
+            f"index {index} is out of bounds for axis {self.axis} with size {self.extent}{place}"
+        )
 
 
 def raise_again(error: BaseException) -> NoReturn:
@@ -62,11 +77,13 @@ def first_failure(checks: Sequence[Check], queue: Queue) -> Check | None:
     for check in checks:
         flag = check.flag.value if check.flag else None
         if flag and flag.buffer:
-            host = np.empty(1, bool)
+            host = np.empty(1, flag.dtype)
             reads.append((check, host, queue.download(flag.buffer, 0, host)))
         elif flag and isinstance(flag.error, Exception):
             check.error, check.failed, check.flag = flag.error, True, None
     for check, host, transfer in reads:
         transfer.wait()
+        if host[0] and isinstance(check.error, OutOfBounds):
+            check.error = check.error.naming(int(host[0]))
         check.failed, check.flag = bool(host[0]), None
     return next((check for check in checks if check.failed), None)

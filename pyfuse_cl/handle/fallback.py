@@ -1,0 +1,93 @@
+"""Runs NumPy's own function on host copies of the arrays, and loses none of its writes."""
+
+from __future__ import annotations
+
+import contextlib
+import inspect
+import operator
+from collections import deque
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pyfuse_cl import events
+from pyfuse_cl.caller import warn
+from pyfuse_cl.handle.array import Array
+from pyfuse_cl.handle.form import SCALAR
+from pyfuse_cl.handle.transfer import to_host
+
+_WRITERS = {
+    "at": "a",
+    "copyto": "dst",
+    "fill_diagonal": "a",
+    "place": "arr",
+    "put": "a",
+    "put_along_axis": "arr",
+    "putmask": "a",
+}
+"""The functions that write to their first parameter, with its name."""
+
+
+def run_on_copies(
+    function: Callable[..., Any], arguments: Any, options: dict[str, Any], warning: str = ""
+) -> Any:
+    """Outputs are written back, and other copies are read-only. Only a call that works counts."""
+    call = HostCall(function, arguments, options)
+    return call.finish(call.run(), warning)
+
+
+class HostCall:
+    """A call whose failure leaves no trace, so that it can be tried."""
+
+    def __init__(self, function: Callable[..., Any], arguments: Any, options: dict[str, Any]):
+        self._function, self._arguments, self._options = function, arguments, options
+        self._outputs = [x for x in _outputs(function, arguments, options) if type(x) is Array]
+        self._writable: dict[int, NDArray[Any]] = {}
+
+    def run(self) -> Any:
+        self._writable = {id(x): to_host(x) for x in self._outputs}
+        options = {name: as_numpys(value, self._copy) for name, value in self._options.items()}
+        return self._function(*as_numpys(self._arguments, self._copy), **options)
+
+    def finish(self, result: Any, warning: str) -> Any:
+        events.count("host_calls")
+        if warning:
+            warn(warning)
+        originals = {id(self._writable[id(x)]): x for x in self._outputs}
+        for x in self._outputs:
+            x[...] = self._writable[id(x)]
+        if type(result) is tuple:
+            return tuple(originals.get(id(part), part) for part in result)
+        return originals.get(id(result), result)
+
+    def _copy(self, x: Array) -> NDArray[Any]:
+        if id(x) in self._writable:
+            return self._writable[id(x)]
+        host = to_host(x)
+        host.flags.writeable = False
+        return host
+
+
+def as_numpys(value: Any, copy: Callable[[Array], NDArray[Any]] = to_host) -> Any:
+    """`value`, with NumPy's array or scalar for each of ours that it is or holds in sequences."""
+    if type(value) is Array:
+        return copy(value)[()] if value._form.role is SCALAR else copy(value)
+    if not isinstance(value, list | tuple | deque):
+        return value
+    copies = [as_numpys(item, copy) for item in value]
+    if all(map(operator.is_, copies, value)):
+        return value
+    return tuple(copies) if isinstance(value, tuple) else copies
+
+
+def _outputs(function: Callable[..., Any], arguments: Any, options: dict[str, Any]) -> Any:
+    name = getattr(function, "__name__", "")
+    if name in _WRITERS:
+        return arguments[:1] or (options.get(_WRITERS[name]),)
+    out = options.get("out")
+    if out is None and len(arguments) > 1 and not isinstance(function, np.ufunc):
+        with contextlib.suppress(TypeError, ValueError):  # It has no signature, or they do not fit.
+            out = inspect.signature(function).bind(*arguments, **options).arguments.get("out")
+    return out if isinstance(out, tuple) else (out,)
