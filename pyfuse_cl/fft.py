@@ -224,7 +224,7 @@ def rfftfreq(
 
 
 def _shifted(x: Array, axes: Integers | None, direction: int) -> Array:
-    moved = tuple(range(x.ndim)) if axes is None else as_axes(axes, x.ndim)
+    moved = tuple(range(x.ndim)) if axes is None else as_axes(axes, x.ndim, repeats=True)
     if not moved:
         return storage.copy(x)
     return roll(x, [direction * (x.shape[axis] // 2) for axis in moved], moved)

@@ -2,6 +2,7 @@
 
 import builtins
 import math
+import sys
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -147,7 +148,8 @@ def _rounded(x: Array, decimals: int) -> Array:
         return pairs.from_parts(round(real(x), decimals), round(imag(x), decimals))
     if x.dtype is BOOL:
         raise TypeError("bools cannot be rounded to a number of decimals")
-    scale = math.prod([10.0] * builtins.abs(decimals))
+    # NumPy multiplies the tens one at a time, and so many of them are infinite.
+    scale = math.prod([10.0] * builtins.min(builtins.abs(decimals), sys.float_info.max_10_exp + 1))
     if decimals > 0:
         return unary("rint", x * scale) / scale
     return storage.cast(unary("rint", x / scale) * scale, x.dtype)

@@ -15,8 +15,8 @@ from pyfuse_cl.api.creation import DeviceLike, arange, asarray, eye, linspace, m
 from pyfuse_cl.api.data_types import result_type
 from pyfuse_cl.api.manipulation import broadcast_to, concat, moveaxis, stack
 from pyfuse_cl.api.stacking import column_stack, hstack
-from pyfuse_cl.handle import Array, storage
-from pyfuse_cl.handle.arguments import Integers, as_integer, as_shape
+from pyfuse_cl.handle import Array, routines, storage
+from pyfuse_cl.handle.arguments import Integers, as_integer, as_number, as_shape, check_fits
 from pyfuse_cl.handle.elementwise import binary, fail_where, unary
 from pyfuse_cl.handle.form import axis_order
 from pyfuse_cl.handle.transfer import as_array, as_arrays
@@ -130,17 +130,42 @@ def tri(N: int, M: int | None = None, k: int = 0, dtype: DTypeLike = float) -> A
 
 def diag_indices(n: int, ndim: int = 2) -> tuple[Array, ...]:
     """The indices of the main diagonal."""
-    return (arange(n),) * ndim
+    return (arange(n),) * as_integer(ndim)
+
+
+def _count_below(rows: int, columns: int, k: int) -> int:
+    """How many elements of a matrix lie on and below diagonal `k`."""
+    a, b, c, d = (max(side, 0) for side in (rows + k, k, rows + k - columns, k - columns))
+    return (a * (a + 1) - b * (b + 1) - c * (c + 1) + d * (d + 1)) // 2
+
+
+def _triangle_indices(name: str, n: int, k: int, m: int | None) -> tuple[Array, ...]:
+    rows, columns = (max(as_integer(extent), 0) for extent in (n, n if m is None else m))
+    k, tape = as_integer(k), tape_for(None)
+    # Only the rectangle around the triangle is searched, and at least half of that is inside it.
+    if name == "tril_indices":
+        count = _count_below(rows, columns, k)
+        down, across = range(max(-k, 0), rows), range(min(columns, rows + k))
+    else:
+        count = _count_below(columns, rows, -k)
+        down, across = range(min(rows, columns - k)), range(max(k, 0), columns)
+    if not count:
+        return storage.iota(tape, 0), storage.iota(tape, 0)
+    check_fits(name, tape, (count,), INT64)
+    i, j = ogrid[down.start : down.stop, across.start : across.stop]
+    k = min(max(k, -rows), columns)
+    inside = j - i <= k if name == "tril_indices" else j - i >= k
+    return tuple(routines.compress(inside, broadcast_to(x, inside.shape), count) for x in (i, j))
 
 
 def tril_indices(n: int, k: int = 0, m: int | None = None) -> tuple[Array, ...]:
     """The indices on and below diagonal `k` of an `n` by `m` matrix."""
-    return tri(n, m, k, bool).nonzero()  # type: ignore[no-any-return]
+    return _triangle_indices("tril_indices", n, k, m)
 
 
 def triu_indices(n: int, k: int = 0, m: int | None = None) -> tuple[Array, ...]:
     """The indices on and above diagonal `k` of an `n` by `m` matrix."""
-    return (~tri(n, m, k - 1, bool)).nonzero()  # type: ignore[no-any-return]
+    return _triangle_indices("triu_indices", n, k, m)
 
 
 def diag_indices_from(arr: Array) -> tuple[Array, ...]:
@@ -263,9 +288,10 @@ def vander(x: ArrayLike, N: int | None = None, increasing: bool = False) -> Arra
     return powers if increasing else powers[:, ::-1].copy()
 
 
-def _cosine_window(length: int, *weights: float) -> Array:
+def _cosine_window(points: float, *weights: float) -> Array:
+    length = as_number(points)
     if length <= 1:
-        return ones(max(length, 0))
+        return ones(int(length == 1))
     phase = arange(1 - length, length, 2) * math.pi / (length - 1)
     terms = [weight * unary("cos", n * phase) for n, weight in enumerate(weights[1:], 1)]
     return functools.reduce(operator.add, terms[1:], weights[0] + terms[0])

@@ -39,7 +39,7 @@ def swapaxes(a: ArrayLike, axis1: int, axis2: int) -> Array:
 def rollaxis(a: ArrayLike, axis: int, start: int = 0) -> Array:
     """A view with `axis` moved to just before axis `start`."""
     x = as_array(a)
-    axis = as_axis(axis, x.ndim)
+    axis, start = as_axis(axis, x.ndim), as_integer(start)
     start = start if start == x.ndim else as_axis(start, x.ndim)
     return moveaxis(x, axis, start - (axis < start))
 
