@@ -16,7 +16,7 @@ from pyfuse_cl.api.creation import DeviceLike
 from pyfuse_cl.api.manipulation import roll
 from pyfuse_cl.api.on_host import on_host
 from pyfuse_cl.handle import Array, elementwise, storage
-from pyfuse_cl.handle.arguments import Integers, as_axes, as_integer
+from pyfuse_cl.handle.arguments import Integers, as_axes, as_integer, is_integer
 from pyfuse_cl.handle.outputs import Out, deliver
 from pyfuse_cl.handle.transfer import as_array
 from pyfuse_cl.promotion import FLOAT64, available, supported
@@ -196,7 +196,7 @@ def irfft2(
 def _frequencies(
     n: int, one_sided: bool, d: float, dtype: DTypeLike | None, device: DeviceLike
 ) -> Array:
-    if not isinstance(n, int | np.integer) or n < 1:
+    if not is_integer(n) or as_integer(n) < 1:
         raise ValueError(f"the number of samples must be a positive integer, not {n!r}")
     n, tape = as_integer(n), tape_for(device)
     widest = available(FLOAT64, tape.target.float64)

@@ -16,7 +16,17 @@ from numpy.typing import ArrayLike, DTypeLike
 
 from pyfuse_cl.api.positions import searchsorted
 from pyfuse_cl.handle import Array, routines, storage
-from pyfuse_cl.handle.arguments import Integers, as_axis, as_integer, as_shape
+from pyfuse_cl.handle.arguments import (
+    Integers,
+    as_axis,
+    as_integer,
+    as_length,
+    as_number,
+    as_shape,
+    check_turns,
+    is_integer,
+    on_the_host,
+)
 from pyfuse_cl.handle.elementwise import binary, fail_where, unary, where
 from pyfuse_cl.handle.form import result_role
 from pyfuse_cl.handle.gather import gather
@@ -34,7 +44,7 @@ from pyfuse_cl.promotion import (
     available,
     supported,
 )
-from pyfuse_cl.stream import Tape, tape_for
+from pyfuse_cl.stream import Tape
 from pyfuse_cl.stream.counters import Counter
 
 __all__ = [
@@ -71,7 +81,9 @@ class Generator:
     """A sequence of random numbers. Draws go to the device of their parameters, or the current."""
 
     def __init__(self, seed: _Seed = None) -> None:
-        self._seeds = seed if isinstance(seed, SeedSequence) else SeedSequence(seed)
+        entropy = on_the_host(as_number(seed))
+        entropy = list(map(as_number, entropy)) if isinstance(entropy, list | tuple) else entropy
+        self._seeds = seed if isinstance(seed, SeedSequence) else SeedSequence(entropy)
         key, start = self._seeds.generate_state(2, np.uint64)
         self._key, self._counter = np.uint64(key), Counter(int(start))
 
@@ -83,7 +95,9 @@ class Generator:
 
     def spawn(self, n_children: int) -> list[Generator]:
         """New generators that are independent of this one and of each other."""
-        return [Generator(seeds) for seeds in self._seeds.spawn(n_children)]
+        count = as_length(n_children, "the number of children")
+        check_turns("spawn", count)
+        return [Generator(seeds) for seeds in self._seeds.spawn(count)]
 
     def random(self, size: _Size = None, dtype: DTypeLike = float) -> Array:
         """Uniform floats from 0 up to, but not including, 1."""
@@ -160,10 +174,10 @@ class Generator:
         # Philox is one to one, so no two keys tie.
         return routines.argsort(self._bits(tape, (count,)), 0)
 
-    def permutation(self, x: ArrayLike, axis: int = 0) -> Array:
+    def permutation(self, x: Any, axis: int = 0) -> Array:
         """A copy of `x` with its slices along `axis` shuffled, or a shuffled `arange(x)`."""
-        if isinstance(x, int | np.integer):
-            return self._order(tape_for(None), max(int(x), 0))
+        if is_integer(x):
+            return self._order(storage.tape_of((x,)), max(as_integer(x), 0))
         x = as_array(x)
         axis = as_axis(axis, x.ndim)
         return gather(x, {axis: self._order(x._cell.tape, x.shape[axis])}, axis, trusted=True)
@@ -172,7 +186,7 @@ class Generator:
         """Shuffles the slices of `x` along `axis`, in place."""
         if not isinstance(x, Array):
             raise TypeError(f"shuffle works in place on an Array, not on {type(x).__name__}")
-        x[...] = self.permutation(x, axis)
+        x[...] = self.permutation(x, as_axis(axis, x.ndim))
 
     def choice(
         self,

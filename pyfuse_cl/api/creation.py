@@ -214,7 +214,7 @@ def arange(
         count = len(range(start, stop, step))
         values = storage.iota(tape, count)
         return values if (start, step) == (0, 1) else values * step + start
-    given = [np.asarray(x) for x in (start, stop, 1 if step is None else step)]
+    given = [transfer.as_numpy(x) for x in (start, stop, 1 if step is None else step)]
     if any(x.ndim for x in given):
         raise TypeError("arange takes scalars")
     # NumPy does this arithmetic in the types that it was given.

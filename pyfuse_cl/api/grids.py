@@ -20,7 +20,17 @@ from pyfuse_cl.handle.arguments import Integers, as_integer, as_number, as_shape
 from pyfuse_cl.handle.elementwise import binary, fail_where, unary
 from pyfuse_cl.handle.form import axis_order
 from pyfuse_cl.handle.transfer import as_array, as_arrays
-from pyfuse_cl.promotion import FLOAT64, INT64, available, common_dtype, supported
+from pyfuse_cl.layout import Shape
+from pyfuse_cl.promotion import (
+    FLOAT64,
+    INT64,
+    INTEGER_RANGES,
+    DType,
+    available,
+    common_dtype,
+    real_dtype,
+    supported,
+)
 from pyfuse_cl.stream import Tape, tape_for
 
 
@@ -33,15 +43,18 @@ def _samples(span: slice, device: DeviceLike = None) -> Array:
     return arange(start, span.stop, span.step, device=device)
 
 
-def _coordinates(span: slice, tape: Tape) -> Array:
+def _bounds(span: slice) -> tuple[Any, Any, Any]:
+    return 0 if span.start is None else span.start, span.stop, 1 if span.step is None else span.step
+
+
+def _coordinates(span: slice, tape: Tape, dtype: DType) -> Array:
     """As `_samples`, but rounded as NumPy rounds the axes of a grid."""
-    start, step = span.start or 0, 1 if span.step is None else span.step
-    if isinstance(step, complex | np.complexfloating):
-        count = int(abs(complex(step)))
-        step = (span.stop - start) / max(count - 1, 1)
+    start, stop, step = map(as_number, _bounds(span))
+    if isinstance(step, complex):
+        count = int(abs(step))
+        step = (stop - start) / max(count - 1, 1)
     else:
-        count = max(math.ceil((span.stop - start) / step), 0)
-    dtype = available(result_type(0, start, span.stop, step), tape.target.float64)
+        count = max(math.ceil((stop - start) / step), 0)
     values: Array = storage.cast(storage.iota(tape, count), dtype) * step + start
     return values
 
@@ -53,11 +66,14 @@ class _Grid:
         self._sparse = sparse
 
     def __getitem__(self, key: slice | Sequence[slice]) -> Any:
-        if isinstance(key, slice):
+        if isinstance(key, slice) and not isinstance(as_number(key.step), complex):
             return _samples(key)
-        axes = [_coordinates(span, tape_for(None)) for span in key]
-        dtype = result_type(*axes)
-        axes = [storage.cast(axis, dtype) for axis in axes]
+        spans, tape = [key] if isinstance(key, slice) else key, tape_for(None)
+        numbers = [number for span in spans for number in _bounds(span)]
+        dtype = available(real_dtype(result_type(0, *numbers)), tape.target.float64)
+        axes = [_coordinates(span, tape, dtype) for span in spans]
+        if isinstance(key, slice):
+            return axes[0]
         grids = meshgrid(*axes, copy=False, sparse=self._sparse, indexing="ij")
         return grids if self._sparse else stack(grids)
 
@@ -98,7 +114,9 @@ def indices(dimensions: Integers, dtype: DTypeLike = int, sparse: bool = False) 
     """The coordinates of every element of an array of this shape, stacked by axis."""
     axes = [arange(extent, dtype=dtype) for extent in as_shape(dimensions)]
     grids = meshgrid(*axes, copy=False, sparse=sparse, indexing="ij")
-    return grids if sparse else stack(grids)
+    if sparse:
+        return grids
+    return stack(grids) if grids else arange(0, dtype=dtype)
 
 
 def fromfunction(
@@ -113,8 +131,11 @@ def ix_(*args: ArrayLike) -> tuple[Array, ...]:
     vectors = as_arrays(*args)
     if any(x.ndim != 1 for x in vectors):
         raise ValueError("ix_ takes arrays of one dimension")
+    vectors = [
+        x if x.size or isinstance(given, Array | np.ndarray) else storage.cast(x, INT64)
+        for x, given in zip(vectors, args, strict=True)
+    ]
     vectors = [x.nonzero()[0] if x.dtype.kind == "b" else x for x in vectors]
-    vectors = [x if x.size else storage.cast(x, INT64) for x in vectors]
     return meshgrid(*vectors, copy=False, sparse=True, indexing="ij")
 
 
@@ -199,10 +220,19 @@ def _inside(index: Array, extent: int, message: str) -> Array:
     return index
 
 
+def _indexable(shape: Integers) -> Shape:
+    extents = as_shape(shape)
+    if math.prod(extents) > INTEGER_RANGES[INT64][1]:
+        raise ValueError(f"an array of shape {extents} has more elements than int64 can number")
+    return extents
+
+
 def unravel_index(indices: ArrayLike, shape: Integers, order: str = "C") -> tuple[Array, ...]:
     """The coordinates of positions in a flattened array of this shape."""
-    extents = as_shape(shape)
+    extents = _indexable(shape)
     flat, count = _as_indices("unravel_index", as_array(indices)), math.prod(extents)
+    if not extents and (flat.ndim or flat):
+        raise ValueError("a 0-d array has only the single index 0")
     flat = _inside(flat, count, f"an index is out of bounds for an array of size {count}")
     found = {}
     for axis in reversed(axis_order(order, len(extents))):
@@ -214,13 +244,15 @@ def ravel_multi_index(
     multi_index: Any, dims: Integers, mode: Any = "raise", order: str = "C"
 ) -> Array:
     """The positions of coordinates in a flattened array. `mode` is "raise", "wrap" or "clip"."""
-    extents, coordinates = as_shape(dims), as_arrays(*multi_index)
+    extents, coordinates = _indexable(dims), as_arrays(*multi_index)
     modes = [mode] * len(extents) if isinstance(mode, str) else mode
     if not len(coordinates) == len(modes) == len(extents):
         raise ValueError(f"ravel_multi_index needs one index and mode for each axis of {extents}")
     flat: Any = 0
     for axis in axis_order(order, len(extents)):
         index, extent = _as_indices("ravel_multi_index", coordinates[axis]), extents[axis]
+        if index.size and 0 in extents:
+            raise ValueError(f"an array of shape {extents} has no positions")
         if modes[axis] == "raise":
             index = _inside(index, extent, f"a coordinate is out of bounds for shape {extents}")
         elif modes[axis] in ("wrap", "clip"):
@@ -263,12 +295,12 @@ def geomspace(
     wide = common_dtype((first.dtype, last.dtype, FLOAT64), first._form.float64)
     first, last = storage.cast(first, wide), storage.cast(last, wide)
     sign = unary("sign", first)
-    values = sign * logspace(
-        unary("log10", first / sign), unary("log10", last / sign), num, endpoint
-    )
-    values[:1] = first
-    if endpoint and num > 1:
-        values[-1] = last
+    ends = first / sign, last / sign
+    values = logspace(unary("log10", ends[0]), unary("log10", ends[1]), num, endpoint)
+    values[:1] = ends[0]
+    if endpoint and len(values) > 1:
+        values[-1] = ends[1]
+    values = values * sign
     if values.size:
         error = ValueError("a geometric sequence cannot include zero")
         fail_where(values, (first == 0) | (last == 0), error)

@@ -6,11 +6,10 @@ result is read if they are on the device.
 
 from __future__ import annotations
 
-import numpy as np
 from numpy.typing import ArrayLike
 
 from pyfuse_cl.handle import Array, storage
-from pyfuse_cl.handle.arguments import as_axis
+from pyfuse_cl.handle.arguments import as_axis, left_in_place
 from pyfuse_cl.handle.elementwise import binary
 from pyfuse_cl.handle.form import result_role
 from pyfuse_cl.handle.gather import check_before, check_on_device, gather, gather_at, index_layout
@@ -37,8 +36,8 @@ def take(
         raise ValueError(f"take: mode must be 'raise', 'wrap' or 'clip', not {mode!r}")
     if axis is None or not x.ndim:
         x = x.reshape(-1)
-    axis = as_axis(axis or 0, x.ndim)
-    index = indices if isinstance(indices, Array | np.ndarray) else np.asarray(indices, INT64)
+    axis = 0 if axis is None else as_axis(axis, x.ndim)
+    index = left_in_place(indices, INT64)
     if index.dtype.kind not in "biu":
         raise TypeError(f"take: indices must be integers, not {index.dtype}")
     extent = x.shape[axis]
@@ -57,7 +56,7 @@ def take(
 def take_along_axis(x: ArrayLike, /, indices: ArrayLike, axis: int | None = -1) -> Array:
     """For each line of `x` along `axis`, its elements at the matching line of `indices`."""
     x = as_array(x, storage.tape_of((x, indices)))
-    index = indices if isinstance(indices, Array) else np.asarray(indices)
+    index = left_in_place(indices)
     if axis is None:
         x, axis = x.reshape(-1), 0
     axis = as_axis(axis, x.ndim)

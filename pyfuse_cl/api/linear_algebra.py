@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from typing import Any
 
+import numpy as np
 from numpy.typing import ArrayLike
 
 from pyfuse_cl.handle import Array, reduction, shaping
-from pyfuse_cl.handle.arguments import Integers, as_axes, as_integer
+from pyfuse_cl.handle.arguments import Integers, as_axes, as_integer, is_single
 from pyfuse_cl.handle.outputs import Out, deliver
 from pyfuse_cl.handle.transfer import as_array, as_arrays
 
@@ -22,16 +23,18 @@ def matrix_transpose(x: ArrayLike, /) -> Array:
     return shaping.matrix_transpose(as_array(x))
 
 
-def tensordot(x1: ArrayLike, x2: ArrayLike, /, axes: int | Sequence[Integers] = 2) -> Array:
+def tensordot(x1: ArrayLike, x2: ArrayLike, /, axes: Any = 2) -> Array:
     """Sums products over the last `axes` of `x1` and the first of `x2`, or over two given lists."""
     left, right = as_arrays(x1, x2)
     left_axes: Integers
     right_axes: Integers
-    if isinstance(axes, Sequence):
-        left_axes, right_axes = axes
-    else:
+    if is_single(axes):
         count = as_integer(axes)
+        if count > min(left.ndim, right.ndim):
+            raise np.exceptions.AxisError(f"tensordot: the arrays do not both have {count} axes")
         left_axes, right_axes = range(-count, 0), range(count)
+    else:
+        left_axes, right_axes = axes
     summed = as_axes(left_axes, left.ndim), as_axes(right_axes, right.ndim)
     return reduction.tensordot(left, right, *summed)
 

@@ -10,7 +10,14 @@ from numpy.typing import ArrayLike, DTypeLike
 
 from pyfuse_cl import layout
 from pyfuse_cl.handle import Array, shaping, storage
-from pyfuse_cl.handle.arguments import Integers, as_axes, as_axis, as_shape, integers
+from pyfuse_cl.handle.arguments import (
+    Integers,
+    as_axes,
+    as_axis,
+    as_shape,
+    integers,
+    is_single,
+)
 from pyfuse_cl.handle.form import Role
 from pyfuse_cl.handle.joining import concatenated, rolled
 from pyfuse_cl.handle.outputs import Out, deliver
@@ -70,7 +77,7 @@ def expand_dims(x: ArrayLike, /, axis: Integers = 0) -> Array:
 def squeeze(x: ArrayLike, /, axis: Integers | None = None) -> Array:
     """A view without these axes of extent 1, or without all of them."""
     x = as_array(x)
-    if axis is None:
+    if axis is None or (not x.ndim and is_single(axis) and integers(axis) in ((0,), (-1,))):
         dropped = tuple(position for position, extent in enumerate(x.shape) if extent == 1)
     else:
         dropped = as_axes(axis, x.ndim)

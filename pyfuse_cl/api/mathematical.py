@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 from pyfuse_cl.api import elementwise as standard
 from pyfuse_cl.api.ufunc import as_binary_ufunc, as_unary_ufunc, binary_ufunc, unary_ufunc
 from pyfuse_cl.handle import Array, pairs, storage
+from pyfuse_cl.handle.arguments import check_turns, left_in_place
 from pyfuse_cl.handle.elementwise import binary, unary, where
 from pyfuse_cl.handle.form import Role
 from pyfuse_cl.handle.outputs import Out, deliver
@@ -144,7 +145,9 @@ def polyval(p: Any, x: ArrayLike) -> Array:
     x = as_array(x, storage.tape_of((x, p)))
     total = storage.fill(x._cell.tape, 0, x.dtype, x.shape)
     # Coefficients on the host become kernel arguments, which need no transfer.
-    for coefficient in p if isinstance(p, Array) else np.asarray(p):
+    coefficients = left_in_place(p)
+    check_turns("polyval", len(coefficients))
+    for coefficient in coefficients:
         total = total * x + coefficient
     return total
 

@@ -5,15 +5,12 @@ Where the size of a result depends on values, the call waits for the device to c
 
 from __future__ import annotations
 
-from typing import Any
-
-import numpy as np
 from numpy.typing import ArrayLike
 
 from pyfuse_cl.api.indexing import take
 from pyfuse_cl.api.manipulation import stack
 from pyfuse_cl.handle import Array, elementwise, pairs, routines, shaping, storage
-from pyfuse_cl.handle.arguments import as_axis
+from pyfuse_cl.handle.arguments import as_axis, left_in_place
 from pyfuse_cl.handle.form import Role, result_role
 from pyfuse_cl.handle.gather import gather
 from pyfuse_cl.handle.reduction import reduce, scan
@@ -68,7 +65,7 @@ def searchsorted(
     if table.ndim != 1:
         raise ValueError(f"searchsorted: the sorted array has {table.ndim} dimensions, not 1")
     if sorter is not None:
-        if np.shape(sorter) != table.shape:
+        if (sorter := left_in_place(sorter)).shape != table.shape:
             raise ValueError("searchsorted: `sorter` must have the shape of the sorted array")
         table = take(table, sorter)
     dtype = common_dtype((table.dtype, wanted.dtype), table._form.float64)
@@ -105,8 +102,8 @@ def repeat(x: ArrayLike, /, repeats: ArrayLike, axis: int | None = None) -> Arra
     x = as_array(x, storage.tape_of((x, repeats)))
     if axis is None or not x.ndim:
         x = x.reshape(-1)
-    axis = as_axis(axis or 0, x.ndim)
-    counts: Any = repeats if isinstance(repeats, Array) else np.asarray(repeats)
+    axis = 0 if axis is None else as_axis(axis, x.ndim)
+    counts = left_in_place(repeats)
     if counts.dtype.kind not in "biu" and counts.size:
         raise TypeError(f"repeat: the counts must be integers, not {counts.dtype}")
     if counts.ndim > 1 or counts.size not in (1, x.shape[axis]):
@@ -133,7 +130,7 @@ def put_along_axis(x: Array, indices: ArrayLike, values: ArrayLike, axis: int | 
     """Writes `values` into each line of `x` along `axis`, at the matching line of `indices`."""
     if not isinstance(x, Array):
         raise TypeError(f"put_along_axis writes into an Array, not {type(x).__name__}")
-    index: Any = indices if isinstance(indices, Array) else np.asarray(indices)
+    index = left_in_place(indices)
     if index.dtype.kind not in "iu":
         raise IndexError("put_along_axis: indices must be integers")
     if axis is None:

@@ -12,7 +12,15 @@ from pyfuse_cl.api import statistical
 from pyfuse_cl.api.creation import asarray, zeros
 from pyfuse_cl.api.manipulation import flip, moveaxis, stack, tile
 from pyfuse_cl.handle import Array, shaping, storage
-from pyfuse_cl.handle.arguments import Integers, as_axes, as_axis, as_integer, as_shape, integers
+from pyfuse_cl.handle.arguments import (
+    Integers,
+    as_axes,
+    as_axis,
+    as_integer,
+    as_shape,
+    check_turns,
+    integers,
+)
 from pyfuse_cl.handle.elementwise import where
 from pyfuse_cl.handle.form import Role, axis_order, form_of
 from pyfuse_cl.handle.outputs import Out
@@ -164,6 +172,7 @@ def apply_along_axis(
     x = as_array(arr)
     axis = as_axis(axis, x.ndim)
     *outer, length = (lines := moveaxis(x, axis, -1)).shape
+    check_turns("apply_along_axis", math.prod(outer))
     results = [func1d(line, *args, **kwargs) for line in lines.reshape(math.prod(outer), length)]
     joined = stack(as_arrays(x, *results)[1:])
     joined = joined.reshape((*outer, *joined.shape[1:]))

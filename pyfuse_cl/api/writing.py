@@ -15,6 +15,7 @@ from pyfuse_cl.api.manipulation import broadcast_arrays, broadcast_to, stack
 from pyfuse_cl.api.rearranging import ravel, resize
 from pyfuse_cl.api.statistical import masked
 from pyfuse_cl.handle import Array, elementwise, storage, transfer
+from pyfuse_cl.handle.arguments import on_the_host
 from pyfuse_cl.handle.outputs import Out, check_cast, deliver
 from pyfuse_cl.handle.transfer import as_array, as_arrays
 from pyfuse_cl.promotion import BOOL, INT64, SCALAR_TYPES, common_dtype
@@ -93,7 +94,7 @@ def _destination(name: str, a: object) -> Array:
 def copyto(dst: Any, src: Any, casting: Any = "same_kind", where: ArrayLike = True) -> None:
     """Writes `src`, broadcast, into `dst` where `where` is true. `dst` may be a NumPy array."""
     if isinstance(dst, np.ndarray):
-        source, mask = (np.asarray(x) if isinstance(x, Array) else x for x in (src, where))
+        source, mask = map(on_the_host, (src, where))
         np.copyto(dst, source, casting, mask)
         return
     tape = _destination("copyto", dst)._cell.tape

@@ -23,6 +23,8 @@ from pyfuse_cl.stream.tape import Tape
 
 Integers = SupportsIndex | Iterable[SupportsIndex]
 
+MOST_TURNS = 2**26
+
 _HOLDERS = frozenset({Array, list, tuple})
 
 as_integer = operator.index
@@ -32,6 +34,13 @@ as_integer = operator.index
 def is_single(given: object) -> bool:
     """Whether an argument that may be a sequence is one value."""
     return not isinstance(given, Iterable) or getattr(given, "ndim", None) == 0
+
+
+def is_integer(given: object) -> bool:
+    """Whether an argument that may be an array is one integer, as an element of ours may be."""
+    if type(given) is Array:
+        return not given.ndim and given.dtype.kind in "iu"
+    return isinstance(given, int | np.integer)
 
 
 def as_number(given: Any) -> Any:
@@ -86,7 +95,7 @@ def as_positions(given: Any, extent: int) -> NDArray[np.int64]:
     """
     if isinstance(given, slice):
         return np.arange(*given.indices(extent), dtype=np.int64)
-    host = np.asarray(on_the_host(given))
+    host = transfer.as_numpy(given)
     if host.dtype.kind == "b":
         if host.ndim != 1:
             raise ValueError(f"a mask of positions has one dimension, not {host.ndim}")
@@ -119,6 +128,19 @@ def on_the_host(given: Any) -> Any:
     return copies if isinstance(given, list) else tuple(copies)
 
 
+def left_in_place(given: Any, dtype: DTypeLike | None = None) -> Any:
+    """An `Array` if `given` is or holds any, and otherwise a NumPy array. Nothing is read.
+
+    This suits indices and counts, which on the host can be checked at once. `dtype` is for Python's
+    numbers.
+    """
+    if type(given) is Array:
+        return given
+    if inner := arrays_in(given):
+        return assembled(given, inner[0]._cell.tape)
+    return transfer.as_numpy(given, None if isinstance(given, np.ndarray) else dtype)
+
+
 def assembled(rows: Any, tape: Tape, dtype: DTypeLike | None = None) -> Array:
     """A new array in C order from a list or tuple that holds arrays. None of them is read."""
     pieces = [_row(row, tape, dtype) for row in rows]
@@ -138,6 +160,14 @@ def _row(row: Any, tape: Tape, dtype: DTypeLike | None) -> Array:
     if type(row) is Array:
         return transfer.converted(row, tape, dtype, None, None)
     return assembled(row, tape, dtype) if arrays_in(row) else transfer.from_host(tape, row, dtype)
+
+
+def check_turns(name: str, count: int) -> None:
+    """Refuses a loop on the host that would outlast its memory, or anyone's patience."""
+    if count > MOST_TURNS:
+        raise ValueError(
+            f"{name} would take {count:,} steps in Python, and the limit is {MOST_TURNS:,}"
+        )
 
 
 def check_fits(name: str, tape: Tape, shape: Shape, dtype: DType) -> None:
