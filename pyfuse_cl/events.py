@@ -14,6 +14,7 @@ from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple, Protocol
 
 from pyfuse_cl.caller import Line, calling_line
+from pyfuse_cl.forking import free_in_children
 
 CounterName = Literal[
     "launches", "compiles", "searches", "host_calls", "bytes_to_device", "bytes_to_host"
@@ -74,6 +75,7 @@ class Record:
     def __init__(self, private: bool = False) -> None:
         self.private = private
         self.counts: Counter[CounterName] = Counter()
+        self.not_replayed: Counter[tuple[str, str]] = Counter()  # by function and reason
         self.held_bytes = 0
         self.peak_bytes = 0
         self.opened = time.perf_counter()
@@ -92,7 +94,8 @@ class Record:
 
     def close(self) -> None:
         with _lock:
-            open_records.remove(self)
+            if self in open_records:
+                open_records.remove(self)
             self.closed = time.perf_counter()
 
     def add_command(self, timer: Timer, track: str, name: str, nbytes: int) -> None:
@@ -162,7 +165,7 @@ class Record:
 open_records: list[Record] = []
 
 # Re-entrant, because the garbage collector may free a buffer while the lock is held.
-_lock = threading.RLock()
+_lock = free_in_children(threading.RLock())
 _private: ContextVar[Record | None] = ContextVar("private record", default=None)
 _NOTHING = contextlib.nullcontext()
 
@@ -184,13 +187,14 @@ def _listeners() -> Sequence[Record]:
 def private_record() -> Iterator[Record]:
     """A record of this thread's work alone, which other records do not see."""
     record = Record(private=True)
-    token = _private.set(record)
-    record.open()
+    outer = _private.get()
     try:
+        _private.set(record)
+        record.open()
         yield record
     finally:
+        _private.set(outer)
         record.close()
-        _private.reset(token)
 
 
 def count(name: CounterName, amount: int = 1) -> None:
@@ -201,6 +205,13 @@ def count(name: CounterName, amount: int = 1) -> None:
             for record in _listeners():
                 record.counts[name] += amount
                 record.add_to_line(line, "host call", amount, math.nan)
+
+
+def not_replayed(function: str, reason: str) -> None:
+    """Report that a jitted function ran its Python."""
+    with _lock:
+        for record in _listeners():
+            record.not_replayed[function, reason] += 1
 
 
 def recorded() -> None:

@@ -112,7 +112,7 @@ def _overlap(test: Any, a: object, b: object) -> bool:
         return False
     same_storage = pairs.real_cell(a).storage is pairs.real_cell(b).storage
     if trace := current.get().trace:
-        trace.replayable = False  # The answer depends on offsets, which a replay may change.
+        trace.obstacle = "it asks whether arrays overlap"  # That depends on their offsets.
     return same_storage and bool(test(np.asarray(_Footprint(a)), np.asarray(_Footprint(b))))
 
 

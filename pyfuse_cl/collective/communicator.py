@@ -47,7 +47,7 @@ def _need_rows(name: str, x: Array) -> None:
 def _forbid_replay() -> None:
     """A jitted function's replay repeats launches only, and would leave out the communication."""
     if trace := current.get().trace:
-        trace.replayable = False
+        trace.obstacle = "it calls a collective"
 
 
 class Communicator:

@@ -79,8 +79,8 @@ class Progress:
             if len(queued) < MOST_QUEUED_JOBS and sum(queued.values()) < MOST_QUEUED_BYTES:
                 break
             next(iter(queued)).wait()
-        self._queued[arrival] = nbytes
         arrival.start()
+        self._queued[arrival] = nbytes
         self._jobs.put((arrival, job))
 
     def release(self, group: Group) -> None:

@@ -8,13 +8,15 @@ import operator
 from collections.abc import Callable, Hashable, Sequence
 from typing import Any, NamedTuple, ParamSpec, TypeVar
 
+from pyfuse_cl import events
 from pyfuse_cl.handle import Array
 from pyfuse_cl.handle.form import Form
 from pyfuse_cl.handle.pairs import ComplexCell, real_cell
 from pyfuse_cl.handle.storage import wrap
 from pyfuse_cl.handle.transfer import as_arrays
 from pyfuse_cl.replay.guards import Guards
-from pyfuse_cl.replay.trees import HOLE, flatten, rebuild
+from pyfuse_cl.replay.reach import Reach
+from pyfuse_cl.replay.trees import HOLE, extras, flatten, rebuild
 from pyfuse_cl.stream import Cell, flush_cells
 from pyfuse_cl.stream.context import current
 from pyfuse_cl.stream.replay import NotReplayableError, Replay, flush_planned, store_inputs
@@ -23,6 +25,7 @@ from pyfuse_cl.stream.values import Setting
 
 MOST_SIGNATURES = 64
 UNREPEATED_SIGNATURES = 8  # in a row, after which one is traced only when it comes again
+FREELY_COMPARED_BYTES = 2**20  # of NumPy arrays on each call; more only if it uploads as much
 _ARRAYS = frozenset({Array})
 _described = operator.attrgetter("_form", "_cell.size", "_cell.tape")
 
@@ -43,14 +46,16 @@ def jit(function: Callable[_Parameters, _Result]) -> Callable[_Parameters, _Resu
     """Makes calls of `function` cheaper, by replaying its launches without running its Python.
 
     It is traced once for each signature: the arguments' shapes, dtypes, strides and aliasing, and
-    the values of all other arguments. Pass a 0-d array for a number that varies. Arrays that it
-    captures, and random generators, are followed; other captured state is frozen at tracing.
-    Reading an array's value inside it is an error.
+    the values of all other arguments. Pass a 0-d array for a number that varies. A call is
+    replayed only if all the state that the function can reach is shown to be unchanged. Otherwise
+    the function runs, and `profile` says why. Reading an array's value inside it is an error.
     """
     if not callable(function):
         raise TypeError(f"jit takes a function, not a {type(function).__name__}")
     entries: dict[Hashable, _Entry | None] = {}
     misses: dict[Hashable, int] = {}  # calls in a row that could not be replayed
+    reasons: dict[Hashable, str] = {}  # why the latest trace gave no replay
+    name = getattr(function, "__qualname__", type(function).__name__)
     novelties = 0  # calls in a row with a new signature
 
     @functools.wraps(function)
@@ -74,7 +79,8 @@ def jit(function: Callable[_Parameters, _Result]) -> Callable[_Parameters, _Resu
 
         entry = entries.get(key)
         result: _Result
-        if entry is not None and entry.guards.hold():
+        changed = None if entry is None else entry.guards.changed()
+        if entry is not None and changed is None:
             shifts = _shifts(entry.offsets, leaves)
             made = entry.replay.run(cells, shifts)
             if made is not None:
@@ -89,9 +95,19 @@ def jit(function: Callable[_Parameters, _Result]) -> Callable[_Parameters, _Resu
         worth_it = missed & (missed - 1) == 0 and novelties <= UNREPEATED_SIGNATURES
         result, traced = _trace(function, (args, kwargs), leaves, cells, worth_it)
         if len(entries) >= MOST_SIGNATURES and key not in entries:
-            entries.clear()
-            misses.clear()
-        entries[key], misses[key] = traced or entry, missed
+            for table in (entries, misses, reasons):
+                table.clear()
+        if isinstance(traced, str):
+            reasons[key] = traced
+        elif traced is not None:
+            entry = traced
+            reasons.pop(key, None)
+        if events.open_records:
+            usual = "an array or generator is gone" if key in entries else "a new signature"
+            events.not_replayed(
+                name, reasons.get(key, f"`{changed}` changed" if changed else usual)
+            )
+        entries[key], misses[key] = entry, missed
         return result
 
     return jitted
@@ -123,42 +139,83 @@ def _results(entry: _Entry, cells: list[Cell], shifts: list[int] | None) -> Any:
 
 def _trace(
     function: Callable[..., Any], call: Any, leaves: Sequence[Array], cells: list[Cell], keep: bool
-) -> tuple[Any, _Entry | None]:
-    """Call the function, as lazily as ever, and make a replay of it if that is possible."""
+) -> tuple[Any, _Entry | str | None]:
+    """Calls the function, as lazily as ever. If `keep`, it makes a replay or says why not."""
     trace = Trace()
     for tape in {cell.tape for cell in cells}:
         with tape.lock:
             store_inputs(tape, cells)
+    outcome: _Entry | str | None = None
+    reach = None
+    if keep:
+        try:
+            reach = Reach(function, rebuild(call, itertools.repeat(None)))
+        except NotReplayableError as reason:
+            outcome = str(reason)
+    result = _call(function, call, leaves, cells, trace)
+    returned: list[Any] = []
+    flatten(result, returned)
+    arrays = [x for x in returned if type(x) is Array]
+    if reach is not None:
+        try:
+            if len(arrays) < len(returned):
+                raise NotReplayableError("it returns a NumPy array")
+            outcome = _entry(trace, reach, result, arrays, leaves)
+        except NotReplayableError as reason:
+            outcome = str(reason)
+    wanted = [*map(real_cell, arrays), *trace.written()]
+    if isinstance(outcome, _Entry) and wanted:
+        flush_planned(wanted[0].tape, wanted)
+    else:
+        flush_cells(wanted)
+    if any([type(real_cell(x)) is not Cell for x in arrays]):
+        result = rebuild(result, map(_settled, returned))
+    return result, outcome
+
+
+def _call(
+    function: Callable[..., Any],
+    call: Any,
+    leaves: Sequence[Array],
+    cells: list[Cell],
+    trace: Trace,
+) -> Any:
+    """The function gets copies of the containers, with stand-ins for the arrays."""
     pairs = zip(cells, leaves, strict=True)
     passed = [_array(trace.argument(cell), leaf._form, leaf._offset) for cell, leaf in pairs]
-    args, kwargs = rebuild(call, iter(passed))
-    outline = flatten((args, kwargs), [])
+    copies: list[tuple[Any, Any]] = []
+    args, kwargs = rebuild(call, iter(passed), copies)
+    before: list[Any] = []
+    outline = flatten((args, kwargs), before, False)
+    attributes = [extras(given) for _, given in copies]
     setting = current.get()
-    token = current.set(Setting(setting.device, setting.options, setting.outer, trace))
+    traced = Setting(setting.device, setting.options, setting.outer, trace)
     try:
+        current.set(traced)
         result = function(*args, **kwargs)
     finally:
-        current.reset(token)
+        current.set(setting)  # It comes first, so Ctrl-C cannot.
+        trace.after_write.clear()
+        for leaf, stand_in in zip(leaves, passed, strict=True):
+            if stand_in._form is not leaf._form:
+                leaf._form, trace.obstacle = stand_in._form, "it assigns an argument's shape"
+        for (original, given), old in zip(copies, attributes, strict=True):
+            new = extras(given)
+            for name in old.keys() | new.keys():
+                if name not in new:
+                    object.__delattr__(original, name)
+                elif name not in old or old[name] is not new[name]:
+                    object.__setattr__(original, name, _settled(new[name]))
+                else:
+                    continue
+                trace.obstacle = f"it sets `{name}` of an argument"
     after: list[Any] = []
-    if flatten((args, kwargs), after) != outline or list(map(id, after)) != list(map(id, passed)):
+    if flatten((args, kwargs), after, False) != outline or any(map(operator.is_not, after, before)):
         raise TypeError(
             "a jitted function changed a list, dict or dataclass that was passed to it, which a "
             "replay could not repeat; return the new arrays, or update the old ones in place"
         )
-
-    returned: list[Any] = []
-    flatten(result, returned)
-    arrays = [x for x in returned if type(x) is Array]
-    own = [real_cell(x) for x in arrays]
-    entry = None
-    if keep and len(arrays) == len(returned):
-        entry = _entry(trace, function, call, result, arrays, leaves)
-    wanted = [*own, *trace.written()]
-    if entry is not None and wanted:
-        flush_planned(wanted[0].tape, wanted)
-    else:
-        flush_cells(wanted)
-    return rebuild(result, (_settled(x) for x in returned)), entry
+    return result
 
 
 def _settled(x: Any) -> Any:
@@ -167,28 +224,22 @@ def _settled(x: Any) -> Any:
 
 
 def _entry(
-    trace: Trace,
-    function: Callable[..., Any],
-    call: Any,
-    result: Any,
-    arrays: list[Array],
-    leaves: Sequence[Array],
-) -> _Entry | None:
+    trace: Trace, reach: Reach, result: Any, arrays: list[Array], leaves: Sequence[Array]
+) -> _Entry:
+    if changed := reach.changed():
+        raise NotReplayableError(f"it changes `{changed}`")
     cells = [real_cell(x) for x in arrays]
-    try:
-        replay = Replay(trace, cells)
-    except NotReplayableError:
-        return None
-    captured = {cell for reference in replay.captured if (cell := reference())}
-    made = set(cells) - captured - set(trace.arguments)
-    static_arguments = rebuild(call, itertools.repeat(None))
-    guards = Guards([function, static_arguments], captured, made, bool(trace.constants))
-    if guards.reaches_made:
-        return None  # It also left a result somewhere, and a replay would not.
+    replay = Replay(trace, cells)
+    captured = {cell.storage for reference in replay.captured if (cell := reference())}
+    if not (captured <= reach.cells or reach.has_cache):
+        raise NotReplayableError("it uses an array that is kept out of sight")
+    uploaded = sum([cell.size * cell.dtype.itemsize for cell in trace.constants.values()])
+    if reach.host_bytes > FREELY_COMPARED_BYTES + 4 * uploaded:
+        raise NotReplayableError("comparing the NumPy arrays that it captures would cost more")
     outline = rebuild(result, itertools.repeat(HOLE))
     plain = type(outline) is tuple and all(item is HOLE for item in outline)
     viewed: dict[Cell, int] = {stand_in: number for number, stand_in in enumerate(trace.arguments)}
     results = [
         (x._form, x._offset, viewed.get(cell, -1)) for x, cell in zip(arrays, cells, strict=True)
     ]
-    return _Entry(replay, guards, [x._offset for x in leaves], results, outline, plain)
+    return _Entry(replay, reach.guards, [x._offset for x in leaves], results, outline, plain)

@@ -10,6 +10,7 @@ from pathlib import Path
 from pyfuse_cl import events
 from pyfuse_cl.report.profile_tables import host_time, tables
 from pyfuse_cl.report.profile_trace import trace_of
+from pyfuse_cl.runtime import collect_everywhere
 from pyfuse_cl.stream.context import tapes
 
 
@@ -94,8 +95,9 @@ class Profile:
 def profile() -> Iterator[Profile]:
     """Count and time the work of a `with` block. Blocks may nest. Leaving one does not flush."""
     record = events.Record()
-    record.open()
+    collect_everywhere()
     try:
+        record.open()
         for tape in tapes():
             with tape.lock:
                 tape.queue.start_clock()

@@ -38,6 +38,9 @@ def tables(record: Record) -> Iterator[str]:
     if lines := _lines(record):
         yield _split(record)
         yield lines
+    if calls := record.not_replayed.most_common(_MOST_ROWS):
+        rows = [(function, reason, str(times)) for (function, reason), times in calls]
+        yield format_table(("jitted function", "why it was not replayed", "calls"), rows, 2)
     by_device: dict[Device, dict[str, KernelTotals]] = {}
     for (device, label), totals in record.kernel_totals().items():
         by_device.setdefault(device, {})[label] = totals

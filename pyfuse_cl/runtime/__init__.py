@@ -13,16 +13,20 @@ from pyfuse_cl.runtime.device import (
 from pyfuse_cl.runtime.disk_cache import DiskCache
 from pyfuse_cl.runtime.kernel import Kernel
 from pyfuse_cl.runtime.mesa import LoopLimitError
-from pyfuse_cl.runtime.pool import Buffer
+from pyfuse_cl.runtime.pool import Buffer, collect_everywhere
+from pyfuse_cl.runtime.process import AbandonedLock
 from pyfuse_cl.runtime.programs import KernelSource
 from pyfuse_cl.runtime.queue import Queue
 from pyfuse_cl.runtime.staging import Staging
+from pyfuse_cl.runtime.threads import Crew
 from pyfuse_cl.runtime.transfers import CHUNK_BYTES, Bytes, Transfer
 
 __all__ = [
     "CHUNK_BYTES",
+    "AbandonedLock",
     "Buffer",
     "Bytes",
+    "Crew",
     "Device",
     "DiskCache",
     "Kernel",
@@ -31,6 +35,7 @@ __all__ = [
     "Queue",
     "Staging",
     "Transfer",
+    "collect_everywhere",
     "devices",
     "driver_of",
     "find_device",

@@ -15,6 +15,7 @@ from pyfuse_cl import events
 from pyfuse_cl.errors import DeviceError
 from pyfuse_cl.runtime import process
 from pyfuse_cl.runtime.hardware import kind_of
+from pyfuse_cl.runtime.threads import Crew
 
 _SUBMITS_PER_CHECKPOINT = 8
 _MOST_CHECKPOINTS = 8
@@ -59,6 +60,7 @@ class Commands:
             self.context = given or cl.Context([hardware])
             self.current = cl.CommandQueue(self.context, hardware)
         self.timed = False
+        self.launches = 0  # exact even after Ctrl-C, so that none is repeated or left out
         self._other: cl.CommandQueue | None = None
         self._lock = threading.RLock()
         self._submits = 0
@@ -76,6 +78,8 @@ class Commands:
         if self.shared:
             self.timed = timed
             return
+        if process.forked:
+            raise process.fork_error()
         with self._lock:
             following = self._other or cl.CommandQueue(
                 self.context, self.hardware, cl.command_queue_properties.PROFILING_ENABLE
@@ -219,10 +223,8 @@ class Commands:
             finally:
                 done.release()
 
-        try:
-            threading.Thread(target=wait_in_driver, name="pyfuse_cl wait").start()
-        except RuntimeError:
-            return  # No thread can start, as when the interpreter is exiting.
+        if not Crew().start(wait_in_driver):
+            return
         # The timeout is for signals that reach a driver's thread, and so do not wake this one.
         while not done.acquire(timeout=0.1):
             pass

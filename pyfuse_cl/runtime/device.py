@@ -9,6 +9,7 @@ import pyopencl as cl
 
 from pyfuse_cl import config
 from pyfuse_cl.errors import NoDeviceError
+from pyfuse_cl.forking import free_in_children
 from pyfuse_cl.runtime import process
 from pyfuse_cl.runtime.drivers import installation_advice
 from pyfuse_cl.runtime.hardware import kind_of, target_of, usable_hardware, vendor_of
@@ -16,7 +17,7 @@ from pyfuse_cl.runtime.queue import Queue
 from pyfuse_cl.runtime.tuned import TuningFile
 from pyfuse_cl.target import Target
 
-_lock = threading.Lock()
+_lock = free_in_children(threading.Lock())
 _devices: list["Device"] = []
 _turn = 0
 

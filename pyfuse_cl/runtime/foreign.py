@@ -8,13 +8,14 @@ from weakref import WeakValueDictionary
 import numpy as np
 import pyopencl as cl
 
+from pyfuse_cl.forking import free_in_children
 from pyfuse_cl.runtime import process
 from pyfuse_cl.runtime.device import Device
 from pyfuse_cl.runtime.hardware import target_of
-from pyfuse_cl.runtime.pool import Buffer
+from pyfuse_cl.runtime.pool import Buffer, foreign_buffer
 from pyfuse_cl.runtime.queue import Queue
 
-_lock = threading.Lock()
+_lock = free_in_children(threading.Lock())
 _queues: WeakValueDictionary[int, Queue] = WeakValueDictionary()  # by OpenCL's handle
 
 
@@ -62,7 +63,7 @@ def borrow(array: Any, on: Any = None) -> ForeignArray:
     queue = _queue_around(given)
     if array.events:
         cl.enqueue_barrier(given, wait_for=array.events)
-    buffer = Buffer(None, memory, memory.size, memory.size) if array.size else None
+    buffer = foreign_buffer(memory) if array.size else None
     writable = not (array.size and memory.flags & cl.mem_flags.READ_ONLY)
     return ForeignArray(
         queue.device, buffer, writable, array.dtype, array.shape, array.strides, array.offset

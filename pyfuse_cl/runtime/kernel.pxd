@@ -1,1 +1,3 @@
-# Compiled with no declarations, so that it stays an ordinary class.
+# Its class has no declaration, so that it stays an ordinary one.
+
+cdef _enqueue(commands, kernel, groups, group_size)

@@ -13,6 +13,17 @@ from pyfuse_cl.runtime.commands import Commands, EventTimer
 from pyfuse_cl.runtime.pool import Buffer, Pool
 
 
+def _enqueue(commands: Commands, kernel: cl.Kernel, groups: int, group_size: int) -> cl.Event:
+    commands.launches += 1  # Python raises a Ctrl-C after a call into C, never just before it.
+    try:
+        return enqueue_nd_range_kernel(
+            commands.current, kernel, (groups * group_size,), (group_size,)
+        )
+    except cl.Error:
+        commands.launches -= 1
+        raise
+
+
 class Kernel:
     """Takes its buffers, then one struct by value. Launch only under the queue's lock."""
 
@@ -58,9 +69,10 @@ class Kernel:
         if len(buffers) != self._buffer_count:
             # A driver would quietly keep the last launch's arguments.
             raise LaunchError(f"{label} takes {self._buffer_count} buffers, not {len(buffers)}")
-        if not groups:
-            return
         commands = self._commands
+        if not groups:
+            commands.launches += 1
+            return
         timed = bool(open_records)
         try:
             if commands.timed is not timed:
@@ -78,9 +90,7 @@ class Kernel:
                 self._set_buffers(tuple(arguments))
             self._serials = serials
             self._set_bytes(self._FIRST_BUFFER + len(buffers), constants)
-            event = enqueue_nd_range_kernel(
-                commands.current, self._kernel, (groups * group_size,), (group_size,)
-            )
+            event = _enqueue(commands, self._kernel, groups, group_size)
         except cl.Error as error:
             event = self._retry(error, groups, group_size, label)
         if timed:
@@ -92,10 +102,7 @@ class Kernel:
             if error.routine != "clEnqueueNDRangeKernel":
                 raise error  # The arguments are not all set.
             return self._pool.retry_without_idle(
-                error,
-                lambda: commands.enqueue(
-                    enqueue_nd_range_kernel, self._kernel, (groups * group_size,), (group_size,)
-                ),
+                error, lambda: _enqueue(commands, self._kernel, groups, group_size)
             )
         except cl.Error as final:
             if final.code == cl.status_code.MEM_OBJECT_ALLOCATION_FAILURE:

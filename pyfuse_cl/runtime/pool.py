@@ -1,10 +1,12 @@
 """Device memory, kept for reuse because a fresh buffer costs far more than a launch."""
 
 import gc
-from collections import OrderedDict
+import weakref
+from collections import OrderedDict, deque
 from collections.abc import Callable
-from functools import lru_cache
-from typing import TypeVar
+from functools import lru_cache, partial
+from operator import attrgetter
+from typing import Any, TypeVar
 
 import pyopencl as cl
 
@@ -27,6 +29,18 @@ def _capacity_for(nbytes: int) -> int:
     return ((nbytes - 1) | ((1 << (nbytes.bit_length() - 4)) - 1)) + 1
 
 
+class _Block:
+    """Memory that a pool owns. Once it is released, this only stands for it."""
+
+    __slots__ = ("capacity", "give_back", "memory", "nbytes", "watch")
+
+    def __init__(self, memory: cl.Buffer, capacity: int, returned: "deque[_Block]") -> None:
+        self.memory: Any = memory
+        self.capacity, self.nbytes = capacity, 0
+        self.give_back: Any = partial(returned.append, self)
+        self.watch: object = None
+
+
 class Buffer:
     """Device memory that returns to its pool with its last reference.
 
@@ -34,41 +48,40 @@ class Buffer:
     next is enqueued behind them.
     """
 
-    __slots__ = ("__weakref__", "_capacity", "_pool", "memory", "nbytes", "serial")
+    __slots__ = ("__weakref__", "_give_back", "memory", "nbytes", "serial")
 
-    def __init__(
-        self,
-        pool: "Pool | None",
-        memory: cl.Buffer,
-        capacity: int,
-        nbytes: int,
-        serial: object = None,
-    ) -> None:
-        self.serial = serial or object()  # stands for the memory, and does not keep it alive
-        if pool is not None:
-            self._pool = pool
-        self._capacity = capacity
-        self.nbytes = nbytes
-        self.memory = memory
+    _give_back: Callable[[], None]
+    memory: cl.Buffer
+    nbytes: int
+    serial: Any  # stands for the memory, and does not keep it alive
 
-    def __del__(self) -> None:
-        try:
-            pool, memory = self._pool, self.memory
-        except AttributeError:
-            return  # It has no pool, or Ctrl-C arrived inside __init__.
-        pool._idle[self._capacity].append((memory, self.serial))
-        pool.idle_bytes += self._capacity
-        if pool.idle_bytes > pool._most_idle_bytes:
-            pool._release_down_to(pool._most_idle_bytes)
-        if open_records:
-            memory_changed(-self.nbytes)
+    # It runs no Python: a Ctrl-C that arrived inside a finalizer would be swallowed.
+    __del__: Any = property(attrgetter("_give_back"))
+
+
+def foreign_buffer(memory: cl.Buffer) -> Buffer:
+    """Memory that belongs to no pool."""
+    buffer = Buffer()
+    buffer.memory, buffer.nbytes, buffer.serial = memory, memory.size, object()
+    return buffer
+
+
+def collect_everywhere() -> None:
+    """Brings the open profiles' count of memory up to date."""
+    for reference in _pools.copy():
+        if (pool := reference()) is not None:
+            pool.collect()
+
+
+_pools: "set[weakref.ref[Pool]]" = set()
 
 
 class Pool:
     """Idle buffers by capacity.
 
     There is no lock, because the garbage collector can return a buffer at any moment, on any
-    thread. A buffer changes hands only through `list.pop` and `list.append`, which are atomic.
+    thread. A block changes hands with no call in between, which is where another thread or a
+    Ctrl-C could come in.
     """
 
     def __init__(self, commands: Commands, target: Target) -> None:
@@ -79,38 +92,66 @@ class Pool:
         self._memory_bytes = min(target.memory_bytes, hardware.global_mem_size)
         self._most_idle_bytes = self._memory_bytes // (8 if self._on_cpu else 4)
         # The capacities that were last in short supply come last, and are released last.
-        self._idle: OrderedDict[int, list[tuple[cl.Buffer, object]]] = OrderedDict()
+        self._idle: OrderedDict[int, list[_Block]] = OrderedDict()
+        self._returned: deque[_Block] = deque()  # and not counted as idle yet
         self._released_bytes = 0
         self.idle_bytes = 0
         self.owned_bytes = 0
+        _pools.add(weakref.ref(self, _pools.discard))
 
     def allocate(self, nbytes: int, reported: bool = True) -> Buffer:
         """Uninitialised memory. Unless `reported`, profiles do not see it, and its size reads 0."""
         capacity = _capacity_for(nbytes)
         if capacity > self._largest_buffer:
             capacity = self._capacity_near_limit(nbytes)
-        try:
-            memory, serial = self._idle[capacity].pop()
+        if open_records:
+            collect_everywhere()
+        elif self._returned:
+            self.collect()
+        buffer = Buffer()
+        idle = self._idle.get(capacity)
+        if idle:
+            block = idle[-1]
+            del idle[-1]
             self.idle_bytes -= capacity
-        except LookupError:
-            memory, serial = self._create(capacity, nbytes), None
-        if not reported:
-            nbytes = 0
-        elif open_records:
-            memory_changed(nbytes)
-        return Buffer(self, memory, capacity, nbytes, serial)
+        else:
+            block = self._create(capacity, nbytes)
+            self.owned_bytes += capacity
+        buffer._give_back, buffer.memory, buffer.serial = block.give_back, block.memory, block
+        buffer.nbytes = block.nbytes = nbytes if reported else 0
+        if self.owned_bytes > self._most_idle_bytes:  # The surplus goes back to the driver at once.
+            block.watch = weakref.ref(buffer, self.collect)
+        if open_records:
+            memory_changed(buffer.nbytes)
+        return buffer
+
+    def collect(self, _: object = None) -> None:
+        """Counts the buffers that have been dropped."""
+        returned = self._returned
+        while returned:
+            block = returned[0]
+            del returned[0]
+            self._idle[block.capacity] += (block,)
+            self.idle_bytes += block.capacity
+            if open_records:
+                memory_changed(-block.nbytes)
+        if self.idle_bytes > self._most_idle_bytes:
+            self._release_down_to(self._most_idle_bytes)
 
     def disown(self, buffer: Buffer) -> None:
         """Leave the memory to the driver's own count of references, since others hold it too."""
-        if hasattr(buffer, "_pool"):
-            del buffer._pool
-            self.owned_bytes -= buffer._capacity
+        if hasattr(buffer, "_give_back"):
+            block = buffer.serial
+            del buffer._give_back
+            block.memory = block.give_back = block.watch = None
+            self.owned_bytes -= block.capacity
             if open_records:
                 memory_changed(-buffer.nbytes)
 
     def release_idle(self) -> None:
         """Give the driver back all that no array uses."""
         gc.collect()
+        self.collect()
         self._release_down_to(0)
         self._wait_for_releases()
 
@@ -129,7 +170,7 @@ class Pool:
             )
         return self._largest_buffer
 
-    def _create(self, capacity: int, nbytes: int) -> cl.Buffer:
+    def _create(self, capacity: int, nbytes: int) -> _Block:
         if process.forked:
             raise process.fork_error()
         if self._released_bytes > self._most_idle_bytes:
@@ -143,10 +184,9 @@ class Pool:
                 f"Cannot allocate {nbytes:,} bytes on {self._commands.name}: "
                 f"arrays hold {self.owned_bytes:,} of its {self._memory_bytes:,} bytes"
             )
-        self.owned_bytes += capacity
         self._idle.setdefault(capacity, [])
         self._idle.move_to_end(capacity)
-        return memory
+        return _Block(memory, capacity, self._returned)
 
     def _try_to_create(self, capacity: int) -> cl.Buffer | None:
         """Create a buffer so that a shortage shows now, not at its first use."""
@@ -171,15 +211,14 @@ class Pool:
         return memory
 
     def _release_down_to(self, idle_bytes: int) -> None:
-        for capacity in list(self._idle):
-            while self.idle_bytes > idle_bytes:
-                try:
-                    self._idle[capacity].pop()
-                except IndexError:
-                    break
+        for capacity, idle in list(self._idle.items()):
+            while idle and self.idle_bytes > idle_bytes:
+                block = idle[-1]
+                del idle[-1]
                 self.idle_bytes -= capacity
                 self.owned_bytes -= capacity
                 self._released_bytes += capacity
+                block.memory = block.give_back = block.watch = None
 
     def _wait_for_releases(self) -> None:
         """A driver frees a released buffer only after the commands that use it."""

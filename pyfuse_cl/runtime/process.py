@@ -3,11 +3,11 @@
 import atexit
 import contextlib
 import ctypes
-import os
 from typing import Protocol
 from weakref import WeakSet
 
 from pyfuse_cl.errors import DeviceError, ForkError
+from pyfuse_cl.forking import in_every_child
 
 
 class Drainable(Protocol):
@@ -24,6 +24,15 @@ def fork_error() -> ForkError:
         "OpenCL cannot be used in a process that was forked after its parent first used a device. "
         "Start workers with multiprocessing.get_context('spawn'), or fork before the first use."
     )
+
+
+class AbandonedLock:
+    """In a child, takes the place of a lock whose thread is gone, with its work half done."""
+
+    def __enter__(self) -> None:
+        raise fork_error()
+
+    def __exit__(self, *raised: object) -> None: ...
 
 
 def _after_fork_in_child() -> None:
@@ -43,5 +52,4 @@ def _drain_every_queue() -> None:
             queue.drain()
 
 
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_after_fork_in_child)
+in_every_child(_after_fork_in_child)

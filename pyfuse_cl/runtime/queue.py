@@ -44,18 +44,18 @@ class Queue:
         self.target = target
         self.user: Any = None  # what the layer above keeps for this device, for as long as it lives
         try:
-            self._commands = Commands(hardware, device, given)
-            self.pool = Pool(self._commands, target)
-            self._transfers = Transfers(self._commands, self.pool, staged=target.kind == "gpu")
+            self.commands = Commands(hardware, device, given)
+            self.pool = Pool(self.commands, target)
+            self._transfers = Transfers(self.commands, self.pool, staged=target.kind == "gpu")
         except cl.Error as error:
             raise DeviceError(f"Cannot open {device.name}: {error}") from error
-        self.context = self._commands.context
+        self.context = self.commands.context
         self._backlog = 0.0
-        self._programs = Programs(self._commands, self.pool, target.max_group_size)
-        self.stock = Stock(self._commands, self._attempt, pinned=target.kind == "gpu")
+        self._programs = Programs(self.commands, self.pool, target.max_group_size)
+        self.stock = Stock(self.commands, self._attempt, pinned=target.kind == "gpu")
         # Bound here because every plan calls them, and a forwarding method would double their cost.
         self.allocate: Callable[[int], Buffer] = self.pool.allocate
-        self.submit: Callable[[], None] = self._commands.submit
+        self.submit: Callable[[], None] = self.commands.submit
 
     def build(self, sources: Sequence[KernelSource], fast_math: bool) -> list[Kernel]:
         """A kernel for each source. Those in neither cache are compiled as one program."""
@@ -73,7 +73,7 @@ class Queue:
     def send(self, code: memoryview) -> Buffer:
         """A new buffer with a few bytes that are no array's, and so are not counted."""
         buffer = self.pool.allocate(len(code), reported=False)
-        self._attempt(lambda: self._commands.send(buffer.memory, bytes(code)))
+        self._attempt(lambda: self.commands.send(buffer.memory, bytes(code)))
         return buffer
 
     def expect(self, seconds: float) -> None:
@@ -86,7 +86,7 @@ class Queue:
         A driver's own wait is the quickest but ignores Ctrl-C, so it is used only if it is brief.
         """
         backlog, self._backlog = self._backlog, 0.0
-        commands = self._commands
+        commands = self.commands
         if backlog > BRIEF_SECONDS or commands.shared or out.nbytes > _MOST_FETCHED_BYTES:
             return self.download(buffer, byte_offset, out)
         _check_range(buffer, byte_offset, out.nbytes)
@@ -113,7 +113,7 @@ class Queue:
             return
         _check_range(source, 0, nbytes)
         _check_range(destination, 0, nbytes)
-        commands = self._commands
+        commands = self.commands
         timed = bool(events.open_records)
         if commands.timed is not timed:
             self._attempt(lambda: commands.set_timed(timed))
@@ -130,19 +130,19 @@ class Queue:
         _check_range(buffer, 0, nbytes)
         if nbytes > _MOST_WRITTEN_ZEROS:
             fill = (cl.enqueue_fill_buffer, buffer.memory, np.uint8(0), 0, nbytes)
-            self._attempt(lambda: self._commands.enqueue(*fill))
+            self._attempt(lambda: self.commands.enqueue(*fill))
             events.count("launches")
         elif nbytes:
             self._attempt(lambda: self._transfers.write(buffer, np.zeros(nbytes, np.uint8)))
 
     def start_clock(self) -> None:
         """Time transfers from now on, as well as launches. Call it under the launches' lock."""
-        if not self._commands.timed:
-            self._commands.set_timed(True)
+        if not self.commands.timed:
+            self.commands.set_timed(True)
 
     def shared_queue(self) -> cl.CommandQueue:
         """The OpenCL queue that takes every command from now on. Call it under the launch lock."""
-        commands = self._commands
+        commands = self.commands
         if not commands.timed:
             commands.set_timed(True)  # Profiles must go on working.
         commands.shared = True
@@ -150,7 +150,7 @@ class Queue:
 
     def marker(self) -> Transfer:
         """Something to wait on for everything enqueued so far."""
-        return Transfer(self._commands, self._commands.marker())
+        return Transfer(self.commands, self.commands.marker())
 
     def _attempt(self, command: Callable[[], _Result]) -> _Result:
         if process.forked:  # Even mapping memory for a transfer would wait for ever.
@@ -161,7 +161,7 @@ class Queue:
             except cl.Error as error:
                 return self.pool.retry_without_idle(error, command)
         except cl.Error as error:
-            raise self._commands.failure(error) from error
+            raise self.commands.failure(error) from error
 
 
 def _bytes_of(array: NDArray[Any]) -> Bytes:

@@ -10,6 +10,8 @@ import contextlib
 import threading
 from collections import deque
 from collections.abc import Callable
+from functools import partial
+from operator import attrgetter
 from typing import Any
 
 import numpy as np
@@ -31,19 +33,17 @@ class Staging:
     the memory again only after them.
     """
 
-    __slots__ = ("_block", "_filled", "_reads", "_stock", "host", "transfers")
+    __slots__ = ("_filled", "_give_back", "_reads", "_stock", "host", "transfers")
 
     def __init__(self, stock: Stock, block: Bytes, nbytes: int) -> None:
         self._stock = stock
-        self._block = block
         self._reads: deque[tuple[int, cl.Event]] = deque()  # where each starts in `host`
         self._filled = 0
         self.transfers: list[cl.Event] = []
         self.host = block[:nbytes]
+        self._give_back = partial(stock.returned.append, (block, self.transfers))
 
-    def __del__(self) -> None:
-        with contextlib.suppress(AttributeError):  # Ctrl-C arrived inside __init__.
-            self._stock.returned.append((self._block, self.transfers))
+    __del__: Any = property(attrgetter("_give_back"))  # as a `Buffer` has
 
     def append(self, buffer: Buffer, byte_offset: int, nbytes: int) -> None:
         """Start reading what the buffer holds at this point in the queue, after earlier bytes."""

@@ -19,6 +19,7 @@ from numpy.typing import NDArray
 from pyfuse_cl import events
 from pyfuse_cl.runtime.commands import Commands
 from pyfuse_cl.runtime.pool import Buffer, Pool
+from pyfuse_cl.runtime.threads import Crew
 
 Bytes = NDArray[np.uint8]
 
@@ -186,16 +187,15 @@ def _share_among_threads(task: Callable[[int], None], items: range) -> None:
         except BaseException as error:
             failures.append(error)
 
-    helpers = []
+    helpers = Crew()
     try:
-        with contextlib.suppress(RuntimeError):  # No thread can start; the caller does it all.
-            for _ in range(min(len(items) // 2, os.cpu_count() or 1, _MOST_CHUNKS) - 1):
-                helper = threading.Thread(target=work, name="pyfuse_cl transfer")
-                helper.start()
-                helpers.append(helper)
+        for _ in range(min(len(items) // 2, os.cpu_count() or 1, _MOST_CHUNKS) - 1):
+            helpers.start(work)
         work()
-    finally:
-        for helper in helpers:
-            helper.join()
+        helpers.wait()
+    except BaseException as interruption:
+        failures.append(interruption)
+        helpers.wait()
+        raise
     if failures:
-        raise failures[0]
+        raise max(failures, key=lambda failure: not isinstance(failure, Exception))

@@ -29,21 +29,40 @@ def gate(block: Callable[[], _Result], *, every_thread: bool = False) -> _Result
     Without `every_thread`, only this thread's streams are flushed: cutting another thread's chain
     of ops at a chance point would cost a new kernel each time.
     """
-    own = set()
+    own = []
     setting = current.get()
     while setting.outer is not None:
-        own.add(id(setting.options))
+        own.append(setting)
         setting = setting.outer
     if party.get() is None:
-        own.add(id(setting.options))
+        own.append(setting)
     for tape in tapes():
         with tape.lock:
-            live = [
-                v for v in tape.pending if v.is_live() and (every_thread or id(v.options) in own)
-            ]
+            live = [v for v in tape.live_values() if every_thread or any([s.owns(v) for s in own])]
             if live:
                 tape.flush_each((), live, "a wait for another rank or device")
     return block()
+
+
+class _Flag:
+    """As `threading.Event`, whose `set` would wait for ever after an ill-timed Ctrl-C in `wait`."""
+
+    def __init__(self) -> None:
+        self.is_set = False
+        self._lock = threading.Lock()
+        self._lock.acquire()
+
+    def set(self) -> None:
+        if not self.is_set:
+            self.is_set = True
+            self._lock.release()
+
+    def wait(self, watch: Callable[[], None] | None) -> None:
+        while not self.is_set:
+            if self._lock.acquire(timeout=_WATCH_SECONDS):
+                self._lock.release()
+            elif watch is not None:
+                watch()
 
 
 class Arrival:
@@ -60,8 +79,7 @@ class Arrival:
         self.done = False
         self._effect = effect
         self._watch = watch
-        self._ended = threading.Event()
-        self._announced = threading.Event()
+        self._ended, self._announced = _Flag(), _Flag()
 
     def start(self) -> None:
         """Call just before handing it to the thread that will end it."""
@@ -84,14 +102,13 @@ class Arrival:
         self._ended.set()
 
     def wait(self, *, announcement: bool = False) -> None:
-        event = self._announced if announcement else self._ended
-        if not event.is_set():
-            gate(lambda: self._block(event))
+        flag = self._announced if announcement else self._ended
+        if not flag.is_set:
+            gate(lambda: flag.wait(self._watch))
 
-    def _block(self, event: threading.Event) -> None:
-        while not event.wait(_WATCH_SECONDS):
-            if self._watch is not None:
-                self._watch()
+    def wait_without_gate(self) -> None:
+        """For an arrival that depends on no rank."""
+        self._ended.wait(None)
 
     def raise_if_failed(self) -> None:
         if self.error is not None:

@@ -7,15 +7,16 @@ from contextvars import ContextVar
 from types import TracebackType
 from weakref import WeakSet
 
+from pyfuse_cl.forking import free_in_children, in_every_child
 from pyfuse_cl.graph import Options
-from pyfuse_cl.runtime import Device, find_device, queue_of
+from pyfuse_cl.runtime import AbandonedLock, Device, find_device, queue_of
 from pyfuse_cl.stream.checks import raise_again
 from pyfuse_cl.stream.tape import Tape
 from pyfuse_cl.stream.values import Setting
 
 current: ContextVar[Setting] = ContextVar("stream", default=Setting(None, Options(), None))  # noqa: B039
 _tapes: WeakSet[Tape] = WeakSet()
-_tapes_lock = threading.Lock()
+_tapes_lock = free_in_children(threading.Lock())
 
 
 def tape_for(device: Device | str | None) -> Tape:
@@ -35,6 +36,17 @@ def tapes() -> list[Tape]:
     """The tape of every device in use."""
     with _tapes_lock:
         return list(_tapes)
+
+
+def _refuse_busy_tapes() -> None:
+    for tape in _tapes:
+        if tape.lock.acquire(blocking=False):
+            tape.lock.release()
+        else:
+            tape.lock = AbandonedLock()
+
+
+in_every_child(_refuse_busy_tapes)
 
 
 class Stream:
@@ -59,9 +71,12 @@ class Stream:
 
     def __enter__(self) -> Stream:
         outer = current.get()
-        current.set(
-            Setting(self._device or outer.device, Options(*self._options), outer, outer.trace)
-        )
+        inner = Setting(self._device or outer.device, Options(*self._options), outer, outer.trace)
+        try:
+            current.set(inner)
+        except BaseException:  # After a Ctrl-C here, nothing would call `__exit__`.
+            current.set(outer)
+            raise
         return self
 
     def __exit__(
@@ -71,7 +86,7 @@ class Stream:
         traceback: TracebackType | None,
     ) -> None:
         setting = current.get()
-        options, outer, trace = setting.options, setting.outer, setting.trace
+        outer, trace = setting.outer, setting.trace
         assert outer is not None
         current.set(outer)
         # After an error the ops stay pending, since a second error would hide the first.
@@ -79,11 +94,7 @@ class Stream:
             return
         for tape in tapes():
             with tape.lock:
-                own = [
-                    value
-                    for value in tape.pending
-                    if value.is_live() and (value.options is options or value.options.after_break)
-                ]
+                own = [value for value in tape.live_values() if setting.owns(value)]
                 roots = {value for value in own if not tape.selector.is_large(value)}
                 if own and (failure := tape.flush_each(roots, own, "the end of a stream")):
                     raise_again(failure)

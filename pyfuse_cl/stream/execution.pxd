@@ -26,6 +26,9 @@ cdef class Executable:
     cdef readonly object partition
     cdef readonly list numbers
     cdef readonly int caution
+    cdef readonly i64 runs
+    cdef i64 _launched
+    cdef Py_ssize_t _step
     cdef object _queue, _seconds
     cdef list _bound, _calls, _spare, _steps
     cdef Formulas _formulas
@@ -35,5 +38,11 @@ cdef class Executable:
     @cython.locals(call=_Call)
     cdef _take_sizes(self, list numbers)
 
-    @cython.locals(slots=list, step=_Step, call=_Call, value=Value, slot=Py_ssize_t, source=Py_ssize_t)
+    @cython.locals(slots=list, value=Value)
     cpdef run(self, list values, list scalars, i64 end)
+
+    @cython.locals(step=_Step, call=_Call, value=Value, slot=Py_ssize_t, source=Py_ssize_t, number=i64)
+    cdef _advance(self, list values, list slots, list scalars, i64 end)
+
+    @cython.locals(value=Value, slot=Py_ssize_t, source=Py_ssize_t)
+    cdef _prepare(self, _Step step, list values, list slots)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import struct
 from collections.abc import Sequence
 from typing import Any
@@ -102,13 +103,16 @@ class Executable:
         "_bound",
         "_calls",
         "_formulas",
+        "_launched",
         "_queue",
         "_seconds",
         "_spare",
+        "_step",
         "_steps",
         "caution",
         "numbers",
         "partition",
+        "runs",
     )
 
     def __init__(
@@ -132,6 +136,7 @@ class Executable:
         self._spare = [None] * max([len(own.scratch) for own in blueprint.steps])
         self._formulas = Formulas(blueprint.words, blueprint.table)
         self._bound: list[int] | None = None
+        self.runs = 0
         self._take_sizes(numbers)
 
     def kernels(self) -> list[Kernel]:
@@ -155,26 +160,35 @@ class Executable:
         self._bound = numbers
 
     def run(self, values: list[Value], scalars: list[Any], end: int) -> None:
-        """Each step's results are given to their values at once, so a failure loses nothing."""
-        queue = self._queue
-        allocate = queue.allocate
+        """Each step's results are given to their values at once, so a failure loses nothing.
+
+        Launches take the host little time, so once `runs` has risen, Ctrl-C waits for them all.
+        """
         slots: list[Any] = [value.buffer for value in values]
         slots += self._spare
-        queue.expect(self._seconds)
-        for step in self._steps:
-            for slot in step.allocations:
-                value = values[slot]
-                slots[slot] = allocate(value.nbytes)
-            for slot in range(len(step.scratch)):
-                slots[len(values) + slot] = allocate(self._formulas.table[step.scratch[slot]])
-            for slot, source in step.reuses:
-                slots[slot] = slots[source]
-            for slot, source in step.copies:
-                queue.copy(slots[source], slots[slot], values[slot].nbytes)
-            for slot in step.cleared:
-                queue.clear(slots[slot], values[slot].nbytes)
+        self._queue.expect(self._seconds)
+        try:
+            self.runs += 1
+            self._step, self._launched = 0, -1  # what the queue had launched before the step
+            self._advance(values, slots, scalars, end)
+        except BaseException as error:
+            if not is_refusal(error):
+                with contextlib.suppress(DeviceError, MemoryError):
+                    self._advance(values, slots, scalars, end)
+            raise
+
+    def _advance(self, values: list[Value], slots: list[Any], scalars: list[Any], end: int) -> None:
+        """Goes on from wherever the run has got to."""
+        commands = self._queue.commands
+        while self._step < len(self._steps):
+            step = self._steps[self._step]
+            if self._launched < 0:
+                self._prepare(step, values, slots)
+                self._launched = commands.launches
             try:
-                for call in step.calls:
+                # Only a step's last launch works in place, so a refusal leaves its inputs whole.
+                for number in range(commands.launches - self._launched, len(step.calls)):
+                    call = step.calls[number]
                     call.kernel.launch(
                         [slots[slot] for slot in call.buffers],
                         call.constants(scalars),
@@ -183,29 +197,35 @@ class Executable:
                         call.label,
                         call.bytes_moved,
                     )
-                for slot in step.outputs:
-                    value = values[slot]
-                    if not value.stays or value.last_use >= end:
-                        value.store(slots[slot])
             except LoopLimitError as error:
                 for _, source in step.reuses:
                     values[source].fail(LoopLimitError(*error.args))
                 raise
-            except (DeviceError, MemoryError):
-                raise  # The launch was refused, and only a step's last launch works in place.
-            except BaseException as interruption:
-                fail_overwritten([values[source] for _, source in step.reuses], interruption)
-                raise
+            for slot in step.outputs:
+                value = values[slot]
+                if not value.stays or value.last_use >= end:
+                    value.store(slots[slot])
+            self._step, self._launched = self._step + 1, -1
             for slot in step.released:
                 value = values[slot]
                 slots[slot] = value.buffer = None
 
+    def _prepare(self, step: _Step, values: list[Value], slots: list[Any]) -> None:
+        queue = self._queue
+        allocate = queue.allocate
+        for slot in step.allocations:
+            value = values[slot]
+            slots[slot] = allocate(value.nbytes)
+        for slot in range(len(step.scratch)):
+            slots[len(values) + slot] = allocate(self._formulas.table[step.scratch[slot]])
+        for slot, source in step.reuses:
+            slots[slot] = slots[source]
+        for slot, source in step.copies:
+            queue.copy(slots[source], slots[slot], values[slot].nbytes)
+        for slot in step.cleared:
+            queue.clear(slots[slot], values[slot].nbytes)
 
-def fail_overwritten(overwritten: Sequence[Value], interruption: BaseException) -> None:
-    """Nobody knows whether the launch ran, and running it twice in place would be wrong."""
-    for value in overwritten:
-        error = RuntimeError(
-            "the computation of this array was interrupted while it worked in place"
-        )
-        error.__cause__ = interruption
-        value.fail(error)
+
+def is_refusal(error: BaseException) -> bool:
+    """Anything else may be what a signal's handler raised, at any point."""
+    return isinstance(error, DeviceError | MemoryError)

@@ -47,6 +47,9 @@ cdef class Interpreter:
     @cython.locals(index=i64, value=Value, inputs=list, overwritten=list)
     cpdef run_batch(self, list chosen, i64 start, i64 end)
 
+    @cython.locals(index=i64, value=Value)
+    cdef _store(self, list chosen, i64 start, i64 end, list inputs)
+
     @cython.locals(stamp=i64, best=i64, stored=i64, waiting=i64, words=i64, nbytes=i64, seconds=double,
                    index=i64, value=Value, source=Value, operation=Operation, translation=Translation,
                    full=bint)

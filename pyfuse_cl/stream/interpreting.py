@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import itertools
 import math
 import struct
@@ -15,7 +16,7 @@ from pyfuse_cl.errors import DeviceError
 from pyfuse_cl.graph import DType, Kind
 from pyfuse_cl.operation import Operation, flat_operation
 from pyfuse_cl.runtime import Buffer, Kernel, LoopLimitError, Queue
-from pyfuse_cl.stream.execution import fail_overwritten
+from pyfuse_cl.stream.execution import is_refusal
 from pyfuse_cl.stream.translation import GPU_TERM_SECONDS, Step, Translation, Translator
 from pyfuse_cl.stream.values import Value
 
@@ -207,7 +208,20 @@ class Interpreter:
         overwritten: list[Value] = []
         for index in range(start, end):
             self._encode(chosen[index], inputs, overwritten)
-        self._launch(overwritten)
+        self._send()
+        before = self._queue.commands.launches
+        try:
+            self._launch(before, overwritten)
+            self._store(chosen, start, end, inputs)
+        except BaseException as error:
+            if not is_refusal(error):  # A batch works in place, so Ctrl-C waits for all of it.
+                with contextlib.suppress(DeviceError, MemoryError):
+                    self._launch(before, overwritten)
+                    self._store(chosen, start, end, inputs)
+            raise
+        self._slots = []
+
+    def _store(self, chosen: list[Value], start: int, end: int, inputs: list[Value]) -> None:
         for index in range(start, end):
             value = chosen[index]
             if value.last_use >= end:
@@ -215,7 +229,6 @@ class Interpreter:
         for value in inputs:
             if value.last_use < end:
                 value.buffer = None
-        self._slots = []
 
     def batch_end(self, chosen: list[Value], start: int, end: int) -> int:
         """The end of as many ops as one launch has room for.
@@ -405,9 +418,8 @@ class Interpreter:
         self._longs[at // 2] = int.from_bytes(scalar.tobytes(), "little", signed=True)
         return int(4 * at // dtype.itemsize)
 
-    def _launch(self, overwritten: list[Value]) -> None:
-        queue, slots, kernel = self._queue, self._slots, self._kernel
-        assert kernel is not None
+    def _send(self) -> None:
+        queue, slots = self._queue, self._slots
         slots[_CODE] = slots[_TEMPORARIES] = queue.send(self._memory[: 4 * self._length])
         if self._top:
             slots[_TEMPORARIES] = queue.allocate(1 << (self._top - 1).bit_length())
@@ -415,18 +427,20 @@ class Interpreter:
             self._unused = queue.pool.allocate(1, reported=False)
         slots += [self._unused] * (BUFFERS - len(slots))
         queue.expect(self._seconds)
-        for number in range(len(self._launches)):
+
+    def _launch(self, before: int, overwritten: list[Value]) -> None:
+        """Those launches that have not been made since the queue had made `before`."""
+        slots, kernel = self._slots, self._kernel
+        assert kernel is not None
+        for number in range(self._queue.commands.launches - before, len(self._launches)):
             first, groups = self._launches[number]
             end = (
                 self._launches[number + 1][0] if number + 1 < len(self._launches) else self._length
             )
             try:
                 kernel.launch(slots, _RANGE.pack(first, end), groups, self._group_size, LABEL, 0)
-            except BaseException as error:
-                refused = isinstance(error, DeviceError | MemoryError)
-                if isinstance(error, LoopLimitError) or (refused and number):
+            except (DeviceError, MemoryError) as error:
+                if number or isinstance(error, LoopLimitError):
                     for value in overwritten:
                         value.fail(type(error)(*error.args))
-                elif not refused:
-                    fail_overwritten(overwritten, error)
                 raise

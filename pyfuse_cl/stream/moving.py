@@ -2,19 +2,18 @@
 
 from __future__ import annotations
 
-import threading
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from pyfuse_cl.runtime import CHUNK_BYTES, Staging
+from pyfuse_cl.runtime import CHUNK_BYTES, Crew, Staging
 from pyfuse_cl.stream.arrivals import Arrival
 from pyfuse_cl.stream.checks import first_failure
 from pyfuse_cl.stream.reading import flush_cells, stored
 from pyfuse_cl.stream.tape import Tape
 from pyfuse_cl.stream.values import Cell, Check
 
-# A move depends on no rank, only on its source device, so waiting for a turn needs no gate.
-_moves_in_flight = threading.Semaphore(32)
+MOST_MOVES_IN_FLIGHT = 32
+_in_flight: dict[Arrival, None] = {}
 
 
 class Run(NamedTuple):
@@ -60,15 +59,20 @@ def move(run: Run, destination: Tape) -> Cell:
                 queue.stock.write(buffer, start, staging, slice(start, start + CHUNK_BYTES))
             failure = first_failure(checks, source)
             arrival.end(failure.error if failure else None)
-        except BaseException as error:
+        except Exception as error:
             arrival.end(error)
         finally:
-            _moves_in_flight.release()
+            _in_flight.pop(arrival, None)
 
-    _moves_in_flight.acquire()
-    arrival.start()
+    while len(earlier := list(_in_flight)) >= MOST_MOVES_IN_FLIGHT:
+        earlier[0].wait_without_gate()
+        _in_flight.pop(earlier[0], None)
     try:
-        threading.Thread(target=carry, name="pyfuse_cl move", daemon=False).start()
-    except RuntimeError:
-        carry()  # No thread can start, as when the interpreter is exiting.
+        arrival.start()
+        _in_flight[arrival] = None
+        if not Crew().start(carry):
+            carry()
+    except BaseException as interruption:
+        arrival.end(interruption)
+        raise
     return arrival.cell(destination, 0, run.size, run.cell.dtype)

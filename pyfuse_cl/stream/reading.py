@@ -87,7 +87,7 @@ def synchronize() -> None:
 def stored(cell: Cell, origin: str | Line = A_FLUSH) -> Buffer:
     """The buffer that will hold the cell's value. Use it before releasing the tape's lock."""
     if trace := current.get().trace:
-        trace.replayable = False  # Whoever asks does something with the buffer that is not logged.
+        trace.obstacle = "it hands an array to another rank, device or library"
     value = value_in(cell)
     if value.number is not None and value.buffer is None:
         cell.storage.assign(value)

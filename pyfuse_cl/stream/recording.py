@@ -183,7 +183,8 @@ def _in_program_order(tape: Tape, operation: Operation, options: Options) -> Opt
     before = tape.pending[-1].operation if tape.pending else None
     if before is None or before.points == operation.points:
         return options
-    return options._replace(after_break=True)
+    setting = _setting()
+    return setting.after_break if setting.options is options else options._replace(after_break=True)
 
 
 def _mixed_devices(operation: Operation, first: Tape, second: Tape) -> ValueError:

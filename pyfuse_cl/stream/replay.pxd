@@ -31,14 +31,14 @@ cdef class Replay:
     @cython.locals(tape=Tape, inputs=list, cell=Cell, value=Value)
     cdef list _inputs(self, list outside, list cells)
 
-    @cython.locals(outputs=list, place=Py_ssize_t, value=Value, suspect=bint)
+    @cython.locals(outputs=list)
     cdef _take_shortcut(self, list cells, list inputs, list firsts)
+
+    @cython.locals(place=Py_ssize_t, value=Value, suspect=bint)
+    cdef _finish(self, list cells, list inputs, list outputs)
 
     @cython.locals(op=_Op, inputs=list, offsets=tuple, place=Py_ssize_t, number=Py_ssize_t, value=Value)
     cdef _record(self, Tape tape, list cells, list shifts)
-
-@cython.locals(reader=Value)
-cdef bint _is_read(Value value, list pending) except -1
 
 @cython.locals(offsets=list, place=Py_ssize_t, number=Py_ssize_t)
 cdef tuple _shifted(_Op op, list shifts)

@@ -11,6 +11,7 @@ from typing import Any
 
 from pyfuse_cl.errors import DeviceError
 from pyfuse_cl.stream.checks import MOST_UNREAD_CHECKS, unsettled
+from pyfuse_cl.stream.execution import is_refusal
 from pyfuse_cl.stream.reading import flush_cells, stored
 from pyfuse_cl.stream.recording import add, overwrite, require
 from pyfuse_cl.stream.shortcut import Shortcut, shortcut_of
@@ -20,7 +21,7 @@ from pyfuse_cl.stream.values import Cell, Check, Value, new_cell, value_in
 
 
 class NotReplayableError(Exception):
-    """The call did something that its ops alone cannot repeat."""
+    """The call did something that its ops alone cannot repeat. The message says what."""
 
 
 class _Op:
@@ -57,8 +58,8 @@ class Replay:
 
     def __init__(self, trace: Trace, results: Sequence[Cell]) -> None:
         self._results = [trace.number(cell) for cell in results]
-        if not trace.replayable or len(trace.tapes) != 1:
-            raise NotReplayableError
+        if trace.obstacle or len(trace.tapes) != 1:
+            raise NotReplayableError(trace.obstacle or f"it uses {len(trace.tapes)} devices")
         (self._tape,) = trace.tapes
         self._arguments = arguments = len(trace.arguments)
         self._outside = [*range(arguments), *trace.captured, *trace.constants]
@@ -70,7 +71,7 @@ class Replay:
             # A new array that the function kept, or a captured one that it dropped, is its state.
             alive = reference() is not None
             if alive != (number in accounted) and (alive or number in trace.captured):
-                raise NotReplayableError
+                raise NotReplayableError(f"it {'keeps a new' if alive else 'drops an'} array")
         self._cells: list[Any] = [trace.constants.get(number) for number in range(len(trace.cells))]
         self._log: list[Any] = [
             _Op(own, arguments) if isinstance(own, Logged) else own for own in trace.log
@@ -94,7 +95,7 @@ class Replay:
                 if own.scalars[place] is first
             ]
             if not uses:
-                raise NotReplayableError
+                raise NotReplayableError("it draws random numbers on the host")
             self._reservations.append((weakref.ref(counter), count, uses))
 
     def run(self, arguments: list[Cell], shifts: list[int] | None) -> list[Cell] | None:
@@ -147,7 +148,7 @@ class Replay:
             return None
         for number in self._written:
             cell = cells[number]
-            if cell.shared or (tape.pending and _is_read(value_in(cell), tape.pending)):
+            if cell.shared or tape.is_read(value_in(cell)):
                 return None
         return inputs
 
@@ -170,25 +171,41 @@ class Replay:
         return results
 
     def _take_shortcut(self, cells: list[Any], inputs: list[Value], firsts: list[Any]) -> None:
-        tape = self._tape
+        """What a call writes in place cannot be taken back, so Ctrl-C waits for all of it."""
         assert self._shortcut is not None
+        outputs, queue = self._shortcut.begin(firsts), self._tape.queue
+        before = queue.commands.launches
         try:
-            outputs = self._shortcut.run(inputs, firsts)
-        except BaseException as cause:
+            self._finish(cells, inputs, outputs)
+        except BaseException as error:
+            cause = error
+            if not is_refusal(error):
+                try:
+                    self._finish(cells, inputs, outputs)
+                except Exception as failure:
+                    cause = failure
+                else:
+                    raise
             self._shortcut = None
-            # Part of the call has run, and what it wrote in place cannot be taken back.
             for number in self._written:
-                error = DeviceError("a jitted call failed while it was updating this array")
-                error.__cause__ = cause
-                value_in(cells[number]).fail(error)
+                if queue.commands.launches > before or value_in(cells[number]).buffer is None:
+                    lost = DeviceError("a jitted call failed while it was updating this array")
+                    lost.__cause__ = cause
+                    value_in(cells[number]).fail(lost)
             raise
+        queue.submit()
+
+    def _finish(self, cells: list[Any], inputs: list[Value], outputs: list[Value]) -> None:
+        assert self._shortcut is not None
+        self._shortcut.advance(inputs + outputs)
         for place in range(len(outputs)):
-            number = self._outputs[place]
+            number, value = self._outputs[place], outputs[place]
+            if value.buffer is None:
+                raise DeviceError("a launch was refused, just after an interruption")
             if place < len(self._written):
-                cells[number].assign(outputs[place])
+                cells[number].assign(value)
             else:
-                cells[number] = new_cell(tape, outputs[place])
-        tape.queue.submit()
+                cells[number] = new_cell(self._tape, value)
         suspect = bool(self._checks)
         for value in inputs:
             suspect = suspect or bool(value.checks)
@@ -239,14 +256,6 @@ def _chosen(checks: list[tuple[Check, ...]], bits: int) -> tuple[Check, ...]:
     return unsettled(dict.fromkeys(found))
 
 
-def _is_read(value: Value, pending: list[Value]) -> bool:
-    for reader in pending:
-        for source in reader.inputs:
-            if source is value:
-                return True
-    return False
-
-
 def flush_planned(tape: Tape, cells: list[Cell]) -> list[Any]:
     """Flushes work that is said to repeat, so its plans need not be earned. Returns what ran."""
     dispatcher = tape.dispatcher
@@ -254,8 +263,8 @@ def flush_planned(tape: Tape, cells: list[Cell]) -> list[Any]:
         ran: list[Any] = []
         roots = [value_in(cell) for cell in cells if cell.tape is tape]
         if not tape.arriving:  # or the lock would be given up
-            dispatcher.log = ran
             try:
+                dispatcher.log = ran
                 tape.flush([value for value in roots if value.operation and value.number is None])
             finally:
                 dispatcher.log = None

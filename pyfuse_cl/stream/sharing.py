@@ -9,6 +9,7 @@ from pyfuse_cl.runtime import Buffer
 from pyfuse_cl.runtime.foreign import memory_key
 from pyfuse_cl.stream.checks import first_failure, raise_again
 from pyfuse_cl.stream.context import current
+from pyfuse_cl.stream.execution import is_refusal
 from pyfuse_cl.stream.reading import stored
 from pyfuse_cl.stream.tape import Tape
 from pyfuse_cl.stream.values import Cell, Value, new_cell, new_value
@@ -23,30 +24,36 @@ def write_shared(cell: Cell, value: Value) -> None:
     home = old.buffer
     assert home is not None
     if trace := current.get().trace:
-        trace.replayable = False
+        trace.obstacle = "it shares memory with PyOpenCL"
     earlier = list(tape.pending)
-    old.claim = None  # which lets the plan work in place
     try:
+        old.claim = None  # which lets the plan work in place
         tape.flush([value], _live_readers(earlier, old))
         if value.error is not None:
             raise_again(value.error)
-        if any(source is old for reader in tape.pending for source in reader.inputs):
-            earlier.append(old)
-        # Whatever else was left in the buffer moves out.
-        for other in earlier:
-            if other.buffer is home and other is not value:
-                moved = tape.queue.allocate(other.nbytes)
-                tape.queue.copy(home, moved, other.nbytes)
-                other.buffer = moved
-        if value.buffer is not None and value.buffer is not home:
-            tape.queue.copy(value.buffer, home, value.nbytes)
-        tape.queue.submit()
-    except BaseException:
-        old.buffer = home
-        _pin(cell, old)
+        _bring_home(cell, value, home, [*earlier, old] if tape.is_read(old) else earlier)
+    except BaseException as error:
+        if value.buffer is not None and not is_refusal(error):
+            _bring_home(cell, value, home, [*earlier, old] if tape.is_read(old) else earlier)
+        else:
+            old.buffer = home
+            _pin(cell, old)
         raise
+
+
+def _bring_home(cell: Cell, value: Value, home: Buffer, others: list[Value]) -> None:
+    """Whatever else was left in the buffer moves out. It may be called again, after Ctrl-C."""
+    queue = cell.tape.queue
+    for other in others:
+        if other.buffer is home and other is not value:
+            moved = queue.allocate(other.nbytes)
+            queue.copy(home, moved, other.nbytes)
+            other.buffer = moved
+    if value.buffer is not None and value.buffer is not home:
+        queue.copy(value.buffer, home, value.nbytes)
     value.buffer = home
     _pin(cell, value)
+    queue.submit()
 
 
 def _live_readers(pending: list[Value], source: Value) -> list[Value]:

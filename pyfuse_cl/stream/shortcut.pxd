@@ -1,5 +1,6 @@
 cimport cython
 
+from pyfuse_cl.operation cimport i64
 from pyfuse_cl.stream.execution cimport Executable
 from pyfuse_cl.stream.values cimport Value, new_value
 
@@ -11,6 +12,11 @@ cdef class _Leg:
 @cython.final
 cdef class Shortcut:
     cdef list _legs, _made, _uses
+    cdef Py_ssize_t _leg
+    cdef i64 _runs
 
-    @cython.locals(outputs=list, like=Value, given=list, leg=_Leg, values=list, place=Py_ssize_t)
-    cpdef list run(self, list inputs, list firsts)
+    @cython.locals(outputs=list, like=Value)
+    cpdef list begin(self, list firsts)
+
+    @cython.locals(leg=_Leg, values=list, place=Py_ssize_t)
+    cpdef advance(self, list given)

@@ -23,7 +23,7 @@ class _Leg:
 
 
 class Shortcut:
-    __slots__ = ("_legs", "_made", "_uses")
+    __slots__ = ("_leg", "_legs", "_made", "_runs", "_uses")
 
     def __init__(self, legs: list[_Leg], made: list[Value], firsts: Sequence[Any]) -> None:
         self._legs, self._made = legs, made
@@ -35,21 +35,28 @@ class Shortcut:
             if scalar is first
         ]
 
-    def run(self, inputs: list[Value], firsts: list[Any]) -> list[Value]:
-        """The outputs, stored. The inputs are as `shortcut_of` asks."""
+    def begin(self, firsts: list[Any]) -> list[Value]:
+        """The outputs, which `advance` will store."""
         outputs = []
         for like in self._made:
             outputs.append(new_value(like.size, like.dtype, like.itemsize))
-        given = inputs + outputs
         for scalars, slot, place in self._uses:
             scalars[slot] = firsts[place]
-        for leg in self._legs:
-            values = leg.values.copy()
-            for place in range(len(leg.slots)):
-                values[leg.slots[place]] = given[leg.places[place]]
-            leg.executable.bind(leg.numbers)
-            leg.executable.run(values, leg.scalars, 0)
+        self._leg, self._runs = 0, -1  # what its plan had run before
         return outputs
+
+    def advance(self, given: list[Value]) -> None:
+        """Runs the plans that are left. It is given the inputs, and then the outputs."""
+        while self._leg < len(self._legs):
+            leg = self._legs[self._leg]
+            if self._runs < 0 or self._runs == leg.executable.runs:
+                self._runs = leg.executable.runs
+                values = leg.values.copy()
+                for place in range(len(leg.slots)):
+                    values[leg.slots[place]] = given[leg.places[place]]
+                leg.executable.bind(leg.numbers)
+                leg.executable.run(values, leg.scalars, 0)
+            self._leg, self._runs = self._leg + 1, -1
 
 
 def shortcut_of(

@@ -8,11 +8,11 @@ from pyfuse_cl.stream.values cimport Value
 @cython.final
 cdef class Tape:
     cdef object __weakref__
-    cdef readonly object device, queue, target, lock
+    cdef readonly object device, queue, target
     cdef public list pending
     cdef readonly dict arriving, constants
     cdef public i64 limit
-    cdef public object usual_options
+    cdef public object lock, usual_options
     cdef readonly Selector selector
     cdef public Dispatcher dispatcher
     cdef i64 _new_bytes, _passed
@@ -26,5 +26,8 @@ cdef class Tape:
 
     @cython.locals(value=Value, live=list)
     cpdef list live_values(self)
+
+    @cython.locals(reader=Value)
+    cpdef bint is_read(self, Value value) except -1
 
     cpdef note_passed_over(self)

@@ -6,7 +6,7 @@ import contextlib
 import threading
 from collections.abc import Collection, Sequence
 from contextvars import ContextVar
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from pyfuse_cl import events
 from pyfuse_cl.caller import Line, warn
@@ -39,7 +39,7 @@ class Tape:
         self.device = device
         self.queue = queue_of(device)
         self.target = self.queue.target
-        self.lock = threading.RLock()
+        self.lock: Any = threading.RLock()
         self.pending: list[Value] = []
         self.arriving: dict[Value, tuple[Arrival, int]] = {}  # neither pending nor stored yet
         self.constants: dict[object, tuple[Value, object]] = {}  # each with its claim
@@ -170,6 +170,14 @@ class Tape:
             if value.operation is not None and value.is_live():
                 live.append(value)
         return live
+
+    def is_read(self, value: Value) -> bool:
+        """Whether a pending op reads it."""
+        for reader in self.pending:
+            for source in reader.inputs:
+                if source is value:
+                    return True
+        return False
 
     def flush_each(
         self,

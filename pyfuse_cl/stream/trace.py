@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import weakref
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from pyfuse_cl.graph import Options
@@ -62,8 +63,10 @@ class Trace:
         self.captured: list[int] = []  # the cells that existed before the call, but for arguments
         self.constants: dict[int, Cell] = {}  # copies of host data
         self.reservations: list[tuple[Counter, int, Any]] = []  # how many, and the first
-        self.replayable = True
-        self._numbers: weakref.WeakKeyDictionary[Cell, int] = weakref.WeakKeyDictionary()
+        self.after_write: list[Callable[[Cell], None]] = []  # told of each, once it is logged
+        self.obstacle = ""  # to a replay
+        # By `id`. A weak dictionary runs Python as its keys die, and would swallow a Ctrl-C there.
+        self._numbers: dict[int, int] = {}
 
     def argument(self, cell: Cell) -> Argument:
         """What the function gets in place of a cell, so that a captured use of it stands out."""
@@ -75,8 +78,8 @@ class Trace:
         self.constants[self._add(cell)] = cell
 
     def number(self, cell: Cell) -> int:
-        number = self._numbers.get(cell)
-        if number is None:
+        number = self._numbers.get(id(cell))
+        if number is None or self.cells[number]() is not cell:
             self.captured.append(number := self._add(cell))
         return number
 
@@ -93,6 +96,8 @@ class Trace:
         scalars = tuple([None if isinstance(x, Cell) else x for x in inputs])
         number = self.number(cell) if writes else self._add(cell)
         self.log.append(Logged(number, writes, operation, cells, scalars, offsets, options))
+        for listener in self.after_write.copy() if writes else ():
+            listener(cell)
 
     def note_check(self, cell: Cell, flag: Cell, error: Exception) -> None:
         self.log.append(LoggedCheck(self.number(cell), self.number(flag), error))
@@ -105,6 +110,6 @@ class Trace:
 
     def _add(self, cell: Cell) -> int:
         self.tapes.add(cell.tape)
-        self._numbers[cell] = len(self.cells)
+        self._numbers[id(cell)] = len(self.cells)
         self.cells.append(weakref.ref(cell))
         return len(self.cells) - 1

@@ -50,4 +50,6 @@ cpdef Value value_in(Cell cell)
 
 @cython.final
 cdef class Setting:
-    cdef readonly object device, options, outer, trace
+    cdef readonly object after_break, device, options, outer, trace
+
+    cpdef bint owns(self, Value value) except -1

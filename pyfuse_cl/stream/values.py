@@ -85,7 +85,7 @@ class Value:
     number: Any  # its only element
     mirror: Mirror | None
     span: tuple[int, int, bool] | None  # bounds on its integers, and whether they all differ
-    picked: Any  # of a mask: a view of it, and where that is true
+    picked: Any  # of a mask: a view of it, and where that is true. Of integers: uses as indices
 
     # Notes of the flush that is under way. They mean nothing unless their stamp is that flush's.
     stamp: int
@@ -214,7 +214,7 @@ class Check:
 class Setting:
     """What applies to the ops that a thread records."""
 
-    __slots__ = ("device", "options", "outer", "trace")
+    __slots__ = ("after_break", "device", "options", "outer", "trace")
 
     def __init__(
         self,
@@ -225,3 +225,7 @@ class Setting:
     ) -> None:
         self.device, self.outer, self.trace = device, outer, trace
         self.options = options  # a new object for each entry of a stream, which tells its ops apart
+        self.after_break = options if options.reorder else options._replace(after_break=True)
+
+    def owns(self, value: Value) -> bool:
+        return value.options is self.options or value.options is self.after_break

@@ -18,7 +18,7 @@ HOST = np.arange(21, dtype=np.float32).reshape(7, 3)
 @contextlib.contextmanager
 def held_up(device):
     """The device runs nothing more until the block ends."""
-    commands = queue_of(device)._commands
+    commands = queue_of(device).commands
     release = cl.UserEvent(commands.context)
     commands.enqueue(cl.enqueue_barrier, wait_for=[release])
     try:

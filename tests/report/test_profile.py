@@ -158,4 +158,4 @@ def test_with_no_profile_open_nothing_is_timed_or_recorded():
         x = pf.asarray(np.ones(64, np.float32))
         np.testing.assert_array_equal(x * 0.5, 0.5)
         pf.synchronize()
-    assert not x._cell.tape.queue._commands.timed
+    assert not x._cell.tape.queue.commands.timed

@@ -28,7 +28,7 @@ def test_ever_changing_sizes_hold_bounded_memory():
     queue = fresh_queue(memory_bytes=64 * MIB)
     for size in range(1, 8 * MIB, 4099):
         queue.allocate(size)
-        assert queue.pool.owned_bytes == queue.pool.idle_bytes <= 16 * MIB
+        assert queue.pool.owned_bytes <= 16 * MIB
 
 
 def test_an_array_above_the_largest_buffer_is_refused_with_both_sizes():

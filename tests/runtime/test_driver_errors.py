@@ -16,9 +16,9 @@ def ended_abnormally(command_type):
 def test_an_upload_that_fails_unwatched_fails_later_reads_but_a_download_does_not():
     queue = fresh_queue()
     buffer = queue.upload(np.float32([5]))
-    queue._commands.keep_until_finished(ended_abnormally(cl.command_type.READ_BUFFER))
+    queue.commands.keep_until_finished(ended_abnormally(cl.command_type.READ_BUFFER))
     assert read(queue, buffer, 1) == [5]
-    queue._commands.keep_until_finished(ended_abnormally(cl.command_type.WRITE_BUFFER))
+    queue.commands.keep_until_finished(ended_abnormally(cl.command_type.WRITE_BUFFER))
     with pytest.raises(DeviceError, match="upload"):
         read(queue, buffer, 1)
 
@@ -27,8 +27,8 @@ def test_a_refused_flush_is_a_device_error(monkeypatch):
     queue = fresh_queue()
 
     def refuse():
-        cl.Buffer(queue._commands.context, cl.mem_flags.READ_WRITE, 0)  # Any error of the driver's.
+        cl.Buffer(queue.commands.context, cl.mem_flags.READ_WRITE, 0)  # Any error of the driver's.
 
-    monkeypatch.setattr(queue._commands, "current", SimpleNamespace(flush=refuse))
+    monkeypatch.setattr(queue.commands, "current", SimpleNamespace(flush=refuse))
     with pytest.raises(DeviceError, match="A command failed"):
         queue.submit()

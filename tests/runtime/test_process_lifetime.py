@@ -50,8 +50,8 @@ def test_ctrl_c_ends_a_wait_that_can_then_be_resumed():
         queue = fresh_queue()
         buffer, out = queue.upload(np.float32([5])), np.empty(1, np.float32)
         queue.allocate(4)  # NVIDIA's driver would crash placing a new buffer behind the gate.
-        gate = cl.UserEvent(queue._commands.context)
-        queue._commands.enqueue(cl.enqueue_barrier, wait_for=[gate])
+        gate = cl.UserEvent(queue.commands.context)
+        queue.commands.enqueue(cl.enqueue_barrier, wait_for=[gate])
         queue.upload(np.float32([6]))  # Would never return if it waited for the queue.
         transfer = queue.download(buffer, 0, out)
         try:

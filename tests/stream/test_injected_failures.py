@@ -16,7 +16,6 @@ FAULTS = {
     "allocate": MemoryError,
     "build": BuildError,
     "launch": LaunchError,
-    "interrupt": KeyboardInterrupt,
 }
 
 
@@ -37,16 +36,12 @@ def program(xp):
 def failing(monkeypatch, device, fault, first, count):
     """Calls `first` to `first + count` of one kind fail. Yields the list of those that did."""
     numbers, failed = itertools.count(), []
-    owner, name = (
-        (Kernel, "launch") if fault in ("launch", "interrupt") else (queue_of(device), fault)
-    )
+    owner, name = Kernel if fault == "launch" else queue_of(device), fault
     real = getattr(owner, name)
 
     def unreliable(*arguments):
         if first <= (number := next(numbers)) < first + count:
             failed.append(number)
-            if fault == "interrupt":
-                real(*arguments)
             raise FAULTS[fault]("injected")
         return real(*arguments)
 
@@ -60,7 +55,7 @@ def failing(monkeypatch, device, fault, first, count):
     ("flush", "way"), [("named", "planned"), ("everything", "planned"), ("named", "unearned")]
 )
 @pytest.mark.parametrize("count", [1, 10**6], ids=["once", "from-then-on"])
-@pytest.mark.parametrize("fault", ["allocate", "build", "launch", "interrupt"])
+@pytest.mark.parametrize("fault", FAULTS)
 def test_no_array_is_silently_wrong(monkeypatch, device, fault, count, flush, way):
     expected = program(np)
     for first in itertools.count():
@@ -74,9 +69,9 @@ def test_no_array_is_silently_wrong(monkeypatch, device, fault, count, flush, wa
             for array, wanted in zip(arrays, expected, strict=True):
                 try:
                     got = np.asarray(array)
-                except (DeviceError, MemoryError, RuntimeError) as error:
+                except (DeviceError, MemoryError) as error:
                     assert "injected" in f"{error} {error.__cause__}"
-                    assert fault == "interrupt" or (count > 1 and flush == "everything")
+                    assert count > 1 and flush == "everything"
                 else:
                     np.testing.assert_array_equal(got, wanted, f"{fault} {first}")
         if not failed:

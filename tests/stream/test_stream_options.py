@@ -126,3 +126,15 @@ def test_a_named_value_that_a_plan_stores_only_in_passing_can_still_be_read(opti
         pairs = x[:, None] - x  # far larger than its source, so a flush leaves it pending
         assert float(pf.max(pairs + pairs.T)) == 0
         np.testing.assert_array_equal(np.asarray(pairs), host[:, None] - host)
+
+
+@pytest.mark.parametrize("options", [{}, {"reorder": False}, {"fuse": False}])
+def test_leaving_an_empty_inner_stream_launches_nothing(options):
+    x = pf.asarray([1.0, 2.0])
+    with pf.profile() as whole, pf.Stream(**options):
+        doubled = x * 2
+        outer = doubled[:, None] + x
+        with pf.profile() as inner, pf.Stream(**options):
+            pass
+    assert (inner.launches, whole.launches > 0) == (0, True)
+    assert outer.tolist() == [[3, 4], [5, 6]]

@@ -1,0 +1,42 @@
+"""Short-lived helper threads. Ctrl-C can leave a `threading.Thread` half started, for ever."""
+
+import _thread
+import atexit
+import threading
+from collections.abc import Callable
+
+from pyfuse_cl.forking import in_every_child
+
+
+class Crew:
+    """Threads that are waited for together. One that has not begun its task is not waited for."""
+
+    def __init__(self) -> None:
+        self._busy: list[threading.Lock] = []
+
+    def start(self, task: Callable[[], object]) -> bool:
+        """False if no thread can start, as when the interpreter is exiting."""
+        try:
+            _thread.start_new_thread(self._run, (task,))
+        except RuntimeError:
+            return False
+        return True
+
+    def _run(self, task: Callable[[], object]) -> None:
+        with (busy := threading.Lock()):
+            self._busy.append(busy)
+            _everyone._busy.append(busy)
+            try:
+                task()
+            finally:
+                _everyone._busy.remove(busy)
+
+    def wait(self) -> None:
+        for busy in self._busy.copy():
+            with busy:
+                pass
+
+
+_everyone = Crew()
+atexit.register(_everyone.wait)  # The interpreter must not end under a call to a driver.
+in_every_child(_everyone._busy.clear)
