@@ -43,15 +43,26 @@ NO_DATA_MODULES = ("api.data_types", "api.inspection")
 PLACED_BY_NAME = {
     DEVICE: "astype fft.fftfreq fft.rfftfreq fft.fftshift fft.ifftshift",
     WAITING: """allclose argwhere array_equal array_equiv bincount compress extract flatnonzero
-        histogram histogram_bin_edges nonzero tril_indices tril_indices_from triu_indices
-        triu_indices_from unique unique_all unique_counts unique_inverse unique_values
-        ndarray.compress ndarray.nonzero""",
+        histogram histogram_bin_edges nonzero unique unique_all unique_counts unique_inverse
+        unique_values ndarray.compress ndarray.nonzero""",
     READING: "ndarray.item ndarray.tobytes ndarray.tofile ndarray.tolist",
     NO_DATA: """broadcast_shapes e euler_gamma inf iscomplexobj isrealobj isscalar may_share_memory
         nan ndim newaxis pi shape shares_memory size ndarray.device ndarray.dtype ndarray.flags
         ndarray.itemsize ndarray.nbytes ndarray.ndim ndarray.shape ndarray.size ndarray.strides""",
 }
 
+EVERYWHERE = [
+    "A length, an axis or an offset counts by its value alone. It may be a NumPy integer of any "
+    "width, or a 0-d array, which is waited for. It never wraps, as some do in NumPy.",
+    "Indices and counts may be uint64.",
+    "Lists may stand for arrays, and may hold arrays.",
+    "Where NumPy hands back a Python number or list that it was given, the result is an array.",
+    "Complex numbers have no order, and are not cast to real ones: both raise `TypeError`.",
+    "Where a complex power, or a sum of complex products, is not finite, it may differ from "
+    "NumPy's in which of its parts are infinite and which NaN.",
+    "A ufunc's `at` takes only functions that give the array's dtype, and only `add` and "
+    "`subtract` for repeated indices of a complex array.",
+]
 DEPARTURES = {
     "argpartition partition": "The result is sorted throughout.",
     "argsort sort": "Always stable, whatever `kind` says.",
@@ -61,12 +72,17 @@ DEPARTURES = {
     ),
     "broadcast_arrays lib.stride_tricks.sliding_window_view": "Overlapping views are read-only.",
     "c_ r_": "No string directives.",
+    "correlate": "A number counts as a vector of one.",
     "cross": "Vectors have three elements.",
     "delete insert split array_split repeat": (
         "Positions or counts that are on the device are waited for."
     ),
+    "digitize": "Integers above 2**53 are compared exactly, also with edges that fall.",
     "divmod matmul matvec modf vecdot vecmat": "No ufunc methods.",
-    "einsum": "Always contracts two operands at a time; `optimize` is ignored.",
+    "einsum": (
+        "Always contracts two operands at a time. `optimize` only lets the output leave out an "
+        "ellipsis."
+    ),
     "float32 int64": (
         "All scalar types are NumPy's own, so calling one on an array gives host data. "
         "Use `astype`."
@@ -75,16 +91,36 @@ DEPARTURES = {
         "`bins` is a count or edges, not a rule's name. Even edges come from NumPy, which counts "
         "as a host call."
     ),
+    "isin": "`kind` is checked and ignored.",
     "linalg.matrix_norm linalg.norm": 'Matrix norms of order 2, -2 and "nuc" run on the host.',
     "linalg.matrix_power": "A negative power inverts on the host.",
     "load": "Memory maps, and the members of an `.npz` file, stay NumPy arrays.",
     "logspace": "`base` is one number.",
+    "median percentile quantile nanmedian nanpercentile nanquantile": (
+        "Integers are interpolated without wrapping. An empty slice gives NaN. The axes of `q` "
+        "always come first. `overwrite_input` is ignored."
+    ),
+    "mgrid ogrid": "A slice that runs backwards is empty.",
     "ndarray": "Cannot be called or subclassed.",
     "ndarray.flags": "Only contiguity and `writeable`, which cannot be set.",
-    "ndarray.flat": "Indexing, assignment and iteration only.",
+    "ndarray.flat": (
+        "Indexing, assignment and iteration only. Values are repeated or cut short, also for one "
+        "position."
+    ),
+    "ndarray.strides": "That of an axis of extent 1, or of an empty array, is arbitrary.",
     "ndarray.view": "Cannot change the dtype.",
     "pad": 'The modes are "constant", "edge", "empty", "reflect", "symmetric" and "wrap".',
-    "random": "A seed gives other numbers than NumPy's. Single draws are 0-d arrays.",
+    "place putmask": "An array of values is cast as in an assignment.",
+    "random": (
+        "A seed gives other numbers than NumPy's. Single draws are 0-d arrays. The parameters must "
+        "fit `size`, also where either is empty."
+    ),
+    "special": (
+        "The dtype is that of the floats given, and float64 for integers. In `logsumexp`, the sum "
+        "of no terms is zero."
+    ),
+    "unique_inverse": "NaNs are numbered in the order in which they come.",
+    "unique_values": "The values are sorted.",
     "errstate seterr": "These govern NumPy only. The device reports no floating-point errors.",
     "where": "With one argument it waits, as `nonzero` does.",
 }
@@ -140,8 +176,12 @@ def _listed(names: list[str]) -> str:
 
 
 def _section(title: str, *paragraphs: str) -> str:
-    wrapped = [text if text.startswith("|") else textwrap.fill(text, 100) for text in paragraphs]
+    wrapped = [text if text[0] in "|-" else textwrap.fill(text, 100) for text in paragraphs]
     return "\n" + "\n\n".join([f"## {title}", *wrapped]) + "\n"
+
+
+def _item(text: str) -> str:
+    return textwrap.fill(f"- {text}", 100, subsequent_indent="  ")
 
 
 def _table(heading: str, rows: dict[str, str]) -> str:
@@ -166,7 +206,12 @@ def page() -> str:
         [
             INTRODUCTION,
             *[_section(place, text, _listed(placed[place])) for place, text in PLACES.items()],
-            _section("Departures", _table("Departure", DEPARTURES)),
+            _section(
+                "Departures",
+                "Besides those in [Coming from NumPy](coming-from-numpy.md):",
+                "\n".join(map(_item, EVERYWHERE)),
+                _table("Departure", DEPARTURES),
+            ),
             _section(
                 "Keywords that are missing",
                 "Pass leading array arguments by position, since many have the standard's names. "
