@@ -1,14 +1,13 @@
 """Runs seeded random programs against NumPy, each planned for a random target.
 
-Usage: python scripts/fuzz.py FIRST_SEED COUNT [--loops | --family NAME]. It needs the `dev` extra.
-A failure prints its seed, which fixes the program, the target and the prices, and the program as a
-script.
+Usage: python scripts/fuzz.py FIRST_SEED COUNT [--loops | --jit] [--family NAME]. It needs the `dev`
+extra. A failure prints its seed, which fixes the program, the target and the prices, and the
+program as a script.
 """
 
 import argparse
 import contextlib
 import dataclasses
-import functools
 import random
 import sys
 import traceback
@@ -19,6 +18,7 @@ from unittest import mock
 
 sys.path[:0] = [str(Path(__file__).resolve().parents[1] / folder) for folder in (".", "tests")]
 
+import jit_programs  # noqa: E402
 import random_loops  # noqa: E402
 import random_programs  # noqa: E402
 import targets  # noqa: E402
@@ -27,6 +27,7 @@ import pyfuse_cl as pf  # noqa: E402
 from pyfuse_cl.stream import cutting, tape_for  # noqa: E402
 
 FAMILY_OF_SEED = ("real", "real", "real", "complex", "float16")
+OTHER_WAYS = ("interpreted", "interpreted", "unearned", "earned")
 
 
 def random_target(chance):
@@ -77,8 +78,8 @@ def random_conditions(seed, chance):
             raise
 
 
-def check(seed, length=24, family=None):
-    """Runs one program with no loops: as planned, and one time in three also interpreted."""
+def check(seed, length=24, family="real"):
+    """Runs one program with no loops: as planned, and every other time in a second way."""
     chance = random.Random(seed)
     with random_conditions(seed, chance) as device:
         target = targets.target_of(device)
@@ -90,17 +91,17 @@ def check(seed, length=24, family=None):
             float64=target.float64,
             large=chance.random() < 0.25,
             folding=chance.random() < 0.5,
-            family=family or FAMILY_OF_SEED[seed % len(FAMILY_OF_SEED)],
+            family=family,
         )
         run(seed, lines, device, "planned", modes)
-        if chance.random() < 1 / 3:
-            run(seed, lines, device, "interpreted")
+        if chance.random() < 1 / 2:
+            run(seed, lines, device, chance.choice(OTHER_WAYS))
 
 
-def check_loops(seed, length=3):
+def check_loops(seed, length=3, family="real"):
     """Runs one program of loops in every way, and then again from the plans that it stored."""
     with random_conditions(seed, random.Random(seed)) as device:
-        lines = random_loops.generate(seed, length, targets.target_of(device).float64)
+        lines = random_loops.generate(seed, length, targets.target_of(device).float64, family)
         for way in ("interpreted", "unearned"):
             run(seed, lines, device, way)
         with mock.patch.multiple(cutting, WHOLE_WEIGHT=160, PIECE_WEIGHT=64):  # quick to compile
@@ -110,6 +111,12 @@ def check_loops(seed, length=3):
                 run(seed, lines, device, "planned", disk=disk)
             assert not again.searches, f"seed {seed} did not find its stored plans"
         run(seed, lines, device, "earned")
+
+
+def check_jit(seed):
+    """Runs one function whose captured state changes, jitted and plainly."""
+    found = jit_programs.differences(seed)
+    assert not found, f"seed {seed} differs under jit, as (place, jitted, plain): {found}"
 
 
 def run(seed, lines, device, way, modes=("fused",), disk=None):
@@ -128,14 +135,21 @@ def main():
     parser.add_argument("count", type=int)
     kinds = parser.add_mutually_exclusive_group()
     kinds.add_argument("--loops", action="store_true", help="draw programs of loops")
-    kinds.add_argument("--family", choices=random_programs.FAMILIES, help="draw only these dtypes")
+    kinds.add_argument("--jit", action="store_true", help="draw jitted functions with state")
+    parser.add_argument("--family", choices=random_programs.FAMILIES, help="draw only these dtypes")
     parser.add_argument("--length", type=int, help="lines in each program, or in each loop")
     arguments = parser.parse_args()
-    one = check_loops if arguments.loops else functools.partial(check, family=arguments.family)
+    if arguments.jit and (arguments.family or arguments.length):
+        parser.error("--jit takes neither --family nor --length")
+    one = check_loops if arguments.loops else check
     failed = []
     for done, seed in enumerate(range(arguments.first, arguments.first + arguments.count), 1):
         try:
-            one(seed, *filter(None, [arguments.length]))
+            if arguments.jit:
+                check_jit(seed)
+            else:
+                family = arguments.family or FAMILY_OF_SEED[seed % len(FAMILY_OF_SEED)]
+                one(seed, *filter(None, [arguments.length]), family=family)
         except AssertionError:
             failed.append(seed)
             traceback.print_exc()

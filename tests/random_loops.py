@@ -1,27 +1,35 @@
 """Seeded random loops, whose offsets and lengths change, overlap part-way and stop repeating.
 
 They are run by `random_programs.check_lines`. Every result is fixed to the bit: integers wrap, and
-floats are only added, subtracted and halved, or else summed as small whole numbers.
+floats are only added, subtracted and halved, or else summed as small whole numbers. Complex
+numbers are ordered by their real parts.
 """
 
 import random
 import textwrap
 
+from random_programs import FAMILIES
+
 DTYPES = ["int32", "int64", "float32", "float32", "float64", "float64", "uint8"]
 
 
-def generate(seed, length=3, float64=True):
+def generate(seed, length=3, float64=True, family="real"):
     """The lines of a program of one or two loops, with up to `length` statements in each."""
-    return Loops(seed, float64).program(length)
+    return Loops(seed, float64, family).program(length)
 
 
 class Loops:
     """The program has matrices `a` and `b`, vectors `u` and `v`, a `log`, and a scalar `t`."""
 
-    def __init__(self, seed, float64):
+    def __init__(self, seed, float64, family):
         self.random = random.Random(seed)
         self.choice, self.between = self.random.choice, self.random.randint
-        self.dtype = self.choice([dtype for dtype in DTYPES if float64 or dtype != "float64"])
+        lacking = () if float64 else ("float64", "complex128")
+        self.dtype = self.choice([d for d in FAMILIES[family] or DTYPES if d not in lacking])
+        self.is_complex = family == "complex"
+        self.real = ".real" * self.is_complex
+        # NumPy rounds a sum of float16 at steps of its own choosing.
+        self.carried = repr("float32" if family == "float16" else self.dtype)
         self.rows, self.columns = self.choice([5, 16, 33, 70]), self.choice([6, 37, 64, 300])
         self.size = self.choice([40, 257, 3000, 20000])
         self.turns = self.choice([6, 14, 30, 60])
@@ -107,9 +115,10 @@ class Loops:
         return made
 
     def mixed(self, x, y):
-        halved = f"({x} + {y}) * 0.5" if self.dtype.startswith("f") else f"({x} ^ {y}) * 3"
-        forms = [f"{x} + {y}", f"{x} - {y} + i", halved, f"xp.maximum({x}, {y})", x]
-        return self.choice([*forms, f"xp.where({x} > {y}, {x}, 1)"])
+        halved = f"({x} ^ {y}) * 3" if "int" in self.dtype else f"({x} + {y}) * 0.5"
+        larger = f"xp.maximum({x}{self.real}, {y}{self.real})"
+        forms = [f"{x} + {y}", f"{x} - {y} + i", halved, larger, x]
+        return self.choice([*forms, f"xp.where({x}{self.real} > {y}{self.real}, {x}, 1)"])
 
     def stored(self, target, value):
         if self.chance(0.4):
@@ -117,7 +126,14 @@ class Loops:
         return f"{target} = source({value})"
 
     def whole(self, x):
-        return f"xp.floor(xp.clip({x}, -9, 9))" if self.dtype.startswith("f") else x
+        small = "xp.floor(xp.clip({}, -9, 9))".format
+        if self.is_complex:
+            return f"({small(x + '.real')} + 1j * {small(x + '.imag')})"
+        return x if "int" in self.dtype else small(x)
+
+    def total(self, function, x, options=""):
+        text = f"xp.{function}({self.whole(x)}, {options}dtype={self.carried})"
+        return f"{text}.astype('float16')" if self.dtype == "float16" else text
 
     def vectors(self):
         parts = self.slices(self.size, self.length(self.size), 3)
@@ -157,8 +173,8 @@ class Loops:
                 f"{x} -= {z}",
                 f"t = {y} - {z}",
                 f"{x}, {y} = {y}, {x}",
-                f"if {y} > {z}: {x} = i",
-                f"{x} = max({y}, {z})",
+                f"if {y}{self.real} > {z}{self.real}: {x} = i",
+                f"{x} = max({y}{self.real}, {z}{self.real})",
                 f"for j in range(3): u[i % 9 + j] = u[j + 1] + {z}",
                 f"b[i % {self.rows}] += {z}",
             ]
@@ -167,16 +183,16 @@ class Loops:
     def totals(self):
         (part,) = self.slices(self.size, self.length(self.size), 1)
         x = self.choice([f"u[{part}]", *self.block_views(1)])
-        total = f"{self.whole(x)}.sum(dtype={self.dtype!r})"
-        along = f"{self.whole(x)}.sum(axis=0, dtype={self.dtype!r}).reshape(-1)[:9]"
+        total = self.total("sum", x)
+        along = self.total("sum", x, "axis=0, ") + ".reshape(-1)[:9]"
         return self.choice(
             [
                 f"log[i] = {total}",
                 f"t = {total}",
                 f"kept.append({along})",
-                f"if {x}.size: {x} -= {x}.max(axis=-1, keepdims=True)",
-                f"if {x}.size: log[i] = {x}.argmax() % 100",
-                f"kept.append(xp.cumsum({self.whole(x)}, dtype={self.dtype!r})[-4:])",
+                f"if {x}.size: {x} -= {x}{self.real}.max(axis=-1, keepdims=True)",
+                f"if {x}.size: log[i] = {x}{self.real}.argmax() % 100",
+                f"kept.append({self.total('cumsum', x)}[-4:])",
             ]
         )
 
@@ -218,8 +234,8 @@ class Loops:
             [
                 f"u[{here}] = v[{there}] + 1",
                 f"kept.append(u[{there}])",
-                f"a[{row}, a[{row}] > 1] = i",
-                f"kept.append(a[{row}][b[{row}] > 0])",
+                f"a[{row}, a[{row}]{self.real} > 1] = i",
+                f"kept.append(a[{row}][b[{row}]{self.real} > 0])",
                 f"places[i] = {self.between(0, 999)} + i",
             ]
         )

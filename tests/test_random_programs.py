@@ -6,7 +6,7 @@ import pytest
 import random_programs
 
 import pyfuse_cl as pf
-from pyfuse_cl.runtime import queue_of
+from pyfuse_cl.runtime import find_device, queue_of
 
 
 def check(device, seed, **options):
@@ -25,6 +25,15 @@ def test_programs_of_views_and_writes_match_numpy(device, seed):
 @pytest.mark.parametrize("seed", range(100, 106))
 def test_programs_of_all_ops_match_numpy(device, seed):
     check(device, seed)
+
+
+@pytest.mark.parametrize("family", ["complex", "float16"])
+def test_programs_of_the_other_families_match_numpy(family):
+    target = queue_of(find_device(None)).target
+    features = {"exact_division": target.exact_division, "float64": target.float64}
+    lines = random_programs.generate(1, 14, family=family, **features)
+    assert family in "".join(lines)
+    random_programs.check_lines(1, lines)
 
 
 def test_a_seed_fixes_the_program():

@@ -9,12 +9,12 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from numpy.lib.array_utils import normalize_axis_index
 from numpy.typing import ArrayLike, DTypeLike
 
 from pyfuse_cl.api import statistical, utility
 from pyfuse_cl.api.manipulation import broadcast_shapes, concat, expand_dims, moveaxis, stack
 from pyfuse_cl.handle import Array, elementwise, scatter, shaping, storage, transfer
+from pyfuse_cl.handle.arguments import as_axes, as_axis
 from pyfuse_cl.handle.form import Role, result_role
 from pyfuse_cl.handle.outputs import Out, check_cast, deliver, only_output
 from pyfuse_cl.handle.reduction import Axes, scan
@@ -118,7 +118,7 @@ class Methods:
         x = storage.cast(x, self._folded_dtype(x, dtype))
         if name in _EXTREMES:
             return _EXTREMES[name](x, axis, out, keepdims, initial, where)
-        axes = shaping.as_axes(range(x.ndim) if axis is None or not x.ndim else axis, x.ndim)
+        axes = as_axes(range(x.ndim) if axis is None or not x.ndim else axis, x.ndim)
         result = self._fold(x, axes, initial, where)
         result = expand_dims(result, axes) if keepdims else result
         return deliver(name, storage.copy(result, role=result_role(result.shape)), out, "unsafe")
@@ -153,7 +153,7 @@ class Methods:
         x, name = as_array(array), self.name
         if not x.ndim:
             raise TypeError("cannot accumulate on a scalar")
-        axis = normalize_axis_index(axis, x.ndim)
+        axis = as_axis(axis, x.ndim)
         if name in _RUNNING:
             return _RUNNING[name](x, axis=axis, dtype=dtype, out=out)
         x = storage.cast(x, self._folded_dtype(x, dtype))

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable
 
-from pyfuse_cl.handle import pairs, reduction, shaping, storage
+from pyfuse_cl.handle import arguments, pairs, reduction, shaping, storage
 from pyfuse_cl.handle.array import Array
 from pyfuse_cl.handle.form import Role, result_role
 from pyfuse_cl.promotion import BOOL, DType, common_dtype, real_dtype
@@ -26,7 +26,7 @@ def reduce(fold: str, x: Array, axis: reduction.Axes, dtype: DType, keepdims: bo
         totals = [reduction.reduce(fold, part, axis, real, keepdims) for part in pairs.parts(x)]
         return pairs.from_parts(*totals)
     everything = axis is None or (not x.ndim and axis in (0, -1))
-    axes = tuple(range(x.ndim)) if axis is None or everything else shaping.as_axes(axis, x.ndim)
+    axes = tuple(range(x.ndim)) if axis is None or everything else arguments.as_axes(axis, x.ndim)
     kept = [a for a in range(x.ndim) if a not in axes]
     shape = tuple(1 if a in axes else n for a, n in enumerate(x.shape) if keepdims or a in kept)
     count = math.prod(x.shape[a] for a in axes)

@@ -9,7 +9,16 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from pyfuse_cl.handle import admission, elementwise, positions, routines, scatter, slicing, storage
+from pyfuse_cl.handle import (
+    admission,
+    elementwise,
+    positions,
+    routines,
+    scatter,
+    slicing,
+    storage,
+    traced_views,
+)
 from pyfuse_cl.handle.array import Array
 from pyfuse_cl.handle.form import CACHE_SIZE, Form, Role
 from pyfuse_cl.handle.gather import IndexArray, gather, index_layout
@@ -71,6 +80,8 @@ def read(x: Array, entries: Sequence[Any]) -> Array:
     """What `entries_to_read` select, if there is an array among them."""
     if not _selects_a_view(x, entries):
         return read_with_arrays(x, entries)
+    if (trace := current.get().trace) is not None:
+        return traced_views.traced_view(trace, x, entries)
     return _view(x, [int(entry) if type(entry) is Array else entry for entry in entries])
 
 

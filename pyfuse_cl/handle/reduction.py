@@ -8,7 +8,7 @@ from functools import lru_cache, partial
 from numpy.lib.array_utils import normalize_axis_index
 
 from pyfuse_cl.graph import Kind
-from pyfuse_cl.handle import complex_reduction, pairs, shaping, storage
+from pyfuse_cl.handle import arguments, complex_reduction, pairs, storage
 from pyfuse_cl.handle.array import Array, wrap
 from pyfuse_cl.handle.form import (
     ARRAY,
@@ -78,7 +78,7 @@ def _run(fold: str, recipe: Recipe, x: Array, y: Array | None) -> Array:
 def _folded_axes(axis: Axes, ndim: int) -> Shape:
     if axis is None or (not ndim and axis in (0, -1)):
         return tuple(range(ndim))
-    return shaping.as_axes(axis, ndim)
+    return arguments.as_axes(axis, ndim)
 
 
 def _own_order(source: Form) -> Shape | None:
@@ -86,7 +86,9 @@ def _own_order(source: Form) -> Shape | None:
 
 
 def _reduction(fold: str, source: Form, axis: Axes, dtype: DType, keepdims: bool) -> Recipe:
-    key = (fold, axis, type(axis), dtype, keepdims)
+    if axis is not None and type(axis) is not int:
+        axis = arguments.integers(axis) if isinstance(axis, tuple) else arguments.as_integer(axis)
+    key = (fold, axis, dtype, keepdims)
     recipe: Recipe | None = recall(source, key)
     if recipe is None:
         pattern = source.pattern

@@ -1,15 +1,11 @@
-"""Views that rearrange an array, and the arguments that describe shapes."""
+"""Views that rearrange an array."""
 
 from __future__ import annotations
 
-import operator
-from collections.abc import Iterable
 from functools import lru_cache
-from typing import Any, SupportsIndex
-
-from numpy.lib.array_utils import normalize_axis_tuple
 
 from pyfuse_cl.handle import storage
+from pyfuse_cl.handle.arguments import Integers, as_axes, integers
 from pyfuse_cl.handle.array import Array
 from pyfuse_cl.handle.form import (
     CACHE_SIZE,
@@ -23,31 +19,6 @@ from pyfuse_cl.handle.form import (
     view_form,
 )
 from pyfuse_cl.layout import Shape, broadcast, ordered_strides, permuted, reshaped
-
-Integers = SupportsIndex | Iterable[SupportsIndex]
-
-
-def integers(given: Any) -> Shape:
-    """One integer, or a sequence of them, as a tuple."""
-    if type(given) is int:
-        return (given,)
-    if type(given) is tuple or (isinstance(given, Iterable) and getattr(given, "ndim", None) != 0):
-        return tuple(map(operator.index, given))
-    return (operator.index(given),)
-
-
-def as_shape(given: Integers) -> Shape:
-    shape = integers(given)
-    if shape and min(shape) < 0:
-        raise ValueError("negative dimensions are not allowed")
-    return shape
-
-
-def as_axes(given: Integers, ndim: int) -> Shape:
-    """Distinct axes of an array of `ndim` dimensions, counted from the front."""
-    if type(given) is int and -ndim <= given < ndim:
-        return (given % ndim,)
-    return tuple(normalize_axis_tuple(integers(given), ndim))
 
 
 @lru_cache(maxsize=CACHE_SIZE)

@@ -8,6 +8,7 @@ import pytest
 import targets
 
 import pyfuse_cl as pf
+from pyfuse_cl import events
 from pyfuse_cl.runtime import find_device
 
 HOST = np.arange(24, dtype="float32").reshape(4, 3, 2)
@@ -74,18 +75,28 @@ def test_an_element_still_selects_a_view(text):
     np.testing.assert_array_equal(result, run(text, HOST.copy(), np.int64(1)), strict=True)
 
 
-@pytest.mark.parametrize("text", [*NEVER_READ[:5], NEVER_READ[8]])
+@pytest.mark.parametrize("text", [*NEVER_READ[:5], NEVER_READ[8], *VIEWS])
 def test_a_replay_follows_the_position(text):
     names = {"xp": pf}
     exec(f"def step(a, i): out = a; {text}; return out", names)
     step, a, host = pf.jit(names["step"]), pf.asarray(HOST), HOST.copy()
     for number in (1, -1, 0):
         i = pf.asarray([number])[0]
-        with pf.profile() as p:
+        with events.private_record() as record:
             result = step(a, i)
-        assert p.bytes_to_host == 0
+        assert not record.counts["bytes_to_host"]
+        assert number == 1 or not record.not_replayed
         np.testing.assert_array_equal(result, run(text, host, np.int64(number)), strict=True)
         np.testing.assert_array_equal(a, host)
+
+
+def test_a_read_only_array_gives_a_read_only_row_under_jit():
+    @pf.jit
+    def write(a, i):
+        a[i][0] = 1
+
+    with pytest.raises(ValueError, match="read-only"):
+        write(pf.broadcast_to(pf.ones(2), (3, 2)), unknown(1))
 
 
 def test_a_known_position_is_a_plain_integer():

@@ -98,6 +98,12 @@ def test_a_sparse_matrix_is_scaled_by_it(layout):
         np.testing.assert_array_equal(ours.toarray(), theirs.toarray(), text)
 
 
+def test_an_axis_may_be_held_in_an_array():
+    x = pf.arange(6).reshape(2, 3)
+    for axis in (pf.arange(2)[1], pf.asarray(1), np.array(1), (np.array(-1),), np.uint8(1)):
+        assert x.sum(axis).tolist() == [3, 12]
+
+
 def test_exact_types_take_an_integer():
     six = pf.arange(4).sum()
     assert Fraction(six, 4) == Fraction(3, 2)
