@@ -223,7 +223,7 @@ class Reach:
         elif not is_trusted(function.__module__ or "builtins") or reads_the_world(function):
             raise NotReplayableError(f"`{name}` may give something else on each call")
 
-    def _visit_function(self, function: types.FunctionType, name: str) -> None:
+    def _visit_function(self, function: Any, name: str) -> None:
         scope = function.__globals__
         if is_trusted(scope.get("__name__")):
             if reads_the_world(function) and not hasattr(function, "__wrapped__"):
