@@ -8,6 +8,7 @@ import re
 from pathlib import Path
 from statistics import geometric_mean
 
+from benchmarks import program_tables
 from benchmarks.table import caption, markdown, results_table
 
 RESULTS = Path(__file__).parent / "results"
@@ -53,7 +54,9 @@ def workloads(report):
     }
     named = ", ".join(f"{peer} {version}" for peer, version in sorted(versions.items()))
     lead = "How many times as fast pyfuse_cl is, in geometric mean:"
-    return f"{results_table(report)} Peers: {named}.\n\n{lead}\n\n{summary}"
+    undecorated = geometric_mean(speed_ups(report, ["pyfuse.jit"], ["pyfuse"]).values())
+    last = f"With no decorator they take {undecorated:.2f} times as long as with `jit`."
+    return f"{results_table(report)} Peers: {named}.\n\n{lead}\n\n{summary}\n\n{last}"
 
 
 def sweep(report):
@@ -69,14 +72,15 @@ def sweep(report):
 
 
 def scaling(report):
-    def passing(ours):
-        slower = [result for result in report["results"] if result[ours] >= result["numpy"]]
-        return report["results"][report["results"].index(slower[-1]) + 1 if slower else 0]
+    def passing(results, ours):
+        slower = [result for result in results if result[ours] >= result["numpy"]]
+        later = results[results.index(slower[-1]) + 1 if slower else 0 :]
+        return f"from {later[0]['elements']:,} elements" if later else "at no measured size"
 
-    plain, jitted = (passing(ours)["elements"] for ours in OURS)
+    plain, jitted = (passing(report["results"], ours) for ours in OURS)
     return (
-        f"{report['device']['name']}: faster than NumPy at every measured size from {plain:,} "
-        f"elements, and with `jit` from {jitted:,}."
+        f"{report['device']['name']}: the wave {passing(report['wave'], 'pyfuse')}; "
+        f"GELU {plain}, and with `jit` {jitted}."
     )
 
 
@@ -149,7 +153,7 @@ def memory(report):
 TABLES = {
     table.__name__: table
     for table in (workloads, sweep, scaling, primitives, matmul, transformer, startup, memory)
-}
+} | program_tables.TABLES
 
 
 def load(run, script):

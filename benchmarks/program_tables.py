@@ -1,0 +1,67 @@
+"""The tables of docs/benchmarks.md on whole programs and their loops."""
+
+from statistics import geometric_mean
+
+from benchmarks.table import markdown
+from benchmarks.whole_programs import STEPS
+
+# They wait for masks, scatters or transforms, so the means are given without them too.
+WAITING = ("cooling_through_masks", "particles_in_cells", "spectral_phases")
+_PEERS = {"numpy": "NumPy", "cupy": "CuPy"}
+
+
+def _speed(result, peer):
+    return result[peer]["warm"] / result["pyfuse"]["warm"]
+
+
+def public(report):
+    peers, rows = report["peers"], []
+    for name, result in report["results"].items():
+        ours = result["pyfuse"]
+        row = [name + " (wrong)" * (not ours["right"])]
+        row += [f"{ours['first']:.2f}", f"{ours['second']:.2f}", f"{ours['warm']:.3f}"]
+        for peer in peers:
+            row += [f"{result[peer]['warm']:.3f}", f"{_speed(result, peer):.2f}"]
+        rows.append(row)
+    heading = ["Seconds", "First", "Second process", "Warm"]
+    heading += [own for peer in peers for own in (_PEERS[peer], "Times as fast")]
+    device = report["device"]
+    return f"{device['name']}, {device['driver']}.\n\n{markdown(heading, rows)}"
+
+
+def programs(report):
+    names, steps = list(report["results"]), [step.__name__ for step in STEPS]
+    groups = {
+        "All": names,
+        "Without the three that wait": [name for name in names if name not in WAITING],
+        "The time-stepping ones among those": [name for name in steps if name not in WAITING],
+    }
+    rows = []
+    for label, group in groups.items():
+        speeds = [[_speed(report["results"][name], p) for name in group] for p in report["peers"]]
+        rows.append([label, str(len(group)), *(f"{geometric_mean(own):.2f}" for own in speeds)])
+    heading = ["Geometric mean, warm", "Programs", *(_PEERS[peer] for peer in report["peers"])]
+    return f"{public(report)}\n\n{markdown(heading, rows)}"
+
+
+def bindings(report):
+    rows = []
+    for name, result in report["results"].items():
+        repeated, new = result["repeated"] * 1e6, result["new"] * 1e6
+        rows.append([name, f"{repeated:.1f}", f"{new:.1f}", f"{new / repeated:.2f}"])
+    return markdown([f"µs on {report['device']['name']}", "Repeated", "New", "Ratio"], rows)
+
+
+def growth(report):
+    rows = []
+    for name, (few, many) in report["results"].items():
+        row = [name, f"{few['turns']:,}", f"{few['seconds']:.2f}", f"{many['seconds']:.2f}"]
+        row.append(f"{many['seconds'] / few['seconds']:.1f}")
+        for side in ("host_bytes", "device_bytes"):
+            row.append(f"{few[side] / 2**20:.0f}, {many[side] / 2**20:.0f}")
+        rows.append(row)
+    heading = ["Turns", "Seconds", "Ten times the turns", "Ratio", "Host MiB", "Device MiB"]
+    return markdown([report["device"]["name"], *heading], rows)
+
+
+TABLES = {table.__name__: table for table in (programs, public, bindings, growth)}
