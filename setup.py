@@ -8,7 +8,7 @@ import runpy
 import sys
 from pathlib import Path
 
-from setuptools import Extension, setup
+from setuptools import Extension, find_namespace_packages, setup
 from setuptools.command.build_ext import build_ext
 from setuptools.errors import BaseError, CCompilerError
 
@@ -54,5 +54,15 @@ def extensions():
     return [Extension(".".join(path.parts), [f"{path.as_posix()}.py"]) for path in sources]
 
 
+def packages():
+    """setuptools finds none by itself where there are extensions, and `find:` misses templates."""
+    roots = {"pyfuse_cl": PACKAGE, "pyfuse_cl.templates": "templates"}
+    return [*roots] + [
+        f"{name}.{inner}"
+        for name, folder in roots.items()
+        for inner in find_namespace_packages(folder, exclude=["*__pycache__"])
+    ]
+
+
 if __name__ == "__main__":  # Cython's worker processes may import this file.
-    setup(ext_modules=extensions(), cmdclass={"build_ext": OptionalBuild})
+    setup(packages=packages(), ext_modules=extensions(), cmdclass={"build_ext": OptionalBuild})

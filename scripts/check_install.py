@@ -1,7 +1,7 @@
 """Install the package from a wheel and from a git URL, and run the demo outside the checkout.
 
-The wheel is built with no C compiler, and the other with one. Run this with a Python that already
-has the dependencies and an OpenCL device.
+The wheel is built from a source archive with no C compiler, and the other with one. Run this with a
+Python that already has the dependencies and an OpenCL device.
 """
 
 import os
@@ -61,7 +61,9 @@ def main():
         folder = Path(temporary)
         source = folder / "source"
         copy_as_repository(source)
-        building = [*PIP, "wheel", "--no-deps", "--wheel-dir", folder, source]
+        packing = f"from setuptools.build_meta import build_sdist; build_sdist({str(folder)!r})"
+        subprocess.run([sys.executable, "-c", packing], cwd=source, check=True, capture_output=True)
+        building = [*PIP, "wheel", "--no-deps", "--wheel-dir", folder, *folder.glob("*.tar.gz")]
         subprocess.run(building, check=True, env={**os.environ, "CC": "no-such-compiler"})
         check(next(folder.glob("*.whl")), folder / "from-wheel", compiled=False)
         os.environ["CFLAGS"] = "-O0"  # which builds several times as fast
