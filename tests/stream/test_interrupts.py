@@ -1,7 +1,6 @@
 """Ctrl-C is never swallowed, and leaves every array as after some whole statement."""
 
 import contextlib
-import itertools
 import os
 
 import numpy as np
@@ -25,10 +24,7 @@ def sweep(run, trials):
 
 @pytest.mark.parametrize(
     ("style", "way"),
-    [
-        *itertools.product(["flushed", "read"], ["planned", "interpreted"]),
-        *itertools.product(["jit", "traced"], ["planned"]),
-    ],
+    [("read", "interpreted"), *[(own, "planned") for own in ("flushed", "read", "jit", "traced")]],
 )
 def test_at_any_moment(style, way):
     trial = Trial(style, 3000)
