@@ -2,6 +2,7 @@
 
 import collections
 import dataclasses
+import enum
 import functools
 import operator
 import random
@@ -97,6 +98,37 @@ def _bound(value):
     return functools.partial(table.get, "w"), _item(table, "w")[1]
 
 
+def _cached(value, size):
+    table = functools.lru_cache(size)(dict)
+    table()["w"] = value
+
+    def store(new):
+        table()["w"] = new
+
+    return lambda: table()["w"], store
+
+
+def _fetched(value, fetcher):
+    holder = types.SimpleNamespace(w=value)
+    fetch = fetcher("w")
+    return lambda: fetch(holder), _attribute(holder)[1]
+
+
+def _by_alias(name, fetch=getattr):
+    return lambda holder: fetch(holder, name)
+
+
+def _member(value):
+    choices = enum.Enum("Choices", {"FIRST": [0]})
+    choices.FIRST.value[0] = value
+    return lambda: choices["FIRST"].value[0], _item(choices.FIRST.value, 0)[1]
+
+
+def _built_in(value):
+    names = {"w": value}
+    return eval("lambda: w", {"__builtins__": names}), _item(names, "w")[1]
+
+
 HOLDERS = {
     "variable": _variable,
     "global": _global,
@@ -114,6 +146,12 @@ HOLDERS = {
     "deque": _ring,
     "default": _default,
     "bound method": _bound,
+    "attrgetter": lambda value: _fetched(value, operator.attrgetter),
+    "alias of getattr": lambda value: _fetched(value, _by_alias),
+    "enumeration": _member,
+    "built-in": _built_in,
+    "cache": lambda value: _cached(value, None),
+    "lru_cache": lambda value: _cached(value, 4),
 }
 """Each takes a first value, and gives a function that reads the state and one that replaces it."""
 

@@ -6,6 +6,7 @@ import dis
 import enum
 import functools
 import itertools
+import re
 from collections import defaultdict
 from collections.abc import Sequence
 from types import CodeType
@@ -18,12 +19,13 @@ _REBINDINGS = frozenset({"STORE_GLOBAL", "STORE_DEREF", "DELETE_GLOBAL", "DELETE
 _ATTRIBUTES = frozenset({"LOAD_ATTR", "LOAD_METHOD", "LOAD_SUPER_ATTR", "IMPORT_FROM"})
 _CHANGES = frozenset({"STORE_ATTR", "DELETE_ATTR"})
 _IGNORED = frozenset({"EXTENDED_ARG", "NOP", "PRECALL", "PUSH_NULL"})
-_BY_NAME = frozenset({"getattr", "hasattr", "setattr", "delattr"})
+BY_NAME = frozenset({"getattr", "hasattr", "setattr", "delattr"})
 _REFLECTION = frozenset(
     {"vars", "dir", "__dict__", "__getattribute__", "attrgetter", "methodcaller"}
     | {"asdict", "astuple", "format_map", "__getstate__"}
 )
 _CONSTRUCTION = frozenset({"type", "__class__", "replace"})
+_FORMATTED = re.compile(r"\.(\w+)(?=[^{}\s]{0,80}\})")  # as in "{0.rate}"
 
 
 class Use(enum.Enum):
@@ -45,6 +47,7 @@ class Footprint:
         self.imports: set[str] = set()
         self.reflects = False  # It may touch attributes that it does not spell out.
         self.constructs = False  # It may call the class of any object that it meets.
+        self.compares = False  # It may ask whether two such objects are equal.
 
 
 @functools.lru_cache(maxsize=4096)
@@ -71,15 +74,17 @@ def _add(found: Footprint, code: CodeType) -> None:
             use = Use.COUNTED if (name, step.positions) in stores else use
             if name == "isinstance":
                 compared.update(range(at + 1, at + 1 + len(_arguments(steps, at))))
-            spelt = name in _BY_NAME and _spells_name(_arguments(steps, at))
+            spelt = name in BY_NAME and _spells_name(_arguments(steps, at))
             if spelt:
                 found.attributes.add((spelt, Use.READ))
-            found.reflects |= name in _REFLECTION or (name in _BY_NAME and not spelt)
+            found.reflects |= name in _REFLECTION or (name in BY_NAME and not spelt)
             found.constructs |= name in _CONSTRUCTION and "DEREF" not in kind
         elif (kind in _REBINDINGS or kind in _CHANGES) and not _is_augmented(steps, at):
             use = Use.READ
         else:
             found.reflects |= kind == "MATCH_CLASS"
+            equates = kind == "CONTAINS_OP" or (kind == "COMPARE_OP" and name in ("==", "!="))
+            found.compares |= equates and not steps[at - 1].opname.endswith(("CONST", "SMALL_INT"))
             if kind == "IMPORT_NAME":
                 found.imports.add("." * steps[at - 2].argval + name)
             continue
@@ -91,6 +96,8 @@ def _add(found: Footprint, code: CodeType) -> None:
     for constant in code.co_consts:
         if isinstance(constant, CodeType):
             _add(found, constant)
+        elif isinstance(constant, str):
+            found.attributes.update([(own, Use.READ) for own in _FORMATTED.findall(constant)])
 
 
 def _is_augmented(steps: Sequence[dis.Instruction], at: int) -> bool:

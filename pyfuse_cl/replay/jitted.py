@@ -231,7 +231,7 @@ def _entry(
     cells = [real_cell(x) for x in arrays]
     replay = Replay(trace, cells)
     captured = {cell.storage for reference in replay.captured if (cell := reference())}
-    if not (captured <= reach.cells or reach.has_cache):
+    if not captured <= reach.cells:
         raise NotReplayableError("it uses an array that is kept out of sight")
     uploaded = sum([cell.size * cell.dtype.itemsize for cell in trace.constants.values()])
     if reach.host_bytes > FREELY_COMPARED_BYTES + 4 * uploaded:

@@ -13,7 +13,7 @@ from typing import Any
 _TRUSTED = frozenset(
     {"pyfuse_cl", "numpy", "scipy.special", "builtins", "math", "cmath", "operator", "itertools"}
     | {"functools", "collections", "contextlib", "copy", "dataclasses", "enum", "abc", "typing"}
-    | {"types", "numbers", "fractions", "decimal", "re", "bisect", "heapq", "logging", "warnings"}
+    | {"types", "numbers", "fractions", "re", "bisect", "heapq", "logging", "warnings"}
     | {"_operator", "_functools", "_collections", "_collections_abc", "_bisect", "_heapq", "_abc"}
     | {"_warnings", "_typing", "namedtuple"}
 )

@@ -6,7 +6,9 @@ It follows variables, items, and the attributes that the code met so far names.
 from __future__ import annotations
 
 import functools
+import gc
 import importlib.util
+import inspect
 import itertools
 import operator
 import sys
@@ -20,7 +22,7 @@ import numpy as np
 
 from pyfuse_cl.handle import Array
 from pyfuse_cl.handle.pairs import real_cell
-from pyfuse_cl.replay.bytecode import Use, footprint
+from pyfuse_cl.replay.bytecode import BY_NAME, Use, footprint
 from pyfuse_cl.replay.guards import Fetch, Guards
 from pyfuse_cl.replay.libraries import (
     hides_state,
@@ -50,9 +52,11 @@ _WRAPPERS: dict[type, tuple[str, ...]] = {
     classmethod: ("__func__",),
     slice: ("start", "stop", "step"),
 }
-_KEEPS_ATTRIBUTES = ("collections", "functools", "contextlib")  # which their own code reads
+_KEEPS_ATTRIBUTES = ("collections", "functools", "contextlib", "enum")  # for their code to read
 _CACHE = type(functools.cache(len))
 _LOCKS = (type(threading.Lock()), type(threading.RLock()))
+_GETTERS = (operator.attrgetter, operator.methodcaller)
+_REFLECTORS = (getattr, hasattr, setattr, delattr, vars, dir, *_GETTERS)
 _UNSET = object()
 
 
@@ -110,6 +114,7 @@ class _Namespace:
         self.waiting = dict(keys)
         self.implied: set[str] = set()  # Python or a library may use these unasked.
         self.owner: type | None = None
+        self.is_compared_whole = False
 
 
 class Reach:
@@ -119,7 +124,6 @@ class Reach:
         self.guards = Guards()
         self.cells: set[Cell] = set()
         self.host_bytes = 0
-        self.has_cache = False  # which holds arrays out of sight, for good
         self._logs: list[tuple[Any, int, str]] = []
         self._seen: dict[int, Any] = {}
         self._queue: deque[tuple[Any, str]] = deque()
@@ -127,7 +131,7 @@ class Reach:
         self._uses: dict[str, set[Use]] = {}
         self._classes: set[type] = set()
         self._constructed: set[type] = set()
-        self._reflects = self._constructs = False
+        self._reflects = self._constructs = self._compares = False
         self._meet(function, "the function")
         self._meet(arguments, "an argument")
         while self._queue:
@@ -170,7 +174,7 @@ class Reach:
         implied = namespace.implied
         if namespace.owner and (self._constructs or namespace.owner in self._constructed):
             implied = implied | _CONSTRUCTORS
-        if self._reflects:
+        if self._reflects or (self._compares and namespace.is_compared_whole):
             implied = implied | {own for own in waiting if not own.startswith("__")}
         for attribute in sorted(waiting.keys() & (implied | self._uses.keys())):
             value = fetch(holder, waiting[attribute])
@@ -186,6 +190,7 @@ class Reach:
 
     def _visit(self, target: Any, name: str) -> None:
         kind = type(target)
+        self._reflects |= kind in _GETTERS or any([target is own for own in _REFLECTORS])
         if kind is Array:
             self.cells.add(real_cell(target).storage)
         elif kind is types.FunctionType:
@@ -235,12 +240,13 @@ class Reach:
         found = footprint(code)
         self._reflects |= found.reflects
         self._constructs |= found.constructs
+        self._compares |= found.compares
         for attribute, use in found.attributes:
             self._uses.setdefault(attribute, set()).add(use)
         for variable, uses in found.globals.items():
             self._visit_variable((dict.get, scope, variable), uses)
-            if variable not in scope:
-                self._meet(function.__builtins__.get(variable), variable)
+            if variable not in scope and variable not in BY_NAME:  # whose calls it has read
+                self._visit_library_name(function.__builtins__, variable)
         for variable, cell in zip(code.co_freevars, function.__closure__ or (), strict=True):
             if variable != "__class__":  # which `super()` uses
                 self._visit_variable((_contents, cell, variable), found.cells.get(variable, set()))
@@ -255,6 +261,11 @@ class Reach:
                 raise NotReplayableError(f"it imports {module}")
             self._meet(sys.modules[module], module)
             self._meet(sys.modules[module.partition(".")[0]], module)
+
+    def _visit_library_name(self, names: dict[str, Any], name: str) -> None:
+        if not callable(names.get(name)):
+            self.guards.link(dict.get, names, name, name)
+        self._meet(names.get(name), name)
 
     def _visit_variable(
         self, place: tuple[Fetch, Any, str], paths: set[tuple[Use, tuple[str, ...]]]
@@ -271,8 +282,9 @@ class Reach:
                 if not isinstance(value, types.ModuleType) or not hasattr(value, attribute):
                     break
                 name = f"{name}.{attribute}"
-                if is_trusted(value.__name__):
-                    value = getattr(value, attribute)
+                found = getattr(value, attribute)
+                if is_trusted(value.__name__) and (callable(found) or inspect.ismodule(found)):
+                    value = found
                 else:
                     value = self.guards.link(getattr, value, attribute, name)
                 path = path[1:]
@@ -298,7 +310,7 @@ class Reach:
                     for attribute, value in vars(base).items()
                     if attribute.startswith("__") and attribute not in _NEVER_IMPLIED
                     if type(value) is types.FunctionType or type(value) in _WRAPPERS
-                }
+                } | {"_member_map_"}  # an enumeration's
                 self._visit_class(type(base))
 
     def _visit_instance(self, target: Any, name: str) -> None:
@@ -307,8 +319,12 @@ class Reach:
         is_container = issubclass(kind, dict | list | tuple | deque | set | frozenset)
         keeps = any(base.__module__ in _KEEPS_ATTRIBUTES for base in kind.__mro__)
         if kind is _CACHE:
-            self.has_cache = True
-            self._meet(target.__wrapped__, name)
+            for held in gc.get_referents(target):  # the function, and what it has returned
+                if held is not vars(target) and not isinstance(held, type):
+                    self._meet(held, name)
+        elif kind is np.ufunc or kind.__name__ == "_lru_list_elem":  # It never changes.
+            for held in filter(callable, gc.get_referents(target)):  # as from `frompyfunc`
+                self._meet(held, name)
         elif kind is types.MappingProxyType:
             self._visit_items(target, name)
         elif issubclass(kind, Iterator) and not is_own:
@@ -335,6 +351,7 @@ class Reach:
         if kind.__dictoffset__:
             fields = self.guards.link(object.__getattribute__, target, "__dict__", name)
             found.append(self._visit_attributes(fields, name))
+            found[-1].is_compared_whole = isinstance(target, types.SimpleNamespace)
         if slots := {key: own for base in kind.__mro__ for key, own in slots_of(base).items()}:
             slots.pop("__dict__", None)
             found.append(_Namespace(_slot, target, slots, name))

@@ -289,3 +289,13 @@ def test_the_shadowing_of_an_inherited_attribute_or_a_builtin_is_followed():
         assert float(step(x)[0]) == expected
     names["abs"] = int
     assert float(step(x)[0]) == -2
+
+
+def test_attributes_that_a_format_a_comparison_or_a_ufunc_reads_are_followed():
+    s, other = types.SimpleNamespace(k=0), types.SimpleNamespace(k=2)
+    template = lambda x: x + int("{.k}".format(s))  # noqa: E731, UP032
+    ufunc = np.frompyfunc(lambda _: s.k, 1, 1)
+    for function in (template, lambda x: x + (s == other), lambda x: x + ufunc(0)):
+        step, x = pf.jit(function), pf.asarray([1.0, 2.0])
+        for s.k in (1, 1, 1, 2, 2, 3):
+            assert_array_equal(step(x), function(x))
