@@ -51,6 +51,7 @@ def einsum(
         wanted = common_dtype(tuple(x.dtype for x in involved), float64)
     else:
         wanted = supported(dtype, float64)
+    if dtype is not None or casting != "safe":
         for x in arrays:
             check_cast("einsum", x.dtype, wanted, casting)
     terms = [

@@ -9,13 +9,13 @@ from numpy.typing import ArrayLike
 
 from pyfuse_cl.api.manipulation import flip
 from pyfuse_cl.handle import Array, shaping, storage
-from pyfuse_cl.handle.arguments import as_axis, check_fits, on_the_host
+from pyfuse_cl.handle.arguments import arrays_in, as_axis, check_fits
 from pyfuse_cl.handle.elementwise import binary
 from pyfuse_cl.handle.form import Role, axis_order
 from pyfuse_cl.handle.gather import gather
 from pyfuse_cl.handle.joining import join
 from pyfuse_cl.handle.shaping import along
-from pyfuse_cl.handle.transfer import as_array
+from pyfuse_cl.handle.transfer import as_array, as_numpy
 from pyfuse_cl.layout import Shape
 
 _MODES = ("constant", "edge", "empty", "reflect", "symmetric", "wrap")
@@ -72,7 +72,7 @@ def _widths(given: Any, ndim: int) -> list[list[int]]:
         for axis, width in given.items():
             pairs[as_axis(axis, ndim)] = _widths(width, 1)[0]
         return pairs
-    widths = np.asarray(on_the_host(given))
+    widths = as_numpy(given)
     if widths.dtype.kind not in "iu":
         raise TypeError("pad: widths must be integers")
     if (widths < 0).any():
@@ -85,10 +85,10 @@ def _border(
 ) -> Array:
     """An array of `shape` in which all but the middle has its final value."""
     tape = x._cell.tape
-    if isinstance(given, Array):
-        values: Any = shaping.broadcast_to(given, (x.ndim, 2))
+    if arrays_in(given):
+        values: Any = shaping.broadcast_to(as_array(given, tape), (x.ndim, 2))
     else:
-        values = np.asarray(0 if given is None else given)
+        values = as_numpy(0 if given is None else given)
         if mode == "constant" and values.size == 1:
             return storage.fill(tape, values.reshape(())[()], x.dtype, shape, order)
         values = np.broadcast_to(values, (x.ndim, 2))

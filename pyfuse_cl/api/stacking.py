@@ -21,10 +21,9 @@ from pyfuse_cl.handle.arguments import (
     as_positions,
     integers,
     is_single,
-    on_the_host,
 )
 from pyfuse_cl.handle.shaping import along
-from pyfuse_cl.handle.transfer import as_array, as_arrays
+from pyfuse_cl.handle.transfer import as_array, as_arrays, as_numpy
 
 MOST_EMPTY_PARTS = 2**22
 
@@ -92,7 +91,10 @@ def delete(arr: ArrayLike, obj: Any, axis: int | None = None) -> Array:
     if isinstance(obj, int | np.integer) and type(obj) is not bool and -extent <= obj < extent:
         at = int(obj) % extent
         return concat([along(x, axis, None, at), along(x, axis, at + 1, None)], axis)
-    return take(x, np.delete(np.arange(extent), on_the_host(obj)), axis)
+    positions = obj if isinstance(obj, slice) else as_numpy(obj)
+    if isinstance(positions, np.ndarray) and positions.dtype.kind != "b":
+        positions = as_positions(positions, extent)
+    return take(x, np.delete(np.arange(extent), positions), axis)
 
 
 def insert(arr: ArrayLike, obj: Any, values: ArrayLike, axis: int | None = None) -> Array:

@@ -93,6 +93,31 @@ def test_an_odd_reflection_goes_on_for_many_periods(mode):
     assert_agree(padded, [[1.0, 4, 9], [2, 3, 7]])
 
 
+def test_a_border_of_computed_numbers_does_not_read_them():
+    x = pf.asarray([1, 4, 9])
+    with pf.profile() as profile:
+        padded = pf.pad(x, 1, constant_values=(x.sum(), 2))
+    assert not profile.launches
+    assert padded.tolist() == [14, 1, 4, 9, 2]
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda x, masked: pf.pad(x, masked),
+        lambda x, masked: pf.pad(x, 1, constant_values=masked),
+        lambda x, masked: pf.quantile(x, masked),
+        lambda x, masked: pf.insert(x, masked, 0),
+        lambda x, masked: pf.delete(x, masked),
+        lambda x, masked: pf.split(x, masked),
+        lambda x, masked: pf.histogram(x, masked),
+    ],
+)
+def test_a_masked_option_is_refused(call):
+    with pytest.raises(TypeError):
+        call(pf.arange(3), np.ma.array([0, 1], mask=[False, True]))
+
+
 def test_einsum_sums_an_ellipsis_only_if_it_optimizes():
     def summed(xp, a):
         return [xp.einsum("...ta,...tb->ab", a, a, optimize=True)]
@@ -150,6 +175,10 @@ def test_a_table_of_one_point_is_constant_even_at_nan():
         lambda xp, x: xp.bincount(x[:0].astype(int), x[:0]),
         lambda xp, x: xp.nanmean(x, dtype=int),
         lambda xp, x: xp.nanstd(x, out=xp.zeros((), int)),
+        lambda xp, x: xp.einsum("i->", x, casting="any"),
+        lambda xp, x: xp.einsum("i,i", x, x > 0, casting="no"),
+        lambda xp, x: xp.delete(x, []),
+        lambda xp, x: xp.delete(x, [1.0]),
         lambda xp, x: xp.delete(x, True),
         lambda xp, x: xp.insert(x, [[1]], 0),
         lambda xp, x: xp.isin(x, x, kind="hash"),
