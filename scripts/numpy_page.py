@@ -54,9 +54,12 @@ PLACED_BY_NAME = {
 EVERYWHERE = [
     "A length, an axis or an offset counts by its value alone. It may be a NumPy integer of any "
     "width, or a 0-d array, which is waited for. It never wraps, as some do in NumPy.",
-    "Indices and counts may be uint64.",
-    "Lists may stand for arrays, and may hold arrays.",
-    "Where NumPy hands back a Python number or list that it was given, the result is an array.",
+    "Some calls that NumPy refuses for their form alone are answered: with uint64 indices, with a "
+    "list or a number for an array, or with a constant that a narrow dtype cannot hold.",
+    "NaN or a float out of range is cast to an integer as [Accuracy](accuracy.md) says. In NumPy "
+    "that depends on the processor.",
+    "A list, which may hold arrays, is treated as the array made of it, so an empty one is "
+    "float64. A number or list that NumPy would hand back comes as an array.",
     "Complex numbers have no order, and are not cast to real ones: both raise `TypeError`.",
     "Where a complex power, or a sum of complex products, is not finite, it may differ from "
     "NumPy's in which of its parts are infinite and which NaN.",
@@ -72,7 +75,7 @@ DEPARTURES = {
     ),
     "broadcast_arrays lib.stride_tricks.sliding_window_view": "Overlapping views are read-only.",
     "c_ r_": "No string directives.",
-    "correlate": "A number counts as a vector of one.",
+    "corrcoef cov": "`rowvar=False` also transposes a `y` of one row.",
     "cross": "Vectors have three elements.",
     "delete insert split array_split repeat": (
         "Positions or counts that are on the device are waited for."
@@ -97,8 +100,8 @@ DEPARTURES = {
     "load": "Memory maps, and the members of an `.npz` file, stay NumPy arrays.",
     "logspace": "`base` is one number.",
     "median percentile quantile nanmedian nanpercentile nanquantile": (
-        "Integers are interpolated without wrapping. An empty slice gives NaN. The axes of `q` "
-        "always come first. `overwrite_input` is ignored."
+        "Integers are interpolated without wrapping. An empty slice gives NaN, and a NaN never "
+        "changes the dtype. The axes of `q` always come first. `overwrite_input` is ignored."
     ),
     "mgrid ogrid": "A slice that runs backwards is empty.",
     "ndarray": "Cannot be called or subclassed.",

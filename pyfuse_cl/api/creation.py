@@ -17,7 +17,6 @@ from pyfuse_cl.handle.arguments import (
     as_integer,
     as_length,
     as_shape,
-    assembled,
 )
 from pyfuse_cl.handle.elementwise import unary, where
 from pyfuse_cl.handle.form import Role, axis_order
@@ -62,8 +61,7 @@ def asarray(
     unchanged = dtype is None and order is None and device is None and not copy
     if unchanged and type(obj) is Array and obj.ndim:
         return obj
-    inner = arrays_in(obj)
-    tape = _tape_beside(device, *inner[:1])
+    tape = _tape_beside(device, *arrays_in(obj)[:1])
     if isinstance(obj, Array):
         result = transfer.converted(obj, tape, dtype, order, copy)
         if result._form.role is Role.SCALAR and copy is not False:
@@ -71,13 +69,14 @@ def asarray(
         return result
     if copy is False:
         raise ValueError("copy=False, but host data has to be copied to the device")
-    if inner:
-        rows = assembled(obj, tape, dtype)
-        return transfer.converted(rows, tape, None, "F" if order == "F" else "C", None)
     return transfer.from_host(tape, obj, dtype, order)
 
 
 def _filled(value: Any, tape: Tape, dtype: DType, shape: Shape, order: Shape) -> Array:
+    if type(value) is not int and dtype.kind in "iu" and not arrays_in(value):
+        host = transfer.as_numpy(value)
+        if host.dtype.kind in "iuf":  # Unlike an assignment, NumPy's fill casts what does not fit.
+            value = host.astype(dtype)[()]
     if type(value) in SCALAR_TYPES:
         return storage.fill(tape, value, dtype, shape, order)
     result = storage.allocate(tape, dtype, shape, order)

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
-from pyfuse_cl.api.creation import DeviceLike, arange, asarray, eye, linspace, meshgrid, ones, tril
+from pyfuse_cl.api.creation import DeviceLike, arange, eye, linspace, meshgrid, ones, tril
 from pyfuse_cl.api.data_types import result_type
 from pyfuse_cl.api.manipulation import broadcast_to, concat, moveaxis, stack
 from pyfuse_cl.api.stacking import column_stack, hstack
@@ -314,9 +314,8 @@ def vander(x: ArrayLike, N: int | None = None, increasing: bool = False) -> Arra
         raise ValueError("vander takes an array of one dimension")
     count = x.size if N is None else as_integer(N)
     dtype = common_dtype((x.dtype, INT64), x._form.float64)
-    factors = asarray(broadcast_to(x[:, None], (x.size, count)), dtype, "C", copy=True)
-    factors[:, :1] = 1
-    powers: Array = factors.cumprod(1)
+    powers = ones((x.size, count), dtype, device=x.device)
+    powers[:, 1:] = broadcast_to(x[:, None], powers[:, 1:].shape).cumprod(1, dtype)
     return powers if increasing else powers[:, ::-1].copy()
 
 

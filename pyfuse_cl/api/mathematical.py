@@ -124,7 +124,7 @@ def nan_to_num(
 ) -> Array:
     """`x` with NaN replaced by `nan`, and infinities by default by the extremes of the dtype."""
     x = as_array(x)
-    result = storage.copy(x, role=Role.ARRAY) if copy or not x.ndim else x
+    result = storage.copy(x, role=Role.ARRAY) if copy or x._form.role is Role.SCALAR else x
     if x.dtype.kind in "fc":
         for part in pairs.parts(result) if x.dtype.kind == "c" else [result]:
             limits = np.finfo(part.dtype)

@@ -36,7 +36,7 @@ def vdot(a: ArrayLike, b: ArrayLike, /) -> Array:
 def inner(a: ArrayLike, b: ArrayLike, /) -> Array:
     """Sums products over the last axis of each."""
     left, right = as_arrays(a, b)
-    return dot(left, right.mT if right.ndim > 1 else right)
+    return dot(left, right.mT if left.ndim and right.ndim > 1 else right)
 
 
 def matvec(x1: ArrayLike, x2: ArrayLike, /, out: Out = None) -> Array:

@@ -149,7 +149,9 @@ def assembled(rows: Any, tape: Tape, dtype: DTypeLike | None = None) -> Array:
         raise ValueError(f"the rows of an array must have one shape, not {sorted(shapes)}")
     float64 = tape.target.float64
     if dtype is None:
-        dtype = common_dtype(tuple({piece.dtype for piece in pieces}), float64)
+        pairs = zip(rows, pieces, strict=True)
+        typed = [x for row, x in pairs if x.size or not isinstance(row, list | tuple)]
+        dtype = common_dtype(tuple({piece.dtype for piece in typed or pieces}), float64)
     result = storage.allocate(tape, supported(dtype, float64), (len(pieces), *pieces[0].shape))
     for place, piece in enumerate(pieces):
         result[place] = piece
