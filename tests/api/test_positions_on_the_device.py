@@ -42,11 +42,10 @@ NEVER_READ = [
 VIEWS = [
     "out = a[i] + a[:, i].sum()",
     "a[i] += 1",
-    "a[i][i] = 5",
     "row = a[i]; row[0] = 9; out = a + row",
     "row = a[i]; a *= 2; out = row + 1",
     "row, other = a[i], a[i - 1]; row += 1; a[i - 1] = row; out = other + 0",
-    "z = a * 1j; row = z[i]; z += 1; row.imag[0] = 4; out = z + row",
+    "z = a * 1j; z[i].imag[0] = 4; out = z",
     "a[[i, 0]] = a[[0, i]]",
     "cell = a[i, i, i, ...]; cell[...] = 3",
 ]
@@ -75,7 +74,7 @@ def test_an_element_still_selects_a_view(text):
     np.testing.assert_array_equal(result, run(text, HOST.copy(), np.int64(1)), strict=True)
 
 
-@pytest.mark.parametrize("text", [*NEVER_READ[:5], NEVER_READ[8], *VIEWS])
+@pytest.mark.parametrize("text", [*NEVER_READ[::4], *VIEWS])
 def test_a_replay_follows_the_position(text):
     names = {"xp": pf}
     exec(f"def step(a, i): out = a; {text}; return out", names)

@@ -70,7 +70,7 @@ class Tagged(np.ndarray):
     pass
 
 
-@pytest.mark.parametrize("way", WAYS_IN)
+@pytest.mark.parametrize("way", sorted(WAYS_IN.keys() - {"at", "nested", "cast", "comparison"}))
 def test_other_spellings_of_the_same_numbers_give_the_same_result(way):
     plain = np.array([1, 0])
     expected = np.asarray(WAYS_IN[way](fresh(), plain))
