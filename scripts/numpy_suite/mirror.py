@@ -182,12 +182,13 @@ class Mirror:
         if ours is None or not arguments.can_be_repeated(given, options):
             record.lacking += 1
             return False
-        if time.monotonic() > self._deadline:
-            record.late += 1
-            return False
         key = (name, self._line(), arguments.outline(given), arguments.outline(options))
         self._seen[key] += 1
-        return self._seen[key] <= self._repeats
+        if self._seen[key] > self._repeats:
+            return False
+        is_late = time.monotonic() > self._deadline
+        record.late += is_late
+        return not is_late
 
     def _line(self) -> str:
         frame: Any = sys._getframe()
