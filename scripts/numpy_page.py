@@ -55,14 +55,18 @@ EVERYWHERE = [
     "A length, an axis or an offset counts by its value alone. It may be a NumPy integer of any "
     "width, or a 0-d array, which is waited for. It never wraps, as some do in NumPy.",
     "Some calls that NumPy refuses for their form alone are answered: with uint64 indices, with a "
-    "list or a number for an array, or with a constant that a narrow dtype cannot hold.",
-    "NaN or a float out of range is cast to an integer as [Accuracy](accuracy.md) says. In NumPy "
-    "that depends on the processor.",
+    "list or a number for an array, with no elements, or with a constant that a narrow dtype "
+    "cannot hold.",
+    "NaN or a float out of range is cast to an integer as [Accuracy](accuracy.md) says, and the "
+    "reciprocal of an integer zero is 0. In NumPy both depend on the processor.",
     "A list, which may hold arrays, is treated as the array made of it, so an empty one is "
     "float64. A number or list that NumPy would hand back comes as an array.",
     "Complex numbers have no order, and are not cast to real ones: both raise `TypeError`.",
     "Where a complex power, or a sum of complex products, is not finite, it may differ from "
     "NumPy's in which of its parts are infinite and which NaN.",
+    "A complex power of a number that is not finite may be NaN, where NumPy takes a limit.",
+    "A ufunc's `reduce` folds from the left where order matters. With AVX-512, NumPy's `atan2` and "
+    "`pow` may skip elements.",
     "A ufunc's `at` takes only functions that give the array's dtype, and only `add` and "
     "`subtract` for repeated indices of a complex array.",
 ]
@@ -75,6 +79,8 @@ DEPARTURES = {
     ),
     "broadcast_arrays lib.stride_tricks.sliding_window_view": "Overlapping views are read-only.",
     "c_ r_": "No string directives.",
+    "choose": "A Python integer that the result's dtype cannot hold is refused.",
+    "pow power": "An integer to a negative power is refused, even where `where` is false.",
     "corrcoef cov": "`rowvar=False` also transposes a `y` of one row.",
     "cross": "Vectors have three elements.",
     "delete insert split array_split repeat": (

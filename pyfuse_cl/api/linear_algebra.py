@@ -42,4 +42,4 @@ def tensordot(x1: ArrayLike, x2: ArrayLike, /, axes: Any = 2) -> Array:
 def vecdot(x1: ArrayLike, x2: ArrayLike, /, *, axis: int = -1) -> Array:
     """The dot products of the vectors along `axis`. The other axes broadcast."""
     left, right = as_arrays(x1, x2)
-    return reduction.vecdot(left, right, axis)
+    return reduction.vecdot(left, right, as_integer(axis))

@@ -1,0 +1,88 @@
+"""Every public function gives NumPy's answer, or departs as docs/numpy.md says.
+
+`survey.py` and `absurd_calls.py` make the same checks with as many seeds as are wanted.
+"""
+
+from pathlib import Path
+
+import numpy as np
+import pytest
+import survey
+import targets
+from call_patterns import EXEMPT, PATTERNS, PUBLIC
+from comparison import Call
+from departures import DEPARTURES, departure_of
+
+import pyfuse_cl as pf
+from pyfuse_cl.runtime import find_device
+from scripts import numpy_page
+
+pytestmark = pytest.mark.skipif(
+    not np.__version__.startswith("2.4."), reason="the departures are those from NumPy 2.4"
+)
+
+
+@pytest.fixture
+def cheap_device():
+    if not targets.target_of(find_device(None)).float64:
+        pytest.skip("NumPy's dtypes need float64")
+    with survey.on_a_new_device():
+        yield
+
+
+def unlisted(found):
+    return [f"{call}\n  {how}" for call, how in found if how and not departure_of(call, how)]
+
+
+def test_no_public_function_is_left_out_without_a_reason():
+    exempt = {name for names in EXEMPT for name in names.split()}
+    assert set(PUBLIC) - set(PATTERNS) == exempt
+
+
+def test_the_manual_lists_each_departure():
+    page = " ".join(numpy_page.PAGE.read_text(encoding="utf-8").split())
+    assert [known.text for known in DEPARTURES if known.text not in page] == []
+
+
+def answered(name):
+    """The first drawn call to which NumPy has an answer."""
+    calls = (Call.drawn(name, seed) for seed in range(50))
+    return next(call for call in calls if call.run(np).error is None)
+
+
+def test_values_agree(cheap_device):
+    with pf.profile() as profile:
+        found = list(survey.differences(map(answered, PATTERNS)))
+    assert unlisted(found) == []
+    assert len(found) == len(PATTERNS) and profile.launches > 100
+
+
+def test_shapes_and_dtypes_agree(cheap_device):
+    places = {
+        name: numpy_page.place_of(name, *two) for name, two in numpy_page.shared_names().items()
+    }
+    lazy = [name for name in PATTERNS if places.get(name) == numpy_page.DEVICE]
+    calls = (Call.drawn(name, seed) for name in lazy for seed in range(100, 103))
+    assert unlisted(survey.differences(calls, values=False)) == []
+
+
+@pytest.mark.parametrize(
+    ("ours", "kind"),
+    [
+        ("xp.arange(3.0) + 1e-9 * (xp is not np)", "value"),
+        ("xp.zeros(3 + (xp is np))", "shape"),
+        ("xp.zeros(3, 'f4' if xp is np else 'f8')", "dtype"),
+        ("put(np.zeros(3)).fill(xp is np)", "value"),
+        ("xp.zeros(1 - 2 * (xp is np))", "answer"),
+        ("xp.zeros(2 * (xp is np) - 1)", "refusal"),
+    ],
+)
+def test_a_difference_is_noticed(cheap_device, ours, kind):
+    assert Call("zeros", ours).record().difference().startswith(kind)
+
+
+def test_absurd_integers_are_refused_or_answered_quickly():
+    script = Path(__file__).with_name("absurd_calls.py")
+    counts = targets.run_python(script, "0", "5", "--no-values")
+    answers, refusals = (int(part.split()[0]) for part in counts.split(", "))
+    assert answers > 100 and refusals > 100
