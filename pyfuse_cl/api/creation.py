@@ -17,6 +17,7 @@ from pyfuse_cl.handle.arguments import (
     as_integer,
     as_length,
     as_shape,
+    left_in_place,
 )
 from pyfuse_cl.handle.elementwise import unary, where
 from pyfuse_cl.handle.form import Role, axis_order
@@ -73,10 +74,11 @@ def asarray(
 
 
 def _filled(value: Any, tape: Tape, dtype: DType, shape: Shape, order: Shape) -> Array:
-    if type(value) is not int and dtype.kind in "iu" and not arrays_in(value):
-        host = transfer.as_numpy(value)
-        if host.dtype.kind in "iuf":  # Unlike an assignment, NumPy's fill casts what does not fit.
-            value = host.astype(dtype)[()]
+    # Unlike an assignment, NumPy's fill casts any number that does not fit, but for a Python int.
+    if type(value) is not int and dtype.kind in "iu":
+        value = left_in_place(value)
+        if type(value) is not Array and value.dtype.kind in "biuf":
+            value = value.astype(dtype)[()]
     if type(value) in SCALAR_TYPES:
         return storage.fill(tape, value, dtype, shape, order)
     result = storage.allocate(tape, dtype, shape, order)

@@ -292,7 +292,9 @@ def geomspace(
 ) -> Array:
     """Values from `start` to `stop` with a constant ratio."""
     first, last = as_arrays(start, stop)
-    wide = common_dtype((first.dtype, last.dtype, FLOAT64), first._form.float64)
+    float64 = first._form.float64
+    asked = FLOAT64 if dtype is None else supported(dtype, float64)
+    wide = common_dtype((first.dtype, last.dtype, FLOAT64, asked), float64)
     first, last = storage.cast(first, wide), storage.cast(last, wide)
     sign = unary("sign", first)
     ends = first / sign, last / sign

@@ -22,7 +22,7 @@ from drawn_arguments import Draw
 import pyfuse_cl as pf
 from pyfuse_cl.runtime import find_device, queue_of
 
-BATCH = 120
+BATCH = 200
 
 
 @contextlib.contextmanager

@@ -25,6 +25,7 @@ xp.geomspace(nan, 2, 3), xp.full(2, np.int64(300), "u1"), xp.full_like(np.ones(2
 xp.round(xp.asarray([0.0, 1.5]), 10**9), xp.round(xp.asarray([0.0, 1.5]), -(10**9))
 xp.nan_to_num(v := xp.array(nan), copy=False), v, xp.asarray([xp.arange(0), []])
 xp.vander(xp.asarray([complex(1, inf)]), 2), xp.inner(2, xp.arange(6).reshape(2, 3))
+xp.geomspace(-1, 1, 3, dtype=complex)
 xp.ravel_multi_index(([0], [0]), (2**62, 2))
 xp.ravel_multi_index([[0], [0]], (2, 0), mode="clip")
 xp.unravel_index(1, (2**32 - 1, 2**31 + 1))
@@ -43,7 +44,7 @@ def cheap_device():
 def test_calls_agree_with_numpy():
     calls = [Call("asarray", text) for text in AS_IN_NUMPY.strip().splitlines()]
     assert {call.text: how for call, how in survey.differences(calls) if how} == {}
-    assert [call.theirs.error is None for call in calls] == [True] * 15 + [False] * 4
+    assert [call.theirs.error is None for call in calls] == [True] * 16 + [False] * 4
 
 
 def test_triangles_have_numpys_indices():

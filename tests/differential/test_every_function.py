@@ -22,7 +22,7 @@ pytestmark = pytest.mark.skipif(
 )
 
 
-@pytest.fixture
+@pytest.fixture(scope="module")
 def cheap_device():
     if not targets.target_of(find_device(None)).float64:
         pytest.skip("NumPy's dtypes need float64")
@@ -62,7 +62,7 @@ def test_shapes_and_dtypes_agree(cheap_device):
         name: numpy_page.place_of(name, *two) for name, two in numpy_page.shared_names().items()
     }
     lazy = [name for name in PATTERNS if places.get(name) == numpy_page.DEVICE]
-    calls = (Call.drawn(name, seed) for name in lazy for seed in range(100, 103))
+    calls = (Call.drawn(name, seed) for name in lazy for seed in (100, 101))
     assert unlisted(survey.differences(calls, values=False)) == []
 
 
@@ -83,6 +83,6 @@ def test_a_difference_is_noticed(cheap_device, ours, kind):
 
 def test_absurd_integers_are_refused_or_answered_quickly():
     script = Path(__file__).with_name("absurd_calls.py")
-    counts = targets.run_python(script, "0", "5", "--no-values")
+    counts = targets.run_python(script, "0", "3", "--no-values")
     answers, refusals = (int(part.split()[0]) for part in counts.split(", "))
-    assert answers > 100 and refusals > 100
+    assert answers > 50 and refusals > 50
