@@ -69,6 +69,7 @@ _SIMPLE_POWERS = {2: "square", 0.5: "sqrt", -1: "reciprocal", 1: "positive"}
 _AT_START: tuple[int, ...] = (0, 0)
 _SCALARS_FIRST = {kind: (kind,) for kind in SCALAR_TYPES}
 _READY = frozenset({Array, *SCALAR_TYPES})
+_NO_NUMBERS = (type(None), str, bytes)
 _UNDERSTOOD = (Array, int, float, complex, np.generic, list, tuple, range)
 
 
@@ -292,6 +293,8 @@ def binary(name: str, left: Any, right: Any, defer: bool = False) -> Array:
             return wrap(
                 record(y._cell.tape, call.operation, (left, y._cell), offsets), call.form, 0
             )
+    if defer and name in ("equal", "not_equal") and isinstance(right, _NO_NUMBERS) and left.shape:
+        return storage.fill(left._cell.tape, name == "not_equal", BOOL, left.shape)
     if defer and (is_foreign(left) or is_foreign(right)):
         return NotImplemented  # type: ignore[no-any-return]
     if defer and name == "multiply":

@@ -134,6 +134,22 @@ def test_a_subclass_with_its_own_ufuncs_answers_operators_itself():
         pf.sqrt(lengths)
 
 
+@pytest.mark.parametrize("other", [None, "a", b"a"])
+def test_what_is_no_number_differs_from_each_element(other):
+    x = fresh()
+    assert ((x == other).tolist(), (other != x).tolist()) == ([False] * 2, [True] * 2)
+    assert x[0] != other
+
+
+@pytest.mark.parametrize("index", [True, np.False_, None])
+def test_flat_refuses_an_index_that_adds_an_axis(index):
+    x = fresh()
+    with pytest.raises(IndexError, match="not an index of `flat`"):
+        x.flat[index] = 9
+    with pytest.raises(IndexError, match="not an index of `flat`"):
+        x.flat[index]
+
+
 def test_any_byte_but_zero_is_true():
     bits = pf.asarray(np.uint8([0, 2, 255]).view(bool))
     assert (bytes(bits), int(bits.sum())) == (b"\0\1\1", 2)
