@@ -54,9 +54,9 @@ PLACED_BY_NAME = {
 EVERYWHERE = [
     "A length, an axis or an offset counts by its value alone. It may be a NumPy integer of any "
     "width, or a 0-d array, which is waited for. It never wraps, as some do in NumPy.",
-    "Some calls that NumPy refuses for their form alone are answered: with uint64 indices, with a "
-    "list or a number for an array, with no elements, or with a constant that a narrow dtype "
-    "cannot hold.",
+    "Some calls that NumPy refuses for their form alone are answered, such as those with uint64 "
+    "indices, with a list or a number for an array, with bools for numbers, with no elements, or "
+    "with a constant that a narrow dtype cannot hold.",
     "NaN or a float out of range is cast to an integer as [Accuracy](accuracy.md) says, and the "
     "reciprocal of an integer zero is 0. In NumPy both depend on the processor.",
     "A list, which may hold arrays, is treated as the array made of it, so an empty one is "
@@ -92,6 +92,7 @@ DEPARTURES = {
         "Always contracts two operands at a time. `optimize` only lets the output leave out an "
         "ellipsis."
     ),
+    "fft.fftfreq fft.rfftfreq": "`n` must be positive.",
     "float32 int64": (
         "All scalar types are NumPy's own, so calling one on an array gives host data. "
         "Use `astype`."
@@ -101,6 +102,7 @@ DEPARTURES = {
         "as a host call."
     ),
     "isin": "`kind` is checked and ignored.",
+    "lcm": "`reduce` and `accumulate` regroup, so a result that overflows wraps to another number.",
     "linalg.matrix_norm linalg.norm": 'Matrix norms of order 2, -2 and "nuc" run on the host.',
     "linalg.matrix_power": "A negative power inverts on the host.",
     "load": "Memory maps, and the members of an `.npz` file, stay NumPy arrays.",

@@ -31,6 +31,7 @@ class Call:
     name: str
     text: str
     seed: int = None
+    draw: type = Draw
     theirs: Outcome = None
     ours: Outcome = None
 
@@ -39,7 +40,7 @@ class Call:
         chance = random.Random(f"{name} {seed}")
         pattern = chance.choice(PATTERNS[name])
         text = draw(chance).fill(pattern, method=name.startswith("ndarray."))
-        return cls(name, text[1:] if text.startswith("=") else f"f({text})", seed)
+        return cls(name, text[1:] if text.startswith("=") else f"f({text})", seed, draw)
 
     def __str__(self):
         return f"{self.name}, seed {self.seed}: {self.text}"
@@ -80,7 +81,7 @@ class Call:
 
     def with_python_integers(self):
         """Our outcome beside NumPy's for the same call with no narrow length, axis or offset."""
-        plain = Call.drawn(self.name, self.seed, functools.partial(Draw, plain=True))
+        plain = Call.drawn(self.name, self.seed, functools.partial(self.draw, plain=True))
         return dataclasses.replace(self, theirs=plain.run(np))
 
     def beside(self, model):

@@ -26,6 +26,10 @@ _REFUSED_FOR_THEIR_FORM = {
     "roll fft.*shift": "ValueError.*not enough values",
     "ndarray.flat": "IndexError.*boolean indices",
     "*put": "IndexError.*empty array",
+    "nanstd nanvar": r"AxisError\(-?[01], 0,",
+    "gradient": "TypeError.*boolean subtract",
+    "histogram": "UFuncTypeError.*bool",
+    "*tensordot": "TypeError.*unhashable",
     "ldexp": "TypeError.*accumulate",
     "?grid unwrap": "OverflowError",
 }
@@ -130,6 +134,18 @@ def _casts_what_is_not_finite(call):
     return re.search("dtype='u?int|unsafe", call.text) and _differs_in_top_bits(call)
 
 
+def _gives_no_elements(call):
+    return not any(x.size for x in arrays_in(call.ours.result))
+
+
+def _folds_large_numbers(call):
+    return call.text.startswith(("f.reduce", "f.accumulate")) and re.search("12[78]|255", call.text)
+
+
+def _has_empty_where(call):
+    return re.search(r"where=[][, ]*\[\]", call.text)
+
+
 def _has_where(call):
     return "where=" in call.text
 
@@ -215,13 +231,17 @@ DEPARTURES = [
     Departure("also transposes a `y` of one row", "cov corrcoef", "answer: .*concatenation axis"),
     Departure("a NaN never changes the dtype", _QUANTILES, "dtype", _gives_only_nan),
     Departure("is cast to an integer as", "*", "value", _casts_what_is_not_finite),
-    Departure("cast as in an assignment", "putmask place", "answer: for TypeError.*Cannot cast"),
+    Departure("cast as in an assignment", "putmask place", "answer: .*(Cannot cast|convert float)"),
+    Departure("an empty one is float64", "*", "refusal: .*bools, not float64", _has_empty_where),
+    Departure("a result that overflows wraps to another", "lcm", "value", _folds_large_numbers),
+    Departure("with no elements", "*compress *take", "answer: for IndexError", _gives_no_elements),
+    Departure("`n` must be positive", "fft.*freq", "refusal: .*positive integer, not.*0"),
     Departure("An empty slice gives NaN", _QUANTILES, "answer: .*(size 0|zero-size)"),
     Departure(
         "raised when the result is read",
         "average choose geomspace ndarray.choose",
         "answer: for (ValueError|ZeroDivisionError)",
-        lambda call: not any(x.size for x in arrays_in(call.ours.result)),
+        _gives_no_elements,
     ),
     Departure("A slice that runs backwards is empty", "?grid", "answer|shape", _runs_backwards),
     Departure("Values are repeated or cut short", "ndarray.flat", "answer: .*single item"),

@@ -26,6 +26,8 @@ def _literal(value):
 class Draw:
     """Fills the holes of one call. The first array is the one that the later holes suit."""
 
+    dtypes = DTYPES
+
     def __init__(self, chance, plain=False):
         """With `plain` the same call is drawn, but with Python's integers as lengths and axes."""
         self._chance, self._plain = chance, plain
@@ -63,7 +65,7 @@ class Draw:
         return self._chance.random() < probability
 
     def _pick_dtype(self, kinds):
-        fitting = [dtype for dtype in DTYPES if dtype.kind in KINDS[kinds]]
+        fitting = [dtype for dtype in self.dtypes if dtype.kind in KINDS[kinds]]
         if self._dtype is not None and self._dtype in fitting and self._sometimes(0.5):
             return self._dtype
         weights = [3 if dtype.char in "ldf" else 1 for dtype in fitting]
@@ -292,6 +294,12 @@ class Draw:
         count = self._chance.randint(0, ndim) if count is None else ndim if count < 0 else count
         chosen = self._chance.sample(range(ndim), min(count, ndim))
         return f"({''.join(f'{self._integer(self._signed(axis))}, ' for axis in chosen)})"
+
+
+class CheapDraw(Draw):
+    """With few dtypes the calls share most of what has to be compiled."""
+
+    dtypes = tuple(map(np.dtype, "?Bld"))
 
 
 class AbsurdDraw(Draw):

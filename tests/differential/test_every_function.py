@@ -12,6 +12,7 @@ import targets
 from call_patterns import EXEMPT, PATTERNS, PUBLIC
 from comparison import Call
 from departures import DEPARTURES, departure_of
+from drawn_arguments import CheapDraw
 
 import pyfuse_cl as pf
 from pyfuse_cl.runtime import find_device
@@ -46,7 +47,7 @@ def test_the_manual_lists_each_departure():
 
 def answered(name):
     """The first drawn call to which NumPy has an answer."""
-    calls = (Call.drawn(name, seed) for seed in range(50))
+    calls = (Call.drawn(name, seed, CheapDraw) for seed in range(50))
     return next(call for call in calls if call.run(np).error is None)
 
 
