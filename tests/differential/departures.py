@@ -26,12 +26,12 @@ _REFUSED_FOR_THEIR_FORM = {
     "roll fft.*shift": "ValueError.*not enough values",
     "ndarray.flat": "IndexError.*boolean indices",
     "*put": "IndexError.*empty array",
-    "nanstd nanvar": r"AxisError\(-?[01], 0,",
+    "*mean *std *var": r"AxisError\(-?[01], 0,",
     "gradient": "TypeError.*boolean subtract",
     "histogram": "UFuncTypeError.*bool",
     "*tensordot": "TypeError.*unhashable",
     "ldexp": "TypeError.*accumulate",
-    "?grid unwrap": "OverflowError",
+    "?grid unwrap *quantile *percentile": "OverflowError",
 }
 
 
@@ -99,7 +99,11 @@ def _in_floats(call):
 
 
 def _runs_backwards(call):
-    return "negative dimensions" in str(call.with_python_integers().theirs.error)
+    plain = call.with_python_integers().theirs
+    if plain.error is not None:
+        return "negative dimensions" in str(plain.error)
+    shapes = [[x.shape for x in outcome.result] for outcome in (call.ours, plain)]
+    return shapes[0] == shapes[1] and any(0 in shape for shape in shapes[0])
 
 
 def _gives_only_nan(call):
@@ -144,6 +148,13 @@ def _folds_large_numbers(call):
 
 def _has_empty_where(call):
     return re.search(r"where=[][, ]*\[\]", call.text)
+
+
+def _differs_at_zeros(call):
+    def seen(x):
+        return np.where(abs(x.astype(complex)) >= 2**31, 0, x)
+
+    return call.difference(seen=seen) is None
 
 
 def _has_where(call):
@@ -216,9 +227,7 @@ DEPARTURES = [
     Departure("Integers are interpolated without wrapping", _QUANTILES, "value", _in_floats),
     Departure("may be NaN, where NumPy takes a limit", "*pow*", "value", _lacks_only_limits),
     Departure("`reduce` folds from the left", "*tan2 pow power", "value", _folds_from_the_left),
-    Departure(
-        "the reciprocal of an integer zero is 0", "reciprocal", "value", _differs_in_top_bits
-    ),
+    Departure("the reciprocal of an integer zero is 0", "reciprocal", "value", _differs_at_zeros),
     Departure("cannot hold is refused", "*choose", "refusal: OverflowError"),
     Departure(
         "even where `where` is false", "pow power", "refusal: .*negative integer", _has_where
@@ -234,6 +243,7 @@ DEPARTURES = [
     Departure("cast as in an assignment", "putmask place", "answer: .*(Cannot cast|convert float)"),
     Departure("an empty one is float64", "*", "refusal: .*bools, not float64", _has_empty_where),
     Departure("a result that overflows wraps to another", "lcm", "value", _folds_large_numbers),
+    Departure("is cast to an integer as", "*array", "answer: .*convert float"),
     Departure("with no elements", "*compress *take", "answer: for IndexError", _gives_no_elements),
     Departure("`n` must be positive", "fft.*freq", "refusal: .*positive integer, not.*0"),
     Departure("An empty slice gives NaN", _QUANTILES, "answer: .*(size 0|zero-size)"),
