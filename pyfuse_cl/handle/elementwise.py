@@ -293,6 +293,8 @@ def binary(name: str, left: Any, right: Any, defer: bool = False) -> Array:
                 record(y._cell.tape, call.operation, (left, y._cell), offsets), call.form, 0
             )
     if defer and (is_foreign(left) or is_foreign(right)):
+        if name in ("equal", "not_equal") and (right is None or type(right) in (str, bytes)):
+            return _unequal(name, left)
         return NotImplemented  # type: ignore[no-any-return]
     if defer and name == "multiply":
         count, items = (left, right) if type(left) is Array else (right, left)
@@ -301,6 +303,12 @@ def binary(name: str, left: Any, right: Any, defer: bool = False) -> Array:
             repeated: Any = items * operator.index(count) if count is left else NotImplemented
             return repeated  # type: ignore[no-any-return]
     return apply(name, left, right)
+
+
+def _unequal(name: str, x: Array) -> Array:
+    """A comparison with what no number equals, where Python would give one bool for all of `x`."""
+    role = ARRAY if x.ndim else SCALAR
+    return storage.fill(x._cell.tape, name == "not_equal", np.dtype(bool), x.shape, role=role)
 
 
 def is_foreign(operand: object) -> bool:

@@ -48,6 +48,11 @@ class Flags:
         return (known | {key.upper(): value for key, value in vars(self).items()})[name]
 
 
+def _check_flat_index(index: object) -> None:
+    if index is None or type(index) is bool:
+        raise IndexError(f"{index} would add an axis, so it is no index of `flat`")
+
+
 class Flat:
     """The elements of an array in C order, to be read, written or iterated over."""
 
@@ -64,9 +69,11 @@ class Flat:
         return self.base.reshape(-1).__array__(dtype, copy)
 
     def __getitem__(self, index: Any) -> Array:
+        _check_flat_index(index)
         return self.base.reshape(-1)[index].copy()
 
     def __setitem__(self, index: Any, value: Any) -> None:
+        _check_flat_index(index)
         flat = self.base.reshape(-1)
         if _public["ndim"](value):  # too few values are repeated, and too many are cut short
             values = _public["asarray"](value, flat.dtype, device=flat.device)
