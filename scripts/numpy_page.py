@@ -67,6 +67,7 @@ EVERYWHERE = [
     "A complex power of a number that is not finite may be NaN, where NumPy takes a limit.",
     "A ufunc's `reduce` folds from the left where order matters. With AVX-512, NumPy's `atan2` and "
     "`pow` may skip elements.",
+    "A bitwise `at` casts signed values for a uint64 array, which NumPy refuses.",
     "A ufunc's `at` takes only functions that give the array's dtype, and only `add` and "
     "`subtract` for repeated indices of a complex array.",
 ]

@@ -244,6 +244,13 @@ DEPARTURES = [
     Departure("an empty one is float64", "*", "refusal: .*bools, not float64", _has_empty_where),
     Departure("a result that overflows wraps to another", "lcm", "value", _folds_large_numbers),
     Departure("is cast to an integer as", "*array", "answer: .*convert float"),
+    Departure("`q` always come first", "nanquantile nanpercentile", "shape", _gives_no_elements),
+    Departure(
+        "A bitwise `at` casts signed values",
+        "bitwise_* *_shift",
+        "answer: for TypeError.*not supported for the input types",
+        lambda call: call.text.startswith("f.at") and "uint64" in call.text,
+    ),
     Departure("with no elements", "*compress *take", "answer: for IndexError", _gives_no_elements),
     Departure("`n` must be positive", "fft.*freq", "refusal: .*positive integer, not.*0"),
     Departure("An empty slice gives NaN", _QUANTILES, "answer: .*(size 0|zero-size)"),
