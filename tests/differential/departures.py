@@ -26,8 +26,12 @@ _REFUSED_FOR_THEIR_FORM = {
     "roll fft.*shift": "ValueError.*not enough values",
     "ndarray.flat": "IndexError.*boolean indices",
     "*put": "IndexError.*empty array",
+    "*mean *std *var": r"AxisError\(-?[01], 0,",
+    "gradient": "TypeError.*boolean subtract",
+    "histogram": "UFuncTypeError.*bool",
+    "*tensordot": "TypeError.*unhashable",
     "ldexp": "TypeError.*accumulate",
-    "?grid unwrap": "OverflowError",
+    "?grid unwrap *quantile *percentile": "OverflowError",
 }
 
 
@@ -95,7 +99,11 @@ def _in_floats(call):
 
 
 def _runs_backwards(call):
-    return "negative dimensions" in str(call.with_python_integers().theirs.error)
+    plain = call.with_python_integers().theirs
+    if plain.error is not None:
+        return "negative dimensions" in str(plain.error)
+    shapes = [[x.shape for x in outcome.result] for outcome in (call.ours, plain)]
+    return shapes[0] == shapes[1] and any(0 in shape for shape in shapes[0])
 
 
 def _gives_only_nan(call):
@@ -128,6 +136,25 @@ def _differs_in_top_bits(call):
 
 def _casts_what_is_not_finite(call):
     return re.search("dtype='u?int|unsafe", call.text) and _differs_in_top_bits(call)
+
+
+def _gives_no_elements(call):
+    return not any(x.size for x in arrays_in(call.ours.result))
+
+
+def _folds_large_numbers(call):
+    return call.text.startswith(("f.reduce", "f.accumulate")) and re.search("12[78]|255", call.text)
+
+
+def _has_empty_where(call):
+    return re.search(r"where=[][, ]*\[\]", call.text)
+
+
+def _differs_at_zeros(call):
+    def seen(x):
+        return np.where(abs(x.astype(complex)) >= 2**31, 0, x)
+
+    return call.difference(seen=seen) is None
 
 
 def _has_where(call):
@@ -200,9 +227,7 @@ DEPARTURES = [
     Departure("Integers are interpolated without wrapping", _QUANTILES, "value", _in_floats),
     Departure("may be NaN, where NumPy takes a limit", "*pow*", "value", _lacks_only_limits),
     Departure("`reduce` folds from the left", "*tan2 pow power", "value", _folds_from_the_left),
-    Departure(
-        "the reciprocal of an integer zero is 0", "reciprocal", "value", _differs_in_top_bits
-    ),
+    Departure("the reciprocal of an integer zero is 0", "reciprocal", "value", _differs_at_zeros),
     Departure("cannot hold is refused", "*choose", "refusal: OverflowError"),
     Departure(
         "even where `where` is false", "pow power", "refusal: .*negative integer", _has_where
@@ -215,13 +240,25 @@ DEPARTURES = [
     Departure("also transposes a `y` of one row", "cov corrcoef", "answer: .*concatenation axis"),
     Departure("a NaN never changes the dtype", _QUANTILES, "dtype", _gives_only_nan),
     Departure("is cast to an integer as", "*", "value", _casts_what_is_not_finite),
-    Departure("cast as in an assignment", "putmask place", "answer: for TypeError.*Cannot cast"),
+    Departure("cast as in an assignment", "putmask place", "answer: .*(Cannot cast|convert float)"),
+    Departure("an empty one is float64", "*", "refusal: .*bools, not float64", _has_empty_where),
+    Departure("a result that overflows wraps to another", "lcm", "value", _folds_large_numbers),
+    Departure("is cast to an integer as", "*array", "answer: .*convert float"),
+    Departure("`q` always come first", "nanquantile nanpercentile", "shape", _gives_no_elements),
+    Departure(
+        "A bitwise `at` casts signed values",
+        "bitwise_* *_shift",
+        "answer: for TypeError.*not supported for the input types",
+        lambda call: call.text.startswith("f.at") and "uint64" in call.text,
+    ),
+    Departure("with no elements", "*compress *take", "answer: for IndexError", _gives_no_elements),
+    Departure("`n` must be positive", "fft.*freq", "refusal: .*positive integer, not.*0"),
     Departure("An empty slice gives NaN", _QUANTILES, "answer: .*(size 0|zero-size)"),
     Departure(
         "raised when the result is read",
         "average choose geomspace ndarray.choose",
         "answer: for (ValueError|ZeroDivisionError)",
-        lambda call: not any(x.size for x in arrays_in(call.ours.result)),
+        _gives_no_elements,
     ),
     Departure("A slice that runs backwards is empty", "?grid", "answer|shape", _runs_backwards),
     Departure("Values are repeated or cut short", "ndarray.flat", "answer: .*single item"),
