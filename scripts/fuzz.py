@@ -121,6 +121,7 @@ def check_jit(seed):
 
 def run(seed, lines, device, way, modes=("fused",), disk=None):
     stand_in = None if disk is None else SimpleNamespace(get=disk.get, put=disk.__setitem__)
+    tape_for(device).relieve()  # What an earlier run left would count towards this one's limits.
     with targets.running(device, way, stand_in):
         try:
             random_programs.check_lines(seed, lines, modes)

@@ -190,3 +190,11 @@ def test_no_text_of_the_user_reaches_kernel_source(monkeypatch):
             np.asarray(refused())
     assert sources
     assert mark not in "".join(sources)
+
+
+def test_a_reduction_that_would_never_end_is_refused_at_its_line():
+    huge = pf.ones(10**14, bool)
+    for call in (pf.sum, pf.max, pf.any, pf.count_nonzero, pf.mean):
+        with pytest.raises(MemoryError, match="100,000,000,000,000"):
+            call(huge)
+    assert int(huge[:7].sum()) == 7

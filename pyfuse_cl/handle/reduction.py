@@ -32,6 +32,7 @@ from pyfuse_cl.stream.recording import record
 
 Axes = int | tuple[int, ...] | None
 
+MOST_FOLDED = 2**46  # elements: hours of one launch on a CPU, which nothing could cancel
 _IDENTITIES = {"sum": 0, "prod": 1}
 _REDUCE = Kind.REDUCE
 
@@ -137,6 +138,8 @@ def _new_reduction(fold: str, source: Form, axis: Axes, dtype: DType, keepdims: 
 
 def reduce(fold: str, x: Array, axis: Axes, dtype: DType, keepdims: bool) -> Array:
     """Folds `x`, cast to `dtype`, in that dtype."""
+    if x._form.size > MOST_FOLDED:
+        raise MemoryError(f"{fold} takes at most 2**46 elements, not {x._form.size:,}")
     if x._form.is_complex or (dtype is not x._form.dtype and dtype.kind == "c"):
         return complex_reduction.reduce(fold, x, axis, dtype, keepdims)
     result = _run(fold, _reduction(fold, x._form, axis, dtype, keepdims), x, None)

@@ -22,6 +22,9 @@ _MOST_CHECKPOINTS = 8
 _MOST_TRANSFERS_IN_FLIGHT = 256
 _TRANSFERS_PER_CHECK = 8
 
+_STATUS: Any = cl.event_info.COMMAND_EXECUTION_STATUS
+_COMPLETE = cl.command_execution_status.COMPLETE
+
 # What `enqueue_copy` calls, after more Python than a small transfer takes in all.
 _read_buffer: Callable[..., cl.Event] = cl._cl._enqueue_read_buffer
 _write_buffer: Callable[..., cl.Event] = cl._cl._enqueue_write_buffer
@@ -37,7 +40,7 @@ def is_out_of_memory(error: cl.Error) -> bool:
 
 def is_finished(event: cl.Event) -> bool:
     """Whether the command has completed, or failed."""
-    return event.command_execution_status <= cl.command_execution_status.COMPLETE
+    return bool(event.get_info(_STATUS) <= _COMPLETE)
 
 
 class Commands:
@@ -106,7 +109,12 @@ class Commands:
 
     def send(self, memory: cl.Buffer, data: bytes) -> None:
         """Enqueue a write that a launch will follow, which starts it."""
-        self.keep_until_finished(self.enqueue(_write_buffer, memory, data, 0, None, False))
+        if process.forked:
+            raise process.fork_error()
+        with self._lock:
+            self._transfers.append(_write_buffer(self.current, memory, data, 0, None, False))
+        if not len(self._transfers) % _TRANSFERS_PER_CHECK:
+            self._limit_transfers()
 
     def read_now(self, host: Any, memory: cl.Buffer, byte_offset: int) -> None:
         """Fill a NumPy array, and wait for that inside the driver."""
@@ -123,21 +131,22 @@ class Commands:
 
     def keep_until_finished(self, transfer: cl.Event) -> None:
         """Hold a transfer's event, which owns the host memory and would block if dropped."""
-        with self._lock:
-            self._transfers.append(transfer)
-            if len(self._transfers) % _TRANSFERS_PER_CHECK == 0:
-                self.forget_finished_transfers()
-            crowded = len(self._transfers) > _MOST_TRANSFERS_IN_FLIGHT
-        if crowded:
+        self._transfers.append(transfer)
+        if not len(self._transfers) % _TRANSFERS_PER_CHECK:
+            self._limit_transfers()
+
+    def _limit_transfers(self) -> None:
+        self.forget_finished_transfers()
+        if len(self._transfers) > _MOST_TRANSFERS_IN_FLIGHT:
             self.drain()
 
     def forget_finished_transfers(self) -> None:
+        transfers = self._transfers
         with self._lock:
-            while self._transfers and is_finished(self._transfers[0]):
-                transfer = self._transfers.popleft()
-                status = transfer.command_execution_status
-                if status < 0 and transfer.command_type == cl.command_type.WRITE_BUFFER:
+            while transfers and (status := transfers[0].get_info(_STATUS)) <= _COMPLETE:
+                if status < 0 and transfers[0].command_type == cl.command_type.WRITE_BUFFER:
                     self._lost_upload_status = status
+                del transfers[0]
 
     def marker(self) -> cl.Event:
         """An event that finishes after everything enqueued so far, all of which is started."""

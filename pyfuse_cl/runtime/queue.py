@@ -73,7 +73,10 @@ class Queue:
     def send(self, code: memoryview) -> Buffer:
         """A new buffer with a few bytes that are no array's, and so are not counted."""
         buffer = self.pool.allocate(len(code), reported=False)
-        self._attempt(lambda: self.commands.send(buffer.memory, bytes(code)))
+        try:
+            self.commands.send(buffer.memory, code.tobytes())
+        except cl.Error:
+            self._attempt(lambda: self.commands.send(buffer.memory, code.tobytes()))
         return buffer
 
     def expect(self, seconds: float) -> None:

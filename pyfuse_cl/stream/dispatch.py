@@ -170,6 +170,7 @@ class Dispatcher:
         if self._selector.suspect:
             inherit_checks(self._chosen, start, end, self._queue)
         self.planning.ops += end - start
+        entry.family.runs += 1
         executable.run(window.values, window.scalars, end)
         if self.log is not None:
             self.log.append(None if self._caution else (executable, window))

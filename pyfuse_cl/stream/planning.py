@@ -34,6 +34,7 @@ SMALLEST_GROUP = 16
 MOST_REMEMBERED = 4096  # families, and names of kernels
 REPEATS = 4  # that count as often
 OVERDUE_LAUNCHES = 1000
+RUNS_OF_A_GOOD_PLAN = 64
 
 # In seconds, by a model of what planning and compiling take:
 ALLOWANCE = 1.5  # that a program starts with, and can earn its way back to
@@ -65,13 +66,15 @@ class Family:
     def __init__(self, text: str) -> None:
         self.text = text
         self.plans = 0
+        self.runs = 0  # of those plans
         self.spent = 0.0
         self.kinds: list[int] = []  # for each number: 0, or the same as for those that change alike
         self.any_size: Partition | None = None  # blocks that are the best at every size
 
     def is_steady(self) -> bool:
         """Whether another plan is likely to pay. The second is the first with symbols."""
-        return self.plans < 2 or self.spent < FAMILY_ALLOWANCE
+        well_used = self.runs >= RUNS_OF_A_GOOD_PLAN * self.plans
+        return self.plans < 2 or self.spent < FAMILY_ALLOWANCE * (1 + well_used)
 
     def note_changes(self, bindings: Sequence[Sequence[int]]) -> None:
         known = self.kinds or [0] * len(bindings[0])

@@ -10,7 +10,7 @@ from pyfuse_cl.errors import DeviceError
 
 def ended_abnormally(command_type):
     status = cl.status_code.OUT_OF_RESOURCES
-    return SimpleNamespace(command_execution_status=status, command_type=command_type)
+    return SimpleNamespace(get_info=lambda _: status, command_type=command_type)
 
 
 def test_an_upload_that_fails_unwatched_fails_later_reads_but_a_download_does_not():

@@ -125,3 +125,17 @@ def test_a_stored_plan_that_is_damaged_or_of_other_code_is_made_again(tmp_path, 
     assert (searches(), searches()) == (1, 0)
     monkeypatch.setattr(planning, "_code_digest", lambda: "another version")
     assert (searches(), searches()) == (1, 0)
+
+
+def test_a_structure_whose_plans_are_well_used_gets_more(monkeypatch):
+    monkeypatch.setattr(planning.Planning, "price", lambda *_: 0.3)
+    device = targets.impose(targets.SMALL_GPU)
+    x = pf.asarray(np.ones(2**18, np.float32), device=device)
+    with targets.running(device, "earned"):
+        for start in (1100, 5000, 20_000):
+            with pf.profile() as p:
+                for length in range(start, start + 400, 4):
+                    total = x[:length].sum()
+                    pf.flush(total)
+            assert float(total) == length
+            assert not targets.interpreted_launches(p)
