@@ -128,6 +128,7 @@ _OVERDUE = planning.OVERDUE_LAUNCHES
 @contextlib.contextmanager
 def running(device, way, disk=None):
     """A device with no plans yet, on which ops run in one of the `WAYS`."""
+    tape_for(device)  # If it were first used below, it would keep that way afterwards.
     with by_default(way), forgetting_plans(device, disk) as dispatcher:
         yield dispatcher
 

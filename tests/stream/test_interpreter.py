@@ -1,5 +1,7 @@
 """Ops that run with no plan and no kernel of their own give the bits that a kernel would."""
 
+import gc
+
 import numpy as np
 import pytest
 import targets
@@ -65,7 +67,8 @@ def test_thousands_of_tiny_ops_share_a_few_launches_and_need_no_search(device):
 
     host = np.random.default_rng(0).standard_normal((30, 30), dtype="float32")
     u = pf.asarray(host) * 1  # The host does not know these values.
-    pf.flush(u)
+    gc.collect()
+    pf.flush()  # The limit on pending ops would run what other tests have left.
     with targets.running(device, "earned"), pf.profile() as profile:
         assert_array_equal(np.asarray(relax(u)), relax(host))
     assert profile.searches == 0
