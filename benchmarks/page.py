@@ -79,8 +79,8 @@ def scaling(report):
 
     plain, jitted = (passing(report["results"], ours) for ours in OURS)
     return (
-        f"{report['device']['name']}: the wave {passing(report['wave'], 'pyfuse')}; "
-        f"GELU {plain}, and with `jit` {jitted}."
+        f"{report['device']['name']}: faster on the wave {passing(report['wave'], 'pyfuse')}; "
+        f"on GELU {plain}, and with `jit` {jitted}."
     )
 
 
