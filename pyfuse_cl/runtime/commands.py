@@ -23,7 +23,7 @@ _MOST_TRANSFERS_IN_FLIGHT = 256
 _TRANSFERS_PER_CHECK = 8
 
 _STATUS: Any = cl.event_info.COMMAND_EXECUTION_STATUS
-_COMPLETE = cl.command_execution_status.COMPLETE
+_COMPLETE: Any = cl.command_execution_status.COMPLETE
 
 # What `enqueue_copy` calls, after more Python than a small transfer takes in all.
 _read_buffer: Callable[..., cl.Event] = cl._cl._enqueue_read_buffer
@@ -141,7 +141,7 @@ class Commands:
             self.drain()
 
     def forget_finished_transfers(self) -> None:
-        transfers = self._transfers
+        transfers: deque[Any] = self._transfers
         with self._lock:
             while transfers and (status := transfers[0].get_info(_STATUS)) <= _COMPLETE:
                 if status < 0 and transfers[0].command_type == cl.command_type.WRITE_BUFFER:
