@@ -16,7 +16,6 @@ from typing import TYPE_CHECKING, Any
 from pyfuse_cl.graph import ROUTINES, DType, Indexed, Instruction, Kind, Operand
 from pyfuse_cl.layout import Layout, Shape, dense
 from pyfuse_cl.ops import OPS, Op
-from pyfuse_cl.promotion import NO_COMPLEX
 
 if TYPE_CHECKING:
     from cython import cclass, no_gc
@@ -41,6 +40,7 @@ class Structure:
         "fold",
         "folder",
         "indices",
+        "is_complex",
         "is_float_fold",
         "is_map",
         "is_routine",
@@ -69,8 +69,8 @@ class Structure:
         axes: Shape,
         indices: int,
     ) -> None:
-        if any(own is not None and own.kind == "c" for own in (dtype, *dtypes, *sources)):
-            raise TypeError(NO_COMPLEX)
+        # Such an op is lowered to real ones before it reaches a tape.
+        self.is_complex = "c" in [own.kind for own in (dtype, *dtypes, *sources) if own is not None]
         self.kind, self.dtype, self.op, self.fold, self.axes = kind, dtype, op, fold, axes
         self.sources = sources  # the dtype that each operand is stored as; a scalar has None
         self.dtypes = dtypes  # and the one that it is cast to

@@ -16,6 +16,7 @@ from numpy.typing import ArrayLike, DTypeLike
 
 from pyfuse_cl.api.positions import searchsorted
 from pyfuse_cl.handle import Array, routines, storage
+from pyfuse_cl.handle.access import tape_of
 from pyfuse_cl.handle.arguments import (
     Integers,
     as_axis,
@@ -177,10 +178,10 @@ class Generator:
     def permutation(self, x: Any, axis: int = 0) -> Array:
         """A copy of `x` with its slices along `axis` shuffled, or a shuffled `arange(x)`."""
         if is_integer(x):
-            return self._order(storage.tape_of((x,)), max(as_integer(x), 0))
+            return self._order(storage.tape_among((x,)), max(as_integer(x), 0))
         x = as_array(x)
         axis = as_axis(axis, x.ndim)
-        return gather(x, {axis: self._order(x._cell.tape, x.shape[axis])}, axis, trusted=True)
+        return gather(x, {axis: self._order(tape_of(x), x.shape[axis])}, axis, trusted=True)
 
     def shuffle(self, x: Array, axis: int = 0) -> None:
         """Shuffles the slices of `x` along `axis`, in place."""
@@ -198,7 +199,7 @@ class Generator:
         shuffle: bool = True,
     ) -> Array:
         """Slices of `a` along `axis`, or integers below `a`, drawn with probabilities `p`."""
-        tape, shape = storage.tape_of((a, p)), () if size is None else as_shape(size)
+        tape, shape = storage.tape_among((a, p)), () if size is None else as_shape(size)
         given: Any = a
         source = as_array(a, tape) if np.shape(a) else None
         axis = 0 if source is None else as_axis(axis, source.ndim)
@@ -219,7 +220,7 @@ class Generator:
         return gather(source, {axis: chosen}, axis, role=role, trusted=True)
 
     def _weighted(self, p: Array, population: int, count: int, replace: bool) -> Array:
-        tape = p._cell.tape
+        tape = tape_of(p)
         if p.shape != (population,):
             raise ValueError(f"choice: {p.shape} probabilities do not fit {population} elements")
         dtype = _float(float, tape)
@@ -242,7 +243,7 @@ class Generator:
 
 def _resolve(size: _Size, *given: Any, as_floats: bool = False) -> tuple[Tape, Shape, list[Any]]:
     """Where a draw goes, its shape, and its parameters as arrays or scalars."""
-    tape = storage.tape_of(given)
+    tape = storage.tape_among(given)
     parameters = [as_operand(parameter, tape) for parameter in given]
     shapes = [x.shape for x in parameters if isinstance(x, Array)]
     shape = broadcast_shapes(*shapes) if size is None else as_shape(size)

@@ -12,7 +12,7 @@ from pyfuse_cl.handle.elementwise import binary, unary, where
 from pyfuse_cl.handle.form import Role
 from pyfuse_cl.handle.reduction import Axes, folded_count, reduce
 from pyfuse_cl.handle.shaping import broadcast_to
-from pyfuse_cl.handle.storage import cast, copy, tape_of
+from pyfuse_cl.handle.storage import cast, copy, tape_among
 from pyfuse_cl.handle.transfer import as_array, as_operand
 from pyfuse_cl.layout import broadcast_shapes
 from pyfuse_cl.promotion import (
@@ -44,7 +44,7 @@ _exp, _log, _log1p = (functools.partial(unary, name) for name in ("exp", "log", 
 
 def _floats(*given: ArrayLike) -> tuple[list[Array], DType]:
     """The operands in the dtype to compute in, and the dtype of the result."""
-    tape = tape_of(given)
+    tape = tape_among(given)
     operands = [as_operand(x, tape) for x in given]
     kinds = tuple(x.dtype if type(x) is Array else SCALAR_TYPES[type(x)] for x in operands)
     dtype = common_dtype(kinds, tape.target.float64)
@@ -62,7 +62,7 @@ def _computed(formula: Callable[..., Array], *given: ArrayLike) -> Array:
 
 
 def _builtin(name: str, x: ArrayLike) -> Array:
-    if type(x) is Array and x._form.dtype.kind == "f":
+    if type(x) is Array and x.dtype.kind == "f":
         return unary(name, x)
     return _computed(functools.partial(unary, name), x)
 

@@ -13,6 +13,7 @@ from pyfuse_cl.api.differences import diff
 from pyfuse_cl.api.manipulation import moveaxis
 from pyfuse_cl.api.rearranging import ravel
 from pyfuse_cl.handle import Array, storage
+from pyfuse_cl.handle.access import has_float64, tape_of
 from pyfuse_cl.handle.arguments import Integers, as_axes, as_axis, as_number
 from pyfuse_cl.handle.elementwise import where
 from pyfuse_cl.handle.outputs import Out
@@ -40,7 +41,7 @@ def cumprod(
 
 
 def _as_inexact(x: Array) -> Array:
-    return storage.cast(x, common_dtype((x.dtype, float), x._form.float64))
+    return storage.cast(x, common_dtype((x.dtype, float), has_float64(x)))
 
 
 def gradient(f: ArrayLike, *varargs: Any, axis: Integers | None = None, edge_order: int = 1) -> Any:
@@ -50,7 +51,7 @@ def gradient(f: ArrayLike, *varargs: Any, axis: Integers | None = None, edge_ord
     """
     x = _as_inexact(as_array(f))
     axes = tuple(range(x.ndim)) if axis is None else as_axes(axis, x.ndim)
-    spacings = [as_operand(spacing, x._cell.tape) for spacing in varargs or (1.0,)]
+    spacings = [as_operand(spacing, tape_of(x)) for spacing in varargs or (1.0,)]
     if len(spacings) == 1 and not getattr(spacings[0], "ndim", 0):
         spacings *= len(axes)
     if len(spacings) != len(axes):
@@ -114,10 +115,10 @@ def _first_slope(y: Array, steps: Array, edge_order: int) -> Array:
 
 def trapezoid(y: ArrayLike, x: ArrayLike | None = None, dx: Any = 1.0, axis: int = -1) -> Array:
     """The integral along `axis` by the trapezoid rule, over points `x` or steps of `dx`."""
-    y = as_array(y, storage.tape_of((y, x, dx)))
+    y = as_array(y, storage.tape_among((y, x, dx)))
     chosen = as_axis(axis, y.ndim)
     if x is not None:
-        x = as_array(x, y._cell.tape)
+        x = as_array(x, tape_of(y))
         later_axes = [None] * (y.ndim - 1 - chosen)
         dx = diff(x)[(..., *later_axes)] if x.ndim == 1 else diff(x, axis=axis)
     heights = along(y, chosen, 1, None) + along(y, chosen, None, -1)
@@ -131,7 +132,7 @@ def unwrap(
     x = as_array(p)
     steps = diff(x, axis=axis)
     own = period.dtype if hasattr(period, "dtype") else int if isinstance(period, int) else float
-    dtype = common_dtype((steps.dtype, own), x._form.float64)
+    dtype = common_dtype((steps.dtype, own), has_float64(x))
     steps, period, whole = storage.cast(steps, dtype), as_number(period), dtype.kind in "iu"
     half = period // 2 if whole else period / 2
     wrapped = (steps + half) % period - half

@@ -8,9 +8,9 @@ import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
 from pyfuse_cl.api.creation import DeviceLike, asarray
-from pyfuse_cl.handle import Array, admission, pairs
+from pyfuse_cl.handle import Array, admission
+from pyfuse_cl.handle.access import cell_of, is_element, offset_of
 from pyfuse_cl.handle.arguments import Integers, as_axes
-from pyfuse_cl.handle.form import Role
 from pyfuse_cl.layout import Shape
 from pyfuse_cl.stream.context import current
 
@@ -80,7 +80,7 @@ def size(a: ArrayLike, axis: Integers | None = None) -> int:
 
 def isscalar(element: object) -> bool:
     """Whether this is a number, or a 0-d array that stands where NumPy has a scalar."""
-    return element._form.role is Role.SCALAR if isinstance(element, Array) else np.isscalar(element)
+    return is_element(element) if isinstance(element, Array) else np.isscalar(element)
 
 
 def iscomplexobj(x: object) -> bool:
@@ -97,7 +97,7 @@ class _Footprint:
     """Lets NumPy reason about where an array lies in its storage. The address is never read."""
 
     def __init__(self, x: Array) -> None:
-        start = x._offset * x.itemsize
+        start = offset_of(x) * x.itemsize
         self.__array_interface__ = {
             "version": 3,
             "typestr": x.dtype.str,
@@ -112,7 +112,7 @@ def _overlap(test: Any, a: object, b: object) -> bool:
         return bool(test(a, b))
     if not isinstance(a, Array) or not isinstance(b, Array):
         return False
-    same_storage = pairs.real_cell(a).storage is pairs.real_cell(b).storage
+    same_storage = cell_of(a).storage is cell_of(b).storage
     if trace := current.get().trace:
         trace.obstacle = "it asks whether arrays overlap"  # That depends on their offsets.
     return same_storage and bool(test(np.asarray(_Footprint(a)), np.asarray(_Footprint(b))))

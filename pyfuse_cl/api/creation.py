@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike, DTypeLike
 
 from pyfuse_cl.api.manipulation import broadcast_arrays, moveaxis
 from pyfuse_cl.handle import Array, reduction, storage, transfer
+from pyfuse_cl.handle.access import is_element, layout_of, tape_of
 from pyfuse_cl.handle.arguments import (
     Integers,
     arrays_in,
@@ -46,7 +47,7 @@ def _dtype_on(tape: Tape, dtype: DTypeLike | None, default: DTypeLike = FLOAT64)
 
 
 def _tape_beside(device: DeviceLike, *operands: object) -> Tape:
-    return storage.tape_of(operands) if device is None else tape_for(device)
+    return storage.tape_among(operands) if device is None else tape_for(device)
 
 
 def asarray(
@@ -65,7 +66,7 @@ def asarray(
     tape = _tape_beside(device, *arrays_in(obj)[:1])
     if isinstance(obj, Array):
         result = transfer.converted(obj, tape, dtype, order, copy)
-        if result._form.role is Role.SCALAR and copy is not False:
+        if is_element(result) and copy is not False:
             return storage.copy(result, role=Role.ARRAY)
         return result
     if copy is False:
@@ -98,7 +99,7 @@ def _like(
 ) -> tuple[Tape, DType, Shape, Shape]:
     tape = _tape_beside(device, x)
     if isinstance(x, Array):
-        layout, own = x._form.layout, x.dtype
+        layout, own = layout_of(x), x.dtype
     else:
         host, own = transfer.host_array(x, None, tape.target.float64 or dtype is not None)
         layout = transfer.host_layout(host)
@@ -326,7 +327,7 @@ def eye(
 def _diagonal_numbers_of(x: Array) -> Array:
     if not x.ndim:
         raise TypeError("a triangle needs at least one dimension")
-    return _diagonal_numbers(x._cell.tape, x.shape[-min(x.ndim, 2)], x.shape[-1])
+    return _diagonal_numbers(tape_of(x), x.shape[-min(x.ndim, 2)], x.shape[-1])
 
 
 def tril(x: ArrayLike, /, k: int = 0) -> Array:

@@ -14,6 +14,7 @@ from pyfuse_cl.codegen.functions import Library
 from pyfuse_cl.codegen.launch import Source
 from pyfuse_cl.errors import BuildError
 from pyfuse_cl.handle import Array, storage
+from pyfuse_cl.handle.access import form_of
 from pyfuse_cl.handle.elementwise import broadcast_together
 from pyfuse_cl.handle.form import (
     CACHE_SIZE,
@@ -68,11 +69,11 @@ def define_op(
     def function(*given: ArrayLike) -> Array:
         if len(given) != op.arity:
             raise TypeError(f"{name} takes {op.arity} arguments, not {len(given)}")
-        tape = storage.tape_of(given)
+        tape = storage.tape_among(given)
         operands: list[Any] = [as_operand(operand, tape) for operand in given]
         if not any(type(x) is Array for x in operands):
             operands[0] = as_array(operands[0], tape)
-        kinds: _Kinds = tuple(x._form if type(x) is Array else type(x) for x in operands)
+        kinds: _Kinds = tuple(form_of(x) if type(x) is Array else type(x) for x in operands)
         recipe, common = _recipe(op, kinds, *declared)
         devices = built.setdefault((common, recipe.form.dtype), set())
         if id(tape) not in devices:

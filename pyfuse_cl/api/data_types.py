@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
 from pyfuse_cl.handle import Array, transfer
+from pyfuse_cl.handle.access import has_float64, tape_of
 from pyfuse_cl.promotion import DType, available
 from pyfuse_cl.runtime import Device
 from pyfuse_cl.stream import tape_for
@@ -23,7 +24,7 @@ def astype(
     """`x` cast to `dtype`. With `copy=False`, `x` itself if that is no change."""
     if not isinstance(x, Array):
         return transfer.from_host(tape_for(device), x, dtype)
-    tape = x._cell.tape if device is None else tape_for(device)
+    tape = tape_of(x) if device is None else tape_for(device)
     return transfer.converted(x, tape, dtype, "K", copy or None)
 
 
@@ -51,4 +52,4 @@ def result_type(*arrays_and_dtypes: Array | DTypeLike | complex) -> DType:
     """The dtype that these promote to, on the device of any arrays among them."""
     promoted = np.result_type(*map(_dtype_of, arrays_and_dtypes))
     arrays = [x for x in arrays_and_dtypes if isinstance(x, Array)]
-    return available(promoted, arrays[0]._form.float64) if arrays else promoted
+    return available(promoted, has_float64(arrays[0])) if arrays else promoted

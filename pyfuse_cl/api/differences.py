@@ -22,7 +22,7 @@ def diff(
     append: ArrayLike | None = None,
 ) -> Array:
     """Each element less the one before it, `n` times over, after joining the two ends on."""
-    tape = storage.tape_of((x, prepend, append))
+    tape = storage.tape_among((x, prepend, append))
     x, n = as_array(x, tape), as_length(n, "diff: the order")
     if not n:
         return x

@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 from numpy.typing import DTypeLike
 
 from pyfuse_cl.handle import Array, reduction, shaping, storage, transfer
+from pyfuse_cl.handle.access import has_float64, layout_of, tape_of
 from pyfuse_cl.handle.arguments import as_integer
 from pyfuse_cl.handle.form import Role
 from pyfuse_cl.handle.outputs import Out, check_cast, deliver, only_output
@@ -44,7 +45,7 @@ def einsum(
     arrays = transfer.as_arrays(*given)
     inputs, output = _parse(subscripts, tuple(x.ndim for x in arrays), optimize is not False)
     extents = _extents(inputs, arrays)
-    float64 = arrays[0]._form.float64
+    float64 = has_float64(arrays[0])
     if dtype is None:
         out = only_output("einsum", out)
         involved = arrays if out is None else [*arrays, out]
@@ -63,7 +64,7 @@ def einsum(
         terms = [_Term(storage.cast(x, carried), labels) for x, labels in terms]
         terms = [_contract_all(terms, output, extents, carried)]
     result = storage.cast(_arranged(terms[0], output), wanted)
-    result = transfer.converted(result, result._cell.tape, None, order, None)
+    result = transfer.converted(result, tape_of(result), None, order, None)
     result = result if output else storage.copy(result, role=Role.SCALAR)
     return deliver("einsum", result, out, casting)
 
@@ -136,7 +137,7 @@ def _extents(inputs: tuple[str, ...], arrays: list[Array]) -> dict[str, int]:
 
 def _term(x: Array, labels: str, extents: dict[str, int]) -> _Term:
     """`x` on the diagonal of each repeated label, and without the axes that broadcast."""
-    offset, shape, strides = x._form.layout
+    offset, shape, strides = layout_of(x)
     steps: dict[str, int] = {}
     for label, extent, stride in zip(labels, shape, strides, strict=True):
         if extent == extents[label]:

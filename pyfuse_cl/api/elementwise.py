@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 
 from pyfuse_cl.api.ufunc import as_binary_ufunc, as_unary_ufunc, binary_ufunc, unary_ufunc
 from pyfuse_cl.handle import Array, pairs, storage
+from pyfuse_cl.handle.access import has_float64
 from pyfuse_cl.handle.arguments import as_integer
 from pyfuse_cl.handle.elementwise import binary, power, unary
 from pyfuse_cl.handle.outputs import Out, deliver
@@ -91,7 +92,7 @@ def clip(
     """`x` kept within the bounds, which go by either pair of names. The upper one wins."""
     if (a_min is not None and min is not None) or (a_max is not None and max is not None):
         raise ValueError("clip: a bound was given under both of its names")
-    tape = storage.tape_of((x, a_min, a_max, min, max))
+    tape = storage.tape_among((x, a_min, a_max, min, max))
     x = as_array(x, tape)
     low, high = min if a_min is None else a_min, max if a_max is None else a_max
     if x.dtype in INTEGER_RANGES:
@@ -103,7 +104,7 @@ def clip(
     if not bounds:
         return deliver("clip", unary("positive", x), out)
     kinds = [b.dtype if type(b) is Array else SCALAR_TYPES[type(b)] for b in bounds.values()]
-    x = storage.cast(x, common_dtype((x.dtype, *kinds), x._form.float64))
+    x = storage.cast(x, common_dtype((x.dtype, *kinds), has_float64(x)))
     for name, bound in bounds.items():
         x = binary(name, x, bound)
     return deliver("clip", x, out)

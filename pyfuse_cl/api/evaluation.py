@@ -1,8 +1,8 @@
 """Control over when recorded work runs."""
 
 from pyfuse_cl.handle import Array
-from pyfuse_cl.handle.pairs import real_cell
-from pyfuse_cl.stream import Cell, flush_cells
+from pyfuse_cl.handle.access import cell_of
+from pyfuse_cl.stream import flush_cells
 
 
 def flush(*arrays: Array) -> None:
@@ -14,5 +14,5 @@ def flush(*arrays: Array) -> None:
     for x in arrays:
         if type(x) is not Array:
             raise TypeError(f"flush takes arrays as separate arguments, not a {type(x).__name__}")
-        cells.append(x._cell if type(x._cell) is Cell else real_cell(x))
+        cells.append(cell_of(x))
     flush_cells(cells or None)

@@ -16,6 +16,7 @@ from pyfuse_cl.api.data_types import result_type
 from pyfuse_cl.api.manipulation import broadcast_to, concat, moveaxis, stack
 from pyfuse_cl.api.stacking import column_stack, hstack
 from pyfuse_cl.handle import Array, routines, storage
+from pyfuse_cl.handle.access import has_float64
 from pyfuse_cl.handle.arguments import Integers, as_integer, as_number, as_shape, check_fits
 from pyfuse_cl.handle.elementwise import binary, fail_where, unary
 from pyfuse_cl.handle.form import axis_order
@@ -88,7 +89,7 @@ class _Joiner:
         entries = key if isinstance(key, tuple) else (key,)
         if any(isinstance(entry, str) for entry in entries):
             raise ValueError("r_ and c_ take no string directives: use `concatenate`")
-        device = storage.tape_of(entries).device
+        device = storage.tape_among(entries).device
         given = [
             _samples(entry, device) if isinstance(entry, slice) else entry for entry in entries
         ]
@@ -97,7 +98,7 @@ class _Joiner:
         dtype = result_type(
             *[g if type(g) in weak else x for g, x in zip(given, pieces, strict=True)]
         )
-        dtype = available(dtype, pieces[0]._form.float64)
+        dtype = available(dtype, has_float64(pieces[0]))
         pieces = [storage.cast(x, dtype) for x in pieces]
         if self._as_columns:
             return concat([column_stack([x]) if x.ndim < 2 else x for x in pieces], -1)
@@ -264,7 +265,7 @@ def ravel_multi_index(
 
 
 def _as_dtype(x: Array, dtype: DTypeLike | None) -> Array:
-    return x if dtype is None else storage.cast(x, supported(dtype, x._form.float64))
+    return x if dtype is None else storage.cast(x, supported(dtype, has_float64(x)))
 
 
 def logspace(
@@ -292,7 +293,7 @@ def geomspace(
 ) -> Array:
     """Values from `start` to `stop` with a constant ratio."""
     first, last = as_arrays(start, stop)
-    float64 = first._form.float64
+    float64 = has_float64(first)
     asked = FLOAT64 if dtype is None else supported(dtype, float64)
     wide = common_dtype((first.dtype, last.dtype, FLOAT64, asked), float64)
     first, last = storage.cast(first, wide), storage.cast(last, wide)
@@ -315,7 +316,7 @@ def vander(x: ArrayLike, N: int | None = None, increasing: bool = False) -> Arra
     if x.ndim != 1:
         raise ValueError("vander takes an array of one dimension")
     count = x.size if N is None else as_integer(N)
-    dtype = common_dtype((x.dtype, INT64), x._form.float64)
+    dtype = common_dtype((x.dtype, INT64), has_float64(x))
     powers = ones((x.size, count), dtype, device=x.device)
     powers[:, 1:] = broadcast_to(x[:, None], powers[:, 1:].shape).cumprod(1, dtype)
     return powers if increasing else powers[:, ::-1].copy()

@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 from pyfuse_cl import events
 from pyfuse_cl.api.positions import searchsorted
 from pyfuse_cl.handle import Array, elementwise, routines, scatter, storage
+from pyfuse_cl.handle.access import has_float64, tape_of
 from pyfuse_cl.handle.arguments import as_integer, as_length, check_fits, is_single, on_the_host
 from pyfuse_cl.handle.gather import gather
 from pyfuse_cl.handle.reduction import reduce
@@ -32,7 +33,7 @@ _FLOAT32_RUN = 256
 
 def _extremes(x: Array) -> tuple[Any, Any]:
     """The least and the greatest element, from one pass and one transfer."""
-    both = storage.allocate(x._cell.tape, x.dtype, (2,))
+    both = storage.allocate(tape_of(x), x.dtype, (2,))
     both[0] = reduce("min", x, None, x.dtype, False)
     both[1] = reduce("max", x, None, x.dtype, False)
     low, high = to_host(both)
@@ -41,7 +42,7 @@ def _extremes(x: Array) -> tuple[Any, Any]:
 
 def _weighted(bins: Array, weights: Array, count: int, dtype: DType) -> Array:
     """One long sum in float32 would drift, so there each run of elements has totals of its own."""
-    tape, run = bins._cell.tape, max(count, _FLOAT32_RUN)
+    tape, run = tape_of(bins), max(count, _FLOAT32_RUN)
     runs = -(-bins.size // run) if real_dtype(dtype) is FLOAT32 else 1
     if runs > 1:
         bins = bins + storage.iota(tape, bins.size).reshape(bins.shape) // run * count
@@ -53,7 +54,7 @@ def _weighted(bins: Array, weights: Array, count: int, dtype: DType) -> Array:
 def bincount(x: ArrayLike, /, weights: ArrayLike | None = None, minlength: int = 0) -> Array:
     """How often each integer from 0 up occurs, or the sum of the `weights` of its occurrences."""
     is_empty_list = isinstance(x, list | tuple) and not x
-    x = as_array(np.empty(0, INT64) if is_empty_list else x, storage.tape_of((x, weights)))
+    x = as_array(np.empty(0, INT64) if is_empty_list else x, storage.tape_among((x, weights)))
     if x.dtype.kind not in "biu":
         raise TypeError(f"bincount counts integers, not {x.dtype}")
     if x.ndim != 1:
@@ -63,21 +64,21 @@ def bincount(x: ArrayLike, /, weights: ArrayLike | None = None, minlength: int =
     if low < 0:
         raise ValueError("bincount: an element is negative")
     bins = max(int(high) + 1, minlength)
-    check_fits("bincount", x._cell.tape, (bins,), INT64)
+    check_fits("bincount", tape_of(x), (bins,), INT64)
     if weights is None:
         return routines.count(x, bins)
-    weights = as_array(weights, x._cell.tape)
+    weights = as_array(weights, tape_of(x))
     if weights.shape != x.shape:
         raise ValueError(f"bincount: {weights.shape} weights do not fit {x.shape} elements")
     if not x.size:
         return routines.count(x, bins)
-    return _weighted(storage.cast(x, INT64), weights, bins, available(FLOAT64, x._form.float64))
+    return _weighted(storage.cast(x, INT64), weights, bins, available(FLOAT64, has_float64(x)))
 
 
 def _even_edges(x: Array, bins: int, limits: tuple[float, float] | None) -> Array:
     if bins < 1:
         raise ValueError("histogram: `bins` must be positive")
-    check_fits("histogram", x._cell.tape, (bins,), INT64)
+    check_fits("histogram", tape_of(x), (bins,), INT64)
     if limits is None:
         limits = _extremes(x) if x.size else (0, 1)
     low, high = on_the_host(limits)
@@ -86,7 +87,7 @@ def _even_edges(x: Array, bins: int, limits: tuple[float, float] | None) -> Arra
     # An edge that differed from NumPy's in its last bit would move an element to another bin.
     events.count("host_calls")
     edges = np.histogram_bin_edges(np.empty(0, x.dtype), bins, (low, high))
-    return from_host(x._cell.tape, edges, available(edges.dtype, x._form.float64))
+    return from_host(tape_of(x), edges, available(edges.dtype, has_float64(x)))
 
 
 def histogram_bin_edges(
@@ -96,7 +97,7 @@ def histogram_bin_edges(
     weights: ArrayLike | None = None,
 ) -> Array:
     """The edges that `histogram` would use."""
-    x = as_array(a, storage.tape_of((a, bins, weights)))
+    x = as_array(a, storage.tape_among((a, bins, weights)))
     if isinstance(bins, str):
         raise ValueError(f"histogram: the rule {bins!r} is not supported: give a number, or edges")
     if x.dtype.kind == "c":
@@ -106,7 +107,7 @@ def histogram_bin_edges(
     if is_single(bins):
         number: Any = bins
         return _even_edges(x.astype("u1") if x.dtype is BOOL else x, as_integer(number), range)
-    edges = as_array(bins, x._cell.tape)
+    edges = as_array(bins, tape_of(x))
     if edges.ndim != 1 or reduce("sum", edges[:-1] > edges[1:], None, BOOL, False):
         raise ValueError("histogram: the edges must have one dimension, and must not fall")
     return edges
@@ -114,7 +115,7 @@ def histogram_bin_edges(
 
 def _even_bins(x: Array, edges: Array) -> Array:
     """A guess from the spacing, corrected by the edges on either side of it."""
-    dtype = common_dtype((edges.dtype, np.dtype("float32")), x._form.float64)
+    dtype = common_dtype((edges.dtype, np.dtype("float32")), has_float64(x))
     x, edges, last = storage.cast(x, dtype), storage.cast(edges, dtype), edges.size - 2
     guess = (x - edges[0]) / (edges[-1] - edges[0]) * (last + 1)
     guess = elementwise.binary("fmin", elementwise.binary("fmax", guess, 0), last)
@@ -132,7 +133,7 @@ def histogram(
     weights: ArrayLike | None = None,
 ) -> tuple[Array, Array]:
     """The count in each bin, and the edges. Only the last bin includes its right edge."""
-    x = as_array(a, storage.tape_of((a, bins, weights)))
+    x = as_array(a, storage.tape_among((a, bins, weights)))
     edges = histogram_bin_edges(x, bins, range, weights)
     count = max(edges.size - 1, 0)
     found = _even_bins(x, edges) if is_single(bins) else searchsorted(edges, x, "right") - 1
@@ -142,11 +143,11 @@ def histogram(
     if weights is None:
         totals = routines.count(found, count)
     else:
-        weights = as_array(weights, x._cell.tape)
+        weights = as_array(weights, tape_of(x))
         widest = {"f": FLOAT64, "c": np.dtype("complex128")}.get(weights.dtype.kind, INT64)
-        carried = available(widest, x._form.float64)
+        carried = available(widest, has_float64(x))
         totals = _weighted(found, weights, count + 1, carried)[:count].astype(weights.dtype)
     if density:
-        widths = storage.cast(edges[1:] - edges[:-1], available(FLOAT64, x._form.float64))
+        widths = storage.cast(edges[1:] - edges[:-1], available(FLOAT64, has_float64(x)))
         totals = totals / widths / totals.sum()
     return totals, edges

@@ -9,6 +9,7 @@ from __future__ import annotations
 from numpy.typing import ArrayLike
 
 from pyfuse_cl.handle import Array, storage
+from pyfuse_cl.handle.access import layout_of, tape_of
 from pyfuse_cl.handle.arguments import as_axis, left_in_place
 from pyfuse_cl.handle.elementwise import binary
 from pyfuse_cl.handle.form import result_role
@@ -31,7 +32,7 @@ def take(
 
     With `mode` "wrap" or "clip", indices out of range are moved into it.
     """
-    x = as_array(x, storage.tape_of((x, indices)))
+    x = as_array(x, storage.tape_among((x, indices)))
     if mode not in ("raise", "wrap", "clip"):
         raise ValueError(f"take: mode must be 'raise', 'wrap' or 'clip', not {mode!r}")
     if axis is None or not x.ndim:
@@ -42,7 +43,7 @@ def take(
         raise TypeError(f"take: indices must be integers, not {index.dtype}")
     extent = x.shape[axis]
     if mode != "raise" and extent:
-        index = storage.cast(as_array(index, x._cell.tape), INT64)
+        index = storage.cast(as_array(index, tape_of(x)), INT64)
         if mode == "wrap":
             index = index % extent
         else:
@@ -55,7 +56,7 @@ def take(
 
 def take_along_axis(x: ArrayLike, /, indices: ArrayLike, axis: int | None = -1) -> Array:
     """For each line of `x` along `axis`, its elements at the matching line of `indices`."""
-    x = as_array(x, storage.tape_of((x, indices)))
+    x = as_array(x, storage.tape_among((x, indices)))
     index = left_in_place(indices)
     if axis is None:
         x, axis = x.reshape(-1), 0
@@ -64,7 +65,7 @@ def take_along_axis(x: ArrayLike, /, indices: ArrayLike, axis: int | None = -1) 
         raise IndexError("take_along_axis: indices must be integers")
     if index.ndim != x.ndim:
         raise ValueError("take_along_axis: the array and the indices differ in dimensions")
-    offset, extents, strides = x._form.layout
+    offset, extents, strides = layout_of(x)
     lines = (*extents[:axis], 1, *extents[axis + 1 :])
     try:
         shape = broadcast_shapes(lines, index.shape)

@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike, DTypeLike
 
 from pyfuse_cl import layout
 from pyfuse_cl.handle import Array, shaping, storage
+from pyfuse_cl.handle.access import has_float64
 from pyfuse_cl.handle.arguments import (
     Integers,
     as_axes,
@@ -119,7 +120,7 @@ def concat(
     if not first.ndim:
         raise ValueError("zero-dimensional arrays cannot be concatenated")
     axis = as_axis(axis, first.ndim)
-    dtypes, float64 = tuple({piece.dtype for piece in pieces}), first._form.float64
+    dtypes, float64 = tuple({piece.dtype for piece in pieces}), has_float64(first)
     if dtype is None:
         dtype = dtypes[0] if len(dtypes) == 1 else common_dtype(dtypes, float64)
     else:

@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 from pyfuse_cl.api import elementwise as standard
 from pyfuse_cl.api.ufunc import as_binary_ufunc, as_unary_ufunc, binary_ufunc, unary_ufunc
 from pyfuse_cl.handle import Array, pairs, storage
+from pyfuse_cl.handle.access import has_float64, is_element, tape_of
 from pyfuse_cl.handle.arguments import check_turns, left_in_place
 from pyfuse_cl.handle.elementwise import binary, unary, where
 from pyfuse_cl.handle.form import Role
@@ -33,7 +34,7 @@ logaddexp2 = binary_ufunc("logaddexp2", "`log2(2**x1 + 2**x2)`, with no overflow
 
 def _as_float(x: ArrayLike, model: np.ufunc) -> Array:
     x = as_array(x)
-    return storage.cast(x, loop_dtypes(model, (x.dtype,), x._form.float64)[0])
+    return storage.cast(x, loop_dtypes(model, (x.dtype,), has_float64(x))[0])
 
 
 def _rescaled(x: ArrayLike, model: np.ufunc) -> Array:
@@ -58,7 +59,7 @@ def rad2deg(x: ArrayLike, /) -> Array:
 def float_power(x1: ArrayLike, x2: ArrayLike, /) -> Array:
     """`x1 ** x2` in the widest float."""
     base, exponent = as_arrays(x1, x2)
-    dtype = common_dtype((base.dtype, exponent.dtype, FLOAT64), base._form.float64)
+    dtype = common_dtype((base.dtype, exponent.dtype, FLOAT64), has_float64(base))
     return binary("pow", storage.cast(base, dtype), exponent)
 
 
@@ -124,7 +125,7 @@ def nan_to_num(
 ) -> Array:
     """`x` with NaN replaced by `nan`, and infinities by default by the extremes of the dtype."""
     x = as_array(x)
-    result = storage.copy(x, role=Role.ARRAY) if copy or x._form.role is Role.SCALAR else x
+    result = storage.copy(x, role=Role.ARRAY) if copy or is_element(x) else x
     if x.dtype.kind in "fc":
         for part in pairs.parts(result) if x.dtype.kind == "c" else [result]:
             limits = np.finfo(part.dtype)
@@ -135,15 +136,15 @@ def nan_to_num(
             )
             for found, value in replacements:
                 part[...] = where(
-                    found, storage.cast(as_array(value, x._cell.tape), part.dtype), part
+                    found, storage.cast(as_array(value, tape_of(x)), part.dtype), part
                 )
     return _scalar_if_0d(result)
 
 
 def polyval(p: Any, x: ArrayLike) -> Array:
     """The polynomial with coefficients `p`, the highest power first, by Horner's rule."""
-    x = as_array(x, storage.tape_of((x, p)))
-    total = storage.fill(x._cell.tape, 0, x.dtype, x.shape)
+    x = as_array(x, storage.tape_among((x, p)))
+    total = storage.fill(tape_of(x), 0, x.dtype, x.shape)
     # Coefficients on the host become kernel arguments, which need no transfer.
     coefficients = left_in_place(p)
     check_turns("polyval", len(coefficients))
@@ -156,7 +157,7 @@ def isclose(
     a: ArrayLike, b: ArrayLike, rtol: Any = 1e-5, atol: Any = 1e-8, equal_nan: bool = False
 ) -> Array:
     """Whether `abs(a - b) <= atol + rtol * abs(b)`, or the two are the same infinity."""
-    tape = storage.tape_of((a, b))
+    tape = storage.tape_among((a, b))
     left: Any = a if type(a) in (int, float) else as_array(a, tape)
     if type(b) in (int, float):
         right: Any = float(b)  # type: ignore[arg-type]

@@ -10,6 +10,7 @@ from pyfuse_cl.api import elementwise, statistical
 from pyfuse_cl.api.manipulation import broadcast_to, concat, moveaxis, squeeze
 from pyfuse_cl.api.rearranging import atleast_2d, diagonal
 from pyfuse_cl.handle import Array, pairs, storage
+from pyfuse_cl.handle.access import has_float64, tape_of
 from pyfuse_cl.handle.arguments import as_axes
 from pyfuse_cl.handle.elementwise import fail_where
 from pyfuse_cl.handle.outputs import Out
@@ -39,14 +40,14 @@ def average(
     keepdims: bool = False,
 ) -> Any:
     """The weighted mean, and with `returned` the sum of the weights too."""
-    x = as_array(a, storage.tape_of((a, weights)))
+    x = as_array(a, storage.tape_among((a, weights)))
     if weights is None:
         mean = statistical.mean(x, axis, keepdims=keepdims)
-        scale = storage.fill(x._cell.tape, folded_count(x, axis), mean.dtype, ())
+        scale = storage.fill(tape_of(x), folded_count(x, axis), mean.dtype, ())
     else:
-        weights = _aligned(as_array(weights, x._cell.tape), x, axis)
+        weights = _aligned(as_array(weights, tape_of(x)), x, axis)
         widening = (FLOAT64,) if x.dtype.kind in "biu" else ()
-        dtype = common_dtype((x.dtype, weights.dtype, *widening), x._form.float64)
+        dtype = common_dtype((x.dtype, weights.dtype, *widening), has_float64(x))
         scale = statistical.sum(weights, axis, dtype, keepdims=keepdims)
         _fail_if_any(scale, scale == 0, ZeroDivisionError("the weights sum to zero"))
         mean = statistical.sum(storage.cast(x, dtype) * weights, axis, keepdims=keepdims) / scale
@@ -65,7 +66,7 @@ def _aligned(weights: Array, x: Array, axis: Axes) -> Array:
 
 
 def _observation_weights(name: str, given: ArrayLike, like: Array) -> Array:
-    weights = storage.copy(as_array(given, like._cell.tape), available(FLOAT64, like._form.float64))
+    weights = storage.copy(as_array(given, tape_of(like)), available(FLOAT64, has_float64(like)))
     if weights.shape != like.shape[1:]:
         raise RuntimeError(f"cov: {name} must have one entry for each of {like.shape[1]} samples")
     _fail_if_any(weights, weights < 0, ValueError(f"cov: {name} cannot be negative"))
@@ -91,7 +92,7 @@ def cov(
         raise ValueError("cov takes arrays of at most 2 dimensions")
     if ddof is not None and ddof != int(ddof):
         raise ValueError("cov: ddof must be an integer")
-    float64 = given[0]._form.float64
+    float64 = has_float64(given[0])
     if dtype is None:
         dtype = common_dtype((*[x.dtype for x in given], FLOAT64), float64)
     rows = [atleast_2d(x if rowvar else x.T) for x in given]

@@ -9,6 +9,7 @@ import numpy as np
 
 from pyfuse_cl import events
 from pyfuse_cl.handle import Array, admission, storage, transfer
+from pyfuse_cl.handle.access import tape_of
 from pyfuse_cl.handle.arguments import arrays_in
 from pyfuse_cl.handle.fallback import as_numpys
 from pyfuse_cl.handle.form import Role
@@ -26,8 +27,8 @@ def on_host(function: Callable[..., Any], *arguments: Any, **options: Any) -> An
         admission.inspect(argument)
         admission.check_operand(argument)
     arrays = arrays_in(given)
-    tape = storage.tape_of(arrays)
-    if any(x._cell.tape is not tape for x in arrays):
+    tape = storage.tape_among(arrays)
+    if any(tape_of(x) is not tape for x in arrays):
         raise ValueError(
             f"{function.__name__}: the arrays are on different devices; move one with .to_device()"
         )

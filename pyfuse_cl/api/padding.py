@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 
 from pyfuse_cl.api.manipulation import flip
 from pyfuse_cl.handle import Array, shaping, storage
+from pyfuse_cl.handle.access import layout_of, tape_of
 from pyfuse_cl.handle.arguments import arrays_in, as_axis, check_fits
 from pyfuse_cl.handle.elementwise import binary
 from pyfuse_cl.handle.form import Role, axis_order
@@ -45,9 +46,9 @@ def pad(
     if reflect_type not in (None, "even", "odd"):
         raise ValueError(f"pad: reflect_type must be 'even' or 'odd', not {reflect_type!r}")
     widths = _widths(pad_width, x.ndim)
-    order = axis_order("A", x.ndim, x._form.layout)
+    order = axis_order("A", x.ndim, layout_of(x))
     shape = tuple(n + sum(pair) for n, pair in zip(x.shape, widths, strict=True))
-    check_fits("pad", x._cell.tape, shape, x.dtype)
+    check_fits("pad", tape_of(x), shape, x.dtype)
     if mode in ("constant", "empty"):
         result = _border(x, shape, order, widths, mode, constant_values)
         inner = [slice(before, before + n) for n, (before, _) in zip(x.shape, widths, strict=True)]
@@ -84,7 +85,7 @@ def _border(
     x: Array, shape: Shape, order: Shape, widths: list[list[int]], mode: str, given: Any
 ) -> Array:
     """An array of `shape` in which all but the middle has its final value."""
-    tape = x._cell.tape
+    tape = tape_of(x)
     if arrays_in(given):
         values: Any = shaping.broadcast_to(as_array(given, tape), (x.ndim, 2))
     else:
@@ -113,7 +114,7 @@ def _turned_over(x: Array, axis: int, before: int, after: int, skipped: int, ord
         ahead, behind = min(before, reach), min(after, reach)
         pieces = [beyond_start(x, ahead), x, flip(beyond_start(flip(x, axis), behind), axis)]
         shape = (*x.shape[:axis], ahead + x.shape[axis] + behind, *x.shape[axis + 1 :])
-        x = join(storage.allocate(x._cell.tape, x.dtype, shape, order), pieces, axis)
+        x = join(storage.allocate(tape_of(x), x.dtype, shape, order), pieces, axis)
         before, after = before - ahead, after - behind
     return x
 
@@ -132,7 +133,7 @@ def _extended(x: Array, axis: int, before: int, after: int, mode: str, order: Sh
     elif max(before, after) > extent - skipped:
         # A border that repeats the array would take a piece for each repeat.
         period = extent if mode == "wrap" else 2 * (extent - skipped)
-        position = (storage.iota(x._cell.tape, total) - before) % period
+        position = (storage.iota(tape_of(x), total) - before) % period
         if mode != "wrap":
             position = binary("minimum", position, period - 1 + skipped - position)
         return gather(x, {axis: position}, axis, order, trusted=True)
@@ -141,5 +142,5 @@ def _extended(x: Array, axis: int, before: int, after: int, mode: str, order: Sh
     else:
         head = flip(along(x, axis, skipped, skipped + before), axis)
         tail = along(flip(x, axis), axis, skipped, skipped + after)
-    result = storage.allocate(x._cell.tape, x.dtype, with_extent(total), order)
+    result = storage.allocate(tape_of(x), x.dtype, with_extent(total), order)
     return join(result, [head, x, tail], axis)

@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 from pyfuse_cl.api.indexing import take
 from pyfuse_cl.api.manipulation import stack
 from pyfuse_cl.handle import Array, elementwise, pairs, routines, shaping, storage
+from pyfuse_cl.handle.access import has_float64, tape_of
 from pyfuse_cl.handle.arguments import as_axis, left_in_place
 from pyfuse_cl.handle.form import Role, result_role
 from pyfuse_cl.handle.gather import gather
@@ -68,8 +69,8 @@ def searchsorted(
         if (sorter := left_in_place(sorter)).shape != table.shape:
             raise ValueError("searchsorted: `sorter` must have the shape of the sorted array")
         table = take(table, sorter)
-    dtype = common_dtype((table.dtype, wanted.dtype), table._form.float64)
-    wanted, tape = storage.cast(wanted, dtype), table._cell.tape
+    dtype = common_dtype((table.dtype, wanted.dtype), has_float64(table))
+    wanted, tape = storage.cast(wanted, dtype), tape_of(table)
     # The answer lies in [low, low + span], and the spans are the same for every element.
     span = table.size
     low = storage.fill(tape, 0, INT32 if span < 2**31 else INT64, wanted.shape)
@@ -99,7 +100,7 @@ def digitize(x: ArrayLike, bins: ArrayLike, right: bool = False) -> Array:
 
 def repeat(x: ArrayLike, /, repeats: ArrayLike, axis: int | None = None) -> Array:
     """Each slice along `axis`, or each element, as many times as `repeats` says for it."""
-    x = as_array(x, storage.tape_of((x, repeats)))
+    x = as_array(x, storage.tape_among((x, repeats)))
     if axis is None or not x.ndim:
         x = x.reshape(-1)
     axis = 0 if axis is None else as_axis(axis, x.ndim)
@@ -117,12 +118,12 @@ def repeat(x: ArrayLike, /, repeats: ArrayLike, axis: int | None = None) -> Arra
         wide = shaping.broadcast_to(x[(slice(None),) * len(head) + (None,)], (*head, times, *tail))
         copied = storage.copy(wide, order="C", role=Role.ARRAY)
         return copied.reshape(*head[:-1], head[-1] * times, *tail)
-    counts = storage.cast(as_array(counts, x._cell.tape), INT64)
+    counts = storage.cast(as_array(counts, tape_of(x)), INT64)
     if reduce("sum", counts < 0, None, BOOL, False):
         raise negative
     ends = scan("sum", counts, 0, INT64)
     total = int(ends[-1]) if ends.size else 0
-    sources = searchsorted(ends, storage.iota(x._cell.tape, total), "right")
+    sources = searchsorted(ends, storage.iota(tape_of(x), total), "right")
     return gather(x, {axis: sources}, axis, trusted=True)
 
 
@@ -142,7 +143,7 @@ def put_along_axis(x: Array, indices: ArrayLike, values: ArrayLike, axis: int | 
     if index.ndim != x.ndim:
         raise ValueError("put_along_axis: the array and the indices differ in dimensions")
     key = [
-        storage.iota(x._cell.tape, extent).reshape(extent, *[1] * (x.ndim - other - 1))
+        storage.iota(tape_of(x), extent).reshape(extent, *[1] * (x.ndim - other - 1))
         for other, extent in enumerate(x.shape)
     ]
     x[(*key[:axis], index, *key[axis + 1 :])] = values

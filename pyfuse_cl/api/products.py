@@ -9,6 +9,7 @@ from pyfuse_cl.api.manipulation import moveaxis, stack
 from pyfuse_cl.api.padding import pad
 from pyfuse_cl.api.rearranging import atleast_1d, ravel, sliding_window_view
 from pyfuse_cl.handle import Array, pairs, reduction, storage
+from pyfuse_cl.handle.access import has_float64, tape_of
 from pyfuse_cl.handle.elementwise import where
 from pyfuse_cl.handle.form import Role
 from pyfuse_cl.handle.outputs import Out, deliver
@@ -108,10 +109,10 @@ def _slid(signal: Array, taps: Array, mode: str) -> Array:
     if not before:
         return reduction.matmul(sliding_window_view(signal, width), taps)
     windows = sliding_window_view(pad(signal, (before, after)), width)
-    dtype = common_dtype((signal.dtype, taps.dtype), taps._form.float64)
+    dtype = common_dtype((signal.dtype, taps.dtype), has_float64(taps))
     carried = accumulator_dtype(dtype)
     # Padding alone would turn an infinite tap that hangs over an end into NaN.
-    position = storage.iota(taps._cell.tape, before + signal.size + after)
+    position = storage.iota(tape_of(taps), before + signal.size + after)
     inside = sliding_window_view((position >= before) & (position < before + signal.size), width)
     terms = where(inside, windows * storage.cast(taps, carried), False)
     return storage.copy(reduction.reduce("sum", terms, 1, carried, False), dtype, role=Role.ARRAY)

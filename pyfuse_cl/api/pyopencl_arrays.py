@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from typing import Any
 
-from pyfuse_cl.handle import Array, pairs, storage
-from pyfuse_cl.handle.form import Role, form_of
+from pyfuse_cl.handle import Array, storage
+from pyfuse_cl.handle.access import array_over, cell_of, offset_of, tape_of
+from pyfuse_cl.handle.form import Role, laid_out_form
 from pyfuse_cl.layout import Layout
 from pyfuse_cl.promotion import real_dtype, supported
 from pyfuse_cl.runtime import foreign
@@ -43,8 +44,8 @@ def from_pyopencl(array: Any, /, *, queue: Any = None) -> Array:
         raise ValueError("the array's elements do not all lie inside its buffer")
     role = Role.ARRAY if writable and not _overlaps_itself(layout) else Role.READ_ONLY
     cell = adopt(tape, buffer, real_dtype(dtype))
-    form = form_of(dtype, layout, tape.target.float64, role)
-    return storage.wrap(pairs.ComplexCell(cell) if dtype.kind == "c" else cell, form, layout.offset)
+    form = laid_out_form(dtype, layout, tape.target.float64, role)
+    return array_over(cell, form, layout.offset)
 
 
 def to_pyopencl(x: Array, /) -> Any:
@@ -54,8 +55,8 @@ def to_pyopencl(x: Array, /) -> Any:
     """
     if not isinstance(x, Array):
         raise TypeError(f"to_pyopencl takes an Array, not {type(x).__name__}")
-    buffer = hand_over(pairs.real_cell(x)) if x.size else None
-    offset = x._offset * x.itemsize
+    buffer = hand_over(cell_of(x)) if x.size else None
+    offset = offset_of(x) * x.itemsize
     described = foreign.ForeignArray(x.device, buffer, True, x.dtype, x.shape, x.strides, offset)
-    with x._cell.tape.lock:
-        return foreign.lend(x._cell.tape.queue, described)
+    with tape_of(x).lock:
+        return foreign.lend(tape_of(x).queue, described)

@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 from pyfuse_cl.api.manipulation import concat, expand_dims, moveaxis
 from pyfuse_cl.api.positions import searchsorted
 from pyfuse_cl.handle import Array, pairs, routines, storage
+from pyfuse_cl.handle.access import has_float64, tape_of
 from pyfuse_cl.handle.arguments import arrays_in, as_axes, as_number
 from pyfuse_cl.handle.elementwise import binary, fail_where, where
 from pyfuse_cl.handle.form import result_role
@@ -52,9 +53,9 @@ class _Ranked:
         x = moveaxis(x, self.axes, range(x.ndim - len(self.axes), x.ndim))
         self.kept: Shape = x.shape[: x.ndim - len(self.axes)]
         rows = x.reshape(*self.kept, math.prod(x.shape[len(self.kept) :]))
-        tape, length = x._cell.tape, rows.shape[-1]
+        tape, length = tape_of(x), rows.shape[-1]
         if not length:
-            dtype = mean_dtype(x.dtype, x._form.float64)
+            dtype = mean_dtype(x.dtype, has_float64(x))
             rows, length = storage.fill(tape, math.nan, dtype, (*self.kept, 1)), 1
         self._rows = routines.sort(rows, rows.ndim - 1)
         self._spreads_nan = rows.dtype.kind in "fc" and not skips_nan
@@ -82,7 +83,7 @@ class _Ranked:
 
 def _median(x: Array, axis: Axes, out: Out, keepdims: bool, skips_nan: bool) -> Array:
     ranked = _Ranked(x, axis, skips_nan)
-    dtype = mean_dtype(ranked.dtype, x._form.float64)
+    dtype = mean_dtype(ranked.dtype, has_float64(x))
     low, high = (
         storage.cast(ranked.at(rank // 2), accumulator_dtype(dtype))
         for rank in (ranked.count - 1, ranked.count)
@@ -122,11 +123,11 @@ def _bracket(method: str, count: Any, q: Any) -> tuple[Any, Any]:
 def _quantile(
     name: str, a: ArrayLike, q: ArrayLike, axis: Axes, out: Out, method: str, keepdims: bool
 ) -> Array:
-    x = as_array(a, storage.tape_of((a, q)))
-    q = as_array(q, x._cell.tape) if arrays_in(q) else q
+    x = as_array(a, storage.tape_among((a, q)))
+    q = as_array(q, tape_of(x)) if arrays_in(q) else q
     # Levels are not data: a NumPy array of float64 is welcome on a device without it.
-    held = available(q.dtype, x._form.float64) if isinstance(q, np.ndarray | np.generic) else None
-    levels = q if isinstance(q, Array) else from_host(x._cell.tape, q, held)
+    held = available(q.dtype, has_float64(x)) if isinstance(q, np.ndarray | np.generic) else None
+    levels = q if isinstance(q, Array) else from_host(tape_of(x), q, held)
     whole = 100 if "percentile" in name else 1
     if method == "linear" and whole == 1 and levels.dtype.kind in "biu":
         method = "lower"  # The levels 0 and 1 fall on elements, which keep their dtype.
@@ -137,23 +138,23 @@ def _quantile(
     outside = ValueError(f"{name}: q must lie between 0 and {whole}")
     if not isinstance(q, Array) and not np.all((np.asarray(q) >= 0) & (np.asarray(q) <= whole)):
         raise outside
-    widest = available(FLOAT64, x._form.float64)
+    widest = available(FLOAT64, has_float64(x))
     # Ranks are rounded as the levels are: in float32, 0.1 of 10 is 1, and not a little more.
     precision = levels.dtype if levels.dtype.kind == "f" else widest
     fractions = storage.cast(levels, precision).reshape(-1) / whole
     ranked = _Ranked(x, axis, name.startswith("nan"))
-    if x._form.float64 or ranked.known_count is None or isinstance(q, Array):
+    if has_float64(x) or ranked.known_count is None or isinstance(q, Array):
         below, share = _bracket(method, storage.cast(ranked.count, precision), fractions)
     else:  # In float32, a rank would often land on a neighbouring element.
         below, share = _bracket(method, ranked.known_count, np.ravel(q) / whole)
-        below = from_host(x._cell.tape, below.reshape(*[1] * len(ranked.kept), -1), INT64)
-        share = from_host(x._cell.tape, share, widest)
+        below = from_host(tape_of(x), below.reshape(*[1] * len(ranked.kept), -1), INT64)
+        share = from_host(tape_of(x), share, widest)
     if method in _DISCRETE:
         result = ranked.at(below)
     else:
         is_whole = whole == 1 and method in _WHOLE_RANKS and levels.dtype.kind in "iu"
         own = float if type(q) in (int, float) else levels.dtype if is_whole else precision
-        dtype = common_dtype((ranked.dtype, own), x._form.float64)
+        dtype = common_dtype((ranked.dtype, own), has_float64(x))
         result = _between(ranked.at(below), ranked.at(below + 1), share, dtype)
     result = ranked.finished(result, levels.shape, keepdims)
     if isinstance(q, Array) and result.size:
@@ -260,7 +261,7 @@ def interp(
         ends = [(None, None) if end is None else (end.real, end.imag) for end in (left, right)]
         sides = zip(pairs.parts(fp), *ends, strict=True)
         return pairs.from_parts(*[interp(x, xp, y, low, high, period) for y, low, high in sides])
-    dtype = available(FLOAT64, x._form.float64)
+    dtype = available(FLOAT64, has_float64(x))
     x, xp, fp = (storage.cast(array, dtype) for array in (x, xp, fp))
     if period is not None:
         if not period:

@@ -12,6 +12,7 @@ from pyfuse_cl.api import statistical
 from pyfuse_cl.api.creation import asarray, zeros
 from pyfuse_cl.api.manipulation import flip, moveaxis, stack, tile
 from pyfuse_cl.handle import Array, shaping, storage
+from pyfuse_cl.handle.access import has_float64, layout_of, tape_of
 from pyfuse_cl.handle.arguments import (
     Integers,
     as_axes,
@@ -22,7 +23,7 @@ from pyfuse_cl.handle.arguments import (
     integers,
 )
 from pyfuse_cl.handle.elementwise import where
-from pyfuse_cl.handle.form import Role, axis_order, form_of
+from pyfuse_cl.handle.form import Role, axis_order, laid_out_form
 from pyfuse_cl.handle.outputs import Out
 from pyfuse_cl.handle.transfer import as_array, as_arrays
 from pyfuse_cl.layout import Layout, is_c_ordered
@@ -31,8 +32,8 @@ from pyfuse_cl.layout import Layout, is_c_ordered
 def ravel(a: ArrayLike, order: str = "C") -> Array:
     """The elements in one dimension: a view if they are contiguous in that order."""
     x = as_array(a)
-    x = shaping.transpose(x, axis_order(order, x.ndim, x._form.layout))
-    return shaping.reshape(x, -1, copy=None if is_c_ordered(x._form.layout) else True)
+    x = shaping.transpose(x, axis_order(order, x.ndim, layout_of(x)))
+    return shaping.reshape(x, -1, copy=None if is_c_ordered(layout_of(x)) else True)
 
 
 def swapaxes(a: ArrayLike, axis1: int, axis2: int) -> Array:
@@ -102,7 +103,7 @@ def resize(a: ArrayLike, new_shape: Integers) -> Array:
 
 def read_only_view(x: Array, layout: Layout) -> Array:
     return storage.view_as(
-        x, form_of(x.dtype, layout, x._form.float64, Role.READ_ONLY), layout.offset
+        x, laid_out_form(x.dtype, layout, has_float64(x), Role.READ_ONLY), layout.offset
     )
 
 
@@ -110,7 +111,7 @@ def diagonal(a: ArrayLike, offset: int = 0, axis1: int = 0, axis2: int = 1) -> A
     """A read-only view of the diagonal of two axes, which becomes the last axis."""
     x, offset = as_array(a), as_integer(offset)
     x = moveaxis(x, (axis1, axis2), (-2, -1))[..., max(-offset, 0) :, max(offset, 0) :]
-    start, (*shape, rows, columns), (*strides, down, across) = x._form.layout
+    start, (*shape, rows, columns), (*strides, down, across) = layout_of(x)
     return read_only_view(x, Layout(start, (*shape, min(rows, columns)), (*strides, down + across)))
 
 
@@ -135,7 +136,7 @@ def diag(v: ArrayLike, k: int = 0) -> Array:
         raise ValueError(f"diag takes an array of 1 or 2 dimensions, not {x.ndim}")
     count = x.size + abs(k)
     matrix = zeros((count, count), x.dtype, device=x.device)
-    position = storage.iota(x._cell.tape, x.size)
+    position = storage.iota(tape_of(x), x.size)
     square = matrix[max(-k, 0) :, max(k, 0) :][: x.size, : x.size]
     square[...] = where(position[:, None] == position, x, False)
     return matrix
@@ -155,7 +156,7 @@ def sliding_window_view(
     axes = as_axes(given, x.ndim, repeats=True)
     if len(axes) != len(widths):
         raise ValueError(f"a window of shape {widths} does not match {len(axes)} axes")
-    start, extents, strides = x._form.layout
+    start, extents, strides = layout_of(x)
     positions = list(extents)
     for slid, width in zip(axes, widths, strict=True):
         if width > positions[slid]:

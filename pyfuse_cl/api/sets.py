@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 from pyfuse_cl.api.manipulation import moveaxis
 from pyfuse_cl.api.positions import searchsorted
 from pyfuse_cl.handle import Array, elementwise, routines, storage
+from pyfuse_cl.handle.access import has_float64, tape_of
 from pyfuse_cl.handle.arguments import as_axis
 from pyfuse_cl.handle.form import Role
 from pyfuse_cl.handle.gather import gather
@@ -45,7 +46,7 @@ def _at(x: Array, positions: Array) -> Array:
 def _heads(ranked: Array, equal_nan: bool) -> Array:
     """Whether each element, or each row, of a sorted array differs from the one before it."""
     if ranked.ndim == 2:
-        heads = storage.fill(ranked._cell.tape, True, BOOL, ranked.shape[:1])
+        heads = storage.fill(tape_of(ranked), True, BOOL, ranked.shape[:1])
         heads[1:] = reduce("sum", ranked[1:] != ranked[:-1], 1, BOOL, False)
         return heads
     heads = run_heads(ranked)
@@ -70,7 +71,7 @@ def unique(
     If asked, a tuple adds where each first occurs, which of them each element is, and their counts.
     """
     x = as_array(x)
-    tape, order = x._cell.tape, None
+    tape, order = tape_of(x), None
     along = None if axis is None else as_axis(axis, x.ndim)
     if along is None or x.ndim == 1:
         items = x.reshape(-1)
@@ -142,7 +143,7 @@ def isin(
             searched = storage.cast(elements, candidates.dtype)  # a wrapped value fails the `==`
         else:
             dtypes = (elements.dtype, candidates.dtype)
-            candidates = storage.cast(candidates, common_dtype(dtypes, elements._form.float64))
+            candidates = storage.cast(candidates, common_dtype(dtypes, has_float64(elements)))
         table = routines.sort(candidates, 0)
         nearest = elementwise.binary("minimum", searchsorted(table, searched), table.size - 1)
         found = _at(table, nearest) == elements

@@ -7,6 +7,7 @@ from collections.abc import Iterable
 from numpy.typing import ArrayLike
 
 from pyfuse_cl.handle import Array, routines, storage
+from pyfuse_cl.handle.access import layout_of, tape_of
 from pyfuse_cl.handle.arguments import Integers, as_axis, integers
 from pyfuse_cl.handle.transfer import as_array, as_arrays
 from pyfuse_cl.layout import Shape, is_dense, storage_order
@@ -27,9 +28,9 @@ def _line(x: ArrayLike, axis: int | None, kind: str | None, order: None) -> tupl
 
 def _nested(x: Array, order: Shape) -> Array:
     """`x` with its axes stored in `order`, as NumPy's result would be."""
-    if is_dense(x._form.layout, order):
+    if is_dense(layout_of(x), order):
         return x
-    result = storage.allocate(x._cell.tape, x.dtype, x.shape, order)
+    result = storage.allocate(tape_of(x), x.dtype, x.shape, order)
     result[...] = x
     return result
 
@@ -46,7 +47,7 @@ def sort(
 ) -> Array:
     """A sorted copy, along `axis` or flattened. Complex numbers go by real part, then imaginary."""
     x, axis = _line(x, axis, kind, order)
-    return _nested(routines.sort(x, axis, bool(descending)), storage_order(x._form.layout))
+    return _nested(routines.sort(x, axis, bool(descending)), storage_order(layout_of(x)))
 
 
 def argsort(

@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike, DTypeLike
 
 from pyfuse_cl.api.manipulation import concat
 from pyfuse_cl.handle import Array, elementwise, pairs, shaping, storage
+from pyfuse_cl.handle.access import form_of, has_float64, layout_of, tape_of
 from pyfuse_cl.handle.arguments import as_axis
 from pyfuse_cl.handle.elementwise import binary, unary
 from pyfuse_cl.handle.outputs import Out, deliver, only_output
@@ -41,20 +42,20 @@ def masked(x: Array, where: ArrayLike, otherwise: Any) -> Array:
     """`x` with the elements that a reduction is to skip replaced."""
     if where is True:
         return x
-    mask = shaping.broadcast_to(as_mask(where, x._cell.tape), x.shape)
+    mask = shaping.broadcast_to(as_mask(where, tape_of(x)), x.shape)
     return elementwise.where(mask, x, as_element(otherwise, x))
 
 
 def as_element(value: Any, like: Array) -> Array:
     """One number as a 0-d array with the dtype and device of `like`."""
-    held = storage.allocate(like._cell.tape, like.dtype, ())
+    held = storage.allocate(tape_of(like), like.dtype, ())
     held[...] = value
     return held
 
 
 def _summed_as(x: Array, dtype: DTypeLike | None) -> tuple[Array, DType, DType]:
     """The operand of a sum or a product, the dtype that carries it, and that of its result."""
-    result = sum_dtype(x._form.dtype) if dtype is None else supported(dtype, x._form.float64)
+    result = sum_dtype(x.dtype) if dtype is None else supported(dtype, has_float64(x))
     carried = accumulator_dtype(result)
     return (x if carried is result else storage.cast(x, result)), carried, result
 
@@ -62,7 +63,7 @@ def _summed_as(x: Array, dtype: DTypeLike | None) -> tuple[Array, DType, DType]:
 def _dtype_for(fold: str, x: Array, out: Out) -> DType | None:
     """With no `dtype` given, a wider `out` widens the terms, and not only their total."""
     out = only_output(fold, out)
-    return None if out is None else common_dtype((x.dtype, out.dtype), x._form.float64)
+    return None if out is None else common_dtype((x.dtype, out.dtype), has_float64(x))
 
 
 def _total(
@@ -115,7 +116,7 @@ def prod(
 def _extreme(
     fold: str, x: Array, axis: Axes, out: Out, keepdims: bool, initial: Any, where: ArrayLike
 ) -> Array:
-    dtype = x._form.dtype
+    dtype = x.dtype
     if initial is None:
         if where is not True:
             raise ValueError(f"{fold} has no identity, so `where` needs an `initial` value")
@@ -156,7 +157,7 @@ def min(
 
 
 def _moment_dtype(name: str, x: Array, dtype: DTypeLike | None, out: Out) -> DType:
-    form = x._form
+    form = form_of(x)
     if dtype is not None:
         return supported(dtype, form.float64)
     own = mean_dtype(form.dtype, form.float64)
@@ -171,7 +172,7 @@ def _average(
     total = reduce("sum", masked(x, where, 0), axis, dtype, keepdims)
     if where is True:
         return storage.cast(total / builtins.max(folded_count(x, axis) - correction, 0), dtype)
-    mask = shaping.broadcast_to(as_mask(where, x._cell.tape), x.shape)
+    mask = shaping.broadcast_to(as_mask(where, tape_of(x)), x.shape)
     counts = binary("maximum", reduce("sum", mask, axis, INT64, keepdims) - correction, 0)
     return storage.cast(
         total / (storage.cast(counts, dtype) if dtype.kind in "fc" else counts), dtype
@@ -274,8 +275,8 @@ def _running(
     if not include_initial:
         return running
     shape = (*x.shape[:axis], 1, *x.shape[axis + 1 :])
-    order = storage_order(running._form.layout)
-    return concat([storage.fill(x._cell.tape, fold == "prod", result, shape, order), running], axis)
+    order = storage_order(layout_of(running))
+    return concat([storage.fill(tape_of(x), fold == "prod", result, shape, order), running], axis)
 
 
 def cumulative_sum(

@@ -14,6 +14,7 @@ from numpy.typing import ArrayLike, DTypeLike
 from pyfuse_cl.api import statistical, utility
 from pyfuse_cl.api.manipulation import broadcast_shapes, concat, expand_dims, moveaxis, stack
 from pyfuse_cl.handle import Array, elementwise, scatter, shaping, storage, transfer
+from pyfuse_cl.handle.access import has_float64, tape_of
 from pyfuse_cl.handle.arguments import as_axes, as_axis
 from pyfuse_cl.handle.form import Role, result_role
 from pyfuse_cl.handle.outputs import Out, check_cast, deliver, only_output
@@ -53,7 +54,7 @@ class Methods:
         subok: bool = True,
     ) -> Array:
         out = only_output(self.name, out)
-        tape = storage.tape_of((*given, out, where))
+        tape = storage.tape_among((*given, out, where))
         operands = [transfer.as_operand(x, tape) for x in given]
         if not any(type(x) is Array for x in operands):
             operands[0] = as_array(operands[0], tape)
@@ -124,7 +125,7 @@ class Methods:
         return deliver(name, storage.copy(result, role=result_role(result.shape)), out, "unsafe")
 
     def _fold(self, x: Array, axes: tuple[int, ...], initial: Any, where: ArrayLike) -> Array:
-        tape, identity = x._cell.tape, self.model.identity
+        tape, identity = tape_of(x), self.model.identity
         if len(axes) > 1 and not self._is_reorderable:
             raise ValueError(f"{self.name}.reduce depends on the order, so it takes only one axis")
         if identity is not None:
@@ -171,8 +172,8 @@ class Methods:
     def _folded_dtype(self, x: Array, dtype: DTypeLike | None) -> DType:
         if self.name.startswith("logical"):
             return BOOL
-        own = x.dtype if dtype is None else supported(dtype, x._form.float64)
-        return available(self.model.reduce(np.ones(1, own)).dtype, x._form.float64)
+        own = x.dtype if dtype is None else supported(dtype, has_float64(x))
+        return available(self.model.reduce(np.ones(1, own)).dtype, has_float64(x))
 
     @functools.cached_property
     def _is_reorderable(self) -> bool:

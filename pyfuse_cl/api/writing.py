@@ -15,6 +15,7 @@ from pyfuse_cl.api.manipulation import broadcast_arrays, broadcast_to, stack
 from pyfuse_cl.api.rearranging import ravel, resize
 from pyfuse_cl.api.statistical import masked
 from pyfuse_cl.handle import Array, elementwise, storage, transfer
+from pyfuse_cl.handle.access import tape_of
 from pyfuse_cl.handle.arguments import on_the_host
 from pyfuse_cl.handle.outputs import Out, check_cast, deliver
 from pyfuse_cl.handle.transfer import as_array, as_arrays
@@ -34,7 +35,7 @@ def select(condlist: Sequence[ArrayLike], choicelist: Sequence[Any], default: An
     """At each position, the choice of the first condition that is true there."""
     if len(condlist) != len(choicelist) or not len(condlist):
         raise ValueError("select needs at least one condition, and a choice for each")
-    tape = storage.tape_of((*condlist, *choicelist, default))
+    tape = storage.tape_among((*condlist, *choicelist, default))
     *choices, result = _promoted((*choicelist, default), tape)
     for given, choice in zip(reversed(condlist), reversed(choices), strict=True):
         condition = as_array(given, tape)
@@ -61,7 +62,7 @@ def _in_range(name: str, index: Array, extent: int, mode: str) -> Array:
 
 def choose(a: ArrayLike, choices: Any, out: Out = None, mode: str = "raise") -> Array:
     """At each position, the element of the choice that `a` numbers."""
-    index, *options = broadcast_arrays(a, *_promoted(choices, storage.tape_of((a, *choices))))
+    index, *options = broadcast_arrays(a, *_promoted(choices, storage.tape_among((a, *choices))))
     index = _in_range("choose", index, len(options), mode)
     inside = index.clip(0, len(options) - 1)
     if index.size:
@@ -97,7 +98,7 @@ def copyto(dst: Any, src: Any, casting: Any = "same_kind", where: ArrayLike = Tr
         source, mask = map(on_the_host, (src, where))
         np.copyto(dst, source, casting, mask)
         return
-    tape = _destination("copyto", dst)._cell.tape
+    tape = tape_of(_destination("copyto", dst))
     if type(src) in (int, float, complex):
         check_cast("copyto", np.result_type(dst.dtype, src), dst.dtype, casting)
     else:
@@ -107,7 +108,7 @@ def copyto(dst: Any, src: Any, casting: Any = "same_kind", where: ArrayLike = Tr
 
 
 def _merged(x: Array, values: Any, where: ArrayLike) -> Array:
-    chosen = masked(storage.fill(x._cell.tape, True, BOOL, x.shape), where, False)
+    chosen = masked(storage.fill(tape_of(x), True, BOOL, x.shape), where, False)
     values = broadcast_to(asarray(values, x.dtype, device=x.device), x.shape)
     return elementwise.where(chosen, values, x)
 
@@ -134,7 +135,7 @@ def place(arr: Array, mask: ArrayLike, vals: ArrayLike) -> None:
 
 def put(a: Array, ind: ArrayLike, v: ArrayLike, mode: str = "raise") -> None:
     """Writes `v`, which repeats, at these positions of `a` flattened."""
-    index = as_array(ind, _destination("put", a)._cell.tape)
+    index = as_array(ind, tape_of(_destination("put", a)))
     a.flat[_in_range("put", ravel(index), a.size, mode)] = v
 
 

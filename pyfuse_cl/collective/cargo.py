@@ -9,6 +9,7 @@ from pyfuse_cl.api.manipulation import concat
 from pyfuse_cl.collective.calls import describe
 from pyfuse_cl.collective.routes import FOLDS, Route
 from pyfuse_cl.handle import Array, elementwise, pairs, storage, transfer
+from pyfuse_cl.handle.access import cell_of
 from pyfuse_cl.handle.form import Role
 from pyfuse_cl.runtime import CHUNK_BYTES, Buffer, Staging
 from pyfuse_cl.stream import Tape, flush_cells
@@ -48,12 +49,12 @@ class Cargo:
 
     def _keep(self, arrays: list[Array]) -> None:
         self.arrays, self.nbytes = arrays, sum(x.nbytes for x in arrays)
-        flush_cells([x._cell for x in arrays])
+        flush_cells([cell_of(x) for x in arrays])
         with self._tape.lock:
             for x in arrays:
                 if x.size:
-                    stored(x._cell)
-                    self._checks += x._cell.value.checks
+                    stored(cell_of(x))
+                    self._checks += cell_of(x).value.checks
 
     def _stage(self, parts: Sequence[Sequence[Array]]) -> None:
         runs = [[transfer.run_of(x, range(x.ndim)) for x in part] for part in parts]

@@ -17,6 +17,7 @@ from pyfuse_cl.collective.exchange import Exchange, Parts, Router
 from pyfuse_cl.collective.progress import Group, Progress
 from pyfuse_cl.errors import CollectiveError
 from pyfuse_cl.handle import Array, storage, transfer
+from pyfuse_cl.handle.access import form_of, tape_of
 from pyfuse_cl.handle.form import Role
 from pyfuse_cl.handle.shaping import along
 from pyfuse_cl.runtime import Device
@@ -32,7 +33,7 @@ def _spec(x: Array) -> Spec:
 
 
 def _beside(result: Array, x: Array) -> Array:
-    return result if result._cell.tape is x._cell.tape else result.to_device(x.device)
+    return result if tape_of(result) is tape_of(x) else result.to_device(x.device)
 
 
 def _with_rows(spec: Spec, rows: int) -> Spec:
@@ -114,9 +115,9 @@ class Communicator:
         x = self._array(x)
         _need_rows("reduce_scatter", x)
         fold = reducing.fold_of(op)
-        given = storage.cast(x, reducing.working_dtype(x._form, op))
+        given = storage.cast(x, reducing.working_dtype(form_of(x), op))
         route = routes.reduce_scatter(_spec(given), fold, self.size)
-        call = Call("reduce_scatter", (_spec(x),), reducing.options_of((x._form,), op))
+        call = Call("reduce_scatter", (_spec(x),), reducing.options_of((form_of(x),), op))
         exchange = self._start(call, [[given]], lambda _: [route])
         spec = _with_rows(_spec(given), len(routes.share(len(x), self.size, self.rank)))
         return reducing.finished(self._result(exchange, spec, x), x.dtype, op, self.size)
@@ -185,7 +186,7 @@ class Communicator:
         """
         if not isinstance(x, Array):
             raise TypeError(f"exchange_halos writes into an Array, not a {type(x).__name__}")
-        if x._form.role is Role.READ_ONLY:
+        if form_of(x).role is Role.READ_ONLY:
             raise ValueError("exchange_halos cannot write into a read-only array")
         width, axis = operator.index(width), normalize_axis_index(axis, x.ndim)
         if width < 1 or x.shape[axis] < 3 * width:
@@ -255,7 +256,7 @@ class Communicator:
             _forbid_replay()
         if beside is None or (self._group.shares_device and self.size > 1):
             return Exchange(self._progress, self._group, tape_for(self._device))
-        return Exchange(self._progress, self._group, beside._cell.tape)
+        return Exchange(self._progress, self._group, tape_of(beside))
 
     def _start(
         self, call: Call, parts: Parts, router: Router, beside: Array | None = None
@@ -272,11 +273,11 @@ class Communicator:
 
     def _reduce(self, arrays: Sequence[Array], op: str, root: int | None) -> list[Array]:
         reducing.fold_of(op)
-        if len(tapes := {x._cell.tape for x in arrays}) > 1:
+        if len(tapes := {tape_of(x) for x in arrays}) > 1:
             names = " and ".join(tape.device.name for tape in tapes)
             raise ValueError(f"allreduce: the arrays are on different devices, {names}")
         together = self.size > 1 and not self._group.shares_device
-        call, packs = reducing.plan(tuple([x._form for x in arrays]), op, root, together)
+        call, packs = reducing.plan(tuple([form_of(x) for x in arrays]), op, root, together)
         parts = [[storage.cast(arrays[at], pack.dtype) for at in pack.positions] for pack in packs]
         exchange = self._start(call, parts, lambda _: [pack.route for pack in packs])
         if root not in (None, self.rank):
@@ -285,7 +286,7 @@ class Communicator:
         for part, pack in enumerate(packs):
             for at, total in zip(pack.positions, exchange.results(part, pack.results), strict=True):
                 x = arrays[at]
-                results[at] = reducing.finished(_beside(total, x), x._form.dtype, op, self.size)
+                results[at] = reducing.finished(_beside(total, x), x.dtype, op, self.size)
         return results
 
     def _from_root(

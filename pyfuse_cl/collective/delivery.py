@@ -15,6 +15,7 @@ from pyfuse_cl.collective.cargo import Cargo, Landing, combined
 from pyfuse_cl.collective.progress import Group, Progress
 from pyfuse_cl.collective.routes import FOLDS, Route, share
 from pyfuse_cl.handle import Array
+from pyfuse_cl.handle.access import cell_of
 from pyfuse_cl.runtime import CHUNK_BYTES, Buffer, Staging
 from pyfuse_cl.stream import Tape, flush_cells
 from pyfuse_cl.stream.reading import stored
@@ -44,7 +45,7 @@ def within_device(
             number: combined([own[number] if own else None for own in shown], route, rank)
             for number, route in enumerate(routes)
         }
-        cells = {number: x._cell for number, x in results.items() if x is not None}
+        cells = {number: cell_of(x) for number, x in results.items() if x is not None}
         flush_cells(list(cells.values()))
         return {number: stored(cell) for number, cell in cells.items()}
 

@@ -13,8 +13,9 @@ from pyfuse_cl.collective.progress import Group, Progress
 from pyfuse_cl.collective.routes import Route
 from pyfuse_cl.collective.transport import Message
 from pyfuse_cl.errors import CollectiveError
-from pyfuse_cl.handle import Array, pairs, storage
-from pyfuse_cl.handle.form import Form, Role, form_of
+from pyfuse_cl.handle import Array, storage
+from pyfuse_cl.handle.access import array_over, cell_of
+from pyfuse_cl.handle.form import Form, Role, laid_out_form
 from pyfuse_cl.layout import dense
 from pyfuse_cl.promotion import DType, real_dtype, supported
 from pyfuse_cl.stream import Cell, Tape
@@ -47,24 +48,22 @@ class Exchange:
         """The arrays that lie end to end in one part of the result."""
         dtype, float64 = forms[0].dtype, self._tape.target.float64
         count = sum([form.size for form in forms]) * (2 if dtype.kind == "c" else 1)
-        cell = self._cell(part, count, real_dtype(dtype))
-        if dtype.kind == "c":
-            cell = pairs.ComplexCell(cell)
+        cell = self._part(part, count, real_dtype(dtype))
         if forms[0].float64 is not float64:
-            forms = [form_of(dtype, form.layout, float64, form.role) for form in forms]
+            forms = [laid_out_form(dtype, form.layout, float64, form.role) for form in forms]
         starts = itertools.accumulate([form.size for form in forms], initial=0)
-        return [storage.wrap(cell, form, start) for form, start in zip(forms, starts, strict=False)]
+        return [array_over(cell, form, start) for form, start in zip(forms, starts, strict=False)]
 
     def result(self, part: int, spec: Spec) -> Array:
         float64 = self._tape.target.float64
-        form = form_of(supported(spec.dtype, float64), dense(spec.shape), float64, Role.ARRAY)
+        form = laid_out_form(supported(spec.dtype, float64), dense(spec.shape), float64, Role.ARRAY)
         return self.results(part, [form])[0]
 
-    def _cell(self, part: int, count: int, dtype: DType) -> Cell:
+    def _part(self, part: int, count: int, dtype: DType) -> Cell:
         if count and self._local is None:
             return self._arrival.cell(self._tape, part, count, dtype)
         local = self._local[part] if self._local else None
-        return (storage.allocate(self._tape, dtype, (0,)) if local is None else local)._cell
+        return cell_of(storage.allocate(self._tape, dtype, (0,)) if local is None else local)
 
     def _submit(self, name: Call | str, job: Callable[[], None], nbytes: int = 0) -> None:
         timed = events.collective(job, self._progress.transport.rank, name, nbytes)
@@ -154,7 +153,7 @@ class Exchange:
             self._arrival.announce()
             if isinstance(payload, Array):
                 # Nobody else holds the sender's copy, so its memory just changes hands.
-                if buffer := payload._cell.value.buffer:
+                if buffer := cell_of(payload).value.buffer:
                     self._arrival.buffers[0] = buffer
                 return
             progress.finish_message(group, source, letter, call)

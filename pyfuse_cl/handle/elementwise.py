@@ -251,7 +251,7 @@ def unary(name: str, operand: Any) -> Array:
             return wrap(
                 record(x._cell.tape, call.operation, (x._cell,), (x._offset,)), call.form, 0
             )
-    elif type(operand) is float and (tape := storage.tape_of(())).target.float64:
+    elif type(operand) is float and (tape := storage.tape_among(())).target.float64:
         return unary(name, storage.fill(tape, operand, FLOAT64, ()))
     return apply(name, operand)
 
@@ -328,7 +328,7 @@ def is_integer_element(x: Array) -> bool:
 
 def apply(name: str, *given: object) -> Array:
     """The general path: any number of operands, of any kind."""
-    tape = storage.tape_of(given)
+    tape = storage.tape_among(given)
     operands = [transfer.as_operand(operand, tape) for operand in given]
     if not any(type(operand) is Array for operand in operands):
         # Making an array of a Python number would give it a say in the precision.
@@ -416,13 +416,13 @@ def power(base: Any, exponent: Any, defer: bool = False) -> Array:
 
 def where(condition: Any, chosen: Any, other: Any) -> Array:
     if type(condition) is not Array:
-        condition = transfer.as_array(condition, storage.tape_of((chosen, other)))
+        condition = transfer.as_array(condition, storage.tape_among((chosen, other)))
     kinds: tuple[type, type] = type(chosen), type(other)
     if kinds[0] in _READY and kinds[1] in _READY:
         call = _resolved("where", _key(condition), _key(chosen), _key(other))
         if call.direct:
             operands = (condition, _choice(chosen, call), _choice(other, call))
-            return storage.emit(storage.tape_of(operands), call, operands)
+            return storage.emit(storage.tape_among(operands), call, operands)
     return apply("where", condition, chosen, other)
 
 

@@ -165,7 +165,7 @@ strided_form = lru_cache(maxsize=4 * CACHE_SIZE)(_new_form)
 """The shared form with these fields. A twin made after eviction only misses some caches."""
 
 
-def form_of(dtype: DType, layout: Layout, float64: bool, role: Role) -> Form:
+def laid_out_form(dtype: DType, layout: Layout, float64: bool, role: Role) -> Form:
     """The layout's offset is left for the array to hold."""
     return strided_form(dtype, layout.shape, layout.strides, float64, role)
 

@@ -12,7 +12,7 @@ from pyfuse_cl.handle.form import (
     Form,
     Role,
     axis_order,
-    form_of,
+    laid_out_form,
     recall,
     recurs,
     remember,
@@ -83,7 +83,7 @@ def broadcast_to(x: Array, shape: Shape) -> Array:
     base = x._form
     layout = broadcast(base.layout, shape)
     return storage.wrap(
-        x._cell, form_of(base.dtype, layout, base.float64, Role.READ_ONLY), x._offset
+        x._cell, laid_out_form(base.dtype, layout, base.float64, Role.READ_ONLY), x._offset
     )
 
 

@@ -14,7 +14,7 @@ cdef tuple _cells(tuple operands)
 cdef tuple _offsets(tuple operands)
 
 @cython.locals(x=Array)
-cpdef tape_of(operands)
+cpdef tape_among(operands)
 
 @cython.locals(form=Form, recipe=Recipe)
 cpdef Array copy(Array x, dtype=*, order=*, role=*)

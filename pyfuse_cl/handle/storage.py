@@ -64,7 +64,7 @@ def _offsets(operands: tuple[Any, ...]) -> tuple[int, ...]:
     return tuple(offsets)
 
 
-def tape_of(operands: Iterable[object]) -> Tape:
+def tape_among(operands: Iterable[object]) -> Tape:
     """Where host data among `operands` goes: beside the first array, or to the current device."""
     for operand in operands:
         if type(operand) is Array:

@@ -11,7 +11,7 @@ from numpy.typing import DTypeLike, NDArray
 
 from pyfuse_cl.handle import admission, arguments, pairs, storage
 from pyfuse_cl.handle.array import Array
-from pyfuse_cl.handle.form import CACHE_SIZE, Form, Role, axis_order, form_of
+from pyfuse_cl.handle.form import CACHE_SIZE, Form, Role, axis_order, laid_out_form
 from pyfuse_cl.layout import (
     Layout,
     Shape,
@@ -72,7 +72,7 @@ def _uploaded_form(
         nesting = iteration_order(shape, [broadcast(strided, shape)])
     else:
         nesting = axis_order(order, len(shape), strided)
-    return nesting, form_of(dtype, ordered(shape, nesting), float64, Role.ARRAY)
+    return nesting, laid_out_form(dtype, ordered(shape, nesting), float64, Role.ARRAY)
 
 
 def from_host(
@@ -109,7 +109,7 @@ def as_array(x: object, tape: Tape | None = None) -> Array:
 
 def as_arrays(*operands: object) -> list[Array]:
     """Each operand as an array, with host data copied to the device of the others."""
-    tape = storage.tape_of(operands)
+    tape = storage.tape_among(operands)
     return [x if isinstance(x, Array) else as_array(x, tape) for x in operands]
 
 
@@ -156,5 +156,5 @@ def _moved(x: Array, tape: Tape, order: Sequence[int]) -> Array:
     if not x.size:
         return storage.allocate(tape, x.dtype, x.shape, tuple(order))
     cell = move(run_of(x, order), tape)
-    form = form_of(x.dtype, ordered(x.shape, order), tape.target.float64, Role.ARRAY)
+    form = laid_out_form(x.dtype, ordered(x.shape, order), tape.target.float64, Role.ARRAY)
     return storage.wrap(pairs.ComplexCell(cell) if x.dtype.kind == "c" else cell, form)

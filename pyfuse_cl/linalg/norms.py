@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 from pyfuse_cl.api import statistical
 from pyfuse_cl.api.manipulation import expand_dims, moveaxis, squeeze
 from pyfuse_cl.handle import Array, pairs, storage
+from pyfuse_cl.handle.access import has_float64
 from pyfuse_cl.handle.arguments import Integers, as_axes
 from pyfuse_cl.handle.elementwise import unary
 from pyfuse_cl.handle.form import result_role
@@ -20,7 +21,7 @@ from pyfuse_cl.promotion import mean_dtype
 
 def _inexact(x: ArrayLike) -> Array:
     x = as_array(x)
-    return storage.cast(x, mean_dtype(x.dtype, x._form.float64))
+    return storage.cast(x, mean_dtype(x.dtype, has_float64(x)))
 
 
 def _extreme(sizes: Array, largest: bool, axes: Shape, keepdims: bool) -> Array:

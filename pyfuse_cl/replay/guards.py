@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from pyfuse_cl.handle import Array
+from pyfuse_cl.handle.access import form_of
 from pyfuse_cl.stream.replay import NotReplayableError
 
 MOST_CHECKS = 20_000
@@ -34,7 +35,7 @@ class Guards:
         """What `fetch` gives now, and must give from now on."""
         target = fetch(holder, key)
         if type(target) is Array:  # An old array must not be kept alive.
-            self._arrays.append((fetch, holder, key, weakref.ref(target), target._form, name))
+            self._arrays.append((fetch, holder, key, weakref.ref(target), form_of(target), name))
         else:
             for column, item in zip(self._links, (fetch, holder, key), strict=True):
                 column.append(item)
@@ -60,7 +61,7 @@ class Guards:
                     return name
             for fetch, holder, key, reference, form, name in self._arrays:
                 array = reference()
-                if array is None or fetch(holder, key) is not array or array._form is not form:
+                if array is None or fetch(holder, key) is not array or form_of(array) is not form:
                     return name
             if all(map(operator.is_, map(operator.call, *self._links), self._objects)):
                 return None

@@ -10,9 +10,8 @@ from typing import Any, NamedTuple, ParamSpec, TypeVar
 
 from pyfuse_cl import events
 from pyfuse_cl.handle import Array
+from pyfuse_cl.handle.access import array_over, cell_of, form_of, offset_of, set_form, signature_of
 from pyfuse_cl.handle.form import Form
-from pyfuse_cl.handle.pairs import ComplexCell, real_cell
-from pyfuse_cl.handle.storage import wrap
 from pyfuse_cl.handle.transfer import as_arrays
 from pyfuse_cl.replay.guards import Guards
 from pyfuse_cl.replay.reach import Reach
@@ -27,7 +26,6 @@ MOST_SIGNATURES = 64
 UNREPEATED_SIGNATURES = 8  # in a row, after which one is traced only when it comes again
 FREELY_COMPARED_BYTES = 2**20  # of NumPy arrays on each call; more only if it uploads as much
 _ARRAYS = frozenset({Array})
-_described = operator.attrgetter("_form", "_cell.size", "_cell.tape")
 
 _Parameters = ParamSpec("_Parameters")
 _Result = TypeVar("_Result")
@@ -70,12 +68,12 @@ def jit(function: Callable[_Parameters, _Result]) -> Callable[_Parameters, _Resu
             found: list[Any] = []
             outline = flatten((args, kwargs), found)
             leaves = as_arrays(*found)
-        cells = [x._cell if type(x._cell) is Cell else real_cell(x).storage for x in leaves]
+        cells = [cell_of(x).storage for x in leaves]
         aliasing = None
         if len(set(cells)) < len(cells):
             places: dict[Cell, int] = {}
             aliasing = tuple(places.setdefault(cell, len(places)) for cell in cells)
-        key = (outline, setting.device, setting.options, aliasing, *map(_described, leaves))
+        key = (outline, setting.device, setting.options, aliasing, *map(signature_of, leaves))
 
         entry = entries.get(key)
         result: _Result
@@ -113,21 +111,17 @@ def jit(function: Callable[_Parameters, _Result]) -> Callable[_Parameters, _Resu
     return jitted
 
 
-def _array(cell: Cell, form: Form, offset: int) -> Array:
-    return wrap(ComplexCell(cell) if form.is_complex else cell, form, offset)
-
-
 def _shifts(offsets: list[int], leaves: Sequence[Array]) -> list[int] | None:
     """How much further each argument starts than in the trace, in real numbers."""
-    if offsets == [x._offset for x in leaves]:
+    if offsets == [offset_of(x) for x in leaves]:
         return None
     pairs = zip(leaves, offsets, strict=True)
-    return [(x._offset - offset) * (1 + x._form.is_complex) for x, offset in pairs]
+    return [(offset_of(x) - offset) * (1 + form_of(x).is_complex) for x, offset in pairs]
 
 
 def _results(entry: _Entry, cells: list[Cell], shifts: list[int] | None) -> Any:
     arrays = [
-        _array(
+        array_over(
             cell, form, offset + (shifts[at] // (1 + form.is_complex) if shifts and at >= 0 else 0)
         )
         for cell, (form, offset, at) in zip(cells, entry.results, strict=True)
@@ -163,12 +157,12 @@ def _trace(
             outcome = _entry(trace, reach, result, arrays, leaves)
         except NotReplayableError as reason:
             outcome = str(reason)
-    wanted = [*map(real_cell, arrays), *trace.written()]
+    wanted = [*map(cell_of, arrays), *trace.written()]
     if isinstance(outcome, _Entry) and wanted:
         flush_planned(wanted[0].tape, wanted)
     else:
         flush_cells(wanted)
-    if any([type(real_cell(x)) is not Cell for x in arrays]):
+    if any([type(cell_of(x)) is not Cell for x in arrays]):
         result = rebuild(result, map(_settled, returned))
     return result, outcome
 
@@ -182,7 +176,9 @@ def _call(
 ) -> Any:
     """The function gets copies of the containers, with stand-ins for the arrays."""
     pairs = zip(cells, leaves, strict=True)
-    passed = [_array(trace.argument(cell), leaf._form, leaf._offset) for cell, leaf in pairs]
+    passed = [
+        array_over(trace.argument(cell), form_of(leaf), offset_of(leaf)) for cell, leaf in pairs
+    ]
     copies: list[tuple[Any, Any]] = []
     args, kwargs = rebuild(call, iter(passed), copies)
     before: list[Any] = []
@@ -197,8 +193,9 @@ def _call(
         current.set(setting)  # It comes first, so Ctrl-C cannot.
         trace.after_write.clear()
         for leaf, stand_in in zip(leaves, passed, strict=True):
-            if stand_in._form is not leaf._form:
-                leaf._form, trace.obstacle = stand_in._form, "it assigns an argument's shape"
+            if form_of(stand_in) is not form_of(leaf):
+                set_form(leaf, form_of(stand_in))
+                trace.obstacle = "it assigns an argument's shape"
         for (original, given), old in zip(copies, attributes, strict=True):
             new = extras(given)
             for name in old.keys() | new.keys():
@@ -220,7 +217,7 @@ def _call(
 
 def _settled(x: Any) -> Any:
     """A result that views an argument gets the argument's own cell, not its stand-in."""
-    return _array(real_cell(x).storage, x._form, x._offset) if type(x) is Array else x
+    return array_over(cell_of(x).storage, form_of(x), offset_of(x)) if type(x) is Array else x
 
 
 def _entry(
@@ -228,7 +225,7 @@ def _entry(
 ) -> _Entry:
     if changed := reach.changed():
         raise NotReplayableError(f"it changes `{changed}`")
-    cells = [real_cell(x) for x in arrays]
+    cells = [cell_of(x) for x in arrays]
     replay = Replay(trace, cells)
     captured = {cell.storage for reference in replay.captured if (cell := reference())}
     if not captured <= reach.cells:
@@ -240,6 +237,7 @@ def _entry(
     plain = type(outline) is tuple and all(item is HOLE for item in outline)
     viewed: dict[Cell, int] = {stand_in: number for number, stand_in in enumerate(trace.arguments)}
     results = [
-        (x._form, x._offset, viewed.get(cell, -1)) for x, cell in zip(arrays, cells, strict=True)
+        (form_of(x), offset_of(x), viewed.get(cell, -1))
+        for x, cell in zip(arrays, cells, strict=True)
     ]
-    return _Entry(replay, reach.guards, [x._offset for x in leaves], results, outline, plain)
+    return _Entry(replay, reach.guards, [offset_of(x) for x in leaves], results, outline, plain)

@@ -21,7 +21,7 @@ from typing import Any
 import numpy as np
 
 from pyfuse_cl.handle import Array
-from pyfuse_cl.handle.pairs import real_cell
+from pyfuse_cl.handle.access import cell_of
 from pyfuse_cl.replay.bytecode import BY_NAME, Use, footprint
 from pyfuse_cl.replay.guards import Fetch, Guards
 from pyfuse_cl.replay.libraries import (
@@ -192,7 +192,7 @@ class Reach:
         kind = type(target)
         self._reflects |= kind in _GETTERS or any([target is own for own in _REFLECTORS])
         if kind is Array:
-            self.cells.add(real_cell(target).storage)
+            self.cells.add(cell_of(target).storage)
         elif kind is types.FunctionType:
             self._visit_function(target, name)
         elif kind is types.BuiltinFunctionType:

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from pyfuse_cl.handle import Array
-from pyfuse_cl.handle.pairs import real_cell
+from pyfuse_cl.handle.access import cell_of
 from pyfuse_cl.report.plan_picture import draw
 from pyfuse_cl.report.plan_summary import (
     KernelSummary,
@@ -68,7 +68,7 @@ def explain(*arrays: Array) -> Explanation:
     for x in arrays:
         if not isinstance(x, Array):
             raise TypeError(f"explain takes arrays as separate arguments, not a {type(x).__name__}")
-    cells = [real_cell(x) for x in arrays]
+    cells = [cell_of(x) for x in arrays]
     kernels: list[KernelSummary] = []
     ops = 0
     waits = False

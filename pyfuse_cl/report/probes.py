@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 import pyfuse_cl as pf
 from pyfuse_cl.codegen.launch import launches
 from pyfuse_cl.fusion.tuning import tuning_for
-from pyfuse_cl.handle.pairs import real_cell
+from pyfuse_cl.handle.access import cell_of
 from pyfuse_cl.report.families import require_match
 from pyfuse_cl.runtime import Device, with_target
 from pyfuse_cl.stream import plans, tape_for
@@ -87,7 +87,7 @@ class Candidate:
             result = self._record(probe)
             self._launches[probe] = tuple(
                 (launch.source.name, launch.groups, launch.sizes)
-                for _, plan in plans([real_cell(result)])
+                for _, plan in plans([cell_of(result)])
                 for step in plan.steps
                 for launch in launches([part.schedule for part in step.parts], self.target)
             )
