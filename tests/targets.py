@@ -17,7 +17,7 @@ from pyfuse_cl import events
 from pyfuse_cl.fusion import fusers
 from pyfuse_cl.fusion.tuning import tuning_for
 from pyfuse_cl.runtime import driver_of, find_device, with_target
-from pyfuse_cl.stream import cutting, dispatch, planning, plans, repertoire, tape_for
+from pyfuse_cl.stream import cutting, dispatch, interpreter_cases, planning, plans, tape_for
 from pyfuse_cl.target import Target
 
 ROOT = Path(__file__).parent.parent
@@ -93,11 +93,11 @@ def forgetting_plans(device, disk=None):
 
 
 def _allowances(*seconds):
-    return dict(zip(("ALLOWANCE", "OVERDRAFT", "FAMILY_ALLOWANCE"), seconds, strict=True))
+    return dict(zip(("ALLOWANCE", "OVERDRAFT", "PATTERN_ALLOWANCE"), seconds, strict=True))
 
 
 WAYS = {
-    "earned": _allowances(planning.ALLOWANCE, planning.OVERDRAFT, planning.FAMILY_ALLOWANCE),
+    "earned": _allowances(planning.ALLOWANCE, planning.OVERDRAFT, planning.PATTERN_ALLOWANCE),
     "planned": _allowances(math.inf, 0, math.inf),
     "unearned": _allowances(0, 0, 0),  # only what has no other way is planned
     "interpreted": _allowances(0, 0, 0),  # every op that can be, whatever it costs
@@ -117,7 +117,7 @@ def by_default(way):
         tiny = 10**9 if way == "planned" else _TINY_RUN_OPS
         stack.enter_context(mock.patch.object(cutting, "TINY_RUN_OPS", tiny))
         if way in ("unearned", "interpreted"):  # Cases that may be wanted later take long to build.
-            stack.enter_context(mock.patch.multiple(repertoire, MOST_CASES=24, _ROUNDS=()))
+            stack.enter_context(mock.patch.multiple(interpreter_cases, MOST_CASES=24, _ROUNDS=()))
         yield
 
 
@@ -160,7 +160,7 @@ def repriced(device, launches):
 @contextlib.contextmanager
 def without_fallbacks():
     """A kernel that the driver refuses is an error, not a warning and a more cautious plan."""
-    with warnings.catch_warnings(), mock.patch("pyfuse_cl.stream.tape.CAUTIONS", ("as planned",)):
+    with warnings.catch_warnings(), mock.patch("pyfuse_cl.stream.tape.FALLBACKS", ("as planned",)):
         warnings.simplefilter("error", RuntimeWarning)
         yield
 

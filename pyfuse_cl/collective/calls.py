@@ -24,7 +24,7 @@ class Spec(NamedTuple):
         return f"{np.dtype(self.dtype)} {self.shape}"
 
 
-class Call(NamedTuple):
+class RankCall(NamedTuple):
     name: str
     arrays: tuple[Spec, ...] = ()
     options: tuple[tuple[str, object], ...] = ()
@@ -64,7 +64,7 @@ def name_ranks(ranks: Iterable[int]) -> str:
     return f"rank{'s' * (len(ordered) != 1)} {', '.join(texts)}"
 
 
-def refusal(calls: Sequence[Call]) -> CollectiveError | None:
+def refusal(calls: Sequence[RankCall]) -> CollectiveError | None:
     """Why these calls cannot go ahead. Every rank comes to the same answer."""
     # Under MPI, equal calls are one object, and hashing a long list for each rank would add up.
     distinct = dict.fromkeys({id(call): call for call in calls}.values())
@@ -85,7 +85,7 @@ def refusal(calls: Sequence[Call]) -> CollectiveError | None:
     return None
 
 
-def _fit(calls: list[Call]) -> bool:
+def _fit(calls: list[RankCall]) -> bool:
     if len({(call.name, call.options) for call in calls}) > 1:
         return False
     name, options = calls[0].name, dict(calls[0].options)

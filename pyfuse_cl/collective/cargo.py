@@ -92,14 +92,14 @@ def combined(runs: Sequence[Array | None], route: Route, rank: int) -> Array | N
     return functools.reduce(functools.partial(elementwise.binary, FOLDS[route.fold]), pieces)
 
 
-class Landing:
+class Upload:
     """Fills a result's buffer from the host, piece after piece, without waiting for the device.
 
     A failure here is this rank's alone. It is held back, so that the exchange can go on.
     """
 
     def __init__(self, tape: Tape, nbytes: int) -> None:
-        self._stock = tape.queue.stock
+        self._pool = tape.queue.staging
         self._filled = 0
         self._outcome: Buffer | Exception
         try:
@@ -112,7 +112,7 @@ class Landing:
             last = min(first + CHUNK_BYTES, stop)
             if isinstance(self._outcome, Buffer):
                 try:
-                    self._stock.write(self._outcome, self._filled, source, slice(first, last))
+                    self._pool.write(self._outcome, self._filled, source, slice(first, last))
                 except Exception as error:
                     self._outcome = error
             self._filled += last - first

@@ -12,7 +12,7 @@ from numpy.lib.array_utils import normalize_axis_index
 from numpy.typing import ArrayLike
 
 from pyfuse_cl.collective import reducing, routes
-from pyfuse_cl.collective.calls import Call, Spec
+from pyfuse_cl.collective.calls import RankCall, Spec
 from pyfuse_cl.collective.exchange import Exchange, Parts, Router
 from pyfuse_cl.collective.progress import Group, Progress
 from pyfuse_cl.errors import CollectiveError
@@ -117,7 +117,7 @@ class Communicator:
         fold = reducing.fold_of(op)
         given = storage.cast(x, reducing.working_dtype(form_of(x), op))
         route = routes.reduce_scatter(_spec(given), fold, self.size)
-        call = Call("reduce_scatter", (_spec(x),), reducing.options_of((form_of(x),), op))
+        call = RankCall("reduce_scatter", (_spec(x),), reducing.options_of((form_of(x),), op))
         exchange = self._start(call, [[given]], lambda _: [route])
         spec = _with_rows(_spec(given), len(routes.share(len(x), self.size, self.rank)))
         return reducing.finished(self._result(exchange, spec, x), x.dtype, op, self.size)
@@ -157,7 +157,7 @@ class Communicator:
         """This rank's share along axis 0 of every rank's array, joined in rank order."""
         x = self._array(x)
         _need_rows("alltoall", x)
-        call = Call("alltoall", (_spec(x),))
+        call = RankCall("alltoall", (_spec(x),))
         exchange = self._start(call, [[x]], lambda calls: [routes.alltoall(calls)])
         lengths = (call.arrays[0].shape[0] for call in exchange.calls())
         rows = sum(len(routes.share(length, self.size, self.rank)) for length in lengths)
@@ -199,7 +199,7 @@ class Communicator:
         spec = _spec(low)
         shifts = [routes.shift(spec, step, size, periodic) for step in (-1, 1)]
         options = (("width", width), ("axis", axis), ("periodic", periodic))
-        call = Call("exchange_halos", (_spec(x),), options)
+        call = RankCall("exchange_halos", (_spec(x),), options)
         exchange = self._start(call, [[low], [high]], lambda _: shifts)
         before = (slice(None),) * axis
         if periodic or self.rank < size - 1:
@@ -210,12 +210,12 @@ class Communicator:
 
     def barrier(self) -> None:
         """Wait until every rank has called it. It does not wait for any device."""
-        self._start(Call("barrier"), [], lambda _: []).calls()
+        self._start(RankCall("barrier"), [], lambda _: []).calls()
 
     def split(self, color: int | None, key: int = 0) -> Communicator | None:
         """The ranks with the same `color`, ordered by `key` and then by rank. None gives None."""
         color = None if color is None else operator.index(color)
-        call = Call("split", choice=(color, operator.index(key)))
+        call = RankCall("split", choice=(color, operator.index(key)))
         calls = gate(lambda: self._start(call, [], lambda _: []).calls(), every_thread=True)
         self._splits += 1
         if color is None:
@@ -259,7 +259,7 @@ class Communicator:
         return Exchange(self._progress, self._group, tape_of(beside))
 
     def _start(
-        self, call: Call, parts: Parts, router: Router, beside: Array | None = None
+        self, call: RankCall, parts: Parts, router: Router, beside: Array | None = None
     ) -> Exchange:
         if self.size > 1 and not self._group.is_set_up:
             self._exchange(None).set_up(call)
@@ -277,14 +277,19 @@ class Communicator:
             names = " and ".join(tape.device.name for tape in tapes)
             raise ValueError(f"allreduce: the arrays are on different devices, {names}")
         together = self.size > 1 and not self._group.shares_device
-        call, packs = reducing.plan(tuple([form_of(x) for x in arrays]), op, root, together)
-        parts = [[storage.cast(arrays[at], pack.dtype) for at in pack.positions] for pack in packs]
-        exchange = self._start(call, parts, lambda _: [pack.route for pack in packs])
+        call, bundles = reducing.plan(tuple([form_of(x) for x in arrays]), op, root, together)
+        parts = [
+            [storage.cast(arrays[at], bundle.dtype) for at in bundle.positions]
+            for bundle in bundles
+        ]
+        exchange = self._start(call, parts, lambda _: [bundle.route for bundle in bundles])
         if root not in (None, self.rank):
             return []
         results = list(arrays)
-        for part, pack in enumerate(packs):
-            for at, total in zip(pack.positions, exchange.results(part, pack.results), strict=True):
+        for part, bundle in enumerate(bundles):
+            for at, total in zip(
+                bundle.positions, exchange.results(part, bundle.results), strict=True
+            ):
                 x = arrays[at]
                 results[at] = reducing.finished(_beside(total, x), x.dtype, op, self.size)
         return results
@@ -294,14 +299,14 @@ class Communicator:
     ) -> tuple[Exchange, Spec]:
         if x is None and root == self.rank:
             raise ValueError(f"{name} needs an array at its root, rank {root}")
-        call = Call(name, () if x is None else (_spec(x),), (("root", root),))
+        call = RankCall(name, () if x is None else (_spec(x),), (("root", root),))
         parts = [[x]] if x is not None and root == self.rank else []
         exchange = self._start(call, parts, router, beside=x)
         return exchange, (exchange.calls()[root] if x is None else call).arrays[0]
 
     def _gather(self, name: str, x: Array, root: int | None) -> Array | None:
         x = x if x.ndim else x.reshape(1)
-        call = Call(name, (_spec(x),), () if root is None else (("root", root),))
+        call = RankCall(name, (_spec(x),), () if root is None else (("root", root),))
         exchange = self._start(call, [[x]], lambda calls: [routes.gather(calls, root)])
         if root not in (None, self.rank):
             return None
@@ -313,15 +318,15 @@ class Communicator:
             _forbid_replay()
             self._sent_to_self[tag].append(storage.copy(x, order="C", role=Role.ARRAY))
             return
-        call = Call("send", (_spec(x),), (("dest", destination), ("tag", tag)))
+        call = RankCall("send", (_spec(x),), (("dest", destination), ("tag", tag)))
         if tag == _SENDRECV_TAG:
-            call = Call("sendrecv", call.arrays, call.options[:1])
+            call = RankCall("sendrecv", call.arrays, call.options[:1])
         self._exchange(x).send(x, call, destination, tag)
 
     def _receive(self, source: int, tag: int) -> Array:
-        call = Call("recv", (), (("source", source), ("tag", tag)))
+        call = RankCall("recv", (), (("source", source), ("tag", tag)))
         if tag == _SENDRECV_TAG:
-            call = Call("sendrecv", (), call.options[:1])
+            call = RankCall("sendrecv", (), call.options[:1])
         if source == self.rank:
             _forbid_replay()
             if not self._sent_to_self[tag]:

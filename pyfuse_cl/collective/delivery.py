@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from pyfuse_cl import events
-from pyfuse_cl.collective.calls import Call
-from pyfuse_cl.collective.cargo import Cargo, Landing, combined
+from pyfuse_cl.collective.calls import RankCall
+from pyfuse_cl.collective.cargo import Cargo, Upload, combined
 from pyfuse_cl.collective.progress import Group, Progress
 from pyfuse_cl.collective.routes import FOLDS, Route, share
 from pyfuse_cl.handle import Array
@@ -21,7 +21,7 @@ from pyfuse_cl.stream import Tape, flush_cells
 from pyfuse_cl.stream.reading import stored
 
 if TYPE_CHECKING:
-    from pyfuse_cl.collective.mpi import Link
+    from pyfuse_cl.collective.mpi import MpiLink
 
 MOST_VECTOR_BYTES = 2**30  # for MPI's calls that take 32-bit offsets
 
@@ -56,14 +56,14 @@ class Delivery:
 
     progress: Progress
     group: Group
-    call: Call
+    call: RankCall
     tape: Tape
 
-    def deliver(self, cargo: Cargo, routes: Sequence[Route]) -> list[Landing]:
+    def deliver(self, cargo: Cargo, routes: Sequence[Route]) -> list[Upload]:
         if any(route.fold for route in routes):
             events.count("host_calls")
         # A rank that passed None gives nothing.
-        staged = cargo.staged or [self.tape.queue.stock.take(0) for _ in routes]
+        staged = cargo.staged or [self.tape.queue.staging.take(0) for _ in routes]
         link = self.group.link
         if link is None:
             return self._between_threads(staged, routes)
@@ -74,7 +74,7 @@ class Delivery:
         sources = range(1 if route.fold else len(self.group.members))
         return [_byte_span(route, source, self.group.rank) for source in sources]
 
-    def _between_threads(self, staged: list[Staging], routes: Sequence[Route]) -> list[Landing]:
+    def _between_threads(self, staged: list[Staging], routes: Sequence[Route]) -> list[Upload]:
         for staging in staged:
             staging.wait()
         shown: list[list[Staging]] = self.progress.show(self.group, self.call, staged)
@@ -82,13 +82,13 @@ class Delivery:
             for number, route in enumerate(routes):
                 self._fold_share([own[number] for own in shown], route)
             self.progress.show(self.group, self.call, None)
-        landings = []
+        uploads = []
         for number, route in enumerate(routes):
             spans = self._incoming(route)
-            landings.append(Landing(self.tape, sum(map(len, spans))))
+            uploads.append(Upload(self.tape, sum(map(len, spans))))
             for own, span in zip(shown, spans, strict=False):
-                landings[-1].append(own[number], span.start, span.stop)
-        return landings
+                uploads[-1].append(own[number], span.start, span.stop)
+        return uploads
 
     def _fold_share(self, stagings: list[Staging], route: Route) -> None:
         """Each rank combines a share of the elements, in rank order, into rank 0's memory."""
@@ -100,36 +100,36 @@ class Delivery:
             for other in others:
                 getattr(np, FOLDS[route.fold])(total, other, out=total)
 
-    def _over_mpi(self, link: Link, staging: Staging, route: Route) -> Landing:
+    def _over_mpi(self, link: MpiLink, staging: Staging, route: Route) -> Upload:
         spans = self._incoming(route)
-        landing = Landing(self.tape, sum(map(len, spans)))
+        upload = Upload(self.tape, sum(map(len, spans)))
         if route.fold:
-            self._fold_over_mpi(link, staging, route, landing)
+            self._fold_over_mpi(link, staging, route, upload)
         elif self.call.name == "bcast":
-            self._bcast(link, staging, spans, landing)
+            self._bcast(link, staging, spans, upload)
         else:
-            self._deal(link, staging, route, spans, landing)
-        return landing
+            self._deal(link, staging, route, spans, upload)
+        return upload
 
-    def _fold_over_mpi(self, link: Link, staging: Staging, route: Route, landing: Landing) -> None:
+    def _fold_over_mpi(self, link: MpiLink, staging: Staging, route: Route, upload: Upload) -> None:
         """While MPI works on one chunk, the next leaves the device and the last returns to it."""
         assert route.fold is not None
         rank, name = self.group.rank, self.call.name
         if name == "allreduce":
-            self._fold_chunks(link, staging, route, None, landing)
+            self._fold_chunks(link, staging, route, None, upload)
         elif name == "reduce_scatter" and 0 < staging.host.size <= MOST_VECTOR_BYTES:
             counts = [len(route.span(0, to)) for to in range(len(self.group.members))]
-            result = self.tape.queue.stock.take(counts[rank] * route.dtype.itemsize)
+            result = self.tape.queue.staging.take(counts[rank] * route.dtype.itemsize)
             staging.wait()
             with self.progress.blocking(self.group, self.call):
                 link.reduce_scatter(staging.host, result.host, route.dtype, route.fold, counts)
-            landing.append(result, 0, result.host.size)
+            upload.append(result, 0, result.host.size)
         else:
             for root in range(len(self.group.members)):
-                self._fold_chunks(link, staging, route, root, landing)
+                self._fold_chunks(link, staging, route, root, upload)
 
     def _fold_chunks(
-        self, link: Link, staging: Staging, route: Route, root: int | None, landing: Landing
+        self, link: MpiLink, staging: Staging, route: Route, root: int | None, upload: Upload
     ) -> None:
         assert route.fold is not None
         for start, stop in _chunks(_byte_span(route, 0, root or 0)):
@@ -137,23 +137,23 @@ class Delivery:
             with self.progress.blocking(self.group, self.call):
                 link.reduce(staging.host[start:stop], route.dtype, route.fold, root)
             if root in (None, self.group.rank):
-                landing.append(staging, start, stop)
+                upload.append(staging, start, stop)
 
-    def _bcast(self, link: Link, staging: Staging, spans: list[range], landing: Landing) -> None:
+    def _bcast(self, link: MpiLink, staging: Staging, spans: list[range], upload: Upload) -> None:
         for root, span in enumerate(spans):
             if span and root != self.group.rank:
-                staging = self.tape.queue.stock.take(len(span))
+                staging = self.tape.queue.staging.take(len(span))
             for start, stop in _chunks(span):
                 staging.wait(stop)
                 with self.progress.blocking(self.group, self.call):
                     link.bcast(staging.host[start:stop], root)
-                landing.append(staging, start, stop)
+                upload.append(staging, start, stop)
 
     def _deal(
-        self, link: Link, staging: Staging, route: Route, spans: list[range], landing: Landing
+        self, link: MpiLink, staging: Staging, route: Route, spans: list[range], upload: Upload
     ) -> None:
         counts = [len(span) for span in spans]
-        result = self.tape.queue.stock.take(sum(counts))
+        result = self.tape.queue.staging.take(sum(counts))
         staging.wait()
         with self.progress.blocking(self.group, self.call):
             if self.call.name == "allgather" and 0 < result.host.size <= MOST_VECTOR_BYTES:
@@ -164,4 +164,4 @@ class Delivery:
                     [staging.host[span.start : span.stop] for span in given],
                     [result.host[a:b] for a, b in pairwise(accumulate(counts, initial=0))],
                 )
-        landing.append(result, 0, result.host.size)
+        upload.append(result, 0, result.host.size)

@@ -6,8 +6,8 @@ import itertools
 from collections.abc import Callable, Sequence
 
 from pyfuse_cl import events
-from pyfuse_cl.collective.calls import Call, Spec, describe, refusal
-from pyfuse_cl.collective.cargo import Cargo, Landing, combined, flat_reals
+from pyfuse_cl.collective.calls import RankCall, Spec, describe, refusal
+from pyfuse_cl.collective.cargo import Cargo, Upload, combined, flat_reals
 from pyfuse_cl.collective.delivery import Delivery, within_device
 from pyfuse_cl.collective.progress import Group, Progress
 from pyfuse_cl.collective.routes import Route
@@ -22,7 +22,7 @@ from pyfuse_cl.stream import Cell, Tape
 from pyfuse_cl.stream.arrivals import Arrival, gate
 
 Parts = Sequence[Sequence[Array]]
-Router = Callable[[Sequence[Call]], Sequence[Route]]
+Router = Callable[[Sequence[RankCall]], Sequence[Route]]
 
 
 class Exchange:
@@ -33,10 +33,10 @@ class Exchange:
         self._group = group
         self._tape = tape  # where the results arrive
         self._arrival = Arrival(effect=True, watch=progress.watch)
-        self._calls: Sequence[Call] = ()
+        self._calls: Sequence[RankCall] = ()
         self._local: list[Array | None] | None = None  # the results, if there is one rank
 
-    def calls(self) -> Sequence[Call]:
+    def calls(self) -> Sequence[RankCall]:
         """What each rank asked for. Waits for the ranks, but not for their data."""
         if not self._calls:
             self._arrival.wait(announcement=True)
@@ -65,11 +65,11 @@ class Exchange:
         local = self._local[part] if self._local else None
         return cell_of(storage.allocate(self._tape, dtype, (0,)) if local is None else local)
 
-    def _submit(self, name: Call | str, job: Callable[[], None], nbytes: int = 0) -> None:
+    def _submit(self, name: RankCall | str, job: Callable[[], None], nbytes: int = 0) -> None:
         timed = events.collective(job, self._progress.transport.rank, name, nbytes)
         self._progress.submit(self._arrival, timed, nbytes)
 
-    def set_up(self, call: Call) -> None:
+    def set_up(self, call: RankCall) -> None:
         """Blocks until every rank joins, so all this process's work is submitted first."""
         group, progress = self._group, self._progress
 
@@ -87,7 +87,7 @@ class Exchange:
         gate(block, every_thread=True)
         self._arrival.raise_if_failed()
 
-    def start(self, call: Call, parts: Parts, router: Router) -> None:
+    def start(self, call: RankCall, parts: Parts, router: Router) -> None:
         group = self._group
         if len(group.members) == 1:
             self._calls = [call]
@@ -97,7 +97,7 @@ class Exchange:
         cargo = Cargo(parts, self._tape, group.shares_device)
         self._submit(call, lambda: self._run(call, cargo, router), cargo.nbytes)
 
-    def _run(self, call: Call, cargo: Cargo, router: Router) -> None:
+    def _run(self, call: RankCall, cargo: Cargo, router: Router) -> None:
         progress, group = self._progress, self._group
         progress.check(group, call)
         if problem := cargo.problem():
@@ -115,15 +115,15 @@ class Exchange:
             self._arrival.buffers = within_device(shown, routes, group.rank, self._tape)
             return
         try:
-            landings = Delivery(progress, group, call, self._tape).deliver(cargo, routes)
+            uploads = Delivery(progress, group, call, self._tape).deliver(cargo, routes)
         except CollectiveError:
             raise
         except Exception as error:
             progress.abandon(group, f"rank {group.rank} failed in {call}: {describe(error)}")
             raise
-        self._arrival.buffers = {number: own.buffer() for number, own in enumerate(landings)}
+        self._arrival.buffers = {number: own.buffer() for number, own in enumerate(uploads)}
 
-    def send(self, x: Array, call: Call, destination: int, tag: int) -> None:
+    def send(self, x: Array, call: RankCall, destination: int, tag: int) -> None:
         group = self._group
         cargo = Cargo([[x]], self._tape, group.shares_device)
 
@@ -139,14 +139,14 @@ class Exchange:
 
         self._submit(call, post, cargo.nbytes)
 
-    def receive(self, call: Call, source: int, tag: int) -> None:
+    def receive(self, call: RankCall, source: int, tag: int) -> None:
         """The sender's call is then the only one of `calls`."""
         progress, group = self._progress, self._group
 
         def fetch() -> None:
-            letter = progress.next_message(group, source, tag, call)
-            assert isinstance(letter.notice, Message)
-            sent, payload = letter.notice.call, letter.payload
+            received = progress.next_message(group, source, tag, call)
+            assert isinstance(received.notice, Message)
+            sent, payload = received.notice.call, received.payload
             if sent.problem:
                 raise CollectiveError(f"{sent} has no input from rank {source}: {sent.problem}")
             self._calls = [sent]
@@ -156,9 +156,9 @@ class Exchange:
                 if buffer := cell_of(payload).value.buffer:
                     self._arrival.buffers[0] = buffer
                 return
-            progress.finish_message(group, source, letter, call)
-            landing = Landing(self._tape, payload.host.size)
-            landing.append(payload, 0, payload.host.size)
-            self._arrival.buffers[0] = landing.buffer()
+            progress.finish_message(group, source, received, call)
+            upload = Upload(self._tape, payload.host.size)
+            upload.append(payload, 0, payload.host.size)
+            self._arrival.buffers[0] = upload.buffer()
 
         self._submit(call, fetch)

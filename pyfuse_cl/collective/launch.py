@@ -17,7 +17,7 @@ from pyfuse_cl import config
 from pyfuse_cl.collective.calls import describe
 from pyfuse_cl.collective.communicator import Communicator
 from pyfuse_cl.collective.progress import Group, Progress
-from pyfuse_cl.collective.transport import Mailbox, ThreadTransport, Transport
+from pyfuse_cl.collective.transport import Inbox, ThreadTransport, Transport
 from pyfuse_cl.errors import CollectiveError
 from pyfuse_cl.runtime import Device, find_device, take_gpu_in_turn
 from pyfuse_cl.stream import Stream
@@ -53,7 +53,7 @@ def world() -> Communicator:
             launched = config.launched_ranks()
             if launched is None or launched == 1:
                 device = find_device(None)
-                _process_world = _whole_group(ThreadTransport([Mailbox(device)], 0), device)
+                _process_world = _whole_group(ThreadTransport([Inbox(device)], 0), device)
             else:
                 _process_world = gate(
                     lambda: _wait_for_every_rank_to_call_world(launched), every_thread=True
@@ -122,12 +122,12 @@ def run(
     """
     if isinstance(devices, str | Device):
         raise TypeError("devices must be a list, with one entry for each rank")
-    mailboxes = [Mailbox(find_device(device)) for device in devices]
-    if not mailboxes:
+    inboxes = [Inbox(find_device(device)) for device in devices]
+    if not inboxes:
         raise ValueError("devices is empty, so there would be no rank")
     communicators = [
-        _whole_group(ThreadTransport(mailboxes, rank), mailbox.device)
-        for rank, mailbox in enumerate(mailboxes)
+        _whole_group(ThreadTransport(inboxes, rank), inbox.device)
+        for rank, inbox in enumerate(inboxes)
     ]
     fuse, reorder, fast_math, _ = current.get().options
     results: dict[int, _Result] = {}

@@ -13,9 +13,9 @@ import numpy as np
 from mpi4py import MPI
 from numpy.typing import NDArray
 
-from pyfuse_cl.collective.calls import Call
+from pyfuse_cl.collective.calls import RankCall
 from pyfuse_cl.collective.routes import FOLDS
-from pyfuse_cl.collective.transport import Letter, Notice
+from pyfuse_cl.collective.transport import Notice, Received
 from pyfuse_cl.errors import CollectiveError
 from pyfuse_cl.promotion import DType
 from pyfuse_cl.runtime import Bytes, Staging, find_device, queue_of
@@ -79,7 +79,7 @@ class MpiTransport:
             ]
         self._underway.append((requests, (text, payload)))
 
-    def collect(self) -> Iterator[Letter]:
+    def collect(self) -> Iterator[Received]:
         if self._underway:
             self._underway = [item for item in self._underway if not MPI.Request.Testall(item[0])]
         status = self._status
@@ -88,12 +88,14 @@ class MpiTransport:
             message.Recv(text)
             notice, nbytes = pickle.loads(text)
             if nbytes is None:
-                yield Letter(source, notice)
+                yield Received(source, notice)
                 continue
-            staging = queue_of(find_device(None)).stock.take(nbytes)
+            staging = queue_of(find_device(None)).staging.take(nbytes)
             requests = [self._world.Irecv(p, source, _DATA_TAG) for p in _pieces(staging.host)]
             self._underway.append((requests, staging))
-            yield Letter(source, notice, staging, functools.partial(MPI.Request.Testall, requests))
+            yield Received(
+                source, notice, staging, functools.partial(MPI.Request.Testall, requests)
+            )
 
     def pause(self, waited: float) -> None:
         if waited > _SPIN_SECONDS:
@@ -108,10 +110,10 @@ class MpiTransport:
     def share_device(self, members: Sequence[int]) -> bool:
         return False
 
-    def connect(self, members: Sequence[int]) -> Link:
+    def connect(self, members: Sequence[int]) -> MpiLink:
         everybody = self._world.Get_group()
         group = everybody.Incl(list(members))
-        link = Link(self._world.Create_group(group, _SET_UP_TAG))
+        link = MpiLink(self._world.Create_group(group, _SET_UP_TAG))
         group.Free()
         everybody.Free()
         return link
@@ -144,13 +146,13 @@ def _operation(fold: str, dtype: DType) -> MPI.Op:
 
 
 @functools.lru_cache(maxsize=256)
-def _ballot(call: Call) -> NDArray[np.int64]:
+def _digests(call: RankCall) -> NDArray[np.int64]:
     """A digest and its complement, whose maxima over the ranks show whether all are the same."""
     digest = np.frombuffer(hashlib.blake2b(repr(call).encode(), digest_size=16).digest(), np.int64)
     return np.concatenate([digest, ~digest])
 
 
-class Link:
+class MpiLink:
     """One group's MPI communicator.
 
     Only `propose` can be given up. The other calls block, which is faster, and are made only once
@@ -163,13 +165,13 @@ class Link:
         self._maxima = np.empty(4, np.int64)
         self._request = MPI.REQUEST_NULL
 
-    def propose(self, call: Call) -> Callable[[], bool]:
+    def propose(self, call: RankCall) -> Callable[[], bool]:
         """Returns a test of whether every rank has proposed a call."""
-        self._maxima[:] = _ballot(call)
+        self._maxima[:] = _digests(call)
         self._request = self._communicator.Iallreduce(MPI.IN_PLACE, self._maxima, MPI.MAX)
         return self._request.Test
 
-    def proposals(self, call: Call) -> list[Call]:
+    def proposals(self, call: RankCall) -> list[RankCall]:
         first, second, *complements = self._maxima.tolist()
         if complements == [~first, ~second]:
             return [call] * self._size

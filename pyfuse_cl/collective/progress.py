@@ -11,26 +11,26 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
-from pyfuse_cl.collective.calls import Call, describe, name_ranks
+from pyfuse_cl.collective.calls import RankCall, describe, name_ranks
 from pyfuse_cl.collective.transport import (
     Broken,
     GroupName,
     Left,
-    Letter,
     Message,
     Present,
+    Received,
     Transport,
 )
 from pyfuse_cl.errors import CollectiveError
 from pyfuse_cl.stream.arrivals import Arrival
 
 if TYPE_CHECKING:
-    from pyfuse_cl.collective.mpi import Link
+    from pyfuse_cl.collective.mpi import MpiLink
 
 MOST_QUEUED_JOBS = 256
 MOST_QUEUED_BYTES = 2**30
 GRACE_SECONDS = 2.0  # for the other processes to report a failure before MPI ends them
-_ROLL_CALL_SECONDS = 1.0
+_ANNOUNCE_AFTER_SECONDS = 1.0
 
 
 @dataclass(eq=False)
@@ -41,7 +41,7 @@ class Group:
     timeout: float
     shares_device: bool
     is_set_up: bool = False
-    link: Link | None = None
+    link: MpiLink | None = None
 
     def disconnect(self) -> None:
         if self.link is not None:
@@ -61,12 +61,14 @@ class Progress:
         self._queued: dict[Arrival, int] = {}
         self._turns: defaultdict[GroupName, int] = defaultdict(int)
         self._present: defaultdict[tuple[GroupName, int], dict[int, Any]] = defaultdict(dict)
-        self._messages: defaultdict[tuple[GroupName, int, int], deque[Letter]] = defaultdict(deque)
+        self._messages: defaultdict[tuple[GroupName, int, int], deque[Received]] = defaultdict(
+            deque
+        )
         self._broken: dict[GroupName, str] = {}
         self._left: dict[int, Left] = {}
         self._cause: str | None = None  # of this rank's own failure
         self._failure: str | None = None  # the first heard of, from any rank
-        self._blocked: tuple[float, Group, Call] | None = None
+        self._blocked: tuple[float, Group, RankCall] | None = None
         self._thread = threading.Thread(target=self._serve, name="pyfuse_cl progress", daemon=True)
         if transport.size > 1:
             self._thread.start()
@@ -127,15 +129,15 @@ class Progress:
         start = time.monotonic()
         while transport.must_linger and (len(self._left) < len(others) or not transport.is_quiet()):
             transport.pause(time.monotonic() - start)
-            self._read_letters()
+            self._read_notices()
 
     def _serve_one(self) -> bool:
         try:
             item = self._jobs.get(timeout=self.transport.poll_seconds())
         except queue.Empty:
             try:
-                self._read_letters()
-            except Exception as error:  # A letter is lost, so no later wait can be trusted.
+                self._read_notices()
+            except Exception as error:  # A notice is lost, so no later wait can be trusted.
                 self.fail(describe(error))
             return True
         if item is None:
@@ -153,40 +155,40 @@ class Progress:
         arrival.end(failure)
         return True
 
-    def _read_letters(self) -> None:
-        for letter in self.transport.collect():
-            match letter.notice:
+    def _read_notices(self) -> None:
+        for received in self.transport.collect():
+            match received.notice:
                 case Present(group, turn, content):
                     if turn >= self._turns[group]:
-                        self._present[group, turn][letter.source] = content
+                        self._present[group, turn][received.source] = content
                 case Message(group, tag):
-                    self._messages[group, letter.source, tag].append(letter)
+                    self._messages[group, received.source, tag].append(received)
                 case Broken(group, reason):
                     self._broken.setdefault(group, reason)
                 case Left(_, cause) as notice:
-                    self._left[letter.source] = notice
+                    self._left[received.source] = notice
                     if cause and not self._failure:
-                        self._failure = f"rank {letter.source} failed: {cause}"
+                        self._failure = f"rank {received.source} failed: {cause}"
 
-    def _waiting(self, group: Group, call: Call) -> Iterator[float]:
+    def _waiting(self, group: Group, call: RankCall) -> Iterator[float]:
         """Yields the seconds waited so far, each time that there may be news."""
         start = time.monotonic()
         while True:
-            self._read_letters()
+            self._read_notices()
             self.check(group, call)
             waited = time.monotonic() - start
             yield waited
             self.transport.pause(waited)
 
-    def show(self, group: Group, call: Call, content: Any) -> list[Any]:
-        """Take a turn by letters. Returns what each rank showed."""
+    def show(self, group: Group, call: RankCall, content: Any) -> list[Any]:
+        """Take a turn by notices. Returns what each rank showed."""
         turn = self._turns[group.name]
         self._announce(group, turn, content)
         shown = self._present[group.name, turn]
         self._take_turn(group, call, lambda: len(shown) == len(group.members), announced=True)
         return [shown[member] for member in group.members]
 
-    def meet(self, group: Group, call: Call) -> list[Call]:
+    def meet(self, group: Group, call: RankCall) -> list[RankCall]:
         """Wait until every rank has made a call, and return them."""
         if group.link is None:
             return self.show(group, call, call)
@@ -201,7 +203,7 @@ class Progress:
                 self.transport.post(member, Present(group.name, turn, content))
 
     def _take_turn(
-        self, group: Group, call: Call, is_complete: Callable[[], bool], announced: bool
+        self, group: Group, call: RankCall, is_complete: Callable[[], bool], announced: bool
     ) -> None:
         """MPI does not say who is late, so ranks that have waited a while announce themselves."""
         turn = self._turns[group.name]
@@ -216,7 +218,7 @@ class Progress:
                     here = self._present[group.name, turn]
                     late = [r for r, member in enumerate(group.members) if member not in here]
                     self.abandon(group, _overdue(group, late, call))
-                elif not announced and waited > min(_ROLL_CALL_SECONDS, group.timeout / 4):
+                elif not announced and waited > min(_ANNOUNCE_AFTER_SECONDS, group.timeout / 4):
                     self._announce(group, turn, None)
                     announced = True
         finally:
@@ -237,13 +239,13 @@ class Progress:
                 if member != self.transport.rank:
                     self.transport.post(member, Broken(group.name, reason))
 
-    def check(self, group: Group, call: Call) -> None:
+    def check(self, group: Group, call: RankCall) -> None:
         """Raise if the group is already known to be beyond use."""
         if reason := self._broken.get(group.name) or self._failure:
             raise CollectiveError(f"{call} cannot finish: {reason}")
 
     @contextlib.contextmanager
-    def blocking(self, group: Group, call: Call) -> Iterator[None]:
+    def blocking(self, group: Group, call: RankCall) -> Iterator[None]:
         """Around an MPI call that cannot be given up, so that `watch` can time it."""
         self._blocked = time.monotonic(), group, call
         try:
@@ -251,7 +253,7 @@ class Progress:
         finally:
             self._blocked = None
 
-    def next_message(self, group: Group, source: int, tag: int, call: Call) -> Letter:
+    def next_message(self, group: Group, source: int, tag: int, call: RankCall) -> Received:
         """Its payload may still be on the way."""
         member = group.members[source]
         key = group.name, member, tag
@@ -264,19 +266,19 @@ class Progress:
                 raise CollectiveError(f"{call} cannot finish: rank {source} ended without sending")
             if waited > group.timeout:
                 raise CollectiveError(_overdue(group, [source], call))
-        letter = self._messages[key].popleft()
+        received = self._messages[key].popleft()
         if not self._messages[key]:
             del self._messages[key]
-        return letter
+        return received
 
-    def finish_message(self, group: Group, source: int, letter: Letter, call: Call) -> None:
+    def finish_message(self, group: Group, source: int, received: Received, call: RankCall) -> None:
         waiting = self._waiting(group, call)
-        while not letter.is_complete():
+        while not received.is_complete():
             if next(waiting) > group.timeout:
                 raise CollectiveError(_overdue(group, [source], call))
 
 
-def _overdue(group: Group, late: list[int], call: Call) -> str:
+def _overdue(group: Group, late: list[int], call: RankCall) -> str:
     return (
         f"rank {group.rank} waited {group.timeout:g} s for "
         f"{name_ranks(late) if late else 'a rank that stopped answering'} in {call}; "

@@ -6,7 +6,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from pyfuse_cl.collective import routes
-from pyfuse_cl.collective.calls import Call, Spec
+from pyfuse_cl.collective.calls import RankCall, Spec
 from pyfuse_cl.handle import Array, storage
 from pyfuse_cl.handle.form import Form, Role, dense_form
 from pyfuse_cl.promotion import (
@@ -55,7 +55,7 @@ def finished(total: Array, dtype: DType, op: str, size: int) -> Array:
     return storage.cast(total, dtype) if dtype is FLOAT16 else total
 
 
-class Pack(NamedTuple):
+class Bundle(NamedTuple):
     """Arrays that travel end to end, as one message."""
 
     dtype: DType
@@ -67,14 +67,14 @@ class Pack(NamedTuple):
 @lru_cache(maxsize=256)
 def plan(
     forms: tuple[Form, ...], op: str, root: int | None, together: bool
-) -> tuple[Call, list[Pack]]:
+) -> tuple[RankCall, list[Bundle]]:
     """A training loop asks the same at every step, for hundreds of arrays."""
     dtypes = [working_dtype(form, op) for form in forms]
     groups: dict[str | int, list[int]] = {}
     for number, (form, dtype) in enumerate(zip(forms, dtypes, strict=True)):
         is_small = form.size * dtype.itemsize <= SMALL_BYTES
         groups.setdefault(dtype.str if together and is_small else number, []).append(number)
-    packs = []
+    bundles = []
     for positions in groups.values():
         dtype, results, size = dtypes[positions[0]], [], 0
         for form in (forms[number] for number in positions):
@@ -82,9 +82,9 @@ def plan(
             size += form.size
         count = routes.real_count(Spec((size,), dtype.str))
         route = routes.reduce(real_dtype(dtype), count, fold_of(op), root)
-        packs.append(Pack(dtype, positions, results, route))
+        bundles.append(Bundle(dtype, positions, results, route))
     specs = tuple(Spec(form.shape, form.dtype.str) for form in forms)
     options = options_of(forms, op)
     if root is None:
-        return Call("allreduce", specs, options), packs
-    return Call("reduce", specs, (*options, ("root", root))), packs
+        return RankCall("allreduce", specs, options), bundles
+    return RankCall("reduce", specs, (*options, ("root", root))), bundles

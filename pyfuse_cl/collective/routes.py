@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pyfuse_cl.collective.calls import Call, Spec
+from pyfuse_cl.collective.calls import RankCall, Spec
 from pyfuse_cl.promotion import DType, real_dtype
 
 NOTHING = range(0)
@@ -68,7 +68,7 @@ def scatter(spec: Spec, root: int, size: int) -> Route:
     return Route(_reals(spec), span)
 
 
-def gather(calls: Sequence[Call], root: int | None) -> Route:
+def gather(calls: Sequence[RankCall], root: int | None) -> Route:
     """To `root`, or to every rank."""
 
     def span(source: int, to: int) -> range:
@@ -77,7 +77,7 @@ def gather(calls: Sequence[Call], root: int | None) -> Route:
     return Route(_reals(calls[0].arrays[0]), span)
 
 
-def alltoall(calls: Sequence[Call]) -> Route:
+def alltoall(calls: Sequence[RankCall]) -> Route:
     def span(source: int, to: int) -> range:
         return _rows_for(calls[source].arrays[0], len(calls), to)
 

@@ -7,11 +7,11 @@ from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
-from pyfuse_cl.collective.calls import Call
+from pyfuse_cl.collective.calls import RankCall
 from pyfuse_cl.runtime import Device
 
 if TYPE_CHECKING:
-    from pyfuse_cl.collective.mpi import Link
+    from pyfuse_cl.collective.mpi import MpiLink
 
 GroupName = tuple[int, ...]
 
@@ -25,11 +25,11 @@ class Present(NamedTuple):
 
 
 class Message(NamedTuple):
-    """Point to point. The letter's payload holds the array."""
+    """Point to point. The notice's payload holds the array."""
 
     group: GroupName
     tag: int
-    call: Call
+    call: RankCall
 
 
 class Broken(NamedTuple):
@@ -49,7 +49,7 @@ class Left(NamedTuple):
 Notice = Present | Message | Broken | Left
 
 
-class Letter(NamedTuple):
+class Received(NamedTuple):
     source: int
     notice: Notice
     payload: Any = None  # staged bytes, or an array where the ranks share a device
@@ -57,7 +57,7 @@ class Letter(NamedTuple):
 
 
 class Transport(Protocol):
-    """Used by one thread only. Ranks are those of the world, and letters keep their order."""
+    """Used by one thread only. Ranks are those of the world, and notices keep their order."""
 
     rank: int
     size: int
@@ -66,55 +66,55 @@ class Transport(Protocol):
     def post(self, destination: int, notice: Notice, payload: Any = None) -> None:
         """Never waits for the destination."""
 
-    def collect(self) -> Iterator[Letter]:
-        """The letters that have come since the last call."""
+    def collect(self) -> Iterator[Received]:
+        """The notices that have come since the last call."""
 
     def pause(self, waited: float) -> None:
         """Rest a little, having waited for so many seconds."""
 
     def poll_seconds(self) -> float | None:
-        """How soon an idle rank must `collect` again to keep letters moving. None for never."""
+        """How soon an idle rank must `collect` again to keep notices moving. None for never."""
 
     def is_quiet(self) -> bool:
-        """Whether no letter is half sent or half received."""
+        """Whether no notice is half sent or half received."""
 
     def share_device(self, members: Sequence[int]) -> bool:
         """Whether all of them use one OpenCL context."""
 
-    def connect(self, members: Sequence[int]) -> Link | None:
+    def connect(self, members: Sequence[int]) -> MpiLink | None:
         """MPI's own collectives for a group, all of whose members make this call now."""
 
 
-class Mailbox:
+class Inbox:
     def __init__(self, device: Device) -> None:
         self.device = device
-        self.letters: deque[Letter] = deque()
-        self.bell = threading.Event()
+        self.notices: deque[Received] = deque()
+        self.has_news = threading.Event()
 
 
 class ThreadTransport:
-    """Letters pass by reference."""
+    """Notices pass by reference."""
 
     must_linger = False
 
-    def __init__(self, mailboxes: Sequence[Mailbox], rank: int) -> None:
+    def __init__(self, inboxes: Sequence[Inbox], rank: int) -> None:
         self.rank = rank
-        self.size = len(mailboxes)
-        self._mailboxes = mailboxes
-        self._own = mailboxes[rank]
+        self.size = len(inboxes)
+        self._inboxes = inboxes
+        self._own = inboxes[rank]
 
     def post(self, destination: int, notice: Notice, payload: Any = None) -> None:
-        mailbox = self._mailboxes[destination]
-        mailbox.letters.append(Letter(self.rank, notice, payload))
-        mailbox.bell.set()
+        inbox = self._inboxes[destination]
+        inbox.notices.append(Received(self.rank, notice, payload))
+        inbox.has_news.set()
 
-    def collect(self) -> Iterator[Letter]:
-        self._own.bell.clear()
-        while self._own.letters:
-            yield self._own.letters.popleft()
+    def collect(self) -> Iterator[Received]:
+        self._own.has_news.clear()
+        while self._own.notices:
+            yield self._own.notices.popleft()
 
     def pause(self, waited: float) -> None:
-        self._own.bell.wait(0.05)
+        self._own.has_news.wait(0.05)
 
     def poll_seconds(self) -> None:
         return None
@@ -123,7 +123,7 @@ class ThreadTransport:
         return True
 
     def share_device(self, members: Sequence[int]) -> bool:
-        return all(self._mailboxes[member].device is self._own.device for member in members)
+        return all(self._inboxes[member].device is self._own.device for member in members)
 
     def connect(self, members: Sequence[int]) -> None:
         return None

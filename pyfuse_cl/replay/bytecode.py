@@ -36,7 +36,7 @@ class Use(enum.Enum):
     APPENDED = enum.auto()  # name.append(item)
 
 
-class Footprint:
+class NamesUsed:
     """Of a function, and of those defined inside it."""
 
     def __init__(self) -> None:
@@ -51,14 +51,14 @@ class Footprint:
 
 
 @functools.lru_cache(maxsize=4096)
-def footprint(code: CodeType) -> Footprint:
-    found = Footprint()
+def names_used(code: CodeType) -> NamesUsed:
+    found = NamesUsed()
     _add(found, code)
     found.constructs &= code.co_filename != "<string>" or code.co_name != "__eq__"  # a dataclass's
     return found
 
 
-def _add(found: Footprint, code: CodeType) -> None:
+def _add(found: NamesUsed, code: CodeType) -> None:
     steps = [step for step in dis.get_instructions(code) if step.opname not in _IGNORED]
     # An augmented assignment loads and stores its target at one place in the source.
     stores = {

@@ -31,7 +31,7 @@ _Parameters = ParamSpec("_Parameters")
 _Result = TypeVar("_Result")
 
 
-class _Entry(NamedTuple):
+class _Traced(NamedTuple):
     replay: Replay
     guards: Guards
     offsets: list[int]  # of the arguments, when it was traced
@@ -50,7 +50,7 @@ def jit(function: Callable[_Parameters, _Result]) -> Callable[_Parameters, _Resu
     """
     if not callable(function):
         raise TypeError(f"jit takes a function, not a {type(function).__name__}")
-    entries: dict[Hashable, _Entry | None] = {}
+    entries: dict[Hashable, _Traced | None] = {}
     misses: dict[Hashable, int] = {}  # calls in a row that could not be replayed
     reasons: dict[Hashable, str] = {}  # why the latest trace gave no replay
     name = getattr(function, "__qualname__", type(function).__name__)
@@ -119,7 +119,7 @@ def _shifts(offsets: list[int], leaves: Sequence[Array]) -> list[int] | None:
     return [(offset_of(x) - offset) * (1 + form_of(x).is_complex) for x, offset in pairs]
 
 
-def _results(entry: _Entry, cells: list[Cell], shifts: list[int] | None) -> Any:
+def _results(entry: _Traced, cells: list[Cell], shifts: list[int] | None) -> Any:
     arrays = [
         array_over(
             cell, form, offset + (shifts[at] // (1 + form.is_complex) if shifts and at >= 0 else 0)
@@ -133,13 +133,13 @@ def _results(entry: _Entry, cells: list[Cell], shifts: list[int] | None) -> Any:
 
 def _trace(
     function: Callable[..., Any], call: Any, leaves: Sequence[Array], cells: list[Cell], keep: bool
-) -> tuple[Any, _Entry | str | None]:
+) -> tuple[Any, _Traced | str | None]:
     """Calls the function, as lazily as ever. If `keep`, it makes a replay or says why not."""
     trace = Trace()
     for tape in {cell.tape for cell in cells}:
         with tape.lock:
             store_inputs(tape, cells)
-    outcome: _Entry | str | None = None
+    outcome: _Traced | str | None = None
     reach = None
     if keep:
         try:
@@ -158,12 +158,12 @@ def _trace(
         except NotReplayableError as reason:
             outcome = str(reason)
     wanted = [*map(cell_of, arrays), *trace.written()]
-    if isinstance(outcome, _Entry) and wanted:
+    if isinstance(outcome, _Traced) and wanted:
         flush_planned(wanted[0].tape, wanted)
     else:
         flush_cells(wanted)
     if any([type(cell_of(x)) is not Cell for x in arrays]):
-        result = rebuild(result, map(_settled, returned))
+        result = rebuild(result, map(_without_stand_in, returned))
     return result, outcome
 
 
@@ -202,7 +202,7 @@ def _call(
                 if name not in new:
                     object.__delattr__(original, name)
                 elif name not in old or old[name] is not new[name]:
-                    object.__setattr__(original, name, _settled(new[name]))
+                    object.__setattr__(original, name, _without_stand_in(new[name]))
                 else:
                     continue
                 trace.obstacle = f"it sets `{name}` of an argument"
@@ -215,14 +215,14 @@ def _call(
     return result
 
 
-def _settled(x: Any) -> Any:
+def _without_stand_in(x: Any) -> Any:
     """A result that views an argument gets the argument's own cell, not its stand-in."""
     return array_over(cell_of(x).storage, form_of(x), offset_of(x)) if type(x) is Array else x
 
 
 def _entry(
     trace: Trace, reach: Reach, result: Any, arrays: list[Array], leaves: Sequence[Array]
-) -> _Entry:
+) -> _Traced:
     if changed := reach.changed():
         raise NotReplayableError(f"it changes `{changed}`")
     cells = [cell_of(x) for x in arrays]
@@ -240,4 +240,4 @@ def _entry(
         (form_of(x), offset_of(x), viewed.get(cell, -1))
         for x, cell in zip(arrays, cells, strict=True)
     ]
-    return _Entry(replay, reach.guards, [offset_of(x) for x in leaves], results, outline, plain)
+    return _Traced(replay, reach.guards, [offset_of(x) for x in leaves], results, outline, plain)

@@ -22,7 +22,7 @@ import numpy as np
 
 from pyfuse_cl.handle import Array
 from pyfuse_cl.handle.access import cell_of
-from pyfuse_cl.replay.bytecode import BY_NAME, Use, footprint
+from pyfuse_cl.replay.bytecode import BY_NAME, Use, names_used
 from pyfuse_cl.replay.guards import Fetch, Guards
 from pyfuse_cl.replay.libraries import (
     hides_state,
@@ -237,7 +237,7 @@ class Reach:
                 self._meet(getattr(function, attribute, None), name)
             return
         code = self.guards.link(getattr, function, "__code__", name)
-        found = footprint(code)
+        found = names_used(code)
         self._reflects |= found.reflects
         self._constructs |= found.constructs
         self._compares |= found.compares

@@ -1,5 +1,6 @@
 """Devices, memory, compiled kernels and launches. The only layer that uses PyOpenCL."""
 
+from pyfuse_cl.runtime.compiled_kernel import CompiledKernel
 from pyfuse_cl.runtime.device import (
     Device,
     devices,
@@ -11,14 +12,13 @@ from pyfuse_cl.runtime.device import (
     with_target,
 )
 from pyfuse_cl.runtime.disk_cache import DiskCache
-from pyfuse_cl.runtime.kernel import Kernel
 from pyfuse_cl.runtime.mesa import LoopLimitError
 from pyfuse_cl.runtime.pool import Buffer, collect_everywhere
 from pyfuse_cl.runtime.process import AbandonedLock
 from pyfuse_cl.runtime.programs import KernelSource
 from pyfuse_cl.runtime.queue import Queue
 from pyfuse_cl.runtime.staging import Staging
-from pyfuse_cl.runtime.threads import Crew
+from pyfuse_cl.runtime.threads import ThreadGroup
 from pyfuse_cl.runtime.transfers import CHUNK_BYTES, Bytes, Transfer
 
 __all__ = [
@@ -26,14 +26,14 @@ __all__ = [
     "AbandonedLock",
     "Buffer",
     "Bytes",
-    "Crew",
+    "CompiledKernel",
     "Device",
     "DiskCache",
-    "Kernel",
     "KernelSource",
     "LoopLimitError",
     "Queue",
     "Staging",
+    "ThreadGroup",
     "Transfer",
     "collect_everywhere",
     "devices",

@@ -15,7 +15,7 @@ from pyfuse_cl import events
 from pyfuse_cl.errors import DeviceError
 from pyfuse_cl.runtime import process
 from pyfuse_cl.runtime.hardware import kind_of
-from pyfuse_cl.runtime.threads import Crew
+from pyfuse_cl.runtime.threads import ThreadGroup
 
 _SUBMITS_PER_CHECKPOINT = 8
 _MOST_CHECKPOINTS = 8
@@ -232,7 +232,7 @@ class Commands:
             finally:
                 done.release()
 
-        if not Crew().start(wait_in_driver):
+        if not ThreadGroup().start(wait_in_driver):
             return
         # The timeout is for signals that reach a driver's thread, and so do not wake this one.
         while not done.acquire(timeout=0.1):

@@ -15,7 +15,7 @@ import pyopencl as cl
 
 from pyfuse_cl.errors import DeviceError
 from pyfuse_cl.runtime import process
-from pyfuse_cl.runtime.kernel import Kernel
+from pyfuse_cl.runtime.compiled_kernel import CompiledKernel
 from pyfuse_cl.runtime.pool import Buffer
 
 _BYTE_CONSTANT = re.compile(r"\(\((u?char)\)(-?\d+)\)")
@@ -48,7 +48,7 @@ def guarded(name: str, text: str, watch_loops: bool) -> GuardedSource:
     return GuardedSource(name, text)
 
 
-class WatchedKernel(Kernel):
+class WatchedKernel(CompiledKernel):
     """A kernel built with `watch_loops`. Each launch waits for its report."""
 
     __slots__ = ()

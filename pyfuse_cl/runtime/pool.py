@@ -29,12 +29,12 @@ def _capacity_for(nbytes: int) -> int:
     return ((nbytes - 1) | ((1 << (nbytes.bit_length() - 4)) - 1)) + 1
 
 
-class _Block:
+class _Allocation:
     """Memory that a pool owns. Once it is released, this only stands for it."""
 
     __slots__ = ("capacity", "give_back", "memory", "nbytes", "watch")
 
-    def __init__(self, memory: cl.Buffer, capacity: int, returned: "deque[_Block]") -> None:
+    def __init__(self, memory: cl.Buffer, capacity: int, returned: "deque[_Allocation]") -> None:
         self.memory: Any = memory
         self.capacity, self.nbytes = capacity, 0
         self.give_back: Any = partial(returned.append, self)
@@ -92,8 +92,8 @@ class Pool:
         self._memory_bytes = min(target.memory_bytes, hardware.global_mem_size)
         self._most_idle_bytes = self._memory_bytes // (8 if self._on_cpu else 4)
         # The capacities that were last in short supply come last, and are released last.
-        self._idle: OrderedDict[int, list[_Block]] = OrderedDict()
-        self._returned: deque[_Block] = deque()  # and not counted as idle yet
+        self._idle: OrderedDict[int, list[_Allocation]] = OrderedDict()
+        self._returned: deque[_Allocation] = deque()  # and not counted as idle yet
         self._released_bytes = 0
         self.idle_bytes = 0
         self.owned_bytes = 0
@@ -170,7 +170,7 @@ class Pool:
             )
         return self._largest_buffer
 
-    def _create(self, capacity: int, nbytes: int) -> _Block:
+    def _create(self, capacity: int, nbytes: int) -> _Allocation:
         if process.forked:
             raise process.fork_error()
         if self._released_bytes > self._most_idle_bytes:
@@ -186,7 +186,7 @@ class Pool:
             )
         self._idle.setdefault(capacity, [])
         self._idle.move_to_end(capacity)
-        return _Block(memory, capacity, self._returned)
+        return _Allocation(memory, capacity, self._returned)
 
     def _try_to_create(self, capacity: int) -> cl.Buffer | None:
         """Create a buffer so that a shortage shows now, not at its first use."""

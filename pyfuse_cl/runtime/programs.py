@@ -19,9 +19,9 @@ from pyfuse_cl import events
 from pyfuse_cl.errors import BuildError
 from pyfuse_cl.runtime import process
 from pyfuse_cl.runtime.commands import Commands
+from pyfuse_cl.runtime.compiled_kernel import CompiledKernel
 from pyfuse_cl.runtime.disk_cache import DiskCache
 from pyfuse_cl.runtime.hardware import is_llvmpipe, target_of, vendor_of
-from pyfuse_cl.runtime.kernel import Kernel
 from pyfuse_cl.runtime.mesa import WatchedKernel, guarded
 from pyfuse_cl.runtime.pool import Pool
 
@@ -72,18 +72,18 @@ class Programs:
             # Relaxed math, but infinities and NaN keep their meaning.
             True: "-cl-std=CL1.2 -w -cl-unsafe-math-optimizations",
         }
-        self._kernels: OrderedDict[tuple[str, bool], Kernel] = OrderedDict()
+        self._kernels: OrderedDict[tuple[str, bool], CompiledKernel] = OrderedDict()
         self._loaded: OrderedDict[str, _Program] = OrderedDict()
         self._lock = threading.Lock()
 
-    def build(self, sources: Sequence[KernelSource], fast_math: bool) -> list[Kernel]:
+    def build(self, sources: Sequence[KernelSource], fast_math: bool) -> list[CompiledKernel]:
         if process.forked:
             raise process.fork_error()
         options = self._options[fast_math]
         if self._is_mesa:
             sources = [guarded(source.name, source.text, self._watches_loops) for source in sources]
         with self._lock:
-            found: dict[str, Kernel] = {}
+            found: dict[str, CompiledKernel] = {}
             missing = []
             for name, source in {source.name: source for source in sources}.items():
                 kernel = self._kernels.pop((name, fast_math), None) or self._load(source, options)
@@ -102,11 +102,11 @@ class Programs:
         parts = (*self._driver, options, source.name, source.text)
         return hashlib.sha256("\0".join(parts).encode()).hexdigest() + ".kernel"
 
-    def _kernel_of(self, program: _Program, name: str) -> Kernel:
-        kind = WatchedKernel if self._watches_loops else Kernel
+    def _kernel_of(self, program: _Program, name: str) -> CompiledKernel:
+        kind = WatchedKernel if self._watches_loops else CompiledKernel
         return kind(_create_kernel(program, name), self._commands, self._pool, self._group_limit)
 
-    def _load(self, source: KernelSource, options: str) -> Kernel | None:
+    def _load(self, source: KernelSource, options: str) -> CompiledKernel | None:
         entry = _disk.get(self._key(source, options))
         if entry is None:
             return None
@@ -127,7 +127,7 @@ class Programs:
         except cl.Error:
             return None  # The driver no longer accepts its own binary.
 
-    def _compile(self, sources: Sequence[KernelSource], options: str) -> list[Kernel]:
+    def _compile(self, sources: Sequence[KernelSource], options: str) -> list[CompiledKernel]:
         text = "\n".join(source.text for source in sources)
         try:
             program = _Program(self._commands.context, text)

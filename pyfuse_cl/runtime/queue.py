@@ -11,10 +11,10 @@ from pyfuse_cl import events
 from pyfuse_cl.errors import DeviceError
 from pyfuse_cl.runtime import process
 from pyfuse_cl.runtime.commands import Commands, EventTimer
-from pyfuse_cl.runtime.kernel import Kernel
+from pyfuse_cl.runtime.compiled_kernel import CompiledKernel
 from pyfuse_cl.runtime.pool import Buffer, Pool
 from pyfuse_cl.runtime.programs import KernelSource, Programs
-from pyfuse_cl.runtime.staging import Stock
+from pyfuse_cl.runtime.staging import StagingPool
 from pyfuse_cl.runtime.transfers import Bytes, Transfer, Transfers
 from pyfuse_cl.target import Target
 
@@ -52,12 +52,12 @@ class Queue:
         self.context = self.commands.context
         self._backlog = 0.0
         self._programs = Programs(self.commands, self.pool, target.max_group_size)
-        self.stock = Stock(self.commands, self._attempt, pinned=target.kind == "gpu")
+        self.staging = StagingPool(self.commands, self._attempt, pinned=target.kind == "gpu")
         # Bound here because every plan calls them, and a forwarding method would double their cost.
         self.allocate: Callable[[int], Buffer] = self.pool.allocate
         self.submit: Callable[[], None] = self.commands.submit
 
-    def build(self, sources: Sequence[KernelSource], fast_math: bool) -> list[Kernel]:
+    def build(self, sources: Sequence[KernelSource], fast_math: bool) -> list[CompiledKernel]:
         """A kernel for each source. Those in neither cache are compiled as one program."""
         return self._programs.build(sources, fast_math)
 

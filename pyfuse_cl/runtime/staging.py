@@ -27,21 +27,21 @@ _MOST_IDLE_BYTES = 2**30
 
 
 class Staging:
-    """Host bytes that return to their stock with the last reference to this object.
+    """Host bytes that return to their pool with the last reference to this object.
 
-    A view of `host` is not such a reference. Transfers may still be running then: the stock lends
+    A view of `host` is not such a reference. Transfers may still be running then: the pool lends
     the memory again only after them.
     """
 
-    __slots__ = ("_filled", "_give_back", "_reads", "_stock", "host", "transfers")
+    __slots__ = ("_filled", "_give_back", "_pool", "_reads", "host", "transfers")
 
-    def __init__(self, stock: Stock, block: Bytes, nbytes: int) -> None:
-        self._stock = stock
+    def __init__(self, pool: StagingPool, block: Bytes, nbytes: int) -> None:
+        self._pool = pool
         self._reads: deque[tuple[int, cl.Event]] = deque()  # where each starts in `host`
         self._filled = 0
         self.transfers: list[cl.Event] = []
         self.host = block[:nbytes]
-        self._give_back = partial(stock.returned.append, (block, self.transfers))
+        self._give_back = partial(pool.returned.append, (block, self.transfers))
 
     __del__: Any = property(attrgetter("_give_back"))  # as a `Buffer` has
 
@@ -50,7 +50,7 @@ class Staging:
         for done in range(0, nbytes, CHUNK_BYTES):
             start = self._filled + done
             part = self.host[start : self._filled + min(done + CHUNK_BYTES, nbytes)]
-            event = self._stock.copy(part, buffer.memory, byte_offset + done)
+            event = self._pool.copy(part, buffer.memory, byte_offset + done)
             self.transfers.append(event)
             self._reads.append((start, event))
         self._filled += nbytes
@@ -62,10 +62,10 @@ class Staging:
         while self._reads and (stop is None or self._reads[0][0] < stop):
             last = self._reads.popleft()[1]
         if last is not None:
-            self._stock.commands.wait(last)
+            self._pool.commands.wait(last)
 
 
-class Stock:
+class StagingPool:
     """The staging memory of one queue."""
 
     def __init__(
@@ -93,7 +93,7 @@ class Stock:
         return Staging(self, self._create(capacity), nbytes)
 
     def write(self, buffer: Buffer, byte_offset: int, source: Staging, run: slice) -> None:
-        """Start copying staged bytes, of any stock, into a buffer of this one's device."""
+        """Start copying staged bytes, of any pool, into a buffer of this one's device."""
         part = source.host[run]
         if part.size:
             source.transfers.append(self.copy(buffer.memory, part, byte_offset))

@@ -8,7 +8,7 @@ from collections.abc import Callable
 from pyfuse_cl.forking import in_every_child
 
 
-class Crew:
+class ThreadGroup:
     """Threads that are waited for together. One that has not begun its task is not waited for."""
 
     def __init__(self) -> None:
@@ -37,6 +37,6 @@ class Crew:
                 pass
 
 
-_everyone = Crew()
+_everyone = ThreadGroup()
 atexit.register(_everyone.wait)  # The interpreter must not end under a call to a driver.
 in_every_child(_everyone._busy.clear)

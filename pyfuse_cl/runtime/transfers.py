@@ -19,7 +19,7 @@ from numpy.typing import NDArray
 from pyfuse_cl import events
 from pyfuse_cl.runtime.commands import Commands
 from pyfuse_cl.runtime.pool import Buffer, Pool
-from pyfuse_cl.runtime.threads import Crew
+from pyfuse_cl.runtime.threads import ThreadGroup
 
 Bytes = NDArray[np.uint8]
 
@@ -51,7 +51,7 @@ class Transfer:
 
 
 class _PinnedChunks:
-    """A bounded stock of pinned host memory. A chunk that is never given back is replaced."""
+    """A bounded pool of pinned host memory. A chunk that is never given back is replaced."""
 
     def __init__(self, commands: Commands) -> None:
         self._context = commands.context
@@ -187,7 +187,7 @@ def _share_among_threads(task: Callable[[int], None], items: range) -> None:
         except BaseException as error:
             failures.append(error)
 
-    helpers = Crew()
+    helpers = ThreadGroup()
     try:
         for _ in range(min(len(items) // 2, os.cpu_count() or 1, _MOST_CHUNKS) - 1):
             helpers.start(work)

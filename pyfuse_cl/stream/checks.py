@@ -60,14 +60,14 @@ def inherit_checks(chosen: list[Value], start: int, end: int, queue: Queue) -> N
             source: Value = operand
             if len(source.checks) > MOST_UNREAD_CHECKS and source.index < start:
                 failure = first_failure(source.checks, queue)
-                source.checks = (failure,) if failure else unsettled(source.checks)
+                source.checks = (failure,) if failure else not_passed(source.checks)
             if not value.checks:
                 value.checks = source.checks
             elif source.checks and source.checks is not value.checks:
-                value.checks = unsettled(dict.fromkeys(source.checks + value.checks))
+                value.checks = not_passed(dict.fromkeys(source.checks + value.checks))
 
 
-def unsettled(checks: Iterable[Check]) -> tuple[Check, ...]:
+def not_passed(checks: Iterable[Check]) -> tuple[Check, ...]:
     return tuple([check for check in checks if check.flag is not None or check.failed])
 
 

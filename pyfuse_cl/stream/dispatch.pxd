@@ -11,8 +11,8 @@ from pyfuse_cl.stream.windows cimport Description, describe
 cdef int ALONE, TURN, ASIDE, PLANNED
 
 @cython.final
-cdef class Entry:
-    cdef public object family
+cdef class History:
+    cdef public object pattern
     cdef public list executables, pieces, numbers, uncut
     cdef public bint ordered, borrows
     cdef public double launches
@@ -24,29 +24,29 @@ cdef class Dispatcher:
     cdef Selector _selector
     cdef readonly object planning
     cdef public Interpreter interpreter
-    cdef readonly dict entries
+    cdef readonly dict histories
     cdef list _chosen
     cdef set _uncut_lengths
     cdef public list log
     cdef double _launch_seconds
     cdef i64 _key_items
-    cdef int _caution
+    cdef int _fallback
 
-    @cython.locals(count=i64, cutter=Cutter, start=i64, stop=i64, end=i64, window=Description, entry=Entry)
-    cpdef i64 run(self, list chosen, i64 leave, int caution)
+    @cython.locals(count=i64, cutter=Cutter, start=i64, stop=i64, end=i64, window=Description, history=History)
+    cpdef i64 run(self, list chosen, i64 leave, int fallback)
 
     cpdef Description describe(self, list chosen, i64 start, i64 end)
 
-    @cython.locals(window=Description, entry=Entry)
+    @cython.locals(window=Description, history=History)
     cdef _run_window(self, i64 start, i64 end, int role)
 
     @cython.locals(executable=Executable, start=i64, end=i64)
-    cdef _run_entry(self, Entry entry, Description window, int role)
+    cdef _run_described(self, History history, Description window, int role)
 
     @cython.locals(executable=Executable)
-    cpdef Executable fitting(self, Entry entry, Description window, int caution)
+    cpdef Executable fitting(self, History history, Description window, int fallback)
 
-    cdef bint _goes_in_pieces(self, Entry entry, Description window, int role) except -1
+    cdef bint _goes_in_pieces(self, History history, Description window, int role) except -1
 
     @cython.locals(length=i64, end=i64, interpreted=bint)
     cdef _run_pieces(self, list pieces, i64 start, int role)

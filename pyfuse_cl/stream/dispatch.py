@@ -17,15 +17,15 @@ from pyfuse_cl.stream.checks import inherit_checks
 from pyfuse_cl.stream.cutting import SHORT_OPS, TINY_RUN_OPS, Cutter
 from pyfuse_cl.stream.execution import Executable
 from pyfuse_cl.stream.interpreting import Interpreter
-from pyfuse_cl.stream.planning import REPEATS, Family, Planning
+from pyfuse_cl.stream.planning import REPEATS, Pattern, Planning
 from pyfuse_cl.stream.selection import Selector
 from pyfuse_cl.stream.values import Value
 from pyfuse_cl.stream.windows import Description, describe
 
-MOST_ENTRIES = 1024
+MOST_KEYS = 1024
 MOST_KEY_ITEMS = 1_000_000
 MOST_VARIANTS = 24  # plans for one key
-SAME_BINDINGS = 16  # in a row, after which a family that never held still gets another plan
+SAME_BINDINGS = 16  # in a row, after which a pattern that never held still gets another plan
 LOOP_OVER_ASIDE = 16  # in ops
 
 # In launches' worth of time:
@@ -48,7 +48,7 @@ def _runs(interpreted: list[bool]) -> list[tuple[int, bool]]:
     return [(len(list(run)), way) for way, run in itertools.groupby(interpreted)]
 
 
-class Entry:
+class History:
     """What is known of the windows with one key."""
 
     __slots__ = (
@@ -56,17 +56,17 @@ class Entry:
         "borrows",
         "due",
         "executables",
-        "family",
         "launches",
         "misses",
         "numbers",
         "ordered",
+        "pattern",
         "pieces",
         "uncut",
     )
 
-    def __init__(self, family: Family, ordered: bool) -> None:
-        self.family = family
+    def __init__(self, pattern: Pattern, ordered: bool) -> None:
+        self.pattern = pattern
         self.executables: list[Executable] = []  # oldest first, so each keeps the windows it had
         self.pieces: list[tuple[int, bool]] = []  # with no plan: lengths, and which are interpreted
         self.ordered = ordered  # so once it has run in pieces, it must go on doing so
@@ -74,7 +74,7 @@ class Entry:
         self.borrows = False  # its next plan is beyond the allowance
         self.uncut: list[int] | None = None  # numbers with which it was all of a long flush
         self.misses = 0
-        self.due = 0  # the misses that a plan which is dear to compile waits for
+        self.due = 0  # the misses that a plan which is slow to compile waits for
         self.numbers: list[int] | None = None  # of the latest miss
         self.alike = 0  # misses in a row with those numbers
 
@@ -83,14 +83,14 @@ class Dispatcher:
     """One device's plans and its interpreter. Use it under the tape's lock."""
 
     __slots__ = (
-        "_caution",
         "_chosen",
+        "_fallback",
         "_key_items",
         "_launch_seconds",
         "_queue",
         "_selector",
         "_uncut_lengths",
-        "entries",
+        "histories",
         "interpreter",
         "log",
         "planning",
@@ -99,27 +99,27 @@ class Dispatcher:
     def __init__(self, queue: Queue, selector: Selector, planning: Planning) -> None:
         self._queue, self._selector, self.planning = queue, selector, planning
         self.interpreter: Interpreter | None = Interpreter(queue, planning.interpreter)
-        self.entries: dict[tuple[Any, ...], Entry] = {}
+        self.histories: dict[tuple[Any, ...], History] = {}
         self._launch_seconds = tuning_for(queue.target).launch_seconds
-        self._key_items = self._caution = 0
+        self._key_items = self._fallback = 0
         self._chosen: list[Value] = []
         self._uncut_lengths: set[int] = set()
         # If set, the work is known to repeat. It gets each plan that runs, and None for the rest.
         self.log: list[tuple[Executable, Description] | None] | None = None
 
-    def run(self, chosen: list[Value], leave: int, caution: int) -> int:
+    def run(self, chosen: list[Value], leave: int, fallback: int) -> int:
         """Runs the chosen values, but for about the last `leave`. Returns how many ran."""
         count = len(chosen)
-        self._chosen, self._caution = chosen, caution
+        self._chosen, self._fallback = chosen, fallback
         try:
             if count <= SHORT_OPS:
                 self._run_window(0, count, ALONE)
                 return count
             if not leave and count in self._uncut_lengths:
                 window = self.describe(chosen, 0, count)
-                entry = self.entries.get(window.key)
-                if entry is not None and entry.uncut == window.numbers:
-                    self._run_entry(entry, window, ALONE)
+                history = self.histories.get(window.key)
+                if history is not None and history.uncut == window.numbers:
+                    self._run_described(history, window, ALONE)
                     return count
             cutter, start, stop = self.cutter(chosen), 0, count - leave
             while start < stop:
@@ -149,116 +149,118 @@ class Dispatcher:
 
     def _run_window(self, start: int, end: int, role: int) -> None:
         window = self.describe(self._chosen, start, end)
-        entry = self.entries.get(window.key)
-        if entry is None:
-            entry = self._new_entry(window)
+        history = self.histories.get(window.key)
+        if history is None:
+            history = self._new_history(window)
         if end - start == len(self._chosen) > SHORT_OPS and self.log is None:
-            entry.uncut = window.numbers
+            history.uncut = window.numbers
             self._uncut_lengths.add(end)
-        self._run_entry(entry, window, role)
+        self._run_described(history, window, role)
 
-    def _run_entry(self, entry: Entry, window: Description, role: int) -> None:
+    def _run_described(self, history: History, window: Description, role: int) -> None:
         start, end = window.start, window.end
-        executable = self.fitting(entry, window, self._caution)
+        executable = self.fitting(history, window, self._fallback)
         if executable is None and (
-            role == PLANNED or not self._goes_in_pieces(entry, window, role)
+            role == PLANNED or not self._goes_in_pieces(history, window, role)
         ):
-            executable = self._plan(entry, window, role == PLANNED or self.log is not None)
+            executable = self._plan(history, window, role == PLANNED or self.log is not None)
         if executable is None:
-            self._run_pieces(entry.pieces, start, TURN if role == TURN else ALONE)
+            self._run_pieces(history.pieces, start, TURN if role == TURN else ALONE)
             return
         if self._selector.suspect:
             inherit_checks(self._chosen, start, end, self._queue)
         self.planning.ops += end - start
-        entry.family.runs += 1
+        history.pattern.runs += 1
         executable.run(window.values, window.scalars, end)
         if self.log is not None:
-            self.log.append(None if self._caution else (executable, window))
+            self.log.append(None if self._fallback else (executable, window))
 
-    def _plan(self, entry: Entry, window: Description, must_plan: bool) -> Executable | None:
-        """None for a plan that is dear to compile, until doing without it has cost as much."""
-        planning, caution = self.planning, self._caution
-        blueprint = planning.blueprint(window, entry.family, entry.executables, caution)
-        may_wait = self.interpreter is not None and not (must_plan or caution or entry.due)
-        if may_wait and planning.is_dear(blueprint):
+    def _plan(self, history: History, window: Description, must_plan: bool) -> Executable | None:
+        """None for a plan that is slow to compile, until doing without it has cost as much."""
+        planning, fallback = self.planning, self._fallback
+        blueprint = planning.blueprint(window, history.pattern, history.executables, fallback)
+        may_wait = self.interpreter is not None and not (must_plan or fallback or history.due)
+        if may_wait and planning.is_slow_to_compile(blueprint):
             pieces = self._pieces(self._chosen, window, True)
             if len({interpreted for _, interpreted in pieces}) == 1:
-                entry.pieces, entry.launches = pieces, 0
-                seconds = self._launches(entry, window) * self._launch_seconds
-                entry.due = entry.misses + math.ceil(planning.price(blueprint) / seconds)
+                history.pieces, history.launches = pieces, 0
+                seconds = self._launches(history, window) * self._launch_seconds
+                history.due = history.misses + math.ceil(planning.price(blueprint) / seconds)
                 return None
-        if entry.borrows:
+        if history.borrows:
             planning.borrow(planning.price(blueprint))
-        executable = planning.executable(blueprint, window, entry.family, caution)
-        entry.executables = [*entry.executables[1 - MOST_VARIANTS :], executable]
-        entry.due, entry.borrows = 0, False
+        executable = planning.executable(blueprint, window, history.pattern, fallback)
+        history.executables = [*history.executables[1 - MOST_VARIANTS :], executable]
+        history.due, history.borrows = 0, False
         return executable
 
-    def _launches(self, entry: Entry, window: Description) -> float:
+    def _launches(self, history: History, window: Description) -> float:
         """What running in pieces takes, in launches' worth of time."""
-        if not entry.launches:
+        if not history.launches:
             finite = [cost for cost in self._costs(self._chosen, window) if cost < math.inf]
-            entry.launches = 2 * len(entry.pieces) + sum(finite) / self._launch_seconds
-        return entry.launches
+            history.launches = 2 * len(history.pieces) + sum(finite) / self._launch_seconds
+        return history.launches
 
     def _costs(self, chosen: list[Value], window: Description) -> list[float]:
         """The seconds that each op would take if it were interpreted."""
         assert self.interpreter is not None
         return [self.interpreter.seconds(value) for value in chosen[window.start : window.end]]
 
-    def fitting(self, entry: Entry, window: Description, caution: int) -> Executable | None:
-        if caution:  # A plan that is more cautious takes the place of those that may have failed.
-            entry.executables = [own for own in entry.executables if own.caution >= caution]
-        for executable in entry.executables:
+    def fitting(self, history: History, window: Description, fallback: int) -> Executable | None:
+        if fallback:  # A plan that is more cautious takes the place of those that may have failed.
+            history.executables = [own for own in history.executables if own.fallback >= fallback]
+        for executable in history.executables:
             if executable.bind(window.numbers):
                 return executable
         return None
 
-    def _new_entry(self, window: Description) -> Entry:
-        entry = Entry(self.planning.family(window), window.is_ordered())
+    def _new_history(self, window: Description) -> History:
+        history = History(self.planning.pattern(window), window.is_ordered())
         self._key_items += len(window.key)
-        while self.entries and (
-            len(self.entries) >= MOST_ENTRIES or self._key_items > MOST_KEY_ITEMS
+        while self.histories and (
+            len(self.histories) >= MOST_KEYS or self._key_items > MOST_KEY_ITEMS
         ):
-            oldest = next(iter(self.entries))
+            oldest = next(iter(self.histories))
             self._key_items -= len(oldest)
-            del self.entries[oldest]
-        self.entries[window.key] = entry
-        return entry
+            del self.histories[oldest]
+        self.histories[window.key] = history
+        return history
 
-    def _goes_in_pieces(self, entry: Entry, window: Description, role: int) -> bool:
+    def _goes_in_pieces(self, history: History, window: Description, role: int) -> bool:
         """For a window that no plan fits: whether it has to do without one."""
-        if self._caution or self.interpreter is None:
+        if self._fallback or self.interpreter is None:
             return False
-        if entry.ordered and entry.pieces:
+        if history.ordered and history.pieces:
             return True
-        entry.misses += 1
-        if self.log is not None and entry.family.is_steady():
+        history.misses += 1
+        if self.log is not None and history.pattern.is_steady():
             return False
-        if entry.misses < entry.due:
+        if history.misses < history.due:
             return True
-        entry.alike = entry.alike + 1 if window.numbers == entry.numbers else 0
-        entry.numbers = window.numbers
-        steady = entry.family.is_steady() or entry.alike >= SAME_BINDINGS
+        history.alike = history.alike + 1 if window.numbers == history.numbers else 0
+        history.numbers = window.numbers
+        steady = history.pattern.is_steady() or history.alike >= SAME_BINDINGS
         planning = self.planning
-        first_aside = role == ASIDE and entry.misses == 1
+        first_aside = role == ASIDE and history.misses == 1
         if first_aside and not planning.affords_beside_a_loop(window.end - window.start):
-            entry.pieces = self._all_interpreted(window)
-        if first_aside and entry.pieces:
+            history.pieces = self._all_interpreted(window)
+        if first_aside and history.pieces:
             return True
-        if steady and planning.affords(REPEATS if role == TURN else entry.misses, entry.ordered):
+        if steady and planning.affords(
+            REPEATS if role == TURN else history.misses, history.ordered
+        ):
             return False
-        if not entry.pieces:
-            entry.pieces = self._pieces(self._chosen, window, steady)
-        elif steady and planning.is_overdue(entry.misses * self._launches(entry, window)):
-            entry.borrows = True
+        if not history.pieces:
+            history.pieces = self._pieces(self._chosen, window, steady)
+        elif steady and planning.is_overdue(history.misses * self._launches(history, window)):
+            history.borrows = True
             return False
-        return bool(entry.pieces)
+        return bool(history.pieces)
 
     def would_wait(self, chosen: list[Value], window: Description) -> bool:
         """What `_goes_in_pieces` would say of a new window. It changes nothing."""
-        entry = self.entries.get(window.key)
-        if self.interpreter is None or (entry is not None and entry.pieces):
+        history = self.histories.get(window.key)
+        if self.interpreter is None or (history is not None and history.pieces):
             return self.interpreter is not None
         affordable = self.planning.affords(1, window.is_ordered())
         return not affordable and bool(self._pieces(chosen, window, True))

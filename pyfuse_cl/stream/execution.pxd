@@ -5,7 +5,7 @@ from pyfuse_cl.operation cimport i64
 from pyfuse_cl.stream.values cimport Value
 
 @cython.final
-cdef class _Call:
+cdef class _Launch:
     cdef readonly object kernel, group_size, label
     cdef object groups, bytes_moved, pack_sizes, pack_scalars
     cdef list buffers, scalars, dtypes
@@ -17,7 +17,7 @@ cdef class _Call:
     cdef bytes constants(self, list scalars)
 
 @cython.final
-cdef class _Step:
+cdef class _BuiltStep:
     cdef readonly list calls
     cdef list allocations, scratch, reuses, copies, cleared, outputs, released
 
@@ -25,7 +25,7 @@ cdef class _Step:
 cdef class Executable:
     cdef readonly object partition
     cdef readonly list numbers
-    cdef readonly int caution
+    cdef readonly int fallback
     cdef readonly i64 runs
     cdef i64 _launched
     cdef Py_ssize_t _step
@@ -35,14 +35,14 @@ cdef class Executable:
 
     cpdef bint bind(self, list numbers) except -1
 
-    @cython.locals(call=_Call)
+    @cython.locals(call=_Launch)
     cdef _take_sizes(self, list numbers)
 
     @cython.locals(slots=list, value=Value)
     cpdef run(self, list values, list scalars, i64 end)
 
-    @cython.locals(step=_Step, call=_Call, value=Value, slot=Py_ssize_t, source=Py_ssize_t, number=i64)
+    @cython.locals(step=_BuiltStep, call=_Launch, value=Value, slot=Py_ssize_t, source=Py_ssize_t, number=i64)
     cdef _advance(self, list values, list slots, list scalars, i64 end)
 
     @cython.locals(value=Value, slot=Py_ssize_t, source=Py_ssize_t)
-    cdef _prepare(self, _Step step, list values, list slots)
+    cdef _prepare(self, _BuiltStep step, list values, list slots)

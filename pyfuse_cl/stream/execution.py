@@ -13,11 +13,11 @@ from pyfuse_cl.codegen.blueprint import Blueprint, BlueprintStep, KernelCall
 from pyfuse_cl.codegen.launch import Source
 from pyfuse_cl.errors import DeviceError, LaunchError
 from pyfuse_cl.formulas import Formulas
-from pyfuse_cl.runtime import Kernel, LoopLimitError, Queue
+from pyfuse_cl.runtime import CompiledKernel, LoopLimitError, Queue
 from pyfuse_cl.stream.values import Value
 
 
-def check_group_size(kernel: Kernel, group_size: int, label: str, queue: Queue) -> None:
+def check_group_size(kernel: CompiledKernel, group_size: int, label: str, queue: Queue) -> None:
     # NVIDIA reports 256 for every kernel, and launches the size that it was built for.
     if kernel.max_group_size < group_size and not queue.target.inline_ptx:
         raise LaunchError(
@@ -26,7 +26,7 @@ def check_group_size(kernel: Kernel, group_size: int, label: str, queue: Queue) 
         )
 
 
-class _Call:
+class _Launch:
     __slots__ = (
         "buffers",
         "bytes_moved",
@@ -44,7 +44,7 @@ class _Call:
         "sizes",
     )
 
-    def __init__(self, call: KernelCall, kernel: Kernel) -> None:
+    def __init__(self, call: KernelCall, kernel: CompiledKernel) -> None:
         self.kernel = kernel
         self.buffers, self.scalars = list(call.buffers), list(call.scalars)
         self.first, self.end = call.first, call.end
@@ -77,7 +77,7 @@ def _converted(scalars: Sequence[Any], dtypes: Sequence[np.dtype[Any]]) -> list[
         return [dtype.type(x).item() for x, dtype in zip(scalars, dtypes, strict=True)]
 
 
-class _Step:
+class _BuiltStep:
     __slots__ = (
         "allocations",
         "calls",
@@ -89,8 +89,8 @@ class _Step:
         "scratch",
     )
 
-    def __init__(self, step: BlueprintStep, kernels: Sequence[Kernel]) -> None:
-        self.calls = [_Call(call, kernels[call.kernel]) for call in step.calls]
+    def __init__(self, step: BlueprintStep, kernels: Sequence[CompiledKernel]) -> None:
+        self.calls = [_Launch(call, kernels[call.kernel]) for call in step.calls]
         self.allocations, self.scratch = list(step.allocations), list(step.scratch)
         self.reuses = [(slot, source) for slot, source in step.reuses]
         self.copies = [(slot, source) for slot, source in step.copies]
@@ -109,25 +109,25 @@ class Executable:
         "_spare",
         "_step",
         "_steps",
-        "caution",
+        "fallback",
         "numbers",
         "partition",
         "runs",
     )
 
     def __init__(
-        self, blueprint: Blueprint, numbers: list[int], queue: Queue, caution: int
+        self, blueprint: Blueprint, numbers: list[int], queue: Queue, fallback: int
     ) -> None:
         self._queue, self._seconds = queue, blueprint.seconds
-        self.partition, self.numbers, self.caution = blueprint.partition, numbers, caution
-        built: dict[tuple[str, bool], Kernel] = {}
+        self.partition, self.numbers, self.fallback = blueprint.partition, numbers, fallback
+        built: dict[tuple[str, bool], CompiledKernel] = {}
         for fast in (False, True):
             sources = [Source(name, text) for name, text, own in blueprint.sources if own is fast]
             if sources:
                 names = [(source.name, fast) for source in sources]
                 built.update(zip(names, queue.build(sources, fast), strict=True))
         kernels = [built[name, fast] for name, _, fast in blueprint.sources]
-        self._steps = [_Step(step, kernels) for step in blueprint.steps]
+        self._steps = [_BuiltStep(step, kernels) for step in blueprint.steps]
         self._calls = []
         for step in self._steps:
             self._calls += step.calls
@@ -139,7 +139,7 @@ class Executable:
         self.runs = 0
         self._take_sizes(numbers)
 
-    def kernels(self) -> list[Kernel]:
+    def kernels(self) -> list[CompiledKernel]:
         return [call.kernel for call in self._calls]
 
     def bind(self, numbers: list[int]) -> bool:
@@ -210,7 +210,7 @@ class Executable:
                 value = values[slot]
                 slots[slot] = value.buffer = None
 
-    def _prepare(self, step: _Step, values: list[Value], slots: list[Any]) -> None:
+    def _prepare(self, step: _BuiltStep, values: list[Value], slots: list[Any]) -> None:
         queue = self._queue
         allocate = queue.allocate
         for slot in step.allocations:

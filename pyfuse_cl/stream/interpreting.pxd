@@ -1,7 +1,7 @@
 cimport cython
 
 from pyfuse_cl.operation cimport Operation, i64
-from pyfuse_cl.stream.translation cimport Step, Translation, Translator
+from pyfuse_cl.stream.translation cimport CodeStep, Translation, Translator
 from pyfuse_cl.stream.values cimport Value
 
 cdef int _STORED, _OPEN, _CLOSED, _CODE, _TEMPORARIES, _FREED, _MOST_OPEN, _SLOTS
@@ -41,7 +41,7 @@ cdef class Interpreter:
     @cython.locals(index=i64, value=Value)
     cpdef prepare(self, list chosen, i64 start, i64 end)
 
-    @cython.locals(step=Step)
+    @cython.locals(step=CodeStep)
     cdef bint _has_cases(self, Translation translation) except -1
 
     @cython.locals(index=i64, value=Value, inputs=list, overwritten=list)
@@ -56,7 +56,7 @@ cdef class Interpreter:
     cpdef i64 batch_end(self, list chosen, i64 start, i64 end)
 
     @cython.locals(operation=Operation, source=Value, taken=Value, shift=i64, translation=Translation,
-                   nbytes=i64, between=i64, step=Step)
+                   nbytes=i64, between=i64, step=CodeStep)
     cdef _encode(self, Value value, list inputs, list overwritten)
 
     cdef _place_input(self, Value source, list inputs)
@@ -69,7 +69,7 @@ cdef class Interpreter:
 
     @cython.locals(first=i64, end=i64, word=int, slots=int, role=int, place=Py_ssize_t, slot=int,
                    source=Value, offset=i64)
-    cdef _emit(self, Step step, Value value, tuple offsets, i64 shift, i64 between)
+    cdef _emit(self, CodeStep step, Value value, tuple offsets, i64 shift, i64 between)
 
     @cython.locals(loop=int)
     cdef i64 _add_zero(self, i64 first, i64 end, int role, i64 itemsize)

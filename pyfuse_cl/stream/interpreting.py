@@ -15,9 +15,9 @@ from pyfuse_cl.codegen.interpreter import BUFFERS, Case, group_size
 from pyfuse_cl.errors import DeviceError
 from pyfuse_cl.graph import DType, Kind
 from pyfuse_cl.operation import Operation, flat_operation
-from pyfuse_cl.runtime import Buffer, Kernel, LoopLimitError, Queue
+from pyfuse_cl.runtime import Buffer, CompiledKernel, LoopLimitError, Queue
 from pyfuse_cl.stream.execution import is_refusal
-from pyfuse_cl.stream.translation import GPU_TERM_SECONDS, Step, Translation, Translator
+from pyfuse_cl.stream.translation import GPU_TERM_SECONDS, CodeStep, Translation, Translator
 from pyfuse_cl.stream.values import Value
 
 LABEL = "interpreted"
@@ -42,7 +42,7 @@ _CODE = 0
 _TEMPORARIES = 1
 _FREED = -1
 
-Build = Callable[[Collection[Case]], tuple[Kernel, dict[Case, int]]]
+Build = Callable[[Collection[Case]], tuple[CompiledKernel, dict[Case, int]]]
 """Gives an interpreter that has at least these cases, and the number of each."""
 
 
@@ -104,7 +104,7 @@ class Interpreter:
         self._translator, self._group_size = Translator(target), group_size(target)
         self._longest = target.loop_limit * GPU_TERM_SECONDS / 4 or LONGEST_SECONDS
         self._most_bytes = min(2**26, target.memory_bytes // 64, target.max_buffer_bytes // 8)
-        self._kernel: Kernel | None = None
+        self._kernel: CompiledKernel | None = None
         self._unused: Buffer | None = None  # for the spare arguments, which then need no setting
         self._codes: dict[Case, int] = {}
         self._generation = 1
@@ -351,7 +351,7 @@ class Interpreter:
             free.append(start)
 
     def _emit(
-        self, step: Step, value: Value, offsets: tuple[int, ...], shift: int, between: int
+        self, step: CodeStep, value: Value, offsets: tuple[int, ...], shift: int, between: int
     ) -> None:
         """Spelt in numbers: the layout of a step is that of codegen/interpreter.py."""
         if step.generation != self._generation:

@@ -11,7 +11,7 @@ cdef class Holder:
     cdef held(self, number)
 
 @cython.final
-cdef class Folder:
+cdef class ConstantFolder:
     cdef tuple holders, casts
     cdef Holder result
     cdef object function
@@ -23,7 +23,7 @@ cdef class Folder:
     @cython.locals(count=Py_ssize_t, result=Holder)
     cdef apply(self, a, b, c)
 
-cpdef Folder folder_of(Structure structure)
+cpdef ConstantFolder folder_of(Structure structure)
 
 @cython.locals(operation=Operation)
 cdef Mirror mirror_of(Value value)
@@ -31,10 +31,10 @@ cdef Mirror mirror_of(Value value)
 @cython.locals(mirror=Mirror)
 cpdef element(Value value, i64 offset)
 
-@cython.locals(folder=Folder, place=Py_ssize_t, source=Value)
+@cython.locals(folder=ConstantFolder, place=Py_ssize_t, source=Value)
 cpdef fold(Structure structure, tuple inputs, tuple offsets, int depth)
 
-@cython.locals(folder=Folder)
+@cython.locals(folder=ConstantFolder)
 cpdef fold_pair(Structure structure, a, b)
 
 @cython.locals(operation=Operation)

@@ -118,7 +118,7 @@ _FUNCTIONS: dict[str, Mapping[str, Any]] = {
 }
 
 
-class Folder:
+class ConstantFolder:
     """How the host does the ops of one structure."""
 
     __slots__ = ("casts", "exact", "function", "holders", "result")
@@ -159,10 +159,10 @@ class Folder:
         return result.held(a)
 
 
-def folder_of(structure: Structure) -> Folder:
+def folder_of(structure: Structure) -> ConstantFolder:
     if structure.folder is None:
-        structure.folder = Folder(structure)
-    folder: Folder = structure.folder
+        structure.folder = ConstantFolder(structure)
+    folder: ConstantFolder = structure.folder
     return folder
 
 

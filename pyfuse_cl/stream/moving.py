@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from pyfuse_cl.runtime import CHUNK_BYTES, Crew, Staging
+from pyfuse_cl.runtime import CHUNK_BYTES, Staging, ThreadGroup
 from pyfuse_cl.stream.arrivals import Arrival
 from pyfuse_cl.stream.checks import first_failure
 from pyfuse_cl.stream.reading import flush_cells, stored
@@ -32,7 +32,7 @@ def stage(runs: Sequence[Run]) -> tuple[Staging, list[Check]]:
     tape = runs[0].cell.tape
     runs = [run for run in runs if run.size]
     flush_cells([run.cell for run in runs])
-    staging = tape.queue.stock.take(sum(run.size * run.cell.dtype.itemsize for run in runs))
+    staging = tape.queue.staging.take(sum(run.size * run.cell.dtype.itemsize for run in runs))
     checks: list[Check] = []
     with tape.lock:
         for cell, start, size in runs:
@@ -56,7 +56,7 @@ def move(run: Run, destination: Tape) -> Cell:
         try:
             for start in range(0, staging.host.size, CHUNK_BYTES):
                 staging.wait(start + CHUNK_BYTES)
-                queue.stock.write(buffer, start, staging, slice(start, start + CHUNK_BYTES))
+                queue.staging.write(buffer, start, staging, slice(start, start + CHUNK_BYTES))
             failure = first_failure(checks, source)
             arrival.end(failure.error if failure else None)
         except Exception as error:
@@ -70,7 +70,7 @@ def move(run: Run, destination: Tape) -> Cell:
     try:
         arrival.start()
         _in_flight[arrival] = None
-        if not Crew().start(carry):
+        if not ThreadGroup().start(carry):
             carry()
     except BaseException as interruption:
         arrival.end(interruption)

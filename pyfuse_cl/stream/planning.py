@@ -23,15 +23,15 @@ from pyfuse_cl.fusion.plan import Plan
 from pyfuse_cl.fusion.planner import Partition
 from pyfuse_cl.fusion.symbols import Facts
 from pyfuse_cl.fusion.window import Window
-from pyfuse_cl.runtime import DiskCache, Kernel, Queue
+from pyfuse_cl.runtime import CompiledKernel, DiskCache, Queue
 from pyfuse_cl.stream.execution import Executable, check_group_size
-from pyfuse_cl.stream.repertoire import Repertoire
+from pyfuse_cl.stream.interpreter_cases import InterpreterCases
 from pyfuse_cl.stream.windows import Description
 
-CAUTIONS = ("as planned", "with smaller work-groups", "with a kernel for each op")
+FALLBACKS = ("as planned", "with smaller work-groups", "with a kernel for each op")
 SMALL_GROUP = 64
 SMALLEST_GROUP = 16
-MOST_REMEMBERED = 4096  # families, and names of kernels
+MOST_REMEMBERED = 4096  # patterns, and names of kernels
 REPEATS = 4  # that count as often
 OVERDUE_LAUNCHES = 1000
 RUNS_OF_A_GOOD_PLAN = 64
@@ -40,7 +40,7 @@ RUNS_OF_A_GOOD_PLAN = 64
 ALLOWANCE = 1.5  # that a program starts with, and can earn its way back to
 RESERVE = 1.0  # of that, for windows that have come before or will never get another chance
 OVERDRAFT = 1.0  # for windows that have come often
-FAMILY_ALLOWANCE = 0.8
+PATTERN_ALLOWANCE = 0.8
 EARNED_BY_AN_OP = 5e-6  # less than it would take as a launch of its own
 _SEARCH_OF_AN_OP = 6e-3
 _LOWERING_OF_AN_OP = 1e-3
@@ -54,13 +54,13 @@ _A_CHARACTER = 2e-5
 def _code_digest() -> str:
     """The version of a stored plan: any change to the code that makes plans starts anew."""
     package = Path(__file__).resolve().parent.parent
-    patterns = ("*.py", "fusion/**/*.py", "codegen/*.py", "stream/planning.py", "stream/windows.py")
-    files = [path for pattern in patterns for path in sorted(package.glob(pattern))]
+    globs = ("*.py", "fusion/**/*.py", "codegen/*.py", "stream/planning.py", "stream/windows.py")
+    files = [path for glob in globs for path in sorted(package.glob(glob))]
     files += sorted(template_folder().rglob("*.mako"))
     return hashlib.sha256(b"\0".join([path.read_bytes() for path in files])).hexdigest()
 
 
-class Family:
+class Pattern:
     """The windows of one structure, whatever their sizes."""
 
     def __init__(self, text: str) -> None:
@@ -74,7 +74,7 @@ class Family:
     def is_steady(self) -> bool:
         """Whether another plan is likely to pay. The second is the first with symbols."""
         well_used = self.runs >= RUNS_OF_A_GOOD_PLAN * self.plans
-        return self.plans < 2 or self.spent < FAMILY_ALLOWANCE * (1 + well_used)
+        return self.plans < 2 or self.spent < PATTERN_ALLOWANCE * (1 + well_used)
 
     def note_changes(self, bindings: Sequence[Sequence[int]]) -> None:
         known = self.kinds or [0] * len(bindings[0])
@@ -93,9 +93,9 @@ class Planning:
         small = replace(small, inline_ptx=False, tuned=())
         smallest = replace(small, max_group_size=min(small.max_group_size, SMALLEST_GROUP))
         self._targets = (target, small, smallest)
-        self._families: dict[str, Family] = {}
+        self._patterns: dict[str, Pattern] = {}
         self._kernels: dict[str, None] = {}
-        self._repertoire = Repertoire()
+        self._cases = InterpreterCases()
         self._allowance = ALLOWANCE
         self._debt = 0.0
         self.ops = 0  # run since the allowance was last brought up to date
@@ -130,30 +130,30 @@ class Planning:
         """For checks and measurements, which are of kernels."""
         self._allowance = ALLOWANCE
 
-    def family(self, window: Description) -> Family:
+    def pattern(self, window: Description) -> Pattern:
         text = hashlib.sha256(repr(window.structure()).encode()).hexdigest()
-        family = self._families.setdefault(text, Family(text))
-        _trim(self._families)
-        return family
+        pattern = self._patterns.setdefault(text, Pattern(text))
+        _trim(self._patterns)
+        return pattern
 
     def blueprint(
-        self, window: Description, family: Family, earlier: Sequence[Executable], caution: int
+        self, window: Description, pattern: Pattern, earlier: Sequence[Executable], fallback: int
     ) -> Blueprint:
         """A plan for a window that none of the `earlier` ones with its key fits."""
         with events.activity("plan"):
             if earlier:
-                family.note_changes([*(own.numbers for own in earlier), window.numbers])
-            hint = None if caution else earlier[-1].partition if earlier else family.any_size
+                pattern.note_changes([*(own.numbers for own in earlier), window.numbers])
+            hint = None if fallback else earlier[-1].partition if earlier else pattern.any_size
             blocks = None if hint is None else hint.text
-            key = self._key("plan", caution, family.text, window.numbers, family.kinds, blocks)
+            key = self._key("plan", fallback, pattern.text, window.numbers, pattern.kinds, blocks)
             if stored := self._disk and self._disk.get(key):
                 blueprint = Blueprint.from_bytes(stored)
             else:
-                blueprint = self._blueprint(window, family.kinds, hint, caution)
+                blueprint = self._blueprint(window, pattern.kinds, hint, fallback)
                 if self._disk:
                     self._disk.put(key, blueprint.to_bytes())
         each = _SEARCH_OF_AN_OP if blueprint.searched else _LOWERING_OF_AN_OP
-        self._charge(family, each * (window.end - window.start))
+        self._charge(pattern, each * (window.end - window.start))
         return blueprint
 
     def price(self, blueprint: Blueprint) -> float:
@@ -161,45 +161,47 @@ class Planning:
         new = [text for name, text, _ in blueprint.sources if name not in self._kernels]
         return _A_BUILD * bool(new) + sum(_A_KERNEL + _A_CHARACTER * len(text) for text in new)
 
-    def is_dear(self, blueprint: Blueprint) -> bool:
-        return self.price(blueprint) > FAMILY_ALLOWANCE
+    def is_slow_to_compile(self, blueprint: Blueprint) -> bool:
+        return self.price(blueprint) > PATTERN_ALLOWANCE
 
     def executable(
-        self, blueprint: Blueprint, window: Description, family: Family, caution: int
+        self, blueprint: Blueprint, window: Description, pattern: Pattern, fallback: int
     ) -> Executable:
-        executable = Executable(blueprint, window.numbers, self._queue, caution)
-        self._charge(family, self.price(blueprint))
+        executable = Executable(blueprint, window.numbers, self._queue, fallback)
+        self._charge(pattern, self.price(blueprint))
         self._kernels.update(dict.fromkeys(name for name, _, _ in blueprint.sources))
         _trim(self._kernels)
-        family.plans += 1
+        pattern.plans += 1
         operations = [value.operation for value in window.values if window.computes(value)]
         if len(blueprint.partition.blocks) == 1 and all(own and own.plain for own in operations):
-            family.any_size = None if caution else blueprint.partition
+            pattern.any_size = None if fallback else blueprint.partition
         return executable
 
-    def _charge(self, family: Family, seconds: float) -> None:
+    def _charge(self, pattern: Pattern, seconds: float) -> None:
         self._earn()
         self._allowance = max(self._allowance - seconds, -2 * OVERDRAFT)
-        family.spent += seconds
+        pattern.spent += seconds
 
     def preview(self, window: Description, fitting: Executable | None) -> Plan:
         """The plan that a window has, or would get. It is not kept, and not charged for."""
         nodes, target = window.window(window.numbers), self._targets[0]
-        partition = fitting.partition if fitting and not fitting.caution else self._search(nodes, 0)
+        partition = (
+            fitting.partition if fitting and not fitting.fallback else self._search(nodes, 0)
+        )
         plan = planner.plan(nodes, target, partition) or planner.plan(
             nodes, target, self._search(nodes, 0)
         )
         assert plan is not None
         return plan
 
-    def interpreter(self, cases: Collection[Case]) -> tuple[Kernel, dict[Case, int]]:
+    def interpreter(self, cases: Collection[Case]) -> tuple[CompiledKernel, dict[Case, int]]:
         """An interpreter that has at least these cases, and the number of each."""
         with events.activity("plan"):
-            grown = self._repertoire.grown(cases)
+            grown = self._cases.grown(cases)
             source = self.interpreter_source(grown)
             (kernel,) = self._queue.build([source], False)
         check_group_size(kernel, group_size(self._targets[0]), "the interpreter", self._queue)
-        self._repertoire.adopt(grown)
+        self._cases.adopt(grown)
         return kernel, {case: number for number, case in enumerate(in_order(grown))}
 
     def interpreter_source(self, cases: Collection[Case]) -> Source:
@@ -212,29 +214,29 @@ class Planning:
             self._disk.put(key, "\n".join(source).encode())
         return source
 
-    def _key(self, suffix: str, caution: int, *parts: Any) -> str:
-        text = repr((_code_digest(), self._targets[caution], caution, *parts))
+    def _key(self, suffix: str, fallback: int, *parts: Any) -> str:
+        text = repr((_code_digest(), self._targets[fallback], fallback, *parts))
         return f"{hashlib.sha256(text.encode()).hexdigest()}.{suffix}"
 
-    def _search(self, nodes: Window, caution: int) -> Partition:
+    def _search(self, nodes: Window, fallback: int) -> Partition:
         events.count("searches")
         with events.activity("search"):
-            return planner.search(nodes, self._targets[caution])
+            return planner.search(nodes, self._targets[fallback])
 
     def _blueprint(
-        self, window: Description, kinds: Sequence[int], hint: Partition | None, caution: int
+        self, window: Description, kinds: Sequence[int], hint: Partition | None, fallback: int
     ) -> Blueprint:
-        target = self._targets[caution]
+        target = self._targets[fallback]
 
         def nodes_for(numbers: Sequence[int]) -> Window:
             nodes = window.window(numbers)
-            if caution < len(CAUTIONS) - 1:
+            if fallback < len(FALLBACKS) - 1:
                 return nodes
             return tuple(n._replace(options=n.options._replace(fuse=False)) for n in nodes)
 
         nodes = nodes_for(window.numbers)
         reused = hint is not None and planner.serves(hint, nodes, target)
-        partition = hint if hint is not None and reused else self._search(nodes, caution)
+        partition = hint if hint is not None and reused else self._search(nodes, fallback)
         if any(kinds):
             facts = Facts()
             plan = planner.plan(

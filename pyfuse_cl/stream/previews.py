@@ -59,8 +59,8 @@ def _pieces(tape: Tape, chosen: list[Value]) -> Iterator[Planned | Interpreted]:
             yield _interpreted(tape, chosen, start, end)
         else:
             window = dispatcher.describe(chosen, start, end)
-            entry = dispatcher.entries.get(window.key)
-            fitting = dispatcher.fitting(entry, window, 0) if entry else None
+            history = dispatcher.histories.get(window.key)
+            fitting = dispatcher.fitting(history, window, 0) if history else None
             stored = [(n, value.origin) for n, value in enumerate(window.values) if value.buffer]
             origins = {node: origin_text(origin) for node, origin in stored if origin}
             waits = fitting is None and dispatcher.would_wait(chosen, window)

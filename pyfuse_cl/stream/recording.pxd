@@ -1,7 +1,7 @@
 cimport cython
 
 from pyfuse_cl.operation cimport Operation, Structure, i64
-from pyfuse_cl.stream.known cimport Folder, fold, folder_of, pass_mirror_on
+from pyfuse_cl.stream.known cimport ConstantFolder, fold, folder_of, pass_mirror_on
 from pyfuse_cl.stream.tape cimport Tape
 from pyfuse_cl.stream.values cimport Cell, Mirror, Setting, Value, new_cell, new_value, value_in
 

@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from pyfuse_cl.errors import DeviceError
-from pyfuse_cl.stream.checks import MOST_UNREAD_CHECKS, unsettled
+from pyfuse_cl.stream.checks import MOST_UNREAD_CHECKS, not_passed
 from pyfuse_cl.stream.execution import is_refusal
 from pyfuse_cl.stream.reading import flush_cells, stored
 from pyfuse_cl.stream.recording import add, overwrite, require
@@ -253,7 +253,7 @@ def _suspects(trace: Trace, outside: list[int]) -> dict[int, int]:
 
 def _chosen(checks: list[tuple[Check, ...]], bits: int) -> tuple[Check, ...]:
     found = [check for place, own in enumerate(checks) if bits >> place & 1 for check in own]
-    return unsettled(dict.fromkeys(found))
+    return not_passed(dict.fromkeys(found))
 
 
 def flush_planned(tape: Tape, cells: list[Cell]) -> list[Any]:

@@ -18,13 +18,13 @@ cdef class Selector:
     cdef _mark_inputs(self, Value value, int marks)
 
     @cython.locals(joined=list, chosen=list, value=Value)
-    cpdef list select(self, list pending, roots, optional, blocked, bint frugal)
+    cpdef list select(self, list pending, roots, optional, blocked, bint low_memory)
 
     @cython.locals(chosen=list, deferred_from=i64, value=Value, marks=int, run=bint, store=bint)
-    cdef list _walk(self, list pending, bint frugal)
+    cdef list _walk(self, list pending, bint low_memory)
 
     @cython.locals(largest=i64, value=Value, source=Value, operation=Operation, patience=int, cheaper=bint)
-    cdef _find_expanding(self, list pending, bint frugal)
+    cdef _find_expanding(self, list pending, bint low_memory)
 
     @cython.locals(count=Py_ssize_t, any_tainted=bint, value=Value, source=Value)
     cdef bint _add_companions(self, list pending, list chosen, list joined) except -1

@@ -60,12 +60,12 @@ class Selector:
         roots: Collection[Value],
         optional: Collection[Value],
         blocked: Collection[Value],
-        frugal: bool,
+        low_memory: bool,
     ) -> list[Value]:
         """The work that stores `roots`, and those of `optional` that are worth their memory.
 
         Whatever it computes that is needed later is stored too, on the same condition. The
-        `blocked` values, of which no root is one, cannot run yet. `frugal` leaves all that it can.
+        `blocked` values, of which no root is one, cannot run yet. `low_memory` stores the least.
         """
         joined: list[Value] = []
         while True:
@@ -78,13 +78,13 @@ class Selector:
                 self._mark(value, _OPTIONAL)
             for value in blocked:
                 self._mark(value, _BLOCKED)
-            chosen = self._walk(pending, frugal)
+            chosen = self._walk(pending, low_memory)
             if not (self._left and self._add_companions(pending, chosen, joined)):
                 if self._number(chosen) and not self._measured:
-                    self._find_expanding(pending, frugal)
+                    self._find_expanding(pending, low_memory)
                 return chosen
 
-    def _walk(self, pending: list[Value], frugal: bool) -> list[Value]:
+    def _walk(self, pending: list[Value], low_memory: bool) -> list[Value]:
         chosen: list[Value] = []
         deferred_from = DEFERRED_FROM_BYTES
         self._left, self._measured = 0, False
@@ -101,7 +101,7 @@ class Selector:
                 store = run or marks & (_OPTIONAL | _BLOCKED) == _OPTIONAL
                 if store and value.nbytes >= deferred_from:
                     if not self._measured:
-                        self._find_expanding(pending, frugal)
+                        self._find_expanding(pending, low_memory)
                     if value.marks & _EXPANDING:
                         store, value.stays = False, run
                         value.deferrals += not run
@@ -118,7 +118,7 @@ class Selector:
         chosen.reverse()
         return chosen
 
-    def _find_expanding(self, pending: list[Value], frugal: bool) -> None:
+    def _find_expanding(self, pending: list[Value], low_memory: bool) -> None:
         """Marks values that are better computed again than stored, such as all-pairs differences.
 
         Each is passed over only so many times, or a loop that builds on one would never be cut.
@@ -143,7 +143,7 @@ class Selector:
                 value.address = value.size
             patience = 16 if value.nbytes > self._large else 2
             cheaper = (value.size - 1) // EXPANSION >= value.address and value.age < patience
-            if cheaper or (frugal and not operation.dear) or value.nbytes > largest:
+            if cheaper or (low_memory and not operation.dear) or value.nbytes > largest:
                 self._mark(value, _EXPANDING)
 
     def _add_companions(

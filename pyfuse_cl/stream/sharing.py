@@ -21,8 +21,8 @@ _OUTSIDE = object()  # The claim on a shared value never ends, so no plan takes 
 def write_shared(cell: Cell, value: Value) -> None:
     """A shared cell's value is always stored, in the one buffer: a write is submitted at once."""
     tape, old = cell.tape, cell.value
-    home = old.buffer
-    assert home is not None
+    shared = old.buffer
+    assert shared is not None
     if trace := current.get().trace:
         trace.obstacle = "it shares memory with PyOpenCL"
     earlier = list(tape.pending)
@@ -31,27 +31,27 @@ def write_shared(cell: Cell, value: Value) -> None:
         tape.flush([value], _live_readers(earlier, old))
         if value.error is not None:
             raise_again(value.error)
-        _bring_home(cell, value, home, [*earlier, old] if tape.is_read(old) else earlier)
+        _restore_buffer(cell, value, shared, [*earlier, old] if tape.is_read(old) else earlier)
     except BaseException as error:
         if value.buffer is not None and not is_refusal(error):
-            _bring_home(cell, value, home, [*earlier, old] if tape.is_read(old) else earlier)
+            _restore_buffer(cell, value, shared, [*earlier, old] if tape.is_read(old) else earlier)
         else:
-            old.buffer = home
+            old.buffer = shared
             _pin(cell, old)
         raise
 
 
-def _bring_home(cell: Cell, value: Value, home: Buffer, others: list[Value]) -> None:
+def _restore_buffer(cell: Cell, value: Value, shared: Buffer, others: list[Value]) -> None:
     """Whatever else was left in the buffer moves out. It may be called again, after Ctrl-C."""
     queue = cell.tape.queue
     for other in others:
-        if other.buffer is home and other is not value:
+        if other.buffer is shared and other is not value:
             moved = queue.allocate(other.nbytes)
-            queue.copy(home, moved, other.nbytes)
+            queue.copy(shared, moved, other.nbytes)
             other.buffer = moved
-    if value.buffer is not None and value.buffer is not home:
-        queue.copy(value.buffer, home, value.nbytes)
-    value.buffer = home
+    if value.buffer is not None and value.buffer is not shared:
+        queue.copy(value.buffer, shared, value.nbytes)
+    value.buffer = shared
     _pin(cell, value)
     queue.submit()
 

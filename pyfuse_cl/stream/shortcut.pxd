@@ -5,18 +5,18 @@ from pyfuse_cl.stream.execution cimport Executable
 from pyfuse_cl.stream.values cimport Value, new_value
 
 @cython.final
-cdef class _Leg:
+cdef class _PlanRun:
     cdef Executable executable
     cdef readonly list numbers, places, scalars, slots, values
 
 @cython.final
 cdef class Shortcut:
-    cdef list _legs, _made, _uses
-    cdef Py_ssize_t _leg
+    cdef list _plans, _made, _uses
+    cdef Py_ssize_t _next
     cdef i64 _runs
 
     @cython.locals(outputs=list, like=Value)
     cpdef list begin(self, list firsts)
 
-    @cython.locals(leg=_Leg, values=list, place=Py_ssize_t)
+    @cython.locals(plan=_PlanRun, values=list, place=Py_ssize_t)
     cpdef advance(self, list given)

@@ -10,7 +10,7 @@ from pyfuse_cl.stream.values import Value, new_value
 from pyfuse_cl.stream.windows import Description, is_unwritten
 
 
-class _Leg:
+class _PlanRun:
     """One plan, with stand-ins for the values of its window."""
 
     __slots__ = ("executable", "numbers", "places", "scalars", "slots", "values")
@@ -23,14 +23,14 @@ class _Leg:
 
 
 class Shortcut:
-    __slots__ = ("_leg", "_legs", "_made", "_runs", "_uses")
+    __slots__ = ("_made", "_next", "_plans", "_runs", "_uses")
 
-    def __init__(self, legs: list[_Leg], made: list[Value], firsts: Sequence[Any]) -> None:
-        self._legs, self._made = legs, made
+    def __init__(self, plans: list[_PlanRun], made: list[Value], firsts: Sequence[Any]) -> None:
+        self._plans, self._made = plans, made
         self._uses = [
-            (leg.scalars, slot, place)
-            for leg in legs
-            for slot, scalar in enumerate(leg.scalars)
+            (plan.scalars, slot, place)
+            for plan in plans
+            for slot, scalar in enumerate(plan.scalars)
             for place, first in enumerate(firsts)
             if scalar is first
         ]
@@ -42,21 +42,21 @@ class Shortcut:
             outputs.append(new_value(like.size, like.dtype, like.itemsize))
         for scalars, slot, place in self._uses:
             scalars[slot] = firsts[place]
-        self._leg, self._runs = 0, -1  # what its plan had run before
+        self._next, self._runs = 0, -1  # what its plan had run before
         return outputs
 
     def advance(self, given: list[Value]) -> None:
         """Runs the plans that are left. It is given the inputs, and then the outputs."""
-        while self._leg < len(self._legs):
-            leg = self._legs[self._leg]
-            if self._runs < 0 or self._runs == leg.executable.runs:
-                self._runs = leg.executable.runs
-                values = leg.values.copy()
-                for place in range(len(leg.slots)):
-                    values[leg.slots[place]] = given[leg.places[place]]
-                leg.executable.bind(leg.numbers)
-                leg.executable.run(values, leg.scalars, 0)
-            self._leg, self._runs = self._leg + 1, -1
+        while self._next < len(self._plans):
+            plan = self._plans[self._next]
+            if self._runs < 0 or self._runs == plan.executable.runs:
+                self._runs = plan.executable.runs
+                values = plan.values.copy()
+                for place in range(len(plan.slots)):
+                    values[plan.slots[place]] = given[plan.places[place]]
+                plan.executable.bind(plan.numbers)
+                plan.executable.run(values, plan.scalars, 0)
+            self._next, self._runs = self._next + 1, -1
 
 
 def shortcut_of(
@@ -72,24 +72,24 @@ def shortcut_of(
     """
     places = {value: place for place, value in reversed([*enumerate([*inputs, *outputs])])}
     stand_ins: dict[Value, Value] = {}
-    legs = []
+    plans = []
     for entry in ran:
         if entry is None:
             return None
-        leg, window = _Leg(*entry), entry[1]
+        plan, window = _PlanRun(*entry), entry[1]
         for slot, value in enumerate(window.values):
             if value in places:
-                leg.slots.append(slot)
-                leg.places.append(places[value])
+                plan.slots.append(slot)
+                plan.places.append(places[value])
             elif not (value in stand_ins or window.computes(value) or is_unwritten(value)):
                 return None
-            leg.values.append(stand_ins.setdefault(value, _like(value)))
-        legs.append(leg)
+            plan.values.append(stand_ins.setdefault(value, _like(value)))
+        plans.append(plan)
     if len({*inputs, *outputs}) < len({*inputs}) + len(outputs):
         return None
     if any([value not in stand_ins or value.buffer is None for value in outputs]):
         return None
-    return Shortcut(legs, [stand_ins[value] for value in outputs], firsts)
+    return Shortcut(plans, [stand_ins[value] for value in outputs], firsts)
 
 
 def _like(value: Value) -> Value:

@@ -18,11 +18,11 @@ cdef class Tape:
     cdef i64 _new_bytes, _passed
     cdef bint _warned
 
-    @cython.locals(caution=int, frugal=bint)
+    @cython.locals(fallback=int, low_memory=bint)
     cpdef flush(self, roots, optional=*, origin=*, i64 leave=*)
 
     @cython.locals(selector=Selector, chosen=list, end=i64, index=i64, value=Value)
-    cdef _submit(self, roots, optional, blocked, int caution, bint frugal, origin, i64 leave)
+    cdef _submit(self, roots, optional, blocked, int fallback, bint low_memory, origin, i64 leave)
 
     @cython.locals(value=Value, live=list)
     cpdef list live_values(self)

@@ -15,7 +15,7 @@ from pyfuse_cl.graph import Options
 from pyfuse_cl.runtime import Device, DiskCache, queue_of
 from pyfuse_cl.stream.checks import spread_errors
 from pyfuse_cl.stream.dispatch import Dispatcher
-from pyfuse_cl.stream.planning import CAUTIONS, Planning
+from pyfuse_cl.stream.planning import FALLBACKS, Planning
 from pyfuse_cl.stream.selection import Selector
 from pyfuse_cl.stream.values import Value
 
@@ -63,24 +63,24 @@ class Tape:
         About the last `leave` ops stay pending even so.
         """
         blocked = self._wait_for_inputs(roots) if self.arriving else ()
-        caution, frugal = 0, False
+        fallback, low_memory = 0, False
         while True:
             try:
                 with events.activity("launch"):
-                    self._submit(roots, optional, blocked, caution, frugal, origin, leave)
+                    self._submit(roots, optional, blocked, fallback, low_memory, origin, leave)
                 break
             except MemoryError:
-                if frugal or optional:
+                if low_memory or optional:
                     raise
-                frugal = True  # The roots may fit without the named values on the way to them.
+                low_memory = True  # The roots may fit without the named values on the way to them.
             except (BuildError, LaunchError) as refusal:
-                caution += 1
-                if caution == len(CAUTIONS):
+                fallback += 1
+                if fallback == len(FALLBACKS):
                     raise
                 cause = str(refusal).splitlines()[0]
-        if caution and not self._warned:
+        if fallback and not self._warned:
             self._warned = True
-            warn(f"{cause} It ran {CAUTIONS[caution]}.")
+            warn(f"{cause} It ran {FALLBACKS[fallback]}.")
 
     def receive(self) -> None:
         """Give the values that have arrived their buffers, or their errors."""
@@ -137,19 +137,19 @@ class Tape:
         roots: Collection[Value],
         optional: Collection[Value],
         blocked: Collection[Value],
-        caution: int,
-        frugal: bool,
+        fallback: int,
+        low_memory: bool,
         origin: str | Line,
         leave: int,
     ) -> None:
         selector = self.selector
         try:
-            chosen = selector.select(self.pending, roots, optional, blocked, frugal)
+            chosen = selector.select(self.pending, roots, optional, blocked, low_memory)
             if selector.suspect and spread_errors(self.pending):
-                chosen = selector.select(self.pending, roots, optional, blocked, frugal)
+                chosen = selector.select(self.pending, roots, optional, blocked, low_memory)
             end = 0
             if chosen:
-                end = self.dispatcher.run(chosen, min(leave, len(chosen) // 2), caution)
+                end = self.dispatcher.run(chosen, min(leave, len(chosen) // 2), fallback)
                 self.queue.submit()
             for index in range(end):
                 value = chosen[index]

@@ -3,7 +3,7 @@ cimport cython
 from pyfuse_cl.operation cimport Operation, Structure, i64
 
 @cython.final
-cdef class Step:
+cdef class CodeStep:
     cdef readonly object case
     cdef tuple words, places
     cdef i64 groups, code, generation
@@ -54,7 +54,7 @@ cdef class Translator:
 
     cdef i64 _pieces(self, i64 terms, i64 outputs, bint inward)
 
-    @cython.locals(points=i64, vectors=bint, step=Step, terms=i64, cost=i64, extent=i64, single=i64,
+    @cython.locals(points=i64, vectors=bint, step=CodeStep, terms=i64, cost=i64, extent=i64, single=i64,
                    row=double, rounds=i64, each=double, words=list)
     cdef _add(self, Translation made, case, list loops, tuple places, tuple offsets=*, tuple extras=*)
 

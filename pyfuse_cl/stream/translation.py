@@ -29,7 +29,7 @@ _KINDS = {Kind.MAP: "map", Kind.UPDATE: "map", Kind.REDUCE: "reduce", Kind.CHECK
 _KINDS |= {Kind.IOTA: "iota", Kind.GATHER: "gather", Kind.SCATTER: "scatter"}
 
 
-class Step:
+class CodeStep:
     __slots__ = ("case", "code", "generation", "groups", "places", "words")
 
     case: Case
@@ -45,7 +45,7 @@ class Translation:
 
     def __init__(self, translator: Translator) -> None:
         self.translator = translator
-        self.steps: list[Step] = []
+        self.steps: list[CodeStep] = []
         self.seconds = 0.0  # infinite if the op cannot be interpreted
         self.words = 0  # at most
         self.temporary = 0  # elements of the result's dtype that its steps hand on
@@ -242,7 +242,7 @@ class Translator:
             made.seconds = math.inf
             return
         points, vectors = _points(loops), False
-        step: Step = Step.__new__(Step)
+        step: CodeStep = CodeStep.__new__(CodeStep)
         step.case, step.generation, step.groups = case, 0, 1
         terms = extras[0] if case.kind == "reduce" else 1
         cost = 1 if case.op is None else case.op.cost * (2 if case.dtype.itemsize == 8 else 1)

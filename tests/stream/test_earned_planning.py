@@ -44,7 +44,7 @@ def test_joining_a_thousand_large_arrays_builds_no_kernel_of_a_thousand_inputs(d
     with targets.running(device, "earned") as dispatcher:
         joined = np.asarray(pf.stack([x + n for n in range(1000)]))
     assert_array_equal(joined, np.arange(20_000) + np.arange(1000)[:, None])
-    plans = [own for entry in dispatcher.entries.values() for own in entry.executables]
+    plans = [own for entry in dispatcher.histories.values() for own in entry.executables]
     assert len(plans) <= 6
     assert all(len(block.members) < 100 for own in plans for block in own.partition.blocks)
 
@@ -70,12 +70,12 @@ def test_work_that_never_repeats_soon_stops_being_planned_and_a_loop_still_is(de
     assert list(repeated.kernels) == ["add"]
 
 
-def test_a_plan_that_is_dear_to_compile_waits_until_it_has_been_missed_enough(device, monkeypatch):
+def test_a_plan_that_is_slow_to_compile_waits_until_it_has_been_missed_enough(device, monkeypatch):
     host = np.arange(100, dtype="int32")
     x, labels = pf.asarray(host), []
     with targets.running(device, "earned"):
         monkeypatch.setattr(planning.Planning, "price", lambda self, blueprint: 0.002)
-        monkeypatch.setattr(planning.Planning, "is_dear", lambda self, blueprint: True)
+        monkeypatch.setattr(planning.Planning, "is_slow_to_compile", lambda self, blueprint: True)
         for _ in range(1000):
             with pf.profile() as profile:
                 assert_array_equal(np.asarray(x * 3 + 1), host * 3 + 1)

@@ -10,7 +10,7 @@ import targets
 
 import pyfuse_cl as pf
 from pyfuse_cl.errors import BuildError, DeviceError, LaunchError
-from pyfuse_cl.runtime import Kernel, queue_of
+from pyfuse_cl.runtime import CompiledKernel, queue_of
 
 FAULTS = {
     "allocate": MemoryError,
@@ -36,7 +36,7 @@ def program(xp):
 def failing(monkeypatch, device, fault, first, count):
     """Calls `first` to `first + count` of one kind fail. Yields the list of those that did."""
     numbers, failed = itertools.count(), []
-    owner, name = Kernel if fault == "launch" else queue_of(device), fault
+    owner, name = CompiledKernel if fault == "launch" else queue_of(device), fault
     real = getattr(owner, name)
 
     def unreliable(*arguments):
@@ -95,6 +95,8 @@ def test_a_refused_kernel_is_retried_more_cautiously_with_one_warning(monkeypatc
 def test_kernels_that_allow_only_16_work_items_still_run(monkeypatch):
     device = targets.impose(targets.TARGETS["amd-rdna"])
     x = pf.asarray([1, 2, 3], device=device)
-    monkeypatch.setattr(Kernel, "max_group_size", property(lambda self: 16, lambda self, _: None))
+    monkeypatch.setattr(
+        CompiledKernel, "max_group_size", property(lambda self: 16, lambda self, _: None)
+    )
     with pytest.warns(RuntimeWarning, match="allows it 16"):
         assert (x * 2 + 1).tolist() == [3, 5, 7]

@@ -85,7 +85,7 @@ def test_a_flat_chain_has_at_most_four_kernels_whatever_its_sizes_and_scalars(de
             host = np.arange(size, dtype="float32")
             result = (pf.asarray(host) + pf.ones(size, "float32")) * (size + 0.5)
             np.testing.assert_array_equal(np.asarray(result), (host + 1) * (size + 0.5))
-        entries = tape_for(device).dispatcher.entries.values()
+        entries = tape_for(device).dispatcher.histories.values()
         kernels = {k for entry in entries for own in entry.executables for k in own.kernels()}
     assert len(kernels) <= 4
     assert profile.searches <= 4
@@ -129,7 +129,7 @@ def test_a_second_process_neither_searches_nor_compiles(tmp_path):
 
 def test_ever_changing_shapes_hold_flat_memory(monkeypatch):
     # With small caches a short loop reaches the state that a long one would.
-    monkeypatch.setattr(dispatch, "MOST_ENTRIES", 16)
+    monkeypatch.setattr(dispatch, "MOST_KEYS", 16)
     monkeypatch.setattr(planning, "MOST_REMEMBERED", 16)
     device = targets.impose(targets.target_of(find_device(None)))
     total = pf.zeros((), "int64", device=device)

@@ -24,7 +24,7 @@ def _enqueue(commands: Commands, kernel: cl.Kernel, groups: int, group_size: int
         raise
 
 
-class Kernel:
+class CompiledKernel:
     """Takes its buffers, then one struct by value. Launch only under the queue's lock."""
 
     __slots__ = (

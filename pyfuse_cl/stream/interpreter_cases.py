@@ -32,7 +32,7 @@ def _likely(dtype: DType, builds: int) -> Iterator[Case]:
             yield Case("map", op, None, dtypes, dtypes, BOOL if name in _COMPARISONS else dtype)
 
 
-class Repertoire:
+class InterpreterCases:
     def __init__(self) -> None:
         self._cases: frozenset[Case] = frozenset()
         self._builds: dict[DType, int] = {}
