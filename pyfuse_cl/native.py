@@ -7,6 +7,7 @@ file too, so it imports nothing from the package.
 import hashlib
 import os
 import sys
+from dataclasses import dataclass
 from importlib.machinery import EXTENSION_SUFFIXES, SOURCE_SUFFIXES, FileFinder, SourceFileLoader
 from pathlib import Path
 from typing import TypeVar
@@ -25,7 +26,11 @@ def no_gc(kind: _Class) -> _Class:
     return kind
 
 
-cclass = no_gc  # Cython takes that mark only together with this one.
+def cclass(kind: type) -> type:
+    """Stands in for Cython's decorator. A class that lists no slots gets one for each field."""
+    if "__slots__" in vars(kind):
+        return kind
+    return dataclass(slots=True, init=False, repr=False, eq=False)(kind)
 
 
 def is_wanted() -> bool:

@@ -24,7 +24,7 @@ import random_programs  # noqa: E402
 import targets  # noqa: E402
 
 import pyfuse_cl as pf  # noqa: E402
-from pyfuse_cl.stream import cutting, tape_for  # noqa: E402
+from pyfuse_cl.stream import cutting, limits, tape_for  # noqa: E402
 
 FAMILY_OF_SEED = ("real", "real", "real", "complex", "float16")
 OTHER_WAYS = ("interpreted", "interpreted", "unearned", "earned")
@@ -68,7 +68,7 @@ def random_conditions(seed, chance):
             stack.enter_context(mock.patch("pyfuse_cl.stream.selection.DEFERRED_FROM_BYTES", 16))
         if chance.random() < 0.2:  # A short program meets the limit on pending ops.
             limit = chance.choice([5, 150])
-            stack.enter_context(mock.patch("pyfuse_cl.stream.tape.PENDING_OPS", limit))
+            stack.enter_context(mock.patch("pyfuse_cl.stream.limits.PENDING_OPS", limit))
             tape_for(device).limit = limit
         stack.enter_context(pf.Stream(device))
         try:
@@ -121,7 +121,8 @@ def check_jit(seed):
 
 def run(seed, lines, device, way, modes=("fused",), disk=None):
     stand_in = None if disk is None else SimpleNamespace(get=disk.get, put=disk.__setitem__)
-    tape_for(device).relieve()  # What an earlier run left would count towards this one's limits.
+    # What an earlier run left would count towards this one's limits.
+    limits.submit_oldest(tape_for(device))
     with targets.running(device, way, stand_in):
         try:
             random_programs.check_lines(seed, lines, modes)

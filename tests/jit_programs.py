@@ -19,6 +19,17 @@ KINDS = {
 }
 
 
+def counted(function):
+    """The jitted function, and a counter of the times that its Python ran."""
+    runs = collections.Counter()
+
+    def body(*args, **kwargs):
+        runs["python"] += 1
+        return function(*args, **kwargs)
+
+    return pf.jit(body), runs
+
+
 def _attribute(holder, owner=None):
     return lambda: holder.w, functools.partial(setattr, owner or holder, "w")
 

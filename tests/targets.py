@@ -160,7 +160,10 @@ def repriced(device, launches):
 @contextlib.contextmanager
 def without_fallbacks():
     """A kernel that the driver refuses is an error, not a warning and a more cautious plan."""
-    with warnings.catch_warnings(), mock.patch("pyfuse_cl.stream.tape.FALLBACKS", ("as planned",)):
+    with (
+        warnings.catch_warnings(),
+        mock.patch("pyfuse_cl.stream.retrying.FALLBACKS", ("as planned",)),
+    ):
         warnings.simplefilter("error", RuntimeWarning)
         yield
 

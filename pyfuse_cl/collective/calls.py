@@ -81,8 +81,12 @@ def refusal(calls: Sequence[RankCall]) -> CollectiveError | None:
         return CollectiveError("\n".join(["the ranks made different calls:", *lines]))
     if any(call.problem for call in distinct):
         rank, call = next((rank, call) for rank, call in enumerate(calls) if call.problem)
-        return CollectiveError(f"{call} has no input from rank {rank}: {call.problem}")
+        return no_input(call, rank)
     return None
+
+
+def no_input(call: RankCall, rank: int) -> CollectiveError:
+    return CollectiveError(f"{call} has no input from rank {rank}: {call.problem}")
 
 
 def _fit(calls: list[RankCall]) -> bool:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import operator
 import weakref
 from collections import defaultdict, deque
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, overload
 
 from numpy.lib.array_utils import normalize_axis_index
@@ -13,17 +13,18 @@ from numpy.typing import ArrayLike
 
 from pyfuse_cl.collective import reducing, routes
 from pyfuse_cl.collective.calls import RankCall, Spec
-from pyfuse_cl.collective.exchange import Exchange, Parts, Router
+from pyfuse_cl.collective.exchange import Collective, Forms, Given, Receive, Results, Router, Send
 from pyfuse_cl.collective.progress import Group, Progress
 from pyfuse_cl.errors import CollectiveError
 from pyfuse_cl.handle import Array, storage, transfer
 from pyfuse_cl.handle.access import form_of, tape_of
-from pyfuse_cl.handle.form import Role
+from pyfuse_cl.handle.form import Role, dense_form
 from pyfuse_cl.handle.shaping import along
+from pyfuse_cl.promotion import supported
 from pyfuse_cl.runtime import Device
-from pyfuse_cl.stream import tape_for
-from pyfuse_cl.stream.arrivals import gate
-from pyfuse_cl.stream.context import current
+from pyfuse_cl.stream import Tape, tape_for
+from pyfuse_cl.stream.context import forbid_replay
+from pyfuse_cl.stream.waiting import gate
 
 _SENDRECV_TAG = -1
 
@@ -32,23 +33,15 @@ def _spec(x: Array) -> Spec:
     return Spec(x.shape, x.dtype.str)
 
 
-def _beside(result: Array, x: Array) -> Array:
-    return result if tape_of(result) is tape_of(x) else result.to_device(x.device)
-
-
-def _with_rows(spec: Spec, rows: int) -> Spec:
-    return Spec((rows, *spec.shape[1:]), spec.dtype)
+def _like(spec: Spec, rows: int | None = None) -> Forms:
+    """For one result. `rows` takes the place of the length of axis 0."""
+    shape = spec.shape if rows is None else (rows, *spec.shape[1:])
+    return [[dense_form(supported(spec.dtype, True), shape, None, True, Role.ARRAY)]]
 
 
 def _need_rows(name: str, x: Array) -> None:
     if not x.ndim:
         raise ValueError(f"{name} splits along axis 0, which a 0-d array does not have")
-
-
-def _forbid_replay() -> None:
-    """A jitted function's replay repeats launches only, and would leave out the communication."""
-    if trace := current.get().trace:
-        trace.obstacle = "it calls a collective"
 
 
 class Communicator:
@@ -87,6 +80,7 @@ class Communicator:
     def timeout(self, seconds: float) -> None:
         if not seconds > 0:
             raise ValueError(f"timeout must be a positive number of seconds, not {seconds!r}")
+        forbid_replay("it sets a communicator's timeout")
         self._group.timeout = float(seconds)
 
     def __repr__(self) -> str:
@@ -118,18 +112,15 @@ class Communicator:
         given = storage.cast(x, reducing.working_dtype(form_of(x), op))
         route = routes.reduce_scatter(_spec(given), fold, self.size)
         call = RankCall("reduce_scatter", (_spec(x),), reducing.options_of((form_of(x),), op))
-        exchange = self._start(call, [[given]], lambda _: [route])
-        spec = _with_rows(_spec(given), len(routes.share(len(x), self.size, self.rank)))
-        return reducing.finished(self._result(exchange, spec, x), x.dtype, op, self.size)
+        share = _like(_spec(given), self._share(len(x)))
+        (total,) = self._collective(call, [[given]], lambda _: [route], share, x)
+        return reducing.finished(total, x.dtype, op, self.size)
 
     def bcast(self, x: ArrayLike | None, root: int = 0) -> Array:
         """The array of `root`. The others pass None, or one of the same shape and dtype."""
         root = self._rank("root", root)
         x = None if x is None else self._array(x)
-        exchange, spec = self._from_root(
-            "bcast", x, root, lambda calls: [routes.bcast(calls[root].arrays[0], root)]
-        )
-        return self._result(exchange, spec, x)
+        return self._from_root("bcast", x, root, lambda spec: routes.bcast(spec, root), _like)
 
     def scatter(self, x: ArrayLike | None, root: int = 0) -> Array:
         """This rank's share of the array of `root`, split along axis 0 as by `array_split`."""
@@ -137,31 +128,34 @@ class Communicator:
         x = None if x is None else self._array(x)
         if x is not None:
             _need_rows("scatter", x)
-        exchange, spec = self._from_root(
-            "scatter", x, root, lambda calls: [routes.scatter(calls[root].arrays[0], root, size)]
+        return self._from_root(
+            "scatter",
+            x,
+            root,
+            lambda spec: routes.scatter(spec, root, size),
+            lambda spec: _like(spec, self._share(spec.shape[0])),
         )
-        rows = len(routes.share(spec.shape[0], size, self.rank))
-        return self._result(exchange, _with_rows(spec, rows), x)
 
     def allgather(self, x: ArrayLike) -> Array:
         """Every rank's array, joined along axis 0, where lengths may differ. 0-d counts as 1."""
-        result = self._gather("allgather", self._array(x), None)
-        assert result is not None
-        return result
+        return self._gather("allgather", self._array(x), None)[0]
 
     def gather(self, x: ArrayLike, root: int = 0) -> Array | None:
         """As `allgather`, but only `root` gets the result. The others get None."""
-        return self._gather("gather", self._array(x), self._rank("root", root))
+        results = self._gather("gather", self._array(x), self._rank("root", root))
+        return results[0] if results else None
 
     def alltoall(self, x: ArrayLike) -> Array:
         """This rank's share along axis 0 of every rank's array, joined in rank order."""
         x = self._array(x)
         _need_rows("alltoall", x)
-        call = RankCall("alltoall", (_spec(x),))
-        exchange = self._start(call, [[x]], lambda calls: [routes.alltoall(calls)])
-        lengths = (call.arrays[0].shape[0] for call in exchange.calls())
-        rows = sum(len(routes.share(length, self.size, self.rank)) for length in lengths)
-        return self._result(exchange, _with_rows(_spec(x), rows), x)
+        spec = _spec(x)
+
+        def joined(calls: Sequence[RankCall]) -> Forms:
+            return _like(spec, sum(self._share(call.arrays[0].shape[0]) for call in calls))
+
+        call = RankCall("alltoall", (spec,))
+        return self._collective(call, [[x]], lambda calls: [routes.alltoall(calls)], joined, x)[0]
 
     def send(self, x: ArrayLike, dest: int, tag: int = 0) -> None:
         """Send the values that `x` has now. It never waits for the matching `recv`."""
@@ -200,23 +194,26 @@ class Communicator:
         shifts = [routes.shift(spec, step, size, periodic) for step in (-1, 1)]
         options = (("width", width), ("axis", axis), ("periodic", periodic))
         call = RankCall("exchange_halos", (_spec(x),), options)
-        exchange = self._start(call, [[low], [high]], lambda _: shifts)
+        has_next, has_previous = periodic or self.rank < size - 1, periodic or self.rank > 0
+        forms = [_like(spec)[0] if wanted else [] for wanted in (has_next, has_previous)]
+        halos = self._collective(call, [[low], [high]], lambda _: shifts, forms, x)
         before = (slice(None),) * axis
-        if periodic or self.rank < size - 1:
-            x[*before, -width:] = self._result(exchange, spec, x, part=0)
-        if periodic or self.rank > 0:
-            x[*before, :width] = self._result(exchange, spec, x, part=1)
+        if has_next:
+            x[*before, -width:] = halos[0]
+        if has_previous:
+            x[*before, :width] = halos[-1]
         return x
 
     def barrier(self) -> None:
         """Wait until every rank has called it. It does not wait for any device."""
-        self._start(RankCall("barrier"), [], lambda _: []).calls()
+        self._meet(RankCall("barrier"))
 
     def split(self, color: int | None, key: int = 0) -> Communicator | None:
         """The ranks with the same `color`, ordered by `key` and then by rank. None gives None."""
         color = None if color is None else operator.index(color)
         call = RankCall("split", choice=(color, operator.index(key)))
-        calls = gate(lambda: self._start(call, [], lambda _: []).calls(), every_thread=True)
+        forbid_replay("it splits a communicator")
+        calls = gate(lambda: self._meet(call), every_thread=True)
         self._splits += 1
         if color is None:
             return None
@@ -251,25 +248,35 @@ class Communicator:
             raise ValueError(f"tag must not be negative, and is {tag}")
         return operator.index(tag)
 
-    def _exchange(self, beside: Array | None) -> Exchange:
-        if self.size > 1:
-            _forbid_replay()
+    def _share(self, rows: int) -> int:
+        return len(routes.share(rows, self.size, self.rank))
+
+    def _tape(self, beside: Array | None) -> Tape:
+        """Where a call's results arrive."""
         if beside is None or (self._group.shares_device and self.size > 1):
-            return Exchange(self._progress, self._group, tape_for(self._device))
-        return Exchange(self._progress, self._group, tape_of(beside))
+            return tape_for(self._device)
+        return tape_of(beside)
 
-    def _start(
-        self, call: RankCall, parts: Parts, router: Router, beside: Array | None = None
-    ) -> Exchange:
-        if self.size > 1 and not self._group.is_set_up:
-            self._exchange(None).set_up(call)
-        exchange = self._exchange(parts[0][0] if parts else beside)
-        exchange.start(call, parts, router)
-        return exchange
+    def _collective(
+        self, call: RankCall, given: Given, router: Router, results: Results, beside: Array | None
+    ) -> list[Array]:
+        """The results, on the device of `beside`."""
+        tape = self._tape(beside)
+        arrays = Collective(tape, self._progress, self._group, call, results, router).record(given)
+        if beside is None or tape is tape_of(beside):
+            return arrays
+        return [result.to_device(beside.device) for result in arrays]
 
-    def _result(self, exchange: Exchange, spec: Spec, x: Array | None, part: int = 0) -> Array:
-        result = exchange.result(part, spec)
-        return result if x is None else _beside(result, x)
+    def _meet(self, call: RankCall) -> list[RankCall]:
+        """Waits for every rank's call, and moves no data."""
+        made: list[RankCall] = []
+
+        def note(calls: Sequence[RankCall]) -> Forms:
+            made[:] = calls
+            return []
+
+        self._collective(call, [], lambda _: [], note, None)
+        return made
 
     def _reduce(self, arrays: Sequence[Array], op: str, root: int | None) -> list[Array]:
         reducing.fold_of(op)
@@ -278,60 +285,65 @@ class Communicator:
             raise ValueError(f"allreduce: the arrays are on different devices, {names}")
         together = self.size > 1 and not self._group.shares_device
         call, bundles = reducing.plan(tuple([form_of(x) for x in arrays]), op, root, together)
-        parts = [
-            [storage.cast(arrays[at], bundle.dtype) for at in bundle.positions]
-            for bundle in bundles
+        given = [[storage.cast(arrays[at], own.dtype) for at in own.positions] for own in bundles]
+        forms = [own.results for own in bundles] if root in (None, self.rank) else []
+        beside = arrays[0] if arrays else None
+        totals = self._collective(call, given, lambda _: [b.route for b in bundles], forms, beside)
+        by_position = dict(zip([at for b in bundles for at in b.positions], totals, strict=False))
+        return [
+            reducing.finished(by_position[at], arrays[at].dtype, op, self.size)
+            for at in range(len(totals))
         ]
-        exchange = self._start(call, parts, lambda _: [bundle.route for bundle in bundles])
-        if root not in (None, self.rank):
-            return []
-        results = list(arrays)
-        for part, bundle in enumerate(bundles):
-            for at, total in zip(
-                bundle.positions, exchange.results(part, bundle.results), strict=True
-            ):
-                x = arrays[at]
-                results[at] = reducing.finished(_beside(total, x), x.dtype, op, self.size)
-        return results
 
     def _from_root(
-        self, name: str, x: Array | None, root: int, router: Router
-    ) -> tuple[Exchange, Spec]:
+        self,
+        name: str,
+        x: Array | None,
+        root: int,
+        route: Callable[[Spec], routes.Route],
+        forms: Callable[[Spec], Forms],
+    ) -> Array:
+        """`route` and `forms` are given what the root's array is like."""
         if x is None and root == self.rank:
             raise ValueError(f"{name} needs an array at its root, rank {root}")
         call = RankCall(name, () if x is None else (_spec(x),), (("root", root),))
-        parts = [[x]] if x is not None and root == self.rank else []
-        exchange = self._start(call, parts, router, beside=x)
-        return exchange, (exchange.calls()[root] if x is None else call).arrays[0]
+        given = [[x]] if x is not None and root == self.rank else []
+        results = (lambda calls: forms(calls[root].arrays[0])) if x is None else forms(_spec(x))
+        return self._collective(call, given, lambda c: [route(c[root].arrays[0])], results, x)[0]
 
-    def _gather(self, name: str, x: Array, root: int | None) -> Array | None:
+    def _gather(self, name: str, x: Array, root: int | None) -> list[Array]:
         x = x if x.ndim else x.reshape(1)
-        call = RankCall(name, (_spec(x),), () if root is None else (("root", root),))
-        exchange = self._start(call, [[x]], lambda calls: [routes.gather(calls, root)])
-        if root not in (None, self.rank):
-            return None
-        rows = sum(call.arrays[0].shape[0] for call in exchange.calls())
-        return self._result(exchange, _with_rows(_spec(x), rows), x)
+        spec = _spec(x)
+
+        def joined(calls: Sequence[RankCall]) -> Forms:
+            return _like(spec, sum(call.arrays[0].shape[0] for call in calls))
+
+        call = RankCall(name, (spec,), () if root is None else (("root", root),))
+        results: Results = joined if root in (None, self.rank) else []
+        return self._collective(call, [[x]], lambda calls: [routes.gather(calls, root)], results, x)
 
     def _send(self, x: Array, destination: int, tag: int) -> None:
         if destination == self.rank:
-            _forbid_replay()
+            forbid_replay("a rank sends to itself in it")
             self._sent_to_self[tag].append(storage.copy(x, order="C", role=Role.ARRAY))
             return
         call = RankCall("send", (_spec(x),), (("dest", destination), ("tag", tag)))
         if tag == _SENDRECV_TAG:
             call = RankCall("sendrecv", call.arrays, call.options[:1])
-        self._exchange(x).send(x, call, destination, tag)
+        Send(self._tape(x), self._progress, self._group, call, [], destination, tag).record([[x]])
 
     def _receive(self, source: int, tag: int) -> Array:
         call = RankCall("recv", (), (("source", source), ("tag", tag)))
         if tag == _SENDRECV_TAG:
             call = RankCall("sendrecv", (), call.options[:1])
         if source == self.rank:
-            _forbid_replay()
+            forbid_replay("a rank sends to itself in it")
             if not self._sent_to_self[tag]:
                 raise CollectiveError(f"{call} cannot finish: rank {source} sent itself nothing")
             return self._sent_to_self[tag].popleft().to_device(self._device)
-        exchange = self._exchange(None)
-        exchange.receive(call, source, tag)
-        return self._result(exchange, exchange.calls()[0].arrays[0], None)
+
+        def as_sent(calls: Sequence[RankCall]) -> Forms:
+            return _like(calls[0].arrays[0])
+
+        receive = Receive(self._tape(None), self._progress, self._group, call, as_sent, source, tag)
+        return receive.record([])[0]

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+import functools
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import accumulate, pairwise
 from typing import TYPE_CHECKING
@@ -11,14 +12,15 @@ import numpy as np
 
 from pyfuse_cl import events
 from pyfuse_cl.collective.calls import RankCall
-from pyfuse_cl.collective.cargo import Cargo, Upload, combined
 from pyfuse_cl.collective.progress import Group, Progress
 from pyfuse_cl.collective.routes import FOLDS, Route, share
-from pyfuse_cl.handle import Array
-from pyfuse_cl.handle.access import cell_of
-from pyfuse_cl.runtime import CHUNK_BYTES, Buffer, Staging
-from pyfuse_cl.stream import Tape, flush_cells
-from pyfuse_cl.stream.reading import stored
+from pyfuse_cl.handle import elementwise, joining, storage
+from pyfuse_cl.handle.access import array_over, cell_of
+from pyfuse_cl.handle.form import Role, dense_form
+from pyfuse_cl.runtime import Buffer, Staging, StagingPool, Upload, chunks
+from pyfuse_cl.stream import Cell, Tape, flush_cells
+from pyfuse_cl.stream.effects import Run
+from pyfuse_cl.stream.flushing import stored
 
 if TYPE_CHECKING:
     from pyfuse_cl.collective.mpi import MpiLink
@@ -26,28 +28,40 @@ if TYPE_CHECKING:
 MOST_VECTOR_BYTES = 2**30  # for MPI's calls that take 32-bit offsets
 
 
-def _chunks(span: range) -> Iterator[tuple[int, int]]:
-    for start in range(span.start, span.stop, CHUNK_BYTES):
-        yield start, min(start + CHUNK_BYTES, span.stop)
-
-
 def _byte_span(route: Route, source: int, destination: int) -> range:
     span, itemsize = route.span(source, destination), route.dtype.itemsize
     return range(span.start * itemsize, span.stop * itemsize)
 
 
+def combined(
+    given: Sequence[Sequence[Run]], routes: Sequence[Route], rank: int, tape: Tape
+) -> dict[int, Cell]:
+    """Records a rank's results, but for empty ones, from what each rank gave on the same device."""
+    cells = {}
+    for part, route in enumerate(routes):
+        pieces = []
+        for source, runs in enumerate(given):
+            if span := route.span(source, rank):
+                form = dense_form(route.dtype, (len(span),), None, tape.target.float64, Role.ARRAY)
+                pieces.append(array_over(runs[part].cell, form, runs[part].start + span.start))
+        if len(pieces) == 1:
+            cells[part] = cell_of(storage.copy(pieces[0]))
+        elif pieces and route.fold:
+            fold = functools.partial(elementwise.binary, FOLDS[route.fold])
+            cells[part] = cell_of(functools.reduce(fold, pieces))
+        elif pieces:
+            cells[part] = cell_of(joining.concatenated(pieces, 0, route.dtype))
+    return cells
+
+
 def within_device(
-    shown: Sequence[Sequence[Array]], routes: Sequence[Route], rank: int, tape: Tape
+    given: Sequence[Sequence[Run]], routes: Sequence[Route], rank: int, tape: Tape
 ) -> dict[int, Buffer]:
     """Each rank's kernel reads every rank's array where it lies."""
     with tape.lock:
-        results = {
-            number: combined([own[number] if own else None for own in shown], route, rank)
-            for number, route in enumerate(routes)
-        }
-        cells = {number: cell_of(x) for number, x in results.items() if x is not None}
+        cells = combined(given, routes, rank, tape)
         flush_cells(list(cells.values()))
-        return {number: stored(cell) for number, cell in cells.items()}
+        return {part: stored(cell) for part, cell in cells.items()}
 
 
 @dataclass
@@ -57,13 +71,13 @@ class Delivery:
     progress: Progress
     group: Group
     call: RankCall
-    tape: Tape
+    pool: StagingPool  # of the device that gets the results
 
-    def deliver(self, cargo: Cargo, routes: Sequence[Route]) -> list[Upload]:
+    def deliver(self, staged: list[Staging], routes: Sequence[Route]) -> list[Upload]:
         if any(route.fold for route in routes):
             events.count("host_calls")
         # A rank that passed None gives nothing.
-        staged = cargo.staged or [self.tape.queue.staging.take(0) for _ in routes]
+        staged = staged or [self.pool.take(0) for _ in routes]
         link = self.group.link
         if link is None:
             return self._between_threads(staged, routes)
@@ -85,7 +99,7 @@ class Delivery:
         uploads = []
         for number, route in enumerate(routes):
             spans = self._incoming(route)
-            uploads.append(Upload(self.tape, sum(map(len, spans))))
+            uploads.append(Upload(self.pool, sum(map(len, spans))))
             for own, span in zip(shown, spans, strict=False):
                 uploads[-1].append(own[number], span.start, span.stop)
         return uploads
@@ -102,7 +116,7 @@ class Delivery:
 
     def _over_mpi(self, link: MpiLink, staging: Staging, route: Route) -> Upload:
         spans = self._incoming(route)
-        upload = Upload(self.tape, sum(map(len, spans)))
+        upload = Upload(self.pool, sum(map(len, spans)))
         if route.fold:
             self._fold_over_mpi(link, staging, route, upload)
         elif self.call.name == "bcast":
@@ -119,7 +133,7 @@ class Delivery:
             self._fold_chunks(link, staging, route, None, upload)
         elif name == "reduce_scatter" and 0 < staging.host.size <= MOST_VECTOR_BYTES:
             counts = [len(route.span(0, to)) for to in range(len(self.group.members))]
-            result = self.tape.queue.staging.take(counts[rank] * route.dtype.itemsize)
+            result = self.pool.take(counts[rank] * route.dtype.itemsize)
             staging.wait()
             with self.progress.blocking(self.group, self.call):
                 link.reduce_scatter(staging.host, result.host, route.dtype, route.fold, counts)
@@ -132,7 +146,8 @@ class Delivery:
         self, link: MpiLink, staging: Staging, route: Route, root: int | None, upload: Upload
     ) -> None:
         assert route.fold is not None
-        for start, stop in _chunks(_byte_span(route, 0, root or 0)):
+        span = _byte_span(route, 0, root or 0)
+        for start, stop in chunks(span.start, span.stop):
             staging.wait(stop)
             with self.progress.blocking(self.group, self.call):
                 link.reduce(staging.host[start:stop], route.dtype, route.fold, root)
@@ -142,8 +157,8 @@ class Delivery:
     def _bcast(self, link: MpiLink, staging: Staging, spans: list[range], upload: Upload) -> None:
         for root, span in enumerate(spans):
             if span and root != self.group.rank:
-                staging = self.tape.queue.staging.take(len(span))
-            for start, stop in _chunks(span):
+                staging = self.pool.take(len(span))
+            for start, stop in chunks(span.start, span.stop):
                 staging.wait(stop)
                 with self.progress.blocking(self.group, self.call):
                     link.bcast(staging.host[start:stop], root)
@@ -153,7 +168,7 @@ class Delivery:
         self, link: MpiLink, staging: Staging, route: Route, spans: list[range], upload: Upload
     ) -> None:
         counts = [len(span) for span in spans]
-        result = self.tape.queue.staging.take(sum(counts))
+        result = self.pool.take(sum(counts))
         staging.wait()
         with self.progress.blocking(self.group, self.call):
             if self.call.name == "allgather" and 0 < result.host.size <= MOST_VECTOR_BYTES:

@@ -1,164 +1,198 @@
-"""One call, from the thread that makes it to the job that completes it."""
+"""A communicator's calls as effects: each starts on the rank's thread, and ends as a job."""
 
 from __future__ import annotations
 
 import itertools
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
 
-from pyfuse_cl import events
-from pyfuse_cl.collective.calls import RankCall, Spec, describe, refusal
-from pyfuse_cl.collective.cargo import Cargo, Upload, combined, flat_reals
-from pyfuse_cl.collective.delivery import Delivery, within_device
+from pyfuse_cl.collective.calls import RankCall, describe, no_input, refusal
+from pyfuse_cl.collective.delivery import Delivery, combined, within_device
 from pyfuse_cl.collective.progress import Group, Progress
 from pyfuse_cl.collective.routes import Route
 from pyfuse_cl.collective.transport import Message
 from pyfuse_cl.errors import CollectiveError
-from pyfuse_cl.handle import Array, storage
-from pyfuse_cl.handle.access import array_over, cell_of
+from pyfuse_cl.handle import Array, storage, transfer
+from pyfuse_cl.handle.access import array_over, cell_of, tape_of
 from pyfuse_cl.handle.form import Form, Role, laid_out_form
-from pyfuse_cl.layout import dense
-from pyfuse_cl.promotion import DType, real_dtype, supported
-from pyfuse_cl.stream import Cell, Tape
-from pyfuse_cl.stream.arrivals import Arrival, gate
+from pyfuse_cl.promotion import real_dtype, supported
+from pyfuse_cl.runtime import Upload
+from pyfuse_cl.stream import Cell
+from pyfuse_cl.stream.arrivals import Arrival
+from pyfuse_cl.stream.context import current, forbid_replay
+from pyfuse_cl.stream.effects import Effect, Inputs, Outputs, Run
+from pyfuse_cl.stream.recording import record_effect
+from pyfuse_cl.stream.waiting import announcement_of, gate
 
-Parts = Sequence[Sequence[Array]]
+Given = Sequence[Sequence[Array]]
+"""For each part, the arrays of one dtype that travel end to end."""
+
+Forms = Sequence[Sequence[Form]]
+"""For each part, those of the results that lie end to end in it."""
+
+Results = Forms | Callable[[Sequence[RankCall]], Forms]
+"""A function, if the call has to wait for those of the other ranks."""
+
 Router = Callable[[Sequence[RankCall]], Sequence[Route]]
 
 
-class Exchange:
-    """A call that has been queued. Its results can be used at once."""
+@dataclass
+class Exchange(Effect):
+    """Each subclass has the job that the progress thread does for it."""
 
-    def __init__(self, progress: Progress, group: Group, tape: Tape) -> None:
-        self._progress = progress
-        self._group = group
-        self._tape = tape  # where the results arrive
-        self._arrival = Arrival(effect=True, watch=progress.watch)
-        self._calls: Sequence[RankCall] = ()
-        self._local: list[Array | None] | None = None  # the results, if there is one rank
+    progress: Progress
+    group: Group
+    call: RankCall
+    results: Results
+    _forms: Forms = field(init=False)
 
-    def calls(self) -> Sequence[RankCall]:
-        """What each rank asked for. Waits for the ranks, but not for their data."""
-        if not self._calls:
-            self._arrival.wait(announcement=True)
-        if not self._calls:
-            self._arrival.raise_if_failed()
-        return self._calls
+    def on_device(self) -> bool:
+        return self.group.shares_device
 
-    def results(self, part: int, forms: Sequence[Form]) -> list[Array]:
-        """The arrays that lie end to end in one part of the result."""
-        dtype, float64 = forms[0].dtype, self._tape.target.float64
-        count = sum([form.size for form in forms]) * (2 if dtype.kind == "c" else 1)
-        cell = self._part(part, count, real_dtype(dtype))
-        if forms[0].float64 is not float64:
-            forms = [laid_out_form(dtype, form.layout, float64, form.role) for form in forms]
-        starts = itertools.accumulate([form.size for form in forms], initial=0)
-        return [array_over(cell, form, start) for form, start in zip(forms, starts, strict=False)]
+    def record(self, given: Given) -> list[Array]:
+        """The results, part after part. They can be used at once."""
+        parts: list[list[Run]] = []
+        try:
+            parts = [[self._run_of(x) for x in part] for part in given]
+        except Exception as error:  # The rank still takes its turn, to tell the others why.
+            self.call = self.call._replace(problem=describe(error))
+            forbid_replay("a collective's input raised an error in it")
+        return self._arrays(record_effect(self, parts))
 
-    def result(self, part: int, spec: Spec) -> Array:
-        float64 = self._tape.target.float64
-        form = laid_out_form(supported(spec.dtype, float64), dense(spec.shape), float64, Role.ARRAY)
-        return self.results(part, [form])[0]
+    def _run_of(self, x: Array) -> Run:
+        if self.on_device():
+            if tape_of(x) is not self.tape:  # In a replay, a failed move would skip the turn.
+                forbid_replay("its ranks share a device, and it gives them an array of another")
+            x = storage.copy(x.to_device(self.tape.device), order="C", role=Role.ARRAY)
+        return transfer.run_of(x, range(x.ndim))
 
-    def _part(self, part: int, count: int, dtype: DType) -> Cell:
-        if count and self._local is None:
-            return self._arrival.cell(self._tape, part, count, dtype)
-        local = self._local[part] if self._local else None
-        return cell_of(storage.allocate(self._tape, dtype, (0,)) if local is None else local)
+    def start(self, inputs: Inputs, arrival: Arrival) -> Outputs:
+        self.progress.submit(arrival, lambda: self._job(inputs, arrival), self.call, inputs.nbytes)
+        if callable(self.results):
+            self._forms = self.results(announcement_of(arrival))
+            if self._forms:
+                forbid_replay(
+                    f"the shape of the result of `{self.call.name}` is up to another rank"
+                )
+        else:
+            self._forms = self.results
+        outputs = {}
+        for part, forms in enumerate(self._forms):
+            if size := sum([form.size for form in forms]):
+                reals = real_dtype(forms[0].dtype)
+                outputs[part] = size * forms[0].dtype.itemsize // reals.itemsize, reals
+        return outputs
 
-    def _submit(self, name: RankCall | str, job: Callable[[], None], nbytes: int = 0) -> None:
-        timed = events.collective(job, self._progress.transport.rank, name, nbytes)
-        self._progress.submit(self._arrival, timed, nbytes)
+    def _arrays(self, cells: dict[int, Cell]) -> list[Array]:
+        float64, arrays = self.tape.target.float64, []
+        for part, forms in enumerate(self._forms):
+            if forms and forms[0].float64 is not float64:
+                dtype = supported(forms[0].dtype, float64)
+                forms = [laid_out_form(dtype, form.layout, float64, form.role) for form in forms]
+            if forms and part not in cells:
+                cells[part] = cell_of(storage.allocate(self.tape, forms[0].dtype, (0,)))
+            starts = itertools.accumulate([form.size for form in forms], initial=0)
+            arrays += [array_over(cells[part], form, next(starts)) for form in forms]
+        return arrays
 
-    def set_up(self, call: RankCall) -> None:
-        """Blocks until every rank joins, so all this process's work is submitted first."""
-        group, progress = self._group, self._progress
+    def _job(self, inputs: Inputs, arrival: Arrival) -> None:
+        raise NotImplementedError
+
+    def _checked_call(self, inputs: Inputs) -> RankCall:
+        failure = inputs.failure()
+        return self.call if failure is None else self.call._replace(problem=describe(failure))
+
+
+@dataclass
+class Collective(Exchange):
+    router: Router
+
+    def record(self, given: Given) -> list[Array]:
+        if len(self.group.members) > 1:
+            if not self.group.is_set_up:
+                gate(self._set_up, every_thread=True)
+            return super().record(given)
+        # A lone rank's results are ordinary ops, which fuse with those around them.
+        self._forms = self.results([self.call]) if callable(self.results) else self.results
+        runs = [transfer.run_of(x, range(x.ndim)) for (x,) in given]
+        return self._arrays(combined([runs], self.router([self.call]), 0, self.tape))
+
+    def _set_up(self) -> None:
+        """Blocks until every rank joins. It happens once, so it is no part of a trace."""
+        group, progress, arrival = self.group, self.progress, Arrival(current.get().rank)
 
         def join() -> None:
             if not group.is_set_up:
-                progress.show(group, call, None)
-                with progress.blocking(group, call):
+                progress.show(group, self.call, None)
+                with progress.blocking(group, self.call):
                     group.link = progress.transport.connect(group.members)
                 group.is_set_up = True
 
-        def block() -> None:
-            self._submit("set-up", join)
-            self._arrival.wait()
+        progress.submit(arrival, join, "set-up", 0)
+        announcement_of(arrival)
 
-        gate(block, every_thread=True)
-        self._arrival.raise_if_failed()
-
-    def start(self, call: RankCall, parts: Parts, router: Router) -> None:
-        group = self._group
-        if len(group.members) == 1:
-            self._calls = [call]
-            routed = zip(parts, router(self._calls), strict=True)
-            self._local = [combined([flat_reals(x)], route, 0) for (x,), route in routed]
-            return
-        cargo = Cargo(parts, self._tape, group.shares_device)
-        self._submit(call, lambda: self._run(call, cargo, router), cargo.nbytes)
-
-    def _run(self, call: RankCall, cargo: Cargo, router: Router) -> None:
-        progress, group = self._progress, self._group
-        progress.check(group, call)
-        if problem := cargo.problem():
-            call = call._replace(problem=problem)
+    def _job(self, inputs: Inputs, arrival: Arrival) -> None:
+        progress, group = self.progress, self.group
+        progress.check(group, self.call)
+        call = self._checked_call(inputs)
         calls = progress.meet(group, call)
         if error := refusal(calls):
             raise error
-        self._calls = calls
-        self._arrival.announce()
-        routes = router(calls)
+        arrival.announce(calls)
+        routes = self.router(calls)
         if not routes:
             return
-        if group.shares_device:
-            shown = progress.show(group, call, cargo.arrays)
-            self._arrival.buffers = within_device(shown, routes, group.rank, self._tape)
+        if self.on_device():
+            given = progress.show(group, call, inputs.kept)
+            arrival.buffers = within_device(given, routes, group.rank, self.tape)
             return
+        delivery = Delivery(progress, group, call, self.tape.queue.staging)
         try:
-            uploads = Delivery(progress, group, call, self._tape).deliver(cargo, routes)
+            uploads = delivery.deliver(inputs.staged, routes)
         except CollectiveError:
             raise
         except Exception as error:
             progress.abandon(group, f"rank {group.rank} failed in {call}: {describe(error)}")
             raise
-        self._arrival.buffers = {number: own.buffer() for number, own in enumerate(uploads)}
+        arrival.buffers = {part: upload.buffer() for part, upload in enumerate(uploads)}
 
-    def send(self, x: Array, call: RankCall, destination: int, tag: int) -> None:
-        group = self._group
-        cargo = Cargo([[x]], self._tape, group.shares_device)
 
-        def post() -> None:
-            problem = cargo.problem()
-            for staging in cargo.staged:
-                staging.wait()
-            payload = None if problem else (cargo.staged or cargo.arrays)[0]
-            message = Message(group.name, tag, call._replace(problem=problem))
-            self._progress.transport.post(group.members[destination], message, payload)
-            if problem:
-                raise CollectiveError(f"{call} has no input from rank {group.rank}: {problem}")
+@dataclass
+class Send(Exchange):
+    destination: int
+    tag: int
 
-        self._submit(call, post, cargo.nbytes)
+    def _job(self, inputs: Inputs, arrival: Arrival) -> None:
+        group, call = self.group, self._checked_call(inputs)
+        for staging in inputs.staged:
+            staging.wait()
+        payload = None if call.problem else (inputs.staged or inputs.kept)[0]
+        message = Message(group.name, self.tag, call)
+        self.progress.transport.post(group.members[self.destination], message, payload)
+        if call.problem:
+            raise no_input(call, group.rank)
 
-    def receive(self, call: RankCall, source: int, tag: int) -> None:
-        """The sender's call is then the only one of `calls`."""
-        progress, group = self._progress, self._group
 
-        def fetch() -> None:
-            received = progress.next_message(group, source, tag, call)
-            assert isinstance(received.notice, Message)
-            sent, payload = received.notice.call, received.payload
-            if sent.problem:
-                raise CollectiveError(f"{sent} has no input from rank {source}: {sent.problem}")
-            self._calls = [sent]
-            self._arrival.announce()
-            if isinstance(payload, Array):
-                # Nobody else holds the sender's copy, so its memory just changes hands.
-                if buffer := cell_of(payload).value.buffer:
-                    self._arrival.buffers[0] = buffer
-                return
-            progress.finish_message(group, source, received, call)
-            upload = Upload(self._tape, payload.host.size)
-            upload.append(payload, 0, payload.host.size)
-            self._arrival.buffers[0] = upload.buffer()
+@dataclass
+class Receive(Exchange):
+    """The sender's call is the only one that it announces."""
 
-        self._submit(call, fetch)
+    source: int
+    tag: int
+
+    def _job(self, inputs: Inputs, arrival: Arrival) -> None:
+        received = self.progress.next_message(self.group, self.source, self.tag, self.call)
+        assert isinstance(received.notice, Message)
+        sent, payload = received.notice.call, received.payload
+        if sent.problem:
+            raise no_input(sent, self.source)
+        arrival.announce([sent])
+        if isinstance(payload, Run):
+            # Nobody else reads the sender's copy, so its memory just changes hands.
+            if buffer := payload.cell.value.buffer:
+                arrival.buffers[0] = buffer
+            return
+        self.progress.finish_message(self.group, self.source, received, self.call)
+        upload = Upload(self.tape.queue.staging, payload.host.size)
+        upload.append(payload, 0, payload.host.size)
+        arrival.buffers[0] = upload.buffer()

@@ -10,25 +10,22 @@ import sys
 import threading
 import time
 from collections.abc import Callable, Iterable
-from contextvars import ContextVar
 from typing import TypeVar
 
 from pyfuse_cl import config
 from pyfuse_cl.collective.calls import describe
 from pyfuse_cl.collective.communicator import Communicator
-from pyfuse_cl.collective.progress import Group, Progress
-from pyfuse_cl.collective.transport import Inbox, ThreadTransport, Transport
+from pyfuse_cl.collective.progress import Group, Progress, Transport
+from pyfuse_cl.collective.transport import Inbox, ThreadTransport
 from pyfuse_cl.errors import CollectiveError
 from pyfuse_cl.runtime import Device, find_device, take_gpu_in_turn
 from pyfuse_cl.stream import Stream
-from pyfuse_cl.stream.arrivals import gate, settle
-from pyfuse_cl.stream.context import current
-from pyfuse_cl.stream.tape import party
+from pyfuse_cl.stream.context import begin_rank, current, forbid_replay
+from pyfuse_cl.stream.waiting import gate, wait_for_rank
 
 _Result = TypeVar("_Result")
 _LONGEST_TIMER = 1e6
 
-_thread_world: ContextVar[Communicator | None] = ContextVar("world", default=None)
 _process_world: Communicator | None = None
 _lock = threading.Lock()
 
@@ -46,7 +43,8 @@ def world() -> Communicator:
     Under MPI the first call waits for every rank, and makes this rank's GPU the default device.
     """
     global _process_world
-    if (own := _thread_world.get()) is not None:
+    own: Communicator | None = current.get().rank
+    if own is not None:
         return own
     with _lock:
         if _process_world is None:
@@ -98,7 +96,7 @@ def _end_process(progress: Progress, abort: Callable[[], None]) -> None:
     error = None if hasattr(sys, "ps1") else getattr(sys, "last_value", None)
     if error is None:
         try:
-            settle()
+            wait_for_rank()
         except BaseException as unread:
             print(f"rank {progress.transport.rank}, at exit: {describe(unread)}", file=sys.stderr)
             error = unread
@@ -125,6 +123,7 @@ def run(
     inboxes = [Inbox(find_device(device)) for device in devices]
     if not inboxes:
         raise ValueError("devices is empty, so there would be no rank")
+    forbid_replay("it starts ranks")
     communicators = [
         _whole_group(ThreadTransport(inboxes, rank), inbox.device)
         for rank, inbox in enumerate(inboxes)
@@ -134,19 +133,18 @@ def run(
     failures: list[BaseException] = []
 
     def be_rank(communicator: Communicator) -> None:
-        party.set(communicator)
-        _thread_world.set(communicator)
+        begin_rank(communicator)
         try:
             with Stream(communicator.device, fuse=fuse, reorder=reorder, fast_math=fast_math):
                 results[communicator.rank] = function(communicator)
-            settle()
+            wait_for_rank()
         except BaseException as error:
             failures.append(error)
             communicator._progress.fail(describe(error))
             error.add_note(f"This was raised on rank {communicator.rank} of {communicator.size}.")
         communicator._progress.leave()
         with contextlib.suppress(Exception):  # What else failed here follows from the first error.
-            settle()
+            wait_for_rank()
 
     threads = [
         threading.Thread(target=be_rank, args=[own], name=f"rank {own.rank}", daemon=True)

@@ -9,20 +9,22 @@ import time
 from collections import defaultdict, deque
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Protocol
 
+from pyfuse_cl import events
 from pyfuse_cl.collective.calls import RankCall, describe, name_ranks
 from pyfuse_cl.collective.transport import (
     Broken,
     GroupName,
     Left,
     Message,
+    Notice,
     Present,
     Received,
-    Transport,
 )
 from pyfuse_cl.errors import CollectiveError
 from pyfuse_cl.stream.arrivals import Arrival
+from pyfuse_cl.stream.waiting import wait_for
 
 if TYPE_CHECKING:
     from pyfuse_cl.collective.mpi import MpiLink
@@ -31,6 +33,35 @@ MOST_QUEUED_JOBS = 256
 MOST_QUEUED_BYTES = 2**30
 GRACE_SECONDS = 2.0  # for the other processes to report a failure before MPI ends them
 _ANNOUNCE_AFTER_SECONDS = 1.0
+
+
+class Transport(Protocol):
+    """Used by one thread only. Ranks are those of the world, and notices keep their order."""
+
+    rank: int
+    size: int
+    must_linger: bool  # whether what was posted is lost if the rank goes before the others
+
+    def post(self, destination: int, notice: Notice, payload: Any = None) -> None:
+        """Never waits for the destination."""
+
+    def collect(self) -> Iterator[Received]:
+        """The notices that have come since the last call."""
+
+    def pause(self, waited: float) -> None:
+        """Rest a little, having waited for so many seconds."""
+
+    def poll_seconds(self) -> float | None:
+        """How soon an idle rank must `collect` again to keep notices moving. None for never."""
+
+    def is_quiet(self) -> bool:
+        """Whether no notice is half sent or half received."""
+
+    def share_device(self, members: Sequence[int]) -> bool:
+        """Whether all of them use one OpenCL context."""
+
+    def connect(self, members: Sequence[int]) -> MpiLink | None:
+        """MPI's own collectives for a group, all of whose members make this call now."""
 
 
 @dataclass(eq=False)
@@ -61,9 +92,7 @@ class Progress:
         self._queued: dict[Arrival, int] = {}
         self._turns: defaultdict[GroupName, int] = defaultdict(int)
         self._present: defaultdict[tuple[GroupName, int], dict[int, Any]] = defaultdict(dict)
-        self._messages: defaultdict[tuple[GroupName, int, int], deque[Received]] = defaultdict(
-            deque
-        )
+        self._messages: dict[tuple[GroupName, int, int], deque[Received]] = defaultdict(deque)
         self._broken: dict[GroupName, str] = {}
         self._left: dict[int, Left] = {}
         self._cause: str | None = None  # of this rank's own failure
@@ -73,17 +102,18 @@ class Progress:
         if transport.size > 1:
             self._thread.start()
 
-    def submit(self, arrival: Arrival, job: Callable[[], None], nbytes: int = 0) -> None:
+    def submit(self, arrival: Arrival, job: Callable[[], None], name: object, nbytes: int) -> None:
         """Queue a job, which ends `arrival`. Waits if too much is queued already."""
         if self.has_left:
             raise CollectiveError("this communicator's rank has ended")
         while (queued := self._queued.copy()) and not self.is_stuck:
             if len(queued) < MOST_QUEUED_JOBS and sum(queued.values()) < MOST_QUEUED_BYTES:
                 break
-            next(iter(queued)).wait()
-        arrival.start()
+            wait_for(next(iter(queued)))
+        arrival.watch, arrival.must_report = self.watch, True
+        arrival.begin()
         self._queued[arrival] = nbytes
-        self._jobs.put((arrival, job))
+        self._jobs.put((arrival, events.collective(job, self.transport.rank, name, nbytes)))
 
     def release(self, group: Group) -> None:
         """Disconnect a group after its queued jobs. Safe inside the garbage collector."""

@@ -32,7 +32,7 @@ def fold_of(op: str) -> str:
 def working_dtype(form: Form, op: str) -> DType:
     """That in which an array is combined. The cast to it fuses into the producer."""
     dtype = form.dtype
-    if dtype.kind == "c" and op not in ("sum", "mean"):
+    if real_dtype(dtype) is not dtype and op not in ("sum", "mean"):
         raise TypeError(f"complex arrays can be reduced by 'sum' or 'mean', not by {op!r}")
     if dtype is FLOAT16:
         return FLOAT32

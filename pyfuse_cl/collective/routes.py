@@ -29,7 +29,8 @@ class Route(NamedTuple):
 
 def real_count(spec: Spec, first_axis: int = 0) -> int:
     """The real numbers in an array, or in one of its rows."""
-    return math.prod(spec.shape[first_axis:]) * (2 if np.dtype(spec.dtype).kind == "c" else 1)
+    nbytes = math.prod(spec.shape[first_axis:]) * np.dtype(spec.dtype).itemsize
+    return nbytes // _reals(spec).itemsize
 
 
 def share(length: int, size: int, rank: int) -> range:

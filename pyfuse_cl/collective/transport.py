@@ -1,17 +1,14 @@
-"""What carries notices between ranks, and the transport for ranks that are threads."""
+"""The notices that ranks send each other, and the transport for ranks that are threads."""
 
 from __future__ import annotations
 
 import threading
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
+from typing import Any, NamedTuple
 
 from pyfuse_cl.collective.calls import RankCall
 from pyfuse_cl.runtime import Device
-
-if TYPE_CHECKING:
-    from pyfuse_cl.collective.mpi import MpiLink
 
 GroupName = tuple[int, ...]
 
@@ -25,7 +22,7 @@ class Present(NamedTuple):
 
 
 class Message(NamedTuple):
-    """Point to point. The notice's payload holds the array."""
+    """Point to point. The array is its payload."""
 
     group: GroupName
     tag: int
@@ -52,37 +49,8 @@ Notice = Present | Message | Broken | Left
 class Received(NamedTuple):
     source: int
     notice: Notice
-    payload: Any = None  # staged bytes, or an array where the ranks share a device
+    payload: Any = None  # staged bytes, or a `Run` where the ranks share a device
     is_complete: Callable[[], bool] = lambda: True
-
-
-class Transport(Protocol):
-    """Used by one thread only. Ranks are those of the world, and notices keep their order."""
-
-    rank: int
-    size: int
-    must_linger: bool  # whether what was posted is lost if the rank goes before the others
-
-    def post(self, destination: int, notice: Notice, payload: Any = None) -> None:
-        """Never waits for the destination."""
-
-    def collect(self) -> Iterator[Received]:
-        """The notices that have come since the last call."""
-
-    def pause(self, waited: float) -> None:
-        """Rest a little, having waited for so many seconds."""
-
-    def poll_seconds(self) -> float | None:
-        """How soon an idle rank must `collect` again to keep notices moving. None for never."""
-
-    def is_quiet(self) -> bool:
-        """Whether no notice is half sent or half received."""
-
-    def share_device(self, members: Sequence[int]) -> bool:
-        """Whether all of them use one OpenCL context."""
-
-    def connect(self, members: Sequence[int]) -> MpiLink | None:
-        """MPI's own collectives for a group, all of whose members make this call now."""
 
 
 class Inbox:

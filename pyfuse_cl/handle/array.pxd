@@ -4,7 +4,7 @@ from pyfuse_cl.handle.form cimport Form
 from pyfuse_cl.handle.methods cimport NumpyMethods
 from pyfuse_cl.operation cimport i64
 from pyfuse_cl.stream.reading cimport read_number
-from pyfuse_cl.stream.values cimport Cell
+from pyfuse_cl.stream.cells cimport Cell
 
 cdef class Array(NumpyMethods):
     cdef object __weakref__

@@ -6,7 +6,7 @@ from pyfuse_cl.handle.form cimport Form, operation_over, recall, remember, view_
 from pyfuse_cl.layout cimport nesting_of, stretched
 from pyfuse_cl.operation cimport Operation, i64
 from pyfuse_cl.stream.recording cimport write
-from pyfuse_cl.stream.values cimport Cell
+from pyfuse_cl.stream.cells cimport Cell
 
 cdef _check_writable(Form destination)
 

@@ -6,7 +6,8 @@ from pyfuse_cl.layout cimport broadcast_pair, stretched, visiting_order
 from pyfuse_cl.operation cimport Operation, Structure, operation_of
 from pyfuse_cl.stream.known cimport fold_pair
 from pyfuse_cl.stream.recording cimport known_cell, record
-from pyfuse_cl.stream.values cimport Cell, Value
+from pyfuse_cl.stream.cells cimport Cell
+from pyfuse_cl.stream.values cimport Value
 
 cdef dict _SCALARS_FIRST
 cdef tuple _AT_START

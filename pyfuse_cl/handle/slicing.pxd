@@ -7,7 +7,7 @@ from pyfuse_cl.handle.storage cimport copy
 from pyfuse_cl.operation cimport i64
 from pyfuse_cl.stream.known cimport element
 from pyfuse_cl.stream.recording cimport known_cell, record
-from pyfuse_cl.stream.values cimport Cell
+from pyfuse_cl.stream.cells cimport Cell
 
 cdef object _SCALAR
 cdef i64 _LARGEST_KEY

@@ -9,8 +9,8 @@ from typing import Any
 from pyfuse_cl.handle import assignment, indexing, pairs, storage
 from pyfuse_cl.handle.array import Array
 from pyfuse_cl.handle.form import READ_ONLY, Form, strided_form
+from pyfuse_cl.stream.cells import Cell
 from pyfuse_cl.stream.trace import Trace
-from pyfuse_cl.stream.values import Cell
 
 
 def traced_view(trace: Trace, x: Array, entries: Sequence[Any]) -> Array:

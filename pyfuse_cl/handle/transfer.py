@@ -24,7 +24,8 @@ from pyfuse_cl.layout import (
 )
 from pyfuse_cl.promotion import BOOL, SCALAR_TYPES, DType, available, real_dtype, supported
 from pyfuse_cl.stream import Tape, read, tape_for, upload
-from pyfuse_cl.stream.moving import Run, move
+from pyfuse_cl.stream.effects import Run
+from pyfuse_cl.stream.moving import move
 
 
 def to_host(x: Array) -> NDArray[Any]:

@@ -18,9 +18,8 @@ from pyfuse_cl.replay.reach import Reach
 from pyfuse_cl.replay.trees import HOLE, extras, flatten, rebuild
 from pyfuse_cl.stream import Cell, flush_cells
 from pyfuse_cl.stream.context import current
-from pyfuse_cl.stream.replay import NotReplayableError, Replay, flush_planned, store_inputs
+from pyfuse_cl.stream.replay import NotReplayableError, Replay, store_inputs
 from pyfuse_cl.stream.trace import Trace
-from pyfuse_cl.stream.values import Setting
 
 MOST_SIGNATURES = 64
 UNREPEATED_SIGNATURES = 8  # in a row, after which one is traced only when it comes again
@@ -59,8 +58,8 @@ def jit(function: Callable[_Parameters, _Result]) -> Callable[_Parameters, _Resu
     @functools.wraps(function)
     def jitted(*args: _Parameters.args, **kwargs: _Parameters.kwargs) -> _Result:
         nonlocal novelties
-        setting = current.get()
-        if setting.trace is not None:
+        stream = current.get()
+        if stream.trace is not None:
             return function(*args, **kwargs)
         leaves: Sequence[Any] = args
         outline: Hashable = None
@@ -73,7 +72,9 @@ def jit(function: Callable[_Parameters, _Result]) -> Callable[_Parameters, _Resu
         if len(set(cells)) < len(cells):
             places: dict[Cell, int] = {}
             aliasing = tuple(places.setdefault(cell, len(places)) for cell in cells)
-        key = (outline, setting.device, setting.options, aliasing, *map(signature_of, leaves))
+        signatures = map(signature_of, leaves)
+        # The rank is in it because `world` gives each thread another communicator.
+        key = (outline, stream.device, stream.options, stream.rank, aliasing, *signatures)
 
         entry = entries.get(key)
         result: _Result
@@ -136,9 +137,7 @@ def _trace(
 ) -> tuple[Any, _Traced | str | None]:
     """Calls the function, as lazily as ever. If `keep`, it makes a replay or says why not."""
     trace = Trace()
-    for tape in {cell.tape for cell in cells}:
-        with tape.lock:
-            store_inputs(tape, cells)
+    store_inputs(cells)
     outcome: _Traced | str | None = None
     reach = None
     if keep:
@@ -159,7 +158,7 @@ def _trace(
             outcome = str(reason)
     wanted = [*map(cell_of, arrays), *trace.written()]
     if isinstance(outcome, _Traced) and wanted:
-        flush_planned(wanted[0].tape, wanted)
+        outcome.replay.flush_outputs(wanted)
     else:
         flush_cells(wanted)
     if any([type(cell_of(x)) is not Cell for x in arrays]):
@@ -184,13 +183,13 @@ def _call(
     before: list[Any] = []
     outline = flatten((args, kwargs), before, False)
     attributes = [extras(given) for _, given in copies]
-    setting = current.get()
-    traced = Setting(setting.device, setting.options, setting.outer, trace)
+    stream = current.get()
+    traced = stream.tracing(trace)
     try:
         current.set(traced)
         result = function(*args, **kwargs)
     finally:
-        current.set(setting)  # It comes first, so Ctrl-C cannot.
+        current.set(stream)  # It comes first, so Ctrl-C cannot.
         trace.after_write.clear()
         for leaf, stand_in in zip(leaves, passed, strict=True):
             if form_of(stand_in) is not form_of(leaf):

@@ -1,46 +1,24 @@
 """Devices, memory, compiled kernels and launches. The only layer that uses PyOpenCL."""
 
-from pyfuse_cl.runtime.compiled_kernel import CompiledKernel
-from pyfuse_cl.runtime.device import (
-    Device,
-    devices,
-    driver_of,
-    find_device,
-    queue_of,
-    take_gpu_in_turn,
-    tuning_file_of,
-    with_target,
-)
-from pyfuse_cl.runtime.disk_cache import DiskCache
-from pyfuse_cl.runtime.mesa import LoopLimitError
-from pyfuse_cl.runtime.pool import Buffer, collect_everywhere
-from pyfuse_cl.runtime.process import AbandonedLock
-from pyfuse_cl.runtime.programs import KernelSource
-from pyfuse_cl.runtime.queue import Queue
-from pyfuse_cl.runtime.staging import Staging
-from pyfuse_cl.runtime.threads import ThreadGroup
-from pyfuse_cl.runtime.transfers import CHUNK_BYTES, Bytes, Transfer
-
-__all__ = [
-    "CHUNK_BYTES",
-    "AbandonedLock",
-    "Buffer",
-    "Bytes",
-    "CompiledKernel",
-    "Device",
-    "DiskCache",
-    "KernelSource",
-    "LoopLimitError",
-    "Queue",
-    "Staging",
-    "ThreadGroup",
-    "Transfer",
-    "collect_everywhere",
-    "devices",
-    "driver_of",
-    "find_device",
-    "queue_of",
-    "take_gpu_in_turn",
-    "tuning_file_of",
-    "with_target",
-]
+from pyfuse_cl.runtime.compiled_kernel import CompiledKernel as CompiledKernel
+from pyfuse_cl.runtime.device import Device as Device
+from pyfuse_cl.runtime.device import devices as devices
+from pyfuse_cl.runtime.device import driver_of as driver_of
+from pyfuse_cl.runtime.device import find_device as find_device
+from pyfuse_cl.runtime.device import take_gpu_in_turn as take_gpu_in_turn
+from pyfuse_cl.runtime.device import tuning_file_of as tuning_file_of
+from pyfuse_cl.runtime.device import with_target as with_target
+from pyfuse_cl.runtime.disk_cache import DiskCache as DiskCache
+from pyfuse_cl.runtime.mesa import LoopLimitError as LoopLimitError
+from pyfuse_cl.runtime.pool import Buffer as Buffer
+from pyfuse_cl.runtime.pool import collect_everywhere as collect_everywhere
+from pyfuse_cl.runtime.process import AbandonedLock as AbandonedLock
+from pyfuse_cl.runtime.queue import Queue as Queue
+from pyfuse_cl.runtime.queue import queue_of as queue_of
+from pyfuse_cl.runtime.staging import Staging as Staging
+from pyfuse_cl.runtime.staging import StagingPool as StagingPool
+from pyfuse_cl.runtime.staging import Upload as Upload
+from pyfuse_cl.runtime.threads import ThreadGroup as ThreadGroup
+from pyfuse_cl.runtime.transfers import CHUNK_BYTES as CHUNK_BYTES
+from pyfuse_cl.runtime.transfers import Bytes as Bytes
+from pyfuse_cl.runtime.transfers import chunks as chunks

@@ -3,7 +3,7 @@
 import functools
 import re
 import threading
-from typing import Literal
+from typing import Any, Literal
 
 import pyopencl as cl
 
@@ -13,7 +13,6 @@ from pyfuse_cl.forking import free_in_children
 from pyfuse_cl.runtime import process
 from pyfuse_cl.runtime.drivers import installation_advice
 from pyfuse_cl.runtime.hardware import kind_of, target_of, usable_hardware, vendor_of
-from pyfuse_cl.runtime.queue import Queue
 from pyfuse_cl.runtime.tuned import TuningFile
 from pyfuse_cl.target import Target
 
@@ -33,7 +32,7 @@ class Device:
         self._name = " ".join(hardware.name.split())
         self._kind = kind_of(hardware)
         self._target = target
-        self._queue: Queue | None = None
+        self._queue: Any = None  # made by `queue_of`
 
     @property
     def name(self) -> str:
@@ -79,19 +78,6 @@ def find_device(spec: Device | str | None) -> Device:
     if isinstance(spec, str):
         return _device_matching(spec, "device")
     raise TypeError(f"device must be a Device, a str or None, not {type(spec).__name__}")
-
-
-def queue_of(device: Device) -> Queue:
-    """The device's engine, made on first use."""
-    if process.forked:
-        raise process.fork_error()
-    queue = device._queue
-    if queue is None:
-        context = queue_of(device._lender).context if device._lender else None
-        with _lock:
-            queue = device._queue or Queue(device, device._hardware, device._target, context)
-            device._queue = queue
-    return queue
 
 
 def with_target(device: Device, target: Target, *, own_context: bool = False) -> Device:

@@ -8,11 +8,11 @@ each loop after one. So a loop of two iterations, at the end of a kernel, tells 
 
 import re
 from collections.abc import Sequence
-from typing import NamedTuple
 
 import numpy as np
 import pyopencl as cl
 
+from pyfuse_cl.codegen.launch import Source
 from pyfuse_cl.errors import DeviceError
 from pyfuse_cl.runtime import process
 from pyfuse_cl.runtime.compiled_kernel import CompiledKernel
@@ -32,12 +32,7 @@ class LoopLimitError(DeviceError):
     """A kernel ran, but not to its end: whatever it wrote is wrong."""
 
 
-class GuardedSource(NamedTuple):
-    name: str
-    text: str
-
-
-def guarded(name: str, text: str, watch_loops: bool) -> GuardedSource:
+def guarded(name: str, text: str, watch_loops: bool) -> Source:
     """The kernel that ends `text`. With `watch_loops`, it reports a cut in a new first argument."""
     # Launches have one dimension, so this adds zero.
     text = _BYTE_CONSTANT.sub(r"((\1)(\2 + get_group_id(2)))", text)
@@ -45,7 +40,7 @@ def guarded(name: str, text: str, watch_loops: bool) -> GuardedSource:
         head, signature, rest = text.rpartition(f"void {name}(")
         body, brace, tail = rest.rpartition("}")
         text = f"{head}{signature}__global uint *pf_watch, {body}{_LAST_LOOP}{brace}{tail}"
-    return GuardedSource(name, text)
+    return Source(name, text)
 
 
 class WatchedKernel(CompiledKernel):

@@ -155,6 +155,18 @@ class Pool:
         self._release_down_to(0)
         self._wait_for_releases()
 
+    def attempt(self, command: Callable[[], _Result]) -> _Result:
+        """Calls the driver, a second time if memory was short, and translates its errors."""
+        if process.forked:  # Even mapping memory for a transfer would wait for ever.
+            raise process.fork_error()
+        try:
+            try:
+                return command()
+            except cl.Error as error:
+                return self.retry_without_idle(error, command)
+        except cl.Error as error:
+            raise self._commands.failure(error) from error
+
     def retry_without_idle(self, error: cl.Error, attempt: Callable[[], _Result]) -> _Result:
         """Repeat a command that failed, if a lack of memory may have been the cause."""
         if not is_out_of_memory(error):

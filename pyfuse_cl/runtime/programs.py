@@ -8,7 +8,6 @@ import tempfile
 import threading
 from collections import OrderedDict
 from collections.abc import Sequence
-from typing import Protocol
 
 import pyopencl as cl
 
@@ -16,6 +15,7 @@ import pyopencl as cl
 from pyopencl._cl import _Program
 
 from pyfuse_cl import events
+from pyfuse_cl.codegen.launch import Source
 from pyfuse_cl.errors import BuildError
 from pyfuse_cl.runtime import process
 from pyfuse_cl.runtime.commands import Commands
@@ -32,21 +32,11 @@ _disk = DiskCache()
 _pyopencl_setting_lock = threading.Lock()
 
 
-class KernelSource(Protocol):
-    """One kernel's OpenCL C. Its name identifies its text, and texts can be concatenated."""
-
-    @property
-    def name(self) -> str: ...
-
-    @property
-    def text(self) -> str: ...
-
-
 class Programs:
     """The compiled kernels of one context.
 
-    Kernels that are compiled together share a binary. On disk, each kernel's entry holds the key
-    of that binary, so it is found again whatever it is next asked for with.
+    A source's name identifies its text. Kernels that are compiled together share a binary. On disk,
+    each one's entry holds that binary's key, so it is found whatever it is next asked for with.
     """
 
     def __init__(self, commands: Commands, pool: Pool, group_limit: int) -> None:
@@ -76,7 +66,7 @@ class Programs:
         self._loaded: OrderedDict[str, _Program] = OrderedDict()
         self._lock = threading.Lock()
 
-    def build(self, sources: Sequence[KernelSource], fast_math: bool) -> list[CompiledKernel]:
+    def build(self, sources: Sequence[Source], fast_math: bool) -> list[CompiledKernel]:
         if process.forked:
             raise process.fork_error()
         options = self._options[fast_math]
@@ -98,7 +88,7 @@ class Programs:
                 self._kernels.popitem(last=False)
         return [found[source.name] for source in sources]
 
-    def _key(self, source: KernelSource, options: str) -> str:
+    def _key(self, source: Source, options: str) -> str:
         parts = (*self._driver, options, source.name, source.text)
         return hashlib.sha256("\0".join(parts).encode()).hexdigest() + ".kernel"
 
@@ -106,7 +96,7 @@ class Programs:
         kind = WatchedKernel if self._watches_loops else CompiledKernel
         return kind(_create_kernel(program, name), self._commands, self._pool, self._group_limit)
 
-    def _load(self, source: KernelSource, options: str) -> CompiledKernel | None:
+    def _load(self, source: Source, options: str) -> CompiledKernel | None:
         entry = _disk.get(self._key(source, options))
         if entry is None:
             return None
@@ -127,7 +117,7 @@ class Programs:
         except cl.Error:
             return None  # The driver no longer accepts its own binary.
 
-    def _compile(self, sources: Sequence[KernelSource], options: str) -> list[CompiledKernel]:
+    def _compile(self, sources: Sequence[Source], options: str) -> list[CompiledKernel]:
         text = "\n".join(source.text for source in sources)
         try:
             program = _Program(self._commands.context, text)
@@ -144,7 +134,7 @@ class Programs:
             self._save(program, sources, options)
         return kernels
 
-    def _save(self, program: _Program, sources: Sequence[KernelSource], options: str) -> None:
+    def _save(self, program: _Program, sources: Sequence[Source], options: str) -> None:
         binaries = program.get_info(cl.program_info.BINARIES)
         if not isinstance(binaries, list) or not binaries[0]:
             return

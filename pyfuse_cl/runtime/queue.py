@@ -1,30 +1,32 @@
-"""Everything that the layers below ask of one device."""
+"""Everything that the other layers ask of one device."""
 
+import threading
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any
 
 import numpy as np
 import pyopencl as cl
 from numpy.typing import NDArray
 
 from pyfuse_cl import events
+from pyfuse_cl.codegen.launch import Source
 from pyfuse_cl.errors import DeviceError
+from pyfuse_cl.forking import free_in_children
 from pyfuse_cl.runtime import process
 from pyfuse_cl.runtime.commands import Commands, EventTimer
 from pyfuse_cl.runtime.compiled_kernel import CompiledKernel
+from pyfuse_cl.runtime.device import Device
 from pyfuse_cl.runtime.pool import Buffer, Pool
-from pyfuse_cl.runtime.programs import KernelSource, Programs
+from pyfuse_cl.runtime.programs import Programs
 from pyfuse_cl.runtime.staging import StagingPool
 from pyfuse_cl.runtime.transfers import Bytes, Transfer, Transfers
 from pyfuse_cl.target import Target
 
-if TYPE_CHECKING:
-    from pyfuse_cl.runtime.device import Device
-
-_Result = TypeVar("_Result")
 _MOST_WRITTEN_ZEROS = 2**16
 _MOST_FETCHED_BYTES = 2**18
 BRIEF_SECONDS = 0.005  # by estimate, which may be many times too low
+
+_lock = free_in_children(threading.Lock())
 
 
 class Queue:
@@ -35,14 +37,14 @@ class Queue:
 
     def __init__(
         self,
-        device: "Device",
+        device: Device,
         hardware: cl.Device,
         target: Target,
         given: cl.CommandQueue | cl.Context | None = None,
     ) -> None:
         self.device = device
         self.target = target
-        self.user: Any = None  # what the layer above keeps for this device, for as long as it lives
+        self.user: Any = None  # what stream/ keeps for this device, for as long as it lives
         try:
             self.commands = Commands(hardware, device, given)
             self.pool = Pool(self.commands, target)
@@ -52,12 +54,12 @@ class Queue:
         self.context = self.commands.context
         self._backlog = 0.0
         self._programs = Programs(self.commands, self.pool, target.max_group_size)
-        self.staging = StagingPool(self.commands, self._attempt, pinned=target.kind == "gpu")
+        self.staging = StagingPool(self.commands, self.pool, pinned=target.kind == "gpu")
         # Bound here because every plan calls them, and a forwarding method would double their cost.
         self.allocate: Callable[[int], Buffer] = self.pool.allocate
         self.submit: Callable[[], None] = self.commands.submit
 
-    def build(self, sources: Sequence[KernelSource], fast_math: bool) -> list[CompiledKernel]:
+    def build(self, sources: Sequence[Source], fast_math: bool) -> list[CompiledKernel]:
         """A kernel for each source. Those in neither cache are compiled as one program."""
         return self._programs.build(sources, fast_math)
 
@@ -66,7 +68,7 @@ class Queue:
         data = _bytes_of(host)
         buffer = self.allocate(data.size)
         if data.size:
-            self._attempt(lambda: self._transfers.write(buffer, data))
+            self.pool.attempt(lambda: self._transfers.write(buffer, data))
             events.count("bytes_to_device", data.size)
         return buffer
 
@@ -76,7 +78,7 @@ class Queue:
         try:
             self.commands.send(buffer.memory, code.tobytes())
         except cl.Error:
-            self._attempt(lambda: self.commands.send(buffer.memory, code.tobytes()))
+            self.pool.attempt(lambda: self.commands.send(buffer.memory, code.tobytes()))
         return buffer
 
     def expect(self, seconds: float) -> None:
@@ -106,7 +108,7 @@ class Queue:
         if not data.size:
             return self.marker()
         _check_range(buffer, byte_offset, data.size)
-        transfer = self._attempt(lambda: self._transfers.read(buffer, byte_offset, data))
+        transfer = self.pool.attempt(lambda: self._transfers.read(buffer, byte_offset, data))
         events.count("bytes_to_host", data.size)
         return transfer
 
@@ -119,8 +121,8 @@ class Queue:
         commands = self.commands
         timed = bool(events.open_records)
         if commands.timed is not timed:
-            self._attempt(lambda: commands.set_timed(timed))
-        event = self._attempt(
+            self.pool.attempt(lambda: commands.set_timed(timed))
+        event = self.pool.attempt(
             lambda: commands.enqueue(
                 cl.enqueue_copy, destination.memory, source.memory, byte_count=nbytes
             )
@@ -133,10 +135,10 @@ class Queue:
         _check_range(buffer, 0, nbytes)
         if nbytes > _MOST_WRITTEN_ZEROS:
             fill = (cl.enqueue_fill_buffer, buffer.memory, np.uint8(0), 0, nbytes)
-            self._attempt(lambda: self.commands.enqueue(*fill))
+            self.pool.attempt(lambda: self.commands.enqueue(*fill))
             events.count("launches")
         elif nbytes:
-            self._attempt(lambda: self._transfers.write(buffer, np.zeros(nbytes, np.uint8)))
+            self.pool.attempt(lambda: self._transfers.write(buffer, np.zeros(nbytes, np.uint8)))
 
     def start_clock(self) -> None:
         """Time transfers from now on, as well as launches. Call it under the launches' lock."""
@@ -155,16 +157,18 @@ class Queue:
         """Something to wait on for everything enqueued so far."""
         return Transfer(self.commands, self.commands.marker())
 
-    def _attempt(self, command: Callable[[], _Result]) -> _Result:
-        if process.forked:  # Even mapping memory for a transfer would wait for ever.
-            raise process.fork_error()
-        try:
-            try:
-                return command()
-            except cl.Error as error:
-                return self.pool.retry_without_idle(error, command)
-        except cl.Error as error:
-            raise self.commands.failure(error) from error
+
+def queue_of(device: Device) -> Queue:
+    """The device's queue, made on first use."""
+    if process.forked:
+        raise process.fork_error()
+    queue: Queue | None = device._queue
+    if queue is None:
+        context = queue_of(device._lender).context if device._lender else None
+        with _lock:
+            queue = device._queue or Queue(device, device._hardware, device._target, context)
+            device._queue = queue
+    return queue
 
 
 def _bytes_of(array: NDArray[Any]) -> Bytes:

@@ -1,7 +1,7 @@
 """Host memory through which data passes on its way to another device or process.
 
 It is pinned where the device is a GPU, and kept for reuse: pinning memory, or touching fresh pages,
-costs more than the transfer. Nothing here waits for the device except `Staging.wait`.
+costs more than the transfer. Nothing here waits for a device but `Staging.wait`.
 """
 
 from __future__ import annotations
@@ -9,7 +9,6 @@ from __future__ import annotations
 import contextlib
 import threading
 from collections import deque
-from collections.abc import Callable
 from functools import partial
 from operator import attrgetter
 from typing import Any
@@ -19,8 +18,8 @@ import pyopencl as cl
 
 from pyfuse_cl import events
 from pyfuse_cl.runtime.commands import Commands, is_finished
-from pyfuse_cl.runtime.pool import Buffer
-from pyfuse_cl.runtime.transfers import CHUNK_BYTES, Bytes
+from pyfuse_cl.runtime.pool import Buffer, Pool
+from pyfuse_cl.runtime.transfers import Bytes, chunks, pinned_memory
 
 _SMALLEST_CAPACITY = 4096
 _MOST_IDLE_BYTES = 2**30
@@ -47,10 +46,9 @@ class Staging:
 
     def append(self, buffer: Buffer, byte_offset: int, nbytes: int) -> None:
         """Start reading what the buffer holds at this point in the queue, after earlier bytes."""
-        for done in range(0, nbytes, CHUNK_BYTES):
-            start = self._filled + done
-            part = self.host[start : self._filled + min(done + CHUNK_BYTES, nbytes)]
-            event = self._pool.copy(part, buffer.memory, byte_offset + done)
+        for start, stop in chunks(self._filled, self._filled + nbytes):
+            offset = byte_offset + start - self._filled
+            event = self._pool.copy(self.host[start:stop], buffer.memory, offset)
             self.transfers.append(event)
             self._reads.append((start, event))
         self._filled += nbytes
@@ -68,11 +66,8 @@ class Staging:
 class StagingPool:
     """The staging memory of one queue."""
 
-    def __init__(
-        self, commands: Commands, attempt: Callable[[Callable[[], Any]], Any], pinned: bool
-    ) -> None:
-        self.commands = commands
-        self._attempt = attempt
+    def __init__(self, commands: Commands, buffers: Pool, pinned: bool) -> None:
+        self.commands, self.buffers = commands, buffers
         self._pinned = pinned
         self._mapping_queue: cl.CommandQueue | None = None
         # The garbage collector may add to `returned` at any moment, so that takes no lock.
@@ -92,19 +87,8 @@ class StagingPool:
                 return Staging(self, idle.pop(), nbytes)
         return Staging(self, self._create(capacity), nbytes)
 
-    def write(self, buffer: Buffer, byte_offset: int, source: Staging, run: slice) -> None:
-        """Start copying staged bytes, of any pool, into a buffer of this one's device."""
-        part = source.host[run]
-        if part.size:
-            source.transfers.append(self.copy(buffer.memory, part, byte_offset))
-            self.commands.flush()
-            events.count("bytes_to_device", part.size)
-
-    def copy(self, destination: object, source: object, byte_offset: int = 0) -> cl.Event:
-        event: cl.Event = self._attempt(
-            lambda: self.commands.transfer(destination, source, byte_offset)
-        )
-        return event
+    def copy(self, destination: object, source: object, offset: int) -> cl.Event:
+        return self.buffers.attempt(lambda: self.commands.transfer(destination, source, offset))
 
     def _collect(self) -> None:
         for _ in range(len(self.returned)):
@@ -125,12 +109,38 @@ class StagingPool:
             with contextlib.suppress(cl.Error):  # Pinned memory is scarce, and only faster.
                 # Mapping on the device's own queue would wait for its kernels.
                 queue = self._mapping_queue = self._mapping_queue or cl.CommandQueue(context)
-                flags = cl.mem_flags.READ_WRITE | cl.mem_flags.ALLOC_HOST_PTR
-                access: Any = cl.map_flags.READ | cl.map_flags.WRITE
-                memory = cl.Buffer(context, flags, capacity)
-                mapped: Any = cl.enqueue_map_buffer(
-                    queue, memory, access, 0, (capacity,), np.dtype(np.uint8)
-                )
-                block: Bytes = mapped[0]
-                return block
+                return pinned_memory(queue, capacity)
         return np.empty(capacity, np.uint8)
+
+
+class Upload:
+    """Fills a new buffer with staged bytes, piece after piece, without waiting for its device.
+
+    A failure is held back, so that an exchange with other ranks can go on.
+    """
+
+    def __init__(self, pool: StagingPool, nbytes: int) -> None:
+        self._pool, self._filled = pool, 0
+        self.error: Exception | None = None
+        try:
+            self._buffer = pool.buffers.allocate(nbytes)
+        except Exception as error:
+            self.error = error
+
+    def append(self, source: Staging, start: int, stop: int) -> None:
+        """Each chunk goes as soon as it is on the host. `source` may be another device's."""
+        try:
+            for first, last in chunks(start, stop) if self.error is None else ():
+                source.wait(last)
+                part = source.host[first:last]
+                source.transfers.append(self._pool.copy(self._buffer.memory, part, self._filled))
+                self._pool.commands.flush()
+                self._filled += part.size
+                events.count("bytes_to_device", part.size)
+        except Exception as error:
+            self.error = error
+
+    def buffer(self) -> Buffer:
+        if self.error is not None:
+            raise self.error
+        return self._buffer

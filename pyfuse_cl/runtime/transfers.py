@@ -8,7 +8,7 @@ the host with one another and with the bus.
 import contextlib
 import os
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 from weakref import WeakValueDictionary
 
@@ -26,6 +26,20 @@ Bytes = NDArray[np.uint8]
 CHUNK_BYTES = 4 * 2**20
 _MOST_CHUNKS = 8
 _SMALL_UPLOAD_BYTES = 256 * 2**10
+
+
+def chunks(start: int, stop: int) -> Iterator[tuple[int, int]]:
+    for first in range(start, stop, CHUNK_BYTES):
+        yield first, min(first + CHUNK_BYTES, stop)
+
+
+def pinned_memory(queue: cl.CommandQueue, nbytes: int) -> Bytes:
+    flags = cl.mem_flags.READ_WRITE | cl.mem_flags.ALLOC_HOST_PTR
+    access: Any = cl.map_flags.READ | cl.map_flags.WRITE
+    memory = cl.Buffer(queue.context, flags, nbytes)
+    mapped: Any = cl.enqueue_map_buffer(queue, memory, access, 0, (nbytes,), np.dtype(np.uint8))
+    block: Bytes = mapped[0]
+    return block
 
 
 class Transfer:
@@ -54,7 +68,6 @@ class _PinnedChunks:
     """A bounded pool of pinned host memory. A chunk that is never given back is replaced."""
 
     def __init__(self, commands: Commands) -> None:
-        self._context = commands.context
         # Chunks move on a queue of their own, so they never wait behind later kernels.
         self.queue = cl.CommandQueue(commands.context, commands.hardware)
         self._idle: list[Bytes] = []
@@ -66,15 +79,9 @@ class _PinnedChunks:
         if len(self._alive) >= _MOST_CHUNKS:
             return None
         try:
-            flags = cl.mem_flags.READ_WRITE | cl.mem_flags.ALLOC_HOST_PTR
-            memory = cl.Buffer(self._context, flags, CHUNK_BYTES)
-            access: Any = cl.map_flags.READ | cl.map_flags.WRITE
-            mapped: Any = cl.enqueue_map_buffer(
-                self.queue, memory, access, 0, (CHUNK_BYTES,), np.dtype(np.uint8)
-            )
+            chunk = pinned_memory(self.queue, CHUNK_BYTES)
         except cl.Error:
             return None  # Pinned memory is scarce, and only makes a transfer faster.
-        chunk: Bytes = mapped[0]
         self._alive[id(chunk)] = chunk
         return chunk
 

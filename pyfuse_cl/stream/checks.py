@@ -14,7 +14,7 @@ from pyfuse_cl.stream.values import Check, Value
 
 MOST_UNREAD_CHECKS = 32
 
-# The errors of effects that nobody has seen yet, each with the party that must see it.
+# The errors of effects that nobody has seen yet, each with the rank that must see it.
 unreported: dict[BaseException, object] = {}
 
 
@@ -75,7 +75,7 @@ def first_failure(checks: Sequence[Check], queue: Queue) -> Check | None:
     """Waits for the flags that have been submitted. A flag that could not be computed fails."""
     reads = []
     for check in checks:
-        flag = check.flag.value if check.flag else None
+        flag = check.flag
         if flag and flag.buffer:
             host = np.empty(1, flag.dtype)
             reads.append((check, host, queue.download(flag.buffer, 0, host)))

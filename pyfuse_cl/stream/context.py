@@ -1,22 +1,59 @@
-"""Streams: which device and options apply to the ops being recorded."""
+"""Which stream a thread is recording in, and the tape of each device."""
 
 from __future__ import annotations
 
+import itertools
 import threading
 from contextvars import ContextVar
-from types import TracebackType
+from typing import Any
 from weakref import WeakSet
 
 from pyfuse_cl.forking import free_in_children, in_every_child
 from pyfuse_cl.graph import Options
 from pyfuse_cl.runtime import AbandonedLock, Device, find_device, queue_of
-from pyfuse_cl.stream.checks import raise_again
 from pyfuse_cl.stream.tape import Tape
-from pyfuse_cl.stream.values import Setting
+from pyfuse_cl.stream.trace import Trace
 
-current: ContextVar[Setting] = ContextVar("stream", default=Setting(None, Options(), None))  # noqa: B039
+_NUMBERS = itertools.count(1)
+
+
+class ActiveStream:
+    """A stream from an entry to its exit. Each op that is recorded in it carries its `number`.
+
+    The outermost is shared by all threads, but for those that are ranks, which have one each.
+    """
+
+    def __init__(self, device: Device | None, options: Options, outer: ActiveStream | None) -> None:
+        self.device, self.options, self.outer = device, options, outer
+        self.number = next(_NUMBERS)
+        self.numbers: tuple[int, ...] = (self.number, *(outer.numbers if outer else ()))
+        self.trace: Trace | None = outer.trace if outer else None
+        self.rank: Any = outer.rank if outer else None  # its communicator, if a rank is a thread
+
+    def tracing(self, trace: Trace) -> ActiveStream:
+        """The same stream, with its ops logged as well."""
+        same = ActiveStream(self.device, self.options, self.outer)
+        same.number, same.numbers, same.rank = self.number, self.numbers, self.rank
+        same.trace = trace
+        return same
+
+
+current = ContextVar("stream", default=ActiveStream(None, Options(), None))  # noqa: B039
 _tapes: WeakSet[Tape] = WeakSet()
 _tapes_lock = free_in_children(threading.Lock())
+
+
+def begin_rank(communicator: object) -> None:
+    """Gives a new thread an outermost stream of its own."""
+    outermost = ActiveStream(None, Options(), None)
+    outermost.rank = communicator
+    current.set(outermost)
+
+
+def forbid_replay(reason: str) -> None:
+    """Says why a call that is being traced, if there is one, could not be replayed."""
+    if trace := current.get().trace:
+        trace.obstacle = reason
 
 
 def tape_for(device: Device | str | None) -> Tape:
@@ -47,58 +84,3 @@ def _refuse_busy_tapes() -> None:
 
 
 in_every_child(_refuse_busy_tapes)
-
-
-class Stream:
-    """A context that collects ops, and submits them on leaving.
-
-    Streams nest, and their options bind to each op as it is recorded. `device` is where new arrays
-    go; by default, that of the enclosing stream. `fuse=False` runs a kernel for each op, and
-    `reorder=False` fuses only neighbours in program order that share an iteration space.
-    `fast_math=True` gives up NumPy's rounding for speed.
-    """
-
-    def __init__(
-        self,
-        device: Device | str | None = None,
-        *,
-        fuse: bool = True,
-        reorder: bool = True,
-        fast_math: bool = False,
-    ) -> None:
-        self._device = None if device is None else find_device(device)
-        self._options = Options(bool(fuse), bool(reorder), bool(fast_math))
-
-    def __enter__(self) -> Stream:
-        outer = current.get()
-        inner = Setting(self._device or outer.device, Options(*self._options), outer, outer.trace)
-        try:
-            current.set(inner)
-        except BaseException:  # After a Ctrl-C here, nothing would call `__exit__`.
-            current.set(outer)
-            raise
-        return self
-
-    def __exit__(
-        self,
-        kind: type[BaseException] | None,
-        error: BaseException | None,
-        traceback: TracebackType | None,
-    ) -> None:
-        setting = current.get()
-        outer, trace = setting.outer, setting.trace
-        assert outer is not None
-        current.set(outer)
-        # After an error the ops stay pending, since a second error would hide the first.
-        if kind is not None or trace is not None:
-            return
-        for tape in tapes():
-            with tape.lock:
-                own = [value for value in tape.live_values() if setting.owns(value)]
-                roots = {value for value in own if not tape.selector.is_large(value)}
-                if own and (failure := tape.flush_each(roots, own, "the end of a stream")):
-                    raise_again(failure)
-
-    def __repr__(self) -> str:
-        fuse, reorder, fast_math, _ = self._options
-        return f"Stream({self._device!r}, {fuse=}, {reorder=}, {fast_math=})"

@@ -7,7 +7,7 @@ import threading
 import numpy as np
 
 from pyfuse_cl.forking import free_in_children
-from pyfuse_cl.stream.context import current
+from pyfuse_cl.stream.context import current, forbid_replay
 
 _lock = free_in_children(threading.Lock())
 
@@ -17,8 +17,7 @@ class Counter:
 
     def __init__(self, start: int) -> None:
         self._next = start
-        if trace := current.get().trace:
-            trace.obstacle = "it makes or seeds a generator"
+        forbid_replay("it makes or seeds a generator")
 
     def reserve(self, count: int) -> np.uint64:
         """The first of `count` positions. A replay renews it where it is an op's own scalar."""

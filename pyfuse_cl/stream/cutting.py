@@ -43,21 +43,6 @@ class Cutter:
     A cut at a position falls before the value with that index.
     """
 
-    __slots__ = (
-        "_barred",
-        "_chosen",
-        "_crossing",
-        "_first",
-        "_last",
-        "_runs",
-        "_tokens",
-        "_turn",
-        "_turns",
-        "interpreted",
-        "is_turn",
-        "met_loop",
-    )
-
     def __init__(self, chosen: list[Value], first: int, last: int, selector: Selector) -> None:
         self._chosen, self._first, self._last = chosen, first, last
         self._runs: list[tuple[int, int]] = []  # of tiny ops, the last first

@@ -35,8 +35,6 @@ cdef class Dispatcher:
     @cython.locals(count=i64, cutter=Cutter, start=i64, stop=i64, end=i64, window=Description, history=History)
     cpdef i64 run(self, list chosen, i64 leave, int fallback)
 
-    cpdef Description describe(self, list chosen, i64 start, i64 end)
-
     @cython.locals(window=Description, history=History)
     cdef _run_window(self, i64 start, i64 end, int role)
 

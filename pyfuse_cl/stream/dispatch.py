@@ -41,8 +41,6 @@ TURN = 1  # of a loop
 ASIDE = 2  # from a far longer loop, such as its first turn
 PLANNED = 3  # It has no other way to run.
 
-_STAMPS = itertools.count(1)
-
 
 def _runs(interpreted: list[bool]) -> list[tuple[int, bool]]:
     return [(len(list(run)), way) for way, run in itertools.groupby(interpreted)]
@@ -50,20 +48,6 @@ def _runs(interpreted: list[bool]) -> list[tuple[int, bool]]:
 
 class History:
     """What is known of the windows with one key."""
-
-    __slots__ = (
-        "alike",
-        "borrows",
-        "due",
-        "executables",
-        "launches",
-        "misses",
-        "numbers",
-        "ordered",
-        "pattern",
-        "pieces",
-        "uncut",
-    )
 
     def __init__(self, pattern: Pattern, ordered: bool) -> None:
         self.pattern = pattern
@@ -81,20 +65,6 @@ class History:
 
 class Dispatcher:
     """One device's plans and its interpreter. Use it under the tape's lock."""
-
-    __slots__ = (
-        "_chosen",
-        "_fallback",
-        "_key_items",
-        "_launch_seconds",
-        "_queue",
-        "_selector",
-        "_uncut_lengths",
-        "histories",
-        "interpreter",
-        "log",
-        "planning",
-    )
 
     def __init__(self, queue: Queue, selector: Selector, planning: Planning) -> None:
         self._queue, self._selector, self.planning = queue, selector, planning
@@ -116,7 +86,7 @@ class Dispatcher:
                 self._run_window(0, count, ALONE)
                 return count
             if not leave and count in self._uncut_lengths:
-                window = self.describe(chosen, 0, count)
+                window = describe(chosen, 0, count)
                 history = self.histories.get(window.key)
                 if history is not None and history.uncut == window.numbers:
                     self._run_described(history, window, ALONE)
@@ -144,11 +114,8 @@ class Dispatcher:
             cutter.find_tiny_runs(self.interpreter)
         return cutter
 
-    def describe(self, chosen: list[Value], start: int, end: int) -> Description:
-        return describe(chosen, start, end, next(_STAMPS))
-
     def _run_window(self, start: int, end: int, role: int) -> None:
-        window = self.describe(self._chosen, start, end)
+        window = describe(self._chosen, start, end)
         history = self.histories.get(window.key)
         if history is None:
             history = self._new_history(window)
@@ -327,5 +294,5 @@ class Dispatcher:
                 interpreter.run_batch(self._chosen, start, stop)
                 start = stop
         except (BuildError, LaunchError):
-            self.interpreter = None  # The tape tries again, and plans everything from now on.
+            self.interpreter = None  # The flush is tried again, and all is planned from now on.
             raise

@@ -27,23 +27,6 @@ def check_group_size(kernel: CompiledKernel, group_size: int, label: str, queue:
 
 
 class _Launch:
-    __slots__ = (
-        "buffers",
-        "bytes_moved",
-        "dtypes",
-        "end",
-        "first",
-        "group_size",
-        "groups",
-        "kernel",
-        "label",
-        "pack_scalars",
-        "pack_sizes",
-        "rounds_first",
-        "scalars",
-        "sizes",
-    )
-
     def __init__(self, call: KernelCall, kernel: CompiledKernel) -> None:
         self.kernel = kernel
         self.buffers, self.scalars = list(call.buffers), list(call.scalars)
@@ -78,17 +61,6 @@ def _converted(scalars: Sequence[Any], dtypes: Sequence[np.dtype[Any]]) -> list[
 
 
 class _BuiltStep:
-    __slots__ = (
-        "allocations",
-        "calls",
-        "cleared",
-        "copies",
-        "outputs",
-        "released",
-        "reuses",
-        "scratch",
-    )
-
     def __init__(self, step: BlueprintStep, kernels: Sequence[CompiledKernel]) -> None:
         self.calls = [_Launch(call, kernels[call.kernel]) for call in step.calls]
         self.allocations, self.scratch = list(step.allocations), list(step.scratch)
@@ -99,22 +71,6 @@ class _BuiltStep:
 
 
 class Executable:
-    __slots__ = (
-        "_bound",
-        "_calls",
-        "_formulas",
-        "_launched",
-        "_queue",
-        "_seconds",
-        "_spare",
-        "_step",
-        "_steps",
-        "fallback",
-        "numbers",
-        "partition",
-        "runs",
-    )
-
     def __init__(
         self, blueprint: Blueprint, numbers: list[int], queue: Queue, fallback: int
     ) -> None:

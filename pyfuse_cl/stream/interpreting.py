@@ -73,31 +73,6 @@ def _overlaps_its_source(value: Value, operation: Operation) -> bool:
 class Interpreter:
     """Use it under the tape's lock, on values that a `Selector` has just chosen."""
 
-    __slots__ = (
-        "_build",
-        "_codes",
-        "_doubles",
-        "_floats",
-        "_free",
-        "_generation",
-        "_group_size",
-        "_kernel",
-        "_launches",
-        "_length",
-        "_longest",
-        "_longs",
-        "_memory",
-        "_most_bytes",
-        "_queue",
-        "_seconds",
-        "_slots",
-        "_stamp",
-        "_top",
-        "_translator",
-        "_unused",
-        "_words",
-    )
-
     def __init__(self, queue: Queue, build: Build) -> None:
         target = queue.target
         self._queue, self._build = queue, build

@@ -27,8 +27,6 @@ _FLOAT32 = struct.Struct("=f")
 class Holder:
     """How a dtype holds a number."""
 
-    __slots__ = ("high", "is_bool", "is_float", "low", "narrow")
-
     def __init__(self, dtype: DType) -> None:
         self.is_bool, self.is_float = dtype.kind == "b", dtype.kind == "f"
         self.narrow = dtype.itemsize < 8
@@ -120,8 +118,6 @@ _FUNCTIONS: dict[str, Mapping[str, Any]] = {
 
 class ConstantFolder:
     """How the host does the ops of one structure."""
-
-    __slots__ = ("casts", "exact", "function", "holders", "result")
 
     def __init__(self, structure: Structure) -> None:
         op, dtypes = structure.op, structure.dtypes

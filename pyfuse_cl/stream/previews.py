@@ -9,10 +9,12 @@ from pyfuse_cl.caller import Line
 from pyfuse_cl.codegen.launch import Source
 from pyfuse_cl.fusion.plan import Plan
 from pyfuse_cl.operation import Operation
+from pyfuse_cl.stream.cells import Cell
 from pyfuse_cl.stream.context import tapes
 from pyfuse_cl.stream.cutting import SHORT_OPS
 from pyfuse_cl.stream.tape import Tape
-from pyfuse_cl.stream.values import Cell, Value
+from pyfuse_cl.stream.values import Value
+from pyfuse_cl.stream.windows import describe
 
 
 class Planned(NamedTuple):
@@ -58,7 +60,7 @@ def _pieces(tape: Tape, chosen: list[Value]) -> Iterator[Planned | Interpreted]:
         if cutter.interpreted:
             yield _interpreted(tape, chosen, start, end)
         else:
-            window = dispatcher.describe(chosen, start, end)
+            window = describe(chosen, start, end)
             history = dispatcher.histories.get(window.key)
             fitting = dispatcher.fitting(history, window, 0) if history else None
             stored = [(n, value.origin) for n, value in enumerate(window.values) if value.buffer]

@@ -1,18 +1,11 @@
 cimport cython
 
 from pyfuse_cl.operation cimport i64
+from pyfuse_cl.stream.cells cimport Cell, value_in
+from pyfuse_cl.stream.flushing cimport buffers_of
 from pyfuse_cl.stream.known cimport element, fold, is_foldable
 from pyfuse_cl.stream.tape cimport Tape
-from pyfuse_cl.stream.values cimport Cell, Mirror, Value, value_in
-
-@cython.locals(tape=Tape, cell=Cell, value=Value, own=list, others=list)
-cpdef flush_cells(cells)
-
-@cython.locals(value=Value, roots=list)
-cdef _store(Tape tape, list values, origin)
-
-@cython.locals(value=Value, buffers=list)
-cdef list _buffers(Tape tape, list values, origin)
+from pyfuse_cl.stream.values cimport Mirror, Value
 
 cdef _refuse_while_tracing()
 

@@ -1,8 +1,7 @@
-"""Makes pending work run: flushes, reads and waits."""
+"""Brings elements to the host, and works out there what it can."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -14,104 +13,20 @@ from pyfuse_cl.graph import Kind
 from pyfuse_cl.operation import flat_operation
 from pyfuse_cl.runtime import Buffer
 from pyfuse_cl.stream import selection
-from pyfuse_cl.stream.arrivals import settle
+from pyfuse_cl.stream.cells import Cell, value_in
 from pyfuse_cl.stream.checks import first_failure, raise_again
-from pyfuse_cl.stream.context import current, tapes
+from pyfuse_cl.stream.context import current
+from pyfuse_cl.stream.flushing import buffers_of
 from pyfuse_cl.stream.known import HOLDERS, MIRRORED_BYTES, element, fold, is_foldable
-from pyfuse_cl.stream.tape import A_FLUSH, Tape
-from pyfuse_cl.stream.values import Cell, Mirror, Value, value_in
+from pyfuse_cl.stream.retrying import A_FLUSH
+from pyfuse_cl.stream.tape import Tape
+from pyfuse_cl.stream.values import Mirror, Value
 
 KEPT_READ_BYTES = 2**16  # a larger read would be slowed by keeping a copy of it
 FIRST_BLOCK_BYTES = 4096
 BLOCK_GROWTH = 8
 FOLDED_DEPTH = 5  # of the scalar ops that a read works out on the host
 MOST_SOURCES = 3  # arrays that it fetches elements of, in place of launching those ops
-
-
-def flush_cells(cells: Sequence[Cell] | None) -> None:
-    """Submit the work that stores these cells or, for None, every cell."""
-    if cells is None:
-        _flush_everything()
-        return
-    tape: Tape | None = None
-    others: list[Cell] = []
-    own: list[Cell] = []
-    for cell in cells:
-        value = value_in(cell)
-        if value.buffer is None and value.number is None:
-            tape = cell.tape if tape is None else tape
-            (own if cell.tape is tape else others).append(cell)
-    if tape is not None:
-        with tape.lock:
-            _store(tape, [value_in(cell) for cell in own], A_FLUSH)
-    if others:
-        flush_cells(others)
-
-
-def _store(tape: Tape, values: list[Value], origin: str | Line) -> None:
-    roots = [value for value in values if value.operation is not None and value.number is None]
-    if roots:
-        tape.flush(roots, (), origin)
-        if tape.pending:
-            tape.note_memory(sum([value.nbytes for value in roots]))
-            tape.note_passed_over()
-    for value in values:
-        if value.error is not None:
-            raise_again(value.error)
-
-
-def _flush_everything() -> None:
-    failures = []
-    for tape in tapes():
-        with tape.lock:
-            if tape.pending:
-                live, largest = tape.live_values(), tape.target.max_buffer_bytes
-                roots = {value for value in live if value.nbytes <= largest}
-                failures.append(tape.flush_each(roots, live))
-    for failure in filter(None, failures):
-        raise_again(failure)
-
-
-def synchronize() -> None:
-    """Submits all pending work that is still referenced, and waits for every device to finish.
-
-    It also waits for this rank's collectives, and raises an error of theirs that no read has.
-    """
-    _flush_everything()
-    with events.activity("synchronize"):
-        settle()
-        for marker in [tape.queue.marker() for tape in tapes()]:
-            marker.wait()
-
-
-def stored(cell: Cell, origin: str | Line = A_FLUSH) -> Buffer:
-    """The buffer that will hold the cell's value. Use it before releasing the tape's lock."""
-    if trace := current.get().trace:
-        trace.obstacle = "it hands an array to another rank, device or library"
-    value = value_in(cell)
-    if value.number is not None and value.buffer is None:
-        cell.storage.assign(value)
-        value.store(cell.tape.queue.upload(np.array([value.number], value.dtype)))
-    return _buffers(cell.tape, [value], origin)[0]
-
-
-def _buffers(tape: Tape, values: list[Value], origin: str | Line) -> list[Buffer]:
-    if tape.arriving:
-        for value in values:
-            if value in tape.arriving:
-                tape.wait_for(tape.arriving[value][0])
-    _store(tape, values, origin)
-    buffers = []
-    for value in values:
-        if value.checks:
-            flags = [check.flag.value for check in value.checks if check.flag is not None]
-            if any([flag.operation is not None for flag in flags]):
-                tape.flush(flags)
-        if value.buffer is None:  # nothing was ever written to it
-            value.store(tape.queue.allocate(value.nbytes))
-        assert value.buffer is not None
-        buffers.append(value.buffer)
-    return buffers
 
 
 def _refuse_while_tracing() -> None:
@@ -135,7 +50,7 @@ def read(cell: Cell, start: int, count: int) -> NDArray[Any]:
     with events.activity("read"):
         with tape.lock:
             value = value_in(cell)
-            fetch = _Fetch(tape, value, _buffers(tape, [value], _origin(value))[0], start, count)
+            fetch = _Fetch(tape, value, buffers_of(tape, [value], _origin(value))[0], start, count)
         host = fetch.wait()
     if host.nbytes <= KEPT_READ_BYTES and cell.dtype in HOLDERS and not value.exposed:
         value.mirror = Mirror(start, host.copy())
@@ -258,7 +173,7 @@ def _start_fetches(tape: Tape, wanted: dict[Value, list[int]]) -> list[_Fetch]:
     origin: str | Line = A_FLUSH
     for value in values:
         origin = _origin(value) if origin is A_FLUSH else origin
-    buffers = _buffers(tape, values, origin)
+    buffers = buffers_of(tape, values, origin)
     fetches = []
     for place in range(len(values)):
         value = values[place]

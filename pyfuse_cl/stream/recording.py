@@ -1,7 +1,8 @@
-"""Adds work to a tape. Every op passes through here, so each step counts."""
+"""Adds ops, checks and effects to a tape. Every op passes through here, so each step counts."""
 
 from __future__ import annotations
 
+from functools import cache
 from typing import Any
 
 from numpy.typing import NDArray
@@ -9,24 +10,20 @@ from numpy.typing import NDArray
 from pyfuse_cl.events import open_records, recorded
 from pyfuse_cl.graph import Kind, Options
 from pyfuse_cl.operation import Operation, Structure, flat_operation
-from pyfuse_cl.stream.context import current
+from pyfuse_cl.stream.arrivals import Arrival, receive
+from pyfuse_cl.stream.cells import Cell, another_cell, new_cell, value_in
+from pyfuse_cl.stream.context import current, forbid_replay
+from pyfuse_cl.stream.effects import Effect, Inputs, Parts, Run
+from pyfuse_cl.stream.flushing import flush_cells, stored
 from pyfuse_cl.stream.known import HOLDERS, MIRRORED_BYTES, fold, folder_of, pass_mirror_on
+from pyfuse_cl.stream.limits import note_memory, submit_oldest
 from pyfuse_cl.stream.sharing import write_shared
 from pyfuse_cl.stream.tape import Tape
-from pyfuse_cl.stream.values import (
-    Cell,
-    Check,
-    Mirror,
-    Value,
-    another_cell,
-    new_cell,
-    new_value,
-    value_in,
-)
+from pyfuse_cl.stream.values import Check, Mirror, Value, new_value
 
 MOST_CONSTANTS = 64
 _UPDATE = Kind.UPDATE
-_setting = current.get
+_stream = current.get
 _records = open_records
 
 
@@ -34,12 +31,12 @@ def record(
     tape: Tape, operation: Operation, inputs: tuple[Any, ...], offsets: tuple[int, ...]
 ) -> Cell:
     """A cell for the operation's result. The inputs are cells and scalars, each with an offset."""
-    setting = _setting()
-    options, trace = setting.options, setting.trace
+    stream = _stream()
+    options, trace = stream.options, stream.trace
     with tape.lock:
         if len(tape.pending) >= tape.limit and trace is None:
-            tape.relieve()
-        cell = new_cell(tape, add(tape, operation, inputs, offsets, options, True))
+            submit_oldest(tape)
+        cell = new_cell(tape, add(tape, operation, inputs, offsets, options, stream.number, True))
     if trace is not None:
         trace.note(cell, False, operation, inputs, offsets, options)
     return cell
@@ -47,8 +44,8 @@ def record(
 
 def known_cell(tape: Tape, like: Structure, number: Any) -> Cell | None:
     """A cell for a result that the host has worked out. None in a trace, which must log its op."""
-    setting = _setting()
-    if number is None or setting.trace is not None:
+    stream = _stream()
+    if number is None or stream.trace is not None:
         return None
     value = new_value(1, like.dtype, like.itemsize)
     value.number = number
@@ -59,13 +56,13 @@ def write(
     cell: Cell, operation: Operation, inputs: tuple[Any, ...], offsets: tuple[int, ...]
 ) -> None:
     """Make the operation's result the cell's value."""
-    setting = _setting()
-    options, trace = setting.options, setting.trace
+    stream = _stream()
+    options, trace = stream.options, stream.trace
     tape = cell.tape
     with tape.lock:
         if len(tape.pending) >= tape.limit and trace is None:
-            tape.relieve()
-        overwrite(cell, operation, inputs, offsets, options, True)
+            submit_oldest(tape)
+        overwrite(cell, operation, inputs, offsets, options, stream.number, True)
     if trace is not None:
         trace.note(cell, True, operation, inputs, offsets, options)
 
@@ -76,13 +73,16 @@ def overwrite(
     inputs: tuple[Any, ...],
     offsets: tuple[int, ...],
     options: Options,
+    stream: int,
     may_fold: bool,
 ) -> None:
     """`write`, under the tape's lock."""
     if cell.held is None:
         cell = cell.storage
     old = value_in(cell)
-    value = add(cell.tape, operation, inputs, offsets, options, may_fold and not cell.shared)
+    value = add(
+        cell.tape, operation, inputs, offsets, options, stream, may_fold and not cell.shared
+    )
     for source in value.inputs:
         if source is old:
             value.overwrites = True
@@ -102,6 +102,7 @@ def add(
     inputs: tuple[Any, ...],
     offsets: tuple[int, ...],
     options: Options,
+    stream: int,
     may_fold: bool,
 ) -> Value:
     """The operation's result. The caller holds the tape's lock until a cell points to it."""
@@ -124,17 +125,13 @@ def add(
             source: Value = operand
             if source.number is not None and (may_fold or source.buffer is None):
                 replaced = list(inputs)
-                operation = _with_numbers(tape, operation, replaced, options)
+                operation = _with_numbers(tape, operation, replaced, options, stream)
                 inputs = tuple(replaced)
                 break
     if options is not tape.usual_options:
         options = _in_program_order(tape, operation, options)
-    value.operation, value.inputs, value.offsets, value.options = (
-        operation,
-        inputs,
-        offsets,
-        options,
-    )
+    value.operation, value.inputs, value.offsets = operation, inputs, offsets
+    value.options, value.stream = options, stream
     if not structure.unwritten:
         tape.pending.append(value)
     return value
@@ -150,7 +147,7 @@ def _captured(tape: Tape, operation: Operation, operand: Any) -> Any:
 
 
 def _with_numbers(
-    tape: Tape, operation: Operation, inputs: list[Any], options: Options
+    tape: Tape, operation: Operation, inputs: list[Any], options: Options, stream: int
 ) -> Operation:
     """Puts a scalar, or else a fill, in the place of each input whose number the host has."""
     structure = operation.structure
@@ -164,16 +161,16 @@ def _with_numbers(
         if structure.is_map or (place == 1 and structure.kind is _UPDATE):
             number = folder_of(structure).operand(place, source.number)
         if number is None:
-            inputs[place] = _filled(tape, source, options)
+            inputs[place] = _filled(tape, source, options, stream)
         else:
             inputs[place] = number
             operation = operation.with_scalar(place)
     return operation
 
 
-def _filled(tape: Tape, known: Value, options: Options) -> Value:
+def _filled(tape: Tape, known: Value, options: Options, stream: int) -> Value:
     fill = flat_operation(Kind.MAP, known.dtype, 1)
-    return add(tape, fill, (known.number,), (0,), options, False)
+    return add(tape, fill, (known.number,), (0,), options, stream, False)
 
 
 def _in_program_order(tape: Tape, operation: Operation, options: Options) -> Options:
@@ -183,8 +180,12 @@ def _in_program_order(tape: Tape, operation: Operation, options: Options) -> Opt
     before = tape.pending[-1].operation if tape.pending else None
     if before is None or before.points == operation.points:
         return options
-    setting = _setting()
-    return setting.after_break if setting.options is options else options._replace(after_break=True)
+    return _after_break(options)
+
+
+@cache
+def _after_break(options: Options) -> Options:
+    return options._replace(after_break=True)
 
 
 def _mixed_devices(operation: Operation, first: Tape, second: Tape) -> ValueError:
@@ -197,7 +198,7 @@ def _mixed_devices(operation: Operation, first: Tape, second: Tape) -> ValueErro
 def upload(tape: Tape, host: NDArray[Any]) -> Cell:
     """A cell with a copy of a flat, contiguous array."""
     with tape.lock:
-        tape.note_memory(host.nbytes)
+        note_memory(tape, host.nbytes)
     value = new_value(host.size, host.dtype, host.itemsize)
     value.buffer = tape.queue.upload(host)
     if 0 < host.nbytes <= MIRRORED_BYTES and host.dtype in HOLDERS:
@@ -227,12 +228,62 @@ def constant(tape: Tape, host: NDArray[Any]) -> Cell:
 
 def require(cell: Cell, flag: Cell, error: Exception) -> None:
     """Reading the cell's value, or anything derived from it, raises `error` if `flag` is true."""
-    setting = current.get()
+    stream = current.get()
     with cell.tape.lock:
         value = cell.value
         if value.number is not None:
-            cell.storage.assign(value := _filled(cell.tape, value, setting.options))
-        value.checks += (Check(flag, error),)
+            cell.storage.assign(value := _filled(cell.tape, value, stream.options, stream.number))
+        value.checks += (Check(flag.value, error),)
         value.mirror = value.span = value.picked = None
-    if setting.trace is not None:
-        setting.trace.note_check(cell, flag, error)
+    if stream.trace is not None:
+        stream.trace.note_check(cell, flag, error)
+
+
+def record_effect(effect: Effect, parts: Parts) -> dict[int, Cell]:
+    """Submits what computes the parts, and starts the effect. No tape's lock may be held.
+
+    Ops on the cells of its outputs can be recorded at once. They run once those have arrived.
+    """
+    stream, tape, cells = current.get(), effect.tape, {}
+    arrival = Arrival(stream.rank)
+    try:
+        outputs = effect.start(_inputs_of(parts, effect.on_device()), arrival)
+    except BaseException:
+        forbid_replay("a collective or a move raised an error in it")
+        raise
+    for number, (size, dtype) in outputs.items():
+        value = new_value(size, dtype, dtype.itemsize)
+        with tape.lock:
+            receive(tape.arriving)
+            tape.arriving[value] = arrival, number
+            cells[number] = new_cell(tape, value)
+    if stream.trace is not None:
+        stream.trace.note_effect(effect, parts, cells)
+    return cells
+
+
+def _inputs_of(parts: Parts, on_device: bool) -> Inputs:
+    """An error is left to the effect: a rank still takes its turn, to tell the others why."""
+    inputs = Inputs()
+    try:
+        flush_cells([run.cell for part in parts for run in part if run.size])
+        for part in parts:
+            tape = part[0].cell.tape
+            nbytes = sum([run.size * run.cell.dtype.itemsize for run in part])
+            staging = None if on_device else tape.queue.staging.take(nbytes)
+            with tape.lock:
+                for cell, start, size in part:
+                    if size:
+                        buffer, itemsize = stored(cell), cell.dtype.itemsize
+                        inputs.checks += cell.value.checks
+                        if staging is not None:
+                            staging.append(buffer, start * itemsize, size * itemsize)
+                    if on_device:  # A trace would take the cell itself for state that was kept.
+                        inputs.kept.append(Run(another_cell(tape, cell.value), start, size))
+                if staging is not None:
+                    tape.queue.submit()
+                    inputs.staged.append(staging)
+            inputs.queue, inputs.nbytes = tape.queue, inputs.nbytes + nbytes
+    except Exception as error:
+        inputs.error = error.with_traceback(None)
+    return inputs

@@ -1,20 +1,13 @@
 cimport cython
 
-from pyfuse_cl.operation cimport Operation
-from pyfuse_cl.stream.reading cimport flush_cells
+from pyfuse_cl.operation cimport i64
+from pyfuse_cl.stream.cells cimport Cell, new_cell, value_in
+from pyfuse_cl.stream.flushing cimport flush, flush_cells
 from pyfuse_cl.stream.recording cimport add, overwrite
 from pyfuse_cl.stream.shortcut cimport Shortcut
 from pyfuse_cl.stream.tape cimport Tape
-from pyfuse_cl.stream.values cimport Cell, Value, new_cell, value_in
-
-@cython.final
-cdef class _Op:
-    cdef Py_ssize_t cell
-    cdef bint writes, shifts
-    cdef Operation operation
-    cdef tuple cells, offsets
-    cdef readonly list scalars
-    cdef object options
+from pyfuse_cl.stream.trace cimport LoggedOp
+from pyfuse_cl.stream.values cimport Value
 
 @cython.final
 cdef class Replay:
@@ -28,8 +21,11 @@ cdef class Replay:
     @cython.locals(cells=list, outside=list, inputs=list, firsts=list, place=Py_ssize_t, repeats=bint)
     cpdef list run(self, list arguments, list shifts)
 
-    @cython.locals(tape=Tape, inputs=list, cell=Cell, value=Value)
-    cdef list _inputs(self, list outside, list cells)
+    @cython.locals(firsts=list, place=Py_ssize_t)
+    cdef list _reserve(self, list counters)
+
+    @cython.locals(inputs=list, cell=Cell, value=Value)
+    cdef list _inputs(self, Tape tape, list outside, list cells)
 
     @cython.locals(outputs=list)
     cdef _take_shortcut(self, list cells, list inputs, list firsts)
@@ -37,11 +33,11 @@ cdef class Replay:
     @cython.locals(place=Py_ssize_t, value=Value, suspect=bint)
     cdef _finish(self, list cells, list inputs, list outputs)
 
-    @cython.locals(op=_Op, inputs=list, offsets=tuple, place=Py_ssize_t, number=Py_ssize_t, value=Value)
-    cdef _record(self, Tape tape, list cells, list shifts)
+    @cython.locals(op=LoggedOp, stream=i64)
+    cdef _record(self, list cells, list shifts, list firsts)
 
-@cython.locals(offsets=list, place=Py_ssize_t, number=Py_ssize_t)
-cdef tuple _shifted(_Op op, list shifts)
+@cython.locals(inputs=list, offsets=tuple, place=Py_ssize_t, number=Py_ssize_t, value=Value)
+cdef _record_op(LoggedOp op, list cells, list shifts, list firsts, i64 stream)
 
-@cython.locals(cell=Cell, value=Value, pending=list)
-cpdef store_inputs(Tape tape, cells)
+@cython.locals(cell=Cell, value=Value, pending=dict, tape=Tape)
+cpdef store_inputs(cells)

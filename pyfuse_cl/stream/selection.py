@@ -30,8 +30,6 @@ class Selector:
     `select` gives each value that runs its `index`, and those and their inputs their `last_use`.
     """
 
-    __slots__ = ("_large", "_left", "_measured", "_stamp", "_target", "suspect")
-
     def __init__(self, target: Target) -> None:
         self._target = target
         self._large = min(target.memory_bytes // 32, target.max_buffer_bytes)
@@ -157,7 +155,7 @@ class Selector:
         for value in chosen:
             for check in value.checks:
                 if check.flag is not None:
-                    self._join(check.flag.value, joined)
+                    self._join(check.flag, joined)
             if value.overwrites:
                 for operand in value.inputs:
                     if type(operand) is Value:

@@ -7,12 +7,14 @@ from weakref import WeakValueDictionary
 from pyfuse_cl.graph import DType
 from pyfuse_cl.runtime import Buffer
 from pyfuse_cl.runtime.foreign import memory_key
+from pyfuse_cl.stream.cells import Cell, new_cell
 from pyfuse_cl.stream.checks import first_failure, raise_again
-from pyfuse_cl.stream.context import current
+from pyfuse_cl.stream.context import forbid_replay
 from pyfuse_cl.stream.execution import is_refusal
-from pyfuse_cl.stream.reading import stored
+from pyfuse_cl.stream.flushing import flush, stored
+from pyfuse_cl.stream.retrying import A_FLUSH
 from pyfuse_cl.stream.tape import Tape
-from pyfuse_cl.stream.values import Cell, Value, new_cell, new_value
+from pyfuse_cl.stream.values import Value, new_value
 
 _cells: WeakValueDictionary[tuple[Tape, int], Cell] = WeakValueDictionary()
 _OUTSIDE = object()  # The claim on a shared value never ends, so no plan takes its buffer.
@@ -23,12 +25,11 @@ def write_shared(cell: Cell, value: Value) -> None:
     tape, old = cell.tape, cell.value
     shared = old.buffer
     assert shared is not None
-    if trace := current.get().trace:
-        trace.obstacle = "it shares memory with PyOpenCL"
+    forbid_replay("it shares memory with PyOpenCL")
     earlier = list(tape.pending)
     try:
         old.claim = None  # which lets the plan work in place
-        tape.flush([value], _live_readers(earlier, old))
+        flush(tape, [value], _live_readers(earlier, old), A_FLUSH)
         if value.error is not None:
             raise_again(value.error)
         _restore_buffer(cell, value, shared, [*earlier, old] if tape.is_read(old) else earlier)
@@ -85,7 +86,7 @@ def adopt(tape: Tape, buffer: Buffer, dtype: DType) -> Cell:
             # Readers of a cell that has since been dropped must come before the new one's writes.
             read = (x for value in tape.pending for x in value.inputs if type(x) is Value)
             if any(x.buffer and memory_key(x.buffer) == key for x in read):
-                tape.flush(tape.live_values())
+                flush(tape, tape.live_values(), (), A_FLUSH)
             cell = new_cell(tape, new_value(buffer.nbytes // dtype.itemsize, dtype, dtype.itemsize))
             cell.value.buffer = buffer
             _mark(cell, buffer)
@@ -96,11 +97,12 @@ def adopt(tape: Tape, buffer: Buffer, dtype: DType) -> Cell:
 
 def hand_over(cell: Cell) -> Buffer:
     """Shares the cell's buffer from now on, and submits all that has been recorded to use it."""
+    forbid_replay("it shares memory with PyOpenCL")
     cell, tape = cell.storage, cell.tape
     with tape.lock:
         buffer = stored(cell)
         if failure := first_failure(cell.value.checks, tape.queue):
             raise_again(failure.error)
         _mark(cell, buffer)
-        tape.flush(_live_readers(tape.pending, cell.value))
+        flush(tape, _live_readers(tape.pending, cell.value), (), A_FLUSH)
     return buffer

@@ -13,8 +13,6 @@ from pyfuse_cl.stream.windows import Description, is_unwritten
 class _PlanRun:
     """One plan, with stand-ins for the values of its window."""
 
-    __slots__ = ("executable", "numbers", "places", "scalars", "slots", "values")
-
     def __init__(self, executable: Executable, window: Description) -> None:
         self.executable, self.numbers, self.scalars = executable, window.numbers, window.scalars
         self.values: list[Value] = []
@@ -23,8 +21,6 @@ class _PlanRun:
 
 
 class Shortcut:
-    __slots__ = ("_made", "_next", "_plans", "_runs", "_uses")
-
     def __init__(self, plans: list[_PlanRun], made: list[Value], firsts: Sequence[Any]) -> None:
         self._plans, self._made = plans, made
         self._uses = [

@@ -11,23 +11,16 @@ cdef class Tape:
     cdef readonly object device, queue, target
     cdef public list pending
     cdef readonly dict arriving, constants
-    cdef public i64 limit
-    cdef public object lock, usual_options
+    cdef public i64 limit, new_bytes, passed_over
+    cdef public object lock, usual_options, warned
     cdef readonly Selector selector
     cdef public Dispatcher dispatcher
-    cdef i64 _new_bytes, _passed
-    cdef bint _warned
-
-    @cython.locals(fallback=int, low_memory=bint)
-    cpdef flush(self, roots, optional=*, origin=*, i64 leave=*)
 
     @cython.locals(selector=Selector, chosen=list, end=i64, index=i64, value=Value)
-    cdef _submit(self, roots, optional, blocked, int fallback, bint low_memory, origin, i64 leave)
+    cpdef run(self, roots, optional, origin, i64 leave, int fallback, bint low_memory)
 
     @cython.locals(value=Value, live=list)
     cpdef list live_values(self)
 
     @cython.locals(reader=Value)
     cpdef bint is_read(self, Value value) except -1
-
-    cpdef note_passed_over(self)

@@ -122,8 +122,6 @@ def _is_in_order(loop: _Loop) -> bool:
 class Translator:
     """For one target."""
 
-    __slots__ = ("_group_size", "_launch_seconds", "_most_points", "_on_cpu", "_units")
-
     def __init__(self, target: Target) -> None:
         self._on_cpu = target.kind == "cpu"
         self._group_size, self._units = group_size(target), target.compute_units

@@ -19,7 +19,7 @@ cdef class Value:
     cdef public Mirror mirror
     cdef public bint overwrites, exposed, stays
     cdef public int deferrals, marks, age
-    cdef public i64 stamp, index, last_use, placed, position, address
+    cdef public i64 stamp, index, last_use, placed, position, address, stream
 
     cpdef bint is_live(self) except -1
     cpdef store(self, buffer)
@@ -29,27 +29,3 @@ cdef Py_ssize_t _claimants(Value value)
 
 @cython.locals(value=Value)
 cpdef Value new_value(i64 size, dtype, i64 itemsize)
-
-cdef class Cell:
-    cdef object __weakref__
-    cdef public object tape, dtype, claim
-    cdef public Value held
-    cdef public i64 size
-    cdef public bint shared
-
-    cpdef assign(self, Value value)
-
-@cython.locals(cell=Cell)
-cpdef Cell new_cell(tape, Value value)
-
-@cython.locals(cell=Cell)
-cpdef Cell another_cell(tape, Value value)
-
-@cython.locals(value=Value)
-cpdef Value value_in(Cell cell)
-
-@cython.final
-cdef class Setting:
-    cdef readonly object after_break, device, options, outer, trace
-
-    cpdef bint owns(self, Value value) except -1

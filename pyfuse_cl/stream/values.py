@@ -1,22 +1,20 @@
-"""Values never change once recorded. A cell is the mutable storage that points to one."""
+"""The results of ops, which never change once they are recorded."""
 
 from __future__ import annotations
 
 import sys
 from typing import TYPE_CHECKING, Any
 
+from numpy.typing import NDArray
+
+from pyfuse_cl.caller import Line
 from pyfuse_cl.graph import DType, Options
 from pyfuse_cl.operation import Operation
 from pyfuse_cl.promotion import BOOL
+from pyfuse_cl.runtime import Buffer
 
 if TYPE_CHECKING:
     from cython import cclass, no_gc
-    from numpy.typing import NDArray
-
-    from pyfuse_cl.caller import Line
-    from pyfuse_cl.runtime import Buffer, Device
-    from pyfuse_cl.stream.tape import Tape
-    from pyfuse_cl.stream.trace import Trace
 else:
     from pyfuse_cl.native import cclass, no_gc
 
@@ -32,38 +30,6 @@ class Value:
     One that has a `number` needs none of these: whatever uses it is given the number.
     """
 
-    __slots__ = (
-        "address",
-        "age",
-        "buffer",
-        "checks",
-        "claim",
-        "deferrals",
-        "dtype",
-        "error",
-        "exposed",
-        "index",
-        "inputs",
-        "itemsize",
-        "last_use",
-        "marks",
-        "mirror",
-        "nbytes",
-        "number",
-        "offsets",
-        "operation",
-        "options",
-        "origin",
-        "overwrites",
-        "picked",
-        "placed",
-        "position",
-        "size",
-        "span",
-        "stamp",
-        "stays",
-    )
-
     size: int
     dtype: DType
     itemsize: int
@@ -72,6 +38,7 @@ class Value:
     inputs: tuple[Any, ...]  # values and scalars
     offsets: tuple[int, ...]  # into each of them
     options: Options
+    stream: int  # the number of the one that it was recorded in
     buffer: Buffer | None
     error: BaseException | None
     checks: tuple[Check, ...]
@@ -120,7 +87,7 @@ def new_value(size: int, dtype: DType, itemsize: int) -> Value:
     value.inputs = value.offsets = value.checks = ()
     value.options, value.origin = _DEFAULTS, ""
     value.overwrites = value.exposed = value.stays = False
-    value.deferrals = value.stamp = value.placed = 0
+    value.stream = value.deferrals = value.stamp = value.placed = 0
     return value
 
 
@@ -149,83 +116,13 @@ class Mirror:
         self.items: Any = host.data  # which gives and takes Python's numbers
 
 
-@no_gc
-@cclass
-class Cell:
-    """Flat storage, shared by an array and its views. Made by `new_cell`."""
-
-    __slots__ = ("__weakref__", "claim", "dtype", "held", "shared", "size", "tape")
-
-    tape: Tape
-    held: Value | None  # None in a subclass that stands for another cell
-    claim: object
-    size: int
-    dtype: DType
-    shared: bool  # whether code outside this package holds its buffer too
-
-    @property
-    def value(self) -> Value:
-        assert self.held is not None
-        return self.held
-
-    @property
-    def storage(self) -> Cell:
-        """The cell that this one stands for, which is nearly always itself."""
-        return self
-
-    def assign(self, value: Value) -> None:
-        claim = value.claim = object()
-        self.held, self.claim = value, claim  # which ends the old value's
-
-
-def new_cell(tape: Tape, value: Value) -> Cell:
-    cell: Cell = Cell.__new__(Cell)
-    cell.tape, cell.held, cell.size, cell.dtype = tape, value, value.size, value.dtype
-    cell.shared = False
-    if value.number is None:
-        cell.claim = value.claim = object()
-    return cell
-
-
-def another_cell(tape: Tape, value: Value) -> Cell:
-    """For a value that is claimed already. Nothing may write to this cell."""
-    cell: Cell = Cell.__new__(Cell)
-    cell.tape, cell.held, cell.size, cell.dtype = tape, value, value.size, value.dtype
-    cell.shared, cell.claim = False, value.claim
-    return cell
-
-
-def value_in(cell: Cell) -> Value:
-    value = cell.held
-    return cell.value if value is None else value
-
-
 class Check:
     """A fault that only the device can find. Every value derived from the suspect carries it."""
 
-    __slots__ = ("error", "failed", "flag")
+    __slots__ = ("claim", "error", "failed", "flag")
 
-    def __init__(self, flag: Cell, error: Exception) -> None:
-        self.flag: Cell | None = flag  # None once it has been read
+    def __init__(self, flag: Value, error: Exception) -> None:
+        self.flag: Value | None = flag  # None once it has been read
+        self.claim = flag.claim  # which keeps it live
         self.error = error
         self.failed = False
-
-
-class Setting:
-    """What applies to the ops that a thread records."""
-
-    __slots__ = ("after_break", "device", "options", "outer", "trace")
-
-    def __init__(
-        self,
-        device: Device | None,
-        options: Options,
-        outer: Setting | None,
-        trace: Trace | None = None,
-    ) -> None:
-        self.device, self.outer, self.trace = device, outer, trace
-        self.options = options  # a new object for each entry of a stream, which tells its ops apart
-        self.after_break = options if options.reorder else options._replace(after_break=True)
-
-    def owns(self, value: Value) -> bool:
-        return value.options is self.options or value.options is self.after_break

@@ -14,5 +14,5 @@ cdef class Description:
 cpdef bint is_unwritten(Value value) except -1
 
 @cython.locals(key=list, numbers=list, scalars=list, values=list, index=i64, value=Value, source=Value,
-               operation=Operation, made=Description)
-cpdef Description describe(list chosen, i64 start, i64 end, i64 stamp)
+               operation=Operation, made=Description, stamp=i64)
+cpdef Description describe(list chosen, i64 start, i64 end)

@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Sequence
 from typing import Any
 
 from pyfuse_cl.fusion.window import SCALAR, Node, Window
 from pyfuse_cl.graph import Options
 from pyfuse_cl.stream.values import Value
+
+_STAMPS = itertools.count(1)
 
 
 class Description:
@@ -72,8 +75,8 @@ def is_unwritten(value: Value) -> bool:
     return value.operation is not None and value.operation.structure.unwritten
 
 
-def describe(chosen: list[Value], start: int, end: int, stamp: int) -> Description:
-    """`stamp` must be new to these values."""
+def describe(chosen: list[Value], start: int, end: int) -> Description:
+    stamp = next(_STAMPS)
     key: list[Any] = []
     numbers: list[int] = []
     scalars: list[Any] = []

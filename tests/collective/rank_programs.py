@@ -7,6 +7,7 @@ import time
 
 import numpy as np
 import pytest
+from jit_programs import counted
 from precision import fitted
 from rank_launchers import own_context
 
@@ -227,6 +228,87 @@ def inside_and_around_jit(comm):
         x = pf.asarray(np.full(21, step, np.float32))
         same(around(comm.allreduce(x)), np.full(21, step * comm.size + 1, np.float32))
         same(inside(x), np.full(21, (step + 1) * comm.size + 1, np.float32))
+
+
+@on_sizes(1, 2, 3)
+def jit_replays_calls_whose_shapes_are_known(comm):
+    rank, size = comm.rank, comm.size
+    weights = pf.zeros((6, 3), pf.float32)
+
+    def body(x):
+        total, top = comm.allreduce([x + 1, pf.max(x)])
+        weights[...] -= total
+        comm.barrier()
+        grid = comm.exchange_halos(x * 2, periodic=True)
+        shares = comm.reduce_scatter(comm.bcast(total * top)), comm.scatter(x, size - 1)
+        return grid, *shares, comm.allreduce(x * 1j), comm.reduce(x, "max"), comm.allreduce(x[:0])
+
+    (step, runs), subtracted = counted(body), np.zeros((6, 3), np.float32)
+    table = pf.asarray(data(rank, (12, 3)))
+    for turn in (0, 0, 0, 1, 5, 5):  # New offsets are replayed too.
+        hosts = [own[turn : turn + 6] for own in everyones(comm, (12, 3))]
+        grid, summed, dealt, imaginary, highest, nothing = step(table[turn : turn + 6])
+        total, top = np.sum(hosts, axis=0) + size, np.sum([own.max() for own in hosts])
+        subtracted -= total
+        rows = [hosts[rank - 1][-2:-1], hosts[rank][1:-1], hosts[(rank + 1) % size][1:2]]
+        same(grid, 2 * np.concatenate(rows))
+        same(summed, np.array_split(total * top * size, size)[rank])
+        same(dealt, np.array_split(hosts[-1], size)[rank])
+        same(imaginary, np.sum(hosts, axis=0) * 1j)
+        same(nothing, hosts[0][:0])
+        assert (highest is None) == (rank > 0)
+        if rank == 0:
+            same(highest, np.max(hosts, axis=0))
+    same(weights, subtracted)
+    assert runs["python"] == 1
+
+
+@on_sizes(2, 3)
+def one_rank_replays_while_another_traces(comm):
+    """Rank 0 replays, rank 1 finds a changed number on each call, and rank 2 has no decorator."""
+    after, before = (comm.rank + 1) % comm.size, (comm.rank - 1) % comm.size
+    half, added = comm.split(comm.rank % 2), [0]
+
+    def body(x):
+        total = comm.allreduce(x + added[0])
+        comm.send(total + comm.rank, after)
+        half.allreduce(x)  # Nobody reads it.
+        return comm.allreduce(total * 2, "max")
+
+    step, runs = counted(body)
+    for turn in range(12):
+        added[0] = turn * (comm.rank == 1)
+        result = (body if comm.rank == 2 else step)(pf.asarray(data(comm.rank + turn, 21)))
+        total = sum(data(rank + turn, 21) for rank in range(comm.size)) + turn
+        same(comm.recv(before), total + before)
+        same(result, 2 * total)
+    assert runs["python"] == [1, 12, 0][comm.rank]
+
+
+@on_sizes(2)
+def jit_runs_calls_whose_shapes_come_from_other_ranks(comm):
+    step, runs = counted(lambda x: comm.allgather(x) + 1)
+    for turn in range(4):  # Rank 0 has the same signature on each turn.
+        hosts = [data(0, (2, 3)), data(1, (turn, 3))]
+        same(step(pf.asarray(hosts[comm.rank])), np.concatenate(hosts) + 1)
+    assert runs["python"] == 4
+
+
+@on_sizes(2)
+def a_fault_in_a_replay_fails_only_that_call(comm):
+    step, runs = counted(lambda x, at: comm.allreduce(x[at]))
+    x = pf.asarray(np.float32([1, 2, 3]))
+    for turn, last in enumerate((1, 2, 2 + comm.rank, 0)):
+        at = pf.asarray(np.int32([0, last]))
+        if turn == 2:
+            with pytest.raises(CollectiveError, match="no input from rank 1: IndexError"):
+                np.asarray(step(x, at))
+        else:
+            same(step(x, at), np.float32([2, 2 + 2 * last]))
+    with pytest.raises(CollectiveError, match="different calls"):
+        np.asarray(comm.allreduce(x) if comm.rank else step(x, at))
+    same(step(x, at), np.float32([2, 2]))
+    assert runs["python"] == 1
 
 
 @on_sizes(3)

@@ -5,6 +5,7 @@ import dataclasses
 
 import numpy as np
 import pytest
+from jit_programs import counted
 from numpy.testing import assert_array_equal
 
 import pyfuse_cl as pf
@@ -12,17 +13,6 @@ import pyfuse_cl as pf
 
 def numbers(shape=(40,), seed=0):
     return np.random.default_rng(seed).integers(-9, 9, shape).astype(np.float32)
-
-
-def counted(function):
-    """The jitted function, and a counter of the times that its Python ran."""
-    runs = collections.Counter()
-
-    def body(*args, **kwargs):
-        runs["python"] += 1
-        return function(*args, **kwargs)
-
-    return pf.jit(body), runs
 
 
 def test_a_signature_is_traced_once(device):

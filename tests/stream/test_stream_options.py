@@ -84,6 +84,16 @@ def test_one_threads_stream_does_not_bind_anothers_ops(device):
     assert launches_to_read(results[0], three_ops(HOST)) == 1
 
 
+def test_each_entry_of_one_stream_flushes_its_own_ops(device):
+    x, stream = pf.asarray(HOST), pf.Stream()
+    with stream:
+        outer = x + 1
+        with stream:
+            inner = x + 2
+        assert launches_to_read(inner, HOST + 2) == 0
+        assert launches_to_read(outer, HOST + 1) == 1
+
+
 def test_a_flush_runs_what_is_asked_for_and_never_what_was_dropped(device):
     x = pf.asarray(HOST)
     pf.synchronize()
