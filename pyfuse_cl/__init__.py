@@ -1,5 +1,6 @@
 """NumPy-style arrays whose operations run as few, fused OpenCL kernels."""
 
+import importlib as _importlib
 import typing as _typing
 
 from pyfuse_cl import native as _native  # noqa: F401  It must come first.
@@ -415,6 +416,7 @@ from pyfuse_cl.api.writing import (
     select,
 )
 from pyfuse_cl.handle import Array
+from pyfuse_cl.handle.namespace import serve as _serve
 from pyfuse_cl.handle.pickling import _restore_array as _restore_array
 from pyfuse_cl.replay import jit
 from pyfuse_cl.report.explain import explain
@@ -836,6 +838,8 @@ __all__ = [
     "zeros",
     "zeros_like",
 ]
+
+_serve(_importlib.import_module(__name__))
 
 if not _typing.TYPE_CHECKING:  # a type checker would take it to mean that every name exists
     __getattr__ = _missing_name

@@ -76,7 +76,7 @@ class Structure:
         self.dtypes = dtypes  # and the one that it is cast to
         self.rank, self.indices = rank, indices
         self.is_map = kind is Kind.MAP
-        self.is_scalar_map = self.is_map and not rank
+        self.is_scalar_map = self.is_map and not rank and not self.is_complex
         self.is_routine = kind in ROUTINES
         self.is_float_fold = fold in ("sum", "prod") and dtype.kind == "f"
         self.unwritten = kind is Kind.EMPTY

@@ -71,6 +71,13 @@ def real_dtype(dtype: DType) -> DType:
     return FLOAT32 if dtype.itemsize == 8 else FLOAT64
 
 
+def refuse_complex(name: str, *dtypes: DType) -> None:
+    if any(dtype.kind == "c" for dtype in dtypes):
+        raise TypeError(
+            f"{name} does not support complex numbers: pass the real and imaginary parts"
+        )
+
+
 def complex_dtype(real: DType) -> DType:
     """The complex dtype whose parts can hold this float dtype."""
     return COMPLEX128 if real.itemsize == 8 else COMPLEX64

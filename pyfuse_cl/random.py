@@ -26,13 +26,12 @@ from pyfuse_cl.handle.arguments import (
     as_shape,
     check_turns,
     is_integer,
-    on_the_host,
 )
 from pyfuse_cl.handle.elementwise import binary, fail_where, unary, where
 from pyfuse_cl.handle.form import result_role
 from pyfuse_cl.handle.gather import gather
 from pyfuse_cl.handle.reduction import scan
-from pyfuse_cl.handle.transfer import as_array, as_operand
+from pyfuse_cl.handle.transfer import as_array, as_operand, on_the_host
 from pyfuse_cl.layout import Shape, broadcast_shapes
 from pyfuse_cl.promotion import (
     BOOL,

@@ -11,9 +11,9 @@ from numpy.typing import ArrayLike, DTypeLike
 from pyfuse_cl.api.manipulation import broadcast_arrays, moveaxis
 from pyfuse_cl.handle import Array, reduction, storage, transfer
 from pyfuse_cl.handle.access import is_element, layout_of, tape_of
+from pyfuse_cl.handle.admission import arrays_in
 from pyfuse_cl.handle.arguments import (
     Integers,
-    arrays_in,
     as_axis,
     as_integer,
     as_length,

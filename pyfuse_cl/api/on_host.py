@@ -10,7 +10,7 @@ import numpy as np
 from pyfuse_cl import events
 from pyfuse_cl.handle import Array, admission, storage, transfer
 from pyfuse_cl.handle.access import tape_of
-from pyfuse_cl.handle.arguments import arrays_in
+from pyfuse_cl.handle.admission import arrays_in
 from pyfuse_cl.handle.fallback import as_numpys
 from pyfuse_cl.handle.form import Role
 from pyfuse_cl.promotion import available

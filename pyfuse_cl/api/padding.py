@@ -10,7 +10,8 @@ from numpy.typing import ArrayLike
 from pyfuse_cl.api.manipulation import flip
 from pyfuse_cl.handle import Array, shaping, storage
 from pyfuse_cl.handle.access import layout_of, tape_of
-from pyfuse_cl.handle.arguments import arrays_in, as_axis, check_fits
+from pyfuse_cl.handle.admission import arrays_in
+from pyfuse_cl.handle.arguments import as_axis, check_fits
 from pyfuse_cl.handle.elementwise import binary
 from pyfuse_cl.handle.form import Role, axis_order
 from pyfuse_cl.handle.gather import gather

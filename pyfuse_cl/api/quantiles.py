@@ -12,7 +12,8 @@ from pyfuse_cl.api.manipulation import concat, expand_dims, moveaxis
 from pyfuse_cl.api.positions import searchsorted
 from pyfuse_cl.handle import Array, pairs, routines, storage
 from pyfuse_cl.handle.access import has_float64, tape_of
-from pyfuse_cl.handle.arguments import arrays_in, as_axes, as_number
+from pyfuse_cl.handle.admission import arrays_in
+from pyfuse_cl.handle.arguments import as_axes, as_number
 from pyfuse_cl.handle.elementwise import binary, fail_where, where
 from pyfuse_cl.handle.form import result_role
 from pyfuse_cl.handle.gather import gather

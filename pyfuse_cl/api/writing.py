@@ -16,9 +16,8 @@ from pyfuse_cl.api.rearranging import ravel, resize
 from pyfuse_cl.api.statistical import masked
 from pyfuse_cl.handle import Array, elementwise, storage, transfer
 from pyfuse_cl.handle.access import tape_of
-from pyfuse_cl.handle.arguments import on_the_host
 from pyfuse_cl.handle.outputs import Out, check_cast, deliver
-from pyfuse_cl.handle.transfer import as_array, as_arrays
+from pyfuse_cl.handle.transfer import as_array, as_arrays, on_the_host
 from pyfuse_cl.promotion import BOOL, INT64, SCALAR_TYPES, common_dtype
 from pyfuse_cl.stream import Tape
 

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable, Hashable
 from operator import attrgetter
 
-from pyfuse_cl.handle import pairs, storage
 from pyfuse_cl.handle.array import Array
+from pyfuse_cl.handle.base import wrap
 from pyfuse_cl.handle.form import SCALAR, Form
 from pyfuse_cl.layout import Layout
 from pyfuse_cl.stream import Cell, Tape
@@ -17,20 +17,18 @@ layout_of: Callable[[Array], Layout] = attrgetter("_form.layout")
 form_of: Callable[[Array], Form] = attrgetter("_form")
 offset_of: Callable[[Array], int] = attrgetter("_offset")
 
-cell_of: Callable[[Array], Cell] = pairs.real_cell
+cell_of: Callable[[Array], Cell] = attrgetter("_cell")
 """Its storage, which holds a complex number as two reals."""
 
 signature_of: Callable[[Array], Hashable] = attrgetter("_form", "_cell.size", "_cell.tape")
 """Equal for arrays that differ at most in their values and offsets."""
 
+array_over = wrap
+
 
 def is_element(x: Array) -> bool:
     """Whether `x` stands where NumPy has a scalar."""
     return x._form.role is SCALAR
-
-
-def array_over(cell: Cell, form: Form, offset: int = 0) -> Array:
-    return storage.wrap(pairs.ComplexCell(cell) if form.is_complex else cell, form, offset)
 
 
 def set_form(x: Array, form: Form) -> None:

@@ -5,12 +5,15 @@ from __future__ import annotations
 import itertools
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from pyfuse_cl.handle.array import Array
+from pyfuse_cl.handle.base import Handle, is_array
 from pyfuse_cl.handle.form import MAX_DIMENSIONS
+
+if TYPE_CHECKING:
+    from pyfuse_cl.handle.array import Array
 
 _NESTS = (list, tuple)
 _NUMBERS = frozenset({bool, int, float, complex})
@@ -23,7 +26,7 @@ def inspect(data: object) -> bool:
         return False
     holds_arrays = False
     for items, kinds in _levels(data):
-        holds_arrays = holds_arrays or Array in kinds
+        holds_arrays = holds_arrays or any(issubclass(kind, Handle) for kind in kinds)
         # NumPy imports `ma` on first use, which only a subclass gives a reason for.
         if any(map(_is_subclass, kinds)) and any(map(_has_masked_elements, items)):
             raise TypeError(
@@ -76,3 +79,18 @@ def check_operand(data: object) -> None:
             f"a {kind.__name__} has arithmetic of its own, which an array on a device would not "
             "follow: pass `asarray` of it to compute with its bare numbers"
         )
+
+
+def may_hold_arrays(given: object) -> bool:
+    return isinstance(given, _NESTS) and any(
+        issubclass(kind, (Handle, *_NESTS)) for kind in set(map(type, given))
+    )
+
+
+def arrays_in(given: Any) -> list[Array]:
+    """The arrays that `given` is, or holds in lists and tuples at any depth."""
+    if is_array(given):
+        return [given]
+    if not may_hold_arrays(given):
+        return []
+    return [x for item in given for x in arrays_in(item)]

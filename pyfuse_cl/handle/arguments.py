@@ -9,23 +9,25 @@ from __future__ import annotations
 import math
 import operator
 from collections.abc import Iterable
-from typing import Any, SupportsIndex
+from typing import TYPE_CHECKING, Any, SupportsIndex
 
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 from numpy.typing import DTypeLike, NDArray
 
-from pyfuse_cl.handle import storage, transfer
-from pyfuse_cl.handle.array import Array
+from pyfuse_cl.handle import transfer
+from pyfuse_cl.handle.admission import arrays_in
+from pyfuse_cl.handle.base import is_array
 from pyfuse_cl.layout import Shape
-from pyfuse_cl.promotion import DType, common_dtype, supported
+from pyfuse_cl.promotion import DType
 from pyfuse_cl.stream.tape import Tape
+
+if TYPE_CHECKING:
+    pass
 
 Integers = SupportsIndex | Iterable[SupportsIndex]
 
 MOST_TURNS = 2**26
-
-_HOLDERS = frozenset({Array, list, tuple})
 
 as_integer = operator.index
 """An integer of any width, or a 0-d array of one, as a Python integer."""
@@ -38,15 +40,15 @@ def is_single(given: object) -> bool:
 
 def is_integer(given: object) -> bool:
     """Whether an argument that may be an array is one integer, as an element of ours may be."""
-    if type(given) is Array:
+    if is_array(given):
         return not given.ndim and given.dtype.kind in "iu"
     return isinstance(given, int | np.integer)
 
 
 def as_number(given: Any) -> Any:
     """A NumPy scalar or a 0-d array as a Python number. Anything else is left as it is."""
-    is_typed = isinstance(given, np.generic | np.ndarray | Array) and not given.ndim
-    return given.item() if is_typed else given
+    is_typed = isinstance(given, np.generic | np.ndarray) or is_array(given)
+    return given.item() if is_typed and not given.ndim else given
 
 
 def integers(given: Any) -> Shape:
@@ -57,7 +59,7 @@ def integers(given: Any) -> Shape:
         return tuple(map(operator.index, given))
     if is_single(given):
         return (operator.index(given),)
-    return tuple(map(operator.index, transfer.to_host(given) if type(given) is Array else given))
+    return tuple(map(operator.index, transfer.to_host(given) if is_array(given) else given))
 
 
 def as_length(given: SupportsIndex, what: str) -> int:
@@ -105,63 +107,17 @@ def as_positions(given: Any, extent: int) -> NDArray[np.int64]:
     return host.astype(np.int64)
 
 
-def _may_hold_arrays(given: object) -> bool:
-    return isinstance(given, list | tuple) and not _HOLDERS.isdisjoint(map(type, given))
-
-
-def arrays_in(given: Any) -> list[Array]:
-    """The arrays that `given` is, or holds in lists and tuples at any depth."""
-    if type(given) is Array:
-        return [given]
-    if not _may_hold_arrays(given):
-        return []
-    return [x for item in given for x in arrays_in(item)]
-
-
-def on_the_host(given: Any) -> Any:
-    """`given`, with a NumPy copy in the place of each of `arrays_in` it."""
-    if type(given) is Array:
-        return transfer.to_host(given)
-    if not _may_hold_arrays(given):
-        return given
-    copies = list(map(on_the_host, given))
-    return copies if isinstance(given, list) else tuple(copies)
-
-
 def left_in_place(given: Any, dtype: DTypeLike | None = None) -> Any:
     """An `Array` if `given` is or holds any, and otherwise a NumPy array. Nothing is read.
 
     This suits indices and counts, which on the host can be checked at once. `dtype` is for Python's
     numbers.
     """
-    if type(given) is Array:
+    if is_array(given):
         return given
     if inner := arrays_in(given):
-        return assembled(given, inner[0]._cell.tape)
+        return transfer.assembled(given, inner[0]._cell.tape)
     return transfer.as_numpy(given, None if isinstance(given, np.ndarray) else dtype)
-
-
-def assembled(rows: Any, tape: Tape, dtype: DTypeLike | None = None) -> Array:
-    """A new array in C order from a list or tuple that holds arrays. None of them is read."""
-    pieces = [_row(row, tape, dtype) for row in rows]
-    shapes = {piece.shape for piece in pieces}
-    if len(shapes) > 1:
-        raise ValueError(f"the rows of an array must have one shape, not {sorted(shapes)}")
-    float64 = tape.target.float64
-    if dtype is None:
-        pairs = zip(rows, pieces, strict=True)
-        typed = [x for row, x in pairs if x.size or not isinstance(row, list | tuple)]
-        dtype = common_dtype(tuple({piece.dtype for piece in typed or pieces}), float64)
-    result = storage.allocate(tape, supported(dtype, float64), (len(pieces), *pieces[0].shape))
-    for place, piece in enumerate(pieces):
-        result[place] = piece
-    return result
-
-
-def _row(row: Any, tape: Tape, dtype: DTypeLike | None) -> Array:
-    if type(row) is Array:
-        return transfer.converted(row, tape, dtype, None, None)
-    return assembled(row, tape, dtype) if arrays_in(row) else transfer.from_host(tape, row, dtype)
 
 
 def check_turns(name: str, count: int) -> None:

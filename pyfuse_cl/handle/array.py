@@ -1,4 +1,4 @@
-"""The array that users hold: a form over a storage cell. The work is in the sibling modules."""
+"""The array that users hold: each operator calls a primitive of a sibling module."""
 
 from __future__ import annotations
 
@@ -10,14 +10,30 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
-from pyfuse_cl.handle.form import SCALAR, Form
+from pyfuse_cl.handle import (
+    assignment,
+    elementwise,
+    pairs,
+    pickling,
+    reduction,
+    scalars,
+    shaping,
+    standard,
+    storage,
+    transfer,
+    ufuncs,
+)
+from pyfuse_cl.handle.assignment import in_place
+from pyfuse_cl.handle.base import make_instances_of
+from pyfuse_cl.handle.elementwise import binary
+from pyfuse_cl.handle.form import SCALAR
 from pyfuse_cl.handle.methods import NumpyMethods
+from pyfuse_cl.handle.subscripts import get_item, set_item
 from pyfuse_cl.layout import Shape
 from pyfuse_cl.promotion import BOOL, DType
 from pyfuse_cl.stream.context import tape_for
 from pyfuse_cl.stream.known import HOLDERS
 from pyfuse_cl.stream.reading import read_number
-from pyfuse_cl.stream.values import Cell
 
 if TYPE_CHECKING:
     from cython import cclass, no_gc
@@ -32,11 +48,7 @@ else:
 class Array(NumpyMethods):
     """An array on an OpenCL device. Operations on it are recorded, and run when a value is read."""
 
-    __slots__ = ("__weakref__", "_cell", "_form", "_offset")
-
-    _cell: Cell
-    _form: Form
-    _offset: int  # of its first element in the cell
+    __slots__ = ()
 
     def __init__(self, *arguments: object, **options: object) -> None:
         raise TypeError("make an Array with `asarray`, `zeros` or another creation function")
@@ -45,7 +57,7 @@ class Array(NumpyMethods):
     def __class__(self) -> type:
         """`isinstance` asks this too. `type` does not, so recording still sees one class."""
         form = self._form
-        return scalars.KINDS[form.dtype.kind] if form.role is SCALAR else Array
+        return _NUMBER_CLASSES[form.dtype.kind] if form.role is SCALAR else Array
 
     @property
     def dtype(self) -> DType:
@@ -159,7 +171,7 @@ class Array(NumpyMethods):
         return ufuncs.dispatch_function(function, types, arguments, options)
 
     def __array_namespace__(self, /, *, api_version: str | None = None) -> ModuleType:
-        return standard.namespace(api_version)
+        return standard.array_namespace(api_version)
 
     def __dlpack__(
         self,
@@ -240,14 +252,14 @@ class Array(NumpyMethods):
         return map(self.__getitem__, range(len(self)))
 
     def __contains__(self, value: ArrayLike) -> bool:
-        equal = _binary("equal", self, value)
+        equal = binary("equal", self, value)
         return bool(reduction.reduce("sum", equal, None, BOOL, False))
 
     def __getitem__(self, index: Any) -> Array:
-        return slicing.get_item(self, index)
+        return get_item(self, index)
 
     def __setitem__(self, index: Any, value: ArrayLike) -> None:
-        slicing.set_item(self, index, value)
+        set_item(self, index, value)
 
     def __neg__(self) -> Array:
         return elementwise.unary("negative", self)
@@ -262,121 +274,121 @@ class Array(NumpyMethods):
         return elementwise.unary("bitwise_invert", self)
 
     def __eq__(self, other: object) -> Array:  # type: ignore[override]
-        return _binary("equal", self, other, True)
+        return binary("equal", self, other, True)
 
     def __ne__(self, other: object) -> Array:  # type: ignore[override]
-        return _binary("not_equal", self, other, True)
+        return binary("not_equal", self, other, True)
 
     def __lt__(self, other: ArrayLike) -> Array:
-        return _binary("less", self, other, True)
+        return binary("less", self, other, True)
 
     def __le__(self, other: ArrayLike) -> Array:
-        return _binary("less_equal", self, other, True)
+        return binary("less_equal", self, other, True)
 
     def __gt__(self, other: ArrayLike) -> Array:
-        return _binary("greater", self, other, True)
+        return binary("greater", self, other, True)
 
     def __ge__(self, other: ArrayLike) -> Array:
-        return _binary("greater_equal", self, other, True)
+        return binary("greater_equal", self, other, True)
 
     def __add__(self, other: ArrayLike) -> Array:
-        return _binary("add", self, other, True)
+        return binary("add", self, other, True)
 
     def __radd__(self, other: ArrayLike) -> Array:
-        return _binary("add", other, self, True)
+        return binary("add", other, self, True)
 
     def __iadd__(self, other: ArrayLike) -> Array:
-        return assignment.in_place("add", self, other)
+        return in_place("add", self, other)
 
     def __sub__(self, other: ArrayLike) -> Array:
-        return _binary("subtract", self, other, True)
+        return binary("subtract", self, other, True)
 
     def __rsub__(self, other: ArrayLike) -> Array:
-        return _binary("subtract", other, self, True)
+        return binary("subtract", other, self, True)
 
     def __isub__(self, other: ArrayLike) -> Array:
-        return assignment.in_place("subtract", self, other)
+        return in_place("subtract", self, other)
 
     def __mul__(self, other: ArrayLike) -> Array:
-        return _binary("multiply", self, other, True)
+        return binary("multiply", self, other, True)
 
     def __rmul__(self, other: ArrayLike) -> Array:
-        return _binary("multiply", other, self, True)
+        return binary("multiply", other, self, True)
 
     def __imul__(self, other: ArrayLike) -> Array:
-        return assignment.in_place("multiply", self, other)
+        return in_place("multiply", self, other)
 
     def __truediv__(self, other: ArrayLike) -> Array:
-        return _binary("divide", self, other, True)
+        return binary("divide", self, other, True)
 
     def __rtruediv__(self, other: ArrayLike) -> Array:
-        return _binary("divide", other, self, True)
+        return binary("divide", other, self, True)
 
     def __itruediv__(self, other: ArrayLike) -> Array:
-        return assignment.in_place("divide", self, other)
+        return in_place("divide", self, other)
 
     def __floordiv__(self, other: ArrayLike) -> Array:
-        return _binary("floor_divide", self, other, True)
+        return binary("floor_divide", self, other, True)
 
     def __rfloordiv__(self, other: ArrayLike) -> Array:
-        return _binary("floor_divide", other, self, True)
+        return binary("floor_divide", other, self, True)
 
     def __ifloordiv__(self, other: ArrayLike) -> Array:
-        return assignment.in_place("floor_divide", self, other)
+        return in_place("floor_divide", self, other)
 
     def __mod__(self, other: ArrayLike) -> Array:
-        return _binary("remainder", self, other, True)
+        return binary("remainder", self, other, True)
 
     def __rmod__(self, other: ArrayLike) -> Array:
-        return _binary("remainder", other, self, True)
+        return binary("remainder", other, self, True)
 
     def __imod__(self, other: ArrayLike) -> Array:
-        return assignment.in_place("remainder", self, other)
+        return in_place("remainder", self, other)
 
     def __and__(self, other: ArrayLike) -> Array:
-        return _binary("bitwise_and", self, other, True)
+        return binary("bitwise_and", self, other, True)
 
     def __rand__(self, other: ArrayLike) -> Array:
-        return _binary("bitwise_and", other, self, True)
+        return binary("bitwise_and", other, self, True)
 
     def __iand__(self, other: ArrayLike) -> Array:
-        return assignment.in_place("bitwise_and", self, other)
+        return in_place("bitwise_and", self, other)
 
     def __or__(self, other: ArrayLike) -> Array:
-        return _binary("bitwise_or", self, other, True)
+        return binary("bitwise_or", self, other, True)
 
     def __ror__(self, other: ArrayLike) -> Array:
-        return _binary("bitwise_or", other, self, True)
+        return binary("bitwise_or", other, self, True)
 
     def __ior__(self, other: ArrayLike) -> Array:
-        return assignment.in_place("bitwise_or", self, other)
+        return in_place("bitwise_or", self, other)
 
     def __xor__(self, other: ArrayLike) -> Array:
-        return _binary("bitwise_xor", self, other, True)
+        return binary("bitwise_xor", self, other, True)
 
     def __rxor__(self, other: ArrayLike) -> Array:
-        return _binary("bitwise_xor", other, self, True)
+        return binary("bitwise_xor", other, self, True)
 
     def __ixor__(self, other: ArrayLike) -> Array:
-        return assignment.in_place("bitwise_xor", self, other)
+        return in_place("bitwise_xor", self, other)
 
     def __lshift__(self, other: ArrayLike) -> Array:
-        return _binary("bitwise_left_shift", self, other, True)
+        return binary("bitwise_left_shift", self, other, True)
 
     def __rlshift__(self, other: ArrayLike) -> Array:
-        return _binary("bitwise_left_shift", other, self, True)
+        return binary("bitwise_left_shift", other, self, True)
 
     def __ilshift__(self, other: ArrayLike) -> Array:
-        return assignment.in_place("bitwise_left_shift", self, other)
+        return in_place("bitwise_left_shift", self, other)
 
     def __rshift__(self, other: ArrayLike) -> Array:
-        return _binary("bitwise_right_shift", self, other, True)
+        return binary("bitwise_right_shift", self, other, True)
 
     def __rrshift__(self, other: ArrayLike) -> Array:
-        return _binary("bitwise_right_shift", other, self, True)
+        return binary("bitwise_right_shift", other, self, True)
 
     def __irshift__(self, other: ArrayLike) -> Array:
-        return assignment.in_place("bitwise_right_shift", self, other)
+        return in_place("bitwise_right_shift", self, other)
 
     def __divmod__(self, other: ArrayLike) -> tuple[Array, Array]:
         return self // other, self % other
@@ -410,32 +422,11 @@ class Array(NumpyMethods):
         return assignment.finish_in_place("matmul", self, self.__matmul__(other))
 
 
-def wrap(cell: Cell, form: Form, offset: int = 0) -> Array:
-    array: Array = Array.__new__(Array)
-    array._cell, array._form, array._offset = cell, form, offset
-    return array
-
-
 def _only_element(x: Array) -> Any:
     if x._form.dtype in HOLDERS:
         return read_number(x._cell, x._offset)
     return transfer.to_host(x).item()
 
 
-# These modules make arrays, so they can load only once the class exists.
-from pyfuse_cl.handle import (  # noqa: E402
-    assignment,
-    elementwise,
-    pairs,
-    pickling,
-    reduction,
-    scalars,
-    shaping,
-    slicing,
-    standard,
-    storage,
-    transfer,
-    ufuncs,
-)
-
-_binary = elementwise.binary  # Compiled, this name needs no lookup.
+make_instances_of(Array)
+_NUMBER_CLASSES = scalars.number_classes(Array)

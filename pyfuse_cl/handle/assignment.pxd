@@ -1,11 +1,11 @@
 cimport cython
 
-from pyfuse_cl.handle.array cimport Array
+from pyfuse_cl.handle.base cimport Handle, is_array
 from pyfuse_cl.handle.elementwise cimport Call, binary
 from pyfuse_cl.handle.form cimport Form, operation_over, recall, remember, view_form
+from pyfuse_cl.handle.storage cimport write_into
 from pyfuse_cl.layout cimport nesting_of, stretched
 from pyfuse_cl.operation cimport Operation, i64
-from pyfuse_cl.stream.recording cimport write
 from pyfuse_cl.stream.values cimport Cell
 
 cdef _check_writable(Form destination)
@@ -19,13 +19,13 @@ cdef Form _fitted(Form source, tuple shape)
 @cython.locals(operation=Operation)
 cdef Operation _assignment(Form destination, i64 cell_size, Form source)
 
-@cython.locals(cell=Cell, form=Form, operation=Operation, x=Array)
-cpdef assign(Array destination, value)
+@cython.locals(cell=Cell, form=Form, operation=Operation, x=Handle)
+cpdef assign(Handle destination, value)
 
 cdef _check_result(name, Form destination, Form result)
-cpdef Array store_result(name, Array destination, Array result)
+cpdef Handle store_result(name, Handle destination, Handle result)
 
-@cython.locals(cell=Cell, form=Form, call=Call, y=Array)
-cpdef in_place(name, Array x, other)
+@cython.locals(cell=Cell, form=Form, call=Call, y=Handle)
+cpdef in_place(name, Handle x, other)
 
-cpdef finish_in_place(name, Array x, result)
+cpdef finish_in_place(name, Handle x, result)

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from functools import lru_cache
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from pyfuse_cl.complex_ops.lowering import check_cast
 from pyfuse_cl.graph import Kind
-from pyfuse_cl.handle import elementwise, pairs, storage, transfer
-from pyfuse_cl.handle.array import Array
+from pyfuse_cl.handle import elementwise, storage, transfer
+from pyfuse_cl.handle.base import is_array
 from pyfuse_cl.handle.elementwise import Call, binary, new_call
 from pyfuse_cl.handle.form import (
     CACHE_SIZE,
@@ -21,11 +22,14 @@ from pyfuse_cl.handle.form import (
     remember,
     view_form,
 )
+from pyfuse_cl.handle.storage import write_into
 from pyfuse_cl.layout import Shape, broadcast, flipped, nesting_of, stretched
 from pyfuse_cl.operation import Operation
 from pyfuse_cl.ops import OPS
 from pyfuse_cl.promotion import SCALAR_TYPES, cast_scalar
-from pyfuse_cl.stream.recording import write
+
+if TYPE_CHECKING:
+    from pyfuse_cl.handle.array import Array
 
 _MATRIX = np.matrix
 
@@ -66,6 +70,7 @@ def _new_assignment(destination: Form, cell_size: int, source: Form | None) -> O
     _check_writable(destination)
     dtype, shape = destination.dtype, destination.shape
     if source is not None:
+        check_cast(source.dtype, dtype)
         source = _fitted(source, shape)
         stretched(source.shape, source.strides, shape)  # It must fit, even if it is empty.
     if not destination.size:
@@ -83,20 +88,13 @@ def _new_assignment(destination: Form, cell_size: int, source: Form | None) -> O
 def assign(destination: Array, value: Any) -> None:
     """Writes `value`, broadcast and cast, over the elements of `destination`."""
     cell, form = destination._cell, destination._form
-    if form.is_complex:
-        pairs.assign(destination, value)
-        return
     operation: Operation | None
     source: Any
-    if type(value) is not Array and type(value) in SCALAR_TYPES:
+    if not is_array(value) and type(value) in SCALAR_TYPES:
         operation = _assignment(form, cell.size, None)
         source, offset = cast_scalar(value, form.dtype), 0
     else:
-        x: Array = (
-            value if type(value) is Array else transfer.from_host(cell.tape, value, form.dtype)
-        )
-        if x._form.is_complex:
-            x = storage.cast(x, form.dtype)  # refuses to drop an imaginary part
+        x: Array = value if is_array(value) else transfer.from_host(cell.tape, value, form.dtype)
         operation = _assignment(form, cell.size, x._form)
         if x._cell is cell and x._offset == destination._offset and x._form is form:
             return  # how `x[a:b] += y` ends
@@ -107,9 +105,9 @@ def assign(destination: Array, value: Any) -> None:
     if operation is None:
         return
     if operation.structure.writes:
-        write(cell, operation, (cell, source), (destination._offset, offset))
+        write_into(cell, operation, (cell, source), (destination._offset, offset))
     else:
-        write(cell, operation, (source,), (offset,))
+        write_into(cell, operation, (source,), (offset,))
 
 
 def _assign_forwards(destination: Array, x: Array) -> None:
@@ -164,15 +162,15 @@ def in_place(name: str, x: Array, other: Any) -> Array:
     kind: type = type(other)
     call: Call | None
     if form.size == cell.size and form.role is not SCALAR:
-        if kind is Array:
+        if is_array(other):
             y: Array = other
             if (call := _whole_update(name, form, y._form)) is not None:
-                write(cell, call.operation, (cell, y._cell), (x._offset, y._offset))
+                write_into(cell, call.operation, (cell, y._cell), (x._offset, y._offset))
                 return x
         elif kind in SCALAR_TYPES:
             call = _whole_update(name, form, kind)
             if call is not None and (kind is not int or call.lowest <= other <= call.highest):
-                write(cell, call.operation, (cell, other), (x._offset, 0))
+                write_into(cell, call.operation, (cell, other), (x._offset, 0))
                 return x
     if kind is _MATRIX and form.role is not SCALAR:
         other = np.asarray(other)  # In place, NumPy too takes only its numbers.

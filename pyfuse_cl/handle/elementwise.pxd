@@ -1,7 +1,8 @@
 cimport cython
 
-from pyfuse_cl.handle.array cimport Array, wrap
+from pyfuse_cl.handle.base cimport Handle, is_array, wrap
 from pyfuse_cl.handle.form cimport Form, Pattern, Recipe, dense_form, pointwise_recipe, recall, recurs, remember, result_role
+from pyfuse_cl.handle.storage cimport result_of
 from pyfuse_cl.layout cimport broadcast_pair, stretched, visiting_order
 from pyfuse_cl.operation cimport Operation, Structure, operation_of
 from pyfuse_cl.stream.known cimport fold_pair
@@ -15,7 +16,6 @@ cdef tuple _AT_START
 cdef class Call(Recipe):
     cdef readonly tuple dtypes
     cdef readonly bint direct, is_scalar
-    cdef public bint is_complex
     cdef readonly object lowest, highest
 
 @cython.locals(form=Form, shape=tuple)
@@ -31,18 +31,20 @@ cdef Call _resized(Call like, Form form, Form second, bint scalar_first)
 cdef Call _call(name, Form form, other)
 
 @cython.locals(structure=Structure, cell=Cell)
-cdef Array _of_known(Array x, Call call, left, right)
+cdef Handle _of_known(Handle x, Call call, left, right)
 
 @cython.locals(value=Value)
-cdef _number(Array x)
+cdef _number(Handle x)
 
-@cython.locals(x=Array, call=Call)
+@cython.locals(x=Handle, call=Call)
 cpdef unary(name, operand)
 
-@cython.locals(x=Array, y=Array, call=Call, offsets=tuple)
+@cython.locals(x=Handle, y=Handle, call=Call, offsets=tuple)
 cpdef binary(name, left, right, bint defer=*)
 
-@cython.locals(x=Array)
+cdef bint _is_ready(operand) except -1
+
+@cython.locals(x=Handle)
 cdef _key(operand)
 
 cdef _choice(x, Call call)

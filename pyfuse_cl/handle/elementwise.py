@@ -8,9 +8,10 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from pyfuse_cl.complex_ops.lowering import check_function
 from pyfuse_cl.graph import Kind
-from pyfuse_cl.handle import complex_elementwise, pairs, storage, transfer
-from pyfuse_cl.handle.array import Array, wrap
+from pyfuse_cl.handle import storage, transfer
+from pyfuse_cl.handle.base import Handle, is_array, wrap
 from pyfuse_cl.handle.form import (
     ARRAY,
     CACHE_SIZE,
@@ -25,6 +26,7 @@ from pyfuse_cl.handle.form import (
     remember,
     result_role,
 )
+from pyfuse_cl.handle.storage import result_of
 from pyfuse_cl.layout import (
     Shape,
     broadcast_pair,
@@ -34,7 +36,7 @@ from pyfuse_cl.layout import (
     stretched,
     visiting_order,
 )
-from pyfuse_cl.operation import Operation, Strides, flat_operation, operation_of
+from pyfuse_cl.operation import Operation, Strides, operation_of
 from pyfuse_cl.ops import OPS
 from pyfuse_cl.promotion import (
     BOOL,
@@ -54,6 +56,8 @@ from pyfuse_cl.stream.recording import known_cell, record, require
 
 if TYPE_CHECKING:
     from cython import cclass, no_gc
+
+    from pyfuse_cl.handle.array import Array
 else:
     from pyfuse_cl.native import cclass, no_gc
 
@@ -68,9 +72,8 @@ _COMPARISONS = {
 _SIMPLE_POWERS = {2: "square", 0.5: "sqrt", -1: "reciprocal", 1: "positive"}
 _AT_START: tuple[int, ...] = (0, 0)
 _SCALARS_FIRST = {kind: (kind,) for kind in SCALAR_TYPES}
-_READY = frozenset({Array, *SCALAR_TYPES})
 _NO_NUMBERS = (type(None), str, bytes)
-_UNDERSTOOD = (Array, int, float, complex, np.generic, list, tuple, range)
+_UNDERSTOOD = (Handle, int, float, complex, np.generic, list, tuple, range)
 
 
 @no_gc
@@ -78,14 +81,13 @@ _UNDERSTOOD = (Array, int, float, complex, np.generic, list, tuple, range)
 class Call(Recipe):
     """An elementwise function, resolved for operands of given forms and scalar types."""
 
-    __slots__ = ("direct", "dtypes", "highest", "is_complex", "is_scalar", "lowest")
+    __slots__ = ("direct", "dtypes", "highest", "is_scalar", "lowest")
 
     dtypes: tuple[DType, ...]  # what the operands are cast to
     direct: bool  # the operation says it all, if any Python int is in the range below
     lowest: int
     highest: int
     is_scalar: bool
-    is_complex: bool  # then it is several real calls, and the operation means nothing
 
 
 def new_call(
@@ -99,7 +101,7 @@ def new_call(
     call: Call = Call.__new__(Call)
     call.operation, call.form, call.dtypes = operation, form, dtypes
     call.direct, call.lowest, call.highest = direct, lowest, highest
-    call.is_scalar, call.is_complex = operation.structure.is_scalar_map, False
+    call.is_scalar = operation.structure.is_scalar_map
     return call
 
 
@@ -108,19 +110,15 @@ def _typing(name: str, float64: bool, *operands: Any) -> tuple[Any, ...]:
     """All of a call that follows from its operands' dtypes, and its scalars' types."""
     kinds = tuple([SCALAR_TYPES[x] if isinstance(x, type) else x for x in operands])
     *dtypes, result = _signature(name, kinds, float64)
-    is_complex = any([np.dtype(kind).kind == "c" for kind in kinds])
-    if is_complex:
-        complex_elementwise.check_defined(name)
-    direct = not (
-        is_complex or _mixes_signs(name, dtypes) or (name == "pow" and result.kind == "i")
-    )
+    check_function(name, kinds)
+    direct = not (_mixes_signs(name, dtypes) or (name == "pow" and result.kind == "i"))
     lowest, highest = INTEGER_RANGES[INT64]
     for operand, kind, dtype in zip(operands, kinds, dtypes, strict=True):
         if operand is int:
             lowest, highest = INTEGER_RANGES.get(dtype, (lowest, highest))
         if isinstance(operand, type) and dtype is BOOL and kind is not BOOL:
             direct = False
-    return tuple(dtypes), result, direct, lowest, highest, is_complex
+    return tuple(dtypes), result, direct, lowest, highest
 
 
 def broadcast_together(operands: list[Form | None]) -> tuple[Shape, Shape | None]:
@@ -153,15 +151,11 @@ def resolve(name: str, *operands: Any) -> Call:
         else:
             forms.append(None)
             kinds.append(operand)
-    dtypes, result, direct, lowest, highest, is_complex = _typing(name, float64, *kinds)
+    dtypes, result, direct, lowest, highest = _typing(name, float64, *kinds)
     shape, order = broadcast_together(forms)
     form = dense_form(
         result, shape, order, float64, ARRAY if name == "where" else result_role(shape)
     )
-    if is_complex:
-        call = new_call(flat_operation(Kind.EMPTY, BOOL, 0), form, dtypes, False, 0, 0)
-        call.is_complex = True
-        return call
     operation = pointwise_recipe(form, order, forms, dtypes, OPS[name]).operation
     return new_call(operation, form, dtypes, direct and form.size > 0, lowest, highest)
 
@@ -244,13 +238,11 @@ def _number(x: Array) -> Any:
 
 
 def unary(name: str, operand: Any) -> Array:
-    if type(operand) is Array:
+    if is_array(operand):
         x: Array = operand
         call = _call(name, x._form, None)
         if call.direct:
-            return wrap(
-                record(x._cell.tape, call.operation, (x._cell,), (x._offset,)), call.form, 0
-            )
+            return result_of(x._cell.tape, call, (x._cell,), (x._offset,))
     elif type(operand) is float and (tape := storage.tape_among(())).target.float64:
         return unary(name, storage.fill(tape, operand, FLOAT64, ()))
     return apply(name, operand)
@@ -260,10 +252,10 @@ def binary(name: str, left: Any, right: Any, defer: bool = False) -> Array:
     """With `defer`, gives `NotImplemented` for a foreign operand, as an operator must."""
     x: Array
     y: Array
-    if type(left) is Array:
+    if is_array(left):
         x = left
         kind: type = type(right)
-        if kind is Array:
+        if is_array(right):
             y = right
             call = _call(name, x._form, y._form)
             if call.direct:
@@ -273,34 +265,28 @@ def binary(name: str, left: Any, right: Any, defer: bool = False) -> Array:
                     if known is not None:
                         return known
                 offsets = (x._offset, y._offset) if x._offset or y._offset else _AT_START
-                return wrap(record(tape, call.operation, (x._cell, y._cell), offsets), call.form, 0)
+                return result_of(tape, call, (x._cell, y._cell), offsets)
         elif kind in _SCALARS_FIRST:
             call = _call(name, x._form, kind)
             if call.direct and (kind is not int or call.lowest <= right <= call.highest):
                 if call.is_scalar and (known := _of_known(x, call, _number(x), right)) is not None:
                     return known
                 offsets = (x._offset, 0) if x._offset else _AT_START
-                return wrap(
-                    record(x._cell.tape, call.operation, (x._cell, right), offsets), call.form, 0
-                )
-    elif type(right) is Array and (kind := type(left)) in _SCALARS_FIRST:
+                return result_of(x._cell.tape, call, (x._cell, right), offsets)
+    elif is_array(right) and (kind := type(left)) in _SCALARS_FIRST:
         y = right
         call = _call(name, y._form, _SCALARS_FIRST[kind])
         if call.direct and (kind is not int or call.lowest <= left <= call.highest):
             if call.is_scalar and (known := _of_known(y, call, left, _number(y))) is not None:
                 return known
             offsets = (0, y._offset) if y._offset else _AT_START
-            return wrap(
-                record(y._cell.tape, call.operation, (left, y._cell), offsets), call.form, 0
-            )
-    if defer and name in ("equal", "not_equal") and isinstance(right, _NO_NUMBERS) and left.shape:
-        return storage.fill(left._cell.tape, name == "not_equal", BOOL, left.shape)
+            return result_of(y._cell.tape, call, (left, y._cell), offsets)
+    if defer and name in ("equal", "not_equal") and isinstance(right, _NO_NUMBERS):
+        return _unequal(name, left)
     if defer and (is_foreign(left) or is_foreign(right)):
-        if name in ("equal", "not_equal") and (right is None or type(right) in (str, bytes)):
-            return _unequal(name, left)
         return NotImplemented  # type: ignore[no-any-return]
     if defer and name == "multiply":
-        count, items = (left, right) if type(left) is Array else (right, left)
+        count, items = (left, right) if is_array(left) else (right, left)
         if isinstance(items, (list, tuple)) and is_integer_element(count):
             # Left to itself, Python repeats a list in place for `items *= count`.
             repeated: Any = items * operator.index(count) if count is left else NotImplemented
@@ -310,8 +296,9 @@ def binary(name: str, left: Any, right: Any, defer: bool = False) -> Array:
 
 def _unequal(name: str, x: Array) -> Array:
     """A comparison with what no number equals, where Python would give one bool for all of `x`."""
-    role = ARRAY if x.ndim else SCALAR
-    return storage.fill(x._cell.tape, name == "not_equal", np.dtype(bool), x.shape, role=role)
+    return storage.fill(
+        x._cell.tape, name == "not_equal", BOOL, x.shape, None, result_role(x.shape)
+    )
 
 
 def is_foreign(operand: object) -> bool:
@@ -330,16 +317,14 @@ def apply(name: str, *given: object) -> Array:
     """The general path: any number of operands, of any kind."""
     tape = storage.tape_among(given)
     operands = [transfer.as_operand(operand, tape) for operand in given]
-    if not any(type(operand) is Array for operand in operands):
+    if not any(is_array(operand) for operand in operands):
         # Making an array of a Python number would give it a say in the precision.
         first = next((i for i, x in enumerate(operands) if isinstance(x, np.generic)), 0)
         operands[first] = transfer.as_array(operands[first], tape)
-    keys: list[Any] = [x._form if type(x) is Array else type(x) for x in operands]
+    keys: list[Any] = [x._form if is_array(x) else type(x) for x in operands]
     call = _resolved(name, *keys)
     form = call.form
 
-    if call.is_complex:
-        return complex_elementwise.apply(name, tape, operands, call.dtypes, form)
     if _mixes_signs(name, call.dtypes):
         return _compare_mixed_signs(name, [transfer.as_array(x, tape) for x in operands])
     overflows = any(type(x) is int and not call.lowest <= x <= call.highest for x in operands)
@@ -350,7 +335,7 @@ def apply(name: str, *given: object) -> Array:
 
     pairs_of = zip(operands, call.dtypes, strict=True)
     result = storage.emit(
-        tape, call, tuple([x if type(x) is Array else cast_scalar(x, d) for x, d in pairs_of])
+        tape, call, tuple([x if is_array(x) else cast_scalar(x, d) for x, d in pairs_of])
     )
     if name == "pow" and form.size and form.dtype.kind == "i":
         _refuse_negative_exponent(result, operands[1])
@@ -368,7 +353,7 @@ def _compare_mixed_signs(name: str, operands: list[Array]) -> Array:
 
 def _refuse_negative_exponent(result: Array, exponent: Any) -> None:
     error = ValueError("Integers to negative integer powers are not allowed.")
-    if type(exponent) is not Array:
+    if not is_array(exponent):
         if exponent < 0:
             raise error
     elif exponent.dtype.kind == "i":
@@ -381,7 +366,7 @@ def fail_where(result: Array, wrong: Array, error: Exception) -> None:
     For an `OutOfBounds`, `wrong` holds the offending indices, and zeros elsewhere.
     """
     flag = record(wrong._cell.tape, _check(wrong._form), (wrong._cell,), (wrong._offset,))
-    require(pairs.real_cell(result), flag, error)
+    require(result._cell, flag, error)
 
 
 @lru_cache(maxsize=CACHE_SIZE)
@@ -402,7 +387,7 @@ def simple_power(base: Form, exponent: Any) -> str | None:
 
 
 def power(base: Any, exponent: Any, defer: bool = False) -> Array:
-    if type(base) is Array:
+    if is_array(base):
         name = simple_power(base._form, exponent)
         if name is not None:
             return unary(name, base)
@@ -415,10 +400,9 @@ def power(base: Any, exponent: Any, defer: bool = False) -> Array:
 
 
 def where(condition: Any, chosen: Any, other: Any) -> Array:
-    if type(condition) is not Array:
+    if not is_array(condition):
         condition = transfer.as_array(condition, storage.tape_among((chosen, other)))
-    kinds: tuple[type, type] = type(chosen), type(other)
-    if kinds[0] in _READY and kinds[1] in _READY:
+    if _is_ready(chosen) and _is_ready(other):
         call = _resolved("where", _key(condition), _key(chosen), _key(other))
         if call.direct:
             operands = (condition, _choice(chosen, call), _choice(other, call))
@@ -426,8 +410,12 @@ def where(condition: Any, chosen: Any, other: Any) -> Array:
     return apply("where", condition, chosen, other)
 
 
+def _is_ready(operand: object) -> bool:
+    return is_array(operand) or type(operand) in SCALAR_TYPES
+
+
 def _key(operand: Any) -> Any:
-    if type(operand) is not Array:
+    if not is_array(operand):
         return type(operand)
     x: Array = operand
     return x._form

@@ -7,16 +7,19 @@ import inspect
 import operator
 from collections import deque
 from collections.abc import Callable
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from pyfuse_cl import events
 from pyfuse_cl.caller import warn
-from pyfuse_cl.handle.array import Array
+from pyfuse_cl.handle.base import is_array
 from pyfuse_cl.handle.form import SCALAR
 from pyfuse_cl.handle.transfer import to_host
+
+if TYPE_CHECKING:
+    from pyfuse_cl.handle.array import Array
 
 _WRITERS = {
     "at": "a",
@@ -43,7 +46,7 @@ class HostCall:
 
     def __init__(self, function: Callable[..., Any], arguments: Any, options: dict[str, Any]):
         self._function, self._arguments, self._options = function, arguments, options
-        self._outputs = [x for x in _outputs(function, arguments, options) if type(x) is Array]
+        self._outputs = [x for x in _outputs(function, arguments, options) if is_array(x)]
         self._writable: dict[int, NDArray[Any]] = {}
 
     def run(self) -> Any:
@@ -72,7 +75,7 @@ class HostCall:
 
 def as_numpys(value: Any, copy: Callable[[Array], NDArray[Any]] = to_host) -> Any:
     """`value`, with NumPy's array or scalar for each of ours that it is or holds in sequences."""
-    if type(value) is Array:
+    if is_array(value):
         return copy(value)[()] if value._form.role is SCALAR else copy(value)
     if not isinstance(value, list | tuple | deque):
         return value

@@ -13,7 +13,7 @@ cdef class Form:
     cdef readonly object dtype, role
     cdef readonly tuple shape, strides
     cdef readonly i64 size, longest
-    cdef readonly bint float64, is_complex, is_dense
+    cdef readonly bint float64, is_dense
     cdef i64 born, misses
     cdef object _layout
     cdef public dict memo

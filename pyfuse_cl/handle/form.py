@@ -63,7 +63,6 @@ class Form:
         "born",
         "dtype",
         "float64",
-        "is_complex",
         "is_dense",
         "longest",
         "memo",
@@ -82,7 +81,6 @@ class Form:
     role: Role
     size: int
     longest: int  # of its extents
-    is_complex: bool
     is_dense: bool  # its strides are those of a new array in C order
     pattern: Pattern | None
     born: int  # how many forms had been made by then
@@ -114,7 +112,7 @@ def _new_form(dtype: DType, shape: Shape, strides: Shape, float64: bool, role: R
         ones = (2 * ones + (extent == 1)) & 0xFFFF
     form: Form = Form.__new__(Form)
     form.dtype, form.shape, form.strides, form.size = dtype, shape, strides, size
-    form.float64, form.role, form.is_complex = float64, role, dtype.kind == "c"
+    form.float64, form.role = float64, role
     form.is_dense, form.longest = dense, min(longest, 2**60)
     _census.forms += 1
     form.born, form.misses = _census.forms, 0

@@ -4,15 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
 from functools import lru_cache
-from typing import Any
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
 from pyfuse_cl.caller import calling_line
 from pyfuse_cl.graph import Indexed, Kind
-from pyfuse_cl.handle import pairs, storage
-from pyfuse_cl.handle.array import Array
+from pyfuse_cl.handle import storage
+from pyfuse_cl.handle.base import is_array, wrap
 from pyfuse_cl.handle.elementwise import binary, fail_where, where
 from pyfuse_cl.handle.form import (
     CACHE_SIZE,
@@ -31,14 +31,17 @@ from pyfuse_cl.stream.context import current
 from pyfuse_cl.stream.known import span_of
 from pyfuse_cl.stream.recording import constant
 
-IndexArray = Array | NDArray[Any]
+if TYPE_CHECKING:
+    from pyfuse_cl.handle.array import Array
+
+IndexArray: TypeAlias = "Array | NDArray[Any]"
 
 _SHORT_INDEX = 64
 
 
 def index_layout(index: IndexArray) -> Layout:
     """How the axes of an index array are nested, which a result may follow."""
-    return index._form.layout if isinstance(index, Array) else host_layout(index)
+    return index._form.layout if is_array(index) else host_layout(index)
 
 
 def check_bounds(index: int, axis: int, extent: int) -> None:
@@ -85,7 +88,7 @@ def gather(
     result = gather_at(x, base, placed, trailing, order, role)
     if result.size and not trusted:
         for axis, index in placed.items():
-            if isinstance(index, Array):
+            if is_array(index):
                 check_on_device(result, index, names.get(axis, axis), extents[axis])
     return result
 
@@ -119,28 +122,22 @@ def gather_at(
     order = order or tuple(range(len(shape)))
     if 0 in shape:
         return storage.allocate(tape, dtype, shape, order)
-    if dtype.kind == "c":
-        doubled = tuple(2 * stride for stride in base.strides)
-        both = Layout(2 * base.offset, (*shape, 2), (*doubled, 1))
-        reals = gather_at(pairs.as_pairs(x), both, indices, trailing + 1, (*order, len(shape)))
-        form = dense_form(dtype, shape, order, x._form.float64, role)
-        return storage.wrap(pairs.ComplexCell(reals._cell), form)
     placed = [on_device(index, x, axis) for axis, index in indices.items()]
     forms = [index._form for index in placed]
     recipe = _recipe(x._form, shape, base.strides, tuple(indices), trailing, order, role, *forms)
-    source = storage.wrap(x._cell, x._form, x._offset + base.offset)
+    source = wrap(x._cell, x._form, x._offset + base.offset)
     return storage.emit(tape, recipe, (source, *placed))
 
 
 def on_device(index: IndexArray, x: Array, axis: int) -> Array:
     """An index that is only read. A short list, which a loop would give again, is sent once."""
-    if isinstance(index, Array):
+    if is_array(index):
         return index
     tape, dtype = x._cell.tape, INT32 if x.shape[axis] < 2**31 else INT64
     if index.size > _SHORT_INDEX or index.ndim != 1 or current.get().trace is not None:
         return from_host(tape, index, dtype)
     form = dense_form(dtype, index.shape, None, x._form.float64, Role.READ_ONLY)
-    return storage.wrap(constant(tape, index.astype(dtype)), form)
+    return wrap(constant(tape, index.astype(dtype)), form)
 
 
 def widened(form: Form, trailing: int) -> Form:

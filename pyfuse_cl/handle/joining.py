@@ -2,12 +2,17 @@
 
 from __future__ import annotations
 
-from pyfuse_cl.handle.array import Array, wrap
+from typing import TYPE_CHECKING
+
 from pyfuse_cl.handle.assignment import assign
+from pyfuse_cl.handle.base import wrap
 from pyfuse_cl.handle.form import Form, view_form
 from pyfuse_cl.handle.storage import allocate
 from pyfuse_cl.layout import Shape, joined_order, nesting_of
 from pyfuse_cl.promotion import DType
+
+if TYPE_CHECKING:
+    from pyfuse_cl.handle.array import Array
 
 
 def _resized(shape: Shape, axis: int, extent: int) -> Shape:

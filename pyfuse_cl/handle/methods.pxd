@@ -1,2 +1,4 @@
-cdef class NumpyMethods:
+from pyfuse_cl.handle.base cimport Handle
+
+cdef class NumpyMethods(Handle):
     pass

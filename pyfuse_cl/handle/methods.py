@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import numbers
-import sys
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from types import GenericAlias
@@ -11,14 +10,18 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from pyfuse_cl.handle import pairs
+from pyfuse_cl.handle.base import Handle
 from pyfuse_cl.handle.form import Role
+from pyfuse_cl.handle.namespace import functions as _public
 from pyfuse_cl.layout import is_dense
 
 if TYPE_CHECKING:
-    from pyfuse_cl.handle.array import Array
+    from cython import cclass, no_gc
 
-# The public functions are built on arrays, so an array finds them when called, not when imported.
-_public: dict[str, Callable[..., Any]] = vars(sys.modules[__name__.partition(".")[0]])
+    from pyfuse_cl.handle.array import Array
+else:
+    from pyfuse_cl.native import cclass, no_gc
 
 
 def _method(name: str) -> Callable[..., Array]:
@@ -85,9 +88,9 @@ class Flat:
             self.base[...] = flat.reshape(self.base.shape)
 
 
-class NumpyMethods:
-    """The base of `Array`."""
-
+@no_gc
+@cclass
+class NumpyMethods(Handle):
     __slots__ = ()
 
     __class_getitem__: Any = classmethod(GenericAlias)  # for annotations written for NumPy
@@ -157,8 +160,7 @@ class NumpyMethods:
 
     def conj(self: Any) -> Array:
         """The complex conjugate, which for real values is the array itself."""
-        result: Array = _public["conj"](self) if self.dtype.kind == "c" else self
-        return result
+        return pairs.conjugate(self)
 
     conjugate = conj
 

@@ -11,15 +11,17 @@ and the bytes of the elements in that nesting.
 from __future__ import annotations
 
 import pickle
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from pyfuse_cl.handle import storage, transfer
-from pyfuse_cl.handle.array import Array
 from pyfuse_cl.handle.form import Role
 from pyfuse_cl.layout import storage_order
 from pyfuse_cl.stream import tape_for
+
+if TYPE_CHECKING:
+    from pyfuse_cl.handle.array import Array
 
 _VERSION = 1
 

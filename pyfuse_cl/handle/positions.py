@@ -2,11 +2,15 @@
 
 from __future__ import annotations
 
-from pyfuse_cl.handle.array import Array
+from typing import TYPE_CHECKING
+
 from pyfuse_cl.stream.context import current
 from pyfuse_cl.stream.known import element, fold, is_foldable
 from pyfuse_cl.stream.reading import FOLDED_DEPTH
 from pyfuse_cl.stream.values import Value
+
+if TYPE_CHECKING:
+    from pyfuse_cl.handle.array import Array
 
 MOST_UNREAD_PICKS = 8
 

@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from functools import lru_cache, partial
+from functools import lru_cache
+from typing import TYPE_CHECKING
 
 from numpy.lib.array_utils import normalize_axis_index
 
+from pyfuse_cl.complex_ops.lowering import check_fold
 from pyfuse_cl.graph import Kind
-from pyfuse_cl.handle import arguments, complex_reduction, pairs, storage
-from pyfuse_cl.handle.array import Array, wrap
+from pyfuse_cl.handle import arguments, pairs, storage
+from pyfuse_cl.handle.base import wrap
 from pyfuse_cl.handle.form import (
     ARRAY,
     CACHE_SIZE,
@@ -25,10 +27,13 @@ from pyfuse_cl.handle.form import (
     strided_form,
     view_form,
 )
+from pyfuse_cl.handle.storage import result_of
 from pyfuse_cl.layout import Shape, broadcast_shapes, ordered_strides, stretched, visiting_order
 from pyfuse_cl.operation import operation_of
 from pyfuse_cl.promotion import INT64, DType, accumulator_dtype, common_dtype
-from pyfuse_cl.stream.recording import record
+
+if TYPE_CHECKING:
+    from pyfuse_cl.handle.array import Array
 
 Axes = int | tuple[int, ...] | None
 
@@ -72,8 +77,8 @@ def _run(fold: str, recipe: Recipe, x: Array, y: Array | None) -> Array:
             storage.fill(tape, _IDENTITIES.get(fold, 0), form.dtype, (form.size,))._cell, form, 0
         )
     if y is None:
-        return wrap(record(tape, recipe.operation, (x._cell,), (x._offset,)), form, 0)
-    return wrap(record(tape, recipe.operation, (x._cell, y._cell), (x._offset, y._offset)), form, 0)
+        return result_of(tape, recipe, (x._cell,), (x._offset,))
+    return result_of(tape, recipe, (x._cell, y._cell), (x._offset, y._offset))
 
 
 def _folded_axes(axis: Axes, ndim: int) -> Shape:
@@ -121,6 +126,7 @@ def _resized(like: Recipe, source: Form, keepdims: bool) -> Recipe:
 
 
 def _new_reduction(fold: str, source: Form, axis: Axes, dtype: DType, keepdims: bool) -> Recipe:
+    check_fold(fold, source.dtype, dtype)
     shape, ndim = source.shape, len(source.shape)
     axes = _folded_axes(axis, ndim)
     finds_position = fold in ("argmin", "argmax")
@@ -140,8 +146,6 @@ def reduce(fold: str, x: Array, axis: Axes, dtype: DType, keepdims: bool) -> Arr
     """Folds `x`, cast to `dtype`, in that dtype."""
     if x._form.size > MOST_FOLDED:
         raise MemoryError(f"{fold} takes at most 2**46 elements, not {x._form.size:,}")
-    if x._form.is_complex or (dtype is not x._form.dtype and dtype.kind == "c"):
-        return complex_reduction.reduce(fold, x, axis, dtype, keepdims)
     result = _run(fold, _reduction(fold, x._form, axis, dtype, keepdims), x, None)
     if fold in ("argmin", "argmax") and result._form.size:
         result._cell.value.span = (0, x._form.size // result._form.size - 1, False)
@@ -158,6 +162,7 @@ def folded_count(x: Array, axis: Axes) -> int:
 
 @lru_cache(maxsize=CACHE_SIZE)
 def _scan_recipe(fold: str, source: Form, axis: int, dtype: DType) -> Recipe:
+    check_fold(fold, source.dtype, dtype)
     shape, order = source.shape, _own_order(source)
     form = dense_form(dtype, shape, order, source.float64, ARRAY)
     if not form.size:
@@ -170,8 +175,6 @@ def _scan_recipe(fold: str, source: Form, axis: int, dtype: DType) -> Recipe:
 
 def scan(fold: str, x: Array, axis: int, dtype: DType) -> Array:
     """The running fold of `x`, cast to `dtype`, in that dtype. `axis` counts from the front."""
-    if dtype.kind == "c" or x._form.dtype.kind == "c":
-        return complex_reduction.scan(fold, x, axis, dtype)
     return storage.emit(x._cell.tape, _scan_recipe(fold, x._form, axis, dtype), (x,))
 
 
@@ -212,10 +215,6 @@ def _check_summed(name: str, left: Form, right: Form, left_axis: int, right_axis
         )
 
 
-def _either_is_complex(left: Array, right: Array) -> bool:
-    return left._form.is_complex or right._form.is_complex
-
-
 def _product(contraction: tuple[Recipe, DType], left: Array, right: Array) -> Array:
     recipe, dtype = contraction
     return storage.cast(_run("sum", recipe, left, right), dtype)
@@ -245,8 +244,6 @@ def _matmul(left: Form, right: Form) -> tuple[Recipe, DType]:
 
 
 def matmul(left: Array, right: Array) -> Array:
-    if _either_is_complex(left, right):
-        return complex_reduction.product(matmul, left, right)
     return _product(_matmul(left._form, right._form), left, right)
 
 
@@ -264,9 +261,7 @@ def _vecdot(left: Form, right: Form, axis: int) -> tuple[Recipe, DType]:
 
 
 def vecdot(left: Array, right: Array, axis: int) -> Array:
-    """Conjugates `left`."""
-    if _either_is_complex(left, right):
-        return complex_reduction.product(partial(vecdot, axis=axis), pairs.conjugate(left), right)
+    left = pairs.conjugate(left)
     return _product(_vecdot(left._form, right._form, axis), left, right)
 
 
@@ -286,9 +281,6 @@ def _tensordot(
 
 
 def tensordot(left: Array, right: Array, left_summed: Shape, right_summed: Shape) -> Array:
-    if _either_is_complex(left, right):
-        multiply = partial(tensordot, left_summed=left_summed, right_summed=right_summed)
-        return complex_reduction.product(multiply, left, right)
     return _product(_tensordot(left._form, right._form, left_summed, right_summed), left, right)
 
 
@@ -299,6 +291,4 @@ def _aligned_contraction(left: Form, right: Form, summed: int) -> tuple[Recipe, 
 
 def contract(left: Array, right: Array, summed: int) -> Array:
     """Multiplies two arrays that broadcast together, and sums the last `summed` axes."""
-    if _either_is_complex(left, right):
-        return complex_reduction.product(partial(contract, summed=summed), left, right)
     return _product(_aligned_contraction(left._form, right._form, summed), left, right)

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from functools import lru_cache
+from typing import TYPE_CHECKING
 
 from pyfuse_cl.graph import Indexed, Kind
-from pyfuse_cl.handle import elementwise, gather, pairs, reduction, storage
-from pyfuse_cl.handle.array import Array
+from pyfuse_cl.handle import gather, pairs, reduction, storage
 from pyfuse_cl.handle.form import (
     CACHE_SIZE,
     Form,
@@ -20,6 +20,9 @@ from pyfuse_cl.handle.form import (
 from pyfuse_cl.layout import Layout, broadcast
 from pyfuse_cl.promotion import INT64, DType
 from pyfuse_cl.stream.context import current
+
+if TYPE_CHECKING:
+    from pyfuse_cl.handle.array import Array
 
 MOST_KEPT_POSITIONS = 2**18
 
@@ -49,7 +52,7 @@ def _tally_recipe(kind: Kind, dtype: DType, results: int, *operands: Form) -> Re
 
 def sort(x: Array, axis: int, descending: bool = False) -> Array:
     """`x` stably sorted, with NaN last. `axis` counts from the front, and is stored innermost."""
-    if x.dtype.kind == "c":
+    if len(pairs.components(x)) > 1:
         return along_lines(x, argsort(x, axis, descending), axis)
     recipe = _sort_recipe(Kind.SORT, x._form, axis, descending)
     return storage.emit(x._cell.tape, recipe, (x,))
@@ -57,13 +60,10 @@ def sort(x: Array, axis: int, descending: bool = False) -> Array:
 
 def argsort(x: Array, axis: int, descending: bool = False) -> Array:
     """The positions that `sort` takes its elements from."""
-    if x.dtype.kind != "c":
-        recipe = _sort_recipe(Kind.ARGSORT, x._form, axis, descending)
-        return storage.emit(x._cell.tape, recipe, (x,))
-    real, imaginary = pairs.parts(x)
-    # NumPy's order: numbers, then a NaN imaginary part, then a NaN real part, then both.
-    nans = elementwise.where(real != real, 2, 0).astype("u1") + (imaginary != imaginary)
-    return lexsort([(imaginary, descending), (real, descending), (nans, False)], axis)
+    keys = pairs.sort_keys(x, descending)
+    if len(keys) > 1:
+        return lexsort(keys, axis)
+    return storage.emit(x._cell.tape, _sort_recipe(Kind.ARGSORT, x._form, axis, descending), (x,))
 
 
 def lexsort(keys: list[tuple[Array, bool]], axis: int) -> Array:
@@ -121,9 +121,6 @@ def shared_positions(mask: Array) -> list[Array]:
 def compress(mask: Array, x: Array, count: int) -> Array:
     """The `count` elements of `x`, in C order, where a bool array of the same shape is true."""
     tape = x._cell.tape
-    if x.dtype.kind == "c":
-        real, imaginary = pairs.parts(x)
-        return pairs.from_parts(compress(mask, real, count), compress(mask, imaginary, count))
     if not count:
         return storage.allocate(tape, x.dtype, (0,))
     recipe = _tally_recipe(Kind.COMPRESS, x.dtype, count, mask._form, x._form)

@@ -4,25 +4,15 @@ They have no instances: `Array.__class__` names one. `numpy.isscalar`, and throu
 `numpy.testing`, ask `isinstance(x, numbers.Number)`, which then needs no value.
 """
 
-from __future__ import annotations
-
-import abc
 import numbers
 
-from pyfuse_cl.handle.array import Array
+_NUMBERS = {"b": numbers.Number, "iu": numbers.Integral, "f": numbers.Real, "c": numbers.Complex}
 
 
-def _counted_as(number: abc.ABCMeta) -> type:
-    return number.register(type("Array", (Array,), {"__slots__": (), "__module__": "pyfuse_cl"}))
-
-
-_INTEGER = _counted_as(numbers.Integral)
-
-KINDS = {
-    "b": _counted_as(numbers.Number),
-    "i": _INTEGER,
-    "u": _INTEGER,
-    "f": _counted_as(numbers.Real),
-    "c": _counted_as(numbers.Complex),
-}
-"""By the kind of the dtype."""
+def number_classes(array: type) -> dict[str, type]:
+    """By the kind of the dtype."""
+    classes: dict[str, type] = {}
+    for kinds, number in _NUMBERS.items():
+        made = type("Array", (array,), {"__slots__": (), "__module__": "pyfuse_cl"})
+        classes |= dict.fromkeys(kinds, number.register(made))
+    return classes

@@ -5,13 +5,13 @@ from __future__ import annotations
 import math
 from collections.abc import Mapping
 from functools import lru_cache
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from pyfuse_cl.graph import Kind
-from pyfuse_cl.handle import elementwise, gather, indexing, pairs, routines, shaping, storage
-from pyfuse_cl.handle.array import Array
+from pyfuse_cl.handle import elementwise, gather, routines, shaping, storage
+from pyfuse_cl.handle.base import is_array
 from pyfuse_cl.handle.form import (
     CACHE_SIZE,
     Form,
@@ -21,23 +21,27 @@ from pyfuse_cl.handle.form import (
     operation_over,
     view_form,
 )
+from pyfuse_cl.handle.picks import Picks, picks_of
 from pyfuse_cl.handle.transfer import as_array, from_host
 from pyfuse_cl.layout import Shape
 from pyfuse_cl.operation import Operation
 from pyfuse_cl.ops import OPS
 from pyfuse_cl.promotion import INT64, DType, loop_dtypes
 
+if TYPE_CHECKING:
+    from pyfuse_cl.handle.array import Array
+
 _UINT32: DType = np.dtype("uint32")
 _WRAPPING = ("add", "subtract", "multiply", "bitwise_and", "bitwise_or", "bitwise_xor")
 
-Indices = Mapping[int, Array]
+Indices = Mapping[int, "Array"]
 """Index arrays of one shape, by the axis that each selects from."""
 
 
-def assign(picks: indexing.Picks, value: Any) -> None:
+def assign(picks: Picks, value: Any) -> None:
     """Writes `value` over what `picks` selects. Where indices repeat, the last one wins."""
     x, picked = picks.view, picks.shape
-    if type(value) is not Array:
+    if not is_array(value):
         value = from_host(x._cell.tape, value, x.dtype)
     values = _spread(storage.cast(value, x.dtype), picks)
     indices = _on_device(picks)
@@ -74,27 +78,24 @@ def apply_at(op_name: str, x: Array, key: Any, values: Any = None) -> None:
     op = OPS[op_name]
     if (values is None) != (op.arity == 1):
         raise ValueError(f"{op_name}.at takes {'no' if op.arity == 1 else 'a'} second operand")
-    if values is not None and type(values) is not Array:
+    if values is not None and not is_array(values):
         values = as_array(values, x._cell.tape)
     operands = [] if values is None else [values]
-    picks = indexing.picks_of(x, key)
+    picks = picks_of(x, key)
     if picks is None or picks.distinct:
         x[key] = elementwise.apply(op_name, x[key], *operands)
-    elif x.dtype.kind == "c" and op_name in ("add", "subtract"):
-        both = picks._replace(view=pairs.as_pairs(picks.view))
-        _fold_into(op_name, both, [pairs.as_pairs(storage.cast(values, x.dtype))])
     else:
         if op_name in _WRAPPING and x.dtype.kind in "iu" and values.dtype.kind in "biu":
             operands = [storage.cast(values, x.dtype)]  # the low bits depend on no others
         _fold_into(op_name, picks, operands)
 
 
-def _fold_into(op_name: str, picks: indexing.Picks, operands: list[Array]) -> None:
+def _fold_into(op_name: str, picks: Picks, operands: list[Array]) -> None:
     """Sorts the points by the element that they name, and folds each run of them into one."""
     x, op, count = picks.view, OPS[op_name], math.prod(picks.shape)
     assert op.ufunc is not None
     *dtypes, result = loop_dtypes(op.ufunc, tuple(y.dtype for y in (x, *operands)), x._form.float64)
-    if result is not dtypes[0] or result.kind == "c":
+    if result is not dtypes[0]:
         raise TypeError(f"{op_name}.at is not supported for {dtypes[0]}")
     spread = [_spread(operand, picks) for operand in operands]
     given = _on_device(picks)
@@ -138,7 +139,7 @@ def _slots(x: Array, indices: Indices) -> Array:
     return storage.cast(slots, np.min_scalar_type(size - 1))
 
 
-def _spread(values: Array, picks: indexing.Picks) -> Array:
+def _spread(values: Array, picks: Picks) -> Array:
     """`values` stretched over the selection, with the axes of the index arrays first."""
     x, at, picked = picks.view, picks.at, picks.shape
     kept = [extent for axis, extent in enumerate(x.shape) if axis not in picks.indices]
@@ -152,7 +153,7 @@ def _spread(values: Array, picks: indexing.Picks) -> Array:
     return shaping.transpose(shaping.broadcast_to(values, shape), order)
 
 
-def _on_device(picks: indexing.Picks) -> Indices:
+def _on_device(picks: Picks) -> Indices:
     """The index arrays, checked. They carry any late error, so that the write is the last step."""
     x, placed = picks.view, {}
     if x._form.role is Role.READ_ONLY:
@@ -193,8 +194,6 @@ def _only_where(x: Array, indices: Indices, wanted: Array) -> Indices:
 
 def _write(x: Array, indices: Indices, values: Array, fold: str | None = None) -> None:
     """`values` has the axes of the index arrays, and then those of `x` that they leave."""
-    if x.dtype.kind == "c":
-        x, values = pairs.as_pairs(x), pairs.as_pairs(values)
     forms = [index._form for index in indices.values()]
     operation = _operation(x._form, x._cell.size, tuple(indices), fold, values._form, *forms)
     storage.emit_into(x, operation, (x, values, *indices.values()))

@@ -1,6 +1,6 @@
 cimport cython
 
-from pyfuse_cl.handle.array cimport Array
+from pyfuse_cl.handle.base cimport Handle, is_array
 from pyfuse_cl.handle.form cimport Form, recall, recurs, remember, view_form
 from pyfuse_cl.layout cimport ordered_strides
 
@@ -8,4 +8,4 @@ from pyfuse_cl.layout cimport ordered_strides
 cdef Form _reshaped_form(Form base, tuple asked)
 
 @cython.locals(form=Form)
-cpdef Array reshape(Array x, shape, order=*, copy=*)
+cpdef Handle reshape(Handle x, shape, order=*, copy=*)

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from functools import lru_cache
+from typing import TYPE_CHECKING
 
 from pyfuse_cl.handle import storage
 from pyfuse_cl.handle.arguments import Integers, as_axes, integers
-from pyfuse_cl.handle.array import Array
+from pyfuse_cl.handle.base import wrap
 from pyfuse_cl.handle.form import (
     CACHE_SIZE,
     Form,
@@ -19,6 +20,9 @@ from pyfuse_cl.handle.form import (
     view_form,
 )
 from pyfuse_cl.layout import Shape, broadcast, ordered_strides, permuted, reshaped
+
+if TYPE_CHECKING:
+    from pyfuse_cl.handle.array import Array
 
 
 @lru_cache(maxsize=CACHE_SIZE)
@@ -82,9 +86,7 @@ def broadcast_to(x: Array, shape: Shape) -> Array:
     """A read-only view, since a write to it could reach one element many times."""
     base = x._form
     layout = broadcast(base.layout, shape)
-    return storage.wrap(
-        x._cell, laid_out_form(base.dtype, layout, base.float64, Role.READ_ONLY), x._offset
-    )
+    return wrap(x._cell, laid_out_form(base.dtype, layout, base.float64, Role.READ_ONLY), x._offset)
 
 
 def along(x: Array, axis: int, start: int | None, stop: int | None, step: int = 1) -> Array:

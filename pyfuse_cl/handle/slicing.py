@@ -2,73 +2,34 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from pyfuse_cl.handle import indexing
-from pyfuse_cl.handle.array import Array, wrap
-from pyfuse_cl.handle.assignment import assign
+from pyfuse_cl.handle.base import wrap
 from pyfuse_cl.handle.form import SCALAR, Form, Recipe, recall, remember, view_form
-from pyfuse_cl.handle.storage import copy, copy_recipe
+from pyfuse_cl.handle.storage import copy_recipe, result_of
 from pyfuse_cl.stream.known import element
-from pyfuse_cl.stream.recording import known_cell, record
+from pyfuse_cl.stream.recording import known_cell
+
+if TYPE_CHECKING:
+    from pyfuse_cl.handle.array import Array
 
 _SCALAR = SCALAR
 _LARGEST_KEY = 2**60
 
 
-def get_item(x: Array, index: Any) -> Array:
-    entries = index if type(index) is tuple else (index,)
-    if not _is_basic(entries):
-        entries = indexing.entries_to_read(x, index)
-        if not _is_basic(entries):
-            return indexing.read(x, entries)
-    if x._form.role is _SCALAR:
-        x = copy(x)  # a write through the view must not reach the scalar
-    view = sliced(x, entries)
-    if view._form.shape or not _is_element(entries):
-        return view
-    return _element(view)
-
-
-def _is_element(entries: tuple[Any, ...]) -> bool:
-    for entry in entries:
-        if entry is Ellipsis:
-            return False
-    return True
-
-
-def _element(view: Array) -> Array:
+def element_of(view: Array) -> Array:
     """What NumPy gives as a scalar: a copy, which later writes leave alone."""
     form, cell = view._form, view._cell
-    if form.is_complex:
-        return copy(view, None, "K", _SCALAR)
     recipe: Recipe | None = recall(form, _SCALAR)
     if recipe is None:
         remember(form, _SCALAR, recipe := copy_recipe(form, form.dtype, "K", _SCALAR))
-    made = None
-    if cell.held is not None:
-        made = known_cell(cell.tape, recipe.operation.structure, element(cell.held, view._offset))
-    if made is None:
-        made = record(cell.tape, recipe.operation, (cell,), (view._offset,))
-    view._cell, view._form, view._offset = made, recipe.form, 0
-    return view
-
-
-def set_item(x: Array, index: Any, value: Any) -> None:
-    entries = index if type(index) is tuple else (index,)
-    if not _is_basic(entries):
-        entries = indexing.entries_to_write(x, index)
-        if not _is_basic(entries):
-            indexing.write_with_arrays(x, entries, value)
-            return
-    assign(sliced(x, entries), value)
-
-
-def _is_basic(entries: tuple[Any, ...]) -> bool:
-    for entry in entries:
-        if not (type(entry) is int or type(entry) is slice or entry is None or entry is Ellipsis):
-            return False
-    return True
+    structure = recipe.operation.structure
+    if cell.held is not None and structure.is_scalar_map:
+        known = known_cell(cell.tape, structure, element(cell.held, view._offset))
+        if known is not None:
+            view._cell, view._form, view._offset = known, recipe.form, 0
+            return view
+    return result_of(cell.tape, recipe, (cell,), (view._offset,))
 
 
 def sliced(x: Array, entries: tuple[Any, ...]) -> Array:

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-import sys
 from types import ModuleType
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from pyfuse_cl.handle import transfer
-from pyfuse_cl.handle.array import Array
+from pyfuse_cl.handle import namespace, transfer
 from pyfuse_cl.runtime import devices
+
+if TYPE_CHECKING:
+    from pyfuse_cl.handle.array import Array
 
 API_VERSION = "2025.12"
 DLPACK_HOST = (1, 0)
@@ -17,11 +18,11 @@ _API_VERSIONS = ("2021.12", "2022.12", "2023.12", "2024.12", API_VERSION)
 _DLPACK_OPENCL = 4
 
 
-def namespace(api_version: str | None) -> ModuleType:
+def array_namespace(api_version: str | None) -> ModuleType:
     if api_version is not None and api_version not in _API_VERSIONS:
         known = ", ".join(_API_VERSIONS)
         raise ValueError(f"version {api_version!r} of the standard is not one of {known}")
-    return sys.modules[__name__.partition(".")[0]]
+    return namespace.package
 
 
 def dlpack_device(x: Array) -> tuple[int, int]:

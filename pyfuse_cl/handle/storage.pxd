@@ -1,23 +1,28 @@
 cimport cython
 
-from pyfuse_cl.handle.array cimport Array, wrap
+from pyfuse_cl.handle.base cimport Handle, is_array, wrap
 from pyfuse_cl.handle.form cimport Form, Recipe, dense_form, pointwise_recipe, view_form
-from pyfuse_cl.operation cimport i64
+from pyfuse_cl.operation cimport Operation, i64
 from pyfuse_cl.stream.recording cimport record, write
+from pyfuse_cl.stream.values cimport Cell
 
-cpdef Array emit(tape, Recipe recipe, tuple operands)
+@cython.locals(operation=Operation)
+cpdef Handle result_of(tape, Recipe recipe, tuple inputs, tuple offsets)
 
-@cython.locals(cells=list, place=Py_ssize_t, x=Array)
+cpdef write_into(Cell cell, Operation operation, tuple inputs, tuple offsets)
+cpdef Handle emit(tape, Recipe recipe, tuple operands)
+
+@cython.locals(cells=list, place=Py_ssize_t, x=Handle)
 cdef tuple _cells(tuple operands)
 
-@cython.locals(offsets=list, place=Py_ssize_t, x=Array)
+@cython.locals(offsets=list, place=Py_ssize_t, x=Handle)
 cdef tuple _offsets(tuple operands)
 
-@cython.locals(x=Array)
+@cython.locals(x=Handle)
 cpdef tape_among(operands)
 
 @cython.locals(form=Form, recipe=Recipe)
-cpdef Array copy(Array x, dtype=*, order=*, role=*)
+cpdef Handle copy(Handle x, dtype=*, order=*, role=*)
 
-cpdef Array cast(Array x, dtype)
-cpdef Array view_as(Array x, Form form, i64 offset=*)
+cpdef Handle cast(Handle x, dtype)
+cpdef Handle view_as(Handle x, Form form, i64 offset=*)

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from functools import lru_cache
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
+from pyfuse_cl.complex_ops import lowering
 from pyfuse_cl.graph import Kind
-from pyfuse_cl.handle import pairs
-from pyfuse_cl.handle.array import Array, wrap
+from pyfuse_cl.handle.base import is_array, wrap
 from pyfuse_cl.handle.form import (
     ARRAY,
     CACHE_SIZE,
@@ -28,28 +28,44 @@ from pyfuse_cl.promotion import INT64, DType, Scalar, cast_scalar
 from pyfuse_cl.stream.context import tape_for
 from pyfuse_cl.stream.recording import record, write
 from pyfuse_cl.stream.tape import Tape
+from pyfuse_cl.stream.values import Cell
 
-__all__ = ["wrap"]
+if TYPE_CHECKING:
+    from pyfuse_cl.handle.array import Array
+
+
+def result_of(tape: Tape, recipe: Recipe, inputs: tuple[Any, ...], offsets: Shape) -> Array:
+    """Records `recipe` of cells and scalars. Every op that makes an array passes through here."""
+    operation = recipe.operation
+    if operation.structure.is_complex:
+        return wrap(lowering.record(tape, operation, inputs, offsets), recipe.form, 0)
+    return wrap(record(tape, operation, inputs, offsets), recipe.form, 0)
+
+
+def write_into(cell: Cell, operation: Operation, inputs: tuple[Any, ...], offsets: Shape) -> None:
+    """And every op that changes one passes through here."""
+    if operation.structure.is_complex:
+        lowering.write(cell, operation, inputs, offsets)
+    else:
+        write(cell, operation, inputs, offsets)
 
 
 def emit(tape: Tape, recipe: Recipe, operands: tuple[Any, ...]) -> Array:
-    """Records `recipe` of arrays and scalars. An empty result reads nothing."""
+    """`result_of` arrays and scalars. An empty result reads nothing."""
     if not recipe.form.size:
         operands = ()
-    return wrap(
-        record(tape, recipe.operation, _cells(operands), _offsets(operands)), recipe.form, 0
-    )
+    return result_of(tape, recipe, _cells(operands), _offsets(operands))
 
 
 def emit_into(destination: Array, operation: Operation, operands: tuple[Any, ...]) -> None:
     """Makes the operation's result the contents of the destination's whole storage."""
-    write(destination._cell, operation, _cells(operands), _offsets(operands))
+    write_into(destination._cell, operation, _cells(operands), _offsets(operands))
 
 
 def _cells(operands: tuple[Any, ...]) -> tuple[Any, ...]:
     cells = list(operands)
     for place in range(len(cells)):
-        if type(cells[place]) is Array:
+        if is_array(cells[place]):
             x: Array = cells[place]
             cells[place] = x._cell
     return tuple(cells)
@@ -58,7 +74,7 @@ def _cells(operands: tuple[Any, ...]) -> tuple[Any, ...]:
 def _offsets(operands: tuple[Any, ...]) -> tuple[int, ...]:
     offsets = [0] * len(operands)
     for place in range(len(operands)):
-        if type(operands[place]) is Array:
+        if is_array(operands[place]):
             x: Array = operands[place]
             offsets[place] = x._offset
     return tuple(offsets)
@@ -67,7 +83,7 @@ def _offsets(operands: tuple[Any, ...]) -> tuple[int, ...]:
 def tape_among(operands: Iterable[object]) -> Tape:
     """Where host data among `operands` goes: beside the first array, or to the current device."""
     for operand in operands:
-        if type(operand) is Array:
+        if is_array(operand):
             x: Array = operand
             return x._cell.tape
     return tape_for(None)
@@ -85,8 +101,6 @@ def _source_recipe(
 
 def allocate(tape: Tape, dtype: DType, shape: Shape, order: Shape | None = None) -> Array:
     """An array with unspecified contents."""
-    if dtype.kind == "c":
-        return pairs.allocate(tape, dense_form(dtype, shape, order, tape.target.float64, ARRAY))
     return emit(
         tape, _source_recipe(Kind.EMPTY, dtype, shape, order, tape.target.float64, ARRAY), ()
     )
@@ -100,10 +114,6 @@ def fill(
     order: Shape | None = None,
     role: Role = ARRAY,
 ) -> Array:
-    if dtype.kind == "c":
-        form = dense_form(dtype, shape, order, tape.target.float64, role)
-        number = complex(cast_scalar(value, dtype))
-        return pairs.joined(tape, form, number.real, number.imag)
     recipe = _source_recipe(Kind.MAP, dtype, shape, order, tape.target.float64, role)
     return emit(tape, recipe, (cast_scalar(value, dtype),))
 
@@ -119,6 +129,7 @@ def iota(tape: Tape, count: int) -> Array:
 
 @lru_cache(maxsize=CACHE_SIZE)
 def copy_recipe(source: Form, dtype: DType, order: str | None, role: Role) -> Recipe:
+    lowering.check_cast(source.dtype, dtype)
     plain = len(source.shape) < 2 and order in ("K", "C")
     nesting = None if plain else axis_order(order, len(source.shape), source.layout)
     form = dense_form(dtype, source.shape, nesting, source.float64, role)
@@ -132,8 +143,6 @@ def copy(
     form = x._form
     if role is None:
         role = SCALAR if form.role is SCALAR else ARRAY
-    if form.is_complex or (dtype is not None and dtype.kind == "c"):
-        return pairs.copy(x, form.dtype if dtype is None else dtype, order, role)
     recipe = copy_recipe(form, form.dtype if dtype is None else dtype, order, role)
     return emit(x._cell.tape, recipe, (x,))
 

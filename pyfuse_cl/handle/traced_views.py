@@ -4,13 +4,16 @@ from __future__ import annotations
 
 import weakref
 from collections.abc import Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from pyfuse_cl.handle import assignment, indexing, pairs, storage
-from pyfuse_cl.handle.array import Array
+from pyfuse_cl.handle import assignment, indexing, storage
+from pyfuse_cl.handle.base import wrap
 from pyfuse_cl.handle.form import READ_ONLY, Form, strided_form
 from pyfuse_cl.stream.trace import Trace
 from pyfuse_cl.stream.values import Cell
+
+if TYPE_CHECKING:
+    from pyfuse_cl.handle.array import Array
 
 
 def traced_view(trace: Trace, x: Array, entries: Sequence[Any]) -> Array:
@@ -30,21 +33,21 @@ def traced_view(trace: Trace, x: Array, entries: Sequence[Any]) -> Array:
 class _Link:
     def __init__(self, trace: Trace, base: Array, entries: Sequence[Any], cell: Cell, form: Form):
         self._listeners, self._base, self._entries = trace.after_write, base, entries
-        self._reals = weakref.ref(pairs.real_cell(storage.wrap(cell, form)))
+        self._cell = weakref.ref(cell)
         self._form, self._busy = form, False
 
     def __call__(self, written: Cell) -> None:
-        reals = self._reals()
-        if reals is None and self in self._listeners:
+        cell = self._cell()
+        if cell is None and self in self._listeners:
             self._listeners.remove(self)
-        if reals is None or self._busy:
+        if cell is None or self._busy:
             return
-        row = storage.wrap(pairs.ComplexCell(reals) if self._form.is_complex else reals, self._form)
+        row = wrap(cell, self._form)
         self._busy = True
         try:
-            if written is reals:
+            if written is cell:
                 indexing.write_with_arrays(self._base, self._entries, row)
-            elif written.storage is pairs.real_cell(self._base).storage:
+            elif written.storage is self._base._cell.storage:
                 assignment.assign(row, indexing.read_with_arrays(self._base, self._entries))
         finally:
             self._busy = False

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from functools import lru_cache
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from pyfuse_cl.handle import admission, arguments, pairs, storage
-from pyfuse_cl.handle.array import Array
+from pyfuse_cl.handle import admission, storage
+from pyfuse_cl.handle.base import is_array, wrap
 from pyfuse_cl.handle.form import CACHE_SIZE, Form, Role, axis_order, laid_out_form
 from pyfuse_cl.layout import (
     Layout,
@@ -22,9 +22,20 @@ from pyfuse_cl.layout import (
     permuted,
     storage_order,
 )
-from pyfuse_cl.promotion import BOOL, SCALAR_TYPES, DType, available, real_dtype, supported
-from pyfuse_cl.stream import Tape, read, tape_for, upload
+from pyfuse_cl.promotion import (
+    BOOL,
+    SCALAR_TYPES,
+    DType,
+    available,
+    common_dtype,
+    real_dtype,
+    supported,
+)
+from pyfuse_cl.stream import Cell, Tape, read, tape_for, upload
 from pyfuse_cl.stream.moving import Run, move
+
+if TYPE_CHECKING:
+    from pyfuse_cl.handle.array import Array
 
 
 def to_host(x: Array) -> NDArray[Any]:
@@ -35,16 +46,24 @@ def to_host(x: Array) -> NDArray[Any]:
     order = storage_order(form.layout)
     if not is_dense(form.layout, order):
         x = storage.copy(x)
-    reals = 2 if form.dtype.kind == "c" else 1
-    start, count = reals * x._offset, reals * form.size
-    flat: NDArray[Any] = read(pairs.real_cell(x), start, count).view(form.dtype)
+    flat: NDArray[Any] = read(*_run(x)).view(form.dtype)
     nested = flat.reshape([form.shape[axis] for axis in order])
     return nested.transpose([order.index(axis) for axis in range(len(order))])
 
 
+def on_the_host(given: Any) -> Any:
+    """`given`, with a NumPy copy in the place of each of `arrays_in` it."""
+    if is_array(given):
+        return to_host(given)
+    if not admission.may_hold_arrays(given):
+        return given
+    copies = list(map(on_the_host, given))
+    return copies if isinstance(given, list) else tuple(copies)
+
+
 def as_numpy(data: object, dtype: DTypeLike | None = None) -> NDArray[Any]:
     """`numpy.asarray` of an argument that is needed on the host. It refuses masked elements."""
-    return np.asarray(arguments.on_the_host(data) if admission.inspect(data) else data, dtype)
+    return np.asarray(on_the_host(data) if admission.inspect(data) else data, dtype)
 
 
 def host_array(data: object, dtype: DTypeLike | None, float64: bool) -> tuple[NDArray[Any], DType]:
@@ -79,10 +98,33 @@ def from_host(
     tape: Tape, data: object, dtype: DTypeLike | None = None, order: str | None = None
 ) -> Array:
     """A copy on the device of whatever NumPy can make an array of, if no element is masked."""
-    if admission.inspect(data) and type(data) is not Array:
+    if admission.inspect(data) and not is_array(data):
         nesting = "F" if order in ("F", "f") else "C"
-        return converted(arguments.assembled(data, tape, dtype), tape, None, nesting, None)
+        return converted(assembled(data, tape, dtype), tape, None, nesting, None)
     return _uploaded(tape, data, dtype, order)
+
+
+def assembled(rows: Any, tape: Tape, dtype: DTypeLike | None = None) -> Array:
+    """A new array in C order from a list or tuple that holds arrays. None of them is read."""
+    pieces = [_row(row, tape, dtype) for row in rows]
+    shapes = {piece.shape for piece in pieces}
+    if len(shapes) > 1:
+        raise ValueError(f"the rows of an array must have one shape, not {sorted(shapes)}")
+    float64 = tape.target.float64
+    if dtype is None:
+        pairs = zip(rows, pieces, strict=True)
+        typed = [x for row, x in pairs if x.size or not isinstance(row, list | tuple)]
+        dtype = common_dtype(tuple({piece.dtype for piece in typed or pieces}), float64)
+    result = storage.allocate(tape, supported(dtype, float64), (len(pieces), *pieces[0].shape))
+    for place, piece in enumerate(pieces):
+        result[place] = piece
+    return result
+
+
+def _row(row: Any, tape: Tape, dtype: DTypeLike | None) -> Array:
+    if is_array(row):
+        return converted(row, tape, dtype, None, None)
+    return assembled(row, tape, dtype) if admission.arrays_in(row) else from_host(tape, row, dtype)
 
 
 def _uploaded(tape: Tape, data: object, dtype: DTypeLike | None, order: str | None) -> Array:
@@ -94,14 +136,12 @@ def _uploaded(tape: Tape, data: object, dtype: DTypeLike | None, order: str | No
     flat = np.ascontiguousarray(host.transpose(nesting), dtype).reshape(-1)
     if dtype is BOOL:
         flat = flat.view(np.uint8) != 0  # Any byte may stand for true, as in Pillow's bitmaps.
-    if dtype.kind == "c":
-        return storage.wrap(pairs.ComplexCell(upload(tape, flat.view(real_dtype(dtype)))), form)
-    return storage.wrap(upload(tape, flat), form)
+    return wrap(upload(tape, flat.view(real_dtype(dtype))), form)
 
 
 def as_array(x: object, tape: Tape | None = None) -> Array:
     """`x` itself, or a copy of host data on `tape`, which defaults to the current device's."""
-    if isinstance(x, Array):
+    if is_array(x):
         return x
     admission.check_operand(x)
     return from_host(tape_for(None) if tape is None else tape, x)
@@ -110,7 +150,7 @@ def as_array(x: object, tape: Tape | None = None) -> Array:
 def as_arrays(*operands: object) -> list[Array]:
     """Each operand as an array, with host data copied to the device of the others."""
     tape = storage.tape_among(operands)
-    return [x if isinstance(x, Array) else as_array(x, tape) for x in operands]
+    return [x if is_array(x) else as_array(x, tape) for x in operands]
 
 
 def as_operand(x: object, tape: Tape) -> Any:
@@ -147,9 +187,12 @@ def run_of(x: Array, order: Sequence[int]) -> Run:
     if not is_dense(x._form.layout, order):
         nested = storage.view(x, permuted(x._form.layout, tuple(order)))
         x = storage.copy(nested, order="C")
-    form = x._form
-    reals = 2 if form.dtype.kind == "c" else 1
-    return Run(pairs.real_cell(x), reals * x._offset, reals * form.size)
+    return Run(*_run(x))
+
+
+def _run(x: Array) -> tuple[Cell, int, int]:
+    width = x._form.dtype.itemsize // x._cell.dtype.itemsize
+    return x._cell, width * x._offset, width * x._form.size
 
 
 def _moved(x: Array, tape: Tape, order: Sequence[int]) -> Array:
@@ -157,4 +200,4 @@ def _moved(x: Array, tape: Tape, order: Sequence[int]) -> Array:
         return storage.allocate(tape, x.dtype, x.shape, tuple(order))
     cell = move(run_of(x, order), tape)
     form = laid_out_form(x.dtype, ordered(x.shape, order), tape.target.float64, Role.ARRAY)
-    return storage.wrap(pairs.ComplexCell(cell) if x.dtype.kind == "c" else cell, form)
+    return wrap(cell, form)

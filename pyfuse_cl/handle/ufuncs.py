@@ -11,14 +11,17 @@ import sys
 import traceback
 from collections.abc import Callable, Collection
 from functools import lru_cache
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from pyfuse_cl.handle import elementwise, standard
-from pyfuse_cl.handle.arguments import arrays_in
-from pyfuse_cl.handle.array import Array
+from pyfuse_cl.handle import elementwise, namespace
+from pyfuse_cl.handle.admission import arrays_in
+from pyfuse_cl.handle.base import Handle
 from pyfuse_cl.handle.fallback import HostCall, run_on_copies
+
+if TYPE_CHECKING:
+    pass
 
 _NAMESPACES = {
     "numpy": "",
@@ -37,7 +40,7 @@ def _counterpart(function: Callable[..., Any]) -> Any:
     name = function.__name__
     for theirs, path in _NAMESPACES.items():
         if getattr(sys.modules.get(theirs), name, None) is function:
-            ours: Any = standard.namespace(None)
+            ours: Any = namespace.package
             for part in filter(None, path.split(".")):
                 ours = getattr(ours, part)
             if name in ours.__all__ and getattr(ours, name) is not function:
@@ -78,7 +81,7 @@ def dispatch_function(
 
 def _is_answered(kind: Any) -> bool:
     """Not a masked array, whose mask most of NumPy's functions would drop on the host too."""
-    if kind is Array or kind is np.ndarray:
+    if kind is np.ndarray or issubclass(kind, Handle):
         return True
     inherits = kind.__array_function__ is np.ndarray.__array_function__
     return inherits and not issubclass(kind, np.ma.MaskedArray)

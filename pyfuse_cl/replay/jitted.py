@@ -111,18 +111,23 @@ def jit(function: Callable[_Parameters, _Result]) -> Callable[_Parameters, _Resu
     return jitted
 
 
+def _width(form: Form, cell: Cell) -> int:
+    """How many of the cell's numbers make an element."""
+    return form.dtype.itemsize // cell.dtype.itemsize
+
+
 def _shifts(offsets: list[int], leaves: Sequence[Array]) -> list[int] | None:
     """How much further each argument starts than in the trace, in real numbers."""
     if offsets == [offset_of(x) for x in leaves]:
         return None
     pairs = zip(leaves, offsets, strict=True)
-    return [(offset_of(x) - offset) * (1 + form_of(x).is_complex) for x, offset in pairs]
+    return [(offset_of(x) - offset) * _width(form_of(x), cell_of(x)) for x, offset in pairs]
 
 
 def _results(entry: _Entry, cells: list[Cell], shifts: list[int] | None) -> Any:
     arrays = [
         array_over(
-            cell, form, offset + (shifts[at] // (1 + form.is_complex) if shifts and at >= 0 else 0)
+            cell, form, offset + (shifts[at] // _width(form, cell) if shifts and at >= 0 else 0)
         )
         for cell, (form, offset, at) in zip(cells, entry.results, strict=True)
     ]

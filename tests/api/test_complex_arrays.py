@@ -10,7 +10,6 @@ from numpy_checks import DTYPES, assert_matches, assert_recorded_alike, assert_s
 from precision import held, need_dtype
 
 import pyfuse_cl as pf
-from pyfuse_cl.handle import storage
 from pyfuse_cl.runtime import find_device, queue_of, with_target
 
 
@@ -220,13 +219,6 @@ def test_nothing_drops_an_imaginary_part_or_orders_complex_numbers():
         with pytest.raises(TypeError):
             refused()
     assert_matches((x, numbers(6)))
-
-
-def test_code_that_knows_only_reals_cannot_record_a_complex_cell():
-    z, x = pf.asarray(whole(6)), pf.asarray(numbers(6))
-    recipe = storage.copy_recipe(x._form, x.dtype, "K", x._form.role)
-    with pytest.raises(TypeError, match="complex"):
-        storage.emit(z._cell.tape, recipe, (z,))
 
 
 def test_without_float64_the_default_is_complex64():

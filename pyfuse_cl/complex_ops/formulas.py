@@ -7,20 +7,20 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
 
-from pyfuse_cl.handle import elementwise
-from pyfuse_cl.handle.array import Array
+from pyfuse_cl.complex_ops.reals import Reals, apply
 
-Parts = tuple[Array, Array]
+Parts = tuple[Reals, Reals]
 
 LARGEST_MULTIPLIED_POWER = 100  # below this NumPy multiplies, which keeps whole numbers exact
 
 
-def _real(name: str) -> Callable[..., Array]:
-    return lambda *operands: elementwise.apply(name, *operands)
+def _real(name: str) -> Callable[..., Reals]:
+    return partial(apply, name)
 
 
 _where, _copysign, _hypot, _atan2 = map(_real, ("where", "copysign", "hypot", "atan2"))
@@ -30,14 +30,18 @@ _sin, _cos, _tan, _sinh, _cosh = map(_real, ("sin", "cos", "tan", "sinh", "cosh"
 _asinh, _rint, _maximum, _minimum = map(_real, ("asinh", "rint", "maximum", "minimum"))
 
 
-def _limits(x: Array) -> tuple[float, float, float]:
+def _limits(x: Reals) -> tuple[float, float, float]:
     """The spacing at 1, the smallest normal number and the largest number of the dtype of `x`."""
     limits = np.finfo(x.dtype)
     return float(limits.eps), float(limits.smallest_normal), float(limits.max)
 
 
-def _choose(condition: Array, chosen: tuple[Any, Any], other: tuple[Any, Any]) -> Parts:
+def choose(condition: Reals, chosen: tuple[Any, Any], other: tuple[Any, Any]) -> Parts:
     return _where(condition, chosen[0], other[0]), _where(condition, chosen[1], other[1])
+
+
+def is_nonzero(z: Parts) -> Reals:
+    return apply("logical_or", *z)
 
 
 def multiply(z: Parts, w: Parts) -> Parts:
@@ -48,16 +52,16 @@ def divide(z: Parts, w: Parts) -> Parts:
     """Smith's method, which squares nothing and so overflows only where the quotient does."""
     (a, b), (c, d) = z, w
     wide = abs(c) >= abs(d)
-    large, small = _choose(wide, (c, d), (d, c))
+    large, small = choose(wide, (c, d), (d, c))
     ratio = small / large
     scale = 1 / (large + small * ratio)
-    x, y = _choose(wide, (a + b * ratio, b - a * ratio), (a * ratio + b, b * ratio - a))
-    return _choose((c == 0) & (d == 0), (a * math.inf, b * math.inf), (x * scale, y * scale))
+    x, y = choose(wide, (a + b * ratio, b - a * ratio), (a * ratio + b, b * ratio - a))
+    return choose((c == 0) & (d == 0), (a * math.inf, b * math.inf), (x * scale, y * scale))
 
 
 def reciprocal(z: Parts) -> Parts:
     wide = abs(z[1]) <= abs(z[0])
-    large, small = _choose(wide, z, z[::-1])
+    large, small = choose(wide, z, z[::-1])
     ratio = small / large
     divisor = large + small * ratio
     return _where(wide, 1, ratio) / divisor, _where(wide, -ratio, -1) / divisor
@@ -65,13 +69,13 @@ def reciprocal(z: Parts) -> Parts:
 
 def sign(z: Parts) -> Parts:
     is_huge = _maximum(abs(z[0]), abs(z[1])) > _limits(z[0])[2] / 2
-    x, y = _choose(is_huge, _scaled(z, 0.5), z)
+    x, y = choose(is_huge, _scaled(z, 0.5), z)
     size = _hypot(x, y)
     endless_x, endless_y = _isinf(x), _isinf(y)
-    result = _choose(size == 0, (0, 0), (x / size, y / size))
-    result = _choose(endless_y, (0, _copysign(1, y)), result)
-    result = _choose(endless_x, (_copysign(1, x), 0), result)
-    return _choose(endless_x & endless_y, (math.nan, math.nan), result)
+    result = choose(size == 0, (0, 0), (x / size, y / size))
+    result = choose(endless_y, (0, _copysign(1, y)), result)
+    result = choose(endless_x, (_copysign(1, x), 0), result)
+    return choose(endless_x & endless_y, (math.nan, math.nan), result)
 
 
 def sqrt(z: Parts) -> Parts:
@@ -80,18 +84,18 @@ def sqrt(z: Parts) -> Parts:
     size = _maximum(abs(x), abs(y))
     is_huge, is_tiny = size > huge / 4, size < 4 * tiny
 
-    def rescaled(v: Array, down: float, up: float) -> Array:
+    def rescaled(v: Reals, down: float, up: float) -> Reals:
         return _where(is_huge, v * down, _where(is_tiny, v * up, v))
 
     a, b = rescaled(x, 0.25, 2.0**60), rescaled(y, 0.25, 2.0**60)
     larger = rescaled(_sqrt((abs(a) + _hypot(a, b)) * 0.5), 2.0, 2.0**-30)
     smaller = _where(larger == 0, 0, abs(y) / (2 * larger))
     larger = _where(_isinf(x), math.inf, larger)
-    real, imaginary = _choose(x < 0, (smaller, larger), (larger, smaller))
-    return _choose(_isinf(y), (math.inf, y), (real, _copysign(imaginary, y)))
+    real, imaginary = choose(x < 0, (smaller, larger), (larger, smaller))
+    return choose(_isinf(y), (math.inf, y), (real, _copysign(imaginary, y)))
 
 
-def _times_exp(x: Array, factors: Parts, scale: float = 1.0) -> Parts:
+def _times_exp(x: Reals, factors: Parts, scale: float = 1.0) -> Parts:
     """`scale * exp(x)` times each factor, even where `exp(x)` alone would overflow."""
     overflows = x > math.log(_limits(x)[2]) - 1
     first = _exp(_where(overflows, x * 0.5, x))
@@ -102,8 +106,8 @@ def _times_exp(x: Array, factors: Parts, scale: float = 1.0) -> Parts:
 def exp(z: Parts) -> Parts:
     x, y = z
     real, imaginary = _times_exp(x, (_cos(y), _sin(y)))
-    at_infinity = _choose(x < 0, (0, _copysign(0, y)), (x, math.nan))
-    real, imaginary = _choose(_isinf(x) & ~_isfinite(y), at_infinity, (real, imaginary))
+    at_infinity = choose(x < 0, (0, _copysign(0, y)), (x, math.nan))
+    real, imaginary = choose(_isinf(x) & ~_isfinite(y), at_infinity, (real, imaginary))
     return real, _where(y == 0, y, imaginary)
 
 
@@ -114,12 +118,12 @@ def expm1(z: Parts) -> Parts:
     return _where(abs(x) < 1, _expm1(x) * _cos(y) - 2 * half * half, real - 1), imaginary
 
 
-def _log_size(x: Array, y: Array) -> Array:
+def _log_size(x: Reals, y: Reals) -> Reals:
     """`log(hypot(x, y))`, for any size."""
     _, tiny, huge = _limits(x)
     large, small = _maximum(abs(x), abs(y)), _minimum(abs(x), abs(y))
     is_huge, is_tiny = large > huge / 4, large < 4 * tiny
-    scale = _where(is_huge, 0.25, _where(is_tiny, 2.0**60, x.dtype.type(1)))
+    scale = _where(is_huge, 0.25, _where(is_tiny, 2.0**60, 1.0, dtype=x.dtype))
     far = _log(_hypot(x * scale, y * scale)) - _log(scale)
     near = 0.5 * _log1p((large - 1) * (large + 1) + small * small)
     result = _where((large > 0.5) & (large < 2), near, far)
@@ -149,7 +153,7 @@ def _hyperbolic(z: Parts, odd: bool) -> Parts:
         near, signed = (_sinh(x) * cosine, _cosh(x) * sine), (side * cosine, sine)
     else:
         near, signed = (_cosh(x) * cosine, _sinh(x) * sine), (cosine, side * sine)
-    real, imaginary = _choose(abs(x) > 40, _times_exp(abs(x), signed, 0.5), near)
+    real, imaginary = choose(abs(x) > 40, _times_exp(abs(x), signed, 0.5), near)
     no_angle = ~_isfinite(y)
     real = _where(_isinf(x) & no_angle, math.inf, real)
     if odd:
@@ -173,7 +177,7 @@ def tanh(z: Parts) -> Parts:
     divisor = 1 + secant_squared * stretch * stretch
     near = secant_squared * _sqrt(1 + stretch * stretch) * stretch / divisor, tangent / divisor
     far = _copysign(1, x), 4 * tangent / secant_squared * _exp(-2 * abs(x))
-    real, imaginary = _choose(abs(x) > 1 - math.log(_limits(x)[0]) / 2, far, near)
+    real, imaginary = choose(abs(x) > 1 - math.log(_limits(x)[0]) / 2, far, near)
     no_angle = ~_isfinite(y)
     real = _where(x == 0, x, _where(no_angle & ~_isinf(x), math.nan, real))
     return real, _where((y == 0) | (no_angle & _isinf(x)), _copysign(0, y), imaginary)
@@ -189,7 +193,7 @@ def _turned(function: Callable[[Parts], Parts]) -> Callable[[Parts], Parts]:
     return turned
 
 
-def _arc(z: Parts) -> tuple[Array, Array, Array]:
+def _arc(z: Parts) -> tuple[Reals, Reals, Reals]:
     """The sine and cosine, both scaled, of the real part of `asin(z)`, and its imaginary part."""
     x, y = z
     (a, b), (c, d) = sqrt((1 - x, -y)), sqrt((1 + x, y))
@@ -229,7 +233,7 @@ def atanh(z: Parts) -> Parts:
     size = _hypot(x * 0.5, y * 0.5)
     endless = _isinf(x) | _isinf(y)
     far = _where(endless, 0, x * 0.25 / size / size), _where(_isnan(y), y, math.pi / 2)
-    real, imaginary = _choose(endless | (size > 1 / eps), far, near)
+    real, imaginary = choose(endless | (size > 1 / eps), far, near)
     return _copysign(_where(x == 0, x, real), z[0]), _copysign(imaginary, z[1])
 
 
@@ -254,11 +258,11 @@ def power(z: Parts, w: Parts, known: complex | None) -> Parts:
         return _whole_power(z, int(known.real))
     result = exp(multiply(w, log(z)))
     of_zero = _where(w[0] > 0, abs(z[0]), math.nan)
-    result = _choose((z[0] == 0) & (z[1] == 0), (of_zero, of_zero), result)
-    return _choose((w[0] == 0) & (w[1] == 0), (1, 0), result)
+    result = choose((z[0] == 0) & (z[1] == 0), (of_zero, of_zero), result)
+    return choose((w[0] == 0) & (w[1] == 0), (1, 0), result)
 
 
-FORMULAS: dict[str, Callable[..., Array | Parts]] = {
+FORMULAS: dict[str, Callable[..., Reals | Parts]] = {
     "add": lambda z, w: (z[0] + w[0], z[1] + w[1]),
     "subtract": lambda z, w: (z[0] - w[0], z[1] - w[1]),
     "multiply": multiply,
@@ -274,6 +278,10 @@ FORMULAS: dict[str, Callable[..., Array | Parts]] = {
     "rint": lambda z: (_rint(z[0]), _rint(z[1])),
     "equal": lambda z, w: (z[0] == w[0]) & (z[1] == w[1]),
     "not_equal": lambda z, w: (z[0] != w[0]) | (z[1] != w[1]),
+    "logical_and": lambda z, w: is_nonzero(z) & is_nonzero(w),
+    "logical_or": lambda z, w: is_nonzero(z) | is_nonzero(w),
+    "logical_xor": lambda z, w: is_nonzero(z) ^ is_nonzero(w),
+    "logical_not": lambda z: ~is_nonzero(z),
     "isnan": lambda z: _isnan(z[0]) | _isnan(z[1]),
     "isinf": lambda z: _isinf(z[0]) | _isinf(z[1]),
     "isfinite": lambda z: _isfinite(z[0]) & _isfinite(z[1]),
