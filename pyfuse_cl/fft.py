@@ -12,9 +12,9 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
-from pyfuse_cl.api.creation import DeviceLike
-from pyfuse_cl.api.manipulation import roll
-from pyfuse_cl.api.on_host import on_host
+from pyfuse_cl.api.manipulation.rearranging import roll
+from pyfuse_cl.api.shared.on_host import on_host
+from pyfuse_cl.api.shared.operands import DeviceLike
 from pyfuse_cl.handle import Array, elementwise, storage
 from pyfuse_cl.handle.arguments import Integers, as_axes, as_integer, is_integer
 from pyfuse_cl.handle.outputs import Out, deliver

@@ -14,7 +14,7 @@ import numpy as np
 from numpy.random import SeedSequence
 from numpy.typing import ArrayLike, DTypeLike
 
-from pyfuse_cl.api.positions import searchsorted
+from pyfuse_cl.api.searching import searchsorted
 from pyfuse_cl.handle import Array, routines, storage
 from pyfuse_cl.handle.access import tape_of
 from pyfuse_cl.handle.arguments import (

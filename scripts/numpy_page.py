@@ -38,13 +38,14 @@ PLACES = {
     READING: "These wait for the array and copy it to the host.",
     NO_DATA: "These touch no elements.",
 }
-HOST_MODULES = ("api.host_data", "linalg.factorisations", "fft")
+HOST_MODULES = ("api.input_output", "linalg.factorisations", "fft")
 NO_DATA_MODULES = ("api.data_types", "api.inspection")
 PLACED_BY_NAME = {
     DEVICE: "astype fft.fftfreq fft.rfftfreq fft.fftshift fft.ifftshift",
     WAITING: """allclose argwhere array_equal array_equiv bincount compress extract flatnonzero
         histogram histogram_bin_edges nonzero unique unique_all unique_counts unique_inverse
         unique_values ndarray.compress ndarray.nonzero""",
+    HOST: "polyfit roots vectorize",
     READING: "ndarray.item ndarray.tobytes ndarray.tofile ndarray.tolist",
     NO_DATA: """broadcast_shapes e euler_gamma inf iscomplexobj isrealobj isscalar may_share_memory
         nan ndim newaxis pi shape shares_memory size ndarray.device ndarray.dtype ndarray.flags

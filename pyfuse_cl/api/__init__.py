@@ -1,4 +1,7 @@
-"""The public functions, in a file for each chapter of the Array API standard.
+"""The public functions, filed by the chapters of NumPy's reference to its routines.
+
+A file's `__all__` names what it adds to `pyfuse_cl`. An alias, or a version that skips NaN, stands
+beside its function.
 
 Positional parameters are NumPy's, in NumPy's order, because `numpy.f(array)` is answered by `f`
 here with the same arguments.

@@ -13,6 +13,8 @@ from pyfuse_cl.promotion import DType, available
 from pyfuse_cl.runtime import Device
 from pyfuse_cl.stream import tape_for
 
+__all__ = ["astype", "can_cast", "finfo", "iinfo", "isdtype", "result_type"]
+
 
 def _dtype_of(x: Any) -> Any:
     return x.dtype if isinstance(x, Array | np.ndarray) else x

@@ -1,8 +1,12 @@
 """Control over when recorded work runs."""
 
+from __future__ import annotations
+
 from pyfuse_cl.handle import Array
 from pyfuse_cl.handle.access import cell_of
 from pyfuse_cl.stream import flush_cells
+
+__all__ = ["flush"]
 
 
 def flush(*arrays: Array) -> None:

@@ -13,8 +13,9 @@ from pyfuse_cl.promotion import available as available_dtype
 from pyfuse_cl.runtime import Device, devices, driver_of
 from pyfuse_cl.stream import tape_for
 
-__array_api_version__ = API_VERSION
+__all__ = ["__array_api_version__", "__array_namespace_info__"]
 
+__array_api_version__ = API_VERSION
 _STANDARD_DTYPES = (*[dtype for dtype in DTYPES if dtype is not FLOAT16], COMPLEX64, COMPLEX128)
 
 

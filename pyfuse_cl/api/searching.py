@@ -1,18 +1,42 @@
-"""Functions that find and choose elements."""
+"""Functions that find and count elements.
+
+Where the size of a result depends on values, the call waits for the device to count them.
+"""
 
 from __future__ import annotations
 
+import math
+from collections.abc import Callable
 from typing import overload
 
 from numpy.typing import ArrayLike
 
-from pyfuse_cl.api.positions import nonzero
-from pyfuse_cl.handle import Array, elementwise, storage
-from pyfuse_cl.handle.arguments import as_integer
+from pyfuse_cl.api import logic
+from pyfuse_cl.api.indexing.reading import take
+from pyfuse_cl.api.manipulation.joining import stack
+from pyfuse_cl.api.shared.masks import nan_replaced
+from pyfuse_cl.handle import Array, elementwise, pairs, routines, storage
+from pyfuse_cl.handle.access import has_float64, tape_of
+from pyfuse_cl.handle.arguments import as_integer, left_in_place
+from pyfuse_cl.handle.form import result_role
+from pyfuse_cl.handle.gather import gather
 from pyfuse_cl.handle.outputs import Out, deliver
 from pyfuse_cl.handle.reduction import Axes, reduce
-from pyfuse_cl.handle.transfer import as_array
-from pyfuse_cl.promotion import BOOL, INT64
+from pyfuse_cl.handle.transfer import as_array, as_arrays
+from pyfuse_cl.promotion import BOOL, INT32, INT64, common_dtype
+
+__all__ = [
+    "argmax",
+    "argmin",
+    "argwhere",
+    "count_nonzero",
+    "flatnonzero",
+    "nanargmax",
+    "nanargmin",
+    "nonzero",
+    "searchsorted",
+    "where",
+]
 
 
 def _position(fold: str, x: Array, axis: int | None, keepdims: bool) -> Array:
@@ -33,9 +57,56 @@ def argmin(
     return deliver("argmin", _position("argmin", as_array(x), axis, keepdims), out)
 
 
+def _nan_position(
+    find: Callable[..., Array], loser: float, x: Array, axis: int | None, keepdims: bool
+) -> Array:
+    found = find(nan_replaced(x, loser), axis, keepdims=keepdims)
+    if x.dtype.kind == "f" and found.size:
+        error = ValueError("All-NaN slice encountered")
+        elementwise.fail_where(found, logic.all(x != x, axis), error)
+    return found
+
+
+def nanargmax(
+    a: ArrayLike, axis: int | None = None, out: Out = None, *, keepdims: bool = False
+) -> Array:
+    """The index of the largest element that is not NaN."""
+    return deliver("nanargmax", _nan_position(argmax, -math.inf, as_array(a), axis, keepdims), out)
+
+
+def nanargmin(
+    a: ArrayLike, axis: int | None = None, out: Out = None, *, keepdims: bool = False
+) -> Array:
+    """The index of the smallest element that is not NaN."""
+    return deliver("nanargmin", _nan_position(argmin, math.inf, as_array(a), axis, keepdims), out)
+
+
+def _truths(x: ArrayLike) -> Array:
+    return storage.cast(as_array(x), BOOL)
+
+
 def count_nonzero(x: ArrayLike, /, axis: Axes = None, *, keepdims: bool = False) -> Array:
     """How many elements are not zero."""
     return reduce("sum", storage.cast(as_array(x), BOOL), axis, INT64, keepdims)
+
+
+def nonzero(x: ArrayLike, /) -> tuple[Array, ...]:
+    """The indices of the elements that are not zero, in C order, as an array for each axis."""
+    mask = _truths(x)
+    if not mask.ndim:
+        raise ValueError("nonzero needs at least one dimension: use flatnonzero for a 0-d array")
+    return tuple(routines.positions(mask))
+
+
+def flatnonzero(x: ArrayLike, /) -> Array:
+    """The positions in C order of the elements that are not zero."""
+    return routines.flat_positions(_truths(x))
+
+
+def argwhere(x: ArrayLike, /) -> Array:
+    """The indices of the elements that are not zero, as a row for each element."""
+    mask = _truths(x)
+    return stack(routines.positions(mask), axis=1)[:, : mask.ndim]
 
 
 @overload
@@ -51,3 +122,44 @@ def where(
     if x1 is None or x2 is None:
         raise ValueError("where takes both of the choices, or neither")
     return elementwise.where(condition, x1, x2)
+
+
+def precedes(a: Array, b: Array) -> Array:
+    """Whether `a` sorts strictly before `b`."""
+    if a.dtype.kind != "c":
+        return (a < b) | ((b != b) & (a == a)) if a.dtype.kind == "f" else a < b
+    keys = []
+    for real, imaginary in (pairs.parts(a), pairs.parts(b)):
+        keys.append((real != real, imaginary != imaginary, real, imaginary))
+    (*leading, last) = zip(*keys, strict=True)
+    before = precedes(*last)
+    for own, other in reversed(leading):
+        before = precedes(own, other) | (~precedes(other, own) & before)
+    return before
+
+
+def searchsorted(
+    x1: ArrayLike, x2: ArrayLike, /, side: str = "left", sorter: ArrayLike | None = None
+) -> Array:
+    """Where each element of `x2` would go in the sorted `x1`: before its equals, or after them."""
+    table, wanted = as_arrays(x1, x2)
+    if side not in ("left", "right"):
+        raise ValueError(f"searchsorted: side must be 'left' or 'right', not {side!r}")
+    if table.ndim != 1:
+        raise ValueError(f"searchsorted: the sorted array has {table.ndim} dimensions, not 1")
+    if sorter is not None:
+        if (sorter := left_in_place(sorter)).shape != table.shape:
+            raise ValueError("searchsorted: `sorter` must have the shape of the sorted array")
+        table = take(table, sorter)
+    dtype = common_dtype((table.dtype, wanted.dtype), has_float64(table))
+    wanted, tape = storage.cast(wanted, dtype), tape_of(table)
+    # The answer lies in [low, low + span], and the spans are the same for every element.
+    span = table.size
+    low = storage.fill(tape, 0, INT32 if span < 2**31 else INT64, wanted.shape)
+    while span:
+        step = (span + 1) // 2
+        probe = storage.cast(gather(table, {0: low + (step - 1)}, 0, trusted=True), dtype)
+        passed = precedes(probe, wanted) if side == "left" else ~precedes(wanted, probe)
+        span //= 2
+        low = elementwise.where(passed, low + step, low)
+    return storage.copy(low, INT64, "C", result_role(low.shape))

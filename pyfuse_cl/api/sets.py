@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 
 from numpy.typing import ArrayLike
 
-from pyfuse_cl.api.manipulation import moveaxis
-from pyfuse_cl.api.positions import searchsorted
+from pyfuse_cl.api.manipulation.shapes import moveaxis
+from pyfuse_cl.api.searching import searchsorted
 from pyfuse_cl.handle import Array, elementwise, routines, storage
 from pyfuse_cl.handle.access import has_float64, tape_of
 from pyfuse_cl.handle.arguments import as_axis
@@ -18,6 +18,8 @@ from pyfuse_cl.handle.reduction import reduce, scan
 from pyfuse_cl.handle.scatter import run_heads, write_distinct
 from pyfuse_cl.handle.transfer import as_array, as_arrays
 from pyfuse_cl.promotion import BOOL, INT64, common_dtype
+
+__all__ = ["isin", "unique", "unique_all", "unique_counts", "unique_inverse", "unique_values"]
 
 MOST_COMPARED = 32  # candidates; with more, a binary search is less work
 

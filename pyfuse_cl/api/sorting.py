@@ -12,6 +12,8 @@ from pyfuse_cl.handle.arguments import Integers, as_axis, integers
 from pyfuse_cl.handle.transfer import as_array, as_arrays
 from pyfuse_cl.layout import Shape, is_dense, storage_order
 
+__all__ = ["argpartition", "argsort", "lexsort", "partition", "sort"]
+
 _KINDS = (None, "quicksort", "mergesort", "heapsort", "stable", "introselect")
 
 

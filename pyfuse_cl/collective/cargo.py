@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 from collections.abc import Sequence
 
-from pyfuse_cl.api.manipulation import concat
+from pyfuse_cl.api.manipulation.joining import concat
 from pyfuse_cl.collective.calls import describe
 from pyfuse_cl.collective.routes import FOLDS, Route
 from pyfuse_cl.handle import Array, elementwise, pairs, storage, transfer

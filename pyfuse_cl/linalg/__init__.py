@@ -6,7 +6,8 @@ calls.
 
 from numpy.linalg import LinAlgError
 
-from pyfuse_cl.api.linear_algebra import matmul, matrix_transpose, tensordot, vecdot
+from pyfuse_cl.api.linear_algebra.products import matmul, tensordot, vecdot
+from pyfuse_cl.api.manipulation.shapes import matrix_transpose
 from pyfuse_cl.linalg.factorisations import (
     cholesky,
     cond,

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from pyfuse_cl.api.on_host import on_host
+from pyfuse_cl.api.shared.on_host import on_host
 from pyfuse_cl.handle import Array
 
 

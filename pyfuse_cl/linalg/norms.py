@@ -6,8 +6,8 @@ import math
 
 from numpy.typing import ArrayLike
 
-from pyfuse_cl.api import statistical
-from pyfuse_cl.api.manipulation import expand_dims, moveaxis, squeeze
+from pyfuse_cl.api.manipulation.shapes import expand_dims, moveaxis, squeeze
+from pyfuse_cl.api.mathematical import extrema, sums
 from pyfuse_cl.handle import Array, pairs, storage
 from pyfuse_cl.handle.access import has_float64
 from pyfuse_cl.handle.arguments import Integers, as_axes
@@ -26,13 +26,13 @@ def _inexact(x: ArrayLike) -> Array:
 
 def _extreme(sizes: Array, largest: bool, axes: Shape, keepdims: bool) -> Array:
     if not largest:
-        return statistical.min(sizes, axes, keepdims=keepdims)
-    return statistical.max(sizes, axes, keepdims=keepdims, initial=None if sizes.size else 0)
+        return extrema.min(sizes, axes, keepdims=keepdims)
+    return extrema.max(sizes, axes, keepdims=keepdims, initial=None if sizes.size else 0)
 
 
 def _vector_norm(x: Array, order: float | str, axes: Shape, keepdims: bool) -> Array:
     def total(terms: Array) -> Array:
-        return statistical.sum(terms, axes, keepdims=keepdims)
+        return sums.sum(terms, axes, keepdims=keepdims)
 
     if isinstance(order, str):
         raise ValueError(f"Invalid norm order {order!r} for vectors")
@@ -55,14 +55,14 @@ def _matrix_norm(x: Array, order: float | str, axes: Shape, keepdims: bool) -> A
     if order in (2, -2, "nuc"):
         values = svdvals(moveaxis(x, axes, (-2, -1)))
         if order == "nuc":
-            result = statistical.sum(values, -1)
+            result = sums.sum(values, -1)
         else:
             result = _extreme(values, order == 2, (-1,), False)
         return expand_dims(result, axes) if keepdims else result
     if isinstance(order, str) or abs(order) not in (1, math.inf):
         raise ValueError(f"Invalid norm order {order!r} for matrices")
     summed, compared = axes if abs(order) == 1 else axes[::-1]
-    result = _extreme(statistical.sum(abs(x), summed, keepdims=True), order > 0, (compared,), True)
+    result = _extreme(sums.sum(abs(x), summed, keepdims=True), order > 0, (compared,), True)
     if keepdims:
         return result
     result = squeeze(result, axes)

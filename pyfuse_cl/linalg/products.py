@@ -8,9 +8,10 @@ from collections.abc import Sequence
 from numpy.linalg import LinAlgError
 from numpy.typing import ArrayLike, DTypeLike
 
-from pyfuse_cl.api import products, rearranging, statistical
-from pyfuse_cl.api.creation import eye
-from pyfuse_cl.api.manipulation import broadcast_to
+from pyfuse_cl.api.creation.from_shape import eye
+from pyfuse_cl.api.indexing import reading
+from pyfuse_cl.api.linear_algebra import products
+from pyfuse_cl.api.manipulation.shapes import broadcast_to
 from pyfuse_cl.handle import Array
 from pyfuse_cl.handle.arguments import as_integer
 from pyfuse_cl.handle.outputs import Out, deliver
@@ -25,12 +26,12 @@ def cross(x1: ArrayLike, x2: ArrayLike, /, *, axis: int = -1) -> Array:
 
 def diagonal(x: ArrayLike, /, *, offset: int = 0) -> Array:
     """A read-only view of a diagonal of the last two axes, above the main one if positive."""
-    return rearranging.diagonal(x, offset, -2, -1)
+    return reading.diagonal(x, offset, -2, -1)
 
 
 def trace(x: ArrayLike, /, *, offset: int = 0, dtype: DTypeLike | None = None) -> Array:
     """The sum of a diagonal of the last two axes."""
-    return statistical.sum(diagonal(x, offset=offset), -1, dtype)
+    return products.trace(x, offset, -2, -1, dtype)
 
 
 def outer(x1: ArrayLike, x2: ArrayLike, /) -> Array:

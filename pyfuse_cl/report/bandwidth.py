@@ -4,7 +4,7 @@ import contextlib
 from weakref import WeakKeyDictionary
 
 from pyfuse_cl import events
-from pyfuse_cl.api.creation import zeros
+from pyfuse_cl.api.creation.from_shape import zeros
 from pyfuse_cl.api.evaluation import flush
 from pyfuse_cl.errors import DeviceError
 from pyfuse_cl.runtime import Device

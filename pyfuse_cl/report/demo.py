@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from pyfuse_cl.api.creation import asarray
+from pyfuse_cl.api.creation.from_data import asarray
 from pyfuse_cl.api.evaluation import flush
 from pyfuse_cl.handle import Array
 from pyfuse_cl.report.profile import profile

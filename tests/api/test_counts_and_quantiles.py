@@ -8,7 +8,7 @@ from numpy_checks import assert_matches, assert_same_results, numbers
 from precision import need_dtype
 
 import pyfuse_cl as pf
-from pyfuse_cl.api.quantiles import _METHODS
+from pyfuse_cl.api.statistics.quantiles import _METHODS
 
 
 def test_bincount_counts_few_bins_and_many(device):

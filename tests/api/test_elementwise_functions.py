@@ -11,14 +11,13 @@ from numpy_checks import DTYPES, assert_matches, assert_recorded_alike, assert_s
 from precision import held
 
 import pyfuse_cl as pf
-from pyfuse_cl.api import elementwise
 
 FUNCTIONS = {
     name: inspect.signature(function).parameters
-    for name, function in inspect.getmembers(elementwise, inspect.isfunction)
-    if name in pf.__all__
+    for name, function in inspect.getmembers(pf, inspect.isfunction)
+    if name == function.__name__ and (hasattr(function, "nin") or name in ("imag", "real", "round"))
 }
-UNARY = [name for name, parameters in FUNCTIONS.items() if "x" in parameters and name != "clip"]
+UNARY = [name for name, parameters in FUNCTIONS.items() if "x" in parameters]
 BINARY = [name for name, parameters in FUNCTIONS.items() if "x1" in parameters]
 SCALARS = [True, 3, 300, -1, 2.5, np.float32(2), np.int64(3), np.uint64(3)]
 OPERATORS = ["add", "sub", "mul", "truediv", "floordiv", "mod", "pow"]
@@ -56,8 +55,8 @@ def test_each_function_computes_what_its_name_says(names):
     def every_function(xp, x, y, i, j):
         results = []
         for name in names:
-            operands = (i, j) if name.startswith(("bitwise", "logical")) else (x, y)
-            operands = operands[: 1 if name in UNARY else 2]
+            operands = (i, j) if name.startswith(("bitwise", "logical", "gcd", "lcm")) else (x, y)
+            operands = (x, j) if name == "ldexp" else operands[: 1 if name in UNARY else 2]
             results.append(getattr(xp, name)(*[x + 1] if name == "acosh" else operands))
         return results
 

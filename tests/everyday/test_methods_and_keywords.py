@@ -8,7 +8,6 @@ from expressions import check_descriptions, check_errors, check_values
 from precision import held
 
 import pyfuse_cl as pf
-from pyfuse_cl.api import mathematical
 
 
 def test_methods():
@@ -92,8 +91,11 @@ def test_a_bad_output_is_refused():
     """)
 
 
-@pytest.mark.parametrize("name", [n for n, f in vars(mathematical).items() if hasattr(f, "nin")])
-def test_numpys_other_ufuncs_promote_as_numpys_do(name):
+@pytest.mark.filterwarnings("ignore:divide by zero")
+@pytest.mark.parametrize(
+    "name", sorted({f.__name__ for f in vars(pf).values() if hasattr(f, "nin")})
+)
+def test_ufuncs_promote_as_numpys_do(name):
     for code in "?bHlef":
         hosts = [np.ones(3, code)] * getattr(np, name).nin
         try:

@@ -1,0 +1,1 @@
+"""NumPy's "Array creation routines". With no `device`, they use that of the current stream."""

@@ -1,0 +1,1 @@
+"""The part of NumPy's "Linear algebra" that lies outside `numpy.linalg`."""

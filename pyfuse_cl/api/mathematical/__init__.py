@@ -1,0 +1,1 @@
+"""NumPy's "Mathematical functions". Operands broadcast and promote as in NumPy."""

@@ -1,0 +1,48 @@
+"""Whether arrays lie in the same storage."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from pyfuse_cl.handle import Array
+from pyfuse_cl.handle.access import cell_of, offset_of
+from pyfuse_cl.stream.context import current
+
+__all__ = ["may_share_memory", "shares_memory"]
+
+
+class _Footprint:
+    """Lets NumPy reason about where an array lies in its storage. The address is never read."""
+
+    def __init__(self, x: Array) -> None:
+        start = offset_of(x) * x.itemsize
+        self.__array_interface__ = {
+            "version": 3,
+            "typestr": x.dtype.str,
+            "shape": x.shape,
+            "strides": x.strides,
+            "data": (4096 + start, True),
+        }
+
+
+def _overlap(test: Any, a: object, b: object) -> bool:
+    if not isinstance(a, Array) and not isinstance(b, Array):
+        return bool(test(a, b))
+    if not isinstance(a, Array) or not isinstance(b, Array):
+        return False
+    same_storage = cell_of(a).storage is cell_of(b).storage
+    if trace := current.get().trace:
+        trace.obstacle = "it asks whether arrays overlap"  # That depends on their offsets.
+    return same_storage and bool(test(np.asarray(_Footprint(a)), np.asarray(_Footprint(b))))
+
+
+def shares_memory(a: object, b: object, /) -> bool:
+    """Whether a write to one array can change the other."""
+    return _overlap(np.shares_memory, a, b)
+
+
+def may_share_memory(a: object, b: object, /) -> bool:
+    """Whether the stretches of storage that the two arrays span overlap."""
+    return _overlap(np.may_share_memory, a, b)

@@ -1,0 +1,1 @@
+"""For users with OpenCL code of their own."""

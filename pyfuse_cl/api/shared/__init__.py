@@ -1,0 +1,1 @@
+"""Helpers of several chapters. They import no chapter."""

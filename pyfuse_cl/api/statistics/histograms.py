@@ -1,0 +1,170 @@
+"""Counting values into bins. Weighted sums are added in a fixed order, so every run agrees."""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from pyfuse_cl import events
+from pyfuse_cl.api.searching import precedes, searchsorted
+from pyfuse_cl.handle import Array, elementwise, routines, scatter, storage
+from pyfuse_cl.handle.access import has_float64, tape_of
+from pyfuse_cl.handle.arguments import as_integer, as_length, check_fits, is_single, on_the_host
+from pyfuse_cl.handle.gather import gather
+from pyfuse_cl.handle.reduction import reduce
+from pyfuse_cl.handle.transfer import as_array, as_arrays, from_host, to_host
+from pyfuse_cl.promotion import (
+    BOOL,
+    FLOAT32,
+    FLOAT64,
+    INT32,
+    INT64,
+    DType,
+    available,
+    common_dtype,
+    real_dtype,
+)
+
+__all__ = ["bincount", "digitize", "histogram", "histogram_bin_edges"]
+
+_FLOAT32_RUN = 256
+
+
+def _extremes(x: Array) -> tuple[Any, Any]:
+    """The least and the greatest element, from one pass and one transfer."""
+    both = storage.allocate(tape_of(x), x.dtype, (2,))
+    both[0] = reduce("min", x, None, x.dtype, False)
+    both[1] = reduce("max", x, None, x.dtype, False)
+    low, high = to_host(both)
+    return low, high
+
+
+def _weighted(bins: Array, weights: Array, count: int, dtype: DType) -> Array:
+    """One long sum in float32 would drift, so there each run of elements has totals of its own."""
+    tape, run = tape_of(bins), max(count, _FLOAT32_RUN)
+    runs = -(-bins.size // run) if real_dtype(dtype) is FLOAT32 else 1
+    if runs > 1:
+        bins = bins + storage.iota(tape, bins.size).reshape(bins.shape) // run * count
+    totals = storage.fill(tape, 0, dtype, (max(runs, 1) * count,))
+    scatter.apply_at("add", totals, bins, storage.cast(weights, dtype))
+    return totals.reshape(runs, count).sum(0) if runs > 1 else totals
+
+
+def bincount(x: ArrayLike, /, weights: ArrayLike | None = None, minlength: int = 0) -> Array:
+    """How often each integer from 0 up occurs, or the sum of the `weights` of its occurrences."""
+    is_empty_list = isinstance(x, list | tuple) and not x
+    x = as_array(np.empty(0, INT64) if is_empty_list else x, storage.tape_among((x, weights)))
+    if x.dtype.kind not in "biu":
+        raise TypeError(f"bincount counts integers, not {x.dtype}")
+    if x.ndim != 1:
+        raise ValueError(f"bincount takes an array of one dimension, not {x.ndim}")
+    minlength = as_length(minlength, "bincount: minlength")
+    low, high = _extremes(x) if x.size else (0, -1)
+    if low < 0:
+        raise ValueError("bincount: an element is negative")
+    bins = max(int(high) + 1, minlength)
+    check_fits("bincount", tape_of(x), (bins,), INT64)
+    if weights is None:
+        return routines.count(x, bins)
+    weights = as_array(weights, tape_of(x))
+    if weights.shape != x.shape:
+        raise ValueError(f"bincount: {weights.shape} weights do not fit {x.shape} elements")
+    if not x.size:
+        return routines.count(x, bins)
+    return _weighted(storage.cast(x, INT64), weights, bins, available(FLOAT64, has_float64(x)))
+
+
+def _even_edges(x: Array, bins: int, limits: tuple[float, float] | None) -> Array:
+    if bins < 1:
+        raise ValueError("histogram: `bins` must be positive")
+    check_fits("histogram", tape_of(x), (bins,), INT64)
+    if limits is None:
+        limits = _extremes(x) if x.size else (0, 1)
+    low, high = on_the_host(limits)
+    if not (math.isfinite(low) and math.isfinite(high) and low <= high):
+        raise ValueError(f"histogram: the range [{low}, {high}] must be finite, and must not fall")
+    # An edge that differed from NumPy's in its last bit would move an element to another bin.
+    events.count("host_calls")
+    edges = np.histogram_bin_edges(np.empty(0, x.dtype), bins, (low, high))
+    return from_host(tape_of(x), edges, available(edges.dtype, has_float64(x)))
+
+
+def histogram_bin_edges(
+    a: ArrayLike,
+    bins: ArrayLike = 10,
+    range: tuple[float, float] | None = None,
+    weights: ArrayLike | None = None,
+) -> Array:
+    """The edges that `histogram` would use."""
+    x = as_array(a, storage.tape_among((a, bins, weights)))
+    if isinstance(bins, str):
+        raise ValueError(f"histogram: the rule {bins!r} is not supported: give a number, or edges")
+    if x.dtype.kind == "c":
+        raise TypeError("histogram: complex numbers have no bins")
+    if weights is not None and np.shape(weights) != x.shape:
+        raise ValueError(f"histogram: {np.shape(weights)} weights do not fit {x.shape} elements")
+    if is_single(bins):
+        number: Any = bins
+        return _even_edges(x.astype("u1") if x.dtype is BOOL else x, as_integer(number), range)
+    edges = as_array(bins, tape_of(x))
+    if edges.ndim != 1 or reduce("sum", edges[:-1] > edges[1:], None, BOOL, False):
+        raise ValueError("histogram: the edges must have one dimension, and must not fall")
+    return edges
+
+
+def _even_bins(x: Array, edges: Array) -> Array:
+    """A guess from the spacing, corrected by the edges on either side of it."""
+    dtype = common_dtype((edges.dtype, np.dtype("float32")), has_float64(x))
+    x, edges, last = storage.cast(x, dtype), storage.cast(edges, dtype), edges.size - 2
+    guess = (x - edges[0]) / (edges[-1] - edges[0]) * (last + 1)
+    guess = elementwise.binary("fmin", elementwise.binary("fmax", guess, 0), last)
+    bins = storage.cast(guess, INT32 if last < 2**24 else INT64)
+    below = x < gather(edges, {0: bins}, 0, trusted=True)
+    above = x >= gather(edges, {0: bins + 1}, 0, trusted=True)
+    return bins - below + above
+
+
+def histogram(
+    a: ArrayLike,
+    bins: ArrayLike = 10,
+    range: tuple[float, float] | None = None,
+    density: bool | None = None,
+    weights: ArrayLike | None = None,
+) -> tuple[Array, Array]:
+    """The count in each bin, and the edges. Only the last bin includes its right edge."""
+    x = as_array(a, storage.tape_among((a, bins, weights)))
+    edges = histogram_bin_edges(x, bins, range, weights)
+    count = max(edges.size - 1, 0)
+    found = _even_bins(x, edges) if is_single(bins) else searchsorted(edges, x, "right") - 1
+    if count:
+        inside = (x >= edges[0]) & (x <= edges[-1])
+        found = elementwise.where(inside, elementwise.binary("minimum", found, count - 1), count)
+    if weights is None:
+        totals = routines.count(found, count)
+    else:
+        weights = as_array(weights, tape_of(x))
+        widest = {"f": FLOAT64, "c": np.dtype("complex128")}.get(weights.dtype.kind, INT64)
+        carried = available(widest, has_float64(x))
+        totals = _weighted(found, weights, count + 1, carried)[:count].astype(weights.dtype)
+    if density:
+        widths = storage.cast(edges[1:] - edges[:-1], available(FLOAT64, has_float64(x)))
+        totals = totals / widths / totals.sum()
+    return totals, edges
+
+
+def digitize(x: ArrayLike, bins: ArrayLike, right: bool = False) -> Array:
+    """The bin of each element, for edges that rise or fall. With `right`, bins end inclusively."""
+    values, edges = as_arrays(x, bins)
+    if values.dtype.kind == "c" or edges.dtype.kind == "c":
+        raise TypeError("digitize: complex numbers have no bins")
+    if edges.ndim != 1:
+        raise ValueError("digitize: the edges must have one dimension")
+    side = "left" if right else "right"
+    if not reduce("sum", precedes(edges[1:], edges[:-1]), None, BOOL, False):
+        return searchsorted(edges, values, side)
+    if reduce("sum", precedes(edges[:-1], edges[1:]), None, BOOL, False):
+        raise ValueError("digitize: the edges must only rise, or only fall")
+    return edges.size - searchsorted(edges[::-1], values, side)
