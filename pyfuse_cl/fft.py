@@ -14,12 +14,11 @@ from numpy.typing import ArrayLike, DTypeLike
 
 from pyfuse_cl.api.manipulation.rearranging import roll
 from pyfuse_cl.api.shared.on_host import on_host
-from pyfuse_cl.api.shared.operands import DeviceLike
+from pyfuse_cl.api.shared.operands import DeviceLike, dtype_on
 from pyfuse_cl.handle import Array, elementwise, storage
 from pyfuse_cl.handle.arguments import Integers, as_axes, as_integer, is_integer
 from pyfuse_cl.handle.outputs import Out, deliver
 from pyfuse_cl.handle.transfer import as_array
-from pyfuse_cl.promotion import FLOAT64, available, supported
 from pyfuse_cl.stream import tape_for
 
 __all__ = [
@@ -199,8 +198,7 @@ def _frequencies(
     if not is_integer(n) or as_integer(n) < 1:
         raise ValueError(f"the number of samples must be a positive integer, not {n!r}")
     n, tape = as_integer(n), tape_for(device)
-    widest = available(FLOAT64, tape.target.float64)
-    wanted = widest if dtype is None else supported(dtype, tape.target.float64)
+    widest, wanted = dtype_on(tape, None), dtype_on(tape, dtype)
     if wanted.kind != "f":
         raise TypeError(f"frequencies are real floats, not {wanted}")
     cycles = storage.iota(tape, n // 2 + 1 if one_sided else n)

@@ -282,10 +282,8 @@ def _fraction(bits: Array, dtype: DType) -> Array:
 def _exponential(bits: Array, dtype: DType) -> Array:
     # Near 0 a float is finer than `_fraction`, and that is where the tail comes from.
     if dtype is FLOAT32:
-        return abs(
-            unary("log", (storage.cast(storage.cast(bits, _UINT32), dtype) + 0.5) * 2.0**-32)
-        )
-    return abs(unary("log", (storage.cast(bits, dtype) + 0.5) * 2.0**-64))
+        bits = storage.cast(bits, _UINT32)
+    return abs(unary("log", (storage.cast(bits, dtype) + 0.5) * 2.0 ** (-8 * bits.itemsize)))
 
 
 def _normal(bits: Array, dtype: DType) -> Array:

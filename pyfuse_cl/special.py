@@ -7,6 +7,7 @@ from typing import Any
 
 from numpy.typing import ArrayLike
 
+from pyfuse_cl.api.shared.operands import promotables
 from pyfuse_cl.handle import Array
 from pyfuse_cl.handle.elementwise import binary, unary, where
 from pyfuse_cl.handle.form import Role
@@ -18,7 +19,6 @@ from pyfuse_cl.layout import broadcast_shapes
 from pyfuse_cl.promotion import (
     FLOAT64,
     NO_COMPLEX,
-    SCALAR_TYPES,
     DType,
     accumulator_dtype,
     available,
@@ -46,8 +46,7 @@ def _floats(*given: ArrayLike) -> tuple[list[Array], DType]:
     """The operands in the dtype to compute in, and the dtype of the result."""
     tape = tape_among(given)
     operands = [as_operand(x, tape) for x in given]
-    kinds = tuple(x.dtype if type(x) is Array else SCALAR_TYPES[type(x)] for x in operands)
-    dtype = common_dtype(kinds, tape.target.float64)
+    dtype = common_dtype(promotables(operands), tape.target.float64)
     if dtype.kind == "c":
         raise TypeError(NO_COMPLEX)
     # NumPy would take small integers to float16; SciPy keeps their precision.

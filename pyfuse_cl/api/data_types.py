@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
+from pyfuse_cl.api.shared.operands import DeviceLike
 from pyfuse_cl.handle import Array, transfer
 from pyfuse_cl.handle.access import has_float64, tape_of
 from pyfuse_cl.promotion import DType, available
-from pyfuse_cl.runtime import Device
 from pyfuse_cl.stream import tape_for
 
 __all__ = ["astype", "can_cast", "finfo", "iinfo", "isdtype", "result_type"]
@@ -21,7 +21,7 @@ def _dtype_of(x: Any) -> Any:
 
 
 def astype(
-    x: ArrayLike, dtype: DTypeLike, /, *, copy: bool = True, device: Device | str | None = None
+    x: ArrayLike, dtype: DTypeLike, /, *, copy: bool = True, device: DeviceLike = None
 ) -> Array:
     """`x` cast to `dtype`. With `copy=False`, `x` itself if that is no change."""
     if not isinstance(x, Array):

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from pyfuse_cl.api.manipulation.shapes import described
 from pyfuse_cl.api.shared.masks import masked
+from pyfuse_cl.api.shared.operands import as_inexact, described
 from pyfuse_cl.api.ufunc.wrappers import binary_ufunc, unary_ufunc
 from pyfuse_cl.handle import Array, pairs, storage
 from pyfuse_cl.handle.access import is_element
@@ -17,7 +17,7 @@ from pyfuse_cl.handle.elementwise import binary, unary
 from pyfuse_cl.handle.outputs import Out, deliver
 from pyfuse_cl.handle.reduction import Axes, reduce
 from pyfuse_cl.handle.transfer import as_array, as_arrays
-from pyfuse_cl.promotion import BOOL, common_dtype
+from pyfuse_cl.promotion import BOOL
 
 __all__ = [
     "all",
@@ -136,8 +136,7 @@ def isclose(
         right: Any = float(b)  # type: ignore[arg-type]
         left, finite = as_array(left, tape), math.isfinite(right)
     else:
-        right = as_array(b, tape)
-        right = storage.cast(right, common_dtype((right.dtype, float), tape.target.float64))
+        right = as_inexact(as_array(b, tape))
         finite = unary("isfinite", right)  # type: ignore[assignment]
     close: Array = (abs(left - right) <= atol + rtol * abs(right)) & finite | (left == right)
     return close | ((left != left) & (right != right)) if equal_nan else close

@@ -4,6 +4,10 @@ import sys
 from types import ModuleType
 from typing import Any
 
+from pyfuse_cl.api.creation.ranges import mgrid
+from pyfuse_cl.api.indexing.index_arrays import r_
+from pyfuse_cl.api.indexing.reading import sliding_window_view
+
 _FORMER_MODULES = """
     calculus conversion creation custom differences dlpack einstein elementwise grids histograms
     host_data indexing linear_algebra manipulation mathematical moments nan_reductions padding
@@ -13,16 +17,15 @@ _FORMER_MODULES = """
 """Those in `api/` that a public function has left. A later move adds to them."""
 
 
-def keep_loading(public: dict[str, Any]) -> None:
-    """Has each former module answer with the package's `public` names."""
-    classes = {type(public[name]).__name__: type(public[name]) for name in ("mgrid", "r_")}
+def keep_loading(package: dict[str, Any]) -> None:
+    """Has each former module answer with the public names among the globals of `package`."""
+    moved = {name: package[name] for name in package["__all__"]}
+    moved.update(_Grid=type(mgrid), _Joiner=type(r_), sliding_window_view=sliding_window_view)
 
     def find(name: str) -> Any:
-        if name in public["__all__"]:
-            return public[name]
-        if name in classes:
-            return classes[name]
-        raise AttributeError(f"pyfuse_cl has no public name {name!r}")
+        if name not in moved:
+            raise AttributeError(f"pyfuse_cl has no public name {name!r}")
+        return moved[name]
 
     for former in _FORMER_MODULES.split():
         path = f"pyfuse_cl.api.{former}"

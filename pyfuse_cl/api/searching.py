@@ -6,15 +6,13 @@ Where the size of a result depends on values, the call waits for the device to c
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
 from typing import overload
 
 from numpy.typing import ArrayLike
 
-from pyfuse_cl.api import logic
 from pyfuse_cl.api.indexing.reading import take
 from pyfuse_cl.api.manipulation.joining import stack
-from pyfuse_cl.api.shared.masks import nan_replaced
+from pyfuse_cl.api.shared.masks import fail_if_any, nan_replaced
 from pyfuse_cl.handle import Array, elementwise, pairs, routines, storage
 from pyfuse_cl.handle.access import has_float64, tape_of
 from pyfuse_cl.handle.arguments import as_integer, left_in_place
@@ -57,13 +55,11 @@ def argmin(
     return deliver("argmin", _position("argmin", as_array(x), axis, keepdims), out)
 
 
-def _nan_position(
-    find: Callable[..., Array], loser: float, x: Array, axis: int | None, keepdims: bool
-) -> Array:
-    found = find(nan_replaced(x, loser), axis, keepdims=keepdims)
-    if x.dtype.kind == "f" and found.size:
-        error = ValueError("All-NaN slice encountered")
-        elementwise.fail_where(found, logic.all(x != x, axis), error)
+def _nan_position(fold: str, x: Array, axis: int | None, keepdims: bool) -> Array:
+    loser = -math.inf if fold == "argmax" else math.inf
+    found = _position(fold, nan_replaced(x, loser), axis, keepdims)
+    if x.dtype.kind == "f":
+        fail_if_any(found, (x != x).all(axis), ValueError("All-NaN slice encountered"))
     return found
 
 
@@ -71,14 +67,14 @@ def nanargmax(
     a: ArrayLike, axis: int | None = None, out: Out = None, *, keepdims: bool = False
 ) -> Array:
     """The index of the largest element that is not NaN."""
-    return deliver("nanargmax", _nan_position(argmax, -math.inf, as_array(a), axis, keepdims), out)
+    return deliver("nanargmax", _nan_position("argmax", as_array(a), axis, keepdims), out)
 
 
 def nanargmin(
     a: ArrayLike, axis: int | None = None, out: Out = None, *, keepdims: bool = False
 ) -> Array:
     """The index of the smallest element that is not NaN."""
-    return deliver("nanargmin", _nan_position(argmin, math.inf, as_array(a), axis, keepdims), out)
+    return deliver("nanargmin", _nan_position("argmin", as_array(a), axis, keepdims), out)
 
 
 def _truths(x: ArrayLike) -> Array:
@@ -87,7 +83,7 @@ def _truths(x: ArrayLike) -> Array:
 
 def count_nonzero(x: ArrayLike, /, axis: Axes = None, *, keepdims: bool = False) -> Array:
     """How many elements are not zero."""
-    return reduce("sum", storage.cast(as_array(x), BOOL), axis, INT64, keepdims)
+    return reduce("sum", _truths(x), axis, INT64, keepdims)
 
 
 def nonzero(x: ArrayLike, /) -> tuple[Array, ...]:

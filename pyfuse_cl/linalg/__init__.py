@@ -4,64 +4,20 @@ Products and norms run on the device. Factorisations run in NumPy on the host, a
 calls.
 """
 
-from numpy.linalg import LinAlgError
+# ruff: noqa: F403
 
-from pyfuse_cl.api.linear_algebra.products import matmul, tensordot, vecdot
-from pyfuse_cl.api.manipulation.shapes import matrix_transpose
-from pyfuse_cl.linalg.factorisations import (
-    cholesky,
-    cond,
-    det,
-    eig,
-    eigh,
-    eigvals,
-    eigvalsh,
-    inv,
-    lstsq,
-    matrix_rank,
-    pinv,
-    qr,
-    slogdet,
-    solve,
-    svd,
-    svdvals,
-    tensorinv,
-    tensorsolve,
-)
-from pyfuse_cl.linalg.norms import matrix_norm, norm, vector_norm
-from pyfuse_cl.linalg.products import cross, diagonal, matrix_power, multi_dot, outer, trace
+import typing as _typing
 
-__all__ = [
-    "LinAlgError",
-    "cholesky",
-    "cond",
-    "cross",
-    "det",
-    "diagonal",
-    "eig",
-    "eigh",
-    "eigvals",
-    "eigvalsh",
-    "inv",
-    "lstsq",
-    "matmul",
-    "matrix_norm",
-    "matrix_power",
-    "matrix_rank",
-    "matrix_transpose",
-    "multi_dot",
-    "norm",
-    "outer",
-    "pinv",
-    "qr",
-    "slogdet",
-    "solve",
-    "svd",
-    "svdvals",
-    "tensordot",
-    "tensorinv",
-    "tensorsolve",
-    "trace",
-    "vecdot",
-    "vector_norm",
-]
+from numpy.linalg import LinAlgError as LinAlgError
+
+from pyfuse_cl.api import namespace as _namespace
+from pyfuse_cl.api.linear_algebra.products import matmul as matmul
+from pyfuse_cl.api.linear_algebra.products import tensordot as tensordot
+from pyfuse_cl.api.linear_algebra.products import vecdot as vecdot
+from pyfuse_cl.api.manipulation.shapes import matrix_transpose as matrix_transpose
+from pyfuse_cl.linalg.factorisations import *
+from pyfuse_cl.linalg.norms import *
+from pyfuse_cl.linalg.products import *
+
+if not _typing.TYPE_CHECKING:  # A type checker goes by the imports.
+    __all__ = _namespace.public_names(globals())

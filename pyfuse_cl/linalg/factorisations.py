@@ -11,6 +11,27 @@ from numpy.typing import ArrayLike
 from pyfuse_cl.api.shared.on_host import on_host
 from pyfuse_cl.handle import Array
 
+__all__ = [
+    "cholesky",
+    "cond",
+    "det",
+    "eig",
+    "eigh",
+    "eigvals",
+    "eigvalsh",
+    "inv",
+    "lstsq",
+    "matrix_rank",
+    "pinv",
+    "qr",
+    "slogdet",
+    "solve",
+    "svd",
+    "svdvals",
+    "tensorinv",
+    "tensorsolve",
+]
+
 
 class EigResult(NamedTuple):
     eigenvalues: Array

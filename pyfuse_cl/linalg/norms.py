@@ -8,20 +8,16 @@ from numpy.typing import ArrayLike
 
 from pyfuse_cl.api.manipulation.shapes import expand_dims, moveaxis, squeeze
 from pyfuse_cl.api.mathematical import extrema, sums
+from pyfuse_cl.api.shared.operands import as_inexact
 from pyfuse_cl.handle import Array, pairs, storage
-from pyfuse_cl.handle.access import has_float64
 from pyfuse_cl.handle.arguments import Integers, as_axes
 from pyfuse_cl.handle.elementwise import unary
 from pyfuse_cl.handle.form import result_role
 from pyfuse_cl.handle.transfer import as_array
 from pyfuse_cl.layout import Shape
 from pyfuse_cl.linalg.factorisations import svdvals
-from pyfuse_cl.promotion import mean_dtype
 
-
-def _inexact(x: ArrayLike) -> Array:
-    x = as_array(x)
-    return storage.cast(x, mean_dtype(x.dtype, has_float64(x)))
+__all__ = ["matrix_norm", "norm", "vector_norm"]
 
 
 def _extreme(sizes: Array, largest: bool, axes: Shape, keepdims: bool) -> Array:
@@ -73,7 +69,7 @@ def vector_norm(
     x: ArrayLike, /, *, axis: Integers | None = None, keepdims: bool = False, ord: float = 2
 ) -> Array:
     """The norm of order `ord` of the elements along `axis`, or of all."""
-    x = _inexact(x)
+    x = as_inexact(as_array(x))
     axes = tuple(range(x.ndim)) if axis is None else as_axes(axis, x.ndim)
     return _vector_norm(x, 2 if ord is None else ord, axes, keepdims)
 
@@ -93,7 +89,7 @@ def norm(
     keepdims: bool = False,
 ) -> Array:
     """A vector norm along one axis, or a matrix norm along two. By default, that of all of `x`."""
-    x = _inexact(x)
+    x = as_inexact(as_array(x))
     axes = tuple(range(x.ndim)) if axis is None else as_axes(axis, x.ndim)
     if len(axes) == 1 or (axis is None and ord is None):
         return _vector_norm(x, 2 if ord is None else ord, axes, keepdims)

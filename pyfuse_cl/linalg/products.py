@@ -18,6 +18,8 @@ from pyfuse_cl.handle.outputs import Out, deliver
 from pyfuse_cl.handle.transfer import as_array, as_arrays
 from pyfuse_cl.linalg.factorisations import inv
 
+__all__ = ["cross", "diagonal", "matrix_power", "multi_dot", "outer", "trace"]
+
 
 def cross(x1: ArrayLike, x2: ArrayLike, /, *, axis: int = -1) -> Array:
     """The cross products of the vectors of three elements along `axis`."""

@@ -1,18 +1,21 @@
 """Pickles hold plain host data, in a format that every later release reads."""
 
 import dataclasses
+import operator
 import pickle
 import pickletools
 from pathlib import Path
 
 import numpy as np
 import pytest
+import targets
 from precision import need_dtype
 
 import pyfuse_cl as pf
 from pyfuse_cl.runtime import find_device, queue_of, with_target
 
 VERSION_1 = Path(__file__).with_name("arrays-version-1.pickle")  # never to be written again
+PUBLIC_NAMES = Path(__file__).with_name("public-names-0.1.0.pickle")  # nor is this
 CONTENTS = {
     "fortran": np.arange(6, dtype="f4").reshape(2, 3).T,
     "nested": np.arange(24, dtype="i2").reshape(2, 3, 4).transpose(1, 2, 0),
@@ -31,6 +34,28 @@ def test_version_1_loads():
         np.testing.assert_array_equal(np.asarray(loaded[name]), expected, strict=True)
         assert pf.isscalar(loaded[name]) == np.isscalar(expected)
     assert loaded["nested"].strides == CONTENTS["nested"].strides
+
+
+def test_functions_and_results_of_an_earlier_release_load():
+    loaded = pickle.loads(PUBLIC_NAMES.read_bytes())
+    for name in ("mgrid", "ogrid", "r_", "c_"):
+        assert loaded["names"].pop(name)[0:2].tolist() == getattr(np, name)[0:2].tolist()
+    assert len(loaded["names"]) > 350
+    for name, function in loaded["names"].items():
+        assert function is operator.attrgetter(name)(pf), name
+    unique, *_, svd = loaded["results"]
+    assert type(unique) is type(pf.unique_all(unique.values))
+    assert (unique.counts.tolist(), svd.S.tolist()) == ([1, 2], [1, 1])
+    assert loaded["info"].devices() == tuple(pf.devices())
+    drawn, expected = (
+        g.integers(99, size=4) for g in (loaded["generator"], pf.random.default_rng(7))
+    )
+    assert drawn.tolist() == expected.tolist()
+
+
+def test_a_former_module_is_found_before_the_package_is_imported():
+    program = r"import pickle; print(pickle.loads(b'cpyfuse_cl.api.statistical\nsum\n.').__name__)"
+    assert targets.run_python("-c", program).strip() == "sum"
 
 
 def test_a_pickle_holds_only_a_views_elements_and_names_one_function():

@@ -13,8 +13,8 @@ from pyfuse_cl.api.creation.from_data import asarray
 from pyfuse_cl.api.data_types import result_type
 from pyfuse_cl.api.manipulation.joining import stack
 from pyfuse_cl.api.manipulation.shapes import broadcast_arrays, moveaxis
-from pyfuse_cl.api.shared.operands import DeviceLike, dtype_on, tape_beside
-from pyfuse_cl.handle import Array, reduction, storage, transfer
+from pyfuse_cl.api.shared.operands import DeviceLike, dtype_on, promotables, tape_beside
+from pyfuse_cl.handle import Array, storage, transfer
 from pyfuse_cl.handle.access import has_float64
 from pyfuse_cl.handle.arguments import Integers, as_axis, as_length, as_number, as_shape
 from pyfuse_cl.handle.elementwise import binary, fail_where, unary, where
@@ -23,7 +23,6 @@ from pyfuse_cl.promotion import (
     BOOL,
     FLOAT64,
     INT64,
-    SCALAR_TYPES,
     DType,
     accumulator_dtype,
     available,
@@ -122,8 +121,7 @@ def linspace(
     num = as_length(num, "the number of samples")
     tape = tape_beside(device, start, stop)
     ends = [transfer.as_operand(end, tape) for end in (start, stop)]
-    kinds = [end.dtype if type(end) is Array else SCALAR_TYPES[type(end)] for end in ends]
-    carried = common_dtype((*kinds, float), tape.target.float64)
+    carried = common_dtype((*promotables(ends), float), tape.target.float64)
     dtype = dtype_on(tape, dtype, carried)
     first, last = (
         asarray(end, carried, device=tape.device) if type(end) is Array else carried.type(end)
@@ -140,8 +138,7 @@ def linspace(
     if intervals <= 0:
         values = values * delta
     elif isinstance(step, Array):
-        underflows = reduction.reduce("sum", step == 0, None, BOOL, False)
-        values = where(underflows, values / intervals * delta, values * step)
+        values = where((step == 0).any(), values / intervals * delta, values * step)
     else:
         values = values / intervals * delta if step == 0 else values * step
     values = values + first
@@ -210,7 +207,7 @@ def meshgrid(
         axes[:2] = axes[:2][::-1]
     grids = tuple(
         x.reshape([-1 if other == axis else 1 for other in range(len(axes))])
-        for x, axis in zip(transfer.as_arrays(*arrays), axes, strict=True)
+        for x, axis in zip(as_arrays(*arrays), axes, strict=True)
     )
     if not sparse:
         grids = broadcast_arrays(*grids)
@@ -231,7 +228,7 @@ def _bounds(span: slice) -> tuple[Any, Any, Any]:
 
 
 def _coordinates(span: slice, tape: Tape, dtype: DType) -> Array:
-    """As `_samples`, but rounded as NumPy rounds the axes of a grid."""
+    """As `slice_samples`, but rounded as NumPy rounds the axes of a grid."""
     start, stop, step = map(as_number, _bounds(span))
     if isinstance(step, complex):
         count = int(abs(step))

@@ -10,12 +10,13 @@ from numpy.typing import ArrayLike
 
 from pyfuse_cl.api.creation.ranges import arange, meshgrid, ogrid, slice_samples
 from pyfuse_cl.api.data_types import result_type
+from pyfuse_cl.api.indexing.reading import in_range
 from pyfuse_cl.api.manipulation.joining import column_stack, concat, hstack
 from pyfuse_cl.api.manipulation.shapes import broadcast_to
+from pyfuse_cl.api.shared.masks import fail_if_any
 from pyfuse_cl.handle import Array, routines, storage
 from pyfuse_cl.handle.access import has_float64
 from pyfuse_cl.handle.arguments import Integers, as_integer, as_shape, check_fits
-from pyfuse_cl.handle.elementwise import fail_where
 from pyfuse_cl.handle.form import axis_order
 from pyfuse_cl.handle.transfer import as_array, as_arrays
 from pyfuse_cl.layout import Shape
@@ -146,8 +147,7 @@ def _as_indices(name: str, x: Array) -> Array:
 
 
 def _inside(index: Array, extent: int, message: str) -> Array:
-    if index.size:
-        fail_where(index, (index < 0) | (index >= extent), ValueError(message))
+    fail_if_any(index, (index < 0) | (index >= extent), ValueError(message))
     return index
 
 
@@ -186,9 +186,5 @@ def ravel_multi_index(
             raise ValueError(f"an array of shape {extents} has no positions")
         if modes[axis] == "raise":
             index = _inside(index, extent, f"a coordinate is out of bounds for shape {extents}")
-        elif modes[axis] in ("wrap", "clip"):
-            index = index % extent if modes[axis] == "wrap" else index.clip(0, extent - 1)
-        else:
-            raise ValueError(f"mode must be 'raise', 'wrap' or 'clip', not {modes[axis]!r}")
-        flat = flat * extent + index
+        flat = flat * extent + in_range("ravel_multi_index", index, extent, modes[axis])
     return as_array(flat)

@@ -14,6 +14,8 @@ from numpy.typing import ArrayLike
 from pyfuse_cl.api.creation.from_data import asarray
 from pyfuse_cl.api.manipulation.joining import stack
 from pyfuse_cl.api.manipulation.shapes import broadcast_arrays, moveaxis, ravel
+from pyfuse_cl.api.shared.masks import fail_if_any
+from pyfuse_cl.api.shared.operands import promotables, with_extent
 from pyfuse_cl.handle import Array, elementwise, storage, transfer
 from pyfuse_cl.handle.access import has_float64, layout_of, tape_of
 from pyfuse_cl.handle.arguments import (
@@ -31,25 +33,22 @@ from pyfuse_cl.handle.gather import check_before, check_on_device, gather, gathe
 from pyfuse_cl.handle.outputs import Out, deliver
 from pyfuse_cl.handle.transfer import as_array, as_arrays
 from pyfuse_cl.layout import Layout, broadcast, broadcast_shapes, iteration_order
-from pyfuse_cl.promotion import BOOL, INT64, SCALAR_TYPES, common_dtype
+from pyfuse_cl.promotion import BOOL, INT64, common_dtype
 from pyfuse_cl.stream import Tape
 
 __all__ = ["choose", "compress", "diagonal", "extract", "select", "take", "take_along_axis"]
 
 
 def in_range(name: str, index: Array, extent: int, mode: str) -> Array:
+    """`index` as int64, moved into an axis of `extent` unless `mode` is "raise"."""
     if index.dtype.kind not in "biu" and index.size:
         raise TypeError(f"{name}: indices must be integers, not {index.dtype}")
     if mode not in ("raise", "wrap", "clip"):
         raise ValueError(f"{name}: mode must be 'raise', 'wrap' or 'clip', not {mode!r}")
     index = storage.cast(index, INT64)
-    return (
-        index
-        if mode == "raise"
-        else index % extent
-        if mode == "wrap"
-        else index.clip(0, extent - 1)
-    )
+    if mode == "clip":
+        return binary("minimum", binary("maximum", index, 0), extent - 1)
+    return index % extent if mode == "wrap" else index
 
 
 def take(
@@ -75,11 +74,7 @@ def take(
         raise TypeError(f"take: indices must be integers, not {index.dtype}")
     extent = x.shape[axis]
     if mode != "raise" and extent:
-        index = storage.cast(as_array(index, tape_of(x)), INT64)
-        if mode == "wrap":
-            index = index % extent
-        else:
-            index = binary("minimum", binary("maximum", index, 0), extent - 1)
+        index = in_range("take", as_array(index, tape_of(x)), extent, mode)
     elif index.dtype.kind == "b":
         index = index.astype(INT64)
     role = result_role(x.shape[1:] + index.shape)
@@ -98,7 +93,7 @@ def take_along_axis(x: ArrayLike, /, indices: ArrayLike, axis: int | None = -1) 
     if index.ndim != x.ndim:
         raise ValueError("take_along_axis: the array and the indices differ in dimensions")
     offset, extents, strides = layout_of(x)
-    lines = (*extents[:axis], 1, *extents[axis + 1 :])
+    lines = with_extent(extents, axis, 1)
     try:
         shape = broadcast_shapes(lines, index.shape)
     except ValueError:
@@ -116,8 +111,7 @@ def take_along_axis(x: ArrayLike, /, indices: ArrayLike, axis: int | None = -1) 
 def _promoted(given: Iterable[Any], tape: Tape) -> list[Array]:
     """Arrays of one dtype, in whose precision Python's numbers have no say."""
     operands = [transfer.as_operand(x, tape) for x in given]
-    kinds = tuple(x.dtype if type(x) is Array else SCALAR_TYPES[type(x)] for x in operands)
-    dtype = common_dtype(kinds, tape.target.float64)
+    dtype = common_dtype(promotables(operands), tape.target.float64)
     return [asarray(x, dtype, device=tape.device) for x in operands]
 
 
@@ -126,10 +120,7 @@ def choose(a: ArrayLike, choices: Any, out: Out = None, mode: str = "raise") -> 
     index, *options = broadcast_arrays(a, *_promoted(choices, storage.tape_among((a, *choices))))
     index = in_range("choose", index, len(options), mode)
     inside = index.clip(0, len(options) - 1)
-    if index.size:
-        elementwise.fail_where(
-            inside, inside != index, ValueError("choose: there is no such choice")
-        )
+    fail_if_any(inside, inside != index, ValueError("choose: there is no such choice"))
     return deliver("choose", take_along_axis(stack(options), inside[None], 0)[0], out)
 
 
@@ -162,9 +153,8 @@ def extract(condition: ArrayLike, arr: ArrayLike) -> Array:
 
 
 def _read_only_view(x: Array, layout: Layout) -> Array:
-    return storage.view_as(
-        x, laid_out_form(x.dtype, layout, has_float64(x), Role.READ_ONLY), layout.offset
-    )
+    form = laid_out_form(x.dtype, layout, has_float64(x), Role.READ_ONLY)
+    return storage.view_as(x, form, layout.offset)
 
 
 def diagonal(a: ArrayLike, offset: int = 0, axis1: int = 0, axis2: int = 1) -> Array:
@@ -172,9 +162,8 @@ def diagonal(a: ArrayLike, offset: int = 0, axis1: int = 0, axis2: int = 1) -> A
     x, offset = as_array(a), as_integer(offset)
     x = moveaxis(x, (axis1, axis2), (-2, -1))[..., max(-offset, 0) :, max(offset, 0) :]
     start, (*shape, rows, columns), (*strides, down, across) = layout_of(x)
-    return _read_only_view(
-        x, Layout(start, (*shape, min(rows, columns)), (*strides, down + across))
-    )
+    layout = Layout(start, (*shape, min(rows, columns)), (*strides, down + across))
+    return _read_only_view(x, layout)
 
 
 def sliding_window_view(

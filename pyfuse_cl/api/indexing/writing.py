@@ -78,9 +78,7 @@ def put(a: Array, ind: ArrayLike, v: ArrayLike, mode: str = "raise") -> None:
 
 def put_along_axis(x: Array, indices: ArrayLike, values: ArrayLike, axis: int | None) -> None:
     """Writes `values` into each line of `x` along `axis`, at the matching line of `indices`."""
-    if not isinstance(x, Array):
-        raise TypeError(f"put_along_axis writes into an Array, not {type(x).__name__}")
-    index = left_in_place(indices)
+    x, index = _destination("put_along_axis", x), left_in_place(indices)
     if index.dtype.kind not in "iu":
         raise IndexError("put_along_axis: indices must be integers")
     if axis is None:

@@ -11,6 +11,7 @@ from pyfuse_cl.api.indexing.reading import diagonal
 from pyfuse_cl.api.manipulation.joining import stack
 from pyfuse_cl.api.manipulation.shapes import moveaxis, ravel
 from pyfuse_cl.api.mathematical import sums
+from pyfuse_cl.api.shared.operands import with_ndim
 from pyfuse_cl.handle import Array, pairs, reduction
 from pyfuse_cl.handle.arguments import Integers, as_axes, as_integer, is_single
 from pyfuse_cl.handle.outputs import Out, deliver
@@ -106,7 +107,7 @@ def kron(a: ArrayLike, b: ArrayLike) -> Array:
     """The Kronecker product: a block for each element of `a`, which scales `b`."""
     left, right = as_arrays(a, b)
     ndim = max(left.ndim, right.ndim)
-    left, right = (x[(*[None] * (ndim - x.ndim), ...)] for x in (left, right))
+    left, right = with_ndim(left, ndim), with_ndim(right, ndim)
     product = left[(slice(None), None) * ndim] * right[(None, slice(None)) * ndim]
     return product.reshape([m * n for m, n in zip(left.shape, right.shape, strict=True)])
 

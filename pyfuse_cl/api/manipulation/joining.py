@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
 from pyfuse_cl.api.manipulation.shapes import atleast_1d, atleast_2d, atleast_3d, moveaxis
+from pyfuse_cl.api.shared.operands import with_ndim
 from pyfuse_cl.handle import Array
 from pyfuse_cl.handle.access import has_float64
 from pyfuse_cl.handle.arguments import Integers, as_axis, as_number, integers, is_single
@@ -127,7 +128,7 @@ def block(arrays: Any) -> Array:
         raise ValueError("block: the lists are nested to different depths")
     pieces = as_arrays(*given)
     ndim = max(depths[0], *[x.ndim for x in pieces])
-    widened = (x[(*[None] * (ndim - x.ndim), ...)] for x in pieces)
+    widened = (with_ndim(x, ndim) for x in pieces)
 
     def joined(nest: Any, axis: int) -> Array:
         return concat([joined(inner, axis + 1) for inner in nest], axis) if axis else next(widened)

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from pyfuse_cl.api.manipulation.rearranging import flip
+from pyfuse_cl.api.shared.operands import with_extent
 from pyfuse_cl.handle import Array, shaping, storage
 from pyfuse_cl.handle.access import layout_of, tape_of
 from pyfuse_cl.handle.arguments import arrays_in, as_axis, check_fits
@@ -115,7 +116,7 @@ def _turned_over(x: Array, axis: int, before: int, after: int, skipped: int, ord
         reach = (x.shape[axis] - skipped) // period * period
         ahead, behind = min(before, reach), min(after, reach)
         pieces = [beyond_start(x, ahead), x, flip(beyond_start(flip(x, axis), behind), axis)]
-        shape = (*x.shape[:axis], ahead + x.shape[axis] + behind, *x.shape[axis + 1 :])
+        shape = with_extent(x.shape, axis, ahead + x.shape[axis] + behind)
         x = join(storage.allocate(tape_of(x), x.dtype, shape, order), pieces, axis)
         before, after = before - ahead, after - behind
     return x
@@ -123,15 +124,11 @@ def _turned_over(x: Array, axis: int, before: int, after: int, skipped: int, ord
 
 def _extended(x: Array, axis: int, before: int, after: int, mode: str, order: Shape) -> Array:
     extent = x.shape[axis]
-
-    def with_extent(length: int) -> Shape:
-        return (*x.shape[:axis], length, *x.shape[axis + 1 :])
-
     total = before + extent + after
     skipped = int(mode == "reflect")  # the edge element is not repeated
     if mode == "edge" or extent == 1:
-        head = shaping.broadcast_to(along(x, axis, None, 1), with_extent(before))
-        tail = shaping.broadcast_to(along(x, axis, -1, None), with_extent(after))
+        head = shaping.broadcast_to(along(x, axis, None, 1), with_extent(x.shape, axis, before))
+        tail = shaping.broadcast_to(along(x, axis, -1, None), with_extent(x.shape, axis, after))
     elif max(before, after) > extent - skipped:
         # A border that repeats the array would take a piece for each repeat.
         period = extent if mode == "wrap" else 2 * (extent - skipped)
@@ -144,5 +141,5 @@ def _extended(x: Array, axis: int, before: int, after: int, mode: str, order: Sh
     else:
         head = flip(along(x, axis, skipped, skipped + before), axis)
         tail = along(flip(x, axis), axis, skipped, skipped + after)
-    result = storage.allocate(tape_of(x), x.dtype, with_extent(total), order)
+    result = storage.allocate(tape_of(x), x.dtype, with_extent(x.shape, axis, total), order)
     return join(result, [head, x, tail], axis)

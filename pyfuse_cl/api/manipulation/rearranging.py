@@ -15,6 +15,7 @@ from pyfuse_cl.api.indexing.reading import take
 from pyfuse_cl.api.manipulation.joining import concat
 from pyfuse_cl.api.manipulation.shapes import broadcast_to, moveaxis, ravel, swapaxes
 from pyfuse_cl.api.searching import searchsorted
+from pyfuse_cl.api.shared.operands import with_extent, with_ndim
 from pyfuse_cl.handle import Array, shaping, storage
 from pyfuse_cl.handle.access import tape_of
 from pyfuse_cl.handle.arguments import (
@@ -30,10 +31,10 @@ from pyfuse_cl.handle.arguments import (
 from pyfuse_cl.handle.form import Role
 from pyfuse_cl.handle.gather import gather
 from pyfuse_cl.handle.joining import rolled
-from pyfuse_cl.handle.reduction import reduce, scan
+from pyfuse_cl.handle.reduction import scan
 from pyfuse_cl.handle.shaping import along
 from pyfuse_cl.handle.transfer import as_array, as_numpy
-from pyfuse_cl.promotion import BOOL, INT64
+from pyfuse_cl.promotion import INT64
 
 __all__ = [
     "delete",
@@ -99,7 +100,7 @@ def tile(x: ArrayLike, /, reps: Integers) -> Array:
     x, counts = as_array(x), as_shape(reps)
     ndim = max(x.ndim, len(counts))
     counts = (1,) * (ndim - len(counts)) + counts
-    x = x[(None,) * (ndim - x.ndim) + (...,)]
+    x = with_ndim(x, ndim)
     if all(count == 1 for count in counts):
         return storage.copy(x, role=Role.ARRAY)
     interleaved = tuple(n for pair in zip(counts, x.shape, strict=True) for n in pair)
@@ -128,7 +129,7 @@ def repeat(x: ArrayLike, /, repeats: ArrayLike, axis: int | None = None) -> Arra
         copied = storage.copy(wide, order="C", role=Role.ARRAY)
         return copied.reshape(*head[:-1], head[-1] * times, *tail)
     counts = storage.cast(as_array(counts, tape_of(x)), INT64)
-    if reduce("sum", counts < 0, None, BOOL, False):
+    if (counts < 0).any():
         raise negative
     ends = scan("sum", counts, 0, INT64)
     total = int(ends[-1]) if ends.size else 0
@@ -167,15 +168,14 @@ def insert(arr: ArrayLike, obj: Any, values: ArrayLike, axis: int | None = None)
     """A new array with `values` put before `obj`: positions, a slice or a mask."""
     x, axis = _with_axis(arr, axis)
     extent = x.shape[axis]
-    new = asarray(values, x.dtype, device=x.device)
-    new = new[(*[None] * (x.ndim - new.ndim), ...)]
+    new = with_ndim(asarray(values, x.dtype, device=x.device), x.ndim)
     positions = as_positions(obj, extent)
     if positions.ndim > 1:
         raise ValueError(f"insert takes positions in one dimension, not {positions.ndim}")
     if not positions.ndim:
         new = moveaxis(new, 0, axis)
     count = new.shape[axis] if positions.size == 1 else positions.size
-    new = broadcast_to(new, (*x.shape[:axis], count, *x.shape[axis + 1 :]))
+    new = broadcast_to(new, with_extent(x.shape, axis, count))
     if positions.size == 1 and -extent <= (at := positions.item()) <= extent:
         return concat([along(x, axis, None, at), new, along(x, axis, at, None)], axis)
     order = np.insert(np.arange(extent), positions, extent + np.arange(count))

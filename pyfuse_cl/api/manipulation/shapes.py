@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 
 from pyfuse_cl import layout
 from pyfuse_cl.api.creation.from_data import asarray
+from pyfuse_cl.api.shared.operands import described
 from pyfuse_cl.handle import Array, shaping
 from pyfuse_cl.handle.access import layout_of
 from pyfuse_cl.handle.arguments import (
@@ -45,15 +46,6 @@ __all__ = [
     "swapaxes",
     "transpose",
 ]
-
-
-def described(a: Any) -> Any:
-    """Something with the shape and dtype of `a`, made with no transfer."""
-    if isinstance(a, Array):
-        return a
-    if isinstance(a, list | tuple) and {Array, list, tuple} & set(map(type, a)):
-        return np.array([np.broadcast_to(x.dtype.type(), x.shape) for x in map(described, a)])
-    return np.asarray(a)
 
 
 def shape(a: ArrayLike) -> Shape:

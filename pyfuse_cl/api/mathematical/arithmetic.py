@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from pyfuse_cl.api.logic import isneginf, isposinf
-from pyfuse_cl.api.shared.operands import scalar_if_0d
+from pyfuse_cl.api.shared.operands import promotables, scalar_if_0d
 from pyfuse_cl.api.ufunc.wrappers import as_binary_ufunc, as_unary_ufunc, binary_ufunc, unary_ufunc
 from pyfuse_cl.handle import Array, pairs, storage
 from pyfuse_cl.handle.access import has_float64, is_element, tape_of
@@ -16,7 +16,7 @@ from pyfuse_cl.handle.elementwise import binary, unary, where
 from pyfuse_cl.handle.form import Role
 from pyfuse_cl.handle.outputs import Out, deliver
 from pyfuse_cl.handle.transfer import as_array, as_operand
-from pyfuse_cl.promotion import BOOL, INTEGER_RANGES, SCALAR_TYPES, common_dtype
+from pyfuse_cl.promotion import BOOL, INTEGER_RANGES, common_dtype
 
 __all__ = [
     "abs",
@@ -120,8 +120,7 @@ def clip(
     bounds = {name: as_operand(bound, tape) for name, bound in named if bound is not None}
     if not bounds:
         return deliver("clip", unary("positive", x), out)
-    kinds = [b.dtype if type(b) is Array else SCALAR_TYPES[type(b)] for b in bounds.values()]
-    x = storage.cast(x, common_dtype((x.dtype, *kinds), has_float64(x)))
+    x = storage.cast(x, common_dtype(promotables((x, *bounds.values())), has_float64(x)))
     for name, bound in bounds.items():
         x = binary(name, x, bound)
     return deliver("clip", x, out)
@@ -142,9 +141,8 @@ def nan_to_num(
                 (isneginf(part), limits.min if neginf is None else neginf),
             )
             for found, value in replacements:
-                part[...] = where(
-                    found, storage.cast(as_array(value, tape_of(x)), part.dtype), part
-                )
+                new = storage.cast(as_array(value, tape_of(x)), part.dtype)
+                part[...] = where(found, new, part)
     return scalar_if_0d(result)
 
 

@@ -13,7 +13,7 @@ from pyfuse_cl.api.manipulation.joining import concat
 from pyfuse_cl.api.manipulation.shapes import moveaxis
 from pyfuse_cl.api.mathematical import sums
 from pyfuse_cl.api.mathematical.sums import cumsum
-from pyfuse_cl.api.shared.operands import as_inexact
+from pyfuse_cl.api.shared.operands import as_inexact, with_extent
 from pyfuse_cl.handle import Array, storage
 from pyfuse_cl.handle.access import has_float64, tape_of
 from pyfuse_cl.handle.arguments import Integers, as_axes, as_axis, as_length, as_number
@@ -41,7 +41,7 @@ def diff(
     if not x.ndim:
         raise ValueError("diff needs an array of at least one dimension")
     axis = as_axis(axis, x.ndim)
-    edge = (*x.shape[:axis], 1, *x.shape[axis + 1 :])
+    edge = with_extent(x.shape, axis, 1)
     pieces = [as_array(piece, tape) for piece in (prepend, x, append) if piece is not None]
     if len(pieces) > 1:
         x = concat([piece if piece.ndim else broadcast_to(piece, edge) for piece in pieces], axis)

@@ -7,7 +7,6 @@ from numpy.typing import ArrayLike
 from pyfuse_cl.api.ufunc.wrappers import as_binary_ufunc, binary_ufunc, unary_ufunc
 from pyfuse_cl.handle import Array, elementwise, storage
 from pyfuse_cl.handle.access import has_float64
-from pyfuse_cl.handle.elementwise import binary
 from pyfuse_cl.handle.transfer import as_arrays
 from pyfuse_cl.promotion import FLOAT64, common_dtype
 
@@ -59,4 +58,4 @@ def float_power(x1: ArrayLike, x2: ArrayLike, /) -> Array:
     """`x1 ** x2` in the widest float."""
     base, exponent = as_arrays(x1, x2)
     dtype = common_dtype((base.dtype, exponent.dtype, FLOAT64), has_float64(base))
-    return binary("pow", storage.cast(base, dtype), exponent)
+    return elementwise.binary("pow", storage.cast(base, dtype), exponent)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
 from typing import Any
 
 from numpy.typing import ArrayLike
@@ -67,24 +66,16 @@ amin = min
 
 
 def _nan_extreme(
-    find: Callable[..., Array],
-    loser: float,
-    x: Array,
-    axis: Axes,
-    keepdims: bool,
-    initial: Any,
-    where: ArrayLike,
+    fold: str, x: Array, axis: Axes, keepdims: bool, initial: Any, where: ArrayLike
 ) -> Array:
     if x.dtype.kind != "f":
-        return find(x, axis, None, keepdims, initial, where)
-    found = find(
-        nan_replaced(x, loser), axis, None, keepdims, None if initial is None else loser, where
-    )
+        return _extreme(fold, x, axis, None, keepdims, initial, where)
+    loser = -math.inf if fold == "max" else math.inf
+    start = None if initial is None else loser
+    found = _extreme(fold, nan_replaced(x, loser), axis, None, keepdims, start, where)
     any_number = reduce("sum", where_not_nan(x, where), axis, BOOL, keepdims)
     found = elementwise.where(any_number, found, math.nan)[()]
-    if initial is None:
-        return found
-    return elementwise.binary("fmax" if loser < 0 else "fmin", found, as_element(initial, x))
+    return found if initial is None else binary(f"f{fold}", found, as_element(initial, x))
 
 
 def nanmax(
@@ -96,7 +87,7 @@ def nanmax(
     where: ArrayLike = True,
 ) -> Array:
     """The largest element that is not NaN."""
-    found = _nan_extreme(max, -math.inf, as_array(a), axis, keepdims, initial, where)
+    found = _nan_extreme("max", as_array(a), axis, keepdims, initial, where)
     return deliver("nanmax", found, out, "unsafe")
 
 
@@ -109,5 +100,5 @@ def nanmin(
     where: ArrayLike = True,
 ) -> Array:
     """The smallest element that is not NaN."""
-    found = _nan_extreme(min, math.inf, as_array(a), axis, keepdims, initial, where)
+    found = _nan_extreme("min", as_array(a), axis, keepdims, initial, where)
     return deliver("nanmin", found, out, "unsafe")

@@ -1,16 +1,14 @@
-"""Rounding."""
+"""Rounding to whole numbers, and to decimals."""
 
 from __future__ import annotations
 
-import builtins
 import math
 import sys
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from pyfuse_cl.api.mathematical.arithmetic import imag, real
-from pyfuse_cl.api.shared.operands import as_float
+from pyfuse_cl.api.shared.operands import as_operand_of
 from pyfuse_cl.api.ufunc.wrappers import unary_ufunc
 from pyfuse_cl.handle import Array, pairs, storage
 from pyfuse_cl.handle.arguments import as_integer
@@ -42,11 +40,11 @@ def _rounded(x: Array, decimals: int) -> Array:
     if not decimals:
         return unary("rint", x)
     if x.dtype.kind == "c":
-        return pairs.from_parts(round(real(x), decimals), round(imag(x), decimals))
+        return pairs.from_parts(round(x.real, decimals), round(x.imag, decimals))
     if x.dtype is BOOL:
         raise TypeError("bools cannot be rounded to a number of decimals")
     # NumPy multiplies the tens one at a time, and so many of them are infinite.
-    scale = math.prod([10.0] * builtins.min(builtins.abs(decimals), sys.float_info.max_10_exp + 1))
+    scale = math.prod([10.0] * min(abs(decimals), sys.float_info.max_10_exp + 1))
     if decimals > 0:
         return unary("rint", x * scale) / scale
     return storage.cast(unary("rint", x / scale) * scale, x.dtype)
@@ -54,6 +52,6 @@ def _rounded(x: Array, decimals: int) -> Array:
 
 def modf(x: ArrayLike, /) -> tuple[Array, Array]:
     """The fractional and the whole part, each with the sign of `x`."""
-    x = as_float(x, np.rint)
+    x = as_operand_of(np.rint, x)
     whole = unary("trunc", x)
     return binary("copysign", where(unary("isinf", x), 0, x - whole), x), whole

@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike, DTypeLike
 from pyfuse_cl.api.manipulation.joining import concat
 from pyfuse_cl.api.manipulation.shapes import ravel
 from pyfuse_cl.api.shared.masks import as_element, masked, nan_replaced
+from pyfuse_cl.api.shared.operands import with_extent
 from pyfuse_cl.handle import Array, storage
 from pyfuse_cl.handle.access import has_float64, layout_of, tape_of
 from pyfuse_cl.handle.arguments import as_axis
@@ -132,7 +133,7 @@ def _running(
     running = storage.cast(scan(fold, operand, axis, carried), result)
     if not include_initial:
         return running
-    shape = (*x.shape[:axis], 1, *x.shape[axis + 1 :])
+    shape = with_extent(x.shape, axis, 1)
     order = storage_order(layout_of(running))
     return concat([storage.fill(tape_of(x), fold == "prod", result, shape, order), running], axis)
 

@@ -7,7 +7,7 @@ import math
 import numpy as np
 from numpy.typing import ArrayLike
 
-from pyfuse_cl.api.shared.operands import as_float, scalar_if_0d
+from pyfuse_cl.api.shared.operands import as_operand_of, scalar_if_0d
 from pyfuse_cl.api.ufunc.wrappers import as_unary_ufunc, binary_ufunc, unary_ufunc
 from pyfuse_cl.handle import Array, pairs, storage
 from pyfuse_cl.handle.elementwise import binary, unary, where
@@ -68,7 +68,7 @@ arctanh = atanh
 
 
 def _rescaled(x: ArrayLike, model: np.ufunc) -> Array:
-    x = as_float(x, model)
+    x = as_operand_of(model, x)
     factor = model(accumulator_dtype(x.dtype).type(1))
     return storage.cast(x * factor, x.dtype)
 

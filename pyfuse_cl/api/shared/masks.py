@@ -1,4 +1,4 @@
-"""Leaves elements out of a reduction: those that `where` excludes, and NaN."""
+"""Masks of the elements that a reduction leaves out, and of those that are an error."""
 
 from __future__ import annotations
 
@@ -37,6 +37,7 @@ def as_element(value: Any, like: Array) -> Array:
 
 
 def nan_replaced(a: ArrayLike, value: float) -> Array:
+    """`a` with `value` for each NaN."""
     x = as_array(a)
     return elementwise.where(x == x, x, value) if x.dtype.kind in "fc" else x
 
@@ -46,3 +47,9 @@ def where_not_nan(x: Array, where: ArrayLike) -> Any:
     if x.dtype.kind not in "fc":
         return where
     return x == x if where is True else masked(x == x, where, False)
+
+
+def fail_if_any(result: Array, wrong: Array, error: Exception) -> None:
+    """Makes reading `result` raise `error` if `wrong`, which may be empty, is true anywhere."""
+    if wrong.size:
+        elementwise.fail_where(result, wrong, error)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import builtins
 import math
 from typing import Any
 
@@ -12,11 +11,11 @@ from numpy.typing import ArrayLike, DTypeLike
 from pyfuse_cl.api import searching
 from pyfuse_cl.api.manipulation.shapes import broadcast_to, moveaxis
 from pyfuse_cl.api.mathematical import sums
-from pyfuse_cl.api.shared.masks import as_mask, masked, where_not_nan
+from pyfuse_cl.api.shared.masks import as_mask, fail_if_any, masked, where_not_nan
 from pyfuse_cl.handle import Array, elementwise, pairs, shaping, storage
 from pyfuse_cl.handle.access import form_of, has_float64, tape_of
 from pyfuse_cl.handle.arguments import as_axes
-from pyfuse_cl.handle.elementwise import binary, fail_where, unary
+from pyfuse_cl.handle.elementwise import binary, unary
 from pyfuse_cl.handle.outputs import Out, deliver, only_output
 from pyfuse_cl.handle.reduction import Axes, folded_count, reduce
 from pyfuse_cl.handle.transfer import as_array
@@ -49,12 +48,11 @@ def _average(
 ) -> Array:
     total = reduce("sum", masked(x, where, 0), axis, dtype, keepdims)
     if where is True:
-        return storage.cast(total / builtins.max(folded_count(x, axis) - correction, 0), dtype)
+        return storage.cast(total / max(folded_count(x, axis) - correction, 0), dtype)
     mask = shaping.broadcast_to(as_mask(where, tape_of(x)), x.shape)
     counts = binary("maximum", reduce("sum", mask, axis, INT64, keepdims) - correction, 0)
-    return storage.cast(
-        total / (storage.cast(counts, dtype) if dtype.kind in "fc" else counts), dtype
-    )
+    counts = storage.cast(counts, dtype) if dtype.kind in "fc" else counts
+    return storage.cast(total / counts, dtype)
 
 
 def mean(
@@ -203,12 +201,7 @@ def nanstd(
     variance = nanvar(
         x, axis, dtype, None, ddof, keepdims, where=where, mean=mean, correction=correction
     )
-    return deliver("nanstd", elementwise.unary("sqrt", variance), out, "unsafe")
-
-
-def fail_if_any(result: Array, wrong: Array, error: Exception) -> None:
-    if wrong.size:
-        fail_where(pairs.parts(result)[0] if result.dtype.kind == "c" else result, wrong, error)
+    return deliver("nanstd", unary("sqrt", variance), out, "unsafe")
 
 
 def average(

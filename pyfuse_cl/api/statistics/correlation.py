@@ -10,7 +10,8 @@ from pyfuse_cl.api.indexing.reading import diagonal
 from pyfuse_cl.api.manipulation.joining import concat
 from pyfuse_cl.api.manipulation.shapes import atleast_2d, squeeze
 from pyfuse_cl.api.mathematical import arithmetic, exponents, sums
-from pyfuse_cl.api.statistics.averages import average, fail_if_any
+from pyfuse_cl.api.shared.masks import fail_if_any
+from pyfuse_cl.api.statistics.averages import average
 from pyfuse_cl.handle import Array, pairs, storage
 from pyfuse_cl.handle.access import has_float64, tape_of
 from pyfuse_cl.handle.transfer import as_array, as_arrays

@@ -110,14 +110,14 @@ def histogram_bin_edges(
         number: Any = bins
         return _even_edges(x.astype("u1") if x.dtype is BOOL else x, as_integer(number), range)
     edges = as_array(bins, tape_of(x))
-    if edges.ndim != 1 or reduce("sum", edges[:-1] > edges[1:], None, BOOL, False):
+    if edges.ndim != 1 or (edges[:-1] > edges[1:]).any():
         raise ValueError("histogram: the edges must have one dimension, and must not fall")
     return edges
 
 
 def _even_bins(x: Array, edges: Array) -> Array:
     """A guess from the spacing, corrected by the edges on either side of it."""
-    dtype = common_dtype((edges.dtype, np.dtype("float32")), has_float64(x))
+    dtype = common_dtype((edges.dtype, FLOAT32), has_float64(x))
     x, edges, last = storage.cast(x, dtype), storage.cast(edges, dtype), edges.size - 2
     guess = (x - edges[0]) / (edges[-1] - edges[0]) * (last + 1)
     guess = elementwise.binary("fmin", elementwise.binary("fmax", guess, 0), last)
@@ -156,15 +156,18 @@ def histogram(
 
 
 def digitize(x: ArrayLike, bins: ArrayLike, right: bool = False) -> Array:
-    """The bin of each element, for edges that rise or fall. With `right`, bins end inclusively."""
+    """The bin of each element, for edges that rise or fall. With `right`, bins end inclusively.
+
+    This waits for the device to learn which way the edges run.
+    """
     values, edges = as_arrays(x, bins)
     if values.dtype.kind == "c" or edges.dtype.kind == "c":
         raise TypeError("digitize: complex numbers have no bins")
     if edges.ndim != 1:
         raise ValueError("digitize: the edges must have one dimension")
     side = "left" if right else "right"
-    if not reduce("sum", precedes(edges[1:], edges[:-1]), None, BOOL, False):
+    if not precedes(edges[1:], edges[:-1]).any():
         return searchsorted(edges, values, side)
-    if reduce("sum", precedes(edges[:-1], edges[1:]), None, BOOL, False):
+    if precedes(edges[:-1], edges[1:]).any():
         raise ValueError("digitize: the edges must only rise, or only fall")
     return edges.size - searchsorted(edges[::-1], values, side)

@@ -15,6 +15,7 @@ from pyfuse_cl.api.manipulation.joining import concat, stack
 from pyfuse_cl.api.manipulation.shapes import broadcast_shapes, expand_dims, moveaxis
 from pyfuse_cl.api.mathematical import extrema, sums
 from pyfuse_cl.api.shared.masks import as_mask, masked
+from pyfuse_cl.api.shared.operands import promotables
 from pyfuse_cl.handle import Array, elementwise, scatter, shaping, storage, transfer
 from pyfuse_cl.handle.access import has_float64, tape_of
 from pyfuse_cl.handle.arguments import as_axes, as_axis
@@ -23,16 +24,10 @@ from pyfuse_cl.handle.outputs import Out, check_cast, deliver, only_output
 from pyfuse_cl.handle.reduction import Axes, reduce, scan
 from pyfuse_cl.handle.transfer import as_array, as_arrays
 from pyfuse_cl.ops import OPS
-from pyfuse_cl.promotion import BOOL, SCALAR_TYPES, DType, available, supported
+from pyfuse_cl.promotion import BOOL, DType, available, supported
 
-_REDUCTIONS: dict[str, Callable[..., Array]] = {
-    "add": sums.sum,
-    "multiply": sums.prod,
-}
-_EXTREMES: dict[str, Callable[..., Array]] = {
-    "maximum": extrema.max,
-    "minimum": extrema.min,
-}
+_REDUCTIONS: dict[str, Callable[..., Array]] = {"add": sums.sum, "multiply": sums.prod}
+_EXTREMES: dict[str, Callable[..., Array]] = {"maximum": extrema.max, "minimum": extrema.min}
 _TRUTH_FOLDS = {"logical_and": "prod", "logical_or": "sum"}
 _RUNNING = {"add": sums.cumulative_sum, "multiply": sums.cumulative_prod}
 _SCAN_FOLDS = {"maximum": "max", "minimum": "min", "logical_and": "min", "logical_or": "max"}
@@ -78,7 +73,7 @@ class Methods:
     def _cast_operands(
         self, operands: list[Any], dtype: DTypeLike | None, casting: Any, float64: bool
     ) -> list[Any]:
-        kinds = [x.dtype if type(x) is Array else SCALAR_TYPES[type(x)] for x in operands]
+        kinds = promotables(operands)
         signature = (*[None] * len(kinds), None if dtype is None else supported(dtype, float64))
         loop = self.model.resolve_dtypes((*kinds, None), signature=signature, casting=casting)
         wanted = [available(own, float64) for own in loop[:-1]]
