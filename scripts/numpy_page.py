@@ -32,8 +32,8 @@ READING = "Reads to the host"
 NO_DATA = "Types, constants and descriptions"
 PLACES = {
     DEVICE: "These are recorded and fused, or are views.",
-    WAITING: "The shape or type of the result depends on values, so the call waits for the "
-    "device and reads a few numbers. So does reading through a mask.",
+    WAITING: "The shape or type of the result depends on values, or an argument has to be checked, "
+    "so the call waits for the device and reads a few numbers.",
     HOST: "These run in NumPy on copies, and each call counts in `host_calls`.",
     READING: "These wait for the array and copy it to the host.",
     NO_DATA: "These touch no elements.",
@@ -42,14 +42,31 @@ HOST_MODULES = ("api.input_output", "linalg.factorisations", "fft")
 NO_DATA_MODULES = ("api.data_types", "api.inspection")
 PLACED_BY_NAME = {
     DEVICE: "astype fft.fftfreq fft.rfftfreq fft.fftshift fft.ifftshift",
-    WAITING: """allclose argwhere array_equal array_equiv bincount compress extract flatnonzero
-        histogram histogram_bin_edges nonzero unique unique_all unique_counts unique_inverse
-        unique_values ndarray.compress ndarray.nonzero""",
+    WAITING: """allclose argwhere array_equal array_equiv bincount compress digitize extract
+        flatnonzero histogram histogram_bin_edges nonzero unique unique_all unique_counts
+        unique_inverse unique_values ndarray.compress ndarray.nonzero""",
     HOST: "polyfit roots vectorize",
     READING: "ndarray.item ndarray.tobytes ndarray.tofile ndarray.tolist",
     NO_DATA: """broadcast_shapes e euler_gamma inf iscomplexobj isrealobj isscalar may_share_memory
         nan ndim newaxis pi shape shares_memory size ndarray.device ndarray.dtype ndarray.flags
         ndarray.itemsize ndarray.nbytes ndarray.ndim ndarray.shape ndarray.size ndarray.strides""",
+}
+WAITS_SOMETIMES = (
+    "Indexing and a ufunc's `at` wait for a mask, unless a number is assigned through it. "
+    "`x in array` waits. Any call waits for a 0-d array that stands for a length, an axis or a "
+    "setting such as `period`. These also wait for some arguments:"
+)
+WAITS_FOR = {
+    "arange c_ mgrid ogrid r_": "Bounds or steps that are on the device.",
+    "array_split delete dsplit hsplit insert split vsplit": "Positions that are on the device.",
+    "empty_like full full_like ones_like zeros_like": "A list that holds arrays.",
+    "ix_ ndarray.flat": "A mask.",
+    "linalg.matrix_norm linalg.matrix_power linalg.norm": "Those that run on the host, as below.",
+    "place": "No values to write.",
+    "random.choice random.Generator.choice": "Probabilities, or a list that holds arrays.",
+    "repeat ndarray.repeat": "Several counts, or one that is on the device.",
+    "unravel_index": "The shape `()`.",
+    "where": "One argument, with which it is `nonzero`.",
 }
 
 EVERYWHERE = [
@@ -82,12 +99,10 @@ DEPARTURES = {
     "broadcast_arrays lib.stride_tricks.sliding_window_view": "Overlapping views are read-only.",
     "c_ r_": "No string directives.",
     "choose": "A Python integer that the result's dtype cannot hold is refused.",
-    "pow power": "An integer to a negative power is refused, even where `where` is false.",
+    "pow power": "An integer to a negative power is refused, even where `where` is false. If the "
+    "exponent is an array, that is when the result is read.",
     "corrcoef cov": "`rowvar=False` also transposes a `y` of one row.",
     "cross": "Vectors have three elements.",
-    "delete insert split array_split repeat": (
-        "Positions or counts that are on the device are waited for."
-    ),
     "digitize": "Integers above 2**53 are compared exactly, also with edges that fall.",
     "divmod matmul matvec modf vecdot vecmat": "No ufunc methods.",
     "einsum": (
@@ -101,7 +116,7 @@ DEPARTURES = {
     ),
     "histogram histogram_bin_edges": (
         "`bins` is a count or edges, not a rule's name. Even edges come from NumPy, which counts "
-        "as a host call."
+        "as a host call. With both a count and a `range`, there is no wait."
     ),
     "isin": "`kind` is checked and ignored.",
     "lcm": "`reduce` and `accumulate` regroup, so a result that overflows wraps to another number.",
@@ -135,7 +150,6 @@ DEPARTURES = {
     "unique_inverse": "NaNs are numbered in the order in which they come.",
     "unique_values": "The values are sorted.",
     "errstate seterr": "These govern NumPy only. The device reports no floating-point errors.",
-    "where": "With one argument it waits, as `nonzero` does.",
 }
 
 INTRODUCTION = f"""\
@@ -215,10 +229,14 @@ def page() -> str:
         for name in sorted(_public(theirs))
         if not hasattr(ours, name) and name not in ("complex256", "float128")  # by platform
     ]
+    notes = {WAITING: (WAITS_SOMETIMES, _table("Waits for", WAITS_FOR))}
     return "".join(
         [
             INTRODUCTION,
-            *[_section(place, text, _listed(placed[place])) for place, text in PLACES.items()],
+            *[
+                _section(place, text, _listed(placed[place]), *notes.get(place, ()))
+                for place, text in PLACES.items()
+            ],
             _section(
                 "Departures",
                 "Besides those in [Coming from NumPy](coming-from-numpy.md):",

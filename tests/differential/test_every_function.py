@@ -3,6 +3,7 @@
 `survey.py` and `absurd_calls.py` make the same checks with as many seeds as are wanted.
 """
 
+import functools
 from pathlib import Path
 
 import numpy as np
@@ -58,13 +59,36 @@ def test_values_agree(cheap_device):
     assert len(found) == len(PATTERNS) and profile.launches > 100
 
 
+def placed(place):
+    shared = numpy_page.shared_names()
+    return [n for n in PATTERNS if n in shared and numpy_page.place_of(n, *shared[n]) == place]
+
+
 def test_shapes_and_dtypes_agree(cheap_device):
-    places = {
-        name: numpy_page.place_of(name, *two) for name, two in numpy_page.shared_names().items()
-    }
-    lazy = [name for name in PATTERNS if places.get(name) == numpy_page.DEVICE]
-    calls = (Call.drawn(name, seed) for name in lazy for seed in (100, 101))
+    calls = (Call.drawn(name, seed) for name in placed(numpy_page.DEVICE) for seed in (100, 101))
     assert unlisted(survey.differences(calls, values=False)) == []
+
+
+def waits(name, seed):
+    """Whether a drawn call reads an array, which `jit` refuses."""
+    call = Call.drawn(name, seed, functools.partial(CheapDraw, plain=True))
+    if ".at(" in call.text or name == "from_dlpack":  # A mask waits, and so does making the input.
+        return False
+
+    def traced():
+        raise Exception(call.run(pf).error)  # So nothing is compiled.
+
+    with pytest.raises(Exception) as raised:
+        pf.jit(traced)()
+    return "cannot be read inside a jitted function" in str(raised.value)
+
+
+def test_the_manual_lists_each_function_that_waits(cheap_device):
+    listed = " ".join(numpy_page.WAITS_FOR).split()
+    lazy = [name for name in placed(numpy_page.DEVICE) if name not in listed]
+    assert [name for name in lazy if any(waits(name, seed) for seed in range(8))] == []
+    waiting = placed(numpy_page.WAITING)
+    assert [name for name in waiting if not any(waits(name, seed) for seed in range(30))] == []
 
 
 @pytest.mark.parametrize(

@@ -13,7 +13,7 @@ def test_the_page_is_current():
 
 
 def test_every_note_is_about_a_name_that_exists():
-    noted = " ".join([*numpy_page.DEPARTURES, *numpy_page.PLACED_BY_NAME.values()]).split()
-    for name in noted:
+    noted = [*numpy_page.DEPARTURES, *numpy_page.WAITS_FOR, *numpy_page.PLACED_BY_NAME.values()]
+    for name in " ".join(noted).split():
         prefix, dot, last = name.rpartition(".")
         assert hasattr(numpy_page.NAMESPACES[prefix + dot][0], last), name
