@@ -1,7 +1,7 @@
 """Times allreduce against the hand-written route, and fits a latency and bandwidth model.
 
 mpiexec -n 2 python -m benchmarks.collectives --json cpu.json
-python -m benchmarks.collectives --render cpu.json gpu.json    (rewrites docs/collectives.md)
+python -m benchmarks.collectives --render cpu.json gpu.json    (rewrites docs/collective-speed.md)
 """
 
 import argparse
@@ -21,7 +21,7 @@ import pyfuse_cl as pf
 from benchmarks.timing import describe_device
 from pyfuse_cl.runtime import CHUNK_BYTES
 
-PAGE = Path(__file__).parents[1] / "docs" / "collectives.md"
+PAGE = Path(__file__).parents[1] / "docs" / "collective-speed.md"
 SMALL_ARRAYS, SMALL_BYTES = 200, 1024
 PREDICTED_RANKS = (8, 32, 128, 1024)
 PREDICTED_BYTES = (2**10, 2**20, 2**26)

@@ -8,7 +8,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Any
 
 from pyfuse_cl.handle.form import Form
-from pyfuse_cl.stream.values import Cell
+from pyfuse_cl.stream.cells import Cell
 
 if TYPE_CHECKING:
     from cython import cclass, no_gc
