@@ -67,7 +67,7 @@ class Trial:
 
     def run(self, interrupter):
         """Whether the interrupt was made. Raises if it was swallowed, or did harm."""
-        arrays, setting, arrived = start(pf, self.size), current.get(), False
+        arrays, stream, arrived = start(pf, self.size), current.get(), False
         made = []
         try:
             with interrupter(made):
@@ -75,7 +75,7 @@ class Trial:
         except KeyboardInterrupt:
             arrived = True
         assert arrived == bool(made), f"swallowed in {made}"
-        assert current.get() is setting, made
+        assert current.get() is stream, made
         got = [np.asarray(x) for x in arrays]
         allowed = self.states if arrived else self.states[-1:]
         assert any(all(map(np.array_equal, got, state)) for state in allowed), made

@@ -9,6 +9,7 @@ import subprocess
 import sys
 import warnings
 from pathlib import Path
+from types import SimpleNamespace
 from unittest import mock
 
 import pytest
@@ -78,11 +79,14 @@ def schedules_of(plan):
     return [part.schedule for step in plan.steps for part in step.parts]
 
 
+EMPTY_DISK = SimpleNamespace(get=lambda key: None, put=lambda key, payload: None)
+
+
 @contextlib.contextmanager
 def forgetting_plans(device, disk=None):
     """Plans made before the block are not used in it, nor those made in it afterwards."""
     tape = tape_for(device)
-    kept, fresh = tape.dispatcher, planning.Planning(tape.queue, disk)
+    kept, fresh = tape.dispatcher, planning.Planning(tape.queue, disk or EMPTY_DISK)
     fusers.fuse.cache_clear()
     tape.dispatcher = dispatch.Dispatcher(tape.queue, tape.selector, fresh)
     try:

@@ -47,7 +47,7 @@ class RankCall(NamedTuple):
         return f"{self.name}({', '.join([*arrays, *options])})"
 
 
-def describe(error: BaseException) -> str:
+def error_text(error: BaseException) -> str:
     return f"{type(error).__name__}: {error}".removesuffix(": ")[:_MOST_CAUSE_CHARACTERS]
 
 
@@ -64,7 +64,7 @@ def name_ranks(ranks: Iterable[int]) -> str:
     return f"rank{'s' * (len(ordered) != 1)} {', '.join(texts)}"
 
 
-def refusal(calls: Sequence[RankCall]) -> CollectiveError | None:
+def error_in(calls: Sequence[RankCall]) -> CollectiveError | None:
     """Why these calls cannot go ahead. Every rank comes to the same answer."""
     # Under MPI, equal calls are one object, and hashing a long list for each rank would add up.
     distinct = dict.fromkeys({id(call): call for call in calls}.values())

@@ -91,16 +91,16 @@ class Delivery:
     def _between_threads(self, staged: list[Staging], routes: Sequence[Route]) -> list[Upload]:
         for staging in staged:
             staging.wait()
-        shown: list[list[Staging]] = self.progress.show(self.group, self.call, staged)
+        shared: list[list[Staging]] = self.progress.share_with_all(self.group, self.call, staged)
         if any(route.fold for route in routes):
             for number, route in enumerate(routes):
-                self._fold_share([own[number] for own in shown], route)
-            self.progress.show(self.group, self.call, None)
+                self._fold_share([own[number] for own in shared], route)
+            self.progress.share_with_all(self.group, self.call, None)
         uploads = []
         for number, route in enumerate(routes):
             spans = self._incoming(route)
             uploads.append(Upload(self.pool, sum(map(len, spans))))
-            for own, span in zip(shown, spans, strict=False):
+            for own, span in zip(shared, spans, strict=False):
                 uploads[-1].append(own[number], span.start, span.stop)
         return uploads
 
@@ -122,7 +122,7 @@ class Delivery:
         elif self.call.name == "bcast":
             self._bcast(link, staging, spans, upload)
         else:
-            self._deal(link, staging, route, spans, upload)
+            self._redistribute(link, staging, route, spans, upload)
         return upload
 
     def _fold_over_mpi(self, link: MpiLink, staging: Staging, route: Route, upload: Upload) -> None:
@@ -164,7 +164,7 @@ class Delivery:
                     link.bcast(staging.host[start:stop], root)
                 upload.append(staging, start, stop)
 
-    def _deal(
+    def _redistribute(
         self, link: MpiLink, staging: Staging, route: Route, spans: list[range], upload: Upload
     ) -> None:
         counts = [len(span) for span in spans]

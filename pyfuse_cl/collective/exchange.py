@@ -6,7 +6,7 @@ import itertools
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
-from pyfuse_cl.collective.calls import RankCall, describe, no_input, refusal
+from pyfuse_cl.collective.calls import RankCall, error_in, error_text, no_input
 from pyfuse_cl.collective.delivery import Delivery, combined, within_device
 from pyfuse_cl.collective.progress import Group, Progress
 from pyfuse_cl.collective.routes import Route
@@ -55,7 +55,7 @@ class Exchange(Effect):
         try:
             parts = [[self._run_of(x) for x in part] for part in given]
         except Exception as error:  # The rank still takes its turn, to tell the others why.
-            self.call = self.call._replace(problem=describe(error))
+            self.call = self.call._replace(problem=error_text(error))
             forbid_replay("a collective's input raised an error in it")
         return self._arrays(record_effect(self, parts))
 
@@ -100,7 +100,7 @@ class Exchange(Effect):
 
     def _checked_call(self, inputs: Inputs) -> RankCall:
         failure = inputs.failure()
-        return self.call if failure is None else self.call._replace(problem=describe(failure))
+        return self.call if failure is None else self.call._replace(problem=error_text(failure))
 
 
 @dataclass
@@ -123,7 +123,7 @@ class Collective(Exchange):
 
         def join() -> None:
             if not group.is_set_up:
-                progress.show(group, self.call, None)
+                progress.share_with_all(group, self.call, None)
                 with progress.blocking(group, self.call):
                     group.link = progress.transport.connect(group.members)
                 group.is_set_up = True
@@ -136,14 +136,14 @@ class Collective(Exchange):
         progress.check(group, self.call)
         call = self._checked_call(inputs)
         calls = progress.meet(group, call)
-        if error := refusal(calls):
+        if error := error_in(calls):
             raise error
         arrival.announce(calls)
         routes = self.router(calls)
         if not routes:
             return
         if self.on_device():
-            given = progress.show(group, call, inputs.kept)
+            given = progress.share_with_all(group, call, inputs.kept)
             arrival.buffers = within_device(given, routes, group.rank, self.tape)
             return
         delivery = Delivery(progress, group, call, self.tape.queue.staging)
@@ -152,7 +152,7 @@ class Collective(Exchange):
         except CollectiveError:
             raise
         except Exception as error:
-            progress.abandon(group, f"rank {group.rank} failed in {call}: {describe(error)}")
+            progress.abandon(group, f"rank {group.rank} failed in {call}: {error_text(error)}")
             raise
         arrival.buffers = {part: upload.buffer() for part, upload in enumerate(uploads)}
 

@@ -10,18 +10,21 @@ import sys
 import threading
 import time
 from collections.abc import Callable, Iterable
-from typing import TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 from pyfuse_cl import config
-from pyfuse_cl.collective.calls import describe
+from pyfuse_cl.collective.calls import error_text
 from pyfuse_cl.collective.communicator import Communicator
-from pyfuse_cl.collective.progress import Group, Progress, Transport
+from pyfuse_cl.collective.progress import Group, Progress
 from pyfuse_cl.collective.transport import Inbox, ThreadTransport
 from pyfuse_cl.errors import CollectiveError
 from pyfuse_cl.runtime import Device, find_device, take_gpu_in_turn
 from pyfuse_cl.stream import Stream
 from pyfuse_cl.stream.context import begin_rank, current, forbid_replay
 from pyfuse_cl.stream.waiting import gate, wait_for_rank
+
+if TYPE_CHECKING:
+    from pyfuse_cl.collective.mpi import MpiTransport
 
 _Result = TypeVar("_Result")
 _LONGEST_TIMER = 1e6
@@ -30,7 +33,7 @@ _process_world: Communicator | None = None
 _lock = threading.Lock()
 
 
-def _whole_group(transport: Transport, device: Device) -> Communicator:
+def _whole_group(transport: ThreadTransport | MpiTransport, device: Device) -> Communicator:
     members = range(transport.size)
     shared = transport.share_device(members)
     group = Group((), members, transport.rank, config.collective_timeout(), shared)
@@ -98,13 +101,13 @@ def _end_process(progress: Progress, abort: Callable[[], None]) -> None:
         try:
             wait_for_rank()
         except BaseException as unread:
-            print(f"rank {progress.transport.rank}, at exit: {describe(unread)}", file=sys.stderr)
+            print(f"rank {progress.transport.rank}, at exit: {error_text(unread)}", file=sys.stderr)
             error = unread
     for stream in (sys.stdout, sys.stderr):
         with contextlib.suppress(AttributeError, OSError, ValueError):
             stream.flush()
     if error is not None:
-        progress.fail(describe(error))
+        progress.fail(error_text(error))
     progress.leave()
     if error is not None or progress.is_stuck:
         abort()
@@ -140,7 +143,7 @@ def run(
             wait_for_rank()
         except BaseException as error:
             failures.append(error)
-            communicator._progress.fail(describe(error))
+            communicator._progress.fail(error_text(error))
             error.add_note(f"This was raised on rank {communicator.rank} of {communicator.size}.")
         communicator._progress.leave()
         with contextlib.suppress(Exception):  # What else failed here follows from the first error.
@@ -156,7 +159,7 @@ def run(
         _join(threads, failures, min(own.timeout for own in communicators))
     except BaseException as interruption:
         for own in communicators:
-            own._progress.fail(describe(interruption))
+            own._progress.fail(error_text(interruption))
         raise
     if failures:
         raise failures[0]

@@ -18,7 +18,7 @@ from pyfuse_cl.collective.routes import FOLDS
 from pyfuse_cl.collective.transport import Notice, Received
 from pyfuse_cl.errors import CollectiveError
 from pyfuse_cl.promotion import DType
-from pyfuse_cl.runtime import Bytes, Staging, find_device, queue_of
+from pyfuse_cl.runtime import Bytes, find_device, queue_of
 
 MOST_MESSAGE_BYTES = 2**30  # before MPI 4, counts and offsets are 32-bit
 # Open MPI sets a group up by ordinary messages, which must not be taken for ours.
@@ -70,7 +70,7 @@ class MpiTransport:
         node.Free()
         self._status = MPI.Status()
 
-    def post(self, destination: int, notice: Notice, payload: Staging | None = None) -> None:
+    def post(self, destination: int, notice: Notice, payload: Any = None) -> None:
         text = pickle.dumps((notice, None if payload is None else payload.host.size))
         requests = [self._world.Isend(text, destination, _NOTICE_TAG)]
         if payload is not None:

@@ -9,59 +9,30 @@ import time
 from collections import defaultdict, deque
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Protocol
+from typing import TYPE_CHECKING, Any
 
 from pyfuse_cl import events
-from pyfuse_cl.collective.calls import RankCall, describe, name_ranks
+from pyfuse_cl.collective.calls import RankCall, error_text, name_ranks
 from pyfuse_cl.collective.transport import (
     Broken,
     GroupName,
     Left,
     Message,
-    Notice,
     Present,
     Received,
+    ThreadTransport,
 )
 from pyfuse_cl.errors import CollectiveError
 from pyfuse_cl.stream.arrivals import Arrival
 from pyfuse_cl.stream.waiting import wait_for
 
 if TYPE_CHECKING:
-    from pyfuse_cl.collective.mpi import MpiLink
+    from pyfuse_cl.collective.mpi import MpiLink, MpiTransport
 
 MOST_QUEUED_JOBS = 256
 MOST_QUEUED_BYTES = 2**30
 GRACE_SECONDS = 2.0  # for the other processes to report a failure before MPI ends them
-_ANNOUNCE_AFTER_SECONDS = 1.0
-
-
-class Transport(Protocol):
-    """Used by one thread only. Ranks are those of the world, and notices keep their order."""
-
-    rank: int
-    size: int
-    must_linger: bool  # whether what was posted is lost if the rank goes before the others
-
-    def post(self, destination: int, notice: Notice, payload: Any = None) -> None:
-        """Never waits for the destination."""
-
-    def collect(self) -> Iterator[Received]:
-        """The notices that have come since the last call."""
-
-    def pause(self, waited: float) -> None:
-        """Rest a little, having waited for so many seconds."""
-
-    def poll_seconds(self) -> float | None:
-        """How soon an idle rank must `collect` again to keep notices moving. None for never."""
-
-    def is_quiet(self) -> bool:
-        """Whether no notice is half sent or half received."""
-
-    def share_device(self, members: Sequence[int]) -> bool:
-        """Whether all of them use one OpenCL context."""
-
-    def connect(self, members: Sequence[int]) -> MpiLink | None:
-        """MPI's own collectives for a group, all of whose members make this call now."""
+_POST_AFTER_SECONDS = 1.0
 
 
 @dataclass(eq=False)
@@ -83,7 +54,7 @@ class Group:
 class Progress:
     """`submit` and `leave` are for the rank's own threads. All else is for the jobs."""
 
-    def __init__(self, transport: Transport) -> None:
+    def __init__(self, transport: ThreadTransport | MpiTransport) -> None:
         self.transport = transport
         self.is_stuck = False
         self.has_left = False
@@ -168,7 +139,7 @@ class Progress:
             try:
                 self._read_notices()
             except Exception as error:  # A notice is lost, so no later wait can be trusted.
-                self.fail(describe(error))
+                self.fail(error_text(error))
             return True
         if item is None:
             return False
@@ -210,32 +181,32 @@ class Progress:
             yield waited
             self.transport.pause(waited)
 
-    def show(self, group: Group, call: RankCall, content: Any) -> list[Any]:
-        """Take a turn by notices. Returns what each rank showed."""
+    def share_with_all(self, group: Group, call: RankCall, content: Any) -> list[Any]:
+        """Take a turn by notices. Returns the content that each rank gave."""
         turn = self._turns[group.name]
-        self._announce(group, turn, content)
-        shown = self._present[group.name, turn]
-        self._take_turn(group, call, lambda: len(shown) == len(group.members), announced=True)
-        return [shown[member] for member in group.members]
+        self._post_presence(group, turn, content)
+        shared = self._present[group.name, turn]
+        self._take_turn(group, call, lambda: len(shared) == len(group.members), posted=True)
+        return [shared[member] for member in group.members]
 
     def meet(self, group: Group, call: RankCall) -> list[RankCall]:
         """Wait until every rank has made a call, and return them."""
         if group.link is None:
-            return self.show(group, call, call)
-        self._take_turn(group, call, group.link.propose(call), announced=False)
+            return self.share_with_all(group, call, call)
+        self._take_turn(group, call, group.link.propose(call), posted=False)
         with self.blocking(group, call):
             return group.link.proposals(call)
 
-    def _announce(self, group: Group, turn: int, content: Any) -> None:
+    def _post_presence(self, group: Group, turn: int, content: Any) -> None:
         self._present[group.name, turn][self.transport.rank] = content
         for member in group.members:
             if member != self.transport.rank:
                 self.transport.post(member, Present(group.name, turn, content))
 
     def _take_turn(
-        self, group: Group, call: RankCall, is_complete: Callable[[], bool], announced: bool
+        self, group: Group, call: RankCall, is_complete: Callable[[], bool], posted: bool
     ) -> None:
-        """MPI does not say who is late, so ranks that have waited a while announce themselves."""
+        """MPI does not say who is late, so ranks that have waited a while post their presence."""
         turn = self._turns[group.name]
         try:
             for waited in self._waiting(group, call):
@@ -248,9 +219,9 @@ class Progress:
                     here = self._present[group.name, turn]
                     late = [r for r, member in enumerate(group.members) if member not in here]
                     self.abandon(group, _overdue(group, late, call))
-                elif not announced and waited > min(_ANNOUNCE_AFTER_SECONDS, group.timeout / 4):
-                    self._announce(group, turn, None)
-                    announced = True
+                elif not posted and waited > min(_POST_AFTER_SECONDS, group.timeout / 4):
+                    self._post_presence(group, turn, None)
+                    posted = True
         finally:
             self._present.pop((group.name, turn), None)
 

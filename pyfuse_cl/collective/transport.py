@@ -61,9 +61,12 @@ class Inbox:
 
 
 class ThreadTransport:
-    """Notices pass by reference."""
+    """Notices pass by reference. `MpiTransport` has the same members.
 
-    must_linger = False
+    Only one thread uses a transport. Ranks are those of the world, and notices keep their order.
+    """
+
+    must_linger = False  # whether what was posted is lost if the rank goes before the others
 
     def __init__(self, inboxes: Sequence[Inbox], rank: int) -> None:
         self.rank = rank
@@ -72,26 +75,31 @@ class ThreadTransport:
         self._own = inboxes[rank]
 
     def post(self, destination: int, notice: Notice, payload: Any = None) -> None:
+        """Never waits for the destination."""
         inbox = self._inboxes[destination]
         inbox.notices.append(Received(self.rank, notice, payload))
         inbox.has_news.set()
 
     def collect(self) -> Iterator[Received]:
+        """The notices that have come since the last call."""
         self._own.has_news.clear()
         while self._own.notices:
             yield self._own.notices.popleft()
 
     def pause(self, waited: float) -> None:
+        """Rest a little, having waited for so many seconds."""
         self._own.has_news.wait(0.05)
 
-    def poll_seconds(self) -> None:
-        return None
+    def poll_seconds(self) -> float | None:
+        """How soon an idle rank must `collect` again to keep notices moving. None for never."""
 
     def is_quiet(self) -> bool:
+        """Whether no notice is half sent or half received."""
         return True
 
     def share_device(self, members: Sequence[int]) -> bool:
+        """Whether all of them use one OpenCL context."""
         return all(self._inboxes[member].device is self._own.device for member in members)
 
     def connect(self, members: Sequence[int]) -> None:
-        return None
+        """MPI's own collectives for a group, all of whose members make this call now."""

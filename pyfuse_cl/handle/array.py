@@ -31,7 +31,6 @@ from pyfuse_cl.handle.methods import NumpyMethods
 from pyfuse_cl.handle.subscripts import get_item, set_item
 from pyfuse_cl.layout import Shape
 from pyfuse_cl.promotion import BOOL, DType
-from pyfuse_cl.stream.cells import Cell
 from pyfuse_cl.stream.context import tape_for
 from pyfuse_cl.stream.known import HOLDERS
 from pyfuse_cl.stream.reading import read_number

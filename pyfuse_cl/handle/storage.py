@@ -25,10 +25,10 @@ from pyfuse_cl.handle.form import (
 from pyfuse_cl.layout import Layout, Shape
 from pyfuse_cl.operation import Operation, flat_operation
 from pyfuse_cl.promotion import INT64, DType, Scalar, cast_scalar
+from pyfuse_cl.stream.cells import Cell
 from pyfuse_cl.stream.context import tape_for
 from pyfuse_cl.stream.recording import record, write
 from pyfuse_cl.stream.tape import Tape
-from pyfuse_cl.stream.cells import Cell
 
 if TYPE_CHECKING:
     from pyfuse_cl.handle.array import Array

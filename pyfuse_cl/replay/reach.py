@@ -82,7 +82,7 @@ def _host_state(array: np.ndarray[Any, Any]) -> object:
     return array.shape, array.strides, array.dtype, array.tobytes()
 
 
-def _is_tally(uses: Iterable[Use], value: Any) -> bool:
+def _is_unread(uses: Iterable[Use], value: Any) -> bool:
     """Whether code that uses a value only so cannot learn anything from it, or change an array."""
     for use in uses:
         if use is Use.COUNTED:
@@ -145,7 +145,7 @@ class Reach:
         for namespace in self._namespaces:
             for attribute in namespace.waiting.keys() & self._uses.keys():
                 place = (namespace.fetch, namespace.holder, namespace.waiting[attribute])
-                self._guard_tally(place, self._uses[attribute], f"{namespace.name}.{attribute}")
+                self._guard_unread(place, self._uses[attribute], f"{namespace.name}.{attribute}")
 
     def changed(self) -> str | None:
         """After the call: the name of something that it changed, and that a replay would miss."""
@@ -163,9 +163,9 @@ class Reach:
     def _link(self, fetch: Fetch, holder: Any, key: Any, name: str) -> None:
         self._meet(self.guards.link(fetch, holder, key, name), name)
 
-    def _guard_tally(self, place: tuple[Fetch, Any, Any], uses: set[Use], name: str) -> None:
+    def _guard_unread(self, place: tuple[Fetch, Any, Any], uses: set[Use], name: str) -> None:
         fetch, holder, key = place
-        self.guards.measure(lambda _: _is_tally(uses, fetch(holder, key)), None, name)
+        self.guards.measure(lambda _: _is_unread(uses, fetch(holder, key)), None, name)
         if Use.APPENDED in uses:
             self._logs.append((log := fetch(holder, key), len(log), name))
 
@@ -178,7 +178,7 @@ class Reach:
             implied = implied | {own for own in waiting if not own.startswith("__")}
         for attribute in sorted(waiting.keys() & (implied | self._uses.keys())):
             value = fetch(holder, waiting[attribute])
-            if attribute in implied or not _is_tally(self._uses[attribute], value):
+            if attribute in implied or not _is_unread(self._uses[attribute], value):
                 name = f"{namespace.name}.{attribute}"
                 self.guards.link(fetch, holder, waiting.pop(attribute), name)
                 self._use(value, set() if attribute in implied else self._uses[attribute], name)
@@ -272,8 +272,8 @@ class Reach:
     ) -> None:
         fetch, holder, variable = place
         uses = {use for use, _ in paths}
-        if uses and _is_tally(uses, fetch(holder, variable)):
-            self._guard_tally(place, uses, variable)
+        if uses and _is_unread(uses, fetch(holder, variable)):
+            self._guard_unread(place, uses, variable)
             return
         start = self.guards.link(fetch, holder, variable, variable)
         for use, path in paths:

@@ -15,10 +15,11 @@ from pyfuse_cl.runtime.pool import collect_everywhere as collect_everywhere
 from pyfuse_cl.runtime.process import AbandonedLock as AbandonedLock
 from pyfuse_cl.runtime.queue import Queue as Queue
 from pyfuse_cl.runtime.queue import queue_of as queue_of
+from pyfuse_cl.runtime.staging import CHUNK_BYTES as CHUNK_BYTES
+from pyfuse_cl.runtime.staging import Bytes as Bytes
 from pyfuse_cl.runtime.staging import Staging as Staging
 from pyfuse_cl.runtime.staging import StagingPool as StagingPool
 from pyfuse_cl.runtime.staging import Upload as Upload
+from pyfuse_cl.runtime.staging import chunks as chunks
+from pyfuse_cl.runtime.threads import Latch as Latch
 from pyfuse_cl.runtime.threads import ThreadGroup as ThreadGroup
-from pyfuse_cl.runtime.transfers import CHUNK_BYTES as CHUNK_BYTES
-from pyfuse_cl.runtime.transfers import Bytes as Bytes
-from pyfuse_cl.runtime.transfers import chunks as chunks

@@ -15,7 +15,7 @@ from pyfuse_cl import events
 from pyfuse_cl.errors import DeviceError
 from pyfuse_cl.runtime import process
 from pyfuse_cl.runtime.hardware import kind_of
-from pyfuse_cl.runtime.threads import ThreadGroup
+from pyfuse_cl.runtime.threads import Latch, ThreadGroup
 
 _SUBMITS_PER_CHECKPOINT = 8
 _MOST_CHECKPOINTS = 8
@@ -222,21 +222,17 @@ class Commands:
         while time.perf_counter() < deadline:
             if is_finished(event):
                 return
-        done = threading.Lock()
-        done.acquire()
+        done = Latch()
 
         def wait_in_driver() -> None:
             try:
                 with contextlib.suppress(cl.Error):  # The caller's own wait reports it.
                     event.wait()
             finally:
-                done.release()
+                done.set()
 
-        if not ThreadGroup().start(wait_in_driver):
-            return
-        # The timeout is for signals that reach a driver's thread, and so do not wake this one.
-        while not done.acquire(timeout=0.1):
-            pass
+        if ThreadGroup().start(wait_in_driver):
+            done.wait(None)
 
 
 class EventTimer:

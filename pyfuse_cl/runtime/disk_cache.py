@@ -25,18 +25,12 @@ class DiskCache:
         return config.cache_folder() / self._subfolder
 
     def get(self, key: str) -> bytes | None:
-        path = self.folder / key
-        try:
-            if not _is_private(path.parent):
-                return None
-            entry = path.read_bytes()
-        except OSError:
-            return None
+        entry = self.read_file(key) or b""
         payload = entry[_CHECKSUM_BYTES:]
         if entry[:_CHECKSUM_BYTES] != _checksum(key, payload):
             return None
         with contextlib.suppress(OSError):
-            os.utime(path)
+            os.utime(self.folder / key)
         return payload
 
     def put(self, key: str, payload: bytes) -> Path | None:
@@ -49,7 +43,7 @@ class DiskCache:
             if not _is_private(self.folder):
                 return None
             with (self.folder / name).open("rb") as file:
-                return file.read(self.most_bytes)
+                return file.read(min(self.most_bytes, os.fstat(file.fileno()).st_size))
         except OSError:
             return None
 

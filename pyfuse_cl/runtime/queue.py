@@ -18,8 +18,8 @@ from pyfuse_cl.runtime.compiled_kernel import CompiledKernel
 from pyfuse_cl.runtime.device import Device
 from pyfuse_cl.runtime.pool import Buffer, Pool
 from pyfuse_cl.runtime.programs import Programs
-from pyfuse_cl.runtime.staging import StagingPool
-from pyfuse_cl.runtime.transfers import Bytes, Transfer, Transfers
+from pyfuse_cl.runtime.staging import Bytes, StagingPool
+from pyfuse_cl.runtime.transfers import Transfer, Transfers
 from pyfuse_cl.target import Target
 
 _MOST_WRITTEN_ZEROS = 2**16
@@ -48,13 +48,12 @@ class Queue:
         try:
             self.commands = Commands(hardware, device, given)
             self.pool = Pool(self.commands, target)
-            self._transfers = Transfers(self.commands, self.pool, staged=target.kind == "gpu")
+            self.staging = StagingPool(self.commands, self.pool, pinned=target.kind == "gpu")
         except cl.Error as error:
             raise DeviceError(f"Cannot open {device.name}: {error}") from error
-        self.context = self.commands.context
         self._backlog = 0.0
         self._programs = Programs(self.commands, self.pool, target.max_group_size)
-        self.staging = StagingPool(self.commands, self.pool, pinned=target.kind == "gpu")
+        self._transfers = Transfers(self.staging)
         # Bound here because every plan calls them, and a forwarding method would double their cost.
         self.allocate: Callable[[int], Buffer] = self.pool.allocate
         self.submit: Callable[[], None] = self.commands.submit
@@ -147,11 +146,9 @@ class Queue:
 
     def shared_queue(self) -> cl.CommandQueue:
         """The OpenCL queue that takes every command from now on. Call it under the launch lock."""
-        commands = self.commands
-        if not commands.timed:
-            commands.set_timed(True)  # Profiles must go on working.
-        commands.shared = True
-        return commands.current
+        self.start_clock()  # Profiles must go on working.
+        self.commands.shared = True
+        return self.commands.current
 
     def marker(self) -> Transfer:
         """Something to wait on for everything enqueued so far."""
@@ -164,7 +161,7 @@ def queue_of(device: Device) -> Queue:
         raise process.fork_error()
     queue: Queue | None = device._queue
     if queue is None:
-        context = queue_of(device._lender).context if device._lender else None
+        context = queue_of(device._lender).commands.context if device._lender else None
         with _lock:
             queue = device._queue or Queue(device, device._hardware, device._target, context)
             device._queue = queue

@@ -1,4 +1,4 @@
-"""Host memory through which data passes on its way to another device or process.
+"""Host memory through which data passes between a device and anywhere else.
 
 It is pinned where the device is a GPU, and kept for reuse: pinning memory, or touching fresh pages,
 costs more than the transfer. Nothing here waits for a device but `Staging.wait`.
@@ -9,20 +9,29 @@ from __future__ import annotations
 import contextlib
 import threading
 from collections import deque
+from collections.abc import Iterator
 from functools import partial
 from operator import attrgetter
 from typing import Any
 
 import numpy as np
 import pyopencl as cl
+from numpy.typing import NDArray
 
 from pyfuse_cl import events
 from pyfuse_cl.runtime.commands import Commands, is_finished
 from pyfuse_cl.runtime.pool import Buffer, Pool
-from pyfuse_cl.runtime.transfers import Bytes, chunks, pinned_memory
 
+Bytes = NDArray[np.uint8]
+
+CHUNK_BYTES = 4 * 2**20
 _SMALLEST_CAPACITY = 4096
 _MOST_IDLE_BYTES = 2**30
+
+
+def chunks(start: int, stop: int) -> Iterator[tuple[int, int]]:
+    for first in range(start, stop, CHUNK_BYTES):
+        yield first, min(first + CHUNK_BYTES, stop)
 
 
 class Staging:
@@ -68,8 +77,9 @@ class StagingPool:
 
     def __init__(self, commands: Commands, buffers: Pool, pinned: bool) -> None:
         self.commands, self.buffers = commands, buffers
-        self._pinned = pinned
-        self._mapping_queue: cl.CommandQueue | None = None
+        self.is_pinned = pinned
+        if pinned:  # What is mapped or copied on this queue never waits behind a kernel.
+            self.side_queue = cl.CommandQueue(commands.context, commands.hardware)
         # The garbage collector may add to `returned` at any moment, so that takes no lock.
         self.returned: deque[tuple[Bytes, list[cl.Event]]] = deque()
         self._idle: dict[int, list[Bytes]] = {}
@@ -104,12 +114,16 @@ class StagingPool:
                 self._idle_bytes += block.size
 
     def _create(self, capacity: int) -> Bytes:
-        if self._pinned:
-            context = self.commands.context
+        if self.is_pinned:
+            flags = cl.mem_flags.READ_WRITE | cl.mem_flags.ALLOC_HOST_PTR
+            access: Any = cl.map_flags.READ | cl.map_flags.WRITE
             with contextlib.suppress(cl.Error):  # Pinned memory is scarce, and only faster.
-                # Mapping on the device's own queue would wait for its kernels.
-                queue = self._mapping_queue = self._mapping_queue or cl.CommandQueue(context)
-                return pinned_memory(queue, capacity)
+                memory = cl.Buffer(self.commands.context, flags, capacity)
+                mapped: Any = cl.enqueue_map_buffer(
+                    self.side_queue, memory, access, 0, (capacity,), np.dtype(np.uint8)
+                )
+                block: Bytes = mapped[0]
+                return block
         return np.empty(capacity, np.uint8)
 
 

@@ -1,4 +1,4 @@
-"""Short-lived helper threads. Ctrl-C can leave a `threading.Thread` half started, for ever."""
+"""Threads and waits that survive Ctrl-C, which can leave a `threading.Thread` half started."""
 
 import _thread
 import atexit
@@ -6,6 +6,29 @@ import threading
 from collections.abc import Callable
 
 from pyfuse_cl.forking import in_every_child
+
+_WATCH_SECONDS = 0.1  # A signal that reaches a driver's thread does not wake the one that waits.
+
+
+class Latch:
+    """As `threading.Event`, whose `set` would wait for ever after an ill-timed Ctrl-C in `wait`."""
+
+    def __init__(self) -> None:
+        self.is_set = False
+        self._lock = threading.Lock()
+        self._lock.acquire()
+
+    def set(self) -> None:
+        if not self.is_set:
+            self.is_set = True
+            self._lock.release()
+
+    def wait(self, watch: Callable[[], None] | None) -> None:
+        while not self.is_set:
+            if self._lock.acquire(timeout=_WATCH_SECONDS):
+                self._lock.release()
+            elif watch is not None:
+                watch()
 
 
 class ThreadGroup:

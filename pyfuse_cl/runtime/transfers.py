@@ -8,38 +8,19 @@ the host with one another and with the bus.
 import contextlib
 import os
 import threading
-from collections.abc import Callable, Iterator
-from typing import Any
-from weakref import WeakValueDictionary
+from collections.abc import Callable
 
 import numpy as np
 import pyopencl as cl
-from numpy.typing import NDArray
 
 from pyfuse_cl import events
 from pyfuse_cl.runtime.commands import Commands
-from pyfuse_cl.runtime.pool import Buffer, Pool
+from pyfuse_cl.runtime.pool import Buffer
+from pyfuse_cl.runtime.staging import CHUNK_BYTES, Bytes, StagingPool
 from pyfuse_cl.runtime.threads import ThreadGroup
 
-Bytes = NDArray[np.uint8]
-
-CHUNK_BYTES = 4 * 2**20
-_MOST_CHUNKS = 8
+_MOST_THREADS = 8
 _SMALL_UPLOAD_BYTES = 256 * 2**10
-
-
-def chunks(start: int, stop: int) -> Iterator[tuple[int, int]]:
-    for first in range(start, stop, CHUNK_BYTES):
-        yield first, min(first + CHUNK_BYTES, stop)
-
-
-def pinned_memory(queue: cl.CommandQueue, nbytes: int) -> Bytes:
-    flags = cl.mem_flags.READ_WRITE | cl.mem_flags.ALLOC_HOST_PTR
-    access: Any = cl.map_flags.READ | cl.map_flags.WRITE
-    memory = cl.Buffer(queue.context, flags, nbytes)
-    mapped: Any = cl.enqueue_map_buffer(queue, memory, access, 0, (nbytes,), np.dtype(np.uint8))
-    block: Bytes = mapped[0]
-    return block
 
 
 class Transfer:
@@ -64,66 +45,32 @@ class Transfer:
                 self._finish = None
 
 
-class _PinnedChunks:
-    """A bounded pool of pinned host memory. A chunk that is never given back is replaced."""
-
-    def __init__(self, commands: Commands) -> None:
-        # Chunks move on a queue of their own, so they never wait behind later kernels.
-        self.queue = cl.CommandQueue(commands.context, commands.hardware)
-        self._idle: list[Bytes] = []
-        self._alive: WeakValueDictionary[int, Bytes] = WeakValueDictionary()
-
-    def take(self) -> Bytes | None:
-        with contextlib.suppress(IndexError):
-            return self._idle.pop()
-        if len(self._alive) >= _MOST_CHUNKS:
-            return None
-        try:
-            chunk = pinned_memory(self.queue, CHUNK_BYTES)
-        except cl.Error:
-            return None  # Pinned memory is scarce, and only makes a transfer faster.
-        self._alive[id(chunk)] = chunk
-        return chunk
-
-    def give_back(self, chunk: Bytes) -> None:
-        self._idle.append(chunk)
-
-
 class Transfers:
     """The uploads and downloads of one queue."""
 
-    def __init__(self, commands: Commands, pool: Pool, staged: bool) -> None:
-        self._commands = commands
-        self._pool = pool
-        self._pinned = _PinnedChunks(commands) if staged else None
+    def __init__(self, staging: StagingPool) -> None:
+        self._commands, self._pool, self._staging = staging.commands, staging.buffers, staging
 
     def write(self, buffer: Buffer, host: Bytes) -> None:
         """Fill the start of a buffer. The caller may change `host` as soon as this returns."""
         commands = self._commands
         if host.size <= _SMALL_UPLOAD_BYTES:
             self._start(buffer.memory, host.copy())
-        elif self._pinned is not None and host.size > CHUNK_BYTES:
+        elif self._staging.is_pinned and host.size > CHUNK_BYTES:
             commands.drain()  # Earlier commands may still use this memory under its last owner.
-            self._move_in_chunks(self._pinned, buffer, host, to_device=True)
+            self._move_in_chunks(buffer, host, to_device=True)
         else:
             commands.wait(self._start(buffer.memory, host))
 
     def read(self, buffer: Buffer, byte_offset: int, out: Bytes) -> Transfer:
         """Start reading the bytes that the buffer holds at this point in the queue."""
-        pinned = self._pinned
-        if pinned is not None and out.size > CHUNK_BYTES:
+        if self._staging.is_pinned and out.size > CHUNK_BYTES:
             with contextlib.suppress(MemoryError):
-                return self._read_large(pinned, buffer, byte_offset, out)
-        elif pinned is not None and (chunk := pinned.take()) is not None:
-            event = self._start(chunk[: out.size], buffer.memory, byte_offset)
-            lent = [chunk]
-
-            def finish() -> None:
-                if lent:
-                    out[:] = lent[0][: out.size]
-                    pinned.give_back(lent.pop())
-
-            return Transfer(self._commands, event, finish)
+                return self._read_large(buffer, byte_offset, out)
+        elif self._staging.is_pinned:
+            staging = self._staging.take(out.size)
+            staging.transfers.append(event := self._start(staging.host, buffer.memory, byte_offset))
+            return Transfer(self._commands, event, lambda: np.copyto(out, staging.host))
         return Transfer(self._commands, self._start(out, buffer.memory, byte_offset))
 
     def _start(self, destination: object, source: object, byte_offset: int = 0) -> cl.Event:
@@ -133,9 +80,7 @@ class Transfers:
         commands.keep_until_finished(event)
         return event
 
-    def _read_large(
-        self, pinned: _PinnedChunks, buffer: Buffer, byte_offset: int, out: Bytes
-    ) -> Transfer:
+    def _read_large(self, buffer: Buffer, byte_offset: int, out: Bytes) -> Transfer:
         # The chunks move during `wait`, by when a later kernel may have overwritten the buffer.
         # A copy on the device costs little beside the bus.
         snapshot = self._pool.allocate(out.size, reported=False)
@@ -149,26 +94,21 @@ class Transfers:
         return Transfer(
             self._commands,
             self._commands.marker(),
-            lambda: self._move_in_chunks(pinned, snapshot, out, to_device=False),
+            lambda: self._move_in_chunks(snapshot, out, to_device=False),
         )
 
-    def _move_in_chunks(
-        self, pinned: _PinnedChunks, buffer: Buffer, host: Bytes, to_device: bool
-    ) -> None:
+    def _move_in_chunks(self, buffer: Buffer, host: Bytes, to_device: bool) -> None:
+        queue = self._staging.side_queue
+
         def move_chunk(start: int) -> None:
-            part = host[start : start + CHUNK_BYTES]
-            chunk = pinned.take()
-            staging = part if chunk is None else chunk[: part.size]
+            part, staging = host[start : start + CHUNK_BYTES], self._staging.take(CHUNK_BYTES)
+            chunk = staging.host[: part.size]
             if to_device:
-                if chunk is not None:
-                    np.copyto(staging, part)
-                cl.enqueue_copy(pinned.queue, buffer.memory, staging, dst_offset=start).wait()
+                np.copyto(chunk, part)
+                cl.enqueue_copy(queue, buffer.memory, chunk, dst_offset=start).wait()
             else:
-                cl.enqueue_copy(pinned.queue, staging, buffer.memory, src_offset=start)
-                if chunk is not None:
-                    np.copyto(part, staging)
-            if chunk is not None:
-                pinned.give_back(chunk)
+                cl.enqueue_copy(queue, chunk, buffer.memory, src_offset=start)
+                np.copyto(part, chunk)
 
         try:
             with events.transferring(self._commands.device, to_device, host.size):
@@ -196,7 +136,7 @@ def _share_among_threads(task: Callable[[int], None], items: range) -> None:
 
     helpers = ThreadGroup()
     try:
-        for _ in range(min(len(items) // 2, os.cpu_count() or 1, _MOST_CHUNKS) - 1):
+        for _ in range(min(len(items) // 2, os.cpu_count() or 1, _MOST_THREADS) - 1):
             helpers.start(work)
         work()
         helpers.wait()

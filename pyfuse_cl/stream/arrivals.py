@@ -2,38 +2,14 @@
 
 from __future__ import annotations
 
-import threading
 from collections.abc import Callable
 from typing import Any
 
-from pyfuse_cl.runtime import Buffer
+from pyfuse_cl.runtime import Buffer, Latch
 from pyfuse_cl.stream.checks import unreported
 from pyfuse_cl.stream.values import Value
 
-_WATCH_SECONDS = 0.1
-
 underway: dict[Arrival, None] = {}
-
-
-class Flag:
-    """As `threading.Event`, whose `set` would wait for ever after an ill-timed Ctrl-C in `wait`."""
-
-    def __init__(self) -> None:
-        self.is_set = False
-        self._lock = threading.Lock()
-        self._lock.acquire()
-
-    def set(self) -> None:
-        if not self.is_set:
-            self.is_set = True
-            self._lock.release()
-
-    def wait(self, watch: Callable[[], None] | None) -> None:
-        while not self.is_set:
-            if self._lock.acquire(timeout=_WATCH_SECONDS):
-                self._lock.release()
-            elif watch is not None:
-                watch()
 
 
 class Arrival:
@@ -44,7 +20,7 @@ class Arrival:
         self.buffers: dict[int, Buffer] = {}
         self.error: BaseException | None = None
         self.announcement: Any = None  # what is known of the results before their data is
-        self.announced, self.ended = Flag(), Flag()
+        self.announced, self.ended = Latch(), Latch()
         self.watch: Callable[[], None] | None = None  # called during a wait, and may end it
         self.must_report = False  # If no read raises its error, `wait_for_rank` does.
 

@@ -17,7 +17,7 @@ from pyfuse_cl.stream.checks import inherit_checks
 from pyfuse_cl.stream.cutting import SHORT_OPS, TINY_RUN_OPS, Cutter
 from pyfuse_cl.stream.execution import Executable
 from pyfuse_cl.stream.interpreting import Interpreter
-from pyfuse_cl.stream.planning import REPEATS, Pattern, Planning
+from pyfuse_cl.stream.planning import REPEATS, Planning, WindowPattern
 from pyfuse_cl.stream.selection import Selector
 from pyfuse_cl.stream.values import Value
 from pyfuse_cl.stream.windows import Description, describe
@@ -49,7 +49,7 @@ def _runs(interpreted: list[bool]) -> list[tuple[int, bool]]:
 class History:
     """What is known of the windows with one key."""
 
-    def __init__(self, pattern: Pattern, ordered: bool) -> None:
+    def __init__(self, pattern: WindowPattern, ordered: bool) -> None:
         self.pattern = pattern
         self.executables: list[Executable] = []  # oldest first, so each keeps the windows it had
         self.pieces: list[tuple[int, bool]] = []  # with no plan: lengths, and which are interpreted

@@ -5,7 +5,7 @@ from pyfuse_cl.operation cimport i64
 from pyfuse_cl.stream.values cimport Value
 
 @cython.final
-cdef class _Launch:
+cdef class _BuiltCall:
     cdef readonly object kernel, group_size, label
     cdef object groups, bytes_moved, pack_sizes, pack_scalars
     cdef list buffers, scalars, dtypes
@@ -35,13 +35,13 @@ cdef class Executable:
 
     cpdef bint bind(self, list numbers) except -1
 
-    @cython.locals(call=_Launch)
+    @cython.locals(call=_BuiltCall)
     cdef _take_sizes(self, list numbers)
 
     @cython.locals(slots=list, value=Value)
     cpdef run(self, list values, list scalars, i64 end)
 
-    @cython.locals(step=_BuiltStep, call=_Launch, value=Value, slot=Py_ssize_t, source=Py_ssize_t, number=i64)
+    @cython.locals(step=_BuiltStep, call=_BuiltCall, value=Value, slot=Py_ssize_t, source=Py_ssize_t, number=i64)
     cdef _advance(self, list values, list slots, list scalars, i64 end)
 
     @cython.locals(value=Value, slot=Py_ssize_t, source=Py_ssize_t)

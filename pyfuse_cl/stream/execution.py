@@ -26,7 +26,7 @@ def check_group_size(kernel: CompiledKernel, group_size: int, label: str, queue:
         )
 
 
-class _Launch:
+class _BuiltCall:
     def __init__(self, call: KernelCall, kernel: CompiledKernel) -> None:
         self.kernel = kernel
         self.buffers, self.scalars = list(call.buffers), list(call.scalars)
@@ -62,7 +62,7 @@ def _converted(scalars: Sequence[Any], dtypes: Sequence[np.dtype[Any]]) -> list[
 
 class _BuiltStep:
     def __init__(self, step: BlueprintStep, kernels: Sequence[CompiledKernel]) -> None:
-        self.calls = [_Launch(call, kernels[call.kernel]) for call in step.calls]
+        self.calls = [_BuiltCall(call, kernels[call.kernel]) for call in step.calls]
         self.allocations, self.scratch = list(step.allocations), list(step.scratch)
         self.reuses = [(slot, source) for slot, source in step.reuses]
         self.copies = [(slot, source) for slot, source in step.copies]

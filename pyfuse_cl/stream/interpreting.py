@@ -126,7 +126,7 @@ class Interpreter:
         operation = value.operation
         assert operation is not None
         if operation.structure.kind is _UPDATE and _overlaps_its_source(value, operation):
-            return self._translator.staged(operation)
+            return self._translator.through_copy(operation)
         return self._translator.translation(operation)
 
     def prepare(self, chosen: list[Value], start: int, end: int) -> None:

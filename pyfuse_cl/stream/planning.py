@@ -60,7 +60,7 @@ def _code_digest() -> str:
     return hashlib.sha256(b"\0".join([path.read_bytes() for path in files])).hexdigest()
 
 
-class Pattern:
+class WindowPattern:
     """The windows of one structure, whatever their sizes."""
 
     def __init__(self, text: str) -> None:
@@ -86,14 +86,14 @@ class Pattern:
 
 
 class Planning:
-    def __init__(self, queue: Queue, disk: DiskCache | None) -> None:
+    def __init__(self, queue: Queue, disk: DiskCache) -> None:
         self._queue, self._disk = queue, disk
         target = queue.target
         small = replace(target, max_group_size=min(target.max_group_size // 2, SMALL_GROUP) or 1)
         small = replace(small, inline_ptx=False, tuned=())
         smallest = replace(small, max_group_size=min(small.max_group_size, SMALLEST_GROUP))
         self._targets = (target, small, smallest)
-        self._patterns: dict[str, Pattern] = {}
+        self._patterns: dict[str, WindowPattern] = {}
         self._kernels: dict[str, None] = {}
         self._cases = InterpreterCases()
         self._allowance = ALLOWANCE
@@ -130,14 +130,18 @@ class Planning:
         """For checks and measurements, which are of kernels."""
         self._allowance = ALLOWANCE
 
-    def pattern(self, window: Description) -> Pattern:
+    def pattern(self, window: Description) -> WindowPattern:
         text = hashlib.sha256(repr(window.structure()).encode()).hexdigest()
-        pattern = self._patterns.setdefault(text, Pattern(text))
+        pattern = self._patterns.setdefault(text, WindowPattern(text))
         _trim(self._patterns)
         return pattern
 
     def blueprint(
-        self, window: Description, pattern: Pattern, earlier: Sequence[Executable], fallback: int
+        self,
+        window: Description,
+        pattern: WindowPattern,
+        earlier: list[Executable],
+        fallback: int,
     ) -> Blueprint:
         """A plan for a window that none of the `earlier` ones with its key fits."""
         with events.activity("plan"):
@@ -146,12 +150,11 @@ class Planning:
             hint = None if fallback else earlier[-1].partition if earlier else pattern.any_size
             blocks = None if hint is None else hint.text
             key = self._key("plan", fallback, pattern.text, window.numbers, pattern.kinds, blocks)
-            if stored := self._disk and self._disk.get(key):
+            if stored := self._disk.get(key):
                 blueprint = Blueprint.from_bytes(stored)
             else:
                 blueprint = self._blueprint(window, pattern.kinds, hint, fallback)
-                if self._disk:
-                    self._disk.put(key, blueprint.to_bytes())
+                self._disk.put(key, blueprint.to_bytes())
         each = _SEARCH_OF_AN_OP if blueprint.searched else _LOWERING_OF_AN_OP
         self._charge(pattern, each * (window.end - window.start))
         return blueprint
@@ -165,7 +168,7 @@ class Planning:
         return self.price(blueprint) > PATTERN_ALLOWANCE
 
     def executable(
-        self, blueprint: Blueprint, window: Description, pattern: Pattern, fallback: int
+        self, blueprint: Blueprint, window: Description, pattern: WindowPattern, fallback: int
     ) -> Executable:
         executable = Executable(blueprint, window.numbers, self._queue, fallback)
         self._charge(pattern, self.price(blueprint))
@@ -177,7 +180,7 @@ class Planning:
             pattern.any_size = None if fallback else blueprint.partition
         return executable
 
-    def _charge(self, pattern: Pattern, seconds: float) -> None:
+    def _charge(self, pattern: WindowPattern, seconds: float) -> None:
         self._earn()
         self._allowance = max(self._allowance - seconds, -2 * OVERDRAFT)
         pattern.spent += seconds
@@ -207,11 +210,10 @@ class Planning:
     def interpreter_source(self, cases: Collection[Case]) -> Source:
         listed = in_order(cases)
         key = self._key("interpreter", 0, [case.text for case in listed])
-        if stored := self._disk and self._disk.get(key):
+        if stored := self._disk.get(key):
             return Source(*stored.decode().split("\n", 1))
         source = interpreter_source(listed, self._targets[0])
-        if self._disk:
-            self._disk.put(key, "\n".join(source).encode())
+        self._disk.put(key, "\n".join(source).encode())
         return source
 
     def _key(self, suffix: str, fallback: int, *parts: Any) -> str:

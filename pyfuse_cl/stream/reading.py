@@ -75,8 +75,6 @@ def _origin(value: Value) -> str | Line:
 class _Fetch:
     """A download that has started."""
 
-    __slots__ = ("checks", "host", "start", "tape", "transfer", "value")
-
     def __init__(self, tape: Tape, value: Value, buffer: Buffer, start: int, count: int) -> None:
         self.tape, self.value, self.start, self.checks = tape, value, start, value.checks
         self.host: NDArray[Any] = np.empty(count, value.dtype)

@@ -16,7 +16,7 @@ cdef class Translation:
     cdef readonly list steps
     cdef readonly double seconds
     cdef i64 words, temporary, generation
-    cdef Translation staged
+    cdef Translation through_copy
 
 @cython.locals(joined=list, loop=tuple, outer=tuple, extent=i64)
 cdef list _joined(list loops)
@@ -42,7 +42,7 @@ cdef class Translator:
     cpdef Translation translation(self, Operation operation)
 
     @cython.locals(direct=Translation, made=Translation)
-    cdef Translation staged(self, Operation operation)
+    cdef Translation through_copy(self, Operation operation)
 
     @cython.locals(structure=Structure, shape=tuple, strides=tuple, first=Py_ssize_t)
     cdef _translate(self, Operation operation, Translation made)

@@ -30,8 +30,6 @@ _KINDS |= {Kind.IOTA: "iota", Kind.GATHER: "gather", Kind.SCATTER: "scatter"}
 
 
 class CodeStep:
-    __slots__ = ("case", "code", "generation", "groups", "places", "words")
-
     case: Case
     words: Shape  # as codegen/interpreter.py lays them out, with offsets that are to be added to
     places: Shape  # of the result and the three operands
@@ -41,15 +39,13 @@ class CodeStep:
 
 
 class Translation:
-    __slots__ = ("generation", "seconds", "staged", "steps", "temporary", "translator", "words")
-
     def __init__(self, translator: Translator) -> None:
         self.translator = translator
         self.steps: list[CodeStep] = []
         self.seconds = 0.0  # infinite if the op cannot be interpreted
         self.words = 0  # at most
         self.temporary = 0  # elements of the result's dtype that its steps hand on
-        self.staged: Translation | None = None
+        self.through_copy: Translation | None = None
         self.generation = 0  # of an interpreter that has all its cases
 
 
@@ -138,18 +134,18 @@ class Translator:
             operation.translation = made
         return made
 
-    def staged(self, operation: Operation) -> Translation:
+    def through_copy(self, operation: Operation) -> Translation:
         """An update that first copies its source, which the region may overlap."""
         direct = self.translation(operation)
-        if direct.staged is None:
+        if direct.through_copy is None:
             made, case = Translation(self), direct.steps[0].case
             shape, region = operation.shape, operation.strides[0]
             assert region is not None
             between, made.temporary = dense_strides(shape), operation.points
             self._add(made, case, _loops(shape, between, operation.strides[1:]), (TEMPORARY, 1))
             self._add(made, case, _loops(shape, region, (between,)), (RESULT, TEMPORARY))
-            direct.staged = made
-        return direct.staged
+            direct.through_copy = made
+        return direct.through_copy
 
     def _translate(self, operation: Operation, made: Translation) -> None:
         structure, shape, strides = operation.structure, operation.shape, operation.strides

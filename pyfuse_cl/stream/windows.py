@@ -16,8 +16,6 @@ _STAMPS = itertools.count(1)
 class Description:
     """Windows with equal keys have the same ops, wiring and outputs, and like sizes."""
 
-    __slots__ = ("end", "key", "numbers", "scalars", "start", "values")
-
     start: int
     end: int
     key: tuple[Any, ...]

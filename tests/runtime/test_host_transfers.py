@@ -5,7 +5,7 @@ import pytest
 from runtime_support import ADD, fresh_queue, launch, read
 
 from pyfuse_cl.report.profile import profile
-from pyfuse_cl.runtime.transfers import CHUNK_BYTES
+from pyfuse_cl.runtime.staging import CHUNK_BYTES
 
 SIZES = [1, 1000, 300_000, CHUNK_BYTES, CHUNK_BYTES + 1, 5 * CHUNK_BYTES + 7]
 
@@ -43,7 +43,7 @@ def test_a_download_does_not_see_a_later_write(queue, count):
     assert (out == 1).all()
 
 
-def test_more_downloads_than_pinned_chunks_can_be_in_flight(queue):
+def test_many_downloads_can_be_in_flight(queue):
     outs = np.zeros((40, 5), np.int64)
     transfers = [queue.download(queue.upload(np.full(5, i)), 0, outs[i]) for i in range(40)]
     for transfer in reversed(transfers):
