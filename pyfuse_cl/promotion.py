@@ -30,7 +30,6 @@ DTYPES: tuple[DType, ...] = (
 )
 """The dtypes that kernels compute with. A complex number is two floats to them."""
 
-NO_COMPLEX = "this function does not support complex arrays: pass the real and imaginary parts"
 
 # Byte orders, and C types of equal width, all map to one object, which `is` can then compare.
 _CANONICAL = {(dtype.kind, dtype.itemsize): dtype for dtype in (*DTYPES, COMPLEX64, COMPLEX128)}

@@ -18,11 +18,11 @@ from pyfuse_cl.handle.transfer import as_array, as_operand
 from pyfuse_cl.layout import broadcast_shapes
 from pyfuse_cl.promotion import (
     FLOAT64,
-    NO_COMPLEX,
     DType,
     accumulator_dtype,
     available,
     common_dtype,
+    refuse_complex,
 )
 
 __all__ = [
@@ -47,8 +47,7 @@ def _floats(*given: ArrayLike) -> tuple[list[Array], DType]:
     tape = tape_among(given)
     operands = [as_operand(x, tape) for x in given]
     dtype = common_dtype(promotables(operands), tape.target.float64)
-    if dtype.kind == "c":
-        raise TypeError(NO_COMPLEX)
+    refuse_complex("pyfuse_cl.special", dtype)
     # NumPy would take small integers to float16; SciPy keeps their precision.
     dtype = dtype if dtype.kind == "f" else available(FLOAT64, tape.target.float64)
     return [cast(as_array(x, tape), accumulator_dtype(dtype)) for x in operands], dtype

@@ -11,7 +11,7 @@ import sys
 import traceback
 from collections.abc import Callable, Collection
 from functools import lru_cache
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -19,9 +19,6 @@ from pyfuse_cl.handle import elementwise, namespace
 from pyfuse_cl.handle.admission import arrays_in
 from pyfuse_cl.handle.base import Handle
 from pyfuse_cl.handle.fallback import HostCall, run_on_copies
-
-if TYPE_CHECKING:
-    pass
 
 _NAMESPACES = {
     "numpy": "",

@@ -16,9 +16,8 @@ from pyfuse_cl.api.shared.masks import masked
 from pyfuse_cl.handle import Array, elementwise, storage
 from pyfuse_cl.handle.access import tape_of
 from pyfuse_cl.handle.arguments import as_axis, left_in_place
-from pyfuse_cl.handle.transfer import on_the_host
 from pyfuse_cl.handle.outputs import check_cast
-from pyfuse_cl.handle.transfer import as_array
+from pyfuse_cl.handle.transfer import as_array, on_the_host
 from pyfuse_cl.promotion import BOOL
 
 __all__ = ["copyto", "fill_diagonal", "place", "put", "put_along_axis", "putmask"]

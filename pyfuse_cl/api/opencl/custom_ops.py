@@ -27,11 +27,11 @@ from pyfuse_cl.handle.form import (
 from pyfuse_cl.handle.transfer import as_array, as_operand
 from pyfuse_cl.ops import Op, custom_op
 from pyfuse_cl.promotion import (
-    NO_COMPLEX,
     SCALAR_TYPES,
     DType,
     cast_scalar,
     common_dtype,
+    refuse_complex,
     supported,
 )
 from pyfuse_cl.stream import Tape
@@ -99,8 +99,7 @@ def _recipe(
     promoted = common_dtype(given, float64)
     common = promoted if dtype is None else supported(dtype, float64)
     result = common if returns is None else supported(returns, float64)
-    if "c" in (promoted.kind, common.kind, result.kind):
-        raise TypeError(NO_COMPLEX)
+    refuse_complex("an elementwise op of your own", promoted, common, result)
     operands = [x if isinstance(x, Form) else None for x in kinds]
     shape, order = broadcast_together(operands)
     form = dense_form(result, shape, order, float64, result_role(shape))

@@ -13,10 +13,9 @@ from pyfuse_cl.api.searching import precedes, searchsorted
 from pyfuse_cl.handle import Array, elementwise, routines, scatter, storage
 from pyfuse_cl.handle.access import has_float64, tape_of
 from pyfuse_cl.handle.arguments import as_integer, as_length, check_fits, is_single
-from pyfuse_cl.handle.transfer import on_the_host
 from pyfuse_cl.handle.gather import gather
 from pyfuse_cl.handle.reduction import reduce
-from pyfuse_cl.handle.transfer import as_array, as_arrays, from_host, to_host
+from pyfuse_cl.handle.transfer import as_array, as_arrays, from_host, on_the_host, to_host
 from pyfuse_cl.promotion import (
     BOOL,
     FLOAT32,

@@ -12,8 +12,8 @@ from pyfuse_cl.api.manipulation.shapes import expand_dims, moveaxis
 from pyfuse_cl.api.mathematical import arithmetic, extrema
 from pyfuse_cl.handle import Array, routines, storage
 from pyfuse_cl.handle.access import has_float64, tape_of
-from pyfuse_cl.handle.arguments import as_axes
 from pyfuse_cl.handle.admission import arrays_in
+from pyfuse_cl.handle.arguments import as_axes
 from pyfuse_cl.handle.elementwise import binary, fail_where, where
 from pyfuse_cl.handle.form import result_role
 from pyfuse_cl.handle.outputs import Out, deliver
