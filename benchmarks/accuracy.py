@@ -17,9 +17,10 @@ import numpy as np
 import scipy.special  # type: ignore[import-untyped, unused-ignore]
 from numpy.typing import NDArray
 
-from pyfuse_cl.codegen.functions import Library, register_type
-from pyfuse_cl.codegen.spelling import DType, register_dtype
+from pyfuse_cl.codegen.functions import Library
+from pyfuse_cl.codegen.spelling import register_dtype, register_type
 from pyfuse_cl.ops import OPS
+from pyfuse_cl.promotion import DType
 from pyfuse_cl.runtime import Device, driver_of, find_device, queue_of
 
 Array = NDArray[Any]

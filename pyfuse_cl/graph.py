@@ -8,6 +8,7 @@ out in C order; a result in another order is an instruction on permuted axes.
 from __future__ import annotations
 
 import enum
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -45,34 +46,43 @@ class Kind(enum.Enum):
     """Operand 0, moved from where its layout points by each later operand times its entry of
     `indexed`. Negative indices count from the end; those out of range are clamped."""
 
-    SCATTER = "scatter"
-    """Operand 0, whole, with operand 1 written at `region` moved as for a gather. Points with an
-    index out of range are skipped. Where points collide one of them wins, or, with a `fold`
-    ("sum", "min" or "max" of 32-bit integers), all are combined with the old element."""
-
     CHECK = "check"
     """One element of the operand that is not zero, or else zero. Cheap when there seldom is one."""
 
-    SORT = "sort"
-    """The operand, stably sorted along the last axis. `fold` is "ascending" or "descending", and
-    NaN comes last either way."""
-
-    ARGSORT = "argsort"
-    """Where along the last axis each element of that sort came from, as int64."""
-
-    COMPRESS = "compress"
-    """Operand 1 at the points where operand 0 is true, of which there are `indexed[0].extent`."""
-
-    COUNT = "count"
-    """How often the operand equals each integer from 0 up to `indexed[0].extent`, as int64."""
-
-    FOLD_RUNS = "fold_runs"
-    """At the head of each run of equal values of the sorted operand 0 along the first axis: operand
-    1, with `op` applied for each point of the run in turn, to operand 2 if it takes two."""
+    ROUTINE = "routine"
+    """One output of a `Routine`."""
 
 
-ROUTINES = frozenset({Kind.SORT, Kind.ARGSORT, Kind.COMPRESS, Kind.COUNT, Kind.FOLD_RUNS})
-"""Kinds with an algorithm of their own. Producers fuse into them, and readers wait for them."""
+ShapeRule = Callable[[Shape, Shape], Shape]
+"""The shape of a routine's operand or output, from its instruction's, and `indexed` extents."""
+
+
+def same_shape(shape: Shape, extents: Shape) -> Shape:
+    return shape
+
+
+class Output(NamedTuple):
+    """A result of a routine. Those with one `shape` rule reach its store hook together."""
+
+    name: str
+    dtype: DType | str  # or the name of the operand whose dtype it has
+    shape: ShapeRule = same_shape
+    epilogue: bool = True  # the store hook gets its final values, so elementwise readers can fuse
+    cleared: bool = False  # it starts as zeros
+
+
+@dataclass(frozen=True, eq=False)
+class Routine:
+    """An op with an algorithm of its own. Its kernel family decides on phases and scratch.
+
+    Each output is recorded as a value of its own. The search merges those that have the same
+    operands into one kernel, which computes only the outputs that it is asked for.
+    """
+
+    name: str  # plans on disk know it by this
+    operands: Mapping[str, ShapeRule]  # a rule gives 1 for each axis that the operand lacks
+    outputs: tuple[Output, ...]
+    in_place: bool = False  # its one output is operand 0, of which it changes only `region`
 
 
 class Operand(NamedTuple):
@@ -95,8 +105,8 @@ class Instruction:
 
     `shape` has no zero extent, and `axes` ascend. A fold accumulates in its operand's dtype; on
     bools, "sum" and "max" are `any` and "prod" and "min" are `all`. "argmin" and "argmax" give the
-    int64 position, in C order over `axes`. Operand 0 of an update or a scatter has the layout
-    `dense((size of its storage,))`.
+    int64 position, in C order over `axes`. Operand 0 of an update, or of a routine that works in
+    place, has the layout `dense((size of its storage,))`.
     """
 
     kind: Kind
@@ -110,6 +120,11 @@ class Instruction:
     indexed: tuple[Indexed, ...]
     size: int  # elements in the result
     name: str
+    routine: Routine | None
+    output: Output | None
+
+    def shape_by(self, rule: ShapeRule) -> Shape:
+        return rule(self.shape, tuple(extent for extent, _ in self.indexed))
 
 
 class Options(NamedTuple):

@@ -6,12 +6,12 @@ cdef i64 _HASH_MASK, SMALL_POINTS
 
 @cython.final
 cdef class Structure:
-    cdef readonly object kind, dtype, op, fold
+    cdef readonly object kind, dtype, op, fold, routine, output
     cdef readonly tuple axes, sources, dtypes
     cdef readonly str name, text
     cdef readonly Py_ssize_t rank, indices
     cdef readonly i64 itemsize, token
-    cdef readonly bint is_complex, is_map, is_scalar_map, is_routine, is_float_fold, unwritten, writes
+    cdef readonly bint is_complex, is_map, is_scalar_map, is_float_fold, unwritten, writes
     cdef public object folder
 
 @cython.final

@@ -13,9 +13,10 @@ from collections.abc import Iterator
 from functools import lru_cache
 from typing import TYPE_CHECKING, Any
 
-from pyfuse_cl.graph import ROUTINES, DType, Indexed, Instruction, Kind, Operand
+from pyfuse_cl.graph import Indexed, Instruction, Kind, Operand, Output, Routine
 from pyfuse_cl.layout import Layout, Shape, dense
-from pyfuse_cl.ops import OPS, Op
+from pyfuse_cl.ops import Op
+from pyfuse_cl.promotion import DType
 
 if TYPE_CHECKING:
     from cython import cclass, no_gc
@@ -43,13 +44,14 @@ class Structure:
         "is_complex",
         "is_float_fold",
         "is_map",
-        "is_routine",
         "is_scalar_map",
         "itemsize",
         "kind",
         "name",
         "op",
+        "output",
         "rank",
+        "routine",
         "sources",
         "text",
         "token",
@@ -68,6 +70,8 @@ class Structure:
         fold: str | None,
         axes: Shape,
         indices: int,
+        routine: Routine | None,
+        output: Output | None,
     ) -> None:
         # Such an op is lowered to real ones before it reaches a tape.
         self.is_complex = "c" in [own.kind for own in (dtype, *dtypes, *sources) if own is not None]
@@ -77,16 +81,17 @@ class Structure:
         self.rank, self.indices = rank, indices
         self.is_map = kind is Kind.MAP
         self.is_scalar_map = self.is_map and not rank
-        self.is_routine = kind in ROUTINES
+        self.routine, self.output = routine, output
         self.is_float_fold = fold in ("sum", "prod") and dtype.kind == "f"
         self.unwritten = kind is Kind.EMPTY
-        self.writes = kind in (Kind.UPDATE, Kind.SCATTER)  # operand 0's strides are the region's
-        self.name = _name(kind, op, fold, sources)
+        # If so, operand 0's strides are the region's.
+        self.writes = kind is Kind.UPDATE or (routine is not None and routine.in_place)
+        self.name = op.name if op else _name(self)
         self.itemsize = dtype.itemsize
         self.folder: Any = None  # how the host works it out for numbers that it holds
-        code = op and (op.name if OPS.get(op.name) is op else (op.name, op.cost, op.form(dtype)))
+        what = (routine.name, output.name) if routine and output else kind.value
         # These two are the same in every process.
-        self.text = repr((kind.value, dtype, sources, dtypes, rank, code, fold, axes, indices))
+        self.text = repr((what, dtype, sources, dtypes, rank, op and op.text, fold, axes, indices))
         self.token = zlib.crc32(self.text.encode())
 
     def instruction(self, numbers: Iterator[int], base_size: int) -> Instruction:
@@ -109,16 +114,17 @@ class Structure:
         size = base_size if self.writes else _result_size(self, shape, indexed)
         return Instruction(
             self.kind, self.dtype, shape, operands, self.op, self.fold, self.axes, region, indexed,
-            size, self.name,
+            size, self.name, self.routine, self.output,
         )  # fmt: skip
 
 
 structure_of = lru_cache(maxsize=16384)(Structure)
 
 
-def _name(kind: Kind, op: Op | None, fold: str | None, sources: tuple[DType | None, ...]) -> str:
-    if op is not None:
-        return op.name
+def _name(structure: Structure) -> str:
+    kind, fold, sources = structure.kind, structure.fold, structure.sources
+    if structure.output is not None:
+        return structure.output.name
     if kind is Kind.MAP:
         return "fill" if sources[0] is None else "copy"
     if kind is Kind.REDUCE:
@@ -127,8 +133,8 @@ def _name(kind: Kind, op: Op | None, fold: str | None, sources: tuple[DType | No
 
 
 def _result_size(structure: Structure, shape: Shape, indexed: tuple[Indexed, ...]) -> int:
-    if structure.kind in (Kind.COMPRESS, Kind.COUNT):
-        return indexed[0].extent
+    if structure.output is not None:
+        return math.prod(structure.output.shape(shape, tuple([extent for extent, _ in indexed])))
     if structure.kind is Kind.REDUCE:
         size = 1
         for axis in range(len(shape)):
@@ -199,8 +205,9 @@ class Operation:
             own = self.structure
             sources = (*own.sources[:operand], None, *own.sources[operand + 1 :])
             structure = structure_of(
-                own.kind, own.dtype, sources, own.dtypes, own.rank, own.op, own.fold, own.axes, 0
-            )
+                own.kind, own.dtype, sources, own.dtypes, own.rank, own.op, own.fold, own.axes, 0,
+                own.routine, own.output,
+            )  # fmt: skip
             strides = (*self.strides[:operand], None, *self.strides[operand + 1 :])
             twin = self._twins[operand] = operation_of(
                 structure, self.shape, strides, (), self.size
@@ -224,7 +231,7 @@ def operation_of(
     indexed: tuple[Indexed, ...] = (),
     base_size: int = 0,
 ) -> Operation:
-    """`base_size` counts the elements of the storage that an update or a scatter writes into."""
+    """`base_size` counts the elements of the storage that it writes into, if it does."""
     points = 1
     for extent in shape:
         points *= extent
@@ -261,7 +268,7 @@ def operation_of(
         made.size = _result_size(structure, shape, indexed)
         if structure.is_float_fold:
             made.ordered = rounds_by_order(structure, shape, made.size)
-        made.dear = made.ordered or structure.is_routine
+        made.dear = made.ordered or structure.routine is not None
     made.outline = 2 * outline + made.ordered
     made.nbytes = made.size * structure.itemsize
     return made
@@ -270,8 +277,10 @@ def operation_of(
 @lru_cache(maxsize=256)
 def flat_operation(kind: Kind, dtype: DType, size: int, source: DType | None = None) -> Operation:
     """One over `size` elements: a fill or a copy, if it is a map, or else with no operand."""
-    if kind is not Kind.MAP:
-        return operation_of(structure_of(kind, dtype, (), (), 1, None, None, (), 0), (size,), ())
-    shape = () if size == 1 else (size,)
-    structure = structure_of(kind, dtype, (source,), (dtype,), len(shape), None, None, (), 0)
-    return operation_of(structure, shape, (None if source is None else (1,) * len(shape),))
+    sources, dtypes = ((source,), (dtype,)) if kind is Kind.MAP else ((), ())
+    shape = () if sources and size == 1 else (size,)
+    structure = structure_of(
+        kind, dtype, sources, dtypes, len(shape), None, None, (), 0, None, None
+    )
+    strides = None if source is None else (1,) * len(shape)
+    return operation_of(structure, shape, (strides,) * len(sources))

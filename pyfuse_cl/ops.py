@@ -11,7 +11,7 @@ import numpy as np
 
 
 class Style(enum.Enum):
-    """How the text of a `Form` becomes C.
+    """How the text of an `Overload` becomes C.
 
     An expression names its operands `{a}`, `{b}` and `{c}`, and may use `{zero}` and `{one}`. It is
     valid for scalars and for vectors.
@@ -39,7 +39,7 @@ class Style(enum.Enum):
     """No text: the C depends on more than the kind of one operand."""
 
 
-class Form(NamedTuple):
+class Overload(NamedTuple):
     """An op's C for one kind of dtype."""
 
     style: Style
@@ -56,40 +56,45 @@ class Op:
     ufunc: np.ufunc | None = field(repr=False)  # has the op's typing, and perhaps other values
     arity: int = field(repr=False)
     cost: int = field(repr=False)  # in float32 additions, roughly
-    forms: Mapping[str, Form] = field(repr=False)  # by `dtype.kind`; "e" sets float16 apart
+    overloads: Mapping[str, Overload] = field(repr=False)  # by `dtype.kind`; "e" sets float16 apart
 
-    def form(self, dtype: np.dtype[Any]) -> Form:
+    def overload(self, dtype: np.dtype[Any]) -> Overload:
         """The C for a first operand of this dtype."""
-        form = self.forms.get("e") if dtype == np.float16 else None
-        form = form or self.forms.get(dtype.kind)
-        if form is None:
+        overload = self.overloads.get("e") if dtype == np.float16 else None
+        overload = overload or self.overloads.get(dtype.kind)
+        if overload is None:
             raise TypeError(f"{self.name} is not defined for {dtype}")
-        return form
+        return overload
+
+    @property
+    def text(self) -> str:
+        """The same in every process, and different for a user's op of the same name."""
+        return self.name if OPS.get(self.name) is self else repr((self, self.cost, self.overloads))
 
 
-def _exact(text: str) -> Form:
-    return Form(Style.EXACT, text)
+def _exact(text: str) -> Overload:
+    return Overload(Style.EXACT, text)
 
 
-def _arithmetic(text: str) -> Form:
-    return Form(Style.ARITHMETIC, text)
+def _arithmetic(text: str) -> Overload:
+    return Overload(Style.ARITHMETIC, text)
 
 
-def _relation(text: str) -> Form:
-    return Form(Style.RELATION, text)
+def _relation(text: str) -> Overload:
+    return Overload(Style.RELATION, text)
 
 
-def _builtin(name: str, on_cpu: str | None = None, native: str | None = None) -> Form:
-    return Form(Style.BUILTIN, name, on_cpu, native)
+def _builtin(name: str, on_cpu: str | None = None, native: str | None = None) -> Overload:
+    return Overload(Style.BUILTIN, name, on_cpu, native)
 
 
-def _template(name: str, on_cpu: str | None = None) -> Form:
-    return Form(Style.TEMPLATE, name, on_cpu)
+def _template(name: str, on_cpu: str | None = None) -> Overload:
+    return Overload(Style.TEMPLATE, name, on_cpu)
 
 
-def _op(name: str, typing: np.ufunc | int, cost: int, **forms: Form) -> Op:
+def _op(name: str, typing: np.ufunc | int, cost: int, **overloads: Overload) -> Op:
     """`typing` is a ufunc, or else the arity. Each letter of a keyword is a kind of dtype."""
-    by_kind = {kind: form for kinds, form in forms.items() for kind in kinds}
+    by_kind = {kind: overload for kinds, overload in overloads.items() for kind in kinds}
     if isinstance(typing, int):
         return Op(name, None, typing, cost, by_kind)
     return Op(name, typing, typing.nin, cost, by_kind)
@@ -97,8 +102,8 @@ def _op(name: str, typing: np.ufunc | int, cost: int, **forms: Form) -> Op:
 
 def custom_op(name: str, parameters: tuple[str, ...], expression: str, cost: int) -> Op:
     """An op that is in no table."""
-    form = Form(Style.CUSTOM, f"{','.join(parameters)}:{expression}")
-    return _op(name, len(parameters), cost, biuf=form)
+    overload = Overload(Style.CUSTOM, f"{','.join(parameters)}:{expression}")
+    return _op(name, len(parameters), cost, biuf=overload)
 
 
 _SAME = _exact("{a}")
@@ -110,7 +115,7 @@ _MAX = _exact("{a} > {b} ? {a} : {b}")
 _MIN = _exact("{a} < {b} ? {a} : {b}")
 _NEVER = _relation("{zero} != {zero}")
 _ALWAYS = _relation("{zero} == {zero}")
-_STRUCTURAL = Form(Style.STRUCTURAL, "")
+_STRUCTURAL = Overload(Style.STRUCTURAL, "")
 
 _ROWS = (
     # Arithmetic

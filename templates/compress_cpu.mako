@@ -1,34 +1,32 @@
 ## Keeps the elements where a mask is true. A work-item counts its chunk, and then writes it.
-
-<%def name="chunk()">
-    const ${k.index} first = group * ${k.size("chunk")};
-    const ${k.index} end = first + min(${k.size("chunk")}, ${k.size("points")} - first);
-    __global ${k.index} *found = ${k.scratch(0, k.index, "counts")};
-</%def>
+<%! from pyfuse_cl.codegen.routines import RoutineHooks as Hooks %>
+<%namespace name="routine" file="routine.mako"/>
 
 <%def name="prepare()">
-    ${chunk()}
+    ${routine.chunk()}
+    __global ${k.index} *found = ${k.scratch(0, k.index, "counts")};
     ${k.index} total = 0;
     for (${k.index} at = first; at < end; ++at) {
         uchar flag;
-        ${k.load(0, "at", "flag")}
+        ${routine.load("mask", "at", "flag")}
         total += flag;
     }
     found[group] = total;
 </%def>
 
 <%def name="finish()">
-    ${chunk()}
+    ${routine.chunk()}
+    __global ${k.index} *found = ${k.scratch(0, k.index, "counts")};
     ${k.index} written = 0;
     for (int other = 0; other < group; ++other) written += found[other];
     const ${k.index} stop = min(written + found[group], ${k.size("results")});
     ## Writing every element, and moving on only from those to keep, needs no branch on the mask.
     for (${k.index} at = first; at < end && written < stop; ++at) {
         uchar flag;
-        ${k.result_type} value;
-        ${k.load(0, "at", "flag")}
-        ${k.load(1, "at", "value")}
-        ${k.store("written", "value")}
+        ${k.type("values")} value;
+        ${routine.load("mask", "at", "flag")}
+        ${routine.load("values", "at", "value")}
+        ${routine.store("written", compress="value")}
         written += flag;
     }
 </%def>

@@ -1,48 +1,43 @@
 ## Keeps the elements where a mask is true. A work-group counts its chunk, and then writes it.
+<%! from pyfuse_cl.codegen.routines import RoutineHooks as Hooks %>
+<%namespace name="routine" file="routine.mako"/>
 <%namespace name="group_scan" file="group_scan.mako"/>
-
-<%def name="chunk()">
-    const int item = get_local_id(0);
-    const ${k.index} first = group * ${k.size("chunk")};
-    const ${k.index} end = first + min(${k.size("chunk")}, ${k.size("points")} - first);
-</%def>
 
 ## The mask at this work-item's `n`th point of the tile at `start`.
 <%def name="flag()">
     const ${k.index} at = start + n * ${k.group_size} + item;
     const ${k.index} readable = min(at, end - 1);
     uchar flag;
-    ${k.load(0, "readable", "flag")}
+    ${routine.load("mask", "readable", "flag")}
     flag &= at < end;
 </%def>
 
 <%def name="prepare()">
-    ${chunk()}
+    const int item = get_local_id(0);
+    ${routine.chunk()}
     ${k.index} found = 0;
-    for (${k.index} start = first; start < end; start += ${k.group_size * k.per_item}) {
+    for (${k.index} start = first; start < end; start += ${k.tile}) {
         #pragma unroll
         for (int n = 0; n < ${k.per_item}; ++n) {
             ${flag()}
             found += flag;
         }
     }
-    ${group_scan.exclusive(k, "found", "before", "total")}
+    ${group_scan.exclusive("found", "before", "total")}
     if (item == 0) ${k.scratch(0, k.index, "counts")}[group] = total;
 </%def>
 
 <%def name="finish()">
-    <%
-        tile = k.group_size * k.per_item
-        flags, kept = k.local("flags", "uchar", tile), k.local("kept", "ushort", tile)
-    %>
-    ${chunk()}
+    <% flags, kept = k.local("flags", "uchar", k.tile), k.local("kept", "ushort", k.tile) %>
+    const int item = get_local_id(0);
+    ${routine.chunk()}
     ${k.index} share = 0;
     for (int other = item; other < group; other += ${k.group_size}) {
         share += ${k.scratch(0, k.index, "counts")}[other];
     }
-    ${group_scan.exclusive(k, "share", "shares_before", "in_earlier_chunks")}
+    ${group_scan.exclusive("share", "shares_before", "in_earlier_chunks")}
     ${k.index} written = in_earlier_chunks;
-    for (${k.index} start = first; start < end; start += ${tile}) {
+    for (${k.index} start = first; start < end; start += ${k.tile}) {
         ## Neighbouring work-items read neighbouring flags, and then each lists a run of them.
         uchar loaded[${k.per_item}];
         #pragma unroll
@@ -57,7 +52,7 @@
         #pragma unroll
         for (int n = 0; n < ${k.per_item}; ++n) run |= (uint)${flags}[item * ${k.per_item} + n] << n;
         const ${k.index} found = popcount(run);
-        ${group_scan.exclusive(k, "found", "slot", "total")}
+        ${group_scan.exclusive("found", "slot", "total")}
         #pragma unroll
         for (int n = 0; n < ${k.per_item}; ++n) {
             if (run >> n & 1) ${kept}[slot++] = item * ${k.per_item} + n;
@@ -65,16 +60,16 @@
         barrier(CLK_LOCAL_MEM_FENCE);
         const int count = min(total, ${k.size("results")} - written);
         for (int batch = item; batch < count; batch += ${4 * k.group_size}) {
-            ${k.result_type} values[4];
+            ${k.type("values")} values[4];
             #pragma unroll
             for (int n = 0; n < 4; ++n) {
                 const ${k.index} at = start + ${kept}[min(batch + n * ${k.group_size}, count - 1)];
-                ${k.load(1, "at", "values[n]")}
+                ${routine.load("values", "at", "values[n]")}
             }
             #pragma unroll
             for (int n = 0; n < 4; ++n) {
                 const int place = batch + n * ${k.group_size};
-                if (place < count) ${k.store("written + place", "values[n]")}
+                if (place < count) ${routine.store("written + place", compress="values[n]")}
             }
         }
         written += total;

@@ -1,9 +1,11 @@
 ## Counts how often each bin is named. A CPU runs this with one work-item in each group.
+<%! from pyfuse_cl.codegen.routines import RoutineHooks as Hooks %>
+<%namespace name="routine" file="routine.mako"/>
 
 ## The result is 64 bits wide and atomics are 32, so a count carries into the high word by itself.
 <%def name="add(bin, amount)">
-    __global uint *words = (__global uint *)(${k.out} + ${bin});
-% if k.may_carry:
+    __global uint *words = (__global uint *)(${k.out("count")} + ${bin});
+% if k.schedule.sizes["points"] >= 2**32:
     if (atomic_add(words, ${amount}) > ~${amount}) atomic_inc(words + 1);
 % else:
     atomic_add(words, ${amount});
@@ -13,24 +15,23 @@
 <%def name="finish()">
     <% bins, batch = k.size("results"), 1 if k.group_size == 1 else 8 %>
     const int item = get_local_id(0);
-    const ${k.index} first = group * ${k.size("chunk")};
-    const ${k.index} end = first + min(${k.size("chunk")}, ${k.size("points")} - first);
-% if k.local_bins:
-    <% tally = k.local("tally", "uint", k.local_bins) %>
+    ${routine.chunk()}
+% if k.tile:
+    <% tally = k.local("tally", "uint", k.tile) %>
     for (int bin = item; bin < ${bins}; bin += ${k.group_size}) ${tally}[bin] = 0;
     barrier(CLK_LOCAL_MEM_FENCE);
 % endif
     for (${k.index} start = first + item; start < end; start += ${batch * k.group_size}) {
-        ${k.type(0)} named[${batch}];
+        ${k.type("bins")} named[${batch}];
         #pragma unroll
         for (int n = 0; n < ${batch}; ++n) {
             const ${k.index} at = min(start + n * ${k.group_size}, end - 1);
-            ${k.load(0, "at", "named[n]")}
+            ${routine.load("bins", "at", "named[n]")}
         }
         #pragma unroll
         for (int n = 0; n < ${batch}; ++n) {
             if (start + n * ${k.group_size} < end && (ulong)named[n] < (ulong)${bins}) {
-% if not k.local_bins:
+% if not k.tile:
                 ${add("named[n]", "1u")}
 % elif k.group_size == 1:
                 ++${tally}[named[n]];
@@ -40,7 +41,7 @@
             }
         }
     }
-% if k.local_bins:
+% if k.tile:
     barrier(CLK_LOCAL_MEM_FENCE);
     for (int bin = item; bin < ${bins}; bin += ${k.group_size}) {
         const uint count = ${tally}[bin];

@@ -1,8 +1,8 @@
 ## A work-item for each contiguous chunk of vectors.
 <%namespace name="loops" file="loops.mako"/>
-<% chunk = k.loop.scope.frame.size("chunk", k.schedule.chunk) %>
-const ${k.loop.index} first = group * ${chunk};
-const ${k.loop.index} end = first + min(${chunk}, (${k.loop.index})(${k.loop.items} - first));
-<%loops:over sweep="${k.loop}" first="first" end="end" args="point, column">
-    ${point.store(k.schedule.kernel.stores)}
+<% sweep, chunk = k.loop(k.schedule.sweep), k.size("chunk") %>
+const ${k.index} first = group * ${chunk};
+const ${k.index} end = first + min(${chunk}, (${k.index})(${sweep.items} - first));
+<%loops:over sweep="${sweep}" first="first" end="end" args="point, column">
+    ${point.store(k.kernel.stores)}
 </%loops:over>

@@ -1,5 +1,5 @@
 ## Declares `before`, the sum of `value` over the earlier work-items of the group, and `total`.
-<%def name="exclusive(k, value, before, total)">
+<%def name="exclusive(value, before, total)">
     <% sums = k.local("running", k.index, k.group_size) %>
     ${k.index} ${before} = ${value};
     barrier(CLK_LOCAL_MEM_FENCE);

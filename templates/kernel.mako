@@ -1,8 +1,8 @@
 ## The frame around every kernel. Several independent bodies may share it, each taking a range of
 ## the work-groups. Bodies see `group`, and their arguments by name.
 #pragma OPENCL FP_CONTRACT OFF
-${k.helpers}
-% if k.shuffles:
+${helpers}
+% if shuffles:
 #ifndef SHUFFLES
 #define SHUFFLES
 inline uint shuffle_32(uint value, int source) {
@@ -16,37 +16,37 @@ inline uint2 shuffle_64(uint2 value, int source) {
 #endif
 % endif
 typedef struct {
-% for field in k.fields:
+% for field in fields:
     ${field.type} ${field.name};
 % endfor
-} ${k.name}_constants;
+} ${name}_constants;
 
-__attribute__((reqd_work_group_size(${k.group_size}, 1, 1)))
-% if k.on_cpu:
+__attribute__((reqd_work_group_size(${group_size}, 1, 1)))
+% if on_cpu:
 ## The vectors are explicit: this stops a driver from vectorising across work-items as well.
 __attribute__((vec_type_hint(float8)))
 % endif
-__kernel void ${k.name}(
-% for buffer in k.buffers:
+__kernel void ${name}(
+% for buffer in buffers:
     ${buffer.type}${buffer.name},
 % endfor
-    const ${k.name}_constants constants)
+    const ${name}_constants constants)
 {
-% for array, count in k.local_arrays:
+% for array, count in local_arrays.items():
     __local ${array.type} ${array.name}[${count}];
 % endfor
-    ${k.index} group = get_group_id(0);
-% for form in k.forms:
-  % if form.members[0].end is None:
-    % for parameter, argument in form.members[0].bindings:
+    ${index} group = get_group_id(0);
+% for branch in branches:
+  % if branch.members[0].end is None:
+    % for parameter, argument in branch.members[0].bindings:
     const ${parameter.type} ${parameter.name} = ${argument};
     % endfor
-    ${form.body}
+    ${branch.body}
   % else:
-    ${"" if loop.first else "} else "}if (group < ${form.members[-1].end}) {
-        ${choose(form)}
-        ${form.body}
-    % if "barrier(" in form.body:
+    ${"" if loop.first else "} else "}if (group < ${branch.members[-1].end}) {
+        ${choose(branch)}
+        ${branch.body}
+    % if branch.has_barriers:
         ## In a branch with barriers, PoCL can lose what single work-items do after the last one, or
         ## have idle ones do it too. A store that all must make, then a barrier, prevents both.
         #ifdef POCL_DEVICE_ADDRESS_BITS
@@ -59,13 +59,13 @@ __kernel void ${k.name}(
 % endfor
 }
 
-<%def name="choose(form)">
+<%def name="choose(branch)">
     ## Parts with one body differ only in their arguments, so the body is compiled once.
-    int first_group = ${form.start or 0};
-% for parameter, argument in form.members[0].bindings:
+    int first_group = ${branch.start or 0};
+% for parameter, argument in branch.members[0].bindings:
     ${parameter.type} ${parameter.name} = ${argument};
 % endfor
-% for earlier, member in zip(form.members, form.members[1:]):
+% for earlier, member in zip(branch.members, branch.members[1:]):
     if (group >= ${earlier.end}) {
         first_group = ${earlier.end};
   % for parameter, argument in member.bindings:

@@ -43,24 +43,19 @@
 </%def>
 
 ## Part of one row, with no test inside the loop.
-<%def name="along(sweep, row, first, end, step, unroll, body, loads=())">
+<%def name="along(sweep, row, first, end, step, body)">
     const ${sweep.index} ${sweep.stop} = min((${sweep.index})(${end}), (${sweep.index})${sweep.vectors});
     ${sweep.index} ${sweep.column} = ${first};
-% if unroll > 1 and loads:
-    ## A compiler will not move loads above stores that might alias them, so this does it by hand.
-    <% columns = [f"({sweep.column} + {ahead} * {step})" for ahead in range(unroll)] %>
-    for (; ${columns[-1]} < ${sweep.stop}; ${sweep.column} += ${unroll} * ${step}) {
-        <% points = [sweep.vector(row, column) for column in columns] %>
-  % for point in points:
-        ${point.opening}
-        ${point.compute(loads)}
-  % endfor
-  % for point, column in zip(points, columns):
+% if sweep.early_loads:
+    <% loads, steps = sweep.unrolled(row, step) %>
+    for (; ${steps[-1][1]} < ${sweep.stop}; ${sweep.column} += ${sweep.unroll} * ${step}) {
+        ${loads}
+  % for point, column in steps:
         ${body(point=point, column=column)}
   % endfor
     }
-% elif unroll > 1:
-    #pragma unroll ${unroll}
+% elif sweep.unroll > 1:
+    #pragma unroll ${sweep.unroll}
 % endif
     for (; ${sweep.column} < ${sweep.stop}; ${sweep.column} += ${step}) {
         ${vector(sweep, row, sweep.column, body)}
@@ -77,11 +72,11 @@
 </%def>
 
 ## Every `step`th item from `first` to `end`.
-<%def name="over(sweep, first, end, step='1', unroll=1, loads=())">
+<%def name="over(sweep, first, end, step='1')">
     <% body = caller.body %>
 % if sweep.flat:
-    ${along(sweep, sweep.scope, first, end, step, unroll, body, loads)}
-% elif step != "1" or sweep.strip:
+    ${along(sweep, sweep.scope, first, end, step, body)}
+% elif not sweep.goes_by_rows(step):
     for (${sweep.index} ${sweep.item} = ${first}; ${sweep.item} < ${end}; ${sweep.item} += ${step}) {
         ${item(sweep, sweep.item, body)}
     }
@@ -92,7 +87,7 @@
         <% row = sweep.in_row() %>
         ${row.opening}
         ${sweep.hoisted(row)}
-        ${along(sweep, row, f"{sweep.item} - {sweep.row}_start", f"min((({sweep.index})({end})) - {sweep.row}_start, ({sweep.index}){sweep.row_items})", "1", unroll, body)}
+        ${along(sweep, row, f"{sweep.item} - {sweep.row}_start", f"min((({sweep.index})({end})) - {sweep.row}_start, ({sweep.index}){sweep.row_items})", "1", body)}
         ${sweep.item} = ${sweep.row}_start + ${sweep.row_items};
     }
 % endif

@@ -1,12 +1,13 @@
 ## A work-item for each tile of the product. A slab of the right factor is packed where the first
 ## cache holds it, and each patch of rows is multiplied against it in vector registers.
+<%! from pyfuse_cl.codegen.matmul import MatmulHooks as Hooks %>
 <%namespace name="tiles" file="tiles.mako"/>
 <%
     s = k.schedule
-    index, lanes, patch = k.scope.frame.index, s.lanes, s.left.patch
+    index, lanes, patch = k.index, s.lanes, s.left.patch
     vector, wide = k.type(lanes), s.right.tile // lanes
 %>
-${tiles.origin(k)}
+${tiles.origin()}
 const int height = min((${index})${s.left.tile}, ${k.rows} - first_row);
 ${vector} packed[${s.depth * wide}], totals[${s.left.tile * wide}];
 ## Loops over `singles` state its size as a bound. Without that, LLVM 15 vectorises them wider than
@@ -25,11 +26,11 @@ for (${index} slab = 0; slab < ${k.terms}; slab += ${s.depth}) {
     for (int cell = 0; cell < depth * ${wide}; ++cell) {
         const ${index} term = slab + cell / ${wide}, column = first_column + cell % ${wide} * ${lanes};
         if (column + ${lanes} <= ${k.columns}) {
-            ${k.load(s.right, "packed[cell]", "column", "term", lanes, False)}
+            ${tiles.load(s.right, "packed[cell]", "column", "term", lanes, False)}
         } else {
             vstore${lanes}((${vector})(0), 0, singles);
             for (int lane = 0; lane < ${lanes} && column + lane < ${k.columns}; ++lane) {
-                ${k.load(s.right, "singles[lane]", "column + lane", "term", 1, False)}
+                ${tiles.load(s.right, "singles[lane]", "column + lane", "term", 1, False)}
             }
             packed[cell] = vload${lanes}(0, singles);
         }
@@ -46,7 +47,7 @@ for (${index} slab = 0; slab < ${k.terms}; slab += ${s.depth}) {
             ${k.type()} element;
 % for line in range(patch):
             {
-                ${k.load(s.left, "element", f"row{line}", "term", 1, False)}
+                ${tiles.load(s.left, "element", f"row{line}", "term", 1, False)}
                 const ${vector} a = (${vector})(element);
   % for part in range(wide):
                 sum${line}_${part} = ${k.multiply_add("a", f"b{part}", f"sum{line}_{part}", lanes)};

@@ -1,9 +1,10 @@
 ## A work-group for each tile of the product, and a patch of it in each work-item's registers.
 ## While one slab of the factors is multiplied out of local memory, the next is being fetched.
+<%! from pyfuse_cl.codegen.matmul import MatmulHooks as Hooks %>
 <%namespace name="tiles" file="tiles.mako"/>
 <%
     s = k.schedule
-    index, depth, patch = k.scope.frame.index, s.depth, s.left.patch
+    index, depth, patch = k.index, s.depth, s.left.patch
     high, side = s.left.tile // patch, s.right.tile // patch  # in work-items
     # Four spare elements a line keep a transposing copy off one bank.
     pitch = {"left": s.left.tile + 4, "right": s.right.tile + 4}
@@ -13,11 +14,11 @@
     <% count = factor.tile * k.schedule.depth // factor.width %>
     <% across = (k.schedule.depth if factor.deep else factor.tile) // factor.width %>
     #pragma unroll
-    for (int piece = 0; piece < ${-(-count // k.schedule.group_size)}; ++piece) {
-        const int number = local_id + piece * ${k.schedule.group_size};
+    for (int piece = 0; piece < ${-(-count // k.group_size)}; ++piece) {
+        const int number = local_id + piece * ${k.group_size};
         const int fast = number % ${across} * ${factor.width}, slow = number / ${across};
         const int place = ${"slow" if factor.deep else "fast"}, level = ${"fast" if factor.deep else "slow"};
-        ${f"if (number < {count}) " if count % k.schedule.group_size else ""}{
+        ${f"if (number < {count}) " if count % k.group_size else ""}{
             ${caller.body()}
         }
     }
@@ -29,7 +30,7 @@
         const ${index} term = ${slab} + level;
         ${name}_next[piece] = 0;
         if (term < ${k.terms}) {
-            ${k.load(factor, f"{name}_next[piece]", "at", "term", factor.width, factor.deep)}
+            ${tiles.load(factor, f"{name}_next[piece]", "at", "term", factor.width, factor.deep)}
         }
     </%call>
 </%def>
@@ -53,7 +54,7 @@ const int down = local_id / 8 % 4 + local_id / ${4 * side} * 4;
 % else:
 const int across = local_id % ${side}, down = local_id / ${side};
 % endif
-${tiles.origin(k)}
+${tiles.origin()}
 % for name, factor, origin in sides:
 __local ${k.type(4)} *${name} = ${k.local(name, 2 * depth * pitch[name] // 4)};
 ${k.type(factor.width)} ${name}_next[${-(-factor.tile * depth // factor.width // s.group_size)}];

@@ -1,10 +1,11 @@
 ## float16 products on NVIDIA's tensor cores, summed in float32. matmul_gpu.mako is its portable twin.
 ## Eight warps, two by four, each take 64 by 32 of a 128 by 128 tile. A slab keeps the orientation
 ## that it has in memory, and `ldmatrix` transposes it where need be.
+<%! from pyfuse_cl.codegen.matmul import MatmulHooks as Hooks %>
 <%namespace name="tiles" file="tiles.mako"/>
 <%
     s = k.schedule
-    index, depth, tile = k.scope.frame.index, s.depth, s.left.tile
+    index, depth, tile = k.index, s.depth, s.left.tile
     sides = [("left", s.left, "first_row"), ("right", s.right, "first_column")]
     # In vectors of eight halves. The spare one spreads the eight lines of a fragment over all banks.
     pitch = {name: (depth if factor.deep else tile) // 8 + 1 for name, factor, _ in sides}
@@ -14,20 +15,26 @@
 <%def name="fetch(name, factor, origin, start, index, pieces, across)">
     #pragma unroll
     for (int piece = 0; piece < ${pieces}; ++piece) {
-        const int number = local_id + piece * ${k.schedule.group_size};
+        const int number = local_id + piece * ${k.group_size};
         const int fast = number % ${across} * 8, slow = number / ${across};
         const ${index} at = min(${origin} + ${"slow" if factor.deep else "fast"}, ${k.extent(factor)} - ${1 if factor.deep else 8});
         const ${index} term = ${start} + ${"fast" if factor.deep else "slow"};
         ${name}_next[piece] = 0;
         if (term < ${k.terms}) {
-            ${k.load_halves(factor, f"{name}_next[piece]", "at", "term")}
+            ## The factor is a cast of a plain array, so these are the bits of eight of its elements.
+            <% point, load = k.factor_point(factor, "at", "term", 1, False), factor.value.arguments[0] %>
+            ${point.opening}
+            ${point.compute(load.children)}
+            <% statements, address = point.position(load.index, 1, load.source) %>
+            ${statements}
+            ${name}_next[piece] = *(__global const uint4 *)(${k.frame.array(load.source)} + (${address}));
         }
     }
 </%def>
 <%def name="stash(name, start, pieces, across)">
     #pragma unroll
     for (int piece = 0; piece < ${pieces}; ++piece) {
-        const int number = local_id + piece * ${k.schedule.group_size};
+        const int number = local_id + piece * ${k.group_size};
         ${name}[${start} + number / ${across} * ${across + 1} + number % ${across}] = ${name}_next[piece];
     }
 </%def>
@@ -44,7 +51,7 @@
 </%def>
 const int local_id = get_local_id(0), lane = local_id % 32;
 const int down = local_id / 128 * 64, across = local_id / 32 % 4 * 32;
-${tiles.origin(k)}
+${tiles.origin()}
 % for name, factor, origin in sides:
 __local uint4 *${name} = ${k.local_words(name, 2 * slab[name])};
 uint4 ${name}_next[${pieces}];

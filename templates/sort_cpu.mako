@@ -1,5 +1,7 @@
 ## Stable sorts on a CPU. Short rows take `rows`. Long ones take `count` and `move` for each byte of
 ## the key, with a work-item for each chunk of a row.
+<%! from pyfuse_cl.codegen.routines import SortHooks as Hooks %>
+<%namespace name="sort" file="sort.mako"/>
 
 <%def name="rows()">
     <% length = k.size("length") %>
@@ -11,7 +13,7 @@
         const ${k.index} row_start = row * ${length};
         for (int column = 0; column < ${length}; ++column) {
             ${k.key} bits;
-            ${k.load_bits("row_start + column", "bits")}
+            ${sort.load_bits("row_start + column", "bits")}
             elements[column] = bits;
             keys[column] = ${k.ordered("bits")};
             orders[0][column] = column;
@@ -45,33 +47,25 @@
         }
         for (int column = 0; column < ${length}; ++column) {
             const int origin = orders[turn][column];
-            ${k.finish("row_start + column", "elements[origin]", "origin")}
+            ${sort.put("row_start + column", "elements[origin]", "origin")}
         }
     }
 </%def>
 
-<%def name="chunk()">
-    const ${k.index} row = group / ${k.size("chunks")}, part = group % ${k.size("chunks")};
-    const ${k.index} row_start = row * ${k.size("length")};
-    const ${k.index} first = part * ${k.size("chunk")};
-    const ${k.index} end = first + min(${k.size("chunk")}, ${k.size("length")} - first);
-    __global ${k.index} *row_counts = ${k.counts} + (long)row * 256 * ${k.size("chunks")};
-</%def>
-
 <%def name="count()">
-    ${chunk()}
+    ${sort.chunk()}
     ${k.index} tally[256];
     for (int digit = 0; digit < 256; ++digit) tally[digit] = 0;
     for (${k.index} column = first; column < end; ++column) {
         ${k.key} bits;
-        ${k.load_bits("row_start + column", "bits")}
+        ${sort.load_bits("row_start + column", "bits")}
         ++tally[${k.digit("bits")}];
     }
     for (int digit = 0; digit < 256; ++digit) row_counts[part * 256 + digit] = tally[digit];
 </%def>
 
 <%def name="move()">
-    ${chunk()}
+    ${sort.chunk()}
     ${k.index} next[256];
     ${k.index} lower = row_start;
     for (int digit = 0; digit < 256; ++digit) {
@@ -82,11 +76,11 @@
     }
     for (${k.index} column = first; column < end; ++column) {
         ${k.key} bits;
-        ${k.load_bits("row_start + column", "bits")}
+        ${sort.load_bits("row_start + column", "bits")}
         const ${k.index} to = next[${k.digit("bits")}]++;
 % if k.finds_positions:
         const ${k.index} origin = ${k.origin("row_start + column", "column")};
 % endif
-        ${k.put("to", "bits", "origin")}
+        ${sort.put("to", "bits", "origin")}
     }
 </%def>

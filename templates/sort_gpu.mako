@@ -1,5 +1,7 @@
 ## Stable sorts on a GPU. Short rows take `rows`. Long ones take `count`, perhaps `scan`, and `move`
 ## for each byte of the key, with a work-group for each chunk of a row.
+<%! from pyfuse_cl.codegen.routines import SortHooks as Hooks %>
+<%namespace name="sort" file="sort.mako"/>
 <%namespace name="group_scan" file="group_scan.mako"/>
 
 ## A bitonic network over as many rows as fit a tile, each padded to a power of two. Ties go to the
@@ -19,7 +21,7 @@
         if (column < ${length}) {
             const ${k.index} at = (first_row + (slot >> ${levels})) * ${length} + column;
             ${k.key} bits;
-            ${k.load_bits("at", "bits")}
+            ${sort.load_bits("at", "bits")}
             key = ${k.ordered("bits")};
         }
         ${keys}[slot] = key;
@@ -48,28 +50,20 @@
         if (column < ${length}) {
             const ${k.index} row_start = (first_row + (slot >> ${levels})) * ${length};
             const int origin = ${origins}[slot];
-% if not k.finds_positions:
+% if "sort" in k.wanted:
             ${k.key} bits;
-            ${k.load_bits("row_start + origin", "bits")}
+            ${sort.load_bits("row_start + origin", "bits")}
 % endif
-            ${k.finish("row_start + column", "bits", "origin")}
+            ${sort.put("row_start + column", "bits", "origin")}
         }
     }
-</%def>
-
-<%def name="chunk()">
-    const int item = get_local_id(0);
-    const ${k.index} row = group / ${k.size("chunks")}, part = group % ${k.size("chunks")};
-    const ${k.index} row_start = row * ${k.size("length")};
-    const ${k.index} first = part * ${k.size("chunk")};
-    const ${k.index} end = first + min(${k.size("chunk")}, ${k.size("length")} - first);
-    __global ${k.index} *row_counts = ${k.counts} + (long)row * 256 * ${k.size("chunks")};
 </%def>
 
 ## How often each digit occurs in the chunk.
 <%def name="count()">
     <% tally = k.local("tally", "uint", 256) %>
-    ${chunk()}
+    const int item = get_local_id(0);
+    ${sort.chunk()}
     for (int digit = item; digit < 256; digit += ${k.group_size}) ${tally}[digit] = 0;
     barrier(CLK_LOCAL_MEM_FENCE);
     for (${k.index} start = first + item; start < end; start += ${k.tile}) {
@@ -78,7 +72,7 @@
         #pragma unroll
         for (int n = 0; n < ${k.per_item}; ++n) {
             const ${k.index} at = row_start + min(start + n * ${k.group_size}, end - 1);
-            ${k.load_bits("at", "bits[n]")}
+            ${sort.load_bits("at", "bits[n]")}
         }
         #pragma unroll
         for (int n = 0; n < ${k.per_item}; ++n) {
@@ -94,18 +88,18 @@
 ## For one digit of one row: turns each chunk's count into the count of the chunks before it.
 <%def name="scan()">
     const int item = get_local_id(0);
-    __global ${k.index} *own = ${k.counts} + (long)group * ${k.size("chunks")};
+    __global ${k.index} *own = ${k.buffer("counts")} + (long)group * ${k.size("chunks")};
     const int share = (${k.size("chunks")} + ${k.group_size - 1}) / ${k.group_size};
     const int first = item * share, end = min(first + share, (int)${k.size("chunks")});
     ${k.index} sum = 0;
     for (int part = first; part < end; ++part) sum += own[part];
-    ${group_scan.exclusive(k, "sum", "before", "total")}
+    ${group_scan.exclusive("sum", "before", "total")}
     for (int part = first; part < end; ++part) {
         const ${k.index} count = own[part];
         own[part] = before;
         before += count;
     }
-    if (item == 0) ${k.totals}[group] = total;
+    if (item == 0) ${k.buffer("totals")}[group] = total;
 </%def>
 
 ## Declares `peers`: a bit for each member of the team that holds the same `digit`.
@@ -144,7 +138,8 @@
         if k.finds_positions:
             staged_origins = k.local("staged_origins", k.index, k.tile)
     %>
-    ${chunk()}
+    const int item = get_local_id(0);
+    ${sort.chunk()}
     const int member = item % ${k.team}, team = item / ${k.team};
     __local volatile uint *team_seen = ${seen} + team * 256;
 % if not k.votes:
@@ -158,9 +153,9 @@
     for (int d = 0; d < ${owned}; ++d) {
         const int digit = item * ${owned} + d;
         next[d] = in_row;
-% if k.scanned:
+% if "scan" in k.schedule.jobs:
         next[d] += row_counts[digit * ${k.size("chunks")} + part];
-        in_row += ${k.totals}[row * 256 + digit];
+        in_row += ${k.buffer("totals")}[row * 256 + digit];
 % else:
         for (int other = 0; other < ${k.size("chunks")}; ++other) {
             const ${k.index} count = row_counts[digit * ${k.size("chunks")} + other];
@@ -169,7 +164,7 @@
         }
 % endif
     }
-    ${group_scan.exclusive(k, "in_row", "lower_in_row", "row_total")}
+    ${group_scan.exclusive("in_row", "lower_in_row", "row_total")}
     for (int d = 0; d < ${owned}; ++d) next[d] += lower_in_row;
 
     ## No chunk is empty, and PoCL 5 miscompiles this loop if it might be skipped.
@@ -185,7 +180,7 @@
         #pragma unroll
         for (int n = 0; n < ${k.per_item}; ++n) {
             const ${k.index} column = min(own + n * ${k.team}, end - 1);
-            ${k.load_bits("row_start + column", "bits[n]")}
+            ${sort.load_bits("row_start + column", "bits[n]")}
 % if k.finds_positions:
             origins[n] = ${k.origin("row_start + column", "column")};
 % endif
@@ -219,7 +214,7 @@
         for (int d = 0; d < ${owned}; ++d) {
             for (int t = 0; t < ${k.teams}; ++t) in_tile += ${seen}[t * 256 + item * ${owned} + d];
         }
-        ${group_scan.exclusive(k, "in_tile", "slot", "tile_total")}
+        ${group_scan.exclusive("in_tile", "slot", "tile_total")}
         for (int d = 0; d < ${owned}; ++d) {
             const int digit = item * ${owned} + d;
             ${shifts}[digit] = row_start + next[d] - slot;
@@ -246,7 +241,7 @@
             if (start + place < end) {
                 const ${k.key} moved = ${staged}[place];
                 const ${k.index} to = ${shifts}[${k.digit("moved")}] + place;
-                ${k.put("to", "moved", "staged_origins[place]")}
+                ${sort.put("to", "moved", "staged_origins[place]")}
             }
         }
     } while ((start += ${k.tile}) < end);

@@ -1,31 +1,39 @@
 ## One row of a staged kernel. The caller defines `member`, `active` and, if rows are split, `split`.
-<%! from pyfuse_cl.codegen.spelling import lane, register_type %>
+<%! from functools import partial %>
+<%! from pyfuse_cl.codegen.spelling import lane, register_type, shifted %>
 <%namespace name="loops" file="loops.mako"/>
 <%namespace name="folds" file="folds.mako"/>
 <%namespace name="teams" file="teams.mako"/>
 
-<%def name="whole_row(k, row)">
-    ${row.declare_kept()}
-% for reduction in k.finished:
-    <% total = row.accumulator(reduction) %>
-    ${finish(k, row, total, k.splits)}
+<%def name="whole_row(row)">
+% for expression, array in row.kept.items():
+    ${register_type(expression.dtype, k.schedule.sweeps[0].width)} ${array}[${k.schedule.slots}];
+% endfor
+% for total in map(row.accumulator, k.finished):
+    ${finish(row, total, k.size("splits"))}
     ${total.publish(row.scope)}
 % endfor
-% for description, shape in k.stages:
-    <% stage = row.stage(description, shape) %>
-    <% sweep = stage.loop %>
-    ${row.scope.hoist(stage.roots, shape.variables)}
+% for stage in row.stages():
+    ${stage.hoisted}
   % if stage.span:
-    const ${sweep.index} ${sweep.item}_first = split * ${stage.span};
-    const ${sweep.index} ${sweep.item}_end = min((${sweep.index})${sweep.items}, ${sweep.item}_first + ${stage.span});
+    const ${k.index} ${stage.first} = split * ${stage.span};
+    const ${k.index} ${stage.end} = min((${k.index})${stage.loop.items}, ${stage.first} + ${stage.span});
   % else:
-    const ${sweep.index} ${sweep.item}_first = 0, ${sweep.item}_end = ${sweep.items};
+    const ${k.index} ${stage.first} = 0, ${stage.end} = ${stage.loop.items};
   % endif
-  % if stage.scan:
-    ${scan(k, row, stage, f"{sweep.item}_first", f"{sweep.item}_end")}
-  % else:
-    ${accumulate(k, row, stage, f"{sweep.item}_first", f"{sweep.item}_end")}
-  % endif
+    ${getattr(local, stage.way)(row, stage, stage.loop)}
+  % for total in stage.run.totals:
+    ${teams.combine(k.team, total)}
+    % if stage.span:
+    if (active && member == 0) {
+      % for place, name in zip(row.partials(total, "split"), total.names):
+        ${place.write(name)}
+      % endfor
+    }
+    % else:
+    ${total.publish(row.scope)}
+    % endif
+  % endfor
 % endfor
 % if k.stores:
     if (active && member == 0${" && split == 0" if k.groups else ""}) {
@@ -35,120 +43,120 @@
 </%def>
 
 ## Folds the partial results that the first `count` splits left.
-<%def name="finish(k, row, total, count)">
-    ${total.declare(compensated=True)}
+<%def name="finish(row, total, count)">
+    ${folds.declare([total], compensated=True)}
     #pragma unroll 4
     for (int piece = member; piece < (active ? ${count} : 0); piece += ${k.team.size}) {
-        ${total.merge_block([place.read() for place in row.partials(total, "piece")])}
+        ${folds.merge_block(total, [place.read() for place in row.partials(total, "piece")])}
     }
     ${teams.combine(k.team, total)}
 </%def>
 
-<%def name="accumulate(k, row, stage, first, end)">
-    <% sweep, run = stage.loop, stage.run %>
-% if k.schedule.kept and k.team.frame.target.kind == "gpu":
-    ${in_registers(k, row, stage)}
-% else:
-    <%folds:in_blocks sweep="${sweep}" run="${run}" first="${first} + member" end="(active ? ${end} : 0)" step="${k.team.size}" args="start, stop">
-        <%loops:over sweep="${sweep}" first="${start}" end="${stop}" step="${k.team.size}" unroll="${stage.unroll}" loads="${stage.loads}" args="point, column">
-            ${row.compute(stage, point, column)}
-            ${run.add_terms(point)}
-            ${point.store(stage.stores)}
-        </%loops:over>
-    </%folds:in_blocks>
-% endif
-% for total in run.totals:
-    ${teams.combine(k.team, total)}
-  % if stage.span:
-    if (active && member == 0) {
-    % for place, (name, _) in zip(row.partials(total, "split"), total.fields):
-        ${place.write(name)}
-    % endfor
-    }
-  % else:
-    ${total.publish(row.scope)}
-  % endif
+<%def name="compute(row, stage, point, slot)">
+    <% statements, kept = row.compute(stage, point, slot) %>
+    ${statements}
+% for array, value in kept.items():
+    ${array}[${slot}] = ${value};
 % endfor
+</%def>
+
+<%def name="fold_in_blocks(row, stage, sweep)">
+    <%folds:in_blocks run="${stage.run}" first="${stage.first} + member" end="(active ? ${stage.end} : 0)" step="${k.team.size}" args="point, column">
+        ${compute(row, stage, point, column)}
+        ${folds.add_terms(stage.run, point)}
+        ${point.store(stage.stores)}
+    </%folds:in_blocks>
 </%def>
 
 ## The loop is unrolled, so that what is kept for later stages stays in registers. Idle members
 ## load the row's last vector: with no branch around them, all the loads are in flight at once.
-<%def name="in_registers(k, row, stage)">
-    <% sweep, run = stage.loop, stage.run %>
-    <%def name="left_over(point, column)">
-        ${run.add_terms(point)}
+<%def name="fold_in_registers(row, stage, sweep)">
+    <%def name="use(point, column=None)">
+        ${folds.add_terms(stage.run, point)}
         ${point.store(stage.stores)}
     </%def>
-    ${run.declare()}
+    ${folds.declare(stage.run.totals, compensated=stage.run.block)}
     {
-        ${run.open_block()}
+        ${folds.declare(stage.run.lanes + stage.run.blocks)}
         #pragma unroll
         for (int slot = 0; slot < ${k.schedule.slots}; ++slot) {
             const bool live = active && member + slot * ${k.team.size} < ${sweep.vectors};
-            const ${sweep.index} column = min((${sweep.index})(member + slot * ${k.team.size}), ${sweep.vectors} - 1);
+            const ${k.index} column = min((${k.index})(member + slot * ${k.team.size}), ${sweep.vectors} - 1);
             ${"if (live) " if stage.stores else ""}{
                 <% point = sweep.vector(row.scope, "column") %>
                 ${point.opening}
-                ${row.compute(stage, point, "slot")}
+                ${compute(row, stage, point, "slot")}
                 ${"" if stage.stores else "if (live) "}{
-                    ${run.add_terms(point)}
-                    ${point.store(stage.stores)}
+                    ${use(point)}
                 }
             }
         }
 % if sweep.has_remainder:
         if (active && member == ${k.team.size} - 1) {
-            ${loops.remainder(sweep, row.scope, left_over)}
+            ${loops.remainder(sweep, row.scope, use)}
         }
 % endif
-        ${run.close_block()}
+        ${folds.close_block(stage.run)}
     }
 </%def>
 
-## Works through a row a tile at a time. `carry` is the fold of everything before the tile.
-<%def name="scan(k, row, stage, first, end)">
-    <% sweep, carry, term = stage.loop, row.accumulator(stage.scan), stage.scan.arguments[0] %>
-    <%def name="serially(point, column)">
-        ${point.compute([term])}
-        ${carry.merge_block([point.value(term, carry.width)])}
-        ${carry.publish(point)}
-        ${point.store(stage.stores)}
-    </%def>
+## Declares `carry`, the fold of everything before the point or the tile that a scan has reached.
+<%def name="start_scan(row, stage, carry)">
 % if stage.span:
-    ${finish(k, row, carry, "split")}
+    ${finish(row, carry, "split")}
+  % if carry.rounds:
     ## Each member's share of what rounding lost does not belong to the team's total.
-    ${f"{carry.value}_lost = 0;" if carry.rounds else ""}
+    ${carry.value}_lost = 0;
+  % endif
 % else:
-    ${carry.declare(compensated=True)}
+    ${folds.declare([carry], compensated=True)}
 % endif
-% if k.team.across:
-    ${loops.along(sweep, row.scope, first, end, "1", stage.unroll, serially, stage.loads)}
-% else:
+</%def>
+
+<%def name="scan_point(stage, carry, point, column)">
+    ${point.compute(stage.scan.arguments)}
+    ${folds.merge_block(carry, [point.value(stage.scan.arguments[0], carry.width)])}
+    ${carry.publish(point)}
+    ${point.store(stage.stores)}
+</%def>
+
+<%def name="scan_serially(row, stage, sweep)">
+    <% carry = row.accumulator(stage.scan) %>
+    ${start_scan(row, stage, carry)}
+    ${loops.along(sweep, row.scope, stage.first, stage.end, "1", partial(scan_point, stage, carry))}
+</%def>
+
+<%def name="scan_by_tiles(row, stage, sweep)">
+    <% carry, term = row.accumulator(stage.scan), stage.scan.arguments[0] %>
     <% vector = register_type(carry.dtype, sweep.width) %>
-    const ${sweep.index} last_vector = min(${end}, ${sweep.vectors}) - 1;
-    for (${sweep.index} tile = ${first}; tile <= last_vector; tile += ${k.team.size}) {
+    ${start_scan(row, stage, carry)}
+    const ${k.index} last_vector = min(${stage.end}, ${sweep.vectors}) - 1;
+    for (${k.index} tile = ${stage.first}; tile <= last_vector; tile += ${k.team.size}) {
         const bool live = active && tile + member <= last_vector;
-        const ${sweep.index} column = min(tile + member, last_vector);
+        const ${k.index} column = min(tile + member, last_vector);
         <% point = sweep.vector(row.scope, "column") %>
         ${point.opening}
         ${point.compute([term])}
         ${vector} running = live ? ${point.value(term, sweep.width)} : (${vector})(${carry.identity});
-        ${carry.prefix("running", sweep.width)}
+% for level in range(sweep.width.bit_length() - 1):
+        <% earlier = k.frame.name("shifted") %>
+        const ${vector} ${earlier} = ${shifted("running", 1 << level, carry.identity, carry.dtype, sweep.width)};
+        running = ${carry.combined(earlier, "running", sweep.width)};
+% endfor
         ${carry.type} own = ${lane("running", sweep.width - 1) if sweep.width > 1 else "running"};
         ${teams.prefix(k.team, carry)}
         const ${vector} start = (${vector})(${carry.combined(carry.value, "before")});
         running = ${carry.combined("start", "running", sweep.width)};
-        ${carry.merge_block(["whole"])}
+        ${folds.merge_block(carry, ["whole"])}
         if (live) {
-            const ${vector} scanned = ${k.team.frame.library.cast("running", carry.dtype, stage.scan.dtype, sweep.width)};
+            const ${vector} scanned = ${k.frame.library.cast("running", carry.dtype, stage.scan.dtype, sweep.width)};
             ${point.bind(stage.scan, "scanned")}
             ${point.store(stage.stores)}
         }
     }
-  % if sweep.has_remainder:
-    if (active && member == 0 && ${first} <= ${sweep.vectors} && ${sweep.vectors} < ${end}) {
-        ${loops.remainder(sweep, row.scope, serially)}
+% if sweep.has_remainder:
+    if (active && member == 0 && ${stage.first} <= ${sweep.vectors} && ${sweep.vectors} < ${stage.end}) {
+        ${loops.remainder(sweep, row.scope, partial(scan_point, stage, carry))}
     }
-  % endif
 % endif
 </%def>

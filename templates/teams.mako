@@ -1,5 +1,6 @@
 ## Exchanges between the work-items that share a row. Every item of the group must reach them.
 <%! from pyfuse_cl.codegen.spelling import register_type %>
+<%namespace name="folds" file="folds.mako"/>
 
 ## A read whose value outlives a barrier. PoCL 7 would repeat it after the barrier, too late.
 <%def name="held(array, dtype, width, index)">\
@@ -13,17 +14,16 @@
 % elif team.shared:
     <%
         arrays = [team.exchange(dtype, total.width, n) for n, (_, dtype) in enumerate(total.fields)]
-        pairs = [(array, name) for array, (name, _) in zip(arrays, total.fields)]
         pitch = team.rows if team.across else "1"
     %>
-  % for array, name in pairs:
+  % for array, name in zip(arrays, total.names):
     ${array}[local_id] = ${name};
   % endfor
     barrier(CLK_LOCAL_MEM_FENCE);
     for (int distance = ${team.half}; distance > 0; distance >>= 1) {
         if (member < distance && member + distance < ${team.size}) {
-            ${total.merge([f"{array}[local_id + distance * {pitch}]" for array in arrays])}
-  % for array, name in pairs:
+            ${folds.merge(total, [f"{array}[local_id + distance * {pitch}]" for array in arrays])}
+  % for array, name in zip(arrays, total.names):
             ${array}[local_id] = ${name};
   % endfor
         }
@@ -39,7 +39,7 @@
 <%def name="butterfly(team, total, members)">
     #pragma unroll
     for (int distance = ${members // 2}; distance > 0; distance >>= 1) {
-        ${total.merge([team.shuffled(name, dtype, "local_id ^ distance") for name, dtype in total.fields])}
+        ${folds.merge(total, [team.shuffled(name, dtype, "local_id ^ distance") for name, dtype in total.fields])}
     }
 % if total.expression.fold in ("min", "max") and total.dtype.kind == "f":
     ## Of two zeros, each partner may have kept a different one.

@@ -144,16 +144,16 @@ def repriced(device, launches):
     This reaches, with small arrays, the schedules that the cost model keeps for large ones.
     """
 
-    def reprice(fuser):
+    def reprice(family):
         def offers(kernel, target):
-            for schedule in fuser(kernel, target):
+            for schedule in family.schedules(kernel, target):
                 seconds = launches(schedule) * tuning_for(target).launch_seconds
                 yield dataclasses.replace(schedule, seconds=seconds)
 
-        return offers
+        return family if family.routine else family._replace(schedules=offers)
 
-    changed = tuple(map(reprice, fusers.FUSERS))
-    with forgetting_plans(device), mock.patch.object(fusers, "FUSERS", changed):
+    changed = list(map(reprice, fusers.FAMILIES))
+    with forgetting_plans(device), mock.patch.object(fusers, "FAMILIES", changed):
         yield
 
 

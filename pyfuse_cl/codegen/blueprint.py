@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from pyfuse_cl.codegen.launch import launches
-from pyfuse_cl.fusion.plan import Plan, Step
+from pyfuse_cl.fusion.plan import Plan, PlanStep
 from pyfuse_cl.fusion.planner import Partition
 from pyfuse_cl.fusion.search import Block
 from pyfuse_cl.fusion.symbols import Facts
@@ -63,7 +63,7 @@ class Blueprint(NamedTuple):
         )
 
 
-def label(window: Window, step: Step) -> str:
+def label(window: Window, step: PlanStep) -> str:
     """The distinct ops of a step, in order."""
     instructions = (window[op].instruction for part in step.parts for op in part.block.members)
     names = list(dict.fromkeys(instruction.name for instruction in instructions if instruction))

@@ -6,14 +6,12 @@ from collections import Counter
 from collections.abc import Hashable, Sequence
 from typing import NamedTuple
 
-import numpy as np
-
 from pyfuse_cl.codegen.functions import Library
 from pyfuse_cl.codegen.spelling import register_dtype, register_type, storage_type
 from pyfuse_cl.fusion.expression import Expression
 from pyfuse_cl.fusion.kernel import Kernel
-from pyfuse_cl.graph import DType
 from pyfuse_cl.ops import OPS
+from pyfuse_cl.promotion import INT32, INT64, DType
 
 
 class Slot(NamedTuple):
@@ -35,7 +33,7 @@ class Frame:
         self.kernel = kernel
         self.library = library
         self.target = library.target
-        self.index_dtype: DType = np.dtype(np.int64 if kernel.wide else np.int32)
+        self.index_dtype = INT64 if kernel.wide else INT32
         self.index = register_type(self.index_dtype)
         self.buffers: dict[Slot, Parameter] = {}
         self.sizes: dict[Hashable, tuple[Parameter, int]] = {}

@@ -6,16 +6,12 @@ import hashlib
 import textwrap
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from pyfuse_cl.codegen.spelling import (
-    BOOL,
-    FLOAT16,
-    FLOAT32,
-    FLOAT64,
-    DType,
     converted,
     enclosed,
     from_parts,
@@ -29,19 +25,16 @@ from pyfuse_cl.codegen.spelling import (
     unsigned_like,
     vector_literal,
 )
-from pyfuse_cl.codegen.templating import render_def
-from pyfuse_cl.ops import OPS, Form, Op, Style
+from pyfuse_cl.codegen.templating import render
+from pyfuse_cl.ops import OPS, Op, Overload, Style
+from pyfuse_cl.promotion import BOOL, FLOAT16, FLOAT32, FLOAT64, INT32, UINT64, DType
 from pyfuse_cl.target import Target
 
-__all__ = ["Library", "literal", "register_type", "storage_type"]
-
 _PARAMETERS = "abc"
-_INLINE = "inline __attribute__((always_inline))"
+_HELPERS = "functions/helpers.mako"
 _LONG_BUILTINS = ("pow", "sin", "cos", "tan", "atan2", "erf", "erfc")
-_INT32: DType = np.dtype(np.int32)
 _UINT16: DType = np.dtype(np.uint16)
 _UINT32: DType = np.dtype(np.uint32)
-_UINT64: DType = np.dtype(np.uint64)
 
 
 class Library:
@@ -61,31 +54,31 @@ class Library:
         self, op: Op, dtypes: tuple[DType, ...], result: DType, args: Sequence[str], width: int
     ) -> str:
         """`op` of `args`, for one of the loops of the op's ufunc."""
-        form = op.form(dtypes[0])
-        is_float_operator = result in (FLOAT32, FLOAT64) and form.style is Style.ARITHMETIC
-        is_scalar_only = form.style is Style.CUSTOM and width > 1
+        overload = op.overload(dtypes[0])
+        is_float_operator = result in (FLOAT32, FLOAT64) and overload.style is Style.ARITHMETIC
+        is_scalar_only = overload.style is Style.CUSTOM and width > 1
         if is_scalar_only or (self._goes_by_lane(width) and not is_float_operator):
             lanes = ([lane(arg, index) for arg in args] for index in range(width))
             scalars = [self.call(op, dtypes, result, scalar_args, 1) for scalar_args in lanes]
             return from_parts(scalars, result, width)
-        if form.style is Style.CUSTOM:
-            return self._custom(op.name, form.text, dtypes[0], result, args)
+        if overload.style is Style.CUSTOM:
+            return self._custom(op.name, overload.text, dtypes[0], result, args)
         shares_tests = self.target.inline_ptx and width > 1 and not self.fast_math
         if shares_tests and result == FLOAT32 and op.name in ("divide", "sqrt"):
             return self._template(f"nvidia.{op.name}", dtypes, result, args, width)
-        if form.style is Style.RELATION:
-            return self._relation(form.text, dtypes, args, width)
-        if form.style is Style.EXACT:
-            return _narrowed(_filled(form.text, args, dtypes[0], width), result, width)
-        if form.style is Style.STRUCTURAL:
+        if overload.style is Style.RELATION:
+            return self._relation(overload.text, dtypes, args, width)
+        if overload.style is Style.EXACT:
+            return _narrowed(_filled(overload.text, args, dtypes[0], width), result, width)
+        if overload.style is Style.STRUCTURAL:
             structural = {"where": self._where, "fma": self._fma, "bitcast": self._bitcast}
             return structural[op.name](dtypes[0], result, args, width)
-        if form.style is Style.ARITHMETIC and result.kind != "f":
-            return _wrapping(form.text, args, result, width)
-        if form.style is Style.ARITHMETIC:
-            value = _filled(form.text, args, result, width)
+        if overload.style is Style.ARITHMETIC and result.kind != "f":
+            return _wrapping(overload.text, args, result, width)
+        if overload.style is Style.ARITHMETIC:
+            value = _filled(overload.text, args, result, width)
         else:
-            value = self._function(form, dtypes, args, width)
+            value = self._function(overload, dtypes, args, width)
         return self._rounded(value, result, width)
 
     def cast(self, arg: str, source: DType, result: DType, width: int) -> str:
@@ -98,7 +91,7 @@ class Library:
         if result == BOOL:
             return self._relation("{a} != {zero}", (source,), [arg], width)
         if source.kind == "f" and result.kind != "f":
-            wide = result if result.itemsize >= 4 else _INT32
+            wide = result if result.itemsize >= 4 else INT32
             name = "casts.to_signed" if wide.kind == "i" else "casts.to_unsigned"
             value = self._template(name, (register_dtype(source),), wide, [arg], width)
             return value if wide == result else converted(value, result, width)
@@ -115,10 +108,7 @@ class Library:
         name = f"pf_load_{element}{width}"
         if name not in self._helpers:
             types = {"element": element, "lane": register_type(dtype), "half": dtype == FLOAT16}
-            text = render_def(
-                "functions/memory.mako", "overhanging", name=name, width=width, **types
-            )
-            self._helpers[name] = text
+            self._helpers[name] = render(_HELPERS, "overhanging", name=name, width=width, **types)
         return f"{name}_or_whole"
 
     def source(self) -> str:
@@ -139,21 +129,18 @@ class Library:
         if direct and not apart:
             return f"{name}({', '.join(args)})"
 
-        def body() -> str:
-            if direct:
-                return f"return {name}({', '.join(_PARAMETERS[: len(args)])});"
+        def of(spell: Callable[[str], str]) -> str:
+            return f"{name}({', '.join(map(spell, _PARAMETERS[: len(args)]))})"
 
-            def at_fixed_width(spell: Callable[[str], str]) -> str:
-                return f"{name}({', '.join(map(spell, _PARAMETERS[: len(args)]))})"
-
-            if width > fixed:
-                halves = [at_fixed_width("{}.lo".format), at_fixed_width("{}.hi".format)]
-                return f"return {from_parts(halves, dtype, width)};"
+        if direct:
+            value = of(str)
+        elif width > fixed:
+            value = from_parts([of("{}.lo".format), of("{}.hi".format)], dtype, width)
+        else:
             copies = 1 if width == 1 else fixed // width
-            value = at_fixed_width(lambda parameter: from_parts([parameter] * copies, dtype, fixed))
-            return f"return {value}.s{'01234567'[:width]};"
-
-        dtypes = (dtype,) * len(args)
+            value = of(lambda parameter: from_parts([parameter] * copies, dtype, fixed))
+            value += f".s{'01234567'[:width]}"
+        body, dtypes = partial(render, _HELPERS, "returning", value=value), (dtype,) * len(args)
         return self._helper(f"builtin_{name}", dtypes, dtype, args, width, body, inline=not apart)
 
     def _goes_by_lane(self, width: int) -> bool:
@@ -169,7 +156,7 @@ class Library:
     def _relation(self, text: str, dtypes: Sequence[DType], args: Sequence[str], width: int) -> str:
         dtype = dtypes[0]
         if dtype.kind != dtypes[-1].kind:
-            dtype, args = _UINT64, _as_ordered_unsigned(dtypes, args, width)
+            dtype, args = UINT64, _as_ordered_unsigned(dtypes, args, width)
         truth = _filled(text, args, dtype, width)
         if width == 1:
             return converted(truth, BOOL, 1)
@@ -203,38 +190,33 @@ class Library:
         self, name: str, text: str, dtype: DType, result: DType, args: Sequence[str]
     ) -> str:
         parameters, expression = text.split(":", 1)
-        value = f"(\n{expression}\n)" + (" != 0" if result == BOOL else "")
         digest = hashlib.sha256(f"{text}{result}".encode()).hexdigest()[:12]
-        body = f"typedef {register_type(dtype)} T;\nreturn {value};"
+        details = {"T": register_type(dtype), "expression": expression, "is_bool": result == BOOL}
+        body = partial(render, _HELPERS, "custom", **details)
         dtypes, names = (dtype,) * len(args), parameters.split(",")
-        call = self._helper(f"{name}_{digest}", dtypes, result, args, 1, lambda: body, names)
+        call = self._helper(f"{name}_{digest}", dtypes, result, args, 1, body, names)
         return self._rounded(call, result, 1)
 
     def _function(
-        self, form: Form, dtypes: Sequence[DType], args: Sequence[str], width: int
+        self, overload: Overload, dtypes: Sequence[DType], args: Sequence[str], width: int
     ) -> str:
-        if not form.text.startswith("half."):
+        if not overload.text.startswith("half."):
             dtypes = [register_dtype(dtype) for dtype in dtypes]
         dtype, on_cpu = dtypes[0], self.target.kind == "cpu"
-        if dtype == FLOAT32 and on_cpu and form.on_cpu:
-            return self._template(form.on_cpu, dtypes, dtype, args, width)
-        if dtype == FLOAT32 and not on_cpu and self.fast_math and form.native:
-            return self.builtin(form.native, dtype, args, width)
-        if form.style is Style.BUILTIN:
-            return self.builtin(form.text, dtype, args, width)
-        return self._template(form.text, dtypes, dtype, args, width)
+        if dtype == FLOAT32 and on_cpu and overload.on_cpu:
+            return self._template(overload.on_cpu, dtypes, dtype, args, width)
+        if dtype == FLOAT32 and not on_cpu and self.fast_math and overload.native:
+            return self.builtin(overload.native, dtype, args, width)
+        if overload.style is Style.BUILTIN:
+            return self.builtin(overload.text, dtype, args, width)
+        return self._template(overload.text, dtypes, dtype, args, width)
 
     def _template(
         self, path: str, dtypes: Sequence[DType], result: DType, args: Sequence[str], width: int
     ) -> str:
         file, name = path.split(".")
-
-        def body() -> str:
-            scope = Scope(self, dtypes[0], dtypes[-1], result, width)
-            return render_def(
-                f"functions/{file}.mako", name, f=scope, T=register_type(dtypes[0], width)
-            )
-
+        hooks = FunctionBody(self, dtypes[0], dtypes[-1], result, width)
+        body = partial(render, f"functions/{file}.mako", name, f=hooks, T=hooks.type(dtypes[0]))
         stem = f"half_{name}" if FLOAT16 in (*dtypes, result) else name
         return self._helper(stem, dtypes, result, args, width, body)
 
@@ -256,17 +238,14 @@ class Library:
         name = "_".join([prefix, stem, *dict.fromkeys([*types, returned])])
         if name not in self._helpers:
             statements = textwrap.indent(textwrap.dedent(body()).strip(), "    ")
-            parameters = ", ".join(map("{} {}".format, types, names))
-            self._helpers[name] = (
-                f"#ifndef {name.upper()}\n#define {name.upper()}\n"
-                f"static {_INLINE if inline else '__attribute__((noinline))'}\n"
-                f"{returned} {name}({parameters})\n{{\n{statements}\n}}\n#endif\n\n"
-            )
+            signature = f"{returned} {name}({', '.join(map('{} {}'.format, types, names))})"
+            details = {"signature": signature, "inline": inline, "statements": statements}
+            self._helpers[name] = render(_HELPERS, "function", name=name, **details)
         return f"{name}({', '.join(args)})"
 
 
 @dataclass(frozen=True)
-class Scope:
+class FunctionBody:
     """What the body of a helper knows, as `f`. Its parameters are `a`, `b` and `c`, and `T` is the
     type of `a`."""
 
@@ -340,12 +319,6 @@ class Scope:
         operands = [enclosed(arg) if isinstance(arg, str) else self.constant(arg) for arg in args]
         return self.library.call(OPS["fma"], (self.dtype,) * 3, self.dtype, operands, self.width)
 
-    def polynomial(self, name: str, variable: str, coefficients: Sequence[float]) -> str:
-        """Statements that declare `name` by Horner's rule, from the highest power down."""
-        highest, *rest = coefficients
-        steps = [f"{name} = {self.fma(name, variable, coefficient)};" for coefficient in rest]
-        return "\n".join([f"{self.type(self.dtype)} {name} = {self.constant(highest)};", *steps])
-
     def _or_own(self, dtype: DType | str | None) -> DType:
         return self.dtype if dtype is None else np.dtype(dtype)
 
@@ -375,7 +348,7 @@ def _as_ordered_unsigned(dtypes: Sequence[DType], args: Sequence[str], width: in
     """Two uint64 that compare as this int64 and uint64 do: 0 and 1 if the int64 is negative."""
     signed = args[0] if dtypes[0].kind == "i" else args[1]
     return [
-        f"({signed} < 0 ? {vector_literal(dtype.kind == 'u', _UINT64, width)}"
-        f" : {reinterpreted(arg, _UINT64, width)})"
+        f"({signed} < 0 ? {vector_literal(dtype.kind == 'u', UINT64, width)}"
+        f" : {reinterpreted(arg, UINT64, width)})"
         for dtype, arg in zip(dtypes, args, strict=True)
     ]

@@ -25,11 +25,11 @@ from pyfuse_cl.codegen.functions import Library
 from pyfuse_cl.codegen.launch import NAME, Source, named
 from pyfuse_cl.codegen.memory import Place
 from pyfuse_cl.codegen.spelling import register_dtype, register_type, storage_type, vector_literal
-from pyfuse_cl.codegen.templating import render, render_def
+from pyfuse_cl.codegen.templating import render
 from pyfuse_cl.fusion.evaluator import FOLD_OPS
 from pyfuse_cl.fusion.tuning import power_of_two_below, tuning_for
-from pyfuse_cl.graph import DType
 from pyfuse_cl.ops import OPS, Op
+from pyfuse_cl.promotion import DType
 from pyfuse_cl.target import Target
 
 CASE, LENGTH, POINTS, RANK, VECTORS, SLOTS, OFFSETS, EXTRAS, LOOPS = 0, 1, 2, 3, 4, 5, 6, 10, 14
@@ -58,9 +58,7 @@ class Case(NamedTuple):
     @property
     def text(self) -> str:
         """The same in every process."""
-        op = self.op
-        code = op and (op.name if OPS.get(op.name) is op else (op.name, op.form(self.dtype).text))
-        return repr((self.kind, code, *self[2:]))
+        return repr((self.kind, self.op and self.op.text, *self[2:]))
 
 
 def group_size(target: Target) -> int:
@@ -70,7 +68,7 @@ def group_size(target: Target) -> int:
 
 
 @dataclass(frozen=True)
-class _Hooks:
+class _CaseHooks:
     """Spells one case. The template has a pointer and an offset for the result and each operand."""
 
     case: Case
@@ -126,7 +124,7 @@ def interpreter_source(cases: Sequence[Case], target: Target) -> Source:
     library = Library(target, False)
     file = f"interpreter_{target.kind}.mako"
     lanes = {"lanes": LANES, "dear_lanes": tuning_for(target).lanes}
-    bodies = [render_def(file, case.kind, k=_Hooks(case, library), **lanes) for case in cases]
+    bodies = [render(file, case.kind, k=_CaseHooks(case, library), **lanes) for case in cases]
     words = {"CASE": CASE, "LENGTH": LENGTH, "POINTS": POINTS, "RANK": RANK, "VECTORS": VECTORS}
     words |= {"SLOTS": SLOTS, "OFFSETS": OFFSETS, "EXTRAS": EXTRAS, "LOOPS": LOOPS}
     text = render(

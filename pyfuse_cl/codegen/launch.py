@@ -6,24 +6,16 @@ import hashlib
 import re
 import struct
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import NamedTuple
 
-from pyfuse_cl.codegen import matmul, routines, staged
-from pyfuse_cl.codegen.folds import serial_loop
+from pyfuse_cl.codegen import hooks
 from pyfuse_cl.codegen.frame import Frame, Parameter, Slot
 from pyfuse_cl.codegen.functions import Library
-from pyfuse_cl.codegen.loop import Loop
-from pyfuse_cl.codegen.scope import Scope
 from pyfuse_cl.codegen.spelling import register_dtype
 from pyfuse_cl.codegen.templating import render
-from pyfuse_cl.fusion.fusers.elementwise import ElementwiseSchedule
-from pyfuse_cl.fusion.fusers.matmul import MatmulSchedule
-from pyfuse_cl.fusion.fusers.routine import RoutineSchedule
-from pyfuse_cl.fusion.fusers.staged import StagedSchedule
 from pyfuse_cl.fusion.schedule import Schedule
-from pyfuse_cl.graph import DType
 from pyfuse_cl.layout import Shape
+from pyfuse_cl.promotion import DType
 from pyfuse_cl.target import Target
 
 NAME = "KERNEL_NAME"
@@ -39,15 +31,14 @@ class Source(NamedTuple):
     text: str
 
 
-class Scalar(NamedTuple):
+class ScalarUse(NamedTuple):
     part: int
     node: int
     operand: int
     dtype: DType
 
 
-@dataclass(frozen=True)
-class Launch:
+class Launch(NamedTuple):
     """The kernel takes `buffers`, then a struct of `sizes` followed by `scalars`."""
 
     source: Source
@@ -55,60 +46,25 @@ class Launch:
     group_size: int
     buffers: tuple[tuple[int, Slot], ...]  # each with the part that it belongs to
     sizes: tuple[int, ...]
-    scalars: tuple[Scalar, ...]
+    scalars: tuple[ScalarUse, ...]
     size_format: str  # for the `struct` module, as is the next
     scalar_format: str
 
 
-@dataclass(frozen=True)
-class Member:
+class Member(NamedTuple):
     """One part of a launch: where its work-groups end, and the argument for each of its names."""
 
     end: str | None
     bindings: Sequence[tuple[Parameter, str]]
 
 
-@dataclass(frozen=True)
-class Form:
+class Branch(NamedTuple):
     """Parts with the same body. They differ only in their arguments."""
 
     body: str
+    has_barriers: bool
     start: str | None
     members: Sequence[Member]
-
-
-@dataclass(frozen=True)
-class Program:
-    name: str
-    helpers: str
-    shuffles: bool
-    on_cpu: bool
-    group_size: int
-    index: str
-    buffers: Sequence[Parameter]
-    fields: Sequence[Parameter]
-    local_arrays: Sequence[tuple[Parameter, int]]
-    forms: Sequence[Form]
-
-
-@dataclass(frozen=True)
-class _Elementwise:
-    schedule: ElementwiseSchedule
-    loop: Loop
-
-
-def _body(frame: Frame, schedule: Schedule, phase: int) -> str:
-    scope = Scope(frame, serial_loop)
-    if isinstance(schedule, StagedSchedule):
-        return staged.body(scope, schedule, phase)
-    if isinstance(schedule, MatmulSchedule):
-        return matmul.body(scope, schedule)
-    if isinstance(schedule, RoutineSchedule):
-        return routines.body(scope, schedule, phase)
-    assert isinstance(schedule, ElementwiseSchedule)
-    roots = [root for store in schedule.kernel.stores for root in store.roots]
-    kernel = _Elementwise(schedule, Loop(scope, schedule.sweep, roots))
-    return render(f"elementwise_{frame.target.kind}.mako", k=kernel)
 
 
 def launches(schedules: Sequence[Schedule], target: Target) -> list[Launch]:
@@ -117,15 +73,15 @@ def launches(schedules: Sequence[Schedule], target: Target) -> list[Launch]:
 
 
 def _launch(schedules: Sequence[Schedule], phase: int, target: Target) -> Launch:
-    library = Library(target, schedules[0].kernel.fast_math)
+    library, group_size = Library(target, schedules[0].kernel.fast_math), schedules[0].group_size
     frames = [Frame(schedule.kernel, library) for schedule in schedules]
     alike: dict[tuple[str, tuple[Parameter, ...]], list[int]] = {}
     for part, (frame, schedule) in enumerate(zip(frames, schedules, strict=True)):
-        body = _body(frame, schedule, phase)
+        body = hooks.body(frame, schedule, phase)
         alike.setdefault((body, tuple(_parameters(frame))), []).append(part)
 
     arguments = _Arguments(shared=len(schedules) > 1)
-    forms: list[Form] = []
+    branches: list[Branch] = []
     groups, end = 0, None
     for (body, _), parts in alike.items():
         start, members = end, []
@@ -133,28 +89,29 @@ def _launch(schedules: Sequence[Schedule], phase: int, target: Target) -> Launch
             groups += schedules[part].phases[phase]
             end = arguments.add_end(part, groups)
             members.append(Member(end, arguments.add_frame(part, frames[part])))
-        forms.append(Form(body, start, members))
+        # Work-items that share local memory wait for each other, and no others do.
+        branches.append(Branch(body, bool(frames[parts[0]].local_arrays), start, members))
 
     fields, sizes, scalars, formats = arguments.layout()
     local_arrays: dict[Parameter, int] = {}
     for frame in frames:
         for array, count in frame.local_arrays.items():
             local_arrays[array] = max(count, local_arrays.get(array, 0))
-    program = Program(
+    text = render(
+        "kernel.mako",
         name=NAME,
         helpers=library.source(),
         shuffles=any(frame.shuffles for frame in frames),
         on_cpu=target.kind == "cpu",
-        group_size=schedules[0].group_size,
+        group_size=group_size,
         index="long" if any(frame.kernel.wide for frame in frames) else "int",
-        buffers=[parameter for parameter, _ in arguments.buffers],
+        buffers=arguments.buffers.values(),
         fields=fields,
-        local_arrays=list(local_arrays.items()),
-        forms=forms,
+        local_arrays=local_arrays,
+        branches=branches,
     )
-    buffers = tuple(owner for _, owner in arguments.buffers)
-    source = named(render("kernel.mako", k=program))
-    return Launch(source, groups, program.group_size, buffers, sizes, scalars, *formats)
+    buffers = tuple(arguments.buffers)
+    return Launch(named(text), groups, group_size, buffers, sizes, scalars, *formats)
 
 
 def _parameters(frame: Frame) -> list[Parameter]:
@@ -167,9 +124,9 @@ class _Arguments:
 
     def __init__(self, shared: bool) -> None:
         self._shared = shared
-        self.buffers: list[tuple[Parameter, tuple[int, Slot]]] = []
+        self.buffers: dict[tuple[int, Slot], Parameter] = {}
         self._sizes: list[tuple[Parameter, int]] = []
-        self._scalars: list[tuple[Parameter, Scalar]] = []
+        self._scalars: list[tuple[Parameter, ScalarUse]] = []
 
     def _own(self, parameter: Parameter, part: int) -> Parameter:
         return parameter._replace(name=f"{parameter.name}_{part}") if self._shared else parameter
@@ -183,19 +140,19 @@ class _Arguments:
     def add_frame(self, part: int, frame: Frame) -> list[tuple[Parameter, str]]:
         bindings = []
         for slot, parameter in frame.buffers.items():
-            self.buffers.append((self._own(parameter, part), (part, slot)))
+            self.buffers[part, slot] = self._own(parameter, part)
             if self._shared:
                 bindings.append((parameter, self._own(parameter, part).name))
         for parameter, value in frame.sizes.values():
             self._sizes.append((self._own(parameter, part), value))
         for expression, parameter in frame.scalars.items():
-            scalar = Scalar(part, expression.source, expression.number, expression.dtype)
+            scalar = ScalarUse(part, expression.source, expression.number, expression.dtype)
             self._scalars.append((self._own(parameter, part), scalar))
         for parameter in _parameters(frame)[len(frame.buffers) :]:
             bindings.append((parameter, f"constants.{self._own(parameter, part).name}"))
         return bindings
 
-    def layout(self) -> tuple[list[Parameter], Shape, tuple[Scalar, ...], tuple[str, str]]:
+    def layout(self) -> tuple[list[Parameter], Shape, tuple[ScalarUse, ...], tuple[str, str]]:
         """Fields go from wide to narrow in two runs, each padded to 8 bytes, so C adds no gaps."""
         sizes = sorted(self._sizes, key=lambda size: size[0].type != "long")
         codes = "".join("q" if parameter.type == "long" else "i" for parameter, _ in sizes)

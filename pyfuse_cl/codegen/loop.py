@@ -33,6 +33,8 @@ class Loop:
         self.scope, self.sweep, self._roots = scope, sweep, roots
         self.index = frame.index
         self.width, self.strip = sweep.width, sweep.strip
+        self.unroll = 1
+        self.early_loads: Sequence[Expression] = ()
         self.flat = len(sweep.variables) <= 1
         self.has_remainder = sweep.width > 1 and not sweep.exact
         suffix = frame.name("_")
@@ -56,6 +58,20 @@ class Loop:
     @property
     def rows(self) -> str:
         return self._frame.size("rows", self.sweep.rows, self.sweep)
+
+    def goes_by_rows(self, step: str) -> bool:
+        """Whether consecutive items are neighbours in a row, so that one division serves many."""
+        return step == "1" and not self.strip
+
+    def unrolled(self, row: Scope, step: str) -> tuple[str, list[tuple[Scope, str]]]:
+        """The early loads of `unroll` steps, and then each step's point and column.
+
+        A compiler will not move loads above stores that might alias them, so this does it by hand.
+        """
+        columns = [f"({self.column} + {ahead} * {step})" for ahead in range(self.unroll)]
+        points = [self.vector(row, column) for column in columns]
+        loads = [f"{point.opening}\n{point.compute(self.early_loads)}" for point in points]
+        return "\n".join(loads), list(zip(points, columns, strict=True))
 
     def hoisted(self, scope: Scope) -> str:
         """What stays the same along a row, for a scope from `in_row`."""

@@ -5,10 +5,8 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-import numpy as np
-
 from pyfuse_cl.codegen.spelling import from_parts, lane, literal, register_type, vector_literal
-from pyfuse_cl.graph import DType
+from pyfuse_cl.promotion import FLOAT16, DType
 
 _ATOMICS = {"sum": "atomic_add", "min": "atomic_min", "max": "atomic_max"}
 
@@ -25,7 +23,7 @@ class Place:
 
     @property
     def _half(self) -> bool:
-        return bool(self.dtype == np.float16)
+        return bool(self.dtype == FLOAT16)
 
     def read(self, size: str | None = None, unsigned: str = "") -> str:
         """With a `size`, lanes outside the buffer are zero. A vector must be all in or all out."""

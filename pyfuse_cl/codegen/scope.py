@@ -5,18 +5,15 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
-import numpy as np
-
 from pyfuse_cl.codegen.frame import Frame
 from pyfuse_cl.codegen.memory import Place
 from pyfuse_cl.codegen.spelling import converted, lane, literal, register_type, unsigned_like
-from pyfuse_cl.fusion.expression import Expression, Term, reachable
-from pyfuse_cl.fusion.index import Atom, Division, Index, Lookup, Terms, Unrolled, Variable, uses_of
-from pyfuse_cl.fusion.kernel import Store
+from pyfuse_cl.fusion.expression import Expression, Lookup, Term, reachable
+from pyfuse_cl.fusion.index import Atom, Division, Index, Terms, Unrolled, Variable, uses_of
+from pyfuse_cl.fusion.kernel import Store, roots_of
 from pyfuse_cl.fusion.schedule import aligned, store_runs
-from pyfuse_cl.graph import DType
+from pyfuse_cl.promotion import BOOL, INT64, DType
 
-_BOOL, _INT64 = np.dtype(bool), np.dtype(np.int64)
 _EARLY_LOADS = 6  # each holds registers until it is used
 Named = Expression | Atom | Terms
 
@@ -65,6 +62,12 @@ class Scope:
         self._names[expression] = name
         return ""
 
+    def define(self, expression: Expression, value: str) -> str:
+        """`bind`, to a value that should be worked out only once."""
+        width = self.width_of(expression.uses)
+        self._names[expression] = self._define("v", expression.dtype, width, value)
+        return self._take()
+
     @property
     def width(self) -> int:
         return self.lanes.width if self.lanes else 1
@@ -104,7 +107,7 @@ class Scope:
 
     def store(self, stores: Sequence[Store]) -> str:
         """Every load comes before any store, which is what makes working in place safe."""
-        roots = [root for store in stores for root in store.roots]
+        roots = roots_of(stores)
         if self.frame.target.kind == "gpu":
             # A compiler will not move a load above the branches of a division or a square root.
             loads = [e for e in self._needed(roots) if e.term is Term.LOAD and not e.children]
@@ -178,7 +181,7 @@ class Scope:
                 extent = frame.size("extent", expression.number, expression)
                 index = converted(self._index(expression.index, width), unsigned, width)
                 pair = (self._define("u", unsigned, width, index), f"(({vector})({extent}))")
-                return frame.call("less", (unsigned, unsigned), _BOOL, pair, width)
+                return frame.call("less", (unsigned, unsigned), BOOL, pair, width)
             case Term.LOAD:
                 size = frame.kernel.window[expression.source].size
                 if expression.index.within(size):
@@ -264,7 +267,7 @@ class Scope:
         return self._names[atom]
 
     def _lookup(self, atom: Lookup, width: int) -> str:
-        vector, chosen = register_type(_INT64, width), self.value(atom.source, width)
+        vector, chosen = register_type(INT64, width), self.value(atom.source, width)
         extent = f"({vector})({self.frame.size('extent', atom.high + 1, atom)})"
         return f"clamp({chosen} + (({chosen} >> 63) & {extent}), ({vector})(0), {extent} - 1L)"
 

@@ -8,12 +8,7 @@ from typing import Any
 
 import numpy as np
 
-DType = np.dtype[Any]
-
-BOOL: DType = np.dtype(np.bool_)
-FLOAT16: DType = np.dtype(np.float16)
-FLOAT32: DType = np.dtype(np.float32)
-FLOAT64: DType = np.dtype(np.float64)
+from pyfuse_cl.promotion import FLOAT16, FLOAT32, FLOAT64, DType
 
 _STORAGE_TYPES = {
     "b1": "uchar",
@@ -113,6 +108,13 @@ def lane(vector: str, index: int) -> str:
 def from_parts(parts: Iterable[str], dtype: DType, width: int) -> str:
     """A vector of these scalars or shorter vectors."""
     return f"({register_type(dtype, width)})({', '.join(parts)})"
+
+
+def shifted(vector: str, step: int, filler: str, dtype: DType, width: int) -> str:
+    """Each lane moved up by `step`."""
+    return from_parts(
+        [filler] * step + [lane(vector, k) for k in range(width - step)], dtype, width
+    )
 
 
 def converted(expression: str, dtype: DType, width: int) -> str:

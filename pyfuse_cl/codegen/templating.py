@@ -29,11 +29,11 @@ def _lookup() -> Any:
     )
 
 
-def render(name: str, /, **context: object) -> str:
-    """The text of the template at `name`, such as "map.mako". An undefined name is an error."""
-    return str(_lookup().get_template(name).render(**context))
+def template(name: str) -> Any:
+    """The template at `name`, such as "kernel.mako"."""
+    return _lookup().get_template(name)
 
 
-def render_def(name: str, definition: str, /, **context: object) -> str:
-    """The text of one `<%def>` of the template at `name`."""
-    return str(_lookup().get_template(name).get_def(definition).render(**context))
+def render(name: str, definition: str = "body", /, **context: object) -> str:
+    """The text of a template, or of one `<%def>` of it. An undefined name is an error."""
+    return str(template(name).get_def(definition).render(**context))

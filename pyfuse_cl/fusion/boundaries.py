@@ -8,7 +8,7 @@ from typing import Literal, NamedTuple
 
 from pyfuse_cl.fusion.fusers import argument_bytes, argument_limit
 from pyfuse_cl.fusion.partition import WindowProblem
-from pyfuse_cl.fusion.plan import MOST_FORMS, Part, Plan, is_small
+from pyfuse_cl.fusion.plan import MOST_CHAINS, Part, Plan, is_small
 from pyfuse_cl.fusion.search import Block, precedence_of
 
 Cause = Literal["option", "cycle", "limit", "cost", "search"]
@@ -102,7 +102,7 @@ def _sharing_refusal(
         return "limit", "their work-groups differ in size"
     if sum(map(argument_bytes, schedules)) > argument_limit(problem.target):
         return "limit", "one launch would pass the limit on arguments"
-    forms = {tuple(problem.instruction(op).name for op in part.block.members) for part in parts}
-    if len(forms) > MOST_FORMS:
-        return "limit", f"one launch holds at most {MOST_FORMS} different chains"
+    chains = {tuple(problem.instruction(op).name for op in part.block.members) for part in parts}
+    if len(chains) > MOST_CHAINS:
+        return "limit", f"one launch holds at most {MOST_CHAINS} different chains"
     return "search", "they could share a launch, but were not paired"

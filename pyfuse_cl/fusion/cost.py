@@ -54,6 +54,11 @@ class Work:
                 total += operation_cost(expression) * self._share(expression.uses)
         return total
 
+    def of_position(self, roots: Sequence[Expression]) -> float:
+        """For one point that is known only by its position in C order."""
+        divisions = len(self._sweep.variables[1:])
+        return self.of_loop(roots, (), 0) + DIVISION_COST * divisions * self._share(0)
+
     def _of_reduction(self, reduction: Expression, outside: int, depth: int) -> float:
         """For one serial evaluation, and what is lifted out of its loop."""
         own = uses_of(reduction.loop)

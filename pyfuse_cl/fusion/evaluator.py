@@ -6,25 +6,23 @@ import math
 from collections.abc import Generator, Iterable, Sequence
 from typing import Any
 
-import numpy as np
-
 from pyfuse_cl.fusion.expression import Expression, Term, lookups
 from pyfuse_cl.fusion.index import Index, Variable, uses_of
 from pyfuse_cl.fusion.indexer import Indexer
 from pyfuse_cl.fusion.kernel import UnfusableError
 from pyfuse_cl.fusion.window import SCALAR, Window
-from pyfuse_cl.graph import DType, Instruction, Kind
+from pyfuse_cl.graph import Instruction, Kind
 from pyfuse_cl.layout import Layout
 from pyfuse_cl.operation import always_unrolled, rounds_by_order
 from pyfuse_cl.ops import OPS, Op
+from pyfuse_cl.promotion import BOOL, FLOAT16, INT64, DType
 
-BOOL, INT64 = np.dtype(bool), np.dtype(np.int64)
 FOLD_OPS = {"sum": "add", "prod": "multiply", "min": "minimum", "max": "maximum"}
 MAX_EXPRESSIONS = 768  # beyond this, compiling costs more than the saved pass is likely to repay
 UNROLLED_INSIDE_A_LOOP = 32
 _ZERO = Index()
 
-Steps = Generator[tuple[int, Index], Expression, Expression]
+Evaluation = Generator[tuple[int, Index], Expression, Expression]
 """Yields each (node, address) that it needs and is sent its expression: a call with no stack."""
 
 
@@ -36,10 +34,10 @@ def order_matters(instruction: Instruction) -> bool:
 def _as_product(term: list[Expression]) -> list[Expression]:
     """The factors of a term of a sum, so that it can take one `fma`, or a tiled kernel."""
     value = term[0]
-    if len(term) == 1 and value.op is OPS["multiply"] and value.dtype != np.float16:
+    if len(term) == 1 and value.op is OPS["multiply"] and value.dtype != FLOAT16:
         return list(value.arguments)
     if len(term) == 1 and value.op is OPS["square"] and value.dtype.kind == "f":
-        return term if value.dtype == np.float16 else [*value.arguments] * 2
+        return term if value.dtype == FLOAT16 else [*value.arguments] * 2
     return term
 
 
@@ -51,7 +49,7 @@ def _sub_layout(layout: Layout, axes: Sequence[int], offset: int) -> Layout:
 class Evaluator:
     def __init__(self, window: Window, indexer: Indexer) -> None:
         self._window = window
-        self._indexer = indexer
+        self.indexer = indexer
         self._shared: dict[tuple[Any, ...], Expression] = {}
         self._depth = 0  # of reduction loops around the expression being built
         self._visits = 0
@@ -105,7 +103,7 @@ class Evaluator:
         return result
 
     def element(self, node: int, address: Index) -> Expression:
-        def fetch() -> Steps:
+        def fetch() -> Evaluation:
             return (yield node, address)
 
         return self._run(fetch())
@@ -114,14 +112,14 @@ class Evaluator:
         """An operand of a node's instruction, at a position in the instruction's shape."""
         return self._run(self._operand(node, number, position))
 
-    def _run(self, steps: Steps) -> Expression:
-        stack: list[tuple[Steps, dict[Index, Expression], Index, int, bool]]
-        stack = [(steps, {}, _ZERO, len(self._window), False)]
+    def _run(self, evaluation: Evaluation) -> Expression:
+        stack: list[tuple[Evaluation, dict[Index, Expression], Index, int, bool]]
+        stack = [(evaluation, {}, _ZERO, len(self._window), False)]
         answer: Any = None
         while stack:
-            steps, known, own, self._rank, folding = stack[-1]
+            evaluation, known, own, self._rank, folding = stack[-1]
             try:
-                node, address = steps.send(answer)
+                node, address = evaluation.send(answer)
             except StopIteration as finished:
                 stack.pop()
                 answer = known[own] = finished.value
@@ -134,20 +132,20 @@ class Evaluator:
                 instruction = self._window[node].instruction
                 folds = folding or (instruction is not None and instruction.kind is Kind.REDUCE)
                 rank = self._rank if folding or instruction is None else node
-                steps = self._element(node, address)
-                stack.append((steps, self.elements[node], address, rank, folds))
+                evaluation = self._element(node, address)
+                stack.append((evaluation, self.elements[node], address, rank, folds))
         result: Expression = answer
         return result
 
-    def _operand(self, node: int, number: int, position: Index) -> Steps:
+    def _operand(self, node: int, number: int, position: Index) -> Evaluation:
         instruction, inputs = self._window[node][:2]
         assert instruction is not None
         dtype, layout = instruction.operands[number]
         if layout is None or inputs[number] == SCALAR:
             return self.make(Term.SCALAR, dtype, source=node, number=number)
-        return self.cast((yield inputs[number], self._indexer.address(layout, position)), dtype)
+        return self.cast((yield inputs[number], self.indexer.address(layout, position)), dtype)
 
-    def _element(self, node: int, address: Index) -> Steps:
+    def _element(self, node: int, address: Index) -> Evaluation:
         instruction, _, _, dtype, _, _ = self._window[node]
         if instruction is None:
             return self.make(Term.LOAD, dtype, index=address.unassumed(), source=node)
@@ -171,10 +169,12 @@ class Evaluator:
                 return (yield from self._update(node, instruction, address))
             case Kind.GATHER:
                 return (yield from self._gather(node, instruction, address))
+            case Kind.ROUTINE if instruction.output and instruction.output.epilogue:
+                return self.make(Term.RESULT, dtype, index=address.unassumed(), source=node)
         raise UnfusableError(f"a {instruction.name} must finish before it is read")
 
-    def _reduce(self, node: int, instruction: Instruction, address: Index) -> Steps:
-        indexer, axes, fold = self._indexer, instruction.axes, str(instruction.fold)
+    def _reduce(self, node: int, instruction: Instruction, address: Index) -> Evaluation:
+        indexer, axes, fold = self.indexer, instruction.axes, str(instruction.fold)
         kept = [axis for axis in range(len(instruction.shape)) if axis not in axes]
         extents = [instruction.shape[axis] for axis in axes]
         loop, position = indexer.sweep(extents, taken=address.uses)
@@ -218,14 +218,14 @@ class Evaluator:
                 total = self.apply(FOLD_OPS[fold], dtype, total, term[0])
         return total
 
-    def _scan(self, node: int, instruction: Instruction, address: Index) -> Steps:
+    def _scan(self, node: int, instruction: Instruction, address: Index) -> Evaluation:
         (axis,) = instruction.axes
         extent = instruction.shape[axis]
         value = yield from self._operand(node, 0, address)
         if extent == 1:
             return value
-        rows, _ = self._indexer.divide(address, math.prod(instruction.shape[axis + 1 :]))
-        _, along = self._indexer.divide(rows, extent)
+        rows, _ = self.indexer.divide(address, math.prod(instruction.shape[axis + 1 :]))
+        _, along = self.indexer.divide(rows, extent)
         variable = along.terms[0][0] if along.terms else None
         if (
             not isinstance(variable, Variable)
@@ -237,10 +237,10 @@ class Evaluator:
         fold = str(instruction.fold)
         return self.make(Term.SCAN, value.dtype, (value,), fold=fold, loop=(variable,))
 
-    def _update(self, node: int, instruction: Instruction, address: Index) -> Steps:
+    def _update(self, node: int, instruction: Instruction, address: Index) -> Evaluation:
         assert instruction.region is not None
         base = self._window[node].inputs[0]
-        located = self._indexer.locate(instruction.region, address)
+        located = self.indexer.locate(instruction.region, address)
         if located is None:
             raise UnfusableError("the written region has no simple outline")
         tests, position = located
@@ -258,11 +258,11 @@ class Evaluator:
             return new
         return self.apply("where", instruction.dtype, inside, new, (yield base, address))
 
-    def _gather(self, node: int, instruction: Instruction, position: Index) -> Steps:
+    def _gather(self, node: int, instruction: Instruction, position: Index) -> Evaluation:
         layout = instruction.operands[0].layout
         assert layout is not None
-        address = self._indexer.address(layout, position)
+        address = self.indexer.address(layout, position)
         for number, (extent, stride) in enumerate(instruction.indexed, 1):
             chosen = self.cast((yield from self._operand(node, number, position)), INT64)
-            address = address.plus(self._indexer.lookup(chosen, extent), stride)
+            address = address.plus(self.indexer.lookup(chosen, extent), stride)
         return self.cast((yield self._window[node].inputs[0], address), instruction.dtype)

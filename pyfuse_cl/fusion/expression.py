@@ -10,9 +10,9 @@ import enum
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 
-from pyfuse_cl.fusion.index import Division, Index, Lookup, Variable
-from pyfuse_cl.graph import DType
+from pyfuse_cl.fusion.index import Atom, Division, Index, Variable
 from pyfuse_cl.ops import Op
+from pyfuse_cl.promotion import DType
 
 
 class Term(enum.Enum):
@@ -25,6 +25,7 @@ class Term(enum.Enum):
     APPLY = enum.auto()  # `op` of the arguments
     REDUCE = enum.auto()  # `fold` over `loop` of the arguments' product; `index` counts the points
     SCAN = enum.auto()  # `fold` of the argument, up to the present value of `loop[0]`
+    RESULT = enum.auto()  # element `index` of the routine's output that node `source` is
 
 
 @dataclass(eq=False, slots=True)
@@ -41,6 +42,13 @@ class Expression:
     number: int
     fold: str
     loop: tuple[Variable, ...]
+
+
+@dataclass(eq=False, slots=True)
+class Lookup(Atom):
+    """An integer from an array, counted from the end if negative, then clamped to the range."""
+
+    source: Expression
 
 
 def lookups(index: Index) -> Iterator[Expression]:

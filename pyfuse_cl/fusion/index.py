@@ -4,10 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, NamedTuple
-
-if TYPE_CHECKING:
-    from pyfuse_cl.fusion.expression import Expression
+from typing import NamedTuple
 
 
 @dataclass(eq=False, slots=True)
@@ -51,13 +48,6 @@ class Division(Atom):
     divisor: int
     remainder: bool
     nested: int  # divisions in it, itself included
-
-
-@dataclass(eq=False, slots=True)
-class Lookup(Atom):
-    """An integer from an array, counted from the end if negative, then clamped to the range."""
-
-    source: Expression
 
 
 Terms = tuple[tuple[Atom, int], ...]

@@ -7,8 +7,8 @@ import math
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any, TypeVar
 
-from pyfuse_cl.fusion.expression import Expression
-from pyfuse_cl.fusion.index import Assumed, Atom, Division, Index, Lookup, Unrolled, Variable
+from pyfuse_cl.fusion.expression import Expression, Lookup
+from pyfuse_cl.fusion.index import Assumed, Atom, Division, Index, Unrolled, Variable
 from pyfuse_cl.fusion.kernel import UnfusableError
 from pyfuse_cl.fusion.symbols import greatest, same
 from pyfuse_cl.layout import Layout, Shape

@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
 from functools import cached_property
 
 from pyfuse_cl.fusion.expression import Expression, Term, lookups, reachable
 from pyfuse_cl.fusion.index import Division, Index, Unrolled, Variable, points, uses_of
 from pyfuse_cl.fusion.symbols import below, common_divisor, estimate, greatest, is_zero, same
 from pyfuse_cl.fusion.window import Window
-from pyfuse_cl.graph import ROUTINES, Instruction
+from pyfuse_cl.graph import Instruction, Routine
 
 
 class UnfusableError(Exception):
@@ -34,16 +34,31 @@ class Store:
         return [self.value, *lookups(self.address), *([self.condition] if self.condition else [])]
 
 
+def roots_of(stores: Iterable[Store]) -> list[Expression]:
+    return [root for store in stores for root in store.roots]
+
+
 @dataclass(eq=False)
 class Kernel:
     window: Window
-    stores: list[Store]
-    bases: dict[int, int]  # for each output that is written only in part, the node it starts as
-    cleared: list[int]  # outputs that start as zeros
+    stores: list[Store] = field(default_factory=list)
+    # For each output that is written only in part, the node that it starts as:
+    bases: dict[int, int] = field(default_factory=dict)
+    cleared: list[int] = field(default_factory=list)  # outputs that start as zeros
+    instruction: Instruction | None = None  # of the routine whose template runs it
+    operands: dict[str, Store] = field(default_factory=dict)  # as that routine's load hook has them
+
+    @property
+    def routine(self) -> Routine | None:
+        return self.instruction.routine if self.instruction else None
+
+    @property
+    def _all_stores(self) -> list[Store]:
+        return [*self.operands.values(), *self.stores]
 
     @cached_property
     def expressions(self) -> list[Expression]:
-        return reachable(root for store in self.stores for root in store.roots)
+        return reachable(roots_of(self._all_stores))
 
     def having(self, term: Term) -> list[Expression]:
         return [expression for expression in self.expressions if expression.term is term]
@@ -61,18 +76,17 @@ class Kernel:
         return self.having(Term.SCAN)
 
     @cached_property
+    def results(self) -> dict[str, Expression]:
+        """The outputs that its routine must compute, by name."""
+        return {self.window[e.source].output.name: e for e in self.having(Term.RESULT)}
+
+    @cached_property
     def outputs(self) -> list[int]:
         return sorted({store.node for store in self.stores})
 
     @cached_property
     def inputs(self) -> list[int]:
         return sorted({load.source for load in self.loads})
-
-    @property
-    def routine(self) -> Instruction | None:
-        """The sort or tally among the outputs, if there is one."""
-        stored = (self.window[output].instruction for output in self.outputs)
-        return next((own for own in stored if own and own.kind in ROUTINES), None)
 
     @property
     def has_one_domain(self) -> bool:
@@ -88,11 +102,11 @@ class Kernel:
 
     def _loops(self) -> list[tuple[Variable, ...]]:
         folds = self.reductions + self.scans
-        return [store.domain for store in self.stores] + [fold.loop for fold in folds]
+        return [store.domain for store in self._all_stores] + [fold.loop for fold in folds]
 
     def _divisions(self) -> list[Division]:
         found: dict[Division, None] = {}
-        stack = [e.index for e in self.expressions] + [store.address for store in self.stores]
+        stack = [e.index for e in self.expressions] + [store.address for store in self._all_stores]
         while stack:
             for atom, _ in stack.pop().terms:
                 if isinstance(atom, Division) and atom not in found:
@@ -104,7 +118,7 @@ class Kernel:
         yield from (
             e.index for e in self.expressions if e.index.terms or not is_zero(e.index.offset)
         )
-        yield from (store.address for store in self.stores)
+        yield from (store.address for store in self._all_stores)
         yield from (division.index for division in self._divisions())
 
     @cached_property
@@ -143,7 +157,7 @@ class Kernel:
             for holder in holders:
                 if holder.index.terms:
                     holder.index = _without(holder.index, outer)
-            for store in self.stores:
+            for store in self._all_stores:
                 store.address = _without(store.address, outer)
                 store.domain = tuple(v for v in store.domain if v is not outer)
             for reduction in self.reductions:

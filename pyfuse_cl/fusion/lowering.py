@@ -3,21 +3,32 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Set
+from collections.abc import Callable, Set
+from dataclasses import dataclass
+from itertools import combinations
+from operator import attrgetter
 
-from pyfuse_cl.fusion.evaluator import BOOL, INT64, Evaluator, order_matters
-from pyfuse_cl.fusion.expression import Expression, Term
+from pyfuse_cl.fusion.evaluator import Evaluator, order_matters
+from pyfuse_cl.fusion.expression import Term, reachable
 from pyfuse_cl.fusion.index import Index, Variable, points, uses_of
 from pyfuse_cl.fusion.indexer import Indexer, Refactor
 from pyfuse_cl.fusion.kernel import Kernel, Store, UnfusableError
-from pyfuse_cl.fusion.window import Window
-from pyfuse_cl.graph import ROUTINES, Instruction, Kind
-from pyfuse_cl.layout import Shape
+from pyfuse_cl.fusion.window import SCALAR, Window
+from pyfuse_cl.graph import Instruction, Kind, Routine, ShapeRule
+from pyfuse_cl.layout import Layout, Shape, dense_strides
 from pyfuse_cl.operation import ALWAYS_UNROLLED
+from pyfuse_cl.promotion import BOOL
 
 MAX_REFACTORS = 4
 MAX_UNROLLED_EXPRESSIONS = 256
 Names = Set[tuple[int, int]]
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class PointwiseRoutine(Routine):
+    """One that needs no template: each point makes one store, and any family can run those."""
+
+    store: Callable[[Evaluator, int, Instruction, tuple[Variable, ...], Index], Store]
 
 
 def lower(window: Window, unroll: bool = True) -> Kernel:
@@ -56,7 +67,7 @@ def _lower(window: Window, partial: Set[int], unroll: bool) -> Kernel:
 
 def _short_loops(kernel: Kernel) -> list[Variable]:
     """Output axes such as x, y, z. Unrolled, they share work and leave a long loop innermost."""
-    if kernel.scans or len(kernel.variables) < 2 or _is_matrix_product(kernel):
+    if kernel.routine or kernel.scans or len(kernel.variables) < 2 or _is_matrix_product(kernel):
         return []
     shared_work = kernel.reductions or kernel.having(Term.INSIDE)
     short = {
@@ -95,9 +106,11 @@ class _Lowering:
         self._unrolled = unrolled
         self._evaluator = Evaluator(window, indexer)
         self._sweeps: dict[int, tuple[tuple[Variable, ...], Index]] = {}
-        self._kernel = Kernel(window, [], {}, [])
+        self._taken = 0  # variables that no new sweep may use
+        self._kernel = Kernel(window)
 
     def run(self, partial: Set[int]) -> Kernel:
+        self._load_operands()
         # Consumers go first, so that a producer can be stored where they already compute it.
         for output, node in reversed(list(enumerate(self._window))):
             if node.computed and node.keep:
@@ -105,68 +118,75 @@ class _Lowering:
                 self._store(output, node.instruction, output in partial)
         self._kernel.stores.reverse()
         self._check_folds()
+        if (own := self._kernel.instruction) and not _fits_hooks(self._kernel):
+            raise UnfusableError(f"a {own.name} fuses only with ops on single elements, in order")
         self._kernel.join_variables()
         return self._kernel
 
     def _store(self, output: int, instruction: Instruction, partial: bool) -> None:
-        evaluator, kind = self._evaluator, instruction.kind
-        if kind in ROUTINES:
-            self._routine_stores(output, instruction)
-            return
-        if partial or kind is Kind.SCATTER:
+        evaluator, routine = self._evaluator, instruction.routine
+        is_check = instruction.kind is Kind.CHECK
+        if partial or (routine and routine.in_place):
             base = self._kernel.bases[output] = self._window[output].inputs[0]
             if self._window[base].computed:
-                raise UnfusableError("a scatter needs its destination in memory")
-        elif kind is Kind.CHECK:
+                raise UnfusableError(f"a {instruction.name} needs its destination in memory")
+        elif is_check or (instruction.output and instruction.output.cleared):
             self._kernel.cleared.append(output)
-        whole = not partial and kind not in (Kind.SCATTER, Kind.CHECK)
+        collides = is_check or isinstance(routine, PointwiseRoutine)
+        whole = not (partial or collides)
         variables, position = (whole and self._computed_sweep(output)) or self._sweep(
             _result_shape(instruction) if whole else instruction.shape
         )
         short = [variable for variable in variables if variable.names[0] in self._unrolled]
         domain = tuple(variable for variable in variables if variable not in short)
         for point in self._indexer.unroll(position, short):
-            if whole:
-                store = Store(output, domain, point, evaluator.element(output, point))
-            elif kind is Kind.CHECK:
+            if is_check:
                 found = evaluator.operand(output, 0, point)
                 store = Store(output, domain, Index(), found, evaluator.cast(found, BOOL))
+            elif isinstance(routine, PointwiseRoutine):
+                store = routine.store(evaluator, output, instruction, domain, point)
+            elif routine:
+                result = evaluator.make(Term.RESULT, instruction.dtype, index=point, source=output)
+                store = Store(output, domain, point, result)
+            elif partial and instruction.region:
+                address = self._indexer.address(instruction.region, point).unassumed()
+                value = evaluator.cast(evaluator.operand(output, 1, point), instruction.dtype)
+                store = Store(output, domain, address, value)
             else:
-                store = self._region_store(output, instruction, domain, point)
-            store.collides = kind in (Kind.SCATTER, Kind.CHECK)
+                store = Store(output, domain, point, evaluator.element(output, point))
+            store.collides = collides
             self._kernel.stores.append(store)
 
-    def _routine_stores(self, output: int, instruction: Instruction) -> None:
-        """A store for each operand, last first as `run` expects. The template decides where."""
-        if instruction.kind is Kind.COUNT:
-            self._kernel.cleared.append(output)
-        domain, point = self._sweep(instruction.shape)
-        for number in reversed(range(len(instruction.operands))):
-            value = self._evaluator.operand(output, number, point)
-            self._kernel.stores.append(Store(output, domain, point, value, collides=True))
-
-    def _region_store(
-        self, output: int, instruction: Instruction, domain: tuple[Variable, ...], point: Index
-    ) -> Store:
-        assert instruction.region is not None
-        evaluator = self._evaluator
-        address = self._indexer.address(instruction.region, point)
-        valid: list[Expression] = []
-        for number, (extent, stride) in enumerate(instruction.indexed, 2):
-            chosen = evaluator.cast(evaluator.operand(output, number, point), INT64)
-            address = address.plus(self._indexer.lookup(chosen, extent), stride)
-            for test, bound in (("greater_equal", -extent), ("less", extent)):
-                limit = evaluator.make(Term.POSITION, INT64, index=Index((), bound))
-                valid.append(evaluator.apply(test, BOOL, chosen, limit))
-        value = evaluator.cast(evaluator.operand(output, 1, point), instruction.dtype)
-        condition = evaluator.conjunction(valid)
-        return Store(output, domain, address.unassumed(), value, condition, instruction.fold)
+    def _load_operands(self) -> None:
+        """The prologue, if the block has outputs of a routine with a template."""
+        outputs = [
+            (position, own)
+            for position, (own, *_) in enumerate(self._window)
+            if own and own.routine and not isinstance(own.routine, PointwiseRoutine)
+        ]
+        if not outputs:
+            return
+        node, instruction = outputs[0]
+        if not all(_are_siblings(self._window, *pair) for pair in combinations(outputs, 2)):
+            raise UnfusableError(f"a {instruction.name} shares its kernel with no other routine")
+        routine, self._kernel.instruction = instruction.routine, instruction
+        assert routine is not None
+        strides = dense_strides(instruction.shape)
+        for number in reversed(range(routine.in_place, len(instruction.operands))):
+            name = list(routine.operands)[number]
+            shape = instruction.shape_by(routine.operands[name])
+            domain, point = self._sweep(shape)
+            position = self._indexer.address(Layout(0, shape, strides), point)
+            value = self._evaluator.operand(node, number, position)
+            self._kernel.operands[name] = Store(node, domain, point, value)
+        # The epilogue has loops of its own, so that neither keeps the other's from being joined.
+        self._sweeps, self._taken = {}, uses_of(self._indexer.variables)
 
     def _sweep(self, shape: Shape) -> tuple[tuple[Variable, ...], Index]:
         """Outputs of one size share their loops, whatever their shapes."""
         size = math.prod(shape)
         if size not in self._sweeps:
-            self._sweeps[size] = self._indexer.sweep(shape)
+            self._sweeps[size] = self._indexer.sweep(shape, self._taken)
         return self._sweeps[size]
 
     def _computed_sweep(self, output: int) -> tuple[tuple[Variable, ...], Index] | None:
@@ -194,9 +214,41 @@ class _Lowering:
                     raise UnfusableError("a sum would be rounded in two different ways")
 
 
+def _are_siblings(window: Window, *pair: tuple[int, Instruction]) -> bool:
+    """Whether two nodes are different outputs of one use of a routine. Scalars might differ."""
+    (node, first), (other, second) = pair
+    inputs = window[node].inputs
+    use = attrgetter("routine", "op", "fold", "axes", "shape", "operands", "indexed")
+    alike = SCALAR not in inputs and inputs == window[other].inputs and use(first) == use(second)
+    return alike and first.output != second.output
+
+
+def _fits_hooks(kernel: Kernel) -> bool:
+    """Whether each store follows from just the elements that one call of the store hook has."""
+    window = kernel.window
+    addresses: dict[ShapeRule, Index] = {}
+    for store in kernel.stores:
+        results = [e for e in reachable(store.roots) if e.term is Term.RESULT]
+        rules = {window[result.source].output.shape for result in results}
+        in_part = (
+            store.node in kernel.bases and window[store.node].instruction != kernel.instruction
+        )
+        if len(rules) != 1 or store.collides or in_part:
+            return False
+        address = addresses.setdefault(rules.pop(), store.address)
+        for result in results:
+            if window[result.source].size != window[store.node].size:
+                return False
+            if not result.index == store.address == address:
+                return False
+    return not (kernel.reductions or kernel.scans)
+
+
 def _result_shape(instruction: Instruction) -> Shape:
-    if instruction.kind is Kind.UPDATE:
+    if instruction.region:
         return (instruction.size,)
+    if instruction.output:
+        return instruction.shape_by(instruction.output.shape)
     if instruction.kind is Kind.REDUCE:
         return tuple(n for axis, n in enumerate(instruction.shape) if axis not in instruction.axes)
     return instruction.shape

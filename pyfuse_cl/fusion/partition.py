@@ -41,7 +41,7 @@ class WindowProblem:
         return self.window[op].keep
 
     def repeatable(self, op: int) -> bool:
-        return not order_matters(self.instruction(op))
+        return not (self.instruction(op).routine or order_matters(self.instruction(op)))
 
     def block(self, members: Sequence[int]) -> Block:
         """These ops, storing whatever is needed outside them."""

@@ -20,7 +20,7 @@ from pyfuse_cl.target import Target
 SMALL_LAUNCHES = 16
 SMALL_BYTES = 4 * 2**20
 OPEN_PACKS = 4
-MOST_FORMS = 12  # different kernel bodies in one launch
+MOST_CHAINS = 12  # different kernel bodies in one launch
 
 
 @dataclass
@@ -40,7 +40,7 @@ class Part:
 
 
 @dataclass
-class Step:
+class PlanStep:
     """Independent parts that share their launches."""
 
     parts: list[Part]
@@ -50,7 +50,7 @@ class Step:
 @dataclass(frozen=True)
 class Plan:
     window: Window
-    steps: tuple[Step, ...]
+    steps: tuple[PlanStep, ...]
 
 
 def parts_of(
@@ -72,7 +72,7 @@ def assemble(problem: WindowProblem, parts: Sequence[Part]) -> Plan:
     graph = precedence_of(problem, [part.block for part in parts])
     _reuse_buffers(window, parts, graph)
     packs = _share_launches(problem, parts, graph)
-    steps = tuple(Step([parts[number] for number in packs[first]]) for first in graph.order())
+    steps = tuple(PlanStep([parts[number] for number in packs[first]]) for first in graph.order())
     last_use = {node: step for step in steps for part in step.parts for node in part.inputs}
     for node, step in last_use.items():
         if not window[node].keep:
@@ -124,17 +124,17 @@ def _reuse_buffers(window: Window, parts: Sequence[Part], graph: Precedence) -> 
 
 
 @dataclass
-class _Pack:
+class _KernelPack:
     first: int
     room: int  # bytes of arguments
-    forms: set[tuple[str, ...]] = field(default_factory=set)
+    chains: set[tuple[str, ...]] = field(default_factory=set)
     outputs: set[int] = field(default_factory=set)
     # For each array that is written only in part, where the pack reads or writes its buffer.
     touched: dict[int, list[Index]] = field(default_factory=dict)
 
-    def add(self, part: Part, size: int, form: tuple[str, ...]) -> None:
+    def add(self, part: Part, size: int, chain: tuple[str, ...]) -> None:
         self.room -= size
-        self.forms.add(form)
+        self.chains.add(chain)
         self.outputs |= part.block.outputs
         for output, base in part.schedule.kernel.bases.items():
             earlier = self.touched.pop(part.nodes[base], [])
@@ -169,7 +169,7 @@ def _share_launches(
 ) -> dict[int, list[int]]:
     """Join small independent parts in `graph`. Returns the parts of each remaining vertex."""
     members = {number: [number] for number in range(len(parts))}
-    packs: dict[tuple[int, bool], list[_Pack]] = {}
+    packs: dict[tuple[int, bool], list[_KernelPack]] = {}
     for number in graph.order():
         part = parts[number]
         schedule, options = part.schedule, problem.window[part.block.members[-1]].options
@@ -178,16 +178,16 @@ def _share_launches(
         if not is_small(schedule, problem.target):
             continue
         size = argument_bytes(schedule)
-        form = tuple(problem.instruction(op).name for op in part.block.members)
+        chain = tuple(problem.instruction(op).name for op in part.block.members)
         alike = packs.setdefault((schedule.group_size, options.fast_math), [])
         for pack in alike[-OPEN_PACKS:]:
-            fits = size <= pack.room and len(pack.forms | {form}) <= MOST_FORMS
+            fits = size <= pack.room and len(pack.chains | {chain}) <= MOST_CHAINS
             apart = graph.can_join if fits and pack.continues_elsewhere(part) else graph.independent
             if fits and apart(pack.first, number):
                 graph.join(pack.first, number)
                 members[pack.first] += members.pop(number)
                 break
         else:
-            alike.append(pack := _Pack(number, argument_limit(problem.target)))
-        pack.add(part, size, form)
+            alike.append(pack := _KernelPack(number, argument_limit(problem.target)))
+        pack.add(part, size, chain)
     return members

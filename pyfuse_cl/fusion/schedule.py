@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
 
 from pyfuse_cl.fusion.expression import Expression, Term, reachable
 from pyfuse_cl.fusion.index import Index, Variable, points
@@ -54,15 +55,22 @@ class Sweep:
 @dataclass(frozen=True, kw_only=True)
 class Schedule:
     kernel: Kernel
+    template: str  # its file in templates/
     group_size: int
     phases: tuple[int, ...]  # work-groups in each launch
     seconds: float  # estimated, for all of them
     bytes_moved: int
     constants: int  # a bound on the sizes that the loops take as arguments
+    jobs: tuple[str, ...] = ()  # the template's `<%def>` for each launch, if not its whole text
+    sizes: Mapping[str, int] = field(default_factory=dict)  # arguments that it may ask for by name
     scratch: tuple[int, ...] = ()  # bytes of each buffer that carries results between launches
     overwrites: bool = True  # each point's loads come before its stores, in one work-item
     packable: bool = True  # it can share a launch with independent kernels
 
+
+Sample = Callable[[Any, Any, Any], list[Any]]
+"""A program that `doctor` checks a device with. It takes NumPy or this library, a matrix of small
+whole float32 numbers, and a vector of positions along its rows."""
 
 Access = tuple[Index, int, int]
 """An address, the bytes of an element, and the elements in the array."""

@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 
 from pyfuse_cl.fusion.expression import Expression, Term, reachable
 from pyfuse_cl.fusion.index import Variable, uses_of
-from pyfuse_cl.fusion.kernel import Kernel, Store
+from pyfuse_cl.fusion.kernel import Kernel, Store, roots_of
 
 
 @dataclass(eq=False)
@@ -25,7 +25,7 @@ class Stage:
     @property
     def roots(self) -> list[Expression]:
         folded = [child for reduction in self.reductions for child in reduction.children]
-        return folded + [root for store in self.stores for root in store.roots]
+        return folded + roots_of(self.stores)
 
 
 @dataclass(frozen=True)
@@ -85,7 +85,7 @@ def _rows(kernel: Kernel, outer: int) -> Rows:
         loops.setdefault(uses_of(store.domain) & ~outer, []).append(store)
     once = loops.pop(0, [])
     for loop, stores in loops.items():
-        level = max(levels[root] for store in stores for root in store.roots)
+        level = max(levels[root] for root in roots_of(stores))
         level = min((at for at, own in stages if own == loop and at >= level), default=level)
         variables = tuple(v for v in stores[0].domain if v.uses & loop)
         stages.setdefault((level, loop), Stage(level, variables)).stores += stores

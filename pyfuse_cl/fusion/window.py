@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
-from pyfuse_cl.graph import DType, Instruction, Kind, Options
+from pyfuse_cl.graph import Instruction, Kind, Options, Output
+from pyfuse_cl.promotion import DType
 
 SCALAR = -1
 """Stands in `Node.inputs` for an operand that is a scalar."""
@@ -29,6 +30,12 @@ class Node(NamedTuple):
     @property
     def computed(self) -> bool:
         return self.instruction is not None and self.instruction.kind is not Kind.EMPTY
+
+    @property
+    def output(self) -> Output:
+        """Which of a routine's outputs it is."""
+        assert self.instruction is not None and self.instruction.output is not None
+        return self.instruction.output
 
     @property
     def nbytes(self) -> int:

@@ -12,7 +12,7 @@ from collections.abc import Sequence
 from functools import lru_cache
 from typing import TYPE_CHECKING, Any
 
-from pyfuse_cl.graph import Indexed, Kind
+from pyfuse_cl.graph import Indexed, Kind, Output, Routine
 from pyfuse_cl.layout import Layout, Shape, is_dense, ordered_strides, storage_order, stretched
 from pyfuse_cl.operation import Operation, flat_operation, operation_of, structure_of
 from pyfuse_cl.ops import Op
@@ -227,6 +227,8 @@ def operation_over(
     axes: Shape = (),
     indexed: tuple[Indexed, ...] = (),
     base_size: int = 0,
+    routine: Routine | None = None,
+    output: Output | None = None,
 ) -> Operation:
     """One that visits the axes of `shape` in `order`, or for None as they are.
 
@@ -245,7 +247,17 @@ def operation_over(
         strides.append(own if order is None else tuple([own[axis] for axis in order]))
     visited = shape if order is None else tuple([shape[axis] for axis in order])
     structure = structure_of(
-        kind, dtype, tuple(sources), dtypes, len(shape), op, fold, axes, len(indexed)
+        kind,
+        dtype,
+        tuple(sources),
+        dtypes,
+        len(shape),
+        op,
+        fold,
+        axes,
+        len(indexed),
+        routine,
+        output,
     )
     return operation_of(structure, visited, tuple(strides), indexed, base_size)
 

@@ -1,11 +1,13 @@
-"""Records sorts, selection by a mask, and counts."""
+"""Records routines: sorts, selection by a mask, and counts."""
 
 from __future__ import annotations
 
 from dataclasses import dataclass
 from functools import lru_cache
 
-from pyfuse_cl.graph import Indexed, Kind
+from pyfuse_cl.fusion.fusers.sorting import SORT
+from pyfuse_cl.fusion.fusers.tallies import COMPRESS, COUNT
+from pyfuse_cl.graph import Indexed, Kind, Routine
 from pyfuse_cl.handle import elementwise, gather, pairs, reduction, storage
 from pyfuse_cl.handle.array import Array
 from pyfuse_cl.handle.form import (
@@ -17,49 +19,78 @@ from pyfuse_cl.handle.form import (
     empty_recipe,
     operation_over,
 )
-from pyfuse_cl.layout import Layout, broadcast
+from pyfuse_cl.layout import Layout, Shape, broadcast, broadcast_shapes
+from pyfuse_cl.ops import Op
 from pyfuse_cl.promotion import INT64, DType
 from pyfuse_cl.stream.context import current
 
 MOST_KEPT_POSITIONS = 2**18
 
 
+def emit(
+    routine: Routine,
+    output: str,
+    operands: tuple[Array, ...],
+    *,
+    dtypes: tuple[DType, ...] | None = None,
+    order: Shape | None = None,
+    op: Op | None = None,
+    fold: str | None = None,
+    extents: Shape = (),
+) -> Array:
+    """Records one output of a routine, whose operands broadcast together and are cast to `dtypes`.
+
+    With an `order` of the axes, the routine sees them so, and its output must have as many.
+    """
+    forms = tuple(x._form for x in operands)
+    recipe = _recipe(routine, output, forms, dtypes, order, op, fold, extents)
+    return storage.emit(operands[0]._cell.tape, recipe, operands)
+
+
 @lru_cache(maxsize=CACHE_SIZE)
-def _sort_recipe(kind: Kind, source: Form, axis: int, descending: bool) -> Recipe:
-    shape = source.shape
-    dtype = INT64 if kind is Kind.ARGSORT else source.dtype
-    order = (*[other for other in range(len(shape)) if other != axis], axis)
-    form = dense_form(dtype, shape, order, source.float64, Role.ARRAY)
+def _recipe(
+    routine: Routine,
+    name: str,
+    forms: tuple[Form, ...],
+    dtypes: tuple[DType, ...] | None,
+    order: Shape | None,
+    op: Op | None,
+    fold: str | None,
+    extents: Shape,
+) -> Recipe:
+    (output,) = [own for own in routine.outputs if own.name == name]
+    dtype, stored = output.dtype, tuple(form.dtype for form in forms)
+    dtype = stored[list(routine.operands).index(dtype)] if isinstance(dtype, str) else dtype
+    shape = broadcast_shapes(*[form.shape for form in forms])
+    own = output.shape(shape if order is None else tuple(shape[axis] for axis in order), extents)
+    own = own if order is None else tuple(own[order.index(axis)] for axis in range(len(own)))
+    form = dense_form(dtype, own, order, forms[0].float64, Role.ARRAY)
     if not form.size:
         return empty_recipe(form)
-    direction = "descending" if descending else "ascending"
-    return Recipe(
-        operation_over(kind, dtype, shape, order, (source,), (source.dtype,), fold=direction), form
-    )
-
-
-@lru_cache(maxsize=CACHE_SIZE)
-def _tally_recipe(kind: Kind, dtype: DType, results: int, *operands: Form) -> Recipe:
-    dtypes, indexed = tuple(own.dtype for own in operands), (Indexed(results, 1),)
+    indexed = tuple(Indexed(extent, 1) for extent in extents)
     operation = operation_over(
-        kind, dtype, operands[0].shape, None, operands, dtypes, indexed=indexed
-    )
-    return Recipe(operation, dense_form(dtype, (results,), None, operands[0].float64, Role.ARRAY))
+        Kind.ROUTINE, dtype, shape, order, forms, dtypes or stored, op, fold, (), indexed, 0,
+        routine, output,
+    )  # fmt: skip
+    return Recipe(operation, form)
+
+
+def _sorted(output: str, x: Array, axis: int, descending: bool) -> Array:
+    order = (*range(axis), *range(axis + 1, x.ndim), axis)
+    return emit(SORT, output, (x,), order=order, fold="descending" if descending else "ascending")
 
 
 def sort(x: Array, axis: int, descending: bool = False) -> Array:
     """`x` stably sorted, with NaN last. `axis` counts from the front, and is stored innermost."""
     if x.dtype.kind == "c":
         return along_lines(x, argsort(x, axis, descending), axis)
-    recipe = _sort_recipe(Kind.SORT, x._form, axis, descending)
-    return storage.emit(x._cell.tape, recipe, (x,))
+    return _sorted("sort", x, axis, descending)
 
 
 def argsort(x: Array, axis: int, descending: bool = False) -> Array:
     """The positions that `sort` takes its elements from."""
     if x.dtype.kind != "c":
-        recipe = _sort_recipe(Kind.ARGSORT, x._form, axis, descending)
-        return storage.emit(x._cell.tape, recipe, (x,))
+        return _sorted("argsort", x, axis, descending)
     real, imaginary = pairs.parts(x)
     # NumPy's order: numbers, then a NaN imaginary part, then a NaN real part, then both.
     nans = elementwise.where(real != real, 2, 0).astype("u1") + (imaginary != imaginary)
@@ -120,14 +151,10 @@ def shared_positions(mask: Array) -> list[Array]:
 
 def compress(mask: Array, x: Array, count: int) -> Array:
     """The `count` elements of `x`, in C order, where a bool array of the same shape is true."""
-    tape = x._cell.tape
     if x.dtype.kind == "c":
         real, imaginary = pairs.parts(x)
         return pairs.from_parts(compress(mask, real, count), compress(mask, imaginary, count))
-    if not count:
-        return storage.allocate(tape, x.dtype, (0,))
-    recipe = _tally_recipe(Kind.COMPRESS, x.dtype, count, mask._form, x._form)
-    return storage.emit(tape, recipe, (mask, x))
+    return emit(COMPRESS, "compress", (mask, x), extents=(count,))
 
 
 def flat_positions(mask: Array) -> Array:
@@ -158,4 +185,4 @@ def count(x: Array, bins: int) -> Array:
     tape = x._cell.tape
     if not x.size or not bins:
         return storage.fill(tape, 0, INT64, (bins,))
-    return storage.emit(tape, _tally_recipe(Kind.COUNT, INT64, bins, x._form), (x,))
+    return emit(COUNT, "count", (x,), extents=(bins,))

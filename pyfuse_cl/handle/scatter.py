@@ -9,18 +9,12 @@ from typing import Any
 
 import numpy as np
 
+from pyfuse_cl.fusion.fusers.scatter import SCATTER
+from pyfuse_cl.fusion.fusers.tallies import FOLD_RUNS
 from pyfuse_cl.graph import Kind
 from pyfuse_cl.handle import elementwise, gather, indexing, pairs, routines, shaping, storage
 from pyfuse_cl.handle.array import Array
-from pyfuse_cl.handle.form import (
-    CACHE_SIZE,
-    Form,
-    Recipe,
-    Role,
-    dense_form,
-    operation_over,
-    view_form,
-)
+from pyfuse_cl.handle.form import CACHE_SIZE, Form, Role, operation_over, view_form
 from pyfuse_cl.handle.transfer import as_array, from_host
 from pyfuse_cl.layout import Shape
 from pyfuse_cl.operation import Operation
@@ -110,11 +104,8 @@ def _fold_into(op_name: str, picks: indexing.Picks, operands: list[Array]) -> No
     indices = {axis: in_order(index) for axis, index in given.items()}
     slots = gather.gather(slots, {0: order}, 0, trusted=True)
     old = gather.gather(x, indices, 0, trusted=True)
-    inputs = [slots[(..., *[None] * (old.ndim - 1))], old, *map(in_order, spread)]
-    forms, types = [y._form for y in inputs], (slots.dtype, *dtypes)
-    operation = operation_over(Kind.FOLD_RUNS, x.dtype, old.shape, None, forms, types, op)
-    form = dense_form(x.dtype, old.shape, None, x._form.float64, Role.ARRAY)
-    folded = storage.emit(x._cell.tape, Recipe(operation, form), tuple(inputs))
+    inputs = (slots[(..., *[None] * (old.ndim - 1))], old, *map(in_order, spread))
+    folded = routines.emit(FOLD_RUNS, "fold_runs", inputs, dtypes=(slots.dtype, *dtypes), op=op)
     if op_name == "pow" and result.kind == "i":
         error = ValueError("Integers to negative integer powers are not allowed.")
         elementwise.fail_where(folded, operands[0] < 0, error)
@@ -210,5 +201,6 @@ def _operation(
     forms = (region, values, *[gather.widened(form, len(kept)) for form in indices])
     dtypes, indexed = (dtype, dtype, *[INT64] * len(axes)), gather.selected_axes(whole, axes)
     return operation_over(
-        Kind.SCATTER, dtype, shape, None, forms, dtypes, None, fold, (), indexed, size
-    )
+        Kind.ROUTINE, dtype, shape, None, forms, dtypes, None, fold, (), indexed, size,
+        SCATTER, SCATTER.outputs[0],
+    )  # fmt: skip

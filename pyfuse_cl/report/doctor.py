@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 from pyfuse_cl.errors import DeviceError, NoDeviceError
 from pyfuse_cl.native import IN_USE
 from pyfuse_cl.report.examination import PREFIX
-from pyfuse_cl.report.families import FAMILIES
+from pyfuse_cl.report.families import SAMPLES
 from pyfuse_cl.report.inventory import describe_cache
 from pyfuse_cl.runtime.drivers import installation_advice
 
@@ -83,7 +83,7 @@ def _examine(number: int, device: dict[str, Any], seconds: float) -> bool:
     limits = ", ".join(f"{name}={value}" for name, value in device["target"].items())
     print(f"\n{device['name']} ({device['driver']})")
     print(textwrap.indent(textwrap.fill(limits, 96), "  "), flush=True)
-    deadline, remaining, healthy = time.monotonic() + seconds, list(FAMILIES), True
+    deadline, remaining, healthy = time.monotonic() + seconds, list(SAMPLES), True
     while remaining and (left := deadline - time.monotonic()) > 0:
         facts, failure = _run_child([str(number), *remaining], left)
         for fact in facts:

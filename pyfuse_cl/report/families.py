@@ -1,62 +1,21 @@
 """A small check of each kernel family against NumPy, at sizes that leave tails everywhere."""
 
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 import pyfuse_cl as pf
+from pyfuse_cl.fusion.fusers import FAMILIES
+from pyfuse_cl.fusion.schedule import Sample
 from pyfuse_cl.runtime import Device
 from pyfuse_cl.stream import tape_for
-
-Program = Callable[[Any, Any, Any], list[Any]]
-"""Takes NumPy or this library, a matrix of whole float32 numbers, and a vector of positions."""
 
 _SHAPE = (259, 1031)
 
 
-def _elementwise(xp: Any, x: Any, positions: Any) -> list[Any]:
-    return [xp.where(x > 1, x * 3 - 2, -x) + x[::-1], (x * x).astype(xp.uint8) >> 1]
-
-
 def _functions(xp: Any, x: Any, positions: Any) -> list[Any]:
     return [xp.exp(x / 7) + xp.tanh(x / 3) * xp.sqrt(xp.abs(x)) + xp.sin(x)]
-
-
-def _stencil(xp: Any, x: Any, positions: Any) -> list[Any]:
-    x[1:-1, 1:] = x[2:, 1:] - x[:-2, :-1]
-    return [x]
-
-
-def _reduction(xp: Any, x: Any, positions: Any) -> list[Any]:
-    return [x.sum(), x.sum(axis=0), x.argmax(axis=1), x - x.sum(axis=1, keepdims=True)]
-
-
-def _scan(xp: Any, x: Any, positions: Any) -> list[Any]:
-    return [xp.cumsum(x.reshape(-1)), xp.cumsum(x, axis=0)]
-
-
-def _matmul(xp: Any, x: Any, positions: Any) -> list[Any]:
-    halves = x[:131, :24].astype(xp.float16)  # Few terms, so that float16 holds each sum.
-    return [x @ x[:131].T + 1, halves @ halves.T]
-
-
-def _gather(xp: Any, x: Any, positions: Any) -> list[Any]:
-    return [x[:, positions]]
-
-
-def _scatter(xp: Any, x: Any, positions: Any) -> list[Any]:
-    x[0, positions] = -9
-    return [x, xp.bincount(positions)]
-
-
-def _sort(xp: Any, x: Any, positions: Any) -> list[Any]:
-    return [xp.sort(x.reshape(-1)), xp.sort(x[:, :100], axis=1)]
-
-
-def _compress(xp: Any, x: Any, positions: Any) -> list[Any]:
-    return [x[x > 2]]
 
 
 def _interpreter(xp: Any, x: Any, positions: Any) -> list[Any]:
@@ -67,18 +26,10 @@ def _interpreter(xp: Any, x: Any, positions: Any) -> list[Any]:
     return [x]
 
 
-FAMILIES: dict[str, Program] = {
+SAMPLES: dict[str, Sample] = {
     "transfer": lambda xp, x, positions: [x, positions],
-    "elementwise": _elementwise,
+    **{name: sample for family in FAMILIES for name, sample in family.samples.items()},
     "functions": _functions,
-    "stencil": _stencil,
-    "reduction": _reduction,
-    "scan": _scan,
-    "matmul": _matmul,
-    "gather": _gather,
-    "scatter": _scatter,
-    "sort": _sort,
-    "compress": _compress,
     "interpreter": _interpreter,
 }
 # Whole numbers add up exactly in any order, so every other family must match to the bit.
@@ -92,8 +43,8 @@ def check_family(name: str, device: Device) -> None:
     positions = generator.integers(0, _SHAPE[1], 777, dtype=np.int32)
     tape_for(device).dispatcher.planning.refill()
     with pf.Stream(device):
-        results = FAMILIES[name](pf, pf.asarray(x), pf.asarray(positions))
-    for result, expected in zip(results, FAMILIES[name](np, x, positions), strict=True):
+        results = SAMPLES[name](pf, pf.asarray(x), pf.asarray(positions))
+    for result, expected in zip(results, SAMPLES[name](np, x, positions), strict=True):
         require_match(name, np.asarray(result), np.asarray(expected), _TOLERANCES.get(name, 0))
 
 

@@ -157,14 +157,14 @@ def headline(kernels: Sequence[KernelSummary], ops: int) -> list[str]:
 def folded(kernels: Sequence[KernelSummary]) -> Iterator[KernelSummary | Repeat]:
     """The kernels in order, with the later turns of a loop as one entry."""
     known: dict[Hashable, int] = {}
-    forms = []
+    kinds = []
     for k in kernels:
         causes = frozenset(boundary.cause for boundary in k.boundaries)
-        forms.append(known.setdefault((k.device, k.ops, k.shapes, k.origins, causes), len(known)))
+        kinds.append(known.setdefault((k.device, k.ops, k.shapes, k.origins, causes), len(known)))
     start = shown = 0
     while start < len(kernels):
         periods = range(1, min(shown, _LONGEST_PERIOD) + 1)
-        runs = [(_run(forms, start, period), period) for period in periods]
+        runs = [(_run(kinds, start, period), period) for period in periods]
         length, period = max(runs, key=lambda run: run[0], default=(0, 0))
         if length >= max(period, _FEWEST_FOLDED):
             yield Repeat(kernels[start : start + length], period)
@@ -174,9 +174,9 @@ def folded(kernels: Sequence[KernelSummary]) -> Iterator[KernelSummary | Repeat]
             start, shown = start + 1, shown + 1
 
 
-def _run(forms: Sequence[int], start: int, period: int) -> int:
+def _run(kinds: Sequence[int], start: int, period: int) -> int:
     end = start
-    while end < len(forms) and forms[end] == forms[end - period]:
+    while end < len(kinds) and kinds[end] == kinds[end - period]:
         end += 1
     return end - start
 

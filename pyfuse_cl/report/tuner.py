@@ -10,7 +10,7 @@ from dataclasses import replace
 
 from pyfuse_cl.errors import DeviceError
 from pyfuse_cl.fusion.tuning import choices_for, default_tuning, tuning_for
-from pyfuse_cl.report.families import FAMILIES, check_family
+from pyfuse_cl.report.families import SAMPLES, check_family
 from pyfuse_cl.report.probes import PROBES, Candidate, Samples
 from pyfuse_cl.runtime import Device, driver_of, find_device, tuning_file_of
 from pyfuse_cl.target import Target
@@ -76,7 +76,7 @@ class Tuner:
             try:
                 # Among many comparisons one may be won by luck, so the winner is measured afresh.
                 won, verdict = self._compare(first, best)
-                for family in FAMILIES if won else ():
+                for family in SAMPLES if won else ():
                     check_family(family, best.device)
             except _FAILURES as error:
                 won, verdict = False, _rejection(error)

@@ -28,7 +28,7 @@ def _likely(dtype: DType, builds: int) -> Iterator[Case]:
     for name in (name for names in _ROUNDS[: builds + 1] for name in names):
         op = OPS[name]
         dtypes = (BOOL, dtype, dtype) if name == "where" else (dtype,) * op.arity
-        if dtypes[0].kind in op.forms:
+        if dtypes[0].kind in op.overloads:
             yield Case("map", op, None, dtypes, dtypes, BOOL if name in _COMPARISONS else dtype)
 
 

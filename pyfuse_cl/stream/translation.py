@@ -6,6 +6,7 @@ import math
 from functools import lru_cache
 
 from pyfuse_cl.codegen.interpreter import LANES, MOST_LOOPS, Case, group_size
+from pyfuse_cl.fusion.fusers.scatter import SCATTER
 from pyfuse_cl.fusion.tuning import tuning_for
 from pyfuse_cl.graph import DType, Kind
 from pyfuse_cl.layout import Shape, dense_strides
@@ -26,7 +27,7 @@ _Loop = tuple[int, int, int, int, int]
 """An extent, and the strides of the result and of three operands."""
 
 _KINDS = {Kind.MAP: "map", Kind.UPDATE: "map", Kind.REDUCE: "reduce", Kind.CHECK: "reduce"}
-_KINDS |= {Kind.IOTA: "iota", Kind.GATHER: "gather", Kind.SCATTER: "scatter"}
+_KINDS |= {Kind.IOTA: "iota", Kind.GATHER: "gather"}
 
 
 class Step:
@@ -55,7 +56,8 @@ class Translation:
 
 @lru_cache(maxsize=1024)
 def _case_of(structure: Structure) -> Case | None:
-    kind, first = _KINDS.get(structure.kind), int(structure.writes)
+    kind = "scatter" if structure.routine is SCATTER else _KINDS.get(structure.kind)
+    first = int(structure.writes)
     dtypes = structure.dtypes[first:]
     if kind is None or len(dtypes) > 3:
         return None

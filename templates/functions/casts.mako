@@ -1,5 +1,5 @@
 ## Bodies of casts from floats to integers. C leaves a value that does not fit undefined, and
-## these give it the result of x86. `f` is a `Scope` of pyfuse_cl/codegen/functions.py.
+## these give it the result of x86. `f` is a `FunctionBody`.
 
 <%def name="to_signed()">
 <% limit = 2.0 ** (8 * f.result.itemsize - 1) %>

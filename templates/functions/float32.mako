@@ -1,6 +1,7 @@
 ## Bodies of inline float32 functions for CPUs, where a built-in is a call that spills every
 ## register. The polynomials are minimax fits on the stated intervals, with coefficients rounded to
-## float32 one at a time. `f` is a `Scope` of pyfuse_cl/codegen/functions.py.
+## float32 one at a time. `f` is a `FunctionBody`.
+<%namespace name="helpers" file="helpers.mako"/>
 <%!
     import math
 
@@ -20,7 +21,7 @@ const ${f.type("u4")} twice_biased = ${f.view("shifted", "u4")} - (0x4b400000u -
 const ${T} n = ${f.convert(f.view("twice_biased - 254u", "i4"))};
 ${T} r = ${f.fma("n", -LN2_HIGH, "x")};
 r = ${f.fma("n", -LN2_LOW, "r")};
-${f.polynomial("p", "r", [0.0013821026, 0.008368674, 0.041668262, 0.16666521, 0.49999994])}
+${helpers.polynomial("p", "r", [0.0013821026, 0.008368674, 0.041668262, 0.16666521, 0.49999994])}
 p = ${f.fma("p", "r * r", "r")} + 1.0f;
 const ${f.type("u4")} first = twice_biased >> 1;
 p = p * ${f.view("first << 23")} * ${f.view("(twice_biased - first) << 23")};
@@ -34,7 +35,7 @@ const ${f.type("u4")} offset = ${f.view("normal", "u4")} - 0x3f3504f3u;
 const ${T} m = ${f.view("(offset & 0x7fffffu) + 0x3f3504f3u")} - 1.0f;
 ${T} n = ${f.convert(f.view("offset", "i4") + " >> 23")};
 n = a < FLT_MIN ? n - 23.0f : n;
-${f.polynomial("p", "m", [
+${helpers.polynomial("p", "m", [
     -0.07636396, 0.12762198, -0.13159613, 0.14201581, -0.16623409, 0.20001242, -0.2500082,
     0.3333333, -0.5,
 ])}
@@ -48,12 +49,12 @@ return a <= 0.0f ? (a == 0.0f ? ${f.constant(-math.inf)} : ${f.constant(math.nan
 <%def name="erf()">
 const ${T} size = fabs(a);
 const ${T} square = a * a;
-${f.polynomial("near", "square", [
+${helpers.polynomial("near", "square", [
     -0.00056312163, 0.004917484, -0.026711227, 0.11280175, -0.37612325, 0.12837912,
 ])}
 near = ${f.fma("near", "size", "size")};
 const ${T} past_one = (size > 4.0f ? ${f.constant(4)} : size) - 1.0f;
-${f.polynomial("far", "past_one", [
+${helpers.polynomial("far", "past_one", [
     0.00014468515, -0.0015477845, 0.0027885244, 0.01865537, -0.040449485, -0.26177913, 0.7935802,
 ])}
 far *= far;
@@ -66,7 +67,7 @@ return copysign(size < 1.0f ? near : far, a);
 <%def name="tanh()">
 const ${T} size = fabs(a);
 const ${T} square = a * a;
-${f.polynomial("near", "square", [-0.005715443, 0.020649062, -0.053742997, 0.13331485, -0.33333284])}
+${helpers.polynomial("near", "square", [-0.005715443, 0.020649062, -0.053742997, 0.13331485, -0.33333284])}
 near = ${f.fma("near * square", "size", "size")};
 const ${T} bounded = size > 20.0f ? ${f.constant(20)} : size;
 const ${T} far = 1.0f - 2.0f / (${f.op("exp", "bounded + bounded")} + 1.0f);
@@ -84,9 +85,9 @@ ${T} r = a;
 r = fma(n, ${f.constant(-part)}, r);
 % endfor
 const ${T} square = r * r;
-${f.polynomial("sine", "square", [-0.00019516831, 0.008332183, -0.16666655])}
+${helpers.polynomial("sine", "square", [-0.00019516831, 0.008332183, -0.16666655])}
 sine = a == 0.0f ? a : ${f.fma("sine * square", "r", "r")};
-${f.polynomial("cosine", "square", [2.4430661e-05, -0.0013887301, 0.041666646, -0.5, 1])}\
+${helpers.polynomial("cosine", "square", [2.4430661e-05, -0.0013887301, 0.041666646, -0.5, 1])}\
 </%def>
 
 ## Large lanes go to the built-in. PoCL's picks one reduction for all lanes, by whether any is 2**23

@@ -1,5 +1,4 @@
-## Bodies of functions for float16, which is held in a float32. `f` is a `Scope` of
-## pyfuse_cl/codegen/functions.py.
+## Bodies of functions for float16, which is held in a float32. `f` is a `FunctionBody`.
 
 ## Scales the last bit of a half, which is never under 2**-24, to 1, and rounds to an integer.
 <%def name="round_to_half()">

@@ -1,4 +1,4 @@
-## Bodies of integer functions. `f` is a `Scope` of pyfuse_cl/codegen/functions.py.
+## Bodies of integer functions. `f` is a `FunctionBody`.
 
 ## Dividing by 0, or the least integer by -1, traps on a CPU.
 <%def name="safe_divisor()">\

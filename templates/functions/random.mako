@@ -1,4 +1,4 @@
-## Bodies of random generators. `f` is a `Scope` of pyfuse_cl/codegen/functions.py.
+## Bodies of random generators. `f` is a `FunctionBody`.
 
 ## Philox 2x32 with ten rounds, of the counter `a` under the low half of `b` as the key. The first
 ## word of each is the low one.

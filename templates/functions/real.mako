@@ -1,4 +1,4 @@
-## Bodies of float32 and float64 functions. `f` is a `Scope` of pyfuse_cl/codegen/functions.py.
+## Bodies of float32 and float64 functions. `f` is a `FunctionBody`.
 <%! import math %>
 
 ## PoCL's `fmod` never returns for some float64 operands, and Intel's is wrong for subnormals.

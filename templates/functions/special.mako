@@ -1,4 +1,5 @@
-## Bodies of special functions. `f` is a `Scope` of pyfuse_cl/codegen/functions.py.
+## Bodies of special functions. `f` is a `FunctionBody`.
+<%namespace name="helpers" file="helpers.mako"/>
 <%!
     import math
 
@@ -70,15 +71,15 @@
 <%def name="erfinv()">
 const ${T} w = -${f.op("log", "(1 - a) * (1 + a)")};
 ${T} t = w - 2;
-${f.polynomial("ratio", "t", CENTRE[f.bits])}
+${helpers.polynomial("ratio", "t", CENTRE[f.bits])}
 if (${f.any("w > 4")}) {
     const ${T} root = sqrt(w);
     t = root - 3;
-    ${f.polynomial("tail", "t", TAIL[f.bits]).replace("\n", "\n    ")}
+    ${helpers.polynomial("tail", "t", TAIL[f.bits])}
     ratio = w > 4 ? tail : ratio;
 % if f.bits == 64:
     t = root - 5;
-    ${f.polynomial("far_tail", "t", FAR_TAIL).replace("\n", "\n    ")}
+    ${helpers.polynomial("far_tail", "t", FAR_TAIL)}
     ratio = w > 16 ? far_tail : ratio;
 % endif
 }
@@ -96,11 +97,11 @@ for (int k = 1; k < 7; k++)
 const ${T} logarithm = ${f.op("log", "(a < 1) | (a >= 8) ? a : product")};
 const ${T} t = a - floor(a);
 const ${T} centred = t - 0.5f;
-${f.polynomial("near", "centred", BETWEEN_ZEROS[f.bits])}
+${helpers.polynomial("near", "centred", BETWEEN_ZEROS[f.bits])}
 near = near * t * (t - 1) + (a < 1 ? -logarithm : logarithm);
 const ${T} inverse = 1 / a;
 const ${T} square = inverse * inverse;
-${f.polynomial("far", "square", STIRLING if f.bits == 64 else STIRLING[-3:])}
+${helpers.polynomial("far", "square", STIRLING if f.bits == 64 else STIRLING[-3:])}
 far = ${f.fma("far", "inverse", (math.log(2 * math.pi) - 1) / 2)};
 far = ${f.fma("a - 0.5f", "logarithm - 1", "far")};
 ${T} value = a < 8 ? near : far;

@@ -22,8 +22,8 @@ from benchmarks.accuracy import (
     special_values,
     ulp_errors,
 )
-from pyfuse_cl.codegen.functions import Library, literal, register_type, storage_type
-from pyfuse_cl.codegen.spelling import register_dtype
+from pyfuse_cl.codegen.functions import Library
+from pyfuse_cl.codegen.spelling import literal, register_dtype, register_type, storage_type
 from pyfuse_cl.ops import OPS
 from pyfuse_cl.runtime import driver_of, find_device, queue_of, with_target
 from pyfuse_cl.target import Target
@@ -31,7 +31,7 @@ from pyfuse_cl.target import Target
 COUNT = 8192
 DTYPES = [np.dtype(code) for code in "?bhiqBHIQefd"]
 BOOL, FLOAT16, FLOAT32, FLOAT64 = (np.dtype(code) for code in ("?", "f2", "f4", "f8"))
-OWN_ON_CPU = [name for name, op in OPS.items() if "f" in op.forms and op.forms["f"].on_cpu]
+OWN_ON_CPU = [name for name, op in OPS.items() if "f" in op.overloads and op.overloads["f"].on_cpu]
 
 
 def loops(op):

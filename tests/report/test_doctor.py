@@ -21,7 +21,7 @@ examination.devices = lambda: [find_device(None)]
 examination.main(sys.argv[1:])
 """
     monkeypatch.setattr(doctor, "_CHILD", (sys.executable, "-c", script))
-    monkeypatch.setattr(doctor, "FAMILIES", checked)
+    monkeypatch.setattr(doctor, "SAMPLES", checked)
 
 
 def verdicts(report):
@@ -29,10 +29,10 @@ def verdicts(report):
 
 
 def test_a_sound_device_passes_every_family(monkeypatch, capsys):
-    with_child(monkeypatch, "", checked=families.FAMILIES)
+    with_child(monkeypatch, "", checked=families.SAMPLES)
     assert main(["doctor"]) == 0
     report = capsys.readouterr().out
-    assert verdicts(report) == dict.fromkeys(families.FAMILIES, "ok")
+    assert verdicts(report) == dict.fromkeys(families.SAMPLES, "ok")
     assert find_device(None).name in report
     assert f"numpy {np.__version__}" in report
 
@@ -42,8 +42,8 @@ def test_a_crash_and_a_wrong_value_are_each_blamed_on_their_family(monkeypatch, 
         def crash(*_):
             print("the driver's last words", file=sys.stderr, flush=True)
             os.kill(os.getpid(), 9)
-        families.FAMILIES["sort"] = crash
-        families.FAMILIES["scan"] = lambda xp, x, at: [x + 1 if xp is families.np else x]
+        families.SAMPLES["sort"] = crash
+        families.SAMPLES["scan"] = lambda xp, x, at: [x + 1 if xp is families.np else x]
     """
     with_child(monkeypatch, setup, checked=("sort", "scan", "transfer"))
     assert main(["doctor"]) == 1

@@ -26,7 +26,7 @@ def search(monkeypatch):
     monkeypatch.setattr(tuner, "probe_elements", lambda target: 0)
     monkeypatch.setattr(tuner, "choices_for", lambda target: {"pointwise_group_size": (64, 128)})
     monkeypatch.setattr(tuner, "PROBES", ("chain", "bytes"))
-    monkeypatch.setattr(tuner, "FAMILIES", ("gather",))
+    monkeypatch.setattr(tuner, "SAMPLES", ("gather",))
     target = Target(compute_units=2, max_group_size=128)
     device = with_target(find_device(None), target)
 

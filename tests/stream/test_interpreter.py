@@ -46,7 +46,7 @@ def test_every_function_has_the_bits_of_its_kernel(device, dtype):
         with targets.running(device, way), pf.profile() as profile:
             for name, op in OPS.items():
                 function = getattr(pf, name, None) or getattr(pf.special, name, None)
-                if function and op.ufunc and a.dtype.kind in op.forms:
+                if function and op.ufunc and a.dtype.kind in op.overloads:
                     second = (b > 0).astype("int32") if name == "ldexp" else abs(b) % 9
                     made[name] = function(*(a, second)[: op.arity])
             pf.flush(*made.values())

@@ -3,19 +3,37 @@
 from __future__ import annotations
 
 import contextlib
+from collections.abc import Callable, Iterable, Mapping
 from functools import lru_cache
+from typing import NamedTuple
 
-from pyfuse_cl.fusion.expression import Term
+from pyfuse_cl.fusion.expression import Lookup, Term
 from pyfuse_cl.fusion.fusers import elementwise, matmul, sorting, staged, tallies
-from pyfuse_cl.fusion.index import Division, Lookup
-from pyfuse_cl.fusion.kernel import UnfusableError
+from pyfuse_cl.fusion.index import Division
+from pyfuse_cl.fusion.kernel import Kernel, UnfusableError
 from pyfuse_cl.fusion.lowering import lower
-from pyfuse_cl.fusion.schedule import Schedule
+from pyfuse_cl.fusion.schedule import Sample, Schedule
 from pyfuse_cl.fusion.window import Window
+from pyfuse_cl.graph import Routine
 from pyfuse_cl.target import Target
 
-FUSERS = (elementwise.schedules, staged.schedules, matmul.schedules)
-ROUTINE_FUSERS = (sorting.schedules, tallies.schedules)
+
+class KernelFamily(NamedTuple):
+    schedules: Callable[[Kernel, Target], Iterable[Schedule]]  # each names its template
+    samples: Mapping[str, Sample]
+    routine: Routine | None = None  # it gets the kernels of this routine, or else those with none
+
+
+FAMILIES = [
+    KernelFamily(elementwise.schedules, elementwise.SAMPLES),
+    KernelFamily(staged.schedules, staged.SAMPLES),
+    KernelFamily(matmul.schedules, matmul.SAMPLES),
+    KernelFamily(sorting.schedules, sorting.SAMPLES, sorting.SORT),
+    KernelFamily(tallies.compress_schedules, tallies.COMPRESS_SAMPLES, tallies.COMPRESS),
+    KernelFamily(tallies.count_schedules, tallies.COUNT_SAMPLES, tallies.COUNT),
+    KernelFamily(tallies.fold_schedules, tallies.FOLD_SAMPLES, tallies.FOLD_RUNS),
+]
+
 MAX_BUFFERS = 64  # each is a stream through memory, and a pointer in a register
 MAX_REGION_TESTS = 48
 MAX_ARGUMENT_BYTES = 4096
@@ -52,9 +70,9 @@ def fuse_afresh(block: Window, target: Target) -> Schedule | str:
         return "only some of the ops use fast_math"
     try:
         kernel = lower(block)
-        fusers = ROUTINE_FUSERS if kernel.routine else FUSERS
+        fusers = [family.schedules for family in FAMILIES if family.routine is kernel.routine]
         offers = [schedule for fuser in fusers for schedule in fuser(kernel, target)]
-        if len(kernel.stores) > len(kernel.outputs) and not kernel.routine:
+        if len(kernel.stores) > len(kernel.outputs):
             # A short axis was unrolled, which shares work but scatters the accesses.
             with contextlib.suppress(UnfusableError):
                 rolled = lower(block, unroll=False)

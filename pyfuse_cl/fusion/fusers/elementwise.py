@@ -4,12 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from typing import Any
 
 from pyfuse_cl.fusion.cost import Work, footprint, launch_seconds
 from pyfuse_cl.fusion.index import points
-from pyfuse_cl.fusion.kernel import Kernel
+from pyfuse_cl.fusion.kernel import Kernel, roots_of
 from pyfuse_cl.fusion.schedule import (
     Access,
+    Sample,
     Schedule,
     Sweep,
     accesses,
@@ -24,10 +26,30 @@ LONG_KERNEL = 32  # expressions; past it, more than four lanes would run a GPU o
 CHUNK_WORK = 2**17  # additions that repay handing a chunk to another core
 
 
+def _stencil(xp: Any, x: Any, positions: Any) -> list[Any]:
+    x[1:-1, 1:] = x[2:, 1:] - x[:-2, :-1]
+    return [x]
+
+
+def _scatter(xp: Any, x: Any, positions: Any) -> list[Any]:
+    x[0, positions] = -9
+    return [x]
+
+
+SAMPLES: dict[str, Sample] = {
+    "elementwise": lambda xp, x, _: [
+        xp.where(x > 1, x * 3 - 2, -x) + x[::-1],
+        (x * x).astype(xp.uint8) >> 1,
+    ],
+    "stencil": _stencil,
+    "gather": lambda xp, x, positions: [x[:, positions]],
+    "scatter": _scatter,
+}
+
+
 @dataclass(frozen=True, kw_only=True)
 class ElementwiseSchedule(Schedule):
     sweep: Sweep
-    chunk: int  # items for each work-item
 
 
 def chunk_size(items: int, work: float, target: Target) -> int:
@@ -45,7 +67,7 @@ def schedules(kernel: Kernel, target: Target) -> Iterator[Schedule]:
     domain = kernel.stores[0].domain
     if kernel.scans or kernel.reductions or not kernel.has_one_domain:
         return
-    roots = [root for store in kernel.stores for root in store.roots]
+    roots = roots_of(kernel.stores)
     touched = accesses(kernel, roots, kernel.stores)
     moved = footprint(kernel, roots, kernel.stores)
     group_size = tuning_for(target).pointwise_group_size
@@ -59,13 +81,14 @@ def schedules(kernel: Kernel, target: Target) -> Iterator[Schedule]:
         items = ceiling(sweep.items, chunk)
         yield ElementwiseSchedule(
             kernel=kernel,
+            template=f"elementwise_{target.kind}.mako",
             group_size=group_size,
             phases=(ceiling(items, group_size),),
             seconds=launch_seconds(target, moved, work, items),
             bytes_moved=moved,
             constants=len(domain) + 3,
             sweep=sweep,
-            chunk=chunk,
+            sizes={"chunk": chunk},
         )
 
 

@@ -4,20 +4,28 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-
-import numpy as np
+from typing import Any
 
 from pyfuse_cl.fusion.cost import Work, footprint, launch_seconds
 from pyfuse_cl.fusion.expression import Expression, Term
 from pyfuse_cl.fusion.index import Variable, points, uses_of
-from pyfuse_cl.fusion.kernel import Kernel
-from pyfuse_cl.fusion.schedule import Schedule, Sweep, accesses, aligned
+from pyfuse_cl.fusion.kernel import Kernel, roots_of
+from pyfuse_cl.fusion.schedule import Sample, Schedule, Sweep, accesses, aligned
 from pyfuse_cl.fusion.tuning import ceiling, tuning_for
+from pyfuse_cl.promotion import FLOAT16, FLOAT32
 from pyfuse_cl.target import Target
 
 LONGEST_BLOCK = 8192  # terms that are added up before a fresh partial sum starts
 CPU_TILE_ROWS = 96
 TENSOR_TILE, TENSOR_DEPTH, TENSOR_SPEED_UP = 128, 32, 6
+
+
+def _sample(xp: Any, x: Any, positions: Any) -> list[Any]:
+    halves = x[:131, :24].astype(xp.float16)  # Few terms, so that float16 holds each sum.
+    return [x @ x[:131].T + 1, halves @ halves.T]
+
+
+SAMPLES: dict[str, Sample] = {"matmul": _sample}
 
 
 @dataclass(frozen=True)
@@ -42,7 +50,6 @@ class MatmulSchedule(Schedule):
     depth: int  # terms in a tile
     lanes: int
     blocked: bool
-    tensor_cores: bool = False
 
 
 def schedules(kernel: Kernel, target: Target) -> Iterator[Schedule]:
@@ -57,7 +64,7 @@ def schedules(kernel: Kernel, target: Target) -> Iterator[Schedule]:
         [v for v in domain if v.uses & own.uses and not v.uses & other.uses]
         for own, other in (factors, factors[::-1])
     ]
-    if not all(private) or product.dtype == np.float16:
+    if not all(private) or product.dtype == FLOAT16:
         return
     address = kernel.stores[0].address
     sides = [(f, max(vs, key=lambda v: v.extent)) for f, vs in zip(factors, private, strict=True)]
@@ -69,7 +76,9 @@ def schedules(kernel: Kernel, target: Target) -> Iterator[Schedule]:
             launch = tuning_for(target).launch_seconds
             floor = launch_seconds(target, schedule.bytes_moved, 0, 2**31)
             seconds = floor + (schedule.seconds - launch) / TENSOR_SPEED_UP
-            yield replace(schedule, seconds=seconds, depth=TENSOR_DEPTH, tensor_cores=True)
+            yield replace(
+                schedule, seconds=seconds, depth=TENSOR_DEPTH, template="matmul_tensor.mako"
+            )
 
 
 def _suits_tensor_cores(schedule: MatmulSchedule, target: Target) -> bool:
@@ -80,8 +89,8 @@ def _suits_tensor_cores(schedule: MatmulSchedule, target: Target) -> bool:
         load = factor.value.arguments[0] if factor.value.term is Term.CAST else factor.value
         return (
             load.term is Term.LOAD
-            and load.dtype == np.float16
-            and factor.value.dtype == np.float32
+            and load.dtype == FLOAT16
+            and factor.value.dtype == FLOAT32
             and load.index.within(schedule.kernel.window[load.source].size)
             and along.extent % 8 == 0
             and aligned(load.index, along, 8)
@@ -159,7 +168,7 @@ def _priced(
         * groups
         * (terms if cpu else ceiling(terms, tuning.matmul_depth) * tuning.matmul_depth)
     )
-    roots = [root for store in kernel.stores for root in store.roots]
+    roots = roots_of(kernel.stores)
     epilogue = Work(target, Sweep((right.variable,), lanes), known=(product,))
     work += epilogue.of_loop(roots, kernel.stores, 0) * points(domain)
     if not cpu and groups > target.compute_units:  # Some units take one group more than the rest.
@@ -169,6 +178,7 @@ def _priced(
     items = groups * group_size * (1 if cpu else left.patch // 2)
     return MatmulSchedule(
         kernel=kernel,
+        template=f"matmul_{target.kind}.mako",
         group_size=group_size,
         phases=(groups,),
         seconds=launch_seconds(target, moved, work, items),

@@ -1,39 +1,33 @@
-"""What sorts and tallies share: a fixed algorithm, which reads its operands through hooks."""
+"""What the families of routines share: phases, between a load hook and a store hook."""
 
 from __future__ import annotations
 
 import math
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from pyfuse_cl.fusion.cost import Work, footprint, launch_seconds
-from pyfuse_cl.fusion.kernel import Kernel, UnfusableError
+from pyfuse_cl.fusion.cost import Work, footprint, launch_seconds, operation_cost
+from pyfuse_cl.fusion.expression import reachable
+from pyfuse_cl.fusion.index import points
+from pyfuse_cl.fusion.kernel import Kernel, UnfusableError, roots_of
 from pyfuse_cl.fusion.schedule import Schedule, Sweep
-from pyfuse_cl.fusion.tuning import ceiling
+from pyfuse_cl.fusion.tuning import ceiling, tuning_for
 from pyfuse_cl.graph import Instruction
 from pyfuse_cl.target import Target
 
 GROUPS_PER_UNIT = {"gpu": 16, "cpu": 2}
 LEAST_CPU_CHUNK = 2**14
+LONGEST_EPILOGUE = 24  # additions; a hook is repeated in unrolled loops that are short of registers
 
 
 @dataclass(frozen=True, kw_only=True)
 class RoutineSchedule(Schedule):
-    """The kernel has one store for each operand, whose value is that operand at a point."""
-
-    instruction: Instruction
-    chunk: int  # consecutive points that a work-group takes
-    overwrites: bool = False
-    packable: bool = False
-    constants: int = 12
+    tile: int  # elements that a work-group holds at a time
 
 
-def routine_of(kernel: Kernel) -> Instruction:
-    """The kernel's routine. Elementwise producers may come before it, and nothing else."""
-    instruction = kernel.routine
-    assert instruction is not None
-    if len(kernel.outputs) > 1 or kernel.reductions or kernel.scans:
-        raise UnfusableError(f"a {instruction.name} takes in only elementwise ops, and stores none")
-    return instruction
+def instruction_of(kernel: Kernel) -> Instruction:
+    assert kernel.instruction is not None
+    return kernel.instruction
 
 
 def chunk_of(length: int, rows: int, tile: int, target: Target) -> int:
@@ -43,12 +37,64 @@ def chunk_of(length: int, rows: int, tile: int, target: Target) -> int:
     return ceiling(ceiling(length, chunks), tile) * tile
 
 
-def estimate(
-    kernel: Kernel, target: Target, reads: int, launches: int, carried: int = 0
-) -> tuple[float, int]:
-    """Seconds and bytes, if operands are computed `reads` times and `carried` bytes move too."""
-    roots = [store.value for store in kernel.stores]
-    points = math.prod(routine_of(kernel).shape)
-    work = Work(target, Sweep(kernel.stores[0].domain)).of_loop(roots, (), 0) * points * reads
-    moved = reads * footprint(kernel, roots, ()) + kernel.window[kernel.outputs[0]].nbytes + carried
-    return launches * launch_seconds(target, moved / launches, work / launches, points), moved
+def routine_schedule(
+    kernel: Kernel,
+    target: Target,
+    template: str,
+    phases: Sequence[tuple[str, int]],
+    sizes: Mapping[str, int],
+    *,
+    scratch: Sequence[int] = (),
+    tile: int = 0,
+    group_size: int = 0,
+    reads: int = 1,
+    writes: float = 1,
+    carried: int = 0,
+) -> RoutineSchedule:
+    """A priced schedule. Each of the `phases` is a `<%def>` of the template, and its work-groups.
+
+    The hooks run `reads` times for each element of an operand, and `writes` times for each of an
+    output. `carried` counts the other bytes that the phases move.
+    """
+    instruction, launches = instruction_of(kernel), len(phases)
+    items = math.prod(instruction.shape)
+    work = 0.0
+    for domain in dict.fromkeys(operand.domain for operand in kernel.operands.values()):
+        values = [own.value for own in kernel.operands.values() if own.domain == domain]
+        work += Work(target, Sweep(domain)).of_loop(values, (), 0) * points(domain) * reads
+    results = sum(kernel.window[result.source].nbytes for result in kernel.results.values())
+    moved = reads * footprint(kernel, roots_of(kernel.operands.values()), ()) + carried
+    seconds = launch_seconds(target, (moved + results) / launches, work / launches, items)
+    stored = footprint(kernel, roots_of(kernel.stores), kernel.stores)
+    # An epilogue has no vectors, and its accesses follow the routine's order and not memory's.
+    extra = launch_seconds(
+        target, 2 * (stored - results), writes * _epilogue(kernel, target), items
+    )
+    return RoutineSchedule(
+        kernel=kernel,
+        template=template,
+        group_size=group_size or tuning_for(target).group_size,
+        phases=tuple(groups for _, groups in phases),
+        jobs=tuple(job for job, _ in phases),
+        seconds=launches * seconds + max(extra - tuning_for(target).launch_seconds, 0),
+        bytes_moved=moved + stored,
+        constants=12 + len(kernel.variables),
+        sizes={"points": items, **sizes},
+        scratch=tuple(max(nbytes, 1) for nbytes in scratch),
+        overwrites=False,
+        packable=False,
+        tile=tile,
+    )
+
+
+def _epilogue(kernel: Kernel, target: Target) -> float:
+    """The additions that come after the routine's results."""
+    results = set(kernel.results.values())
+    after = [e for e in reachable(roots_of(kernel.stores)) if e not in results]
+    if sum(map(operation_cost, after)) > LONGEST_EPILOGUE:
+        raise UnfusableError(f"too much work would follow the {instruction_of(kernel).name}")
+    return sum(
+        Work(target, Sweep(store.domain), results).of_position(store.roots) * points(store.domain)
+        for store in kernel.stores
+        if store.value not in results
+    )

@@ -15,8 +15,9 @@ from pyfuse_cl.fusion.expression import Expression, Term, reachable
 from pyfuse_cl.fusion.fusers.elementwise import chunk_size, narrowed
 from pyfuse_cl.fusion.fusers.teams import Teams, teams_across, teams_along
 from pyfuse_cl.fusion.index import points, uses_of
-from pyfuse_cl.fusion.kernel import Kernel
+from pyfuse_cl.fusion.kernel import Kernel, roots_of
 from pyfuse_cl.fusion.schedule import (
+    Sample,
     Schedule,
     Sweep,
     accesses,
@@ -34,6 +35,11 @@ WORTH_KEEPING_ON_CPU = 8  # additions; anything cheaper is as quick to redo from
 COLUMN_WALK = 3  # times slower on a CPU, which fetches no line ahead and uses only part of each
 COMBINE_WORK = 12  # additions, for each round of combining a team's results
 
+SAMPLES: dict[str, Sample] = {
+    "reduction": lambda xp, x, _: [x.sum(), x.sum(0), x.argmax(1), x - x.sum(1, keepdims=True)],
+    "scan": lambda xp, x, _: [xp.cumsum(x.reshape(-1)), xp.cumsum(x, axis=0)],
+}
+
 
 @dataclass(frozen=True, kw_only=True)
 class StagedSchedule(Schedule):
@@ -41,7 +47,6 @@ class StagedSchedule(Schedule):
     outer: Sweep
     sweeps: tuple[Sweep, ...]  # one for each stage
     teams: Teams
-    chunk: int  # outer items for each work-item of a CPU
     kept: tuple[Expression, ...]  # held on chip by the stage that computes them, for later ones
     slots: int  # vectors of each that a work-item holds
 
@@ -80,7 +85,7 @@ def _stage_sweep(kernel: Kernel, rows: Rows, stage: Stage, target: Target) -> Sw
 
 
 def _across_rows(kernel: Kernel, rows: Rows, target: Target) -> Iterator[Schedule]:
-    roots = [root for store in kernel.stores for root in store.roots]
+    roots = roots_of(kernel.stores)
     looped = [expression for stage in rows.stages for expression in rows.looped(stage)]
     stored = [store for stage in rows.stages for store in stage.stores]
     touched = accesses(kernel, looped or roots, stored)
@@ -120,7 +125,7 @@ def _priced(
         work += cost * points(stage.variables) * row_count * idle
     work += _row_work(kernel, rows, teams, target) * row_count * teams.size * teams.splits
 
-    roots = [root for store in kernel.stores for root in store.roots]
+    roots = roots_of(kernel.stores)
     moved = footprint(kernel, roots, kernel.stores)
     passes = [footprint(kernel, stage.roots, stage.stores, known) for stage in rows.stages]
     tuning = tuning_for(target)
@@ -130,7 +135,7 @@ def _priced(
     if teams.splits > 1 and kernel.scans:
         moved += footprint(kernel, kernel.scans, ())
 
-    chunk, walked = 1, False
+    chunk, walked = 1, False  # `chunk` counts the outer items of a work-item
     if target.kind == "cpu":
         long = max((sweep.items for sweep in sweeps), default=1) >= 1024 and not kernel.scans
         walked = teams.across and long and outer.items > 1 and teams.splits == 1
@@ -152,6 +157,7 @@ def _priced(
         seconds += (len(phases) - 1) * launch_seconds(target, finishing / len(phases), 0, items)
     return StagedSchedule(
         kernel=kernel,
+        template=f"staged_{target.kind}.mako",
         group_size=teams.group_size,
         phases=tuple(phases),
         seconds=seconds,
@@ -165,7 +171,7 @@ def _priced(
         outer=outer,
         sweeps=sweeps,
         teams=teams,
-        chunk=chunk,
+        sizes={"chunk": chunk, "splits": teams.splits},
         kept=kept,
         slots=slots,
     )

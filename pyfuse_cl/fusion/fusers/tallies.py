@@ -4,14 +4,47 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
+from typing import Any
 
-from pyfuse_cl.fusion.fusers.routine import RoutineSchedule, chunk_of, estimate, routine_of
+from pyfuse_cl.fusion.fusers.routine import chunk_of, instruction_of, routine_schedule
 from pyfuse_cl.fusion.kernel import Kernel
-from pyfuse_cl.fusion.schedule import Schedule
+from pyfuse_cl.fusion.schedule import Sample, Schedule
 from pyfuse_cl.fusion.tuning import ceiling, power_of_two_above, power_of_two_below, tuning_for
-from pyfuse_cl.graph import Instruction, Kind
+from pyfuse_cl.graph import Instruction, Output, Routine, same_shape
+from pyfuse_cl.promotion import INT64
 from pyfuse_cl.target import Target
+
+COMPRESS = Routine(
+    "compress",
+    {"mask": same_shape, "values": same_shape},
+    (Output("compress", "values", lambda shape, extents: extents),),
+)
+"""The values where the mask is true, of which there are `indexed[0].extent`."""
+
+COUNT = Routine(
+    "count",
+    {"bins": same_shape},
+    (Output("count", INT64, lambda shape, extents: extents, epilogue=False, cleared=True),),
+)
+"""How often the operand equals each integer from 0 up to `indexed[0].extent`."""
+
+FOLD_RUNS = Routine(
+    "fold_runs",
+    {"keys": same_shape, "starts": same_shape, "values": same_shape},
+    (Output("fold_runs", "starts"),),
+)
+"""At the head of each run of equal keys along the first axis: its start, with `op` applied for each
+point of the run in turn. The keys are sorted, and an `op` of one operand has no values."""
+
+
+def _added_at(xp: Any, x: Any, positions: Any) -> list[Any]:
+    xp.add.at(x[0], positions, x[1, : len(positions)])
+    return [x]
+
+
+COMPRESS_SAMPLES: dict[str, Sample] = {"compress": lambda xp, x, _: [x[x > 2]]}
+COUNT_SAMPLES: dict[str, Sample] = {"count": lambda xp, _, positions: [xp.bincount(positions)]}
+FOLD_SAMPLES: dict[str, Sample] = {"fold_runs": _added_at}
 
 POINTS_PER_ITEM = 16
 MOST_LOCAL_BINS = {"gpu": 8192, "cpu": 65536}
@@ -20,55 +53,57 @@ _EXTREMES = ("minimum", "maximum", "fmin", "fmax")
 _ASSOCIATIVE = ("add", "multiply", "bitwise_and", "bitwise_or", "bitwise_xor", *_EXTREMES)
 
 
-@dataclass(frozen=True, kw_only=True)
-class TallySchedule(RoutineSchedule):
-    local_bins: int = 0  # counters that a work-group keeps to itself, if the bins fit in them
-    block: int = 0  # a long run is folded in pieces of this length first
+def _divided(kernel: Kernel, target: Target) -> tuple[int, int, int]:
+    """How many points there are: in all, in a work-group's tile, and in its chunk."""
+    points = math.prod(instruction_of(kernel).shape)
+    tile = tuning_for(target).group_size * POINTS_PER_ITEM
+    return points, tile, chunk_of(points, 1, tile, target)
 
 
-def schedules(kernel: Kernel, target: Target) -> Iterator[Schedule]:
-    instruction = routine_of(kernel)
-    points, group_size = math.prod(instruction.shape), tuning_for(target).group_size
-    chunk = chunk_of(points, 1, group_size * POINTS_PER_ITEM, target)
-    local_bins = block = 0
-    scratch: tuple[int, ...] = ()
-    phases: tuple[int, ...]
-    if instruction.kind is Kind.COMPRESS:
-        phases = (ceiling(points, chunk),) * 2
-        scratch = (8 * phases[0],)
-    elif instruction.kind is Kind.COUNT:
-        room = min(power_of_two_below(target.local_bytes // 6), MOST_LOCAL_BINS[target.kind])
-        if instruction.size <= room:
-            # Handing in a group's counts must cost less than making them.
-            local_bins, chunk = room, max(chunk, 8 * power_of_two_above(instruction.size))
-        chunk = min(chunk, 2**30)
-        phases = (ceiling(points, chunk),)
-    elif instruction.kind is Kind.FOLD_RUNS:
-        chunk = chunk if target.kind == "cpu" else group_size
-        phases = (ceiling(points, chunk),)
-        if block := _block(instruction):
-            pieces = points // instruction.shape[0] * (instruction.shape[0] // block)
-            phases = (ceiling(pieces, group_size), *phases)
-            scratch = (8 * pieces,)
-    else:
-        return
-    seconds, moved = estimate(kernel, target, len(phases), len(phases))
-    yield TallySchedule(
-        kernel=kernel,
-        group_size=group_size,
-        phases=phases,
-        seconds=seconds,
-        bytes_moved=moved,
-        scratch=scratch,
-        instruction=instruction,
-        chunk=chunk,
-        local_bins=local_bins,
-        block=block,
+def compress_schedules(kernel: Kernel, target: Target) -> Iterator[Schedule]:
+    (points, tile, chunk), results = _divided(kernel, target), instruction_of(kernel).size
+    groups = ceiling(points, chunk)
+    yield routine_schedule(
+        kernel,
+        target,
+        f"compress_{target.kind}.mako",
+        [("prepare", groups), ("finish", groups)],
+        {"chunk": chunk, "results": results},
+        scratch=[8 * groups],
+        tile=tile,
+        reads=2,
+        writes=points / results if target.kind == "cpu" else 1,
+    )
+
+
+def count_schedules(kernel: Kernel, target: Target) -> Iterator[Schedule]:
+    """The tile is the counters that a work-group keeps to itself, if the bins fit in them."""
+    (points, _, chunk), bins = _divided(kernel, target), instruction_of(kernel).size
+    room = min(power_of_two_below(target.local_bytes // 6), MOST_LOCAL_BINS[target.kind])
+    tile = room if bins <= room else 0
+    if tile:  # Handing in a group's counts must cost less than making them.
+        chunk = max(chunk, 8 * power_of_two_above(bins))
+    chunk = min(chunk, 2**30)
+    phases, sizes = [("finish", ceiling(points, chunk))], {"chunk": chunk, "results": bins}
+    yield routine_schedule(kernel, target, "count.mako", phases, sizes, tile=tile)
+
+
+def fold_schedules(kernel: Kernel, target: Target) -> Iterator[Schedule]:
+    instruction, group_size = instruction_of(kernel), tuning_for(target).group_size
+    (points, _, chunk), length = _divided(kernel, target), instruction.shape[0]
+    chunk, block = chunk if target.kind == "cpu" else group_size, _block(instruction)
+    sizes = {"chunk": chunk, "length": length, "inner": points // length, "block": block}
+    phases, scratch = [("finish", ceiling(points, chunk))], []
+    if block:
+        pieces = points // length * (length // block)
+        phases, scratch = [("prepare", ceiling(pieces, group_size)), *phases], [8 * pieces]
+    yield routine_schedule(
+        kernel, target, "fold_runs.mako", phases, sizes, scratch=scratch, reads=len(phases)
     )
 
 
 def _block(instruction: Instruction) -> int:
-    """It depends on the length alone, so every device rounds alike."""
+    """A long run is first folded in pieces this long. No device changes that, or the rounding."""
     assert instruction.op is not None
     length = instruction.shape[0]
     alike = all(operand.dtype == instruction.dtype for operand in instruction.operands[1:])
