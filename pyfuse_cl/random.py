@@ -14,7 +14,7 @@ import numpy as np
 from numpy.random import SeedSequence
 from numpy.typing import ArrayLike, DTypeLike
 
-from pyfuse_cl.api.positions import searchsorted
+from pyfuse_cl.api.searching import searchsorted
 from pyfuse_cl.handle import Array, routines, storage
 from pyfuse_cl.handle.access import tape_of
 from pyfuse_cl.handle.arguments import (
@@ -26,13 +26,12 @@ from pyfuse_cl.handle.arguments import (
     as_shape,
     check_turns,
     is_integer,
-    on_the_host,
 )
 from pyfuse_cl.handle.elementwise import binary, fail_where, unary, where
 from pyfuse_cl.handle.form import result_role
 from pyfuse_cl.handle.gather import gather
 from pyfuse_cl.handle.reduction import scan
-from pyfuse_cl.handle.transfer import as_array, as_operand
+from pyfuse_cl.handle.transfer import as_array, as_operand, on_the_host
 from pyfuse_cl.layout import Shape, broadcast_shapes
 from pyfuse_cl.promotion import (
     BOOL,
@@ -282,10 +281,8 @@ def _fraction(bits: Array, dtype: DType) -> Array:
 def _exponential(bits: Array, dtype: DType) -> Array:
     # Near 0 a float is finer than `_fraction`, and that is where the tail comes from.
     if dtype is FLOAT32:
-        return abs(
-            unary("log", (storage.cast(storage.cast(bits, _UINT32), dtype) + 0.5) * 2.0**-32)
-        )
-    return abs(unary("log", (storage.cast(bits, dtype) + 0.5) * 2.0**-64))
+        bits = storage.cast(bits, _UINT32)
+    return abs(unary("log", (storage.cast(bits, dtype) + 0.5) * 2.0 ** (-8 * bits.itemsize)))
 
 
 def _normal(bits: Array, dtype: DType) -> Array:

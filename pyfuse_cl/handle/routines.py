@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from functools import lru_cache
+from typing import TYPE_CHECKING
 
 from pyfuse_cl.fusion.fusers.sorting import SORT
 from pyfuse_cl.fusion.fusers.tallies import COMPRESS, COUNT
 from pyfuse_cl.graph import Indexed, Kind, Routine
-from pyfuse_cl.handle import elementwise, gather, pairs, reduction, storage
-from pyfuse_cl.handle.array import Array
+from pyfuse_cl.handle import gather, pairs, reduction, storage
 from pyfuse_cl.handle.form import (
     CACHE_SIZE,
     Form,
@@ -23,6 +23,9 @@ from pyfuse_cl.layout import Layout, Shape, broadcast, broadcast_shapes
 from pyfuse_cl.ops import Op
 from pyfuse_cl.promotion import INT64, DType
 from pyfuse_cl.stream.context import current
+
+if TYPE_CHECKING:
+    from pyfuse_cl.handle.array import Array
 
 MOST_KEPT_POSITIONS = 2**18
 
@@ -82,19 +85,15 @@ def _sorted(output: str, x: Array, axis: int, descending: bool) -> Array:
 
 def sort(x: Array, axis: int, descending: bool = False) -> Array:
     """`x` stably sorted, with NaN last. `axis` counts from the front, and is stored innermost."""
-    if x.dtype.kind == "c":
+    if len(pairs.components(x)) > 1:
         return along_lines(x, argsort(x, axis, descending), axis)
     return _sorted("sort", x, axis, descending)
 
 
 def argsort(x: Array, axis: int, descending: bool = False) -> Array:
     """The positions that `sort` takes its elements from."""
-    if x.dtype.kind != "c":
-        return _sorted("argsort", x, axis, descending)
-    real, imaginary = pairs.parts(x)
-    # NumPy's order: numbers, then a NaN imaginary part, then a NaN real part, then both.
-    nans = elementwise.where(real != real, 2, 0).astype("u1") + (imaginary != imaginary)
-    return lexsort([(imaginary, descending), (real, descending), (nans, False)], axis)
+    keys = pairs.sort_keys(x, descending)
+    return lexsort(keys, axis) if len(keys) > 1 else _sorted("argsort", x, axis, descending)
 
 
 def lexsort(keys: list[tuple[Array, bool]], axis: int) -> Array:
@@ -151,9 +150,6 @@ def shared_positions(mask: Array) -> list[Array]:
 
 def compress(mask: Array, x: Array, count: int) -> Array:
     """The `count` elements of `x`, in C order, where a bool array of the same shape is true."""
-    if x.dtype.kind == "c":
-        real, imaginary = pairs.parts(x)
-        return pairs.from_parts(compress(mask, real, count), compress(mask, imaginary, count))
     return emit(COMPRESS, "compress", (mask, x), extents=(count,))
 
 
