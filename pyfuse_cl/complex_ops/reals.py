@@ -99,7 +99,9 @@ def _map(
         loop = loop_dtypes(op.ufunc, dtypes, True)
         dtypes, dtype = loop[:-1], loop[-1]
     stored, strides = read_over(shape, sources)
-    structure = structure_of(Kind.MAP, dtype, stored, dtypes, len(shape), op, None, (), 0, None, None)
+    structure = structure_of(
+        Kind.MAP, dtype, stored, dtypes, len(shape), op, None, (), 0, None, None
+    )
     return operation_of(structure, shape, strides, (), 0), dense_strides(shape)
 
 

@@ -49,7 +49,7 @@ cdef class Recipe:
 
 @cython.locals(sources=list, strides=list, form=Form, own=tuple)
 cpdef Operation operation_over(kind, dtype, tuple shape, order, operands, tuple dtypes, op=*, fold=*,
-                               tuple axes=*, tuple indexed=*, i64 base_size=*)
+                               tuple axes=*, tuple indexed=*, i64 base_size=*, routine=*, output=*)
 
 @cython.locals(operand=Form)
 cpdef Recipe pointwise_recipe(Form form, order, operands, tuple dtypes, op=*)

@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from pyfuse_cl.fusion.cost import Work, footprint, launch_seconds, operation_cost
-from pyfuse_cl.fusion.expression import reachable
+from pyfuse_cl.fusion.expression import Term, reachable
 from pyfuse_cl.fusion.index import points
 from pyfuse_cl.fusion.kernel import Kernel, UnfusableError, roots_of
 from pyfuse_cl.fusion.schedule import Schedule, Sweep
@@ -91,7 +91,8 @@ def _epilogue(kernel: Kernel, target: Target) -> float:
     """The additions that come after the routine's results."""
     results = set(kernel.results.values())
     after = [e for e in reachable(roots_of(kernel.stores)) if e not in results]
-    if sum(map(operation_cost, after)) > LONGEST_EPILOGUE:
+    gathers = any(e.term is Term.LOAD and e.children for e in after)  # they would stall its loops
+    if gathers or sum(map(operation_cost, after)) > LONGEST_EPILOGUE:
         raise UnfusableError(f"too much work would follow the {instruction_of(kernel).name}")
     return sum(
         Work(target, Sweep(store.domain), results).of_position(store.roots) * points(store.domain)
