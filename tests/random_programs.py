@@ -494,13 +494,16 @@ class Generator:
         forms = [f"xp.{f}({name}, {axis}, stable=True)" for f in ("sort", "argsort")]
         table, wanted = self.real(name), self.real(self.fitting(self.extents[1:]))
         ranks = f"xp.searchsorted(xp.sort({table}.reshape(-1)), {wanted})"
+        # Both outputs of one sort, and work for its store hook.
+        forms += [f"xp.where({forms[1]} > 1, {forms[0]}, {name})", f"{forms[0]} == {name}"]
         self.bind(self.choice([*forms, *forms, ranks, f"xp.unique({name})"]))
 
     def select(self):
         name, shape, axis = self.pick_with_axis()
         mask = f"{self.real(self.fitting(shape[: axis + 1], exact=True))} > 0"
         bins = f"xp.bincount(xp.clip({self.real(name)}, 0, 100).astype('int32').reshape(-1))"
-        self.bind(self.choice([f"{name}[{mask}]", f"xp.nonzero({name})[{axis}]", bins]))
+        forms = [f"{name}[{mask}]", f"{name}[{mask}] * 2", f"xp.nonzero({name})[{axis}]", bins]
+        self.bind(self.choice(forms))
 
     def scatter(self):
         """Where an index repeats, the last write wins, and `add.at` counts each."""
