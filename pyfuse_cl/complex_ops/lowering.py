@@ -12,6 +12,7 @@ import numpy as np
 from pyfuse_cl.complex_ops import formulas, reals
 from pyfuse_cl.complex_ops.formulas import Parts
 from pyfuse_cl.complex_ops.reals import Reals
+from pyfuse_cl.fusion.fusers.tallies import COMPRESS
 from pyfuse_cl.graph import Indexed, Kind
 from pyfuse_cl.layout import Shape, dense_strides, stretched
 from pyfuse_cl.operation import Operation, flat_operation, operation_of, structure_of
@@ -75,7 +76,7 @@ class _Lowering:
                 return self._joined(self._numbers(0), shape)
             if structure.fold == "prod":
                 return self._running_product() if structure.kind is Kind.SCAN else self._product()
-            if structure.fold == "sum" or structure.kind is Kind.COMPRESS:
+            if structure.fold == "sum" or structure.routine is COMPRESS:
                 return self._by_parts()
         return recording.record(self._tape, *self.as_one_op())
 
@@ -237,6 +238,6 @@ def _on_reals(operation: Operation, shape: Shape, *sources: reals.Source) -> Ope
         kind, stored, dtypes, strides = Kind.MAP, stored[1:], dtypes[1:], strides[1:]
     structure = structure_of(
         kind, real_dtype(own.dtype), stored, dtypes, len(shape), own.op, own.fold, own.axes,
-        own.indices,
+        own.indices, own.routine, own.output,
     )  # fmt: skip
     return operation_of(structure, shape, strides, indexed, operation.size)

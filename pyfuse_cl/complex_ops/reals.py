@@ -99,7 +99,9 @@ def _map(
         loop = loop_dtypes(op.ufunc, dtypes, True)
         dtypes, dtype = loop[:-1], loop[-1]
     stored, strides = read_over(shape, sources)
-    structure = structure_of(Kind.MAP, dtype, stored, dtypes, len(shape), op, None, (), 0)
+    structure = structure_of(
+        Kind.MAP, dtype, stored, dtypes, len(shape), op, None, (), 0, None, None
+    )
     return operation_of(structure, shape, strides, (), 0), dense_strides(shape)
 
 
@@ -108,7 +110,7 @@ def _update(size: int, region: tuple[DType, Shape, Shape], source: Source) -> Op
     dtype, shape, _ = region
     stored, strides = read_over(shape, (region, source))
     structure = structure_of(
-        Kind.UPDATE, dtype, stored, (dtype,) * 2, len(shape), None, None, (), 0
+        Kind.UPDATE, dtype, stored, (dtype,) * 2, len(shape), None, None, (), 0, None, None
     )
     return operation_of(structure, shape, strides, (), size)
 
