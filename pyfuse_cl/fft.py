@@ -6,13 +6,14 @@ on the device.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
-from typing import Any, Literal
+from collections.abc import Sequence
+from typing import Literal, Protocol, cast
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
 from pyfuse_cl.api.manipulation.rearranging import roll
+from pyfuse_cl.api.shared.naming import named
 from pyfuse_cl.api.shared.on_host import on_host
 from pyfuse_cl.api.shared.operands import DeviceLike, dtype_on
 from pyfuse_cl.handle import Array, elementwise, storage
@@ -43,153 +44,58 @@ __all__ = [
 ]
 
 _Norm = Literal["backward", "ortho", "forward"] | None
-_Several = Sequence[int] | None
+_Length = int | None
+_Axes = Sequence[int] | None
+_USUAL: _Norm = "backward"
 
 
-def _transform(
-    function: Callable[..., Any], x: ArrayLike, lengths: Any, axes: Any, norm: _Norm, out: Out
-) -> Array:
-    if axes is None and lengths is not None:
-        axes = range(-len(lengths), 0)  # NumPy means the same, but warns
-    return deliver(function.__name__, on_host(function, x, lengths, axes, norm), out)
+class _OneAxis(Protocol):
+    def __call__(
+        self, x: ArrayLike, /, n: _Length = ..., axis: int = ..., norm: _Norm = ..., out: Out = ...
+    ) -> Array: ...
 
 
-def fft(
-    x: ArrayLike, /, n: int | None = None, axis: int = -1, norm: _Norm = "backward", out: Out = None
-) -> Array:
-    """The transform along `axis`, cut or padded with zeros to `n` points."""
-    return _transform(np.fft.fft, x, n, axis, norm, out)
+class _SeveralAxes(Protocol):
+    def __call__(
+        self, x: ArrayLike, /, s: _Axes = ..., axes: _Axes = ..., norm: _Norm = ..., out: Out = ...
+    ) -> Array: ...
 
 
-def ifft(
-    x: ArrayLike, /, n: int | None = None, axis: int = -1, norm: _Norm = "backward", out: Out = None
-) -> Array:
-    """The inverse of `fft`."""
-    return _transform(np.fft.ifft, x, n, axis, norm, out)
+def _one_axis(name: str, summary: str) -> _OneAxis:
+    def transform(
+        x: ArrayLike, /, n: _Length = None, axis: int = -1, norm: _Norm = _USUAL, out: Out = None
+    ) -> Array:
+        return deliver(name, on_host(getattr(np.fft, name), x, n, axis, norm), out)
+
+    return cast(_OneAxis, named(transform, name, summary, ".fft"))
 
 
-def rfft(
-    x: ArrayLike, /, n: int | None = None, axis: int = -1, norm: _Norm = "backward", out: Out = None
-) -> Array:
-    """The frequencies from zero up of the transform of real values."""
-    return _transform(np.fft.rfft, x, n, axis, norm, out)
+def _several_axes(name: str, usual: _Axes, summary: str) -> _SeveralAxes:
+    def transform(
+        x: ArrayLike, /, s: _Axes = None, axes: _Axes = usual, norm: _Norm = _USUAL, out: Out = None
+    ) -> Array:
+        if axes is None and s is not None:
+            axes = range(-len(s), 0)  # NumPy means the same, but warns
+        return deliver(name, on_host(getattr(np.fft, name), x, s, axes, norm), out)
+
+    return cast(_SeveralAxes, named(transform, name, summary, ".fft"))
 
 
-def irfft(
-    x: ArrayLike, /, n: int | None = None, axis: int = -1, norm: _Norm = "backward", out: Out = None
-) -> Array:
-    """The inverse of `rfft`, with `n` points."""
-    return _transform(np.fft.irfft, x, n, axis, norm, out)
-
-
-def hfft(
-    x: ArrayLike, /, n: int | None = None, axis: int = -1, norm: _Norm = "backward", out: Out = None
-) -> Array:
-    """The real transform of a signal with Hermitian symmetry, given its first half."""
-    return _transform(np.fft.hfft, x, n, axis, norm, out)
-
-
-def ihfft(
-    x: ArrayLike, /, n: int | None = None, axis: int = -1, norm: _Norm = "backward", out: Out = None
-) -> Array:
-    """The inverse of `hfft`."""
-    return _transform(np.fft.ihfft, x, n, axis, norm, out)
-
-
-def fftn(
-    x: ArrayLike,
-    /,
-    s: _Several = None,
-    axes: _Several = None,
-    norm: _Norm = "backward",
-    out: Out = None,
-) -> Array:
-    """`fft` along `axes`, or all, with the lengths `s`."""
-    return _transform(np.fft.fftn, x, s, axes, norm, out)
-
-
-def ifftn(
-    x: ArrayLike,
-    /,
-    s: _Several = None,
-    axes: _Several = None,
-    norm: _Norm = "backward",
-    out: Out = None,
-) -> Array:
-    """The inverse of `fftn`."""
-    return _transform(np.fft.ifftn, x, s, axes, norm, out)
-
-
-def rfftn(
-    x: ArrayLike,
-    /,
-    s: _Several = None,
-    axes: _Several = None,
-    norm: _Norm = "backward",
-    out: Out = None,
-) -> Array:
-    """`fftn` of real values, with only the frequencies from zero up along the last axis."""
-    return _transform(np.fft.rfftn, x, s, axes, norm, out)
-
-
-def irfftn(
-    x: ArrayLike,
-    /,
-    s: _Several = None,
-    axes: _Several = None,
-    norm: _Norm = "backward",
-    out: Out = None,
-) -> Array:
-    """The inverse of `rfftn`."""
-    return _transform(np.fft.irfftn, x, s, axes, norm, out)
-
-
-def fft2(
-    x: ArrayLike,
-    /,
-    s: _Several = None,
-    axes: _Several = (-2, -1),
-    norm: _Norm = "backward",
-    out: Out = None,
-) -> Array:
-    """`fft` along two axes, with the lengths `s`."""
-    return _transform(np.fft.fft2, x, s, axes, norm, out)
-
-
-def ifft2(
-    x: ArrayLike,
-    /,
-    s: _Several = None,
-    axes: _Several = (-2, -1),
-    norm: _Norm = "backward",
-    out: Out = None,
-) -> Array:
-    """The inverse of `fft2`."""
-    return _transform(np.fft.ifft2, x, s, axes, norm, out)
-
-
-def rfft2(
-    x: ArrayLike,
-    /,
-    s: _Several = None,
-    axes: _Several = (-2, -1),
-    norm: _Norm = "backward",
-    out: Out = None,
-) -> Array:
-    """`fft2` of real values, with only the frequencies from zero up along the last axis."""
-    return _transform(np.fft.rfft2, x, s, axes, norm, out)
-
-
-def irfft2(
-    x: ArrayLike,
-    /,
-    s: _Several = None,
-    axes: _Several = (-2, -1),
-    norm: _Norm = "backward",
-    out: Out = None,
-) -> Array:
-    """The inverse of `rfft2`."""
-    return _transform(np.fft.irfft2, x, s, axes, norm, out)
+_HALF = "of real values, with only the frequencies from zero up along the last axis."
+fft = _one_axis("fft", "The transform along `axis`, cut or padded with zeros to `n` points.")
+ifft = _one_axis("ifft", "The inverse of `fft`.")
+rfft = _one_axis("rfft", "The frequencies from zero up of the transform of real values.")
+irfft = _one_axis("irfft", "The inverse of `rfft`, with `n` points.")
+hfft = _one_axis("hfft", "The real transform of a Hermitian signal, given its first half.")
+ihfft = _one_axis("ihfft", "The inverse of `hfft`.")
+fftn = _several_axes("fftn", None, "`fft` along `axes`, or all, with the lengths `s`.")
+ifftn = _several_axes("ifftn", None, "The inverse of `fftn`.")
+rfftn = _several_axes("rfftn", None, f"`fftn` {_HALF}")
+irfftn = _several_axes("irfftn", None, "The inverse of `rfftn`.")
+fft2 = _several_axes("fft2", (-2, -1), "`fft` along two axes, with the lengths `s`.")
+ifft2 = _several_axes("ifft2", (-2, -1), "The inverse of `fft2`.")
+rfft2 = _several_axes("rfft2", (-2, -1), f"`fft2` {_HALF}")
+irfft2 = _several_axes("irfft2", (-2, -1), "The inverse of `rfft2`.")
 
 
 def _frequencies(

@@ -158,11 +158,8 @@ def nesting_of(shape: Shape, strides: Shape) -> Shape | None:
     """The axes from the longest stride to the shortest, or None where that is plainly C order."""
     if _falls(strides) and 0 not in strides:
         return None
-    return _with_unit_axes_in_place(_by_falling_stride(strides), shape)
-
-
-def _by_falling_stride(strides: Shape) -> list[int]:
-    return sorted(range(len(strides)), key=lambda axis: -abs(strides[axis]))
+    lengths = [-abs(stride) for stride in strides]
+    return _with_unit_axes_in_place(sorted(range(len(strides)), key=lengths.__getitem__), shape)
 
 
 def storage_order(layout: Layout) -> Shape:

@@ -54,3 +54,12 @@ def test_the_readme_lists_every_page():
 def test_the_benchmark_page_shows_the_stored_results():
     text = (ROOT / "docs" / "benchmarks.md").read_text()
     assert benchmark_page.filled(text) == text
+
+
+def test_the_architecture_page_names_files_that_exist():
+    page = (ROOT / "docs" / "architecture.md").read_text()
+    paths = set(re.findall(r"`(\w+/[\w/]+\.(?:py|mako))`", page))
+    assert len(paths) > 30
+    assert [
+        p for p in paths if not ((ROOT / p).exists() or (ROOT / "pyfuse_cl" / p).exists())
+    ] == []

@@ -13,9 +13,9 @@ from numpy.typing import ArrayLike
 from pyfuse_cl.api.manipulation.joining import stack
 from pyfuse_cl.api.manipulation.shapes import moveaxis
 from pyfuse_cl.api.shared.on_host import on_host
-from pyfuse_cl.handle import Array, fallback
+from pyfuse_cl.handle import Array
 from pyfuse_cl.handle.arguments import as_axis, check_turns
-from pyfuse_cl.handle.transfer import as_array, as_arrays
+from pyfuse_cl.handle.transfer import as_array, as_arrays, on_the_host
 
 __all__ = ["apply_along_axis", "vectorize"]
 
@@ -45,7 +45,7 @@ def vectorize(
 
     @functools.wraps(pyfunc)
     def on_numpys_terms(*given: Any, **named: Any) -> Any:
-        return fallback.as_numpys(pyfunc(*given, **named))
+        return on_the_host(pyfunc(*given, **named))
 
     loop = np.vectorize(on_numpys_terms if callable(pyfunc) else pyfunc, *arguments, **options)
 

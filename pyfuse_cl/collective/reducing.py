@@ -9,16 +9,7 @@ from pyfuse_cl.collective import routes
 from pyfuse_cl.collective.calls import RankCall, Spec
 from pyfuse_cl.handle import Array, storage
 from pyfuse_cl.handle.form import Form, Role, dense_form
-from pyfuse_cl.promotion import (
-    BOOL,
-    FLOAT16,
-    FLOAT32,
-    FLOAT64,
-    INT64,
-    DType,
-    available,
-    real_dtype,
-)
+from pyfuse_cl.promotion import BOOL, FLOAT16, FLOAT32, FLOAT64, INT64, DType, available, real_dtype
 
 SMALL_BYTES = 256 * 2**10
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+from collections import deque
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from typing import TYPE_CHECKING, Any
@@ -83,7 +84,7 @@ def check_operand(data: object) -> None:
 
 def may_hold_arrays(given: object) -> bool:
     return isinstance(given, _NESTS) and any(
-        issubclass(kind, (Handle, *_NESTS)) for kind in set(map(type, given))
+        issubclass(kind, (Handle, deque, *_NESTS)) for kind in set(map(type, given))
     )
 
 

@@ -9,7 +9,7 @@ from __future__ import annotations
 import math
 import operator
 from collections.abc import Iterable
-from typing import TYPE_CHECKING, Any, SupportsIndex
+from typing import Any, SupportsIndex
 
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
@@ -21,9 +21,6 @@ from pyfuse_cl.handle.base import is_array
 from pyfuse_cl.layout import Shape
 from pyfuse_cl.promotion import DType
 from pyfuse_cl.stream.tape import Tape
-
-if TYPE_CHECKING:
-    pass
 
 Integers = SupportsIndex | Iterable[SupportsIndex]
 

@@ -40,10 +40,7 @@ def _check_writable(destination: Form) -> None:
 
 
 def _runs_backwards(form: Form) -> bool:
-    for stride in form.strides:
-        if stride < 0:
-            return True
-    return False
+    return min(form.strides, default=0) < 0
 
 
 def _fitted(source: Form, shape: Shape) -> Form:

@@ -51,7 +51,7 @@ from pyfuse_cl.promotion import (
     common_dtype,
     loop_dtypes,
 )
-from pyfuse_cl.stream.known import fold_pair
+from pyfuse_cl.stream.known import COMPARISONS, fold_pair
 from pyfuse_cl.stream.recording import known_cell, record, require
 
 if TYPE_CHECKING:
@@ -61,14 +61,6 @@ if TYPE_CHECKING:
 else:
     from pyfuse_cl.native import cclass, no_gc
 
-_COMPARISONS = {
-    "equal": operator.eq,
-    "not_equal": operator.ne,
-    "less": operator.lt,
-    "less_equal": operator.le,
-    "greater": operator.gt,
-    "greater_equal": operator.ge,
-}
 _SIMPLE_POWERS = {2: "square", 0.5: "sqrt", -1: "reciprocal", 1: "positive"}
 _AT_START: tuple[int, ...] = (0, 0)
 _SCALARS_FIRST = {kind: (kind,) for kind in SCALAR_TYPES}
@@ -169,14 +161,14 @@ def _signature(name: str, kinds: tuple[Promotable, ...], float64: bool) -> tuple
         assert name == "where"
         dtype = common_dtype(kinds[1:], float64)
         return BOOL, dtype, dtype, dtype
-    if name in _COMPARISONS and any(kind is int for kind in kinds):
+    if name in COMPARISONS and any(kind is int for kind in kinds):
         dtype = common_dtype(kinds, float64)
         return dtype, dtype, BOOL
     return loop_dtypes(ufunc, kinds, float64)
 
 
 def _mixes_signs(name: str, dtypes: list[DType] | tuple[DType, ...]) -> bool:
-    return name in _COMPARISONS and dtypes[0] is not dtypes[1]
+    return name in COMPARISONS and dtypes[0] is not dtypes[1]
 
 
 def _call(name: str, form: Form, other: Any) -> Call:
@@ -328,9 +320,9 @@ def apply(name: str, *given: object) -> Array:
     if _mixes_signs(name, call.dtypes):
         return _compare_mixed_signs(name, [transfer.as_array(x, tape) for x in operands])
     overflows = any(type(x) is int and not call.lowest <= x <= call.highest for x in operands)
-    if overflows and name in _COMPARISONS and call.dtypes[0].kind in "iu":
+    if overflows and name in COMPARISONS and call.dtypes[0].kind in "iu":
         # Every element lies on the same side of such a number as zero does.
-        outcome = _COMPARISONS[name](*[x if type(x) is int else 0 for x in operands])
+        outcome = COMPARISONS[name](*[x if type(x) is int else 0 for x in operands])
         return storage.fill(tape, outcome, BOOL, form.shape, storage_order(form.layout), form.role)
 
     pairs_of = zip(operands, call.dtypes, strict=True)
@@ -346,7 +338,7 @@ def _compare_mixed_signs(name: str, operands: list[Array]) -> Array:
     """Compares a signed integer with a uint64 exactly, though no dtype holds both."""
     signed = next(x for x in operands if x.dtype.kind == "i")
     as_unsigned = apply(name, *[storage.cast(x, UINT64) for x in operands])
-    if _COMPARISONS[name](*[-1 if x is signed else 0 for x in operands]):
+    if COMPARISONS[name](*[-1 if x is signed else 0 for x in operands]):
         return binary("logical_or", as_unsigned, binary("less", signed, 0))
     return binary("logical_and", as_unsigned, binary("greater_equal", signed, 0))
 

@@ -4,8 +4,6 @@ from __future__ import annotations
 
 import contextlib
 import inspect
-import operator
-from collections import deque
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
@@ -15,8 +13,7 @@ from numpy.typing import NDArray
 from pyfuse_cl import events
 from pyfuse_cl.caller import warn
 from pyfuse_cl.handle.base import is_array
-from pyfuse_cl.handle.form import SCALAR
-from pyfuse_cl.handle.transfer import to_host
+from pyfuse_cl.handle.transfer import on_the_host, to_host
 
 if TYPE_CHECKING:
     from pyfuse_cl.handle.array import Array
@@ -51,8 +48,8 @@ class HostCall:
 
     def run(self) -> Any:
         self._writable = {id(x): to_host(x) for x in self._outputs}
-        options = {name: as_numpys(value, self._copy) for name, value in self._options.items()}
-        return self._function(*as_numpys(self._arguments, self._copy), **options)
+        options = {name: on_the_host(value, self._copy) for name, value in self._options.items()}
+        return self._function(*on_the_host(self._arguments, self._copy), **options)
 
     def finish(self, result: Any, warning: str) -> Any:
         events.count("host_calls")
@@ -71,18 +68,6 @@ class HostCall:
         host = to_host(x)
         host.flags.writeable = False
         return host
-
-
-def as_numpys(value: Any, copy: Callable[[Array], NDArray[Any]] = to_host) -> Any:
-    """`value`, with NumPy's array or scalar for each of ours that it is or holds in sequences."""
-    if is_array(value):
-        return copy(value)[()] if value._form.role is SCALAR else copy(value)
-    if not isinstance(value, list | tuple | deque):
-        return value
-    copies = [as_numpys(item, copy) for item in value]
-    if all(map(operator.is_, copies, value)):
-        return value
-    return tuple(copies) if isinstance(value, tuple) else copies
 
 
 def _outputs(function: Callable[..., Any], arguments: Any, options: dict[str, Any]) -> Any:

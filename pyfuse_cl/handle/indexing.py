@@ -8,12 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from pyfuse_cl.handle import (
-    elementwise,
-    routines,
-    scatter,
-    storage,
-)
+from pyfuse_cl.handle import elementwise, routines, scatter, storage
 from pyfuse_cl.handle.base import is_array
 from pyfuse_cl.handle.form import CACHE_SIZE, Form, Role
 from pyfuse_cl.handle.gather import gather, index_layout
@@ -28,13 +23,7 @@ from pyfuse_cl.handle.picks import (
     view_at,
 )
 from pyfuse_cl.handle.transfer import as_array, from_host
-from pyfuse_cl.layout import (
-    Layout,
-    Shape,
-    broadcast,
-    iteration_order,
-    storage_order,
-)
+from pyfuse_cl.layout import Layout, Shape, broadcast, iteration_order, storage_order
 
 if TYPE_CHECKING:
     from pyfuse_cl.handle.array import Array

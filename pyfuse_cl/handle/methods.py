@@ -10,10 +10,9 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from pyfuse_cl.handle import pairs
+from pyfuse_cl.handle import namespace, pairs
 from pyfuse_cl.handle.base import Handle
 from pyfuse_cl.handle.form import Role
-from pyfuse_cl.handle.namespace import functions as _public
 from pyfuse_cl.layout import is_dense
 
 if TYPE_CHECKING:
@@ -23,11 +22,12 @@ if TYPE_CHECKING:
 else:
     from pyfuse_cl.native import cclass, no_gc
 
+_public: dict[str, Callable[..., Array]] = namespace.functions
+
 
 def _method(name: str) -> Callable[..., Array]:
     def method(self: Array, /, *arguments: Any, **options: Any) -> Array:
-        result: Array = _public[name](self, *arguments, **options)
-        return result
+        return _public[name](self, *arguments, **options)
 
     method.__name__, method.__qualname__ = name, f"Array.{name}"
     method.__doc__ = f"The function `{name}`, with this array as its first argument."
@@ -142,9 +142,7 @@ class NumpyMethods(Handle):
     @property
     def numerator(self: Any) -> int:
         """Of an integer element, as `numbers.Integral` requires."""
-        if not isinstance(self, numbers.Integral):
-            raise AttributeError("only an integer element has a numerator and a denominator")
-        return int(self)
+        return int(self.denominator * self.item())
 
     @property
     def denominator(self: Any) -> int:
@@ -155,8 +153,7 @@ class NumpyMethods(Handle):
 
     def compress(self, condition: Any, axis: int | None = None, out: Any = None) -> Array:
         """The slices along `axis` where `condition` is true."""
-        result: Array = _public["compress"](condition, self, axis, out)
-        return result
+        return _public["compress"](condition, self, axis, out)
 
     def conj(self: Any) -> Array:
         """The complex conjugate, which for real values is the array itself."""
@@ -177,8 +174,7 @@ class NumpyMethods(Handle):
 
     def transpose(self, *axes: Any) -> Array:
         """A view with the axes in this order, or reversed."""
-        result: Array = _public["transpose"](self, axes[0] if len(axes) == 1 else axes or None)
-        return result
+        return _public["transpose"](self, axes[0] if len(axes) == 1 else axes or None)
 
     def sort(self: Any, axis: int = -1, *arguments: Any, **options: Any) -> None:
         """Sorts in place."""

@@ -24,28 +24,22 @@ def _is_real(x: Array) -> bool:
 
 
 @lru_cache(maxsize=CACHE_SIZE)
-def _real_form(form: Form, both: bool) -> Form:
-    """The form of one part of each element, or of `both` along a new last axis."""
-    doubled = tuple(2 * stride for stride in form.strides)
-    shape, strides = ((*form.shape, 2), (*doubled, 1)) if both else (form.shape, doubled)
+def _real_form(form: Form) -> Form:
+    """The form of one part of each element."""
+    strides = tuple(2 * stride for stride in form.strides)
     role = Role.READ_ONLY if form.role is Role.READ_ONLY else Role.ARRAY
-    return strided_form(real_dtype(form.dtype), shape, strides, form.float64, role)
+    return strided_form(real_dtype(form.dtype), form.shape, strides, form.float64, role)
 
 
 def parts(z: Array) -> tuple[Array, Array]:
     """Views of the real and the imaginary parts of a complex array."""
-    form, start = _real_form(z._form, False), 2 * z._offset
+    form, start = _real_form(z._form), 2 * z._offset
     return wrap(z._cell, form, start), wrap(z._cell, form, start + 1)
 
 
 def components(x: Array) -> list[Array]:
     """The `parts` of a complex array, or a real array alone."""
     return [x] if _is_real(x) else [*parts(x)]
-
-
-def as_pairs(x: Array) -> Array:
-    """A real view of a complex array, with a new last axis for the parts; or a real array."""
-    return x if _is_real(x) else wrap(x._cell, _real_form(x._form, True), 2 * x._offset)
 
 
 def real(x: Array) -> Array:

@@ -8,22 +8,12 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from pyfuse_cl.handle import (
-    admission,
-    elementwise,
-    positions,
-    routines,
-    slicing,
-    storage,
-)
+from pyfuse_cl.handle import admission, elementwise, positions, routines, slicing, storage
 from pyfuse_cl.handle.base import Handle, is_array
 from pyfuse_cl.handle.form import Role
 from pyfuse_cl.handle.gather import IndexArray
 from pyfuse_cl.handle.transfer import as_numpy, from_host
-from pyfuse_cl.layout import (
-    Shape,
-    broadcast_shapes,
-)
+from pyfuse_cl.layout import Shape, broadcast_shapes
 from pyfuse_cl.stream.context import current
 
 if TYPE_CHECKING:

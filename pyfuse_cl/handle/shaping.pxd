@@ -1,6 +1,6 @@
 cimport cython
 
-from pyfuse_cl.handle.base cimport Handle, is_array
+from pyfuse_cl.handle.base cimport Handle
 from pyfuse_cl.handle.form cimport Form, recall, recurs, remember, view_form
 from pyfuse_cl.layout cimport ordered_strides
 

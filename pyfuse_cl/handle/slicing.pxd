@@ -1,6 +1,6 @@
 cimport cython
 
-from pyfuse_cl.handle.base cimport Handle, is_array, wrap
+from pyfuse_cl.handle.base cimport Handle, wrap
 from pyfuse_cl.handle.form cimport Form, Recipe, recall, remember, view_form
 from pyfuse_cl.handle.storage cimport result_of
 from pyfuse_cl.operation cimport Structure, i64

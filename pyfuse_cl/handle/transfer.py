@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import operator
+from collections import deque
+from collections.abc import Callable, Sequence
 from functools import lru_cache
 from typing import TYPE_CHECKING, Any
 
@@ -52,14 +54,16 @@ def to_host(x: Array) -> NDArray[Any]:
     return nested.transpose([order.index(axis) for axis in range(len(order))])
 
 
-def on_the_host(given: Any) -> Any:
-    """`given`, with a NumPy copy in the place of each of `arrays_in` it."""
-    if is_array(given):
-        return to_host(given)
-    if not admission.may_hold_arrays(given):
-        return given
-    copies = list(map(on_the_host, given))
-    return copies if isinstance(given, list) else tuple(copies)
+def on_the_host(value: Any, copy: Callable[[Array], NDArray[Any]] = to_host) -> Any:
+    """`value`, with NumPy's array or scalar for each of ours that it is or holds in sequences."""
+    if is_array(value):
+        return copy(value)[()] if value._form.role is Role.SCALAR else copy(value)
+    if not isinstance(value, deque) and not admission.may_hold_arrays(value):
+        return value
+    copies = [on_the_host(item, copy) for item in value]
+    if all(map(operator.is_, copies, value)):
+        return value
+    return tuple(copies) if isinstance(value, tuple) else copies
 
 
 def as_numpy(data: object, dtype: DTypeLike | None = None) -> NDArray[Any]:

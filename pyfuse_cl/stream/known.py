@@ -57,30 +57,20 @@ class Holder:
 HOLDERS = {dtype: Holder(dtype) for dtype in DTYPES if dtype is not FLOAT16}
 
 
-def _maximum(a: Any, b: Any) -> Any:
-    return a if a > b or a != a else b
-
-
-def _minimum(a: Any, b: Any) -> Any:
-    return a if a < b or a != a else b
-
-
-def _square(a: Any) -> Any:
-    return a * a
-
-
-_ANY: dict[str, Callable[..., Any]] = {
-    "add": operator.add,
-    "multiply": operator.mul,
-    "abs": abs,
+COMPARISONS: dict[str, Callable[..., Any]] = {
     "equal": operator.eq,
     "not_equal": operator.ne,
     "less": operator.lt,
     "less_equal": operator.le,
     "greater": operator.gt,
     "greater_equal": operator.ge,
-    "maximum": _maximum,
-    "minimum": _minimum,
+}
+_ANY = COMPARISONS | {
+    "add": operator.add,
+    "multiply": operator.mul,
+    "abs": abs,
+    "maximum": lambda a, b: a if a > b or a != a else b,
+    "minimum": lambda a, b: a if a < b or a != a else b,
     "logical_and": lambda a, b: bool(a and b),
     "logical_or": lambda a, b: bool(a or b),
     "logical_not": operator.not_,
@@ -90,7 +80,7 @@ _NUMBERS = _ANY | {
     "subtract": operator.sub,
     "negative": operator.neg,
     "positive": operator.pos,
-    "square": _square,
+    "square": lambda a: a * a,
 }
 _BITS = {"bitwise_and": operator.and_, "bitwise_or": operator.or_, "bitwise_xor": operator.xor}
 _DIVISIONS = {"floor_divide": operator.floordiv, "remainder": operator.mod}

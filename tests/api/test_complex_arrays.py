@@ -10,6 +10,9 @@ from numpy_checks import DTYPES, assert_matches, assert_recorded_alike, assert_s
 from precision import held, need_dtype
 
 import pyfuse_cl as pf
+from pyfuse_cl.handle import elementwise
+from pyfuse_cl.handle.access import tape_of
+from pyfuse_cl.ops import OPS
 from pyfuse_cl.runtime import find_device, queue_of, with_target
 
 
@@ -231,3 +234,16 @@ def test_without_float64_the_default_is_complex64():
         assert "complex128" not in pf.__array_namespace_info__().dtypes()
         with pytest.raises(TypeError, match="dtype=complex64"):
             pf.zeros(2, "complex128")
+
+
+@pytest.mark.parametrize("name", [name for name, op in OPS.items() if op.ufunc is not None])
+def test_every_op_is_lowered_to_reals_or_refused_at_its_line(name):
+    z = pf.asarray(whole((5,)))
+    try:
+        result = elementwise.apply(name, *[z] * OPS[name].arity)
+    except TypeError:
+        return
+    assert result.shape == (5,)
+    structures = [value.operation.structure for value in tape_of(z).pending if value.operation]
+    assert structures
+    assert not any(structure.is_complex for structure in structures)

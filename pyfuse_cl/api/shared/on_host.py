@@ -11,8 +11,8 @@ from pyfuse_cl import events
 from pyfuse_cl.handle import Array, admission, storage, transfer
 from pyfuse_cl.handle.access import tape_of
 from pyfuse_cl.handle.admission import arrays_in
-from pyfuse_cl.handle.fallback import as_numpys
 from pyfuse_cl.handle.form import Role
+from pyfuse_cl.handle.transfer import on_the_host
 from pyfuse_cl.promotion import available
 from pyfuse_cl.stream import Tape
 
@@ -33,7 +33,7 @@ def on_host(function: Callable[..., Any], *arguments: Any, **options: Any) -> An
             f"{function.__name__}: the arrays are on different devices; move one with .to_device()"
         )
     events.count("host_calls")
-    found = function(*as_numpys(arguments), **{k: as_numpys(v) for k, v in options.items()})
+    found = function(*on_the_host(arguments), **{k: on_the_host(v) for k, v in options.items()})
     if isinstance(found, tuple):
         return tuple(_to_device(tape, item) for item in found)
     return _to_device(tape, found)

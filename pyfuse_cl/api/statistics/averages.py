@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from typing import Any
+from typing import Any, Protocol, cast
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
@@ -12,6 +12,7 @@ from pyfuse_cl.api import searching
 from pyfuse_cl.api.manipulation.shapes import broadcast_to, moveaxis
 from pyfuse_cl.api.mathematical import sums
 from pyfuse_cl.api.shared.masks import as_mask, fail_if_any, masked, where_not_nan
+from pyfuse_cl.api.shared.naming import named
 from pyfuse_cl.handle import Array, elementwise, pairs, shaping, storage
 from pyfuse_cl.handle.access import form_of, has_float64, tape_of
 from pyfuse_cl.handle.arguments import as_axes
@@ -73,17 +74,8 @@ def mean(
 
 
 def _variance(
-    x: Array,
-    axis: Axes,
-    dtype: DType,
-    keepdims: bool,
-    ddof: float,
-    correction: float | None,
-    where: ArrayLike,
-    centre: ArrayLike | None,
+    x: Array, axis: Axes, dtype: DType, keepdims: bool, lost: float, where: Any, centre: Any
 ) -> Array:
-    if correction is not None and ddof != 0:
-        raise ValueError("ddof and correction are two names for one thing: give only one")
     carried = accumulator_dtype(dtype)
     # Two passes: the mean of squares less the squared mean cancels when the spread is small.
     centre = _average(x, axis, carried, True, where) if centre is None else centre
@@ -91,50 +83,7 @@ def _variance(
     squares = unary("square", pairs.real(deviations))
     if deviations.dtype.kind == "c":
         squares = squares + unary("square", pairs.imag(deviations))
-    lost = float(ddof if correction is None else correction)
     return _average(squares, axis, real_dtype(carried), keepdims, where, lost)
-
-
-def var(
-    x: ArrayLike,
-    /,
-    axis: Axes = None,
-    dtype: DTypeLike | None = None,
-    out: Out = None,
-    ddof: float = 0,
-    keepdims: bool = False,
-    *,
-    where: ArrayLike = True,
-    mean: ArrayLike | None = None,
-    correction: float | None = None,
-) -> Array:
-    """The variance. `ddof`, or `correction`, is taken from the number of elements."""
-    x = as_array(x)
-    result = _moment_dtype("var", x, dtype, out)
-    variance = _variance(x, axis, result, keepdims, ddof, correction, where, mean)
-    result = real_dtype(result) if dtype is None else result
-    return deliver("var", storage.cast(variance, result), out, "unsafe")
-
-
-def std(
-    x: ArrayLike,
-    /,
-    axis: Axes = None,
-    dtype: DTypeLike | None = None,
-    out: Out = None,
-    ddof: float = 0,
-    keepdims: bool = False,
-    *,
-    where: ArrayLike = True,
-    mean: ArrayLike | None = None,
-    correction: float | None = None,
-) -> Array:
-    """The standard deviation. `ddof`, or `correction`, is taken from the number of elements."""
-    x = as_array(x)
-    result = _moment_dtype("std", x, dtype, out)
-    variance = _variance(x, axis, result, keepdims, ddof, correction, where, mean)
-    result = real_dtype(result) if dtype is None else result
-    return deliver("std", storage.cast(unary("sqrt", variance), result), out, "unsafe")
 
 
 def _moment_operand(name: str, a: ArrayLike, dtype: DTypeLike | None, out: Out) -> Array:
@@ -160,48 +109,62 @@ def nanmean(
     return mean(x, axis, dtype, out, keepdims, where=where_not_nan(x, where))
 
 
-def nanvar(
-    a: ArrayLike,
-    axis: Axes = None,
-    dtype: DTypeLike | None = None,
-    out: Out = None,
-    ddof: float = 0,
-    keepdims: bool = False,
-    *,
-    where: ArrayLike = True,
-    mean: ArrayLike | None = None,
-    correction: float | None = None,
-) -> Array:
-    """The variance of the elements that are not NaN."""
-    x = _moment_operand("nanvar", a, dtype, out)
-    counted = where_not_nan(x, where)
-    variance = var(
-        x, axis, dtype, None, ddof, keepdims, where=counted, mean=mean, correction=correction
-    )
-    if (lost := correction or ddof) and x.dtype.kind in "fc":
-        enough = searching.count_nonzero(counted, axis, keepdims=keepdims) > lost
-        variance = elementwise.where(enough, variance, math.nan)[()]
-    return deliver("nanvar", variance, out, "unsafe")
+class _Spread(Protocol):
+    def __call__(
+        self,
+        a: ArrayLike,
+        axis: Axes = None,
+        dtype: DTypeLike | None = None,
+        out: Out = None,
+        ddof: float = 0,
+        keepdims: bool = False,
+        *,
+        where: ArrayLike = True,
+        mean: ArrayLike | None = None,
+        correction: float | None = None,
+    ) -> Array: ...
 
 
-def nanstd(
-    a: ArrayLike,
-    axis: Axes = None,
-    dtype: DTypeLike | None = None,
-    out: Out = None,
-    ddof: float = 0,
-    keepdims: bool = False,
-    *,
-    where: ArrayLike = True,
-    mean: ArrayLike | None = None,
-    correction: float | None = None,
-) -> Array:
-    """The standard deviation of the elements that are not NaN."""
-    x = _moment_operand("nanstd", a, dtype, out)
-    variance = nanvar(
-        x, axis, dtype, None, ddof, keepdims, where=where, mean=mean, correction=correction
-    )
-    return deliver("nanstd", unary("sqrt", variance), out, "unsafe")
+def _spread(name: str, summary: str) -> _Spread:
+    skips_nan, is_root = name.startswith("nan"), name.endswith("std")
+
+    def function(
+        a: ArrayLike,
+        axis: Axes = None,
+        dtype: DTypeLike | None = None,
+        out: Out = None,
+        ddof: float = 0,
+        keepdims: bool = False,
+        *,
+        where: ArrayLike = True,
+        mean: ArrayLike | None = None,
+        correction: float | None = None,
+    ) -> Array:
+        x = _moment_operand(name, a, dtype, out) if skips_nan else as_array(a)
+        own = _moment_dtype(name, x, dtype, None if skips_nan else out)
+        if correction is not None and ddof != 0:
+            raise ValueError("ddof and correction are two names for one thing: give only one")
+        lost = float(ddof if correction is None else correction)
+        where = where_not_nan(x, where) if skips_nan else where
+        found = _variance(x, axis, own, keepdims, lost, where, mean)
+        result = real_dtype(own) if dtype is None else own
+        if not skips_nan:
+            found = storage.cast(unary("sqrt", found) if is_root else found, result)
+            return deliver(name, found, out, "unsafe")
+        found = storage.cast(found, result)
+        if lost and x.dtype.kind in "fc":
+            enough = searching.count_nonzero(where, axis, keepdims=keepdims) > lost
+            found = elementwise.where(enough, found, math.nan)[()]
+        return deliver(name, unary("sqrt", found) if is_root else found, out, "unsafe")
+
+    return cast(_Spread, named(function, name, summary))
+
+
+_LESS = "`ddof`, or `correction`, is taken from the number of elements."
+var = _spread("var", f"The variance. {_LESS}")
+std = _spread("std", f"The standard deviation. {_LESS}")
+nanvar = _spread("nanvar", "The variance of the elements that are not NaN.")
+nanstd = _spread("nanstd", "The standard deviation of the elements that are not NaN.")
 
 
 def average(

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import math
-from typing import Any
+from typing import Any, Protocol, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from pyfuse_cl.api.manipulation.shapes import expand_dims, moveaxis
 from pyfuse_cl.api.mathematical import arithmetic, extrema
+from pyfuse_cl.api.shared.naming import named
 from pyfuse_cl.handle import Array, routines, storage
 from pyfuse_cl.handle.access import has_float64, tape_of
 from pyfuse_cl.handle.admission import arrays_in
@@ -202,53 +203,36 @@ def nanmedian(
     return _median(as_array(a), axis, out, keepdims, True)
 
 
-def quantile(
-    a: ArrayLike,
-    q: ArrayLike,
-    axis: Axes = None,
-    out: Out = None,
-    overwrite_input: bool = False,
-    method: str = "linear",
-    keepdims: bool = False,
-) -> Array:
-    """The value below which the fraction `q` of the elements lie. NaN if there is one."""
-    return _quantile("quantile", a, q, axis, out, method, keepdims)
+class _Quantile(Protocol):
+    def __call__(
+        self,
+        a: ArrayLike,
+        q: ArrayLike,
+        axis: Axes = None,
+        out: Out = None,
+        overwrite_input: bool = False,
+        method: str = "linear",
+        keepdims: bool = False,
+    ) -> Array: ...
 
 
-def nanquantile(
-    a: ArrayLike,
-    q: ArrayLike,
-    axis: Axes = None,
-    out: Out = None,
-    overwrite_input: bool = False,
-    method: str = "linear",
-    keepdims: bool = False,
-) -> Array:
-    """The quantile of the elements that are not NaN."""
-    return _quantile("nanquantile", a, q, axis, out, method, keepdims)
+def _variant(name: str, summary: str) -> _Quantile:
+    def function(
+        a: ArrayLike,
+        q: ArrayLike,
+        axis: Axes = None,
+        out: Out = None,
+        overwrite_input: bool = False,
+        method: str = "linear",
+        keepdims: bool = False,
+    ) -> Array:
+        return _quantile(name, a, q, axis, out, method, keepdims)
+
+    return cast(_Quantile, named(function, name, summary))
 
 
-def percentile(
-    a: ArrayLike,
-    q: ArrayLike,
-    axis: Axes = None,
-    out: Out = None,
-    overwrite_input: bool = False,
-    method: str = "linear",
-    keepdims: bool = False,
-) -> Array:
-    """The value below which `q` percent of the elements lie. NaN if there is one."""
-    return _quantile("percentile", a, q, axis, out, method, keepdims)
-
-
-def nanpercentile(
-    a: ArrayLike,
-    q: ArrayLike,
-    axis: Axes = None,
-    out: Out = None,
-    overwrite_input: bool = False,
-    method: str = "linear",
-    keepdims: bool = False,
-) -> Array:
-    """The percentile of the elements that are not NaN."""
-    return _quantile("nanpercentile", a, q, axis, out, method, keepdims)
+_BELOW = "The value below which {} of the elements lie. NaN if there is one."
+quantile = _variant("quantile", _BELOW.format("the fraction `q`"))
+percentile = _variant("percentile", _BELOW.format("`q` percent"))
+nanquantile = _variant("nanquantile", "The quantile of the elements that are not NaN.")
+nanpercentile = _variant("nanpercentile", "The percentile of the elements that are not NaN.")

@@ -7,11 +7,13 @@ twentieth to the time that recording an op takes.
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any, Protocol, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from pyfuse_cl.api.shared.naming import named
 from pyfuse_cl.api.ufunc.methods import Methods
 from pyfuse_cl.handle import Array
 from pyfuse_cl.handle.elementwise import binary, unary
@@ -42,57 +44,40 @@ class BinaryUfunc(_Ufunc, Protocol):
 
 def _dressed(function: Callable[..., Array], methods: Methods, summary: str | None) -> Any:
     model = methods.model
-    function.__name__ = function.__qualname__ = methods.name
-    function.__module__, function.__doc__ = "pyfuse_cl", summary
     vars(function).update(nin=model.nin, nout=model.nout, identity=model.identity, at=methods.at)
-    if model.nin == 2:
-        vars(function).update(
-            reduce=methods.reduce, accumulate=methods.accumulate, outer=methods.outer
-        )
-    return function
+    for name in ("reduce", "accumulate", "outer") if model.nin == 2 else ():
+        setattr(function, name, getattr(methods, name))
+    return named(function, methods.name, summary)
 
 
-def unary_ufunc(name: str, summary: str) -> UnaryUfunc:
-    """The function for a row of the op table."""
-    methods = Methods(name, getattr(np, name), lambda x: unary(name, x))
+def unary_ufunc(name: str, summary: str | None, plain: Any = None) -> UnaryUfunc:
+    """The function for a row of the op table, or else for `plain`."""
+    methods = Methods(name, getattr(np, name), plain or partial(unary, name))
 
     def function(x: ArrayLike, /, out: Out = None, **options: Any) -> Array:
         if out is None and not options:
-            return unary(name, x)
+            return unary(name, x) if plain is None else methods.plain(x)
         return methods.call((x,), out, **options)
 
     return cast(UnaryUfunc, _dressed(function, methods, summary))
 
 
-def binary_ufunc(name: str, summary: str) -> BinaryUfunc:
-    """The function for a row of the op table."""
-    methods = Methods(name, getattr(np, name), lambda x1, x2: binary(name, x1, x2))
+def binary_ufunc(name: str, summary: str | None, plain: Any = None) -> BinaryUfunc:
+    """The function for a row of the op table, or else for `plain`."""
+    methods = Methods(name, getattr(np, name), plain or partial(binary, name))
 
     def function(x1: ArrayLike, x2: ArrayLike, /, out: Out = None, **options: Any) -> Array:
         if out is None and not options:
-            return binary(name, x1, x2)
+            return binary(name, x1, x2) if plain is None else methods.plain(x1, x2)
         return methods.call((x1, x2), out, **options)
 
     return cast(BinaryUfunc, _dressed(function, methods, summary))
 
 
 def as_unary_ufunc(plain: Callable[[Any], Array]) -> UnaryUfunc:
-    """Decorates a function that has the name of one of NumPy's ufuncs."""
-    methods = Methods(plain.__name__, getattr(np, plain.__name__), plain)
-
-    def function(x: ArrayLike, /, out: Out = None, **options: Any) -> Array:
-        return methods.call((x,), out, **options) if options or out is not None else plain(x)
-
-    return cast(UnaryUfunc, _dressed(function, methods, plain.__doc__))
+    """Decorates a function that has the name of one of NumPy's ufuncs, as does the next."""
+    return unary_ufunc(plain.__name__, plain.__doc__, plain)
 
 
 def as_binary_ufunc(plain: Callable[[Any, Any], Array]) -> BinaryUfunc:
-    """Decorates a function that has the name of one of NumPy's ufuncs."""
-    methods = Methods(plain.__name__, getattr(np, plain.__name__), plain)
-
-    def function(x1: ArrayLike, x2: ArrayLike, /, out: Out = None, **options: Any) -> Array:
-        if out is None and not options:
-            return plain(x1, x2)
-        return methods.call((x1, x2), out, **options)
-
-    return cast(BinaryUfunc, _dressed(function, methods, plain.__doc__))
+    return binary_ufunc(plain.__name__, plain.__doc__, plain)
