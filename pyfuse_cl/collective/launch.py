@@ -18,6 +18,7 @@ from pyfuse_cl.collective.communicator import Communicator
 from pyfuse_cl.collective.progress import Group, Progress
 from pyfuse_cl.collective.transport import Inbox, ThreadTransport
 from pyfuse_cl.errors import CollectiveError
+from pyfuse_cl.forking import free_in_children
 from pyfuse_cl.runtime import Device, find_device, take_gpu_in_turn
 from pyfuse_cl.stream import Stream
 from pyfuse_cl.stream.context import begin_rank, current, forbid_replay
@@ -30,7 +31,7 @@ _Result = TypeVar("_Result")
 _LONGEST_TIMER = 1e6
 
 _process_world: Communicator | None = None
-_lock = threading.Lock()
+_lock = free_in_children(threading.Lock())
 
 
 def _whole_group(transport: ThreadTransport | MpiTransport, device: Device) -> Communicator:

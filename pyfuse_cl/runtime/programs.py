@@ -17,6 +17,7 @@ from pyopencl._cl import _Program
 from pyfuse_cl import events
 from pyfuse_cl.codegen.launch import Source
 from pyfuse_cl.errors import BuildError
+from pyfuse_cl.forking import free_in_children
 from pyfuse_cl.runtime import process
 from pyfuse_cl.runtime.commands import Commands
 from pyfuse_cl.runtime.compiled_kernel import CompiledKernel
@@ -29,7 +30,7 @@ MOST_KERNELS_IN_MEMORY = 2048
 _MOST_LOADED_PROGRAMS = 16
 
 _disk = DiskCache()
-_pyopencl_setting_lock = threading.Lock()
+_pyopencl_setting_lock = free_in_children(threading.Lock())
 
 
 class Programs:
