@@ -16,6 +16,8 @@ _FORMER_MODULES = """
 """
 """Those in `api/` that a public function has left. A later move adds to them."""
 
+_LEFT_ELSEWHERE = ("stream.context", "stream.reading")
+
 
 def keep_loading(package: dict[str, Any]) -> None:
     """Has each former module answer with the public names among the globals of `package`."""
@@ -27,6 +29,6 @@ def keep_loading(package: dict[str, Any]) -> None:
             raise AttributeError(f"pyfuse_cl has no public name {name!r}")
         return moved[name]
 
-    for former in _FORMER_MODULES.split():
-        path = f"pyfuse_cl.api.{former}"
+    for former in (*[f"api.{name}" for name in _FORMER_MODULES.split()], *_LEFT_ELSEWHERE):
+        path = f"pyfuse_cl.{former}"
         vars(sys.modules.setdefault(path, ModuleType(path)))["__getattr__"] = find

@@ -99,8 +99,8 @@ def test_a_product_of_products_is_apart_by_cost_and_a_residual_by_a_cycle():
     assert "reads kernel 2; cycle: a third kernel must run after that one" in text
 
 
-def test_a_sort_is_apart_from_its_reader_by_a_limit():
-    assert re.search("reads kernel 1; limit: a sort", text_of(pf.sort(data(4096)) * 2))
+def test_a_sort_is_apart_from_a_reader_in_another_order_by_a_limit():
+    assert re.search("reads kernel 1; limit: a sort", text_of(pf.sort(data(4096))[::-1] * 2))
 
 
 def test_too_many_arrays_for_one_kernel_is_a_limit():
