@@ -21,6 +21,7 @@ class Target:
     exact_division: bool = False  # float32 division and sqrt can be correctly rounded
     subnormals: bool = False  # float32 keeps them
     fma: bool = False  # fused multiply-add runs in hardware
+    wide_atomics: bool = False  # 64-bit integers can be added atomically
     tensor_cores: bool = False  # with `inline_ptx`: `mma.sync` takes 16 float16 terms at a time
     inline_ptx: bool = False  # NVIDIA's assembly is accepted, and 32 work-items run in step
     loop_limit: int = 0  # if not 0, a work-item is stopped after this many turns of its loops

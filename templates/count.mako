@@ -12,8 +12,18 @@
 % endif
 </%def>
 
+<%def name="note(bin)">
+% if not k.tile:
+    ${add(bin, "1u")}
+% elif k.group_size == 1:
+    ++${k.local("tally", "uint", k.tile)}[${bin}];
+% else:
+    atomic_add(${k.local("tally", "uint", k.tile)} + ${bin}, 1u);
+% endif
+</%def>
+
 <%def name="finish()">
-    <% bins, batch = k.size("results"), 1 if k.group_size == 1 else 8 %>
+    <% bins, batch = k.size("results"), 8 %>
     const int item = get_local_id(0);
     ${routine.chunk()}
 % if k.tile:
@@ -21,6 +31,13 @@
     for (int bin = item; bin < ${bins}; bin += ${k.group_size}) ${tally}[bin] = 0;
     barrier(CLK_LOCAL_MEM_FENCE);
 % endif
+% if k.group_size == 1:
+    <%call expr="routine.each('first', 'end', 'bins')">
+        if ((ulong)bins < (ulong)${k.size("results")}) {
+            ${note("bins")}
+        }
+    </%call>
+% else:
     for (${k.index} start = first + item; start < end; start += ${batch * k.group_size}) {
         ${k.type("bins")} named[${batch}];
         #pragma unroll
@@ -31,16 +48,11 @@
         #pragma unroll
         for (int n = 0; n < ${batch}; ++n) {
             if (start + n * ${k.group_size} < end && (ulong)named[n] < (ulong)${bins}) {
-% if not k.tile:
-                ${add("named[n]", "1u")}
-% elif k.group_size == 1:
-                ++${tally}[named[n]];
-% else:
-                atomic_add(${tally} + named[n], 1u);
-% endif
+                ${note("named[n]")}
             }
         }
     }
+% endif
 % if k.tile:
     barrier(CLK_LOCAL_MEM_FENCE);
     for (int bin = item; bin < ${bins}; bin += ${k.group_size}) {

@@ -1,13 +1,13 @@
 ## The hooks of every routine. Its template imports `RoutineHooks`, or a subclass, as `Hooks`.
 
-## An element of an operand, with the elementwise work that leads to it.
-<%def name="load(name, position, into)">
+## An element of an operand, with the elementwise work that leads to it. Or `k.lanes` of them.
+<%def name="load(name, position, into, width=1)">
     <% operand = k.kernel.operands[name] %>
-    <% point = k.point(operand, position) %>
+    <% point = k.point(operand, position, width) %>
     {
         ${point.opening}
         ${point.compute([operand.value])}
-        ${into} = ${point.value(operand.value, 1)};
+        ${into} = ${point.value(operand.value, width)};
     }
 </%def>
 
@@ -29,4 +29,35 @@
 <%def name="chunk(number='group', length='points')">
     const ${k.index} first = ${number} * ${k.size("chunk")};
     const ${k.index} end = first + min(${k.size("chunk")}, ${k.size(length)} - first);
+</%def>
+
+## A CPU's loop over the positions `at` of a run, with each operand's element under its own name.
+## The work that leads to them is done in vectors.
+<%def name="each(first, end, *names)">
+    {
+        ${k.index} at = ${first};
+% if k.lanes > 1:
+        while (at <= ${end} - ${k.lanes}) {
+  % for name in names:
+            ${k.type(name, k.lanes)} ${name}_vector;
+            ${load(name, "at", f"{name}_vector", k.lanes)}
+            ${k.type(name)} ${name}_lanes[${k.lanes}];
+            vstore${k.lanes}(${name}_vector, 0, ${name}_lanes);
+  % endfor
+            for (int lane = 0; lane < ${k.lanes}; ++lane, ++at) {
+  % for name in names:
+                const ${k.type(name)} ${name} = ${name}_lanes[lane];
+  % endfor
+                ${caller.body()}
+            }
+        }
+% endif
+        for (; at < ${end}; ++at) {
+% for name in names:
+            ${k.type(name)} ${name};
+            ${load(name, "at", name)}
+% endfor
+            ${caller.body()}
+        }
+    }
 </%def>

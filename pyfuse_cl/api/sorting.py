@@ -11,6 +11,7 @@ from pyfuse_cl.handle.access import layout_of, tape_of
 from pyfuse_cl.handle.arguments import Integers, as_axis, integers
 from pyfuse_cl.handle.transfer import as_array, as_arrays
 from pyfuse_cl.layout import Shape, is_dense, storage_order
+from pyfuse_cl.promotion import INT64
 
 __all__ = ["argpartition", "argsort", "lexsort", "partition", "sort"]
 
@@ -82,10 +83,15 @@ def lexsort(keys: Array | Iterable[ArrayLike], /, axis: int = -1) -> Array:
     return _nested(order, tuple(range(order.ndim)))
 
 
-def _check_ranks(x: Array, kth: Integers, axis: int) -> None:
-    for rank in integers(kth):
-        if x.size and not -x.shape[axis] <= rank < x.shape[axis]:
-            raise ValueError(f"kth(={rank}) is out of bounds for an axis of {x.shape[axis]}")
+def _only_rank(x: Array, kth: Integers, axis: int) -> Array | None:
+    """The rank to select, or None where the lines are to be sorted throughout."""
+    ranks, length = integers(kth), x.shape[axis]
+    for rank in ranks:
+        if x.size and not -length <= rank < length:
+            raise ValueError(f"kth(={rank}) is out of bounds for an axis of {length}")
+    if len(ranks) != 1 or not routines.suits_selection(x, axis):
+        return None
+    return storage.fill(tape_of(x), ranks[0] % length, INT64, ())
 
 
 def partition(
@@ -96,10 +102,11 @@ def partition(
     kind: str = "introselect",
     order: None = None,
 ) -> Array:
-    """A copy with each `kth` element in its sorted place. It is sorted throughout."""
+    """A copy with each `kth` element in its sorted place, after all that are smaller."""
     x, axis = _line(x, axis, kind, order)
-    _check_ranks(x, kth, axis)
-    return sort(x, axis)
+    if (rank := _only_rank(x, kth, axis)) is None:
+        return sort(x, axis)
+    return _nested(routines.select("partition", x, rank, axis), storage_order(layout_of(x)))
 
 
 def argpartition(
@@ -110,7 +117,8 @@ def argpartition(
     kind: str = "introselect",
     order: None = None,
 ) -> Array:
-    """The indices that partition `x`. They sort it throughout."""
+    """The indices that partition `x`."""
     x, axis = _line(x, axis, kind, order)
-    _check_ranks(x, kth, axis)
-    return argsort(x, axis)
+    if (rank := _only_rank(x, kth, axis)) is None:
+        return argsort(x, axis)
+    return _nested(routines.select("argpartition", x, rank, axis), tuple(range(x.ndim)))

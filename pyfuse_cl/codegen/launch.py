@@ -180,6 +180,8 @@ def named(text: str, stem: str = "fused") -> Source:
     text = _indented(text)
     if re.search(r"\bdouble|_double", text):
         text = "#pragma OPENCL EXTENSION cl_khr_fp64 : enable\n" + text
+    if "atom_add(" in text:
+        text = "#pragma OPENCL EXTENSION cl_khr_int64_base_atomics : enable\n" + text
     name = f"{stem}_" + hashlib.sha256(text.encode()).hexdigest()[:20]
     return Source(name, text.replace(NAME, name))
 

@@ -10,7 +10,7 @@ from pyfuse_cl.codegen.frame import Frame, Parameter, Slot
 from pyfuse_cl.codegen.hooks import Hooks
 from pyfuse_cl.codegen.loop import unravel
 from pyfuse_cl.codegen.memory import Place
-from pyfuse_cl.codegen.scope import Scope
+from pyfuse_cl.codegen.scope import Lanes, Scope
 from pyfuse_cl.codegen.spelling import converted, literal, register_type, storage_type
 from pyfuse_cl.fusion.expression import reachable
 from pyfuse_cl.fusion.fusers import sorting
@@ -26,23 +26,25 @@ class RoutineHooks(Hooks[RoutineSchedule]):
         super().__init__(frame, schedule, phase)
         self.instruction, self.wanted = instruction_of(self.kernel), self.kernel.results
         self.tile, self.per_item = schedule.tile, schedule.tile // schedule.group_size
+        self.lanes = schedule.lanes
         self.has_epilogue = any(own.value.source != own.node for own in self.kernel.stores)
 
     def dtype(self, name: str) -> DType:
         return (self.wanted.get(name) or self.kernel.operands[name].value).dtype
 
-    def type(self, name: str) -> str:
-        return register_type(self.dtype(name))
+    def type(self, name: str, width: int = 1) -> str:
+        return register_type(self.dtype(name), width)
 
     def out(self, name: str) -> str:
         """The buffer of an output that has no epilogue."""
         return self.frame.array(self.wanted[name].source)
 
-    def point(self, store: Store, position: str) -> Scope:
-        return self.scope.inside(unravel(self.frame, position, store.domain))
+    def point(self, store: Store, position: str, width: int = 1) -> Scope:
+        lanes = Lanes(store.domain[-1], width) if width > 1 else None
+        return self.scope.inside(unravel(self.frame, position, store.domain), lanes)
 
-    def write(self, name: str, position: str, value: str) -> str:
-        return Place(self.out(name), self.dtype(name), (position,)).write(value)
+    def write(self, name: str, position: str, value: str, width: int = 1) -> str:
+        return Place(self.out(name), self.dtype(name), (position,) * width, True).write(value)
 
     def epilogue(self, position: str, values: Mapping[str, str]) -> str:
         """The stores that follow from these elements of some outputs."""

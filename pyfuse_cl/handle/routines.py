@@ -1,4 +1,4 @@
-"""Records routines: sorts, selection by a mask, and counts."""
+"""Records routines: sorts, selection by rank or by a mask, and counts."""
 
 from __future__ import annotations
 
@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 from typing import TYPE_CHECKING
 
+from pyfuse_cl.fusion.fusers.selecting import SELECT, SHORTEST_ROW
 from pyfuse_cl.fusion.fusers.sorting import SORT
 from pyfuse_cl.fusion.fusers.tallies import COMPRESS, COUNT
 from pyfuse_cl.graph import Indexed, Kind, Routine
@@ -94,6 +95,17 @@ def argsort(x: Array, axis: int, descending: bool = False) -> Array:
     """The positions that `sort` takes its elements from."""
     keys = pairs.sort_keys(x, descending)
     return lexsort(keys, axis) if len(keys) > 1 else _sorted("argsort", x, axis, descending)
+
+
+def suits_selection(x: Array, axis: int) -> bool:
+    """Whether a few ranks along this axis are found sooner by `select` than by a sort."""
+    return x.dtype.kind != "c" and x.shape[axis] > SHORTEST_ROW[x._cell.tape.target.kind]
+
+
+def select(output: str, x: Array, ranks: Array, axis: int) -> Array:
+    """An output of `SELECT`. `ranks` are in range, and have an extent of 1 along `axis`."""
+    order = (*range(axis), *range(axis + 1, x.ndim), axis)
+    return emit(SELECT, output, (x, ranks), order=order)
 
 
 def lexsort(keys: list[tuple[Array, bool]], axis: int) -> Array:

@@ -9,10 +9,11 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from pyfuse_cl.fusion.fusers.accumulation import ACCUMULATE, MOST_POINTS
 from pyfuse_cl.fusion.fusers.scatter import SCATTER
 from pyfuse_cl.fusion.fusers.tallies import FOLD_RUNS
 from pyfuse_cl.graph import Kind
-from pyfuse_cl.handle import elementwise, gather, routines, shaping, storage
+from pyfuse_cl.handle import elementwise, gather, pairs, routines, shaping, storage
 from pyfuse_cl.handle.base import is_array
 from pyfuse_cl.handle.form import CACHE_SIZE, Form, Role, operation_over, view_form
 from pyfuse_cl.handle.picks import Picks, picks_of
@@ -20,10 +21,13 @@ from pyfuse_cl.handle.transfer import as_array, from_host
 from pyfuse_cl.layout import Shape
 from pyfuse_cl.operation import Operation
 from pyfuse_cl.ops import OPS
-from pyfuse_cl.promotion import INT64, DType, loop_dtypes
+from pyfuse_cl.promotion import FLOAT16, INT64, DType, loop_dtypes
 
 if TYPE_CHECKING:
     from pyfuse_cl.handle.array import Array
+
+MOST_ADDED_IN_ORDER = 2048  # points, which one launch sorts
+SPARSEST = 16  # elements for each point; with more, sorting the points is less work
 
 _UINT32: DType = np.dtype("uint32")
 _WRAPPING = ("add", "subtract", "multiply", "bitwise_and", "bitwise_or", "bitwise_xor")
@@ -67,7 +71,7 @@ def write_distinct(x: Array, positions: Array, values: Array) -> None:
 def apply_at(op_name: str, x: Array, key: Any, values: Any = None) -> None:
     """NumPy's `ufunc.at` for a row of the op table: repeated indices each take effect, in order.
 
-    An associative op may regroup the steps for an element that is indexed over 1,024 times.
+    An associative op may regroup its steps, unless they are few.
     """
     op = OPS[op_name]
     if (values is None) != (op.arity == 1):
@@ -84,8 +88,14 @@ def apply_at(op_name: str, x: Array, key: Any, values: Any = None) -> None:
         _fold_into(op_name, picks, operands)
 
 
+def add_inside(x: Array, positions: Array, values: Array) -> None:
+    """`add.at` of a 1-d array, at positions that are known to be in range."""
+    picks = Picks(x, {0: storage.cast(positions, INT64)}, positions.shape, 0, {}, False)
+    _fold_into("add", picks, [values])
+
+
 def _fold_into(op_name: str, picks: Picks, operands: list[Array]) -> None:
-    """Sorts the points by the element that they name, and folds each run of them into one."""
+    """Adds up the points by the element that they name, or sorts them so and folds each run."""
     x, op, count = picks.view, OPS[op_name], math.prod(picks.shape)
     assert op.ufunc is not None
     *dtypes, result = loop_dtypes(op.ufunc, tuple(y.dtype for y in (x, *operands)), x._form.float64)
@@ -96,6 +106,10 @@ def _fold_into(op_name: str, picks: Picks, operands: list[Array]) -> None:
     if not count or not x.size:
         return
     slots = _slots(x, given).reshape(-1)
+    if op_name in ("add", "subtract") and _suits_totals(x, given, count, result):
+        terms = storage.cast(spread[0], result)
+        _add_totals(x, tuple(given), slots, terms if op_name == "add" else -terms)
+        return
     order = routines.argsort(slots, 0)
 
     def in_order(points: Array) -> Array:
@@ -111,6 +125,23 @@ def _fold_into(op_name: str, picks: Picks, operands: list[Array]) -> None:
         error = ValueError("Integers to negative integer powers are not allowed.")
         elementwise.fail_where(folded, operands[0] < 0, error)
     _write(x, _only_where(x, indices, run_heads(slots)), folded)
+
+
+def _suits_totals(x: Array, indices: Indices, count: int, dtype: DType) -> bool:
+    """Totals cost a pass over all of `x`, and must not stand for steps that each round coarsely."""
+    bins = math.prod(x.shape[axis] for axis in indices)
+    carries = dtype.kind == x.dtype.kind != "b" and x.dtype is not FLOAT16
+    return carries and MOST_ADDED_IN_ORDER < count <= MOST_POINTS and bins <= SPARSEST * count
+
+
+def _add_totals(x: Array, axes: Shape, slots: Array, terms: Array) -> None:
+    view = shaping.transpose(x, (*axes, *[axis for axis in range(x.ndim) if axis not in axes]))
+    bins, rows = math.prod(view.shape[: len(axes)]), terms.reshape(len(slots), -1)
+    totals = [
+        routines.emit(ACCUMULATE, "totals", (slots[:, None], part), extents=(bins,))
+        for part in pairs.components(rows)
+    ]
+    view[...] = view + (pairs.from_parts(*totals) if totals[1:] else totals[0]).reshape(view.shape)
 
 
 def run_heads(x: Array) -> Array:

@@ -75,6 +75,7 @@ def target_of(hardware: cl.Device) -> Target:
         exact_division=intel_cpu or bool(float32 & flags.CORRECTLY_ROUNDED_DIVIDE_SQRT),
         subnormals=bool(float32 & flags.DENORM),
         fma=bool(float32 & flags.FMA) or (intel_cpu and native_floats >= 8),
+        wide_atomics="cl_khr_int64_base_atomics" in hardware.extensions.split(),
         tensor_cores=vendor == "nvidia" and hardware.compute_capability_major_nv >= 8,
         inline_ptx=vendor == "nvidia",
         loop_limit=65535 if is_llvmpipe(hardware) else 0,

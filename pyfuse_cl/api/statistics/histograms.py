@@ -1,4 +1,4 @@
-"""Counting values into bins. Weighted sums are added in a fixed order, so every run agrees."""
+"""Counting values into bins. Weighted sums have the same bits on every run."""
 
 from __future__ import annotations
 
@@ -16,21 +16,9 @@ from pyfuse_cl.handle.arguments import as_integer, as_length, check_fits, is_sin
 from pyfuse_cl.handle.gather import gather
 from pyfuse_cl.handle.reduction import reduce
 from pyfuse_cl.handle.transfer import as_array, as_arrays, from_host, on_the_host, to_host
-from pyfuse_cl.promotion import (
-    BOOL,
-    FLOAT32,
-    FLOAT64,
-    INT32,
-    INT64,
-    DType,
-    available,
-    common_dtype,
-    real_dtype,
-)
+from pyfuse_cl.promotion import BOOL, FLOAT32, FLOAT64, INT32, INT64, DType, available, common_dtype
 
 __all__ = ["bincount", "digitize", "histogram", "histogram_bin_edges"]
-
-_FLOAT32_RUN = 256
 
 
 def _extremes(x: Array) -> tuple[Any, Any]:
@@ -43,14 +31,10 @@ def _extremes(x: Array) -> tuple[Any, Any]:
 
 
 def _weighted(bins: Array, weights: Array, count: int, dtype: DType) -> Array:
-    """One long sum in float32 would drift, so there each run of elements has totals of its own."""
-    tape, run = tape_of(bins), max(count, _FLOAT32_RUN)
-    runs = -(-bins.size // run) if real_dtype(dtype) is FLOAT32 else 1
-    if runs > 1:
-        bins = bins + storage.iota(tape, bins.size).reshape(bins.shape) // run * count
-    totals = storage.fill(tape, 0, dtype, (max(runs, 1) * count,))
-    scatter.apply_at("add", totals, bins, storage.cast(weights, dtype))
-    return totals.reshape(runs, count).sum(0) if runs > 1 else totals
+    """`bins` are known to be in range."""
+    totals = storage.fill(tape_of(bins), 0, dtype, (count,))
+    scatter.add_inside(totals, bins, storage.cast(weights, dtype))
+    return totals
 
 
 def bincount(x: ArrayLike, /, weights: ArrayLike | None = None, minlength: int = 0) -> Array:
@@ -74,7 +58,7 @@ def bincount(x: ArrayLike, /, weights: ArrayLike | None = None, minlength: int =
         raise ValueError(f"bincount: {weights.shape} weights do not fit {x.shape} elements")
     if not x.size:
         return routines.count(x, bins)
-    return _weighted(storage.cast(x, INT64), weights, bins, available(FLOAT64, has_float64(x)))
+    return _weighted(x, weights, bins, available(FLOAT64, has_float64(x)))
 
 
 def _even_edges(x: Array, bins: int, limits: tuple[float, float] | None) -> Array:

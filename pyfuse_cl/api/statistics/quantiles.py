@@ -1,4 +1,4 @@
-"""Order statistics. All but `ptp` sort on the device."""
+"""Order statistics. A few ranks of a long row are selected, and any others come of a sort."""
 
 from __future__ import annotations
 
@@ -45,6 +45,7 @@ _ROUNDINGS = {"lower": np.floor, "higher": np.ceil, "nearest": np.rint}
 _DISCRETE = (*_ROUNDINGS, "inverted_cdf", "closest_observation")
 # With levels that are integers, NumPy works these out in integers.
 _WHOLE_RANKS = ("averaged_inverted_cdf", "interpolated_inverted_cdf", "weibull")
+MOST_SELECTED = 4  # ranks; each takes about a quarter of a sort's passes through memory
 _METHODS = ("linear", "midpoint", "averaged_inverted_cdf", *_DISCRETE, *_PLOTTING)
 
 
@@ -56,9 +57,9 @@ def ptp(a: ArrayLike, axis: Axes = None, out: Out = None, keepdims: bool = False
 
 
 class _Ranked:
-    """The elements that go into each result, sorted along a last axis."""
+    """The elements that go into each result, along a last axis, for finding `levels` ranks."""
 
-    def __init__(self, x: Array, axis: Axes, skips_nan: bool) -> None:
+    def __init__(self, x: Array, axis: Axes, skips_nan: bool, levels: int = 1) -> None:
         self.axes = as_axes(range(x.ndim) if axis is None else axis, x.ndim)
         x = moveaxis(x, self.axes, range(x.ndim - len(self.axes), x.ndim))
         self.kept: Shape = x.shape[: x.ndim - len(self.axes)]
@@ -67,7 +68,8 @@ class _Ranked:
         if not length:
             dtype = mean_dtype(x.dtype, has_float64(x))
             rows, length = storage.fill(tape, math.nan, dtype, (*self.kept, 1)), 1
-        self._rows = routines.sort(rows, rows.ndim - 1)
+        self._selects = levels <= MOST_SELECTED and routines.suits_selection(rows, -1)
+        self._rows = rows if self._selects else routines.sort(rows, rows.ndim - 1)
         self._spreads_nan = rows.dtype.kind in "fc" and not skips_nan
         self.dtype = rows.dtype
         self.known_count = None if skips_nan and rows.dtype.kind in "fc" else length
@@ -76,12 +78,22 @@ class _Ranked:
         else:
             self.count = storage.fill(tape, length, INT64, (*self.kept, 1))
 
-    def at(self, ranks: Array) -> Array:
-        """Ranks are moved into the row. NaN sorts last, so the last element says if it has one."""
-        ranks = binary("maximum", binary("minimum", storage.cast(ranks, INT64), self.count - 1), 0)
-        found = routines.along_lines(self._rows, ranks, self._rows.ndim - 1)
-        last = self._rows[..., -1:]
-        return where(last != last, last, found) if self._spreads_nan else found
+    def at(self, ranks: Array) -> tuple[Array, Array]:
+        """The elements of these ranks and of the next ones, which are moved into the row."""
+        rows, ranks = self._rows, storage.cast(ranks, INT64)
+        own, after = (
+            binary("maximum", binary("minimum", rank, self.count - 1), 0)
+            for rank in (ranks, ranks + 1)
+        )
+        if self._selects:
+            low, high = _selected(rows[..., None, :], own[..., None], after[..., None])
+        else:
+            low, high = (routines.along_lines(rows, rank, rows.ndim - 1) for rank in (own, after))
+        if not self._spreads_nan:
+            return low, high
+        # NaN sorts last, and is the greatest too.
+        last = reduce("max", rows, -1, self.dtype, True) if self._selects else rows[..., -1:]
+        return where(last != last, last, low), where(last != last, last, high)
 
     def finished(self, result: Array, leading: Shape, keepdims: bool) -> Array:
         """`result`, with its last axis moved to the front as `leading`."""
@@ -91,12 +103,21 @@ class _Ranked:
         return storage.copy(result, order="C", role=result_role(result.shape))
 
 
+def _selected(rows: Array, own: Array, after: Array) -> tuple[Array, Array]:
+    """The element of the next rank takes one pass: it ties, or is the least of the greater."""
+    dtype = rows.dtype
+    low = routines.select("select", rows, own, rows.ndim - 1)
+    ceiling = {"f": math.inf, "b": True}.get(dtype.kind) or np.iinfo(dtype).max
+    least = reduce("min", where(rows > low, rows, ceiling), -1, dtype, True)
+    ties = reduce("sum", rows <= low, -1, INT64, True) > after
+    return low[..., 0], where(ties | (after == own), low, least)[..., 0]
+
+
 def _median(x: Array, axis: Axes, out: Out, keepdims: bool, skips_nan: bool) -> Array:
     ranked = _Ranked(x, axis, skips_nan)
     dtype = mean_dtype(ranked.dtype, has_float64(x))
     low, high = (
-        storage.cast(ranked.at(rank // 2), accumulator_dtype(dtype))
-        for rank in (ranked.count - 1, ranked.count)
+        storage.cast(own, accumulator_dtype(dtype)) for own in ranked.at((ranked.count - 1) // 2)
     )
     middle = storage.cast(where(ranked.count % 2, low, (low + high) / 2), dtype)
     return deliver("median", ranked.finished(middle, (), keepdims), out, "unsafe")
@@ -152,7 +173,7 @@ def _quantile(
     # Ranks are rounded as the levels are: in float32, 0.1 of 10 is 1, and not a little more.
     precision = levels.dtype if levels.dtype.kind == "f" else widest
     fractions = storage.cast(levels, precision).reshape(-1) / whole
-    ranked = _Ranked(x, axis, name.startswith("nan"))
+    ranked = _Ranked(x, axis, name.startswith("nan"), levels.size)
     if has_float64(x) or ranked.known_count is None or isinstance(q, Array):
         below, share = _bracket(method, storage.cast(ranked.count, precision), fractions)
     else:  # In float32, a rank would often land on a neighbouring element.
@@ -160,12 +181,12 @@ def _quantile(
         below = from_host(tape_of(x), below.reshape(*[1] * len(ranked.kept), -1), INT64)
         share = from_host(tape_of(x), share, widest)
     if method in _DISCRETE:
-        result = ranked.at(below)
+        result, _ = ranked.at(below)
     else:
         is_whole = whole == 1 and method in _WHOLE_RANKS and levels.dtype.kind in "iu"
         own = float if type(q) in (int, float) else levels.dtype if is_whole else precision
         dtype = common_dtype((ranked.dtype, own), has_float64(x))
-        result = _between(ranked.at(below), ranked.at(below + 1), share, dtype)
+        result = _between(*ranked.at(below), share, dtype)
     result = ranked.finished(result, levels.shape, keepdims)
     if isinstance(q, Array) and result.size:
         fail_where(result, ~((fractions >= 0) & (fractions <= 1)), outside)

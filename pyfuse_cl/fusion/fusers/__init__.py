@@ -8,7 +8,15 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from pyfuse_cl.fusion.expression import Lookup, Term
-from pyfuse_cl.fusion.fusers import elementwise, matmul, sorting, staged, tallies
+from pyfuse_cl.fusion.fusers import (
+    accumulation,
+    elementwise,
+    matmul,
+    selecting,
+    sorting,
+    staged,
+    tallies,
+)
 from pyfuse_cl.fusion.index import Division
 from pyfuse_cl.fusion.kernel import Kernel, UnfusableError
 from pyfuse_cl.fusion.lowering import lower
@@ -29,6 +37,8 @@ FAMILIES = [
     KernelFamily(staged.schedules, staged.SAMPLES),
     KernelFamily(matmul.schedules, matmul.SAMPLES),
     KernelFamily(sorting.schedules, sorting.SAMPLES, sorting.SORT),
+    KernelFamily(selecting.schedules, selecting.SAMPLES, selecting.SELECT),
+    KernelFamily(accumulation.schedules, accumulation.SAMPLES, accumulation.ACCUMULATE),
     KernelFamily(tallies.compress_schedules, tallies.COMPRESS_SAMPLES, tallies.COMPRESS),
     KernelFamily(tallies.count_schedules, tallies.COUNT_SAMPLES, tallies.COUNT),
     KernelFamily(tallies.fold_schedules, tallies.FOLD_SAMPLES, tallies.FOLD_RUNS),

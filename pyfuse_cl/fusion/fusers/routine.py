@@ -23,6 +23,7 @@ LONGEST_EPILOGUE = 24  # additions; a hook is repeated in unrolled loops that ar
 @dataclass(frozen=True, kw_only=True)
 class RoutineSchedule(Schedule):
     tile: int  # elements that a work-group holds at a time
+    lanes: int  # neighbours in a row that one call of the load hook can give
 
 
 def instruction_of(kernel: Kernel) -> Instruction:
@@ -37,6 +38,16 @@ def chunk_of(length: int, rows: int, tile: int, target: Target) -> int:
     return ceiling(ceiling(length, chunks), tile) * tile
 
 
+def lanes_along(length: int, kernel: Kernel, target: Target, *names: str) -> int:
+    """The vectors that these operands can be loaded in, from the start of each row this long."""
+    lanes = tuning_for(target).lanes
+    domains = [kernel.operands[name].domain for name in names]
+    if target.kind == "gpu" or not all(domains):
+        return 1
+    extents = [domain[-1].extent for domain in domains]
+    return lanes if all(n % length == 0 or n % lanes == 0 for n in extents) else 1
+
+
 def routine_schedule(
     kernel: Kernel,
     target: Target,
@@ -46,6 +57,7 @@ def routine_schedule(
     *,
     scratch: Sequence[int] = (),
     tile: int = 0,
+    lanes: int = 1,
     group_size: int = 0,
     reads: int = 1,
     writes: float = 1,
@@ -61,7 +73,7 @@ def routine_schedule(
     work = 0.0
     for domain in dict.fromkeys(operand.domain for operand in kernel.operands.values()):
         values = [own.value for own in kernel.operands.values() if own.domain == domain]
-        work += Work(target, Sweep(domain)).of_loop(values, (), 0) * points(domain) * reads
+        work += Work(target, Sweep(domain, lanes)).of_loop(values, (), 0) * points(domain) * reads
     results = sum(kernel.window[result.source].nbytes for result in kernel.results.values())
     moved = reads * footprint(kernel, roots_of(kernel.operands.values()), ()) + carried
     seconds = launch_seconds(target, (moved + results) / launches, work / launches, items)
@@ -84,6 +96,7 @@ def routine_schedule(
         overwrites=False,
         packable=False,
         tile=tile,
+        lanes=lanes,
     )
 
 

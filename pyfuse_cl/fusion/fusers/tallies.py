@@ -6,7 +6,7 @@ import math
 from collections.abc import Iterator
 from typing import Any
 
-from pyfuse_cl.fusion.fusers.routine import chunk_of, instruction_of, routine_schedule
+from pyfuse_cl.fusion.fusers.routine import chunk_of, instruction_of, lanes_along, routine_schedule
 from pyfuse_cl.fusion.kernel import Kernel
 from pyfuse_cl.fusion.schedule import Sample, Schedule
 from pyfuse_cl.fusion.tuning import ceiling, power_of_two_above, power_of_two_below, tuning_for
@@ -37,14 +37,14 @@ FOLD_RUNS = Routine(
 point of the run in turn. The keys are sorted, and an `op` of one operand has no values."""
 
 
-def _added_at(xp: Any, x: Any, positions: Any) -> list[Any]:
-    xp.add.at(x[0], positions, x[1, : len(positions)])
+def _raised_at(xp: Any, x: Any, positions: Any) -> list[Any]:
+    xp.maximum.at(x[0], positions, x[1, : len(positions)])
     return [x]
 
 
 COMPRESS_SAMPLES: dict[str, Sample] = {"compress": lambda xp, x, _: [x[x > 2]]}
 COUNT_SAMPLES: dict[str, Sample] = {"count": lambda xp, _, positions: [xp.bincount(positions)]}
-FOLD_SAMPLES: dict[str, Sample] = {"fold_runs": _added_at}
+FOLD_SAMPLES: dict[str, Sample] = {"fold_runs": _raised_at}
 
 POINTS_PER_ITEM = 16
 MOST_LOCAL_BINS = {"gpu": 8192, "cpu": 65536}
@@ -85,7 +85,8 @@ def count_schedules(kernel: Kernel, target: Target) -> Iterator[Schedule]:
         chunk = max(chunk, 8 * power_of_two_above(bins))
     chunk = min(chunk, 2**30)
     phases, sizes = [("finish", ceiling(points, chunk))], {"chunk": chunk, "results": bins}
-    yield routine_schedule(kernel, target, "count.mako", phases, sizes, tile=tile)
+    lanes = lanes_along(points, kernel, target, "bins")
+    yield routine_schedule(kernel, target, "count.mako", phases, sizes, tile=tile, lanes=lanes)
 
 
 def fold_schedules(kernel: Kernel, target: Target) -> Iterator[Schedule]:
