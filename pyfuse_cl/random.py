@@ -27,6 +27,7 @@ from pyfuse_cl.handle.arguments import (
     check_turns,
     is_integer,
 )
+from pyfuse_cl.handle.base import is_array
 from pyfuse_cl.handle.elementwise import binary, fail_where, unary, where
 from pyfuse_cl.handle.form import result_role
 from pyfuse_cl.handle.gather import gather
@@ -145,15 +146,13 @@ class Generator:
         result = supported(dtype)
         if result.kind not in "biu":
             raise TypeError(f"integers: {result} is not an integer dtype")
-        start, end = (x if isinstance(x, Array) else int(x) for x in (start, end))
+        start, end = (x if is_array(x) else int(x) for x in (start, end))
         least, most = (0, 1) if result is BOOL else INTEGER_RANGES[result]
         wrong = (start > end if endpoint else start >= end) | (start < least)
         wrong = wrong | (end > most + (not endpoint))
-        start, end = (
-            storage.cast(x, UINT64) if type(x) is Array else x % 2**64 for x in (start, end)
-        )
+        start, end = (storage.cast(x, UINT64) if is_array(x) else x % 2**64 for x in (start, end))
         span = end - start + endpoint
-        drawn = self._below(tape, shape, span if isinstance(span, Array) else span % 2**64) + start
+        drawn = self._below(tape, shape, span if is_array(span) else span % 2**64) + start
         message = f"integers: the range is empty, or does not fit {result}"
         return _unless(wrong if drawn.size else False, message, storage.cast(drawn, result))
 
@@ -184,7 +183,7 @@ class Generator:
 
     def shuffle(self, x: Array, axis: int = 0) -> None:
         """Shuffles the slices of `x` along `axis`, in place."""
-        if not isinstance(x, Array):
+        if not is_array(x):
             raise TypeError(f"shuffle works in place on an Array, not on {type(x).__name__}")
         x[...] = self.permutation(x, as_axis(axis, x.ndim))
 
@@ -244,19 +243,19 @@ def _resolve(size: _Size, *given: Any, as_floats: bool = False) -> tuple[Tape, S
     """Where a draw goes, its shape, and its parameters as arrays or scalars."""
     tape = storage.tape_among(given)
     parameters = [as_operand(parameter, tape) for parameter in given]
-    shapes = [x.shape for x in parameters if isinstance(x, Array)]
+    shapes = [x.shape for x in parameters if is_array(x)]
     shape = broadcast_shapes(*shapes) if size is None else as_shape(size)
     if broadcast_shapes(shape, *shapes) != shape:
         raise ValueError(f"parameters of shapes {shapes} do not fit the size {shape}")
     if as_floats:
         dtype = _float(float, tape)
-        parameters = [storage.cast(x, dtype) if type(x) is Array else float(x) for x in parameters]
+        parameters = [storage.cast(x, dtype) if is_array(x) else float(x) for x in parameters]
     return tape, shape, parameters
 
 
 def _unless(wrong: Any, message: str, result: Array) -> Array:
     """Refuses a bad parameter: at once if it is a number, and otherwise when the draw is read."""
-    if not isinstance(wrong, Array):
+    if not is_array(wrong):
         if wrong:
             raise ValueError(message)
     elif result.size:

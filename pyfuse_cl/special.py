@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 
 from pyfuse_cl.api.shared.operands import promotables
 from pyfuse_cl.handle import Array
+from pyfuse_cl.handle.base import is_array
 from pyfuse_cl.handle.elementwise import binary, unary, where
 from pyfuse_cl.handle.form import Role
 from pyfuse_cl.handle.reduction import Axes, folded_count, reduce
@@ -60,7 +61,7 @@ def _computed(formula: Callable[..., Array], *given: ArrayLike) -> Array:
 
 
 def _builtin(name: str, x: ArrayLike) -> Array:
-    if type(x) is Array and x.dtype.kind == "f":
+    if is_array(x) and x.dtype.kind == "f":
         return unary(name, x)
     return _computed(functools.partial(unary, name), x)
 

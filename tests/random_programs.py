@@ -131,6 +131,7 @@ class Generator:
     )  # fmt: skip
     OTHERS = dict(  # noqa: RUF012, C408
         reduce=5, centre=2, product=2, scan=2, join=4, gather=2, order=1, select=1, scatter=1,
+        masked=2, ranked=1,
     )  # fmt: skip
 
     def __init__(self, seed, exact_division=True, float64=True, large=False, family="real"):
@@ -503,15 +504,38 @@ class Generator:
         mask = f"{self.real(self.fitting(shape[: axis + 1], exact=True))} > 0"
         bins = f"xp.bincount(xp.clip({self.real(name)}, 0, 100).astype('int32').reshape(-1))"
         forms = [f"{name}[{mask}]", f"{name}[{mask}] * 2", f"xp.nonzero({name})[{axis}]", bins]
+        other = self.fitting(shape, exact=True)
+        forms += [f"xp.where({name}[{mask}] == 1, {other}[{mask}], 2)", f"{name}[{mask}].any()"]
+        forms += [f"xp.count_nonzero({name}[{mask}] == {other}[{mask}], 0)"]
         self.bind(self.choice(forms))
+
+    def masked(self):
+        name, shape, axis = self.pick_with_axis()
+        insist(self.arrays[name].flags.writeable)
+        mask = f"{self.real(self.fitting(shape[: axis + 1], exact=True))} > 0"
+        other = f"{self.fitting(shape, exact=True)}[{mask}]"
+        value = self.choice([other, f"{name}[{mask}] - {other}", f"{other} * 2"])
+        self.check_cast(self.evaluate(value), self.arrays[name].dtype)
+        self.evaluate(f"{name}[{mask}] + 1")
+        self.execute(self.choice([f"{name}[{mask}] = {value}", f"{name}[{mask}] += 1"]))
+
+    def ranked(self):
+        """Tiled, so that the row is long enough to be selected from, and not sorted."""
+        name = self.real(self.pick(1))
+        insist(size := self.evaluate(name).size)
+        row = f"xp.tile({name}.reshape(-1), {-(-2100 // size)})"
+        rank = self.random.randrange(2100)
+        forms = [f"xp.partition({row}, {rank})[{rank}]", f"xp.sort(xp.partition({row}, 9)[:9])"]
+        self.bind(self.choice([*forms, f"xp.quantile({row}, {rank / 2100}, method='lower')"]))
 
     def scatter(self):
         """Where an index repeats, the last write wins, and `add.at` counts each."""
         name, shape, _ = self.pick_with_axis()
-        x, count = self.arrays[name], self.choice(self.extents)
+        x, count = self.arrays[name], self.choice([*self.extents, 2500])
         insist(x.size and x.flags.writeable and x[0].size * count <= self.most_elements)
         picks = f"xp.asarray({self.fresh([count], 'int32', -shape[0], shape[0])})"
         values = f"xp.asarray({self.fresh([count, *shape[1:]], x.dtype.name)})"
         lines = [f"{name}[{picks}] = {values}", f"{name}[{self.real(name)} > 1] = 1"]
-        lines += [f"xp.add.at({name}, {picks}, {values})"] * (x.dtype.kind in "iuc")
+        is_whole = x.dtype.kind == "f" and x.dtype.itemsize > 2 and np.all(x == np.rint(x))
+        lines += [f"xp.add.at({name}, {picks}, {values})"] * 2 * (x.dtype.kind in "iuc" or is_whole)
         self.execute(self.choice(lines))

@@ -2,6 +2,7 @@
 
 import ast
 import graphlib
+import re
 from pathlib import Path
 
 import grimp
@@ -46,7 +47,12 @@ def attributes_used(path):
             yield node.attr
 
 
-@pytest.mark.parametrize("field", ["_cell", "_form", "_offset"])
+@pytest.mark.parametrize("field", ["_cell", "_form", "_offset", "_selection"])
 def test_only_handle_reads_the_private_fields_of_an_array(field):
     readers = [path for path in PACKAGE.rglob("*.py") if field in attributes_used(path)]
     assert {path.parent.name for path in readers} == {"handle"}
+
+
+def test_arrays_are_recognised_only_by_the_function_that_settles_them():
+    pattern = re.compile(r"isinstance\(\w+, Array\)|type\(\w+\) is (not )?Array\b")
+    assert [path.name for path in PACKAGE.rglob("*.py") if pattern.search(path.read_text())] == []

@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike, DTypeLike
 from pyfuse_cl.api.shared.operands import DeviceLike
 from pyfuse_cl.handle import Array, transfer
 from pyfuse_cl.handle.access import has_float64, tape_of
+from pyfuse_cl.handle.base import is_array
 from pyfuse_cl.promotion import DType, available
 from pyfuse_cl.stream import tape_for
 
@@ -24,7 +25,7 @@ def astype(
     x: ArrayLike, dtype: DTypeLike, /, *, copy: bool = True, device: DeviceLike = None
 ) -> Array:
     """`x` cast to `dtype`. With `copy=False`, `x` itself if that is no change."""
-    if not isinstance(x, Array):
+    if not is_array(x):
         return transfer.from_host(tape_for(device), x, dtype)
     tape = tape_of(x) if device is None else tape_for(device)
     return transfer.converted(x, tape, dtype, "K", copy or None)
@@ -53,5 +54,5 @@ def isdtype(dtype: DType | type, kind: Any) -> bool:
 def result_type(*arrays_and_dtypes: Array | DTypeLike | complex) -> DType:
     """The dtype that these promote to, on the device of any arrays among them."""
     promoted = np.result_type(*map(_dtype_of, arrays_and_dtypes))
-    arrays = [x for x in arrays_and_dtypes if isinstance(x, Array)]
+    arrays = [x for x in arrays_and_dtypes if is_array(x)]
     return available(promoted, has_float64(arrays[0])) if arrays else promoted

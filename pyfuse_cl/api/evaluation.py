@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from pyfuse_cl.handle import Array
 from pyfuse_cl.handle.access import cell_of
+from pyfuse_cl.handle.base import is_array
 from pyfuse_cl.stream import flush_cells
 
 __all__ = ["flush"]
@@ -16,7 +17,7 @@ def flush(*arrays: Array) -> None:
     """
     cells = []
     for x in arrays:
-        if type(x) is not Array:
+        if not is_array(x):
             raise TypeError(f"flush takes arrays as separate arguments, not a {type(x).__name__}")
         cells.append(cell_of(x))
     flush_cells(cells or None)

@@ -8,11 +8,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from pyfuse_cl.api.shared.masks import masked
+from pyfuse_cl.api.shared.masks import masked, reduced
 from pyfuse_cl.api.shared.operands import as_inexact, described
 from pyfuse_cl.api.ufunc.wrappers import binary_ufunc, unary_ufunc
 from pyfuse_cl.handle import Array, pairs, storage
 from pyfuse_cl.handle.access import is_element
+from pyfuse_cl.handle.base import is_array
 from pyfuse_cl.handle.elementwise import binary, unary
 from pyfuse_cl.handle.outputs import Out, deliver
 from pyfuse_cl.handle.reduction import Axes, reduce
@@ -97,7 +98,7 @@ def isrealobj(x: object) -> bool:
 
 def isscalar(element: object) -> bool:
     """Whether this is a number, or a 0-d array that stands where NumPy has a scalar."""
-    return is_element(element) if isinstance(element, Array) else np.isscalar(element)
+    return is_element(element) if is_array(element) else np.isscalar(element)
 
 
 def all(
@@ -110,7 +111,8 @@ def all(
     where: ArrayLike = True,
 ) -> Array:
     """Whether every element is nonzero, which is so if there are none."""
-    return deliver("all", reduce("prod", masked(as_array(x), where, 1), axis, BOOL, keepdims), out)
+    x, axis, where = reduced(x, axis, keepdims, where)
+    return deliver("all", reduce("prod", masked(x, where, 1), axis, BOOL, keepdims), out)
 
 
 def any(
@@ -123,7 +125,8 @@ def any(
     where: ArrayLike = True,
 ) -> Array:
     """Whether some element is nonzero."""
-    return deliver("any", reduce("sum", masked(as_array(x), where, 0), axis, BOOL, keepdims), out)
+    x, axis, where = reduced(x, axis, keepdims, where)
+    return deliver("any", reduce("sum", masked(x, where, 0), axis, BOOL, keepdims), out)
 
 
 def isclose(

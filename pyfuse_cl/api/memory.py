@@ -8,6 +8,7 @@ import numpy as np
 
 from pyfuse_cl.handle import Array
 from pyfuse_cl.handle.access import cell_of, offset_of
+from pyfuse_cl.handle.base import is_array
 from pyfuse_cl.stream.context import current
 
 __all__ = ["may_share_memory", "shares_memory"]
@@ -28,9 +29,9 @@ class _Footprint:
 
 
 def _overlap(test: Any, a: object, b: object) -> bool:
-    if not isinstance(a, Array) and not isinstance(b, Array):
+    if not is_array(a) and not is_array(b):
         return bool(test(a, b))
-    if not isinstance(a, Array) or not isinstance(b, Array):
+    if not is_array(a) or not is_array(b):
         return False
     same_storage = cell_of(a).storage is cell_of(b).storage
     if trace := current.get().trace:

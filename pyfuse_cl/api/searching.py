@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 
 from pyfuse_cl.api.indexing.reading import take
 from pyfuse_cl.api.manipulation.joining import stack
-from pyfuse_cl.api.shared.masks import fail_if_any, nan_replaced
+from pyfuse_cl.api.shared.masks import fail_if_any, masked, nan_replaced, reduced
 from pyfuse_cl.handle import Array, elementwise, pairs, routines, storage
 from pyfuse_cl.handle.access import has_float64, tape_of
 from pyfuse_cl.handle.arguments import as_integer, left_in_place
@@ -83,7 +83,8 @@ def _truths(x: ArrayLike) -> Array:
 
 def count_nonzero(x: ArrayLike, /, axis: Axes = None, *, keepdims: bool = False) -> Array:
     """How many elements are not zero."""
-    return reduce("sum", _truths(x), axis, INT64, keepdims)
+    x, axis, where = reduced(x, axis, keepdims, True)
+    return reduce("sum", masked(_truths(x), where, False), axis, INT64, keepdims)
 
 
 def nonzero(x: ArrayLike, /) -> tuple[Array, ...]:

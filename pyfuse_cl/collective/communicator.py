@@ -18,6 +18,7 @@ from pyfuse_cl.collective.progress import Group, Progress
 from pyfuse_cl.errors import CollectiveError
 from pyfuse_cl.handle import Array, storage, transfer
 from pyfuse_cl.handle.access import form_of, tape_of
+from pyfuse_cl.handle.base import is_array
 from pyfuse_cl.handle.form import Role, dense_form
 from pyfuse_cl.handle.shaping import along
 from pyfuse_cl.promotion import supported
@@ -178,7 +179,7 @@ class Communicator:
 
         Unless `periodic`, the outer ends of the first and last ranks are kept. Returns `x`.
         """
-        if not isinstance(x, Array):
+        if not is_array(x):
             raise TypeError(f"exchange_halos writes into an Array, not a {type(x).__name__}")
         if form_of(x).role is Role.READ_ONLY:
             raise ValueError("exchange_halos cannot write into a read-only array")
@@ -234,7 +235,7 @@ class Communicator:
         return child
 
     def _array(self, x: object) -> Array:
-        return x if isinstance(x, Array) else transfer.from_host(tape_for(self._device), x)
+        return x if is_array(x) else transfer.from_host(tape_for(self._device), x)
 
     def _rank(self, role: str, rank: int) -> int:
         rank = operator.index(rank)

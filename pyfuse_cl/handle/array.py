@@ -24,7 +24,7 @@ from pyfuse_cl.handle import (
     ufuncs,
 )
 from pyfuse_cl.handle.assignment import in_place
-from pyfuse_cl.handle.base import make_instances_of
+from pyfuse_cl.handle.base import make_instances_of, settled
 from pyfuse_cl.handle.elementwise import binary
 from pyfuse_cl.handle.form import SCALAR
 from pyfuse_cl.handle.methods import NumpyMethods
@@ -65,11 +65,11 @@ class Array(NumpyMethods):
 
     @property
     def shape(self) -> Shape:
-        return self._form.shape
+        return settled(self)._form.shape
 
     @shape.setter
     def shape(self, shape: Any) -> None:
-        self._form = shaping.reshape(self, shape, copy=False)._form
+        self._form = shaping.reshape(settled(self), shape, copy=False)._form
 
     @property
     def ndim(self) -> int:
@@ -77,7 +77,7 @@ class Array(NumpyMethods):
 
     @property
     def size(self) -> int:
-        return self._form.size
+        return settled(self)._form.size
 
     @property
     def itemsize(self) -> int:
@@ -90,7 +90,7 @@ class Array(NumpyMethods):
     @property
     def strides(self) -> Shape:
         """The step along each axis, in bytes."""
-        return tuple([stride * self.itemsize for stride in self._form.strides])
+        return tuple([stride * self.itemsize for stride in settled(self)._form.strides])
 
     @property
     def device(self) -> Device:
@@ -99,68 +99,72 @@ class Array(NumpyMethods):
     @property
     def T(self) -> Array:
         """A view with the axes reversed."""
-        return shaping.transpose(self)
+        return shaping.transpose(settled(self))
 
     @property
     def mT(self) -> Array:
         """A view with the last two axes swapped."""
-        return shaping.matrix_transpose(self)
+        return shaping.matrix_transpose(settled(self))
 
     @property
     def real(self) -> Array:
         """A view of the real part, which for real values is the array itself."""
-        return pairs.real(self)
+        return pairs.real(settled(self))
 
     @real.setter
     def real(self, value: ArrayLike) -> None:
-        pairs.real(self)[...] = value
+        pairs.real(settled(self))[...] = value
 
     @property
     def imag(self) -> Array:
         """A view of the imaginary part, which for real values is read-only zeros."""
-        return pairs.imag(self)
+        return pairs.imag(settled(self))
 
     @imag.setter
     def imag(self, value: ArrayLike) -> None:
-        pairs.imag(self)[...] = value
+        pairs.imag(settled(self))[...] = value
 
     def astype(self, dtype: DTypeLike, order: str = "K", *, copy: bool = True) -> Array:
         """The values cast to `dtype`. With `copy=False`, the array itself if that is no change."""
-        return transfer.converted(self, self._cell.tape, dtype, order, copy or None)
+        if self._selection is not None and order == "K" and copy:
+            kept = self._selection.mapped(operator.methodcaller("astype", dtype), (self,))
+            if kept is not None:
+                return kept
+        return transfer.converted(settled(self), self._cell.tape, dtype, order, copy or None)
 
     def copy(self, order: str = "C") -> Array:
         """The same values in storage of their own."""
-        return storage.copy(self, order=order)
+        return storage.copy(settled(self), order=order)
 
     def reshape(self, *shape: Any, order: str = "C", copy: bool | None = None) -> Array:
         """The same elements with a new shape: a view wherever NumPy gives one."""
         if not shape:
             raise TypeError("reshape needs a shape")
-        return shaping.reshape(self, shape[0] if len(shape) == 1 else shape, order, copy)
+        return shaping.reshape(settled(self), shape[0] if len(shape) == 1 else shape, order, copy)
 
     def to_device(self, device: Device | str, /, *, stream: None = None) -> Array:
         """The array itself if it is on `device`, and otherwise a copy there."""
         if stream is not None:
             raise ValueError("to_device takes no stream: call it inside `with Stream(...)`")
-        return transfer.converted(self, tape_for(device), None, None, None)
+        return transfer.converted(settled(self), tape_for(device), None, None, None)
 
     def item(self, *index: Any) -> Any:
         """The only element, or that at a flat position or at coordinates, as a Python number."""
         if index:
             at = index[0] if len(index) == 1 else index
             return (self if isinstance(at, tuple) else self.reshape(-1))[at].item()
-        if self._form.size != 1:
+        if settled(self)._form.size != 1:
             raise ValueError("can only convert an array of size 1 to a Python scalar")
         return _only_element(self)
 
     def tolist(self) -> Any:
         """The values as nested lists of Python numbers."""
-        return transfer.to_host(self).tolist() if self._form.shape else _only_element(self)
+        return transfer.to_host(settled(self)).tolist() if self._form.shape else _only_element(self)
 
     def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> NDArray[Any]:
         if copy is False:
             raise ValueError("an array on a device cannot reach NumPy without a copy")
-        return np.asarray(transfer.to_host(self), dtype)
+        return np.asarray(transfer.to_host(settled(self)), dtype)
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **options: Any) -> Any:
         return ufuncs.dispatch(ufunc, method, inputs, options)
@@ -182,19 +186,19 @@ class Array(NumpyMethods):
         dl_device: tuple[Any, int] | None = None,
         copy: bool | None = None,
     ) -> Any:
-        return standard.dlpack_capsule(self, stream, max_version, dl_device, copy)
+        return standard.dlpack_capsule(settled(self), stream, max_version, dl_device, copy)
 
     def __dlpack_device__(self) -> tuple[int, int]:
         return standard.dlpack_device(self)
 
     def __copy__(self) -> Array:
-        return storage.copy(self)
+        return storage.copy(settled(self))
 
     def __deepcopy__(self, memo: object) -> Array:
-        return storage.copy(self)
+        return storage.copy(settled(self))
 
     def __reduce__(self) -> tuple[Callable[..., Array], tuple[object, ...]]:
-        return pickling.reduce(self)
+        return pickling.reduce(settled(self))
 
     def __hash__(self) -> int:
         if self._form.role is not SCALAR:
@@ -202,19 +206,19 @@ class Array(NumpyMethods):
         return hash(self.item())  # like the NumPy scalar that it stands for, it never changes
 
     def __repr__(self) -> str:
-        values = np.array2string(transfer.to_host(self), separator=", ", prefix="Array(")
+        values = np.array2string(transfer.to_host(settled(self)), separator=", ", prefix="Array(")
         shape = "" if self.size else f", shape={self.shape}"
         return f"Array({values}{shape}, dtype={self.dtype})"
 
     def __str__(self) -> str:
-        return str(transfer.to_host(self))
+        return str(transfer.to_host(settled(self)))
 
     def __bytes__(self) -> bytes:
         is_count = not self._form.shape and self.dtype.kind in "iu"
         return bytes(self.item()) if is_count else self.tobytes()
 
     def __format__(self, specification: str) -> str:
-        return format(transfer.to_host(self), specification)
+        return format(transfer.to_host(settled(self)), specification)
 
     def _number(self) -> Any:
         if self._form.shape:
@@ -222,7 +226,7 @@ class Array(NumpyMethods):
         return _only_element(self)
 
     def __bool__(self) -> bool:
-        if self._form.size != 1:
+        if settled(self)._form.size != 1:
             raise ValueError(
                 f"the truth value of an array of {self.size} elements is ambiguous: "
                 "use `any` or `all`"
@@ -246,13 +250,13 @@ class Array(NumpyMethods):
     def __len__(self) -> int:
         if not self._form.shape:
             raise TypeError("a 0-d array has no length")
-        return self._form.shape[0]
+        return settled(self)._form.shape[0]
 
     def __iter__(self) -> Iterator[Array]:
         return map(self.__getitem__, range(len(self)))
 
     def __contains__(self, value: ArrayLike) -> bool:
-        equal = binary("equal", self, value)
+        equal = binary("equal", settled(self), value)
         return bool(reduction.reduce("sum", equal, None, BOOL, False))
 
     def __getitem__(self, index: Any) -> Array:
@@ -411,12 +415,12 @@ class Array(NumpyMethods):
     def __matmul__(self, other: ArrayLike) -> Array:
         if elementwise.is_foreign(other):
             return NotImplemented
-        return reduction.matmul(self, transfer.as_array(other, self._cell.tape))
+        return reduction.matmul(settled(self), transfer.as_array(other, self._cell.tape))
 
     def __rmatmul__(self, other: ArrayLike) -> Array:
         if elementwise.is_foreign(other):
             return NotImplemented
-        return reduction.matmul(transfer.as_array(other, self._cell.tape), self)
+        return reduction.matmul(transfer.as_array(other, self._cell.tape), settled(self))
 
     def __imatmul__(self, other: ArrayLike) -> Array:
         return assignment.finish_in_place("matmul", self, self.__matmul__(other))

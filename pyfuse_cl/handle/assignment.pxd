@@ -1,6 +1,6 @@
 cimport cython
 
-from pyfuse_cl.handle.base cimport Handle, is_array
+from pyfuse_cl.handle.base cimport Handle, is_array, settled
 from pyfuse_cl.handle.elementwise cimport Call, binary
 from pyfuse_cl.handle.form cimport Form, operation_over, recall, remember, view_form
 from pyfuse_cl.handle.storage cimport write_into

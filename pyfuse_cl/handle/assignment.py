@@ -10,7 +10,7 @@ import numpy as np
 from pyfuse_cl.complex_ops.lowering import check_cast
 from pyfuse_cl.graph import Kind
 from pyfuse_cl.handle import elementwise, storage, transfer
-from pyfuse_cl.handle.base import is_array
+from pyfuse_cl.handle.base import is_array, settled
 from pyfuse_cl.handle.elementwise import Call, binary, new_call
 from pyfuse_cl.handle.form import (
     CACHE_SIZE,
@@ -133,7 +133,7 @@ def _check_result(name: str, destination: Form, result: Form) -> None:
 
 def store_result(name: str, destination: Array, result: Array) -> Array:
     """Writes the result of function `name` as a ufunc writes its output."""
-    _check_result(name, destination._form, result._form)
+    _check_result(name, settled(destination)._form, settled(result)._form)
     assign(destination, result)
     return destination
 
@@ -158,7 +158,7 @@ def in_place(name: str, x: Array, other: Any) -> Array:
     cell, form = x._cell, x._form
     kind: type = type(other)
     call: Call | None
-    if form.size == cell.size and form.role is not SCALAR:
+    if form.size == cell.size and form.role is not SCALAR and x._selection is None:
         if is_array(other):
             y: Array = other
             if (call := _whole_update(name, form, y._form)) is not None:
@@ -178,4 +178,6 @@ def finish_in_place(name: str, x: Array, result: Array) -> Array:
     """Ends an in-place operator whose `result` has been recorded as a new array."""
     if result is NotImplemented or x._form.role is SCALAR:
         return result
+    if x._selection is not None and x._selection.replace(x, result):
+        return x
     return store_result(name, x, result)

@@ -9,10 +9,18 @@ cdef class Handle:
     cdef public Cell _cell
     cdef public Form _form
     cdef public i64 _offset
+    cdef public object _selection
 
 cdef type _made
 
 @cython.locals(array=Handle)
 cpdef Handle wrap(Cell cell, Form form, i64 offset=*)
 
-cpdef bint is_array(x) noexcept
+@cython.locals(array=Handle)
+cpdef bint is_array(x) except -1
+
+cpdef Handle settled(Handle x)
+cpdef bint is_settled(x) except -1
+
+@cython.locals(array=Handle, found=object)
+cpdef selection_of(x)

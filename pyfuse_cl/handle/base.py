@@ -5,7 +5,9 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Any, TypeGuard
 
 from pyfuse_cl.handle.form import Form
 from pyfuse_cl.stream.cells import Cell
@@ -19,16 +21,33 @@ else:
     from pyfuse_cl.native import cclass, no_gc
 
 
+class Unsettled(ABC):
+    """What an array holds while its length is unknown. See `selection.py`."""
+
+    @abstractmethod
+    def settle(self, x: Array) -> None:
+        """Gives `x` its storage and its shape. This waits for the device."""
+
+    @abstractmethod
+    def mapped(self, function: Callable[..., Array], operands: Sequence[Any]) -> Array | None:
+        """An elementwise function of the operands, if they need not be settled for it."""
+
+    @abstractmethod
+    def replace(self, x: Array, result: Array) -> bool:
+        """Whether `x` could take the values of `result` as they are, to end `x += y`."""
+
+
 @no_gc
 @cclass
 class Handle:
-    """A form over a storage cell."""
+    """A form over a storage cell. With a selection, only their device and dtype are its own."""
 
-    __slots__ = ("__weakref__", "_cell", "_form", "_offset")
+    __slots__ = ("__weakref__", "_cell", "_form", "_offset", "_selection")
 
     _cell: Cell
     _form: Form
     _offset: int  # of its first element in the cell
+    _selection: Unsettled | None
 
 
 _made: Any = Handle
@@ -41,9 +60,34 @@ def make_instances_of(subclass: type[Handle]) -> None:
 
 def wrap(cell: Cell, form: Form, offset: int = 0) -> Array:
     array: Array = _made.__new__(_made)
-    array._cell, array._form, array._offset = cell, form, offset
+    array._cell, array._form, array._offset, array._selection = cell, form, offset, None
     return array
 
 
 def is_array(x: object) -> TypeIs[Array]:
-    return type(x) is _made
+    """Every array from outside passes this test before its fields are read, which settles it."""
+    if type(x) is not _made:
+        return False
+    array: Any = x
+    if array._selection is not None:
+        array._selection.settle(array)
+    return True
+
+
+def settled(x: Array) -> Array:
+    if x._selection is not None:
+        x._selection.settle(x)
+    return x
+
+
+def is_settled(x: object) -> TypeGuard[Array]:
+    """`is_array`, for a use that can take a selection as it is."""
+    return type(x) is _made and selection_of(x) is None
+
+
+def selection_of(x: object) -> Unsettled | None:
+    if type(x) is not _made:
+        return None
+    array: Any = x
+    found: Unsettled | None = array._selection
+    return found

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import operator
-from functools import lru_cache
+from collections.abc import Callable
+from functools import lru_cache, partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -11,7 +12,7 @@ import numpy as np
 from pyfuse_cl.complex_ops.lowering import check_function
 from pyfuse_cl.graph import Kind
 from pyfuse_cl.handle import storage, transfer
-from pyfuse_cl.handle.base import Handle, is_array, wrap
+from pyfuse_cl.handle.base import Handle, is_array, is_settled, selection_of, wrap
 from pyfuse_cl.handle.form import (
     ARRAY,
     CACHE_SIZE,
@@ -65,6 +66,7 @@ _SIMPLE_POWERS = {2: "square", 0.5: "sqrt", -1: "reciprocal", 1: "positive"}
 _AT_START: tuple[int, ...] = (0, 0)
 _SCALARS_FIRST = {kind: (kind,) for kind in SCALAR_TYPES}
 _NO_NUMBERS = (type(None), str, bytes)
+_TYPED: Any = (Handle, np.generic)
 _UNDERSTOOD = (Handle, int, float, complex, np.generic, list, tuple, range)
 
 
@@ -229,8 +231,16 @@ def _number(x: Array) -> Any:
     return None if value is None else value.number
 
 
+def on_selected(function: Callable[..., Array], name: Any, operands: tuple[Any, ...]) -> Any:
+    """The function, after any `name`, of operands that are selections and stay so. Or None."""
+    for operand in operands:
+        if (selection := selection_of(operand)) is not None:
+            return selection.mapped(function if name is None else partial(function, name), operands)
+    return None
+
+
 def unary(name: str, operand: Any) -> Array:
-    if is_array(operand):
+    if is_settled(operand):
         x: Array = operand
         call = _call(name, x._form, None)
         if call.direct:
@@ -244,10 +254,10 @@ def binary(name: str, left: Any, right: Any, defer: bool = False) -> Array:
     """With `defer`, gives `NotImplemented` for a foreign operand, as an operator must."""
     x: Array
     y: Array
-    if is_array(left):
+    if is_settled(left):
         x = left
         kind: type = type(right)
-        if is_array(right):
+        if is_settled(right):
             y = right
             call = _call(name, x._form, y._form)
             if call.direct:
@@ -265,7 +275,7 @@ def binary(name: str, left: Any, right: Any, defer: bool = False) -> Array:
                     return known
                 offsets = (x._offset, 0) if x._offset else _AT_START
                 return result_of(x._cell.tape, call, (x._cell, right), offsets)
-    elif is_array(right) and (kind := type(left)) in _SCALARS_FIRST:
+    elif is_settled(right) and (kind := type(left)) in _SCALARS_FIRST:
         y = right
         call = _call(name, y._form, _SCALARS_FIRST[kind])
         if call.direct and (kind is not int or call.lowest <= left <= call.highest):
@@ -278,8 +288,8 @@ def binary(name: str, left: Any, right: Any, defer: bool = False) -> Array:
     if defer and (is_foreign(left) or is_foreign(right)):
         return NotImplemented  # type: ignore[no-any-return]
     if defer and name == "multiply":
-        count, items = (left, right) if is_array(left) else (right, left)
-        if isinstance(items, (list, tuple)) and is_integer_element(count):
+        count, items = (left, right) if isinstance(left, Handle) else (right, left)
+        if isinstance(items, (list, tuple)) and is_array(count) and is_integer_element(count):
             # Left to itself, Python repeats a list in place for `items *= count`.
             repeated: Any = items * operator.index(count) if count is left else NotImplemented
             return repeated  # type: ignore[no-any-return]
@@ -307,6 +317,8 @@ def is_integer_element(x: Array) -> bool:
 
 def apply(name: str, *given: object) -> Array:
     """The general path: any number of operands, of any kind."""
+    if not _may_refuse(name, given) and (kept := on_selected(apply, name, given)) is not None:
+        return kept  # type: ignore[no-any-return]
     tape = storage.tape_among(given)
     operands = [transfer.as_operand(operand, tape) for operand in given]
     if not any(is_array(operand) for operand in operands):
@@ -332,6 +344,14 @@ def apply(name: str, *given: object) -> Array:
     if name == "pow" and form.size and form.dtype.kind == "i":
         _refuse_negative_exponent(result, operands[1])
     return result
+
+
+def _may_refuse(name: str, operands: tuple[Any, ...]) -> bool:
+    """Whether elements that are not selected could make it fail, as negative exponents do."""
+    if name != "pow":
+        return False
+    kinds = [x.dtype.kind if isinstance(x, _TYPED) else type(x) for x in operands]
+    return not {"f", "c", float, complex}.intersection(kinds)
 
 
 def _compare_mixed_signs(name: str, operands: list[Array]) -> Array:
@@ -379,7 +399,11 @@ def simple_power(base: Form, exponent: Any) -> str | None:
 
 
 def power(base: Any, exponent: Any, defer: bool = False) -> Array:
-    if is_array(base):
+    if selection_of(base) is not None and type(exponent) in SCALAR_TYPES:
+        is_refused = _may_refuse("pow", (base, exponent)) and exponent < 0
+        if not is_refused and (kept := on_selected(power, None, (base, exponent))) is not None:
+            return kept  # type: ignore[no-any-return]
+    if type(exponent) in SCALAR_TYPES and is_array(base):
         name = simple_power(base._form, exponent)
         if name is not None:
             return unary(name, base)
@@ -392,6 +416,10 @@ def power(base: Any, exponent: Any, defer: bool = False) -> Array:
 
 
 def where(condition: Any, chosen: Any, other: Any) -> Array:
+    if not (is_settled(condition) and _is_ready(chosen) and _is_ready(other)):
+        kept: Array | None = on_selected(where, None, (condition, chosen, other))
+        if kept is not None:
+            return kept
     if not is_array(condition):
         condition = transfer.as_array(condition, storage.tape_among((chosen, other)))
     if _is_ready(chosen) and _is_ready(other):
@@ -403,7 +431,7 @@ def where(condition: Any, chosen: Any, other: Any) -> Array:
 
 
 def _is_ready(operand: object) -> bool:
-    return is_array(operand) or type(operand) in SCALAR_TYPES
+    return is_settled(operand) or type(operand) in SCALAR_TYPES
 
 
 def _key(operand: Any) -> Any:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from pyfuse_cl.handle import elementwise, routines, scatter, storage
+from pyfuse_cl.handle import elementwise, scatter, storage
 from pyfuse_cl.handle.base import is_array
 from pyfuse_cl.handle.form import CACHE_SIZE, Form, Role
 from pyfuse_cl.handle.gather import gather, index_layout
@@ -60,9 +60,6 @@ def _fill_under_mask(x: Array, entries: Sequence[Any], value: object) -> bool:
 
 
 def read_with_arrays(x: Array, entries: Sequence[Any]) -> Array:
-    mask = entries[0]
-    if len(entries) == 1 and is_array(mask) and is_mask(mask) and mask.shape == x.shape:
-        return routines.compress(mask, x, routines.true_count(mask))
     view, indices, picked, at, named_axes, _ = picked_by(x, entries)
     layouts = map(index_layout, indices.values())
     order = _result_order(view._form, tuple(indices), picked, at, *layouts)

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from pyfuse_cl.handle import namespace, pairs
-from pyfuse_cl.handle.base import Handle
+from pyfuse_cl.handle.base import Handle, settled
 from pyfuse_cl.handle.form import Role
 from pyfuse_cl.layout import is_dense
 
@@ -60,7 +60,7 @@ class Flat:
     """The elements of an array in C order, to be read, written or iterated over."""
 
     def __init__(self, base: Array) -> None:
-        self.base = base
+        self.base = settled(base)
 
     def __len__(self) -> int:
         return self.base.size
@@ -127,7 +127,7 @@ class NumpyMethods(Handle):
 
     @property
     def flags(self: Any) -> Flags:
-        form, axes = self._form, range(self.ndim)
+        form, axes = settled(self)._form, range(self.ndim)
         contiguous = is_dense(form.layout, axes), is_dense(form.layout, axes[::-1])
         return Flags(*contiguous, writeable=form.role is Role.ARRAY)
 
@@ -157,7 +157,7 @@ class NumpyMethods(Handle):
 
     def conj(self: Any) -> Array:
         """The complex conjugate, which for real values is the array itself."""
-        return pairs.conjugate(self)
+        return pairs.conjugate(settled(self))
 
     conjugate = conj
 

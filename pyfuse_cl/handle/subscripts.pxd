@@ -1,6 +1,6 @@
 cimport cython
 
-from pyfuse_cl.handle.base cimport Handle, is_array
+from pyfuse_cl.handle.base cimport Handle, is_array, settled
 from pyfuse_cl.handle.assignment cimport assign
 from pyfuse_cl.handle.slicing cimport element_of, sliced
 from pyfuse_cl.handle.storage cimport copy

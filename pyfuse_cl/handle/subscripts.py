@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any
 
-from pyfuse_cl.handle import indexing, picks, traced_views
+from pyfuse_cl.handle import indexing, picks, selection, traced_views
 from pyfuse_cl.handle.assignment import assign
-from pyfuse_cl.handle.base import is_array
+from pyfuse_cl.handle.base import is_array, settled
 from pyfuse_cl.handle.form import SCALAR
 from pyfuse_cl.handle.slicing import element_of, sliced
 from pyfuse_cl.handle.storage import copy
@@ -19,7 +19,7 @@ _SCALAR = SCALAR
 
 
 def get_item(x: Array, index: Any) -> Array:
-    entries = index if type(index) is tuple else (index,)
+    x, entries = settled(x), index if type(index) is tuple else (index,)
     if not _is_basic(entries):
         entries = picks.entries_of(x, index, False)
         if not _is_basic(entries):
@@ -34,6 +34,8 @@ def get_item(x: Array, index: Any) -> Array:
 
 def _read(x: Array, entries: tuple[Any, ...]) -> Array:
     """What entries select, if there is an array among them."""
+    if (selected := selection.read(x, entries)) is not None:
+        return selected
     if not picks.selects_a_view(x, entries):
         return indexing.read_with_arrays(x, entries)
     if (trace := current.get().trace) is not None:
@@ -42,11 +44,12 @@ def _read(x: Array, entries: tuple[Any, ...]) -> Array:
 
 
 def set_item(x: Array, index: Any, value: Any) -> None:
-    entries = index if type(index) is tuple else (index,)
+    x, entries = settled(x), index if type(index) is tuple else (index,)
     if not _is_basic(entries):
         entries = picks.entries_of(x, index, True)
         if not _is_basic(entries):
-            indexing.write_with_arrays(x, entries, value)
+            if not selection.write(x, entries, value):
+                indexing.write_with_arrays(x, entries, value)
             return
     assign(sliced(x, entries), value)
 

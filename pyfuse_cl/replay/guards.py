@@ -11,6 +11,7 @@ import numpy as np
 
 from pyfuse_cl.handle import Array
 from pyfuse_cl.handle.access import form_of
+from pyfuse_cl.handle.base import is_array
 from pyfuse_cl.stream.replay import NotReplayableError
 
 MOST_CHECKS = 20_000
@@ -34,7 +35,7 @@ class Guards:
     def link(self, fetch: Fetch, holder: Any, key: Any, name: str) -> Any:
         """What `fetch` gives now, and must give from now on."""
         target = fetch(holder, key)
-        if type(target) is Array:  # An old array must not be kept alive.
+        if is_array(target):  # An old array must not be kept alive.
             self._arrays.append((fetch, holder, key, weakref.ref(target), form_of(target), name))
         else:
             for column, item in zip(self._links, (fetch, holder, key), strict=True):

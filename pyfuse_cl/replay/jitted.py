@@ -11,7 +11,9 @@ from typing import Any, NamedTuple, ParamSpec, TypeVar
 from pyfuse_cl import events
 from pyfuse_cl.handle import Array
 from pyfuse_cl.handle.access import array_over, cell_of, form_of, offset_of, set_form, signature_of
+from pyfuse_cl.handle.base import is_array
 from pyfuse_cl.handle.form import Form
+from pyfuse_cl.handle.selection import settle_all, settle_escaped
 from pyfuse_cl.handle.transfer import as_arrays
 from pyfuse_cl.replay.guards import Guards
 from pyfuse_cl.replay.reach import Reach
@@ -24,7 +26,6 @@ from pyfuse_cl.stream.trace import Trace
 MOST_SIGNATURES = 64
 UNREPEATED_SIGNATURES = 8  # in a row, after which one is traced only when it comes again
 FREELY_COMPARED_BYTES = 2**20  # of NumPy arrays on each call; more only if it uploads as much
-_ARRAYS = frozenset({Array})
 
 _Parameters = ParamSpec("_Parameters")
 _Result = TypeVar("_Result")
@@ -61,9 +62,10 @@ def jit(function: Callable[_Parameters, _Result]) -> Callable[_Parameters, _Resu
         stream = current.get()
         if stream.trace is not None:
             return function(*args, **kwargs)
+        settle_all()
         leaves: Sequence[Any] = args
         outline: Hashable = None
-        if kwargs or not _ARRAYS.issuperset(map(type, args)):
+        if kwargs or not all(map(is_array, args)):
             found: list[Any] = []
             outline = flatten((args, kwargs), found)
             leaves = as_arrays(*found)
@@ -153,7 +155,7 @@ def _trace(
     result = _call(function, call, leaves, cells, trace)
     returned: list[Any] = []
     flatten(result, returned)
-    arrays = [x for x in returned if type(x) is Array]
+    arrays = [x for x in returned if is_array(x)]
     if reach is not None:
         try:
             if len(arrays) < len(returned):
@@ -193,6 +195,7 @@ def _call(
     try:
         current.set(traced)
         result = function(*args, **kwargs)
+        settle_escaped()
     finally:
         current.set(stream)  # It comes first, so Ctrl-C cannot.
         trace.after_write.clear()
@@ -221,7 +224,7 @@ def _call(
 
 def _without_stand_in(x: Any) -> Any:
     """A result that views an argument gets the argument's own cell, not its stand-in."""
-    return array_over(cell_of(x).storage, form_of(x), offset_of(x)) if type(x) is Array else x
+    return array_over(cell_of(x).storage, form_of(x), offset_of(x)) if is_array(x) else x
 
 
 def _entry(

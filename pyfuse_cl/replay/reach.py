@@ -22,6 +22,7 @@ import numpy as np
 
 from pyfuse_cl.handle import Array
 from pyfuse_cl.handle.access import cell_of
+from pyfuse_cl.handle.base import is_array
 from pyfuse_cl.replay.bytecode import BY_NAME, Use, names_used
 from pyfuse_cl.replay.guards import Fetch, Guards
 from pyfuse_cl.replay.libraries import (
@@ -191,7 +192,7 @@ class Reach:
     def _visit(self, target: Any, name: str) -> None:
         kind = type(target)
         self._reflects |= kind in _GETTERS or any([target is own for own in _REFLECTORS])
-        if kind is Array:
+        if is_array(target):
             self.cells.add(cell_of(target).storage)
         elif kind is types.FunctionType:
             self._visit_function(target, name)
@@ -377,7 +378,7 @@ class Reach:
             if isinstance(container, set):
                 guards.measure(list, container, name)
             for place, item in enumerate(container):
-                if type(item) is Array:  # whose shape may be assigned
+                if is_array(item):  # whose shape may be assigned
                     guards.link(tuple.__getitem__, container, place, name)
                 self._meet(item, name)
 

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from pyfuse_cl.handle import Array
+from pyfuse_cl.handle.base import is_array
 from pyfuse_cl.replay.guards import SCALARS
 from pyfuse_cl.replay.libraries import slots_of
 
@@ -34,7 +35,7 @@ class _Same:
 def flatten(tree: Any, leaves: list[Any], with_extras: bool = True) -> Hashable:
     """Appends the arrays, ours or NumPy's, to `leaves`. All else is part of the outline."""
     kind: Any = type(tree)
-    if kind is Array or isinstance(tree, np.ndarray):
+    if is_array(tree) or isinstance(tree, np.ndarray):
         leaves.append(tree)
         return _ARRAY
     if isinstance(tree, float | complex | np.generic):
@@ -57,7 +58,7 @@ def flatten(tree: Any, leaves: list[Any], with_extras: bool = True) -> Hashable:
         )
     if with_extras and kind not in _BUILT_IN:
         for name, x in extras(tree).items():
-            by_value = type(x) is Array or isinstance(x, SCALARS)
+            by_value = is_array(x) or isinstance(x, SCALARS)
             items.append((name, flatten(x, leaves) if by_value else _Same(x)))
     return kind, *items
 
@@ -93,7 +94,7 @@ def rebuild(like: Any, leaves: Iterator[Any], copies: list[tuple[Any, Any]] | No
         return like
     if kind not in _BUILT_IN:
         for name, x in extras(like).items():
-            object.__setattr__(result, name, next(leaves) if x is HOLE or type(x) is Array else x)
+            object.__setattr__(result, name, next(leaves) if x is HOLE or is_array(x) else x)
         if copies is not None:
             copies.append((like, result))
     return result

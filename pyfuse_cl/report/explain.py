@@ -10,6 +10,7 @@ from pathlib import Path
 
 from pyfuse_cl.handle import Array
 from pyfuse_cl.handle.access import cell_of
+from pyfuse_cl.handle.base import is_array
 from pyfuse_cl.report.plan_picture import draw
 from pyfuse_cl.report.plan_summary import (
     KernelSummary,
@@ -66,7 +67,7 @@ class Explanation:
 def explain(*arrays: Array) -> Explanation:
     """What `flush(*arrays)` would run. Nothing is compiled or launched."""
     for x in arrays:
-        if not isinstance(x, Array):
+        if not is_array(x):
             raise TypeError(f"explain takes arrays as separate arguments, not a {type(x).__name__}")
     cells = [cell_of(x) for x in arrays]
     kernels: list[KernelSummary] = []

@@ -45,11 +45,14 @@ class Call:
     def __str__(self):
         return f"{self.name}, seed {self.seed}: {self.text}"
 
+    def array_of(self, xp, host):
+        return xp.array(host)
+
     def run(self, xp, function=None):
         outcome = Outcome()
 
         def put(host):
-            outcome.arrays.append(xp.array(host))
+            outcome.arrays.append(self.array_of(xp, host))
             return outcome.arrays[-1]
 
         names = {"np": np, "xp": xp, "nan": math.nan, "inf": math.inf, "put": put}

@@ -46,9 +46,9 @@ def test_the_manual_lists_each_departure():
     assert [known.text for known in DEPARTURES if known.text not in page] == []
 
 
-def answered(name):
+def answered(name, kind=Call):
     """The first drawn call to which NumPy has an answer."""
-    calls = (Call.drawn(name, seed, CheapDraw) for seed in range(50))
+    calls = (kind.drawn(name, seed, CheapDraw) for seed in range(50))
     return next(call for call in calls if call.run(np).error is None)
 
 
@@ -57,6 +57,22 @@ def test_values_agree(cheap_device):
         found = list(survey.differences(map(answered, PATTERNS)))
     assert unlisted(found) == []
     assert len(found) == len(PATTERNS) and profile.launches > 100
+
+
+class CallOnSelections(Call):
+    """Each vector, and each matrix of short rows, comes through a mask and is not yet compacted."""
+
+    def array_of(self, xp, host):
+        host = np.asarray(host)
+        if not host.ndim or not host.size or not host.flags.c_contiguous:
+            return xp.array(host)
+        mask = np.arange(2 * len(host)) % 2 == 1
+        return xp.array(np.repeat(host, 2, 0))[xp.array(mask)]
+
+
+def test_values_agree_for_arrays_that_came_through_a_mask(cheap_device):
+    calls = (answered(name, CallOnSelections) for name in PATTERNS)
+    assert unlisted(survey.differences(calls)) == []
 
 
 def placed(place):

@@ -11,6 +11,7 @@ from pyfuse_cl.api.shared.operands import DeviceLike, tape_beside
 from pyfuse_cl.handle import Array, admission, storage, transfer
 from pyfuse_cl.handle.access import is_element
 from pyfuse_cl.handle.admission import arrays_in
+from pyfuse_cl.handle.base import is_array
 from pyfuse_cl.handle.form import Role
 from pyfuse_cl.handle.standard import DLPACK_HOST
 
@@ -39,10 +40,10 @@ def asarray(
 ) -> Array:
     """`obj` as an array. Host data is copied; an `Array` is only if it must be, or with `copy`."""
     unchanged = dtype is None and order is None and device is None and not copy
-    if unchanged and type(obj) is Array and obj.ndim:
+    if unchanged and is_array(obj) and obj.ndim:
         return obj
     tape = tape_beside(device, *arrays_in(obj)[:1])
-    if isinstance(obj, Array):
+    if is_array(obj):
         result = transfer.converted(obj, tape, dtype, order, copy)
         if is_element(result) and copy is not False:
             return storage.copy(result, role=Role.ARRAY)
@@ -91,7 +92,7 @@ def asfortranarray(a: object, dtype: DTypeLike | None = None) -> Array:
 
 def from_dlpack(x: Any, /, *, device: DeviceLike = None, copy: bool | None = None) -> Array:
     """Another library's array, copied through the host. An `Array` is treated as by `asarray`."""
-    if isinstance(x, Array):
+    if is_array(x):
         return asarray(x, device=device, copy=copy)
     is_on_host = int(x.__dlpack_device__()[0]) == DLPACK_HOST[0]
     if copy is False:

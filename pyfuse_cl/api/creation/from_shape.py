@@ -11,6 +11,7 @@ from pyfuse_cl.api.shared.operands import DeviceLike, dtype_on, tape_beside
 from pyfuse_cl.handle import Array, storage, transfer
 from pyfuse_cl.handle.access import layout_of
 from pyfuse_cl.handle.arguments import Integers, as_integer, as_shape, left_in_place
+from pyfuse_cl.handle.base import is_array
 from pyfuse_cl.handle.form import axis_order
 from pyfuse_cl.layout import Shape
 from pyfuse_cl.promotion import SCALAR_TYPES, DType
@@ -34,7 +35,7 @@ def _filled(value: Any, tape: Tape, dtype: DType, shape: Shape, order: Shape) ->
     # Unlike an assignment, NumPy's fill casts any number that does not fit, but for a Python int.
     if type(value) is not int and dtype.kind in "iu":
         value = left_in_place(value)
-        if type(value) is not Array and value.dtype.kind in "biuf":
+        if not is_array(value) and value.dtype.kind in "biuf":
             value = value.astype(dtype)[()]
     if type(value) in SCALAR_TYPES:
         return storage.fill(tape, value, dtype, shape, order)
@@ -54,7 +55,7 @@ def _like(
     x: ArrayLike, dtype: DTypeLike | None, order: str, shape: Integers | None, device: DeviceLike
 ) -> tuple[Tape, DType, Shape, Shape]:
     tape = tape_beside(device, x)
-    if isinstance(x, Array):
+    if is_array(x):
         layout, own = layout_of(x), x.dtype
     else:
         host, own = transfer.host_array(x, None, tape.target.float64 or dtype is not None)
@@ -134,7 +135,7 @@ def full(
 ) -> Array:
     """An array of `fill_value`, by default with its dtype."""
     tape = tape_beside(device, fill_value)
-    if dtype is None and isinstance(fill_value, Array):
+    if dtype is None and is_array(fill_value):
         dtype = fill_value.dtype
     elif dtype is None:
         _, dtype = transfer.host_array(fill_value, None, tape.target.float64)

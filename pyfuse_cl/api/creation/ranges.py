@@ -17,6 +17,7 @@ from pyfuse_cl.api.shared.operands import DeviceLike, dtype_on, promotables, tap
 from pyfuse_cl.handle import Array, storage, transfer
 from pyfuse_cl.handle.access import has_float64
 from pyfuse_cl.handle.arguments import Integers, as_axis, as_length, as_number, as_shape
+from pyfuse_cl.handle.base import is_array
 from pyfuse_cl.handle.elementwise import binary, fail_where, unary, where
 from pyfuse_cl.handle.transfer import as_arrays
 from pyfuse_cl.promotion import (
@@ -124,7 +125,7 @@ def linspace(
     carried = common_dtype((*promotables(ends), float), tape.target.float64)
     dtype = dtype_on(tape, dtype, carried)
     first, last = (
-        asarray(end, carried, device=tape.device) if type(end) is Array else carried.type(end)
+        asarray(end, carried, device=tape.device) if is_array(end) else carried.type(end)
         for end in ends
     )
     intervals = num - 1 if endpoint else num
@@ -137,7 +138,7 @@ def linspace(
     # Where the step underflows, NumPy divides first.
     if intervals <= 0:
         values = values * delta
-    elif isinstance(step, Array):
+    elif is_array(step):
         values = where((step == 0).any(), values / intervals * delta, values * step)
     else:
         values = values / intervals * delta if step == 0 else values * step

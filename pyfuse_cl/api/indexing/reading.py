@@ -27,6 +27,7 @@ from pyfuse_cl.handle.arguments import (
     integers,
     left_in_place,
 )
+from pyfuse_cl.handle.base import is_array
 from pyfuse_cl.handle.elementwise import binary
 from pyfuse_cl.handle.form import Role, laid_out_form, result_role
 from pyfuse_cl.handle.gather import check_before, check_on_device, gather, gather_at, index_layout
@@ -103,7 +104,7 @@ def take_along_axis(x: ArrayLike, /, indices: ArrayLike, axis: int | None = -1) 
     base = broadcast(Layout(offset, lines, strides), shape)
     order = iteration_order(shape, [broadcast(index_layout(index), shape)])
     result = gather_at(x, base, {axis: index}, order=order)
-    if result.size and isinstance(index, Array):
+    if result.size and is_array(index):
         check_on_device(result, index, axis, extents[axis])
     return result
 

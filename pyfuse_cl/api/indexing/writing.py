@@ -16,6 +16,7 @@ from pyfuse_cl.api.shared.masks import masked
 from pyfuse_cl.handle import Array, elementwise, storage
 from pyfuse_cl.handle.access import tape_of
 from pyfuse_cl.handle.arguments import as_axis, left_in_place
+from pyfuse_cl.handle.base import is_array
 from pyfuse_cl.handle.outputs import check_cast
 from pyfuse_cl.handle.transfer import as_array, on_the_host
 from pyfuse_cl.promotion import BOOL
@@ -24,7 +25,7 @@ __all__ = ["copyto", "fill_diagonal", "place", "put", "put_along_axis", "putmask
 
 
 def _destination(name: str, a: object) -> Array:
-    if not isinstance(a, Array):
+    if not is_array(a):
         raise TypeError(f"{name} writes into an array on a device, not {type(a).__name__}")
     return a
 

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike, DTypeLike
 
 from pyfuse_cl.api.manipulation.joining import concat
 from pyfuse_cl.api.manipulation.shapes import ravel
-from pyfuse_cl.api.shared.masks import as_element, masked, nan_replaced
+from pyfuse_cl.api.shared.masks import as_element, masked, nan_replaced, reduced
 from pyfuse_cl.api.shared.operands import with_extent
 from pyfuse_cl.handle import Array, storage
 from pyfuse_cl.handle.access import has_float64, layout_of, tape_of
@@ -77,7 +77,8 @@ def sum(
     where: ArrayLike = True,
 ) -> Array:
     """The sum. Bools and integers are widened to 64 bits unless `dtype` says otherwise."""
-    return _total("sum", as_array(x), axis, dtype, out, keepdims, initial, where)
+    x, axis, where = reduced(x, axis, keepdims, where)
+    return _total("sum", x, axis, dtype, out, keepdims, initial, where)
 
 
 def prod(

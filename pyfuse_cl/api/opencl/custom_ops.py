@@ -15,6 +15,7 @@ from pyfuse_cl.codegen.launch import Source
 from pyfuse_cl.errors import BuildError
 from pyfuse_cl.handle import Array, storage
 from pyfuse_cl.handle.access import form_of
+from pyfuse_cl.handle.base import is_array
 from pyfuse_cl.handle.elementwise import broadcast_together
 from pyfuse_cl.handle.form import (
     CACHE_SIZE,
@@ -73,15 +74,15 @@ def define_op(
             raise TypeError(f"{name} takes {op.arity} arguments, not {len(given)}")
         tape = storage.tape_among(given)
         operands: list[Any] = [as_operand(operand, tape) for operand in given]
-        if not any(type(x) is Array for x in operands):
+        if not any(is_array(x) for x in operands):
             operands[0] = as_array(operands[0], tape)
-        kinds: _Kinds = tuple(form_of(x) if type(x) is Array else type(x) for x in operands)
+        kinds: _Kinds = tuple(form_of(x) if is_array(x) else type(x) for x in operands)
         recipe, common = _recipe(op, kinds, *declared)
         devices = built.setdefault((common, recipe.form.dtype), set())
         if id(tape) not in devices:
             _try_to_build(op, common, recipe.form.dtype, tape)
             devices.add(id(tape))
-        inputs = tuple(x if type(x) is Array else cast_scalar(x, common) for x in operands)
+        inputs = tuple(x if is_array(x) else cast_scalar(x, common) for x in operands)
         return storage.emit(tape, recipe, inputs)
 
     function.__name__ = function.__qualname__ = name

@@ -6,7 +6,9 @@ from typing import Any
 
 from pyfuse_cl.handle import Array, storage
 from pyfuse_cl.handle.access import array_over, cell_of, offset_of, tape_of
+from pyfuse_cl.handle.base import is_array
 from pyfuse_cl.handle.form import Role, laid_out_form
+from pyfuse_cl.handle.selection import settle_all
 from pyfuse_cl.layout import Layout
 from pyfuse_cl.promotion import real_dtype, supported
 from pyfuse_cl.runtime import foreign
@@ -55,8 +57,9 @@ def to_pyopencl(x: Array, /) -> Any:
 
     All that has been recorded to read or write `x` is on the result's `queue` by then.
     """
-    if not isinstance(x, Array):
+    if not is_array(x):
         raise TypeError(f"to_pyopencl takes an Array, not {type(x).__name__}")
+    settle_all()
     buffer = hand_over(cell_of(x)) if x.size else None
     offset = offset_of(x) * x.itemsize
     described = foreign.ForeignArray(x.device, buffer, True, x.dtype, x.shape, x.strides, offset)

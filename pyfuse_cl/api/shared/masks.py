@@ -6,8 +6,9 @@ from typing import Any
 
 from numpy.typing import ArrayLike
 
-from pyfuse_cl.handle import Array, elementwise, shaping, storage
+from pyfuse_cl.handle import Array, elementwise, selection, shaping, storage
 from pyfuse_cl.handle.access import tape_of
+from pyfuse_cl.handle.reduction import Axes
 from pyfuse_cl.handle.transfer import as_array
 from pyfuse_cl.promotion import BOOL
 from pyfuse_cl.stream import Tape
@@ -27,6 +28,12 @@ def masked(x: Array, where: ArrayLike, otherwise: Any) -> Array:
         return x
     mask = shaping.broadcast_to(as_mask(where, tape_of(x)), x.shape)
     return elementwise.where(mask, x, as_element(otherwise, x))
+
+
+def reduced(x: ArrayLike, axis: Axes, keepdims: bool, where: Any) -> tuple[Array, Axes, Any]:
+    """A reduction's operand, axes and `where`. That of `x[mask]` skips what the mask leaves out."""
+    found = selection.reducible(x, axis) if where is True and not keepdims else None
+    return (as_array(x), axis, where) if found is None else found
 
 
 def as_element(value: Any, like: Array) -> Array:

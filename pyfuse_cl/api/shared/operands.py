@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike, DTypeLike
 
 from pyfuse_cl.handle import Array, storage
 from pyfuse_cl.handle.access import has_float64
+from pyfuse_cl.handle.base import is_array
 from pyfuse_cl.handle.form import Role
 from pyfuse_cl.handle.transfer import as_array
 from pyfuse_cl.layout import Shape
@@ -43,7 +44,7 @@ def dtype_on(tape: Tape, dtype: DTypeLike | None, default: DTypeLike = FLOAT64) 
 
 def promotables(operands: Iterable[Any]) -> tuple[Promotable, ...]:
     """How each array or scalar takes part in promotion."""
-    return tuple([x.dtype if type(x) is Array else SCALAR_TYPES[type(x)] for x in operands])
+    return tuple([x.dtype if is_array(x) else SCALAR_TYPES[type(x)] for x in operands])
 
 
 def as_inexact(x: Array) -> Array:
@@ -59,7 +60,7 @@ def as_operand_of(model: np.ufunc, x: ArrayLike) -> Array:
 
 def described(a: Any) -> Any:
     """Something with the shape and dtype of `a`, made with no transfer."""
-    if isinstance(a, Array):
+    if is_array(a):
         return a
     if isinstance(a, list | tuple) and {Array, list, tuple} & set(map(type, a)):
         return np.array([np.broadcast_to(x.dtype.type(), x.shape) for x in map(described, a)])

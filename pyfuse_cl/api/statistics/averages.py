@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike, DTypeLike
 from pyfuse_cl.api import searching
 from pyfuse_cl.api.manipulation.shapes import broadcast_to, moveaxis
 from pyfuse_cl.api.mathematical import sums
-from pyfuse_cl.api.shared.masks import as_mask, fail_if_any, masked, where_not_nan
+from pyfuse_cl.api.shared.masks import as_mask, fail_if_any, masked, reduced, where_not_nan
 from pyfuse_cl.api.shared.naming import named
 from pyfuse_cl.handle import Array, elementwise, pairs, shaping, storage
 from pyfuse_cl.handle.access import form_of, has_float64, tape_of
@@ -67,7 +67,7 @@ def mean(
     where: ArrayLike = True,
 ) -> Array:
     """The arithmetic mean, which is NaN for no elements."""
-    x = as_array(x)
+    x, axis, where = reduced(x, axis, keepdims, where)
     result = _moment_dtype("mean", x, dtype, out)
     average = _average(x, axis, accumulator_dtype(result), keepdims, where)
     return deliver("mean", storage.cast(average, result), out, "unsafe")
@@ -140,6 +140,8 @@ def _spread(name: str, summary: str) -> _Spread:
         mean: ArrayLike | None = None,
         correction: float | None = None,
     ) -> Array:
+        if mean is None:
+            a, axis, where = reduced(a, axis, keepdims, where)
         x = _moment_operand(name, a, dtype, out) if skips_nan else as_array(a)
         own = _moment_dtype(name, x, dtype, None if skips_nan else out)
         if correction is not None and ddof != 0:

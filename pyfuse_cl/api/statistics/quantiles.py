@@ -15,6 +15,7 @@ from pyfuse_cl.handle import Array, routines, storage
 from pyfuse_cl.handle.access import has_float64, tape_of
 from pyfuse_cl.handle.admission import arrays_in
 from pyfuse_cl.handle.arguments import as_axes
+from pyfuse_cl.handle.base import is_array
 from pyfuse_cl.handle.elementwise import binary, fail_where, where
 from pyfuse_cl.handle.form import result_role
 from pyfuse_cl.handle.outputs import Out, deliver
@@ -158,7 +159,7 @@ def _quantile(
     q = as_array(q, tape_of(x)) if arrays_in(q) else q
     # Levels are not data: a NumPy array of float64 is welcome on a device without it.
     held = available(q.dtype, has_float64(x)) if isinstance(q, np.ndarray | np.generic) else None
-    levels = q if isinstance(q, Array) else from_host(tape_of(x), q, held)
+    levels = q if is_array(q) else from_host(tape_of(x), q, held)
     whole = 100 if "percentile" in name else 1
     if method == "linear" and whole == 1 and levels.dtype.kind in "biu":
         method = "lower"  # The levels 0 and 1 fall on elements, which keep their dtype.
@@ -167,14 +168,14 @@ def _quantile(
     if method not in _METHODS:
         raise ValueError(f"{name}: the method must be one of {_METHODS}, not {method!r}")
     outside = ValueError(f"{name}: q must lie between 0 and {whole}")
-    if not isinstance(q, Array) and not np.all((np.asarray(q) >= 0) & (np.asarray(q) <= whole)):
+    if not is_array(q) and not np.all((np.asarray(q) >= 0) & (np.asarray(q) <= whole)):
         raise outside
     widest = available(FLOAT64, has_float64(x))
     # Ranks are rounded as the levels are: in float32, 0.1 of 10 is 1, and not a little more.
     precision = levels.dtype if levels.dtype.kind == "f" else widest
     fractions = storage.cast(levels, precision).reshape(-1) / whole
     ranked = _Ranked(x, axis, name.startswith("nan"), levels.size)
-    if has_float64(x) or ranked.known_count is None or isinstance(q, Array):
+    if has_float64(x) or ranked.known_count is None or is_array(q):
         below, share = _bracket(method, storage.cast(ranked.count, precision), fractions)
     else:  # In float32, a rank would often land on a neighbouring element.
         below, share = _bracket(method, ranked.known_count, np.ravel(q) / whole)
@@ -188,7 +189,7 @@ def _quantile(
         dtype = common_dtype((ranked.dtype, own), has_float64(x))
         result = _between(*ranked.at(below), share, dtype)
     result = ranked.finished(result, levels.shape, keepdims)
-    if isinstance(q, Array) and result.size:
+    if is_array(q) and result.size:
         fail_where(result, ~((fractions >= 0) & (fractions <= 1)), outside)
     return deliver(name, result, out, "unsafe")
 

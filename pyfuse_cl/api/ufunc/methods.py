@@ -19,6 +19,7 @@ from pyfuse_cl.api.shared.operands import promotables
 from pyfuse_cl.handle import Array, elementwise, scatter, shaping, storage, transfer
 from pyfuse_cl.handle.access import has_float64, tape_of
 from pyfuse_cl.handle.arguments import as_axes, as_axis
+from pyfuse_cl.handle.base import is_array
 from pyfuse_cl.handle.form import Role, result_role
 from pyfuse_cl.handle.outputs import Out, check_cast, deliver, only_output
 from pyfuse_cl.handle.reduction import Axes, reduce, scan
@@ -53,7 +54,7 @@ class Methods:
         out = only_output(self.name, out)
         tape = storage.tape_among((*given, out, where))
         operands = [transfer.as_operand(x, tape) for x in given]
-        if not any(type(x) is Array for x in operands):
+        if not any(is_array(x) for x in operands):
             operands[0] = as_array(operands[0], tape)
         if dtype is not None or casting != "same_kind":
             operands = self._cast_operands(operands, dtype, casting, tape.target.float64)
@@ -78,7 +79,7 @@ class Methods:
         loop = self.model.resolve_dtypes((*kinds, None), signature=signature, casting=casting)
         wanted = [available(own, float64) for own in loop[:-1]]
         return [
-            storage.cast(x, own) if type(x) is Array else own.type(x)
+            storage.cast(x, own) if is_array(x) else own.type(x)
             for x, own in zip(operands, wanted, strict=True)
         ]
 
@@ -89,7 +90,7 @@ class Methods:
 
     def at(self, x: Array, indices: Any, values: ArrayLike | None = None, /) -> None:
         """Applies the function in place, once for each time that an element is indexed."""
-        if not isinstance(x, Array):
+        if not is_array(x):
             raise TypeError(f"{self.name}.at writes into an Array, not {type(x).__name__}")
         if self.name not in OPS:
             raise TypeError(f"{self.name}.at is not implemented")
