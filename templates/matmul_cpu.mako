@@ -1,15 +1,21 @@
 ## A work-item for each tile of the product. A slab of the right factor is packed where the first
-## cache holds it, and each patch of rows is multiplied against it in vector registers.
+## cache holds it, and each patch of rows is multiplied against it in vector registers. With few
+## rows, the tile is broad and nothing is packed: the right factor is streamed, several rows at once.
 <%! from pyfuse_cl.codegen.matmul import MatmulHooks as Hooks %>
 <%namespace name="tiles" file="tiles.mako"/>
 <%
     s = k.schedule
     index, lanes, patch = k.index, s.lanes, s.left.patch
-    vector, wide = k.type(lanes), s.right.tile // lanes
+    vector, wide, parts = k.type(lanes), s.right.tile // lanes, s.right.patch // lanes
+    streams = wide > parts
 %>
+<%def name="gather()">${tiles.gather()}</%def>
 ${tiles.origin()}
 const int height = min((${index})${s.left.tile}, ${k.rows} - first_row);
-${vector} packed[${s.depth * wide}], totals[${s.left.tile * wide}];
+% if not streams:
+${vector} packed[${s.depth * wide}];
+% endif
+${vector} totals[${s.left.tile * wide}];
 ## Loops over `singles` state its size as a bound. Without that, LLVM 15 vectorises them wider than
 ## the array, and then takes its first lanes to be unwritten.
 ${k.type()} singles[${lanes}];
@@ -21,8 +27,9 @@ ${vector} earlier[${s.left.tile * wide}];
 for (int cell = 0; cell < cells; ++cell) earlier[cell] = 0;
 % endif
 
-for (${index} slab = 0; slab < ${k.terms}; slab += ${s.depth}) {
-    const int depth = min((${index})${s.depth}, ${k.terms} - slab);
+for (${index} slab = ${k.first_term}; slab < ${k.end_term}; slab += ${s.depth}) {
+    const int depth = min((${index})${s.depth}, ${k.end_term} - slab);
+% if not streams:
     for (int cell = 0; cell < depth * ${wide}; ++cell) {
         const ${index} term = slab + cell / ${wide}, column = first_column + cell % ${wide} * ${lanes};
         if (column + ${lanes} <= ${k.columns}) {
@@ -35,29 +42,42 @@ for (${index} slab = 0; slab < ${k.terms}; slab += ${s.depth}) {
             packed[cell] = vload${lanes}(0, singles);
         }
     }
+% endif
+    for (int panel = 0; panel < ${wide} && first_column + panel * ${lanes} < ${k.columns}; panel += ${parts})
     for (int top = 0; top < height; top += ${patch}) {
 % for line in range(patch):
         ## Rows past the edge repeat the last one, and are never stored.
         const ${index} row${line} = min(first_row + top + ${line}, ${k.rows} - 1);
-        ${vector} ${", ".join(f"sum{line}_{part} = 0" for part in range(wide))};
+        ${vector} ${", ".join(f"sum{line}_{part} = 0" for part in range(parts))};
 % endfor
         for (int level = 0; level < depth; ++level) {
             const ${index} term = slab + level;
-            const ${vector} ${", ".join(f"b{part} = packed[level * {wide} + {part}]" for part in range(wide))};
+% for part in range(parts):
+  % if streams:
+            ## A vector that would pass the edge ends at it instead.
+            ${vector} b${part};
+            {
+                const ${index} column = min(first_column + (panel + ${part}) * ${lanes}, ${k.columns} - ${lanes});
+                ${tiles.load(s.right, f"b{part}", "column", "term", lanes, False)}
+            }
+  % else:
+            const ${vector} b${part} = packed[level * ${wide} + ${part}];
+  % endif
+% endfor
             ${k.type()} element;
 % for line in range(patch):
             {
                 ${tiles.load(s.left, "element", f"row{line}", "term", 1, False)}
                 const ${vector} a = (${vector})(element);
-  % for part in range(wide):
+  % for part in range(parts):
                 sum${line}_${part} = ${k.multiply_add("a", f"b{part}", f"sum{line}_{part}", lanes)};
   % endfor
             }
 % endfor
         }
 % for line in range(patch):
-  % for part in range(wide):
-        <% total = f"totals[(top + {line}) * {wide} + {part}]" %>
+  % for part in range(parts):
+        <% total = f"totals[(top + {line}) * {wide} + panel + {part}]" %>
         ${total} = ${k.add(total, f"sum{line}_{part}", lanes)};
   % endfor
 % endfor
@@ -80,7 +100,7 @@ for (int cell = 0; cell < height * ${wide}; ++cell) {
     } else {
         vstore${lanes}(total, 0, singles);
         for (int lane = 0; lane < ${lanes} && column + lane < ${k.columns}; ++lane) {
-            ${k.store("singles[lane]", "row", "column + lane", 1)}
+            ${k.store(f"singles[lane + column + {lanes} - {k.columns}]" if streams else "singles[lane]", "row", "column + lane", 1)}
         }
     }
 }

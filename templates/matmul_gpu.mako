@@ -10,6 +10,7 @@
     pitch = {"left": s.left.tile + 4, "right": s.right.tile + 4}
     sides = [("left", s.left, "first_row"), ("right", s.right, "first_column")]
 %>
+<%def name="gather()">${tiles.gather()}</%def>
 <%def name="pieces(factor)">
     <% count = factor.tile * k.schedule.depth // factor.width %>
     <% across = (k.schedule.depth if factor.deep else factor.tile) // factor.width %>
@@ -29,7 +30,7 @@
         const ${index} at = min(${origin} + place, ${k.extent(factor)} - ${1 if factor.deep else factor.width});
         const ${index} term = ${slab} + level;
         ${name}_next[piece] = 0;
-        if (term < ${k.terms}) {
+        if (term < ${k.end_term}) {
             ${tiles.load(factor, f"{name}_next[piece]", "at", "term", factor.width, factor.deep)}
         }
     </%call>
@@ -47,7 +48,7 @@
     </%call>
 </%def>
 const int local_id = get_local_id(0);
-% if side > 8:
+% if side > 8 and high % 4 == 0:
 ## Thirty-two neighbours cover 4 by 8 patches, and so read few distinct words of each slab.
 const int across = local_id % 8 + local_id / 32 % ${side // 8} * 8;
 const int down = local_id / 8 % 4 + local_id / ${4 * side} * 4;
@@ -58,7 +59,7 @@ ${tiles.origin()}
 % for name, factor, origin in sides:
 __local ${k.type(4)} *${name} = ${k.local(name, 2 * depth * pitch[name] // 4)};
 ${k.type(factor.width)} ${name}_next[${-(-factor.tile * depth // factor.width // s.group_size)}];
-${fetch(name, factor, origin, "0", index)}
+${fetch(name, factor, origin, k.first_term, index)}
 ${stash(name, factor, "0", pitch[name])}
 % endfor
 ${k.type()} sums[${patch * patch}] = {0};
@@ -68,7 +69,7 @@ ${k.type()} totals[${patch * patch}] = {0}, lost[${patch * patch}] = {0};
 barrier(CLK_LOCAL_MEM_FENCE);
 
 int buffer = 0;
-for (${index} slab = 0; slab < ${k.terms}; slab += ${depth}) {
+for (${index} slab = ${k.first_term}; slab < ${k.end_term}; slab += ${depth}) {
 % for name, factor, origin in sides:
     ${fetch(name, factor, origin, f"slab + {depth}", index)}
 % endfor
@@ -94,7 +95,7 @@ for (${index} slab = 0; slab < ${k.terms}; slab += ${depth}) {
 % endfor
     barrier(CLK_LOCAL_MEM_FENCE);
 % if s.blocked:
-    if ((slab + ${depth}) % 256 == 0 || slab + ${depth} >= ${k.terms}) {
+    if ((slab + ${depth}) % 256 == 0 || slab + ${depth} >= ${k.end_term}) {
         #pragma unroll
         for (int cell = 0; cell < ${patch * patch}; ++cell) {
             const ${k.type()} term = sums[cell] - lost[cell], sum = totals[cell] + term;

@@ -5,7 +5,14 @@
     const ${index} tiles_down = (${k.rows} + ${high - 1}) / ${high};
     const ${index} first_column = group % tiles_across * ${wide};
     const ${index} first_row = group / tiles_across % tiles_down * ${high};
+% if k.schedule.is_split:
+    const ${index} split = group / tiles_across / tiles_down % ${k.size("splits")};
+    const ${index} matrix = group / tiles_across / tiles_down / ${k.size("splits")};
+    const ${index} first_term = split * ${k.size("span")};
+    const ${index} end_term = first_term + min(${k.size("span")}, ${k.terms} - first_term);
+% else:
     const ${index} matrix = group / tiles_across / tiles_down;
+% endif
     ${k.scope.opening}
 </%def>
 
@@ -15,4 +22,21 @@
     ${point.opening}
     ${point.compute([factor.value])}
     ${into} = ${point.value(factor.value, width)};
+</%def>
+
+## Adds up the parts of a sum that was split, in order, and runs the epilogue.
+<%def name="gather()">
+    <% cells = k.size("cells") %>
+    const ${k.index} first = group * ${k.gathered}, end = first + min((${k.index})${k.gathered}, ${cells} - first);
+    for (${k.index} cell = first + get_local_id(0); cell < end; cell += ${k.group_size}) {
+        ${k.type()} total = 0;
+        #pragma unroll 8
+        for (int split = 0; split < ${k.size("splits")}; ++split) {
+            const ${k.type()} part = ${k.parts()}[(long)split * ${cells} + cell];
+            total = ${k.add("total", "part")};
+        }
+        const ${k.index} line = cell / ${k.columns}, matrix = line / ${k.rows};
+        ${k.scope.opening}
+        ${k.store("total", f"line % {k.rows}", f"cell % {k.columns}", 1)}
+    }
 </%def>

@@ -6,12 +6,14 @@ Every program is defined for every dtype, and exact on small whole numbers in an
 import contextlib
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 from unittest import mock
 
 import numpy as np
 import targets
 
 import pyfuse_cl as pf
+from pyfuse_cl.fusion.fusers.attention import AttentionSchedule
 from pyfuse_cl.fusion.fusers.elementwise import ElementwiseSchedule
 from pyfuse_cl.fusion.fusers.matmul import MatmulSchedule
 from pyfuse_cl.fusion.fusers.staged import StagedSchedule
@@ -111,6 +113,28 @@ def product(xp, a, b):
     return [a @ b + b[0]]
 
 
+def routine(name):
+    return lambda s: s.kernel.routine is None or name in s.template
+
+
+def added_at(xp, x, bins=7):
+    totals = xp.zeros((bins, x.shape[1]), x.dtype)
+    xp.add.at(totals, xp.arange(len(x)) * 5 % bins, x)
+    return [totals]
+
+
+def ranked(xp, x):
+    return [xp.partition(x, 700, axis=1)[:, 700] + xp.quantile(x, 0.3, 1, method="lower")]
+
+
+def one_hot_attention(xp, x):
+    """Each row has one score far above the rest, so that its softmax is exact."""
+    keys = (xp.arange(len(x))[:, None] == xp.arange(x.shape[1])).astype(x.dtype)
+    scores = keys @ keys.T * 500
+    e = xp.exp(scores - scores.max(axis=1, keepdims=True))
+    return [e / e.sum(axis=1, keepdims=True) @ x]
+
+
 def long_rows(long, lanes):
     return [((1, long * lanes),), ((1, long * lanes + 1),), ((2, long * lanes + lanes - 1),)]
 
@@ -126,6 +150,7 @@ def tile(side, patch, across=None):
     return Case(product, products((130, 12, 132), (33, 9, 131)), wanted, suits)
 
 
+_NUMBERS = {"parts": 0, "unsuited": "e?"}
 _ROWS = each((37, 5), (9, 16), (7, 33), (5, 257), (2, 1030))
 _COLUMNS = each((5, 37), (16, 8), (33, 6), (257, 20), (1001, 7))
 _PRODUCTS = [(8, 8, 8), (5, 7, 6), (33, 132, 20), (97, 17, 65)]
@@ -209,7 +234,50 @@ CASES = {
         lambda t: t.max_group_size >= 16,
     ),
     **{f"matmul-{side}x{patch}": tile(side, patch) for side in (16, 8, 4) for patch in (8, 4)},
+    "matmul-split": Case(
+        product,
+        products((5, 600, 6), (9, 1031, 12)),
+        matmul(lambda s: s.is_split),
+        lambda t: t.max_group_size >= 16,
+    ),
+    "matmul-split-batched": Case(
+        lambda xp, a: [a @ a.mT - 1],
+        each((2, 6, 777)),
+        matmul(lambda s: s.is_split and s.batch),
+        lambda t: on_gpu(t) and t.max_group_size >= 16,
+    ),
+    "matmul-few-rows": Case(
+        product,
+        products((5, 40, 1024), (13, 19, 1101)),
+        matmul(lambda s: s.right.tile > 2 * s.left.tile),
+        lambda t: t.max_group_size >= 64,
+    ),
+    "matmul-few-columns": Case(
+        product,
+        products((300, 40, 8), (257, 19, 13)),
+        matmul(lambda s: s.left.tile > 2 * s.right.tile),
+        groups_of(64),
+    ),
     "matmul-half": tile(16, 8, across=8),
+    "add-at": Case(added_at, each((2100, 1), (2100, 19)), routine("accumulate"), **_NUMBERS),
+    "add-at-far": Case(
+        partial(added_at, bins=4500), each((2100, 1)), routine("accumulate"), **_NUMBERS
+    ),
+    "select": Case(ranked, each((2, 2050), (1, 9000)), routine("select"), parts=0),
+    "correlate": Case(
+        lambda xp, x: [xp.convolve(x, x[:1020], "valid")],
+        each((1030,)),
+        routine("correlate"),
+        parts=0,
+        unsuited="ebhilBHIL?",
+    ),
+    "attention": Case(
+        one_hot_attention,
+        each((20, 37), (37, 45)),
+        lambda s: isinstance(s, AttentionSchedule),
+        lambda target: target.vendor != "intel",
+        unsuited="debhilBHIL?",
+    ),
     "shared": Case(
         shared, lambda long, lanes: [((5,), (1030,), (64,), (77,))], elementwise(), parts=4
     ),
@@ -227,6 +295,7 @@ CASES |= {
     for name in (
         *("transposed", "stencil", "joined", "gather", "kept", "along-split", "across-split"),
         *("scan-along-split", "scan-across", "matmul", "shared"),
+        *("matmul-split", "add-at", "select", "correlate", "attention"),
     )
 }
 

@@ -6,6 +6,7 @@ Where the size of a result depends on values, the call waits for the device to c
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
 from typing import overload
 
 from numpy.typing import ArrayLike
@@ -21,6 +22,7 @@ from pyfuse_cl.handle.gather import gather
 from pyfuse_cl.handle.outputs import Out, deliver
 from pyfuse_cl.handle.reduction import Axes, reduce
 from pyfuse_cl.handle.transfer import as_array, as_arrays
+from pyfuse_cl.layout import Shape
 from pyfuse_cl.promotion import BOOL, INT32, INT64, common_dtype
 
 __all__ = [
@@ -149,14 +151,24 @@ def searchsorted(
             raise ValueError("searchsorted: `sorter` must have the shape of the sorted array")
         table = take(table, sorter)
     dtype = common_dtype((table.dtype, wanted.dtype), has_float64(table))
-    wanted, tape = storage.cast(wanted, dtype), tape_of(table)
+    sought = storage.cast(wanted, dtype)
+
+    def is_passed(probe: Array) -> Array:
+        probe = storage.cast(probe, dtype)
+        return precedes(probe, sought) if side == "left" else ~precedes(sought, probe)
+
+    found = count_passed(table, sought.shape, is_passed)
+    return storage.copy(found, INT64, "C", result_role(found.shape))
+
+
+def count_passed(table: Array, shape: Shape, is_passed: Callable[[Array], Array]) -> Array:
+    """A binary search, at each point of `shape`, for how many leading elements pass a test."""
     # The answer lies in [low, low + span], and the spans are the same for every element.
     span = table.size
-    low = storage.fill(tape, 0, INT32 if span < 2**31 else INT64, wanted.shape)
+    low = storage.fill(tape_of(table), 0, INT32 if span < 2**31 else INT64, shape)
     while span:
         step = (span + 1) // 2
-        probe = storage.cast(gather(table, {0: low + (step - 1)}, 0, trusted=True), dtype)
-        passed = precedes(probe, wanted) if side == "left" else ~precedes(wanted, probe)
+        probe = gather(table, {0: low + (step - 1)}, 0, trusted=True)
         span //= 2
-        low = elementwise.where(passed, low + step, low)
-    return storage.copy(low, INT64, "C", result_role(low.shape))
+        low = elementwise.where(is_passed(probe), low + step, low)
+    return low

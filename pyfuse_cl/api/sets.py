@@ -5,10 +5,12 @@ from __future__ import annotations
 import math
 from typing import Any, NamedTuple
 
+import numpy as np
 from numpy.typing import ArrayLike
 
 from pyfuse_cl.api.manipulation.shapes import moveaxis
 from pyfuse_cl.api.searching import searchsorted
+from pyfuse_cl.api.statistics.histograms import extremes
 from pyfuse_cl.handle import Array, elementwise, routines, storage
 from pyfuse_cl.handle.access import has_float64, tape_of
 from pyfuse_cl.handle.arguments import as_axis
@@ -22,6 +24,7 @@ from pyfuse_cl.promotion import BOOL, INT64, common_dtype
 __all__ = ["isin", "unique", "unique_all", "unique_counts", "unique_inverse", "unique_values"]
 
 MOST_COMPARED = 32  # candidates; with more, a binary search is less work
+FEWEST_TALLIED = 2**16  # elements; with fewer, a sort costs less than one more wait
 
 
 class UniqueAllResult(NamedTuple):
@@ -57,6 +60,18 @@ def _heads(ranked: Array, equal_nan: bool) -> Array:
     return heads
 
 
+def _tally(x: Array) -> tuple[Array, Array] | None:
+    """The distinct integers and their counts with no sort, if they are many and lie close."""
+    if x.dtype.kind not in "iu" or x.size < FEWEST_TALLIED:
+        return None
+    low, high = extremes(x)
+    if (bins := int(high) - int(low) + 1) > x.size:
+        return None
+    counts = routines.count(storage.cast(x - low, np.dtype(f"u{x.itemsize}")), bins)
+    present = routines.flat_positions(counts > 0)
+    return storage.cast(present, x.dtype) + low, _at(counts, present)
+
+
 def unique(
     x: ArrayLike,
     /,
@@ -76,8 +91,11 @@ def unique(
     tape, order = tape_of(x), None
     along = None if axis is None else as_axis(axis, x.ndim)
     if along is None or x.ndim == 1:
+        wants_order = return_index or return_inverse
+        if not wants_order and (tally := _tally(x)) is not None:
+            return tally if return_counts else tally[0]
         items = x.reshape(-1)
-        order = routines.argsort(items, 0) if return_index or return_inverse else None
+        order = routines.argsort(items, 0) if wants_order else None
     else:
         slices = moveaxis(x, along, 0)
         items = slices.reshape(len(slices), math.prod(slices.shape[1:]))

@@ -7,9 +7,10 @@ import numpy as np
 from pyfuse_cl.codegen.frame import Frame
 from pyfuse_cl.codegen.hooks import Hooks
 from pyfuse_cl.codegen.loop import extent_of, unravel
+from pyfuse_cl.codegen.memory import Place
 from pyfuse_cl.codegen.scope import Lanes, Scope
 from pyfuse_cl.codegen.spelling import register_type
-from pyfuse_cl.fusion.fusers.matmul import Factor, MatmulSchedule
+from pyfuse_cl.fusion.fusers.matmul import CPU_GATHERED, Factor, MatmulSchedule
 from pyfuse_cl.fusion.index import points
 
 
@@ -20,6 +21,14 @@ class MatmulHooks(Hooks[MatmulSchedule]):
         self.rows = extent_of(frame, schedule.left.variable)
         self.columns = extent_of(frame, schedule.right.variable)
         self.terms = frame.size("terms", points(schedule.summed))
+        self.first_term, self.end_term = (
+            ("first_term", "end_term") if schedule.is_split else ("0", self.terms)
+        )
+        self.gathered = CPU_GATHERED if frame.target.kind == "cpu" else schedule.group_size
+
+    def parts(self) -> str:
+        """Each split's sums, as a stack of matrices in C order."""
+        return self.frame.scratch(0, self.schedule.product.dtype)
 
     def type(self, width: int = 1) -> str:
         return register_type(self.schedule.product.dtype, width)
@@ -50,6 +59,12 @@ class MatmulHooks(Hooks[MatmulSchedule]):
 
     def store(self, total: str, row: str, column: str, width: int) -> str:
         """The epilogue hook: whatever is stored for these elements of the product."""
+        if self.schedule.is_split and self.phase == 0:
+            cell = f"(matrix * {self.rows} + {row}) * {self.columns} + {column}"
+            address = f"(long)split * {self.size('cells')} + {cell}"
+            return Place(self.parts(), self.schedule.product.dtype, (address,) * width, True).write(
+                total
+            )
         left, right = self.schedule.left.variable, self.schedule.right.variable
         point = self.scope.inside({left: row, right: column}, Lanes(right, width))
         point.bind(self.schedule.product, total)

@@ -12,7 +12,7 @@ from pyfuse_cl.fusion.expression import Expression, Lookup, Term, reachable
 from pyfuse_cl.fusion.index import Atom, Division, Index, Terms, Unrolled, Variable, uses_of
 from pyfuse_cl.fusion.kernel import Store, roots_of
 from pyfuse_cl.fusion.schedule import aligned, store_runs
-from pyfuse_cl.promotion import BOOL, INT64, DType
+from pyfuse_cl.promotion import BOOL, DType
 
 _EARLY_LOADS = 6  # each holds registers until it is used
 Named = Expression | Atom | Terms
@@ -267,9 +267,15 @@ class Scope:
         return self._names[atom]
 
     def _lookup(self, atom: Lookup, width: int) -> str:
-        vector, chosen = register_type(INT64, width), self.value(atom.source, width)
+        source = atom.source
+        if source.term is Term.CAST and source.arguments[0].dtype is self.frame.index_dtype:
+            source = source.arguments[0]  # Arithmetic on 64 bits takes twice the instructions.
+        if source not in self._names:
+            source = atom.source
+        vector, chosen = register_type(source.dtype, width), self.value(source, width)
         extent = f"({vector})({self.frame.size('extent', atom.high + 1, atom)})"
-        return f"clamp({chosen} + (({chosen} >> 63) & {extent}), ({vector})(0), {extent} - 1L)"
+        wrapped = f"{chosen} + (({chosen} >> {8 * source.dtype.itemsize - 1}) & {extent})"
+        return f"clamp({wrapped}, ({vector})(0), {extent} - ({vector})(1))"
 
     def _division(self, atom: Division, width: int) -> str:
         frame = self.frame

@@ -20,6 +20,7 @@ from pyfuse_cl.promotion import BOOL, DType, Promotable, cast_scalar, real_dtype
 from pyfuse_cl.stream import Cell, Tape, recording
 
 _Recorded = tuple[Operation, tuple[Any, ...], Shape]  # with its inputs and their offsets
+LEAST_REUSE = 8  # of each factor, to repay laying one out again
 _ALIKE = ("copy", "update", "gather", "scatter", "add", "subtract")
 
 
@@ -76,6 +77,8 @@ class _Lowering:
                 return self._joined(self._numbers(0), shape)
             if structure.fold == "prod":
                 return self._running_product() if structure.kind is Kind.SCAN else self._product()
+            if structure.kind is Kind.REDUCE and (expanded := self._reused_factor()) is not None:
+                return self._as_real_product(expanded)
             if structure.fold == "sum" or structure.routine is COMPRESS:
                 return self._by_parts()
         return recording.record(self._tape, *self.as_one_op())
@@ -176,6 +179,40 @@ class _Lowering:
         if len(terms) == 4:
             terms = [terms[0] - terms[3], terms[1] + terms[2]]
         return self._joined([*terms, 0][:2], left)
+
+    def _reused_factor(self) -> int | None:
+        """In a product of two complex matrices, the one that varies along the result's rows."""
+        axes, shape = self._structure.axes, self._operation.shape
+        if [type(x) for x in self._operands] != [tuple, tuple] or axes[0] < 2:
+            return None
+        if axes != tuple(range(axes[0], len(shape))):
+            return None
+        own = [(x[0].shape or (1,) * len(shape))[: axes[0]] for x in self._operands]
+        uses = [math.prod(shape[: axes[0]]) // math.prod(extents) for extents in own]
+        return int(own[1][-1] > 1) if min(uses) >= LEAST_REUSE else None
+
+    def _as_real_product(self, place: int) -> Cell:
+        """One product, of twice the terms and twice the columns: each number `a + bi` of one factor
+        becomes the block `[[a, b], [-b, a]]`."""
+        first, shape = self._structure.axes[0], self._operation.shape
+        last = first - 1  # the axis of the result's rows, which the blocks have innermost
+        order = (*range(last), *range(first, len(shape)), last)
+        real, imaginary = (part.transposed(order) for part in self._operands[place])
+        *outer, columns = real.shape
+        *steps, lower, _, _ = dense_strides((*outer, 2, columns, 2))
+        cell = self._allocate((2, *real.shape), self._real)
+        for offset, part in ((0, real), (1, imaginary), (lower, -imaginary), (lower + 1, real)):
+            Reals(cell, real.shape, (*steps, 2), offset).assign(part)
+        blocks = Reals(cell, (*outer, columns, 2, 2), (*steps, 2, 1, lower))
+        other = self._operands[1 - place][0]
+        pairs = Reals(other.cell, (*other.shape, 1, 2), (*other.strides, 0, 1), other.offset)
+        rank = len(shape)
+        factors = [
+            blocks.transposed((*range(last), rank - 1, rank, *range(last, rank - 1), rank + 1)),
+            pairs.transposed((*range(first), rank, *range(first, rank), rank + 1)),
+        ]
+        doubled = (*shape[:first], 2, *shape[first:], 2)
+        return reals.contract(factors, self._real, doubled, first + 1)
 
     def _whole_parts(self) -> Parts:
         shape = self._operation.shape

@@ -38,6 +38,10 @@ class Reals:
         shape = (*self.shape[:axis], count, *self.shape[axis + 1 :])
         return Reals(self.cell, shape, self.strides, self.offset + start * self.strides[axis])
 
+    def transposed(self, order: Shape) -> Reals:
+        shape, strides = ([own[axis] for axis in order] for own in (self.shape, self.strides))
+        return Reals(self.cell, tuple(shape), tuple(strides), self.offset)
+
     def assign(self, value: Reals | float) -> None:
         sources, inputs, offsets = taken_apart((self, value))
         write(self.cell, _update(self.cell.size, *sources), inputs, offsets)
@@ -70,6 +74,21 @@ def copy(tape: Tape, source: Reals | float, dtype: DType, shape: Shape) -> Reals
     sources, inputs, offsets = taken_apart((source,))
     operation, strides = _map(None, dtype, shape, *sources)
     return Reals(record(tape, operation, inputs, offsets), shape, strides)
+
+
+def contract(factors: Sequence[Reals], dtype: DType, shape: Shape, kept: int) -> Cell:
+    """The product of two factors over `shape`, summed along all but the first `kept` axes."""
+    sources, inputs, offsets = taken_apart(factors)
+    return record(factors[0].cell.tape, _contraction(dtype, shape, kept, *sources), inputs, offsets)
+
+
+@lru_cache(maxsize=4096)
+def _contraction(dtype: DType, shape: Shape, kept: int, *sources: Source) -> Operation:
+    (stored, strides), axes = read_over(shape, sources), tuple(range(kept, len(shape)))
+    structure = structure_of(
+        Kind.REDUCE, dtype, stored, (dtype,) * 2, len(shape), None, "sum", axes, 0, None, None
+    )
+    return operation_of(structure, shape, strides, (), 0)
 
 
 def taken_apart(operands: Sequence[Any]) -> tuple[list[Source], tuple[Any, ...], Shape]:

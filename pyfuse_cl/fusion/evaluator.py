@@ -15,7 +15,7 @@ from pyfuse_cl.graph import Instruction, Kind
 from pyfuse_cl.layout import Layout
 from pyfuse_cl.operation import always_unrolled, rounds_by_order
 from pyfuse_cl.ops import OPS, Op
-from pyfuse_cl.promotion import BOOL, FLOAT16, INT64, DType
+from pyfuse_cl.promotion import BOOL, FLOAT16, FLOAT32, FLOAT64, INT64, DType
 
 FOLD_OPS = {"sum": "add", "prod": "multiply", "min": "minimum", "max": "maximum"}
 MAX_EXPRESSIONS = 768  # beyond this, compiling costs more than the saved pass is likely to repay
@@ -156,6 +156,10 @@ class Evaluator:
                     arguments.append((yield from self._operand(node, number, address)))
                 if instruction.op is None:
                     return self.cast(arguments[0], dtype)
+                if self._window[node].options.fast_math and dtype in (FLOAT32, FLOAT64):
+                    fused = self._contracted(instruction.op, dtype, arguments)
+                    if fused is not None:
+                        return fused
                 return self.make(Term.APPLY, dtype, tuple(arguments), op=instruction.op)
             case Kind.IOTA:
                 return self.cast(self.make(Term.POSITION, INT64, index=address.unassumed()), dtype)
@@ -172,6 +176,21 @@ class Evaluator:
             case Kind.ROUTINE if instruction.output and instruction.output.epilogue:
                 return self.make(Term.RESULT, dtype, index=address.unassumed(), source=node)
         raise UnfusableError(f"a {instruction.name} must finish before it is read")
+
+    def _contracted(self, op: Op, dtype: DType, terms: list[Expression]) -> Expression | None:
+        """A product and a sum with one rounding. A driver's own contraction stays off, because the
+        library's functions rely on each of theirs."""
+        if op not in (OPS["add"], OPS["subtract"]):
+            return None
+        for place, term in enumerate(terms):
+            if term.op in (OPS["multiply"], OPS["square"]):
+                first, last, other = term.arguments[0], term.arguments[-1], terms[1 - place]
+                if op is OPS["subtract"] and place:
+                    first = self.apply("negative", dtype, first)
+                elif op is OPS["subtract"]:
+                    other = self.apply("negative", dtype, other)
+                return self.apply("fma", dtype, first, last, other)
+        return None
 
     def _reduce(self, node: int, instruction: Instruction, address: Index) -> Evaluation:
         indexer, axes, fold = self.indexer, instruction.axes, str(instruction.fold)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
 from functools import lru_cache
 from typing import TYPE_CHECKING, Any
 
@@ -105,7 +105,7 @@ def _fold_into(op_name: str, picks: Picks, operands: list[Array]) -> None:
     given = _on_device(picks)
     if not count or not x.size:
         return
-    slots = _slots(x, given).reshape(-1)
+    slots = _slots(x, given, picks.named_axes).reshape(-1)
     if op_name in ("add", "subtract") and _suits_totals(x, given, count, result):
         terms = storage.cast(spread[0], result)
         _add_totals(x, tuple(given), slots, terms if op_name == "add" else -terms)
@@ -151,12 +151,14 @@ def run_heads(x: Array) -> Array:
     return heads
 
 
-def _slots(x: Array, indices: Indices) -> Array:
+def _slots(x: Array, indices: Indices, maybe_negative: Container[int]) -> Array:
     """A number for the element that each point names, in as few bytes as will tell them apart."""
-    slots: Any = 0
+    slots: Any = None
     for axis, index in indices.items():
         extent, index = x.shape[axis], storage.cast(index, INT64)
-        slots = slots * extent + elementwise.where(index < 0, index + extent, index)
+        if axis in maybe_negative:
+            index = elementwise.where(index < 0, index + extent, index)
+        slots = index if slots is None else slots * extent + index
     size = math.prod(x.shape[axis] for axis in indices)
     return storage.cast(slots, np.min_scalar_type(size - 1))
 

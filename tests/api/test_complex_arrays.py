@@ -6,6 +6,7 @@ import pickle
 
 import numpy as np
 import pytest
+import targets
 from numpy_checks import DTYPES, assert_matches, assert_recorded_alike, assert_same_results, numbers
 from precision import held, need_dtype
 
@@ -247,3 +248,25 @@ def test_every_op_is_lowered_to_reals_or_refused_at_its_line(name):
     structures = [value.operation.structure for value in tape_of(z).pending if value.operation]
     assert structures
     assert not any(structure.is_complex for structure in structures)
+
+
+@pytest.mark.parametrize(
+    "product",
+    [
+        lambda xp, a, b: a[0] @ b[0],
+        lambda xp, a, b: a @ b[1],
+        lambda xp, a, b: (b.mT @ a.mT)[..., ::2],
+        lambda xp, a, b: a[:, ::2, 1:] @ b[:, :0:-1].astype("c16"),
+        lambda xp, a, b: xp.tensordot(a, b, ([0, 2], [0, 1])),
+        lambda xp, a, b: xp.broadcast_to(a[0, :, :1], (19, 12)) @ b[0],
+    ],
+)
+def test_complex_matrices_are_multiplied_by_one_real_product(device, product):
+    need_dtype("c16")
+    rng = np.random.default_rng(0)
+    a, b = (rng.integers(-4, 5, (*shape, 2)) @ [1, 1j] for shape in ((3, 19, 12), (3, 12, 21)))
+    a, b = a.astype("c8"), b.astype("c8")
+    result = product(pf, pf.asarray(a), pf.asarray(b))
+    schedules = targets.schedules_of(targets.plan_of(result))
+    assert sum(len(schedule.kernel.reductions) > 0 for schedule in schedules) == 1
+    np.testing.assert_array_equal(np.asarray(result), product(np, a, b), strict=True)

@@ -4,8 +4,9 @@ import warnings
 
 import numpy as np
 import pytest
+import targets
 from numpy_checks import assert_matches, assert_same_results, numbers
-from precision import need_dtype
+from precision import fitted, need_dtype
 
 import pyfuse_cl as pf
 from pyfuse_cl.api.statistics.quantiles import _METHODS
@@ -84,3 +85,34 @@ def test_interp_matches_numpy_bit_for_bit(options):
     xp, fp = np.sort(rng.random(20)), rng.random(20)
     x = np.concatenate([rng.uniform(-0.5, 1.5, 3000), xp, [np.nan]])
     assert_same_results(lambda m, *arrays: [m.interp(*arrays, **options)], x, xp, fp)
+
+
+@pytest.mark.parametrize(
+    ("dtype", "low", "high"),
+    [
+        ("i1", -128, 128),
+        ("i8", -(2**63), 9000 - 2**63),
+        ("u8", 2**64 - 50, 2**64),
+        ("i4", 0, 2**30),
+    ],
+)
+def test_many_integers_are_made_unique_by_counting(device, dtype, low, high):
+    host = np.random.default_rng(0).integers(low, high, (300, 300), dtype)
+    assert_same_results(lambda xp, x: [xp.unique(x), *xp.unique(x, return_counts=True)], host)
+
+
+@pytest.mark.parametrize("dtype", ["f4", "f8"])
+@pytest.mark.parametrize(("length", "taps"), [(70_001, 16), (5000, 255), (1100, 1099)])
+def test_long_convolutions_are_tiled(device, dtype, length, taps):
+    def run(xp, x, k):
+        modes = ("full", "same", "valid")
+        return [*(xp.convolve(x * 2, k, mode) + 1 for mode in modes), xp.correlate(k, x, "full")]
+
+    x, k = numbers(length, dtype), numbers(taps, dtype, seed=1)
+    plan = targets.plan_of(pf.convolve(pf.asarray(fitted(x)), pf.asarray(fitted(k))))
+    assert [schedule.template for schedule in targets.schedules_of(plan)] == ["correlate.mako"]
+    assert_same_results(run, x, k)
+    x[length // 2] = np.inf
+    assert_same_results(run, x, k)
+    x[length // 2], k[3] = 1, np.inf
+    assert_same_results(run, x, k)

@@ -2,7 +2,6 @@
 
 import copy
 import pickle
-from unittest import mock
 
 import numpy as np
 import pytest
@@ -174,11 +173,11 @@ def test_masks_are_replayed_under_jit():
 
     for limit in range(4):
         x, host = pf.asarray(X), X.copy()
-        with mock.patch.object(selection, "read", wraps=selection.read) as read:
+        with pf.profile() as profile:
             step(x, pf.asarray(np.float32(limit)))
         host[limit < X] -= X[limit < X].mean()
         np.testing.assert_allclose(np.asarray(x), host, atol=1e-6)
-    assert not read.called
+    assert profile.launches and "not replayed" not in str(profile)
 
 
 def test_jit_takes_selections_and_refuses_to_return_one():

@@ -20,12 +20,13 @@ from pyfuse_cl.stream import plans, tape_for
 
 AMD = ["-target", "amdgcn-amd-amdhsa", "-nogpulib", "-Xclang", "-finclude-default-header"]
 SPIR = ["-target", "spir64", "-emit-llvm", "-Xclang", "-cl-ext=-cl_khr_fp64,-__opencl_c_fp64"]
+WIDE_ATOMICS = ["-Xclang", "-cl-ext=+cl_khr_int64_base_atomics"]
 COMPILERS = {
     "amd-cdna": [*AMD, "-mcpu=gfx90a"],
     "amd-rdna": [*AMD, "-mcpu=gfx1100"],
     "intel-arc": SPIR,
     "intel-integrated": SPIR,
-    "nvidia": ["-target", "nvptx64-nvidia-nvcl", "-Dasm=__asm__"],
+    "nvidia": ["-target", "nvptx64-nvidia-nvcl", "-Dasm=__asm__", *WIDE_ATOMICS],
     "opencl-1.2-minimum": SPIR,
 }
 ELEMENT_BYTES = {"char": 1, "short": 2, "int": 4, "float": 4, "long": 8, "double": 8}

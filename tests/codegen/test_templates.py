@@ -35,6 +35,7 @@ def dtypes_for(name, target):
     first, *others = [dtype for dtype in DTYPES if dtype.char not in unsuited]
     if name in EVERY_DTYPE:
         return [first, *others]
+    others = others or [first]
     other = others[list(CASES).index(name) % len(others)]
     return [other] if CASES[name].wide else [first, other]
 

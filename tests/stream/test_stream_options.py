@@ -148,3 +148,15 @@ def test_leaving_an_empty_inner_stream_launches_nothing(options):
             pass
     assert (inner.launches, whole.launches > 0) == (0, True)
     assert outer.tolist() == [[3, 4], [5, 6]]
+
+
+def test_fast_math_contracts_a_product_and_a_sum(device):
+    if not targets.target_of(device).fma:
+        pytest.skip("the device has no fused multiply-add")
+    host = np.float32(1 + 2.0**-12 * np.arange(1, 200, 2))
+    a, square = pf.asarray(host), pf.asarray(host * host)
+    lost = host.astype(float) ** 2 - host * host
+    assert lost.all() and not np.asarray(a * a - square).any()
+    with pf.Stream(fast_math=True):
+        found = [a * a - square, square - a**2, -square + a * a]
+    assert [x.tolist() for x in found] == [lost.tolist(), (-lost).tolist(), lost.tolist()]

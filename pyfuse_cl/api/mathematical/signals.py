@@ -15,7 +15,8 @@ from pyfuse_cl.api.indexing.reading import sliding_window_view
 from pyfuse_cl.api.manipulation.joining import concat
 from pyfuse_cl.api.manipulation.padding import pad
 from pyfuse_cl.api.manipulation.shapes import atleast_1d
-from pyfuse_cl.api.searching import searchsorted
+from pyfuse_cl.api.searching import count_passed
+from pyfuse_cl.fusion.fusers.correlation import CORRELATE, FEWEST_TAPS, LEAST_TERMS
 from pyfuse_cl.handle import Array, pairs, reduction, routines, storage
 from pyfuse_cl.handle.access import has_float64, tape_of
 from pyfuse_cl.handle.arguments import as_number
@@ -46,11 +47,15 @@ def _slid(signal: Array, taps: Array, mode: str) -> Array:
     if mode not in overhangs:
         raise ValueError(f"mode must be 'valid', 'same' or 'full', not {mode!r}")
     before, after = overhangs[mode]
+    dtype = common_dtype((signal.dtype, taps.dtype), has_float64(taps))
+    carried = accumulator_dtype(dtype)
+    if dtype.kind == "f" and width >= FEWEST_TAPS and signal.size * width >= LEAST_TERMS:
+        operands = storage.cast(signal, carried)[:, None], storage.cast(taps, carried)[None]
+        extents = (before + signal.size + after - width + 1, before + 1)
+        return storage.cast(routines.emit(CORRELATE, "correlate", operands, extents=extents), dtype)
     if not before:
         return reduction.matmul(sliding_window_view(signal, width), taps)
     windows = sliding_window_view(pad(signal, (before, after)), width)
-    dtype = common_dtype((signal.dtype, taps.dtype), has_float64(taps))
-    carried = accumulator_dtype(dtype)
     # Padding alone would turn an infinite tap that hangs over an end into NaN.
     position = storage.iota(tape_of(taps), before + signal.size + after)
     inside = sliding_window_view((position >= before) & (position < before + signal.size), width)
@@ -100,7 +105,8 @@ def interp(
         order = routines.argsort(xp % turn, 0)
         x, xp, fp = x % turn, (xp % turn)[order], fp[order]
         xp, fp = concat([xp[-1:] - turn, xp, xp[:1] + turn]), concat([fp[-1:], fp, fp[:1]])
-    after = where(x == xp[-1], xp.size, binary("maximum", searchsorted(xp, x, "right"), 1))
+    passed = count_passed(xp, x.shape, lambda probe: probe <= x)
+    after = where(x == xp[-1], xp.size, binary("maximum", passed, 1))
     indices = (after - 1, binary("minimum", after, xp.size - 1))
     (x0, x1), (y0, y1) = ([gather(t, {0: i}, 0, trusted=True) for i in indices] for t in (xp, fp))
     slope = (y1 - y0) / (x1 - x0)

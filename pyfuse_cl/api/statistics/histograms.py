@@ -21,7 +21,7 @@ from pyfuse_cl.promotion import BOOL, FLOAT32, FLOAT64, INT32, INT64, DType, ava
 __all__ = ["bincount", "digitize", "histogram", "histogram_bin_edges"]
 
 
-def _extremes(x: Array) -> tuple[Any, Any]:
+def extremes(x: Array) -> tuple[Any, Any]:
     """The least and the greatest element, from one pass and one transfer."""
     both = storage.allocate(tape_of(x), x.dtype, (2,))
     both[0] = reduce("min", x, None, x.dtype, False)
@@ -46,7 +46,7 @@ def bincount(x: ArrayLike, /, weights: ArrayLike | None = None, minlength: int =
     if x.ndim != 1:
         raise ValueError(f"bincount takes an array of one dimension, not {x.ndim}")
     minlength = as_length(minlength, "bincount: minlength")
-    low, high = _extremes(x) if x.size else (0, -1)
+    low, high = extremes(x) if x.size else (0, -1)
     if low < 0:
         raise ValueError("bincount: an element is negative")
     bins = max(int(high) + 1, minlength)
@@ -66,7 +66,7 @@ def _even_edges(x: Array, bins: int, limits: tuple[float, float] | None) -> Arra
         raise ValueError("histogram: `bins` must be positive")
     check_fits("histogram", tape_of(x), (bins,), INT64)
     if limits is None:
-        limits = _extremes(x) if x.size else (0, 1)
+        limits = extremes(x) if x.size else (0, 1)
     low, high = on_the_host(limits)
     if not (math.isfinite(low) and math.isfinite(high) and low <= high):
         raise ValueError(f"histogram: the range [{low}, {high}] must be finite, and must not fall")

@@ -10,6 +10,8 @@ from typing import NamedTuple
 from pyfuse_cl.fusion.expression import Lookup, Term
 from pyfuse_cl.fusion.fusers import (
     accumulation,
+    attention,
+    correlation,
     elementwise,
     matmul,
     selecting,
@@ -36,9 +38,11 @@ FAMILIES = [
     KernelFamily(elementwise.schedules, elementwise.SAMPLES),
     KernelFamily(staged.schedules, staged.SAMPLES),
     KernelFamily(matmul.schedules, matmul.SAMPLES),
+    KernelFamily(attention.schedules, attention.SAMPLES),
     KernelFamily(sorting.schedules, sorting.SAMPLES, sorting.SORT),
     KernelFamily(selecting.schedules, selecting.SAMPLES, selecting.SELECT),
     KernelFamily(accumulation.schedules, accumulation.SAMPLES, accumulation.ACCUMULATE),
+    KernelFamily(correlation.schedules, correlation.SAMPLES, correlation.CORRELATE),
     KernelFamily(tallies.compress_schedules, tallies.COMPRESS_SAMPLES, tallies.COMPRESS),
     KernelFamily(tallies.count_schedules, tallies.COUNT_SAMPLES, tallies.COUNT),
     KernelFamily(tallies.fold_schedules, tallies.FOLD_SAMPLES, tallies.FOLD_RUNS),

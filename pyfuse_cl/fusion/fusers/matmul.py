@@ -11,12 +11,18 @@ from pyfuse_cl.fusion.expression import Expression, Term
 from pyfuse_cl.fusion.index import Variable, points, uses_of
 from pyfuse_cl.fusion.kernel import Kernel, roots_of
 from pyfuse_cl.fusion.schedule import Sample, Schedule, Sweep, accesses, aligned
-from pyfuse_cl.fusion.tuning import ceiling, tuning_for
+from pyfuse_cl.fusion.symbols import greatest
+from pyfuse_cl.fusion.tuning import ceiling, power_of_two_below, tuning_for
 from pyfuse_cl.promotion import FLOAT16, FLOAT32
 from pyfuse_cl.target import Target
 
 LONGEST_BLOCK = 8192  # terms that are added up before a fresh partial sum starts
+SHORTEST_SPAN = 256  # terms that a work-group is given, if the sum is divided among several
+GROUPS_PER_UNIT = {"gpu": 4, "cpu": 1}  # that keep it busy
 CPU_TILE_ROWS = 96
+CPU_GATHERED = 1024  # elements of a split product that one work-item finishes
+FEW_ROWS = {"gpu": 32, "cpu": 16}  # with no more, reading the other factor is the limit
+CPU_STREAMED_BYTES, CPU_STREAMED_DEPTH = 4096, 8  # of each row of that factor, and its rows
 TENSOR_TILE, TENSOR_DEPTH, TENSOR_SPEED_UP = 128, 32, 6
 
 
@@ -50,6 +56,7 @@ class MatmulSchedule(Schedule):
     depth: int  # terms in a tile
     lanes: int
     blocked: bool
+    is_split: bool  # several work-groups share a tile's sum, and a second launch adds their parts
 
 
 def schedules(kernel: Kernel, target: Target) -> Iterator[Schedule]:
@@ -69,9 +76,13 @@ def schedules(kernel: Kernel, target: Target) -> Iterator[Schedule]:
     address = kernel.stores[0].address
     sides = [(f, max(vs, key=lambda v: v.extent)) for f, vs in zip(factors, private, strict=True)]
     sides.sort(key=lambda side: -abs(address.factor(side[1])))  # vectors run along the right side
-    for shape in _tile_shapes(product, target):
+    extents = sides[0][1].extent, sides[1][1].extent
+    for shape in _tile_shapes(product, extents, _is_deep(kernel, *sides[1], product), target):
         schedule = _priced(kernel, sides, shape, target)
         yield schedule
+        wanted = target.compute_units * GROUPS_PER_UNIT[target.kind]
+        if 2 * schedule.phases[0] <= wanted and points(product.loop) >= 2 * SHORTEST_SPAN:
+            yield _priced(kernel, sides, shape, target, wanted // schedule.phases[0])
         if shape[0][0] == shape[1][0] == TENSOR_TILE and _suits_tensor_cores(schedule, target):
             launch = tuning_for(target).launch_seconds
             floor = launch_seconds(target, schedule.bytes_moved, 0, 2**31)
@@ -105,15 +116,22 @@ _TileShape = tuple[tuple[int, int], tuple[int, int]]
 """(tile, patch) for the left factor and for the right."""
 
 
-def _tile_shapes(product: Expression, target: Target) -> Iterator[_TileShape]:
+def _tile_shapes(
+    product: Expression, extents: tuple[int, int], right_is_deep: bool, target: Target
+) -> Iterator[_TileShape]:
     tuning = tuning_for(target)
     wide = product.dtype.itemsize == 8
     if target.kind == "cpu":
         # A patch takes most of the vector registers: 32 with AVX-512, and otherwise 16.
         columns = tuning.lanes * (2 if target.native_floats >= 16 and not wide else 1)
         rows = 8 if target.native_floats >= 16 else 3 if wide else 6
-        yield (CPU_TILE_ROWS, rows), (columns, columns)
+        streamed = CPU_STREAMED_BYTES // max(product.dtype.itemsize, 4)
+        if extents[0] <= FEW_ROWS["cpu"] and extents[1] >= streamed and not right_is_deep:
+            yield (ceiling(FEW_ROWS["cpu"], rows) * rows, rows), (streamed, columns)
+        else:
+            yield (CPU_TILE_ROWS, rows), (columns, columns)
         return
+    yield from _narrow_shapes(product, extents, target)
     long = points(product.loop) > LONGEST_BLOCK and product.dtype.kind == "f"
     for side in (16, 8, 4):
         if side * side <= target.max_group_size and (side >= 8 or target.max_group_size < 64):
@@ -125,24 +143,49 @@ def _tile_shapes(product: Expression, target: Target) -> Iterator[_TileShape]:
                         yield (128, patch), (64, patch)
 
 
-def _factor(
-    kernel: Kernel, value: Expression, variable: Variable, shape: tuple[int, int], summed: Variable
-) -> Factor:
+def _narrow_shapes(
+    product: Expression, extents: tuple[int, int], target: Target
+) -> Iterator[_TileShape]:
+    """For a side so short that a square tile would be mostly empty."""
+    for short in (0, 1):
+        if extents[short] <= FEW_ROWS["gpu"] < extents[1 - short] // 4:
+            narrow = 8 if extents[short] <= 8 else 16 if extents[short] <= 16 else 32
+            items = power_of_two_below(min(target.max_group_size, 256)) // (narrow // 4)
+            broad = min(4 * items, 1024 // max(product.dtype.itemsize, 4))
+            slabs = 2 * tuning_for(target).matmul_depth * (narrow + broad + 8)
+            if broad > narrow and slabs * product.dtype.itemsize <= target.local_bytes:
+                yield ((broad, 4), (narrow, 4)) if short else ((narrow, 4), (broad, 4))
+
+
+def _is_deep(kernel: Kernel, value: Expression, variable: Variable, product: Expression) -> bool:
     touched = [index for index, _, _ in accesses(kernel, [value], ())]
-    deep = sum(i.stride(summed) == 1 for i in touched) > sum(
-        i.stride(variable) == 1 for i in touched
-    )
+    deep, across = (sum(i.stride(v) == 1 for i in touched) for v in (product.loop[-1], variable))
+    return deep > across
+
+
+def _factor(
+    kernel: Kernel,
+    value: Expression,
+    variable: Variable,
+    shape: tuple[int, int],
+    product: Expression,
+) -> Factor:
+    deep, summed = _is_deep(kernel, value, variable, product), product.loop[-1]
     even = (summed if deep else variable).extent % 4 == 0
     return Factor(value, variable, *shape, deep, 4 if even else 1)
 
 
 def _priced(
-    kernel: Kernel, sides: list[tuple[Expression, Variable]], shape: _TileShape, target: Target
+    kernel: Kernel,
+    sides: list[tuple[Expression, Variable]],
+    shape: _TileShape,
+    target: Target,
+    splits: int = 1,
 ) -> MatmulSchedule:
     tuning, cpu = tuning_for(target), target.kind == "cpu"
     product, domain = kernel.reductions[0], kernel.stores[0].domain
     left, right = (
-        _factor(kernel, value, variable, own, product.loop[-1])
+        _factor(kernel, value, variable, own, product)
         for (value, variable), own in zip(sides, shape, strict=True)
     )
     batch = tuple(v for v in domain if v not in (left.variable, right.variable))
@@ -174,23 +217,35 @@ def _priced(
     if not cpu and groups > target.compute_units:  # Some units take one group more than the rest.
         work *= ceiling(groups, target.compute_units) * target.compute_units / groups
     moved = footprint(kernel, roots, kernel.stores)
+    phases: tuple[int, ...] = (groups,)
+    span, parts, gathering = terms, 0, 0.0
+    if splits > 1:
+        span = greatest(ceiling(terms, splits * SHORTEST_SPAN), 1) * SHORTEST_SPAN
+        splits, cells = ceiling(terms, span), points(domain)
+        groups, parts = groups * splits, splits * cells * product.dtype.itemsize
+        phases = (groups, ceiling(cells, CPU_GATHERED if cpu else group_size))
+        gathering = launch_seconds(target, 2 * parts, splits * cells, phases[1] * group_size * 8)
     # Each work-item has a whole patch of independent sums in flight, so fewer keep a unit busy.
     items = groups * group_size * (1 if cpu else left.patch // 2)
     return MatmulSchedule(
         kernel=kernel,
         template=f"matmul_{target.kind}.mako",
         group_size=group_size,
-        phases=(groups,),
-        seconds=launch_seconds(target, moved, work, items),
-        bytes_moved=moved,
-        constants=len(kernel.variables) + 4,
+        phases=phases,
+        jobs=("body", "gather") if parts else (),
+        sizes={"span": span, "splits": splits, "cells": points(domain)},
+        scratch=(parts,) if parts else (),
+        seconds=launch_seconds(target, moved, work, items) + gathering,
+        bytes_moved=moved + 2 * parts,
+        constants=len(kernel.variables) + 7,
         packable=False,
         product=product,
         left=left,
         right=right,
         batch=batch,
         summed=product.loop,
-        depth=tuning.matmul_depth,
+        depth=CPU_STREAMED_DEPTH if cpu and right.tile > right.patch else tuning.matmul_depth,
         lanes=lanes,
-        blocked=terms > LONGEST_BLOCK and product.dtype.kind == "f",
+        blocked=span > LONGEST_BLOCK and product.dtype.kind == "f",
+        is_split=bool(parts),
     )
