@@ -92,6 +92,16 @@ def primitives(report):
     return markdown([f"{report['size']:,} elements", "pyfuse, ms", f"{peer}, ms", "Ratio"], rows)
 
 
+def calls(report):
+    rows, peer = [], report["peer"]
+    for name, variants in report["results"].items():
+        ratios = [f"{own['pyfuse_cl'] / own['peer']:.2f}" for own in variants.values()]
+        plain = variants[""]
+        rows.append([name, str(plain["launches"]), f"{plain['pyfuse_cl'] * 1e3:.2f}", *ratios])
+    heading = [report["device"]["name"], "Launches", "ms", f"Over {peer}'s time"]
+    return markdown([*heading, "Awkward sizes", "Strided", "float64"], rows)
+
+
 def matmul(report):
     peers = list(report["float32"])
     rows = [
@@ -152,7 +162,17 @@ def memory(report):
 
 TABLES = {
     table.__name__: table
-    for table in (workloads, sweep, scaling, primitives, matmul, transformer, startup, memory)
+    for table in (
+        workloads,
+        sweep,
+        scaling,
+        primitives,
+        calls,
+        matmul,
+        transformer,
+        startup,
+        memory,
+    )
 } | program_tables.TABLES
 
 

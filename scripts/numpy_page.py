@@ -52,7 +52,7 @@ PLACED_BY_NAME = {
         ndarray.itemsize ndarray.nbytes ndarray.ndim ndarray.shape ndarray.size ndarray.strides""",
 }
 WAITS_SOMETIMES = (
-    "Indexing and a ufunc's `at` wait for a mask, unless a number is assigned through it. "
+    "A ufunc's `at` waits for a mask, and [indexing may](sorting-and-indexing.md#masks). "
     "`x in array` waits. Any call waits for a 0-d array that stands for a length, an axis or a "
     "setting such as `period`. These also wait for some arguments:"
 )

@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 from pyfuse_cl.handle import Array, routines, storage
 from pyfuse_cl.handle.access import layout_of, tape_of
 from pyfuse_cl.handle.arguments import Integers, as_axis, integers
+from pyfuse_cl.handle.partitions import sorted_when_seen
 from pyfuse_cl.handle.transfer import as_array, as_arrays
 from pyfuse_cl.layout import Shape, is_dense, storage_order
 from pyfuse_cl.promotion import INT64
@@ -83,15 +84,20 @@ def lexsort(keys: Array | Iterable[ArrayLike], /, axis: int = -1) -> Array:
     return _nested(order, tuple(range(order.ndim)))
 
 
-def _only_rank(x: Array, kth: Integers, axis: int) -> Array | None:
-    """The rank to select, or None where the lines are to be sorted throughout."""
+def _only_rank(x: Array, kth: Integers, axis: int) -> int | None:
+    """The rank to select, or None where the lines are to be sorted at once."""
     ranks, length = integers(kth), x.shape[axis]
     for rank in ranks:
         if x.size and not -length <= rank < length:
             raise ValueError(f"kth(={rank}) is out of bounds for an axis of {length}")
     if len(ranks) != 1 or not routines.suits_selection(x, axis):
         return None
-    return storage.fill(tape_of(x), ranks[0] % length, INT64, ())
+    return ranks[0] % length
+
+
+def _split(outputs: Iterable[str], x: Array, axis: int, rank: int) -> list[Array]:
+    ranks = storage.fill(tape_of(x), rank, INT64, ())
+    return [routines.select(output, x, ranks, axis) for output in outputs]
 
 
 def partition(
@@ -102,11 +108,12 @@ def partition(
     kind: str = "introselect",
     order: None = None,
 ) -> Array:
-    """A copy with each `kth` element in its sorted place, after all that are smaller."""
+    """A copy with each `kth` element in its sorted place. It is sorted throughout."""
     x, axis = _line(x, axis, kind, order)
     if (rank := _only_rank(x, kth, axis)) is None:
         return sort(x, axis)
-    return _nested(routines.select("partition", x, rank, axis), storage_order(layout_of(x)))
+    (split,) = _split(["partition"], x, axis, rank)
+    return sorted_when_seen(_nested(split, storage_order(layout_of(x))), None, axis, rank)
 
 
 def argpartition(
@@ -117,8 +124,9 @@ def argpartition(
     kind: str = "introselect",
     order: None = None,
 ) -> Array:
-    """The indices that partition `x`."""
+    """The indices that partition `x`. They sort it throughout."""
     x, axis = _line(x, axis, kind, order)
     if (rank := _only_rank(x, kth, axis)) is None:
         return argsort(x, axis)
-    return _nested(routines.select("argpartition", x, rank, axis), tuple(range(x.ndim)))
+    keys, split = _split(["partition", "argpartition"], x, axis, rank)
+    return sorted_when_seen(_nested(split, tuple(range(x.ndim))), keys, axis, rank)

@@ -22,7 +22,7 @@ from pyfuse_cl.promotion import DType
 
 
 class SelectHooks(RoutineHooks):
-    """A key is an unsigned integer that sorts as its element does. Every NaN has the greatest."""
+    """A key is an unsigned integer that sorts as its element does. Zeros tie, and NaN is last."""
 
     def __init__(self, frame: Frame, schedule: RoutineSchedule, phase: int) -> None:
         super().__init__(frame, schedule, phase)
@@ -59,12 +59,13 @@ class SelectHooks(RoutineHooks):
             bits = converted(bits, self._key, width)
             return f"({bits} ^ {self._sign})" if self._dtype.kind == "i" else f"({bits})"
         signs = f"{reinterpreted(value, signed_like(self._dtype), width)} >> {self.key_bits - 1}"
-        rising = f"{bits} ^ ({reinterpreted(signs, self._key, width)} | {self._sign})"
+        signs, magnitude = reinterpreted(signs, self._key, width), f"({bits} & ~{self._sign})"
+        rising = f"{self._sign} + ({magnitude} ^ {signs}) - {signs}"
         return f"({value} != {value} ? ~({self.key(width)})(0) : {rising})"
 
     def value_of(self, key: str) -> str:
         if self._dtype.kind == "f":
-            key = f"{key} & {self._sign} ? {key} ^ {self._sign} : ~{key}"
+            key = f"{key} & {self._sign} ? {key} ^ {self._sign} : -{key}"
         elif self._dtype.kind == "i":
             key = f"{key} ^ {self._sign}"
         return reinterpreted(key, self._dtype, 1)

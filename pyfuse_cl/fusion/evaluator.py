@@ -47,8 +47,9 @@ def _sub_layout(layout: Layout, axes: Sequence[int], offset: int) -> Layout:
 
 
 class Evaluator:
-    def __init__(self, window: Window, indexer: Indexer) -> None:
+    def __init__(self, window: Window, indexer: Indexer, unrolls_products: bool) -> None:
         self._window = window
+        self._unrolls_products = unrolls_products
         self.indexer = indexer
         self._shared: dict[tuple[Any, ...], Expression] = {}
         self._depth = 0  # of reduction loops around the expression being built
@@ -200,10 +201,9 @@ class Evaluator:
         if not loop and fold not in FOLD_OPS:
             return self.constant(0, INT64)
         terms = math.prod(extents)
-        unroll = fold in FOLD_OPS and (
-            always_unrolled(terms, instruction.size)
-            or (self._depth > 0 and terms <= UNROLLED_INSIDE_A_LOOP and address.uses != 0)
-        )
+        nested = self._depth > 0 and terms <= UNROLLED_INSIDE_A_LOOP and address.uses != 0
+        nested = nested and (self._unrolls_products or len(instruction.operands) == 1)
+        unroll = fold in FOLD_OPS and (always_unrolled(terms, instruction.size) or nested)
         self._depth += not unroll
         factors: list[list[Expression]] = []
         for point in indexer.unroll(position, loop) if unroll else [position]:

@@ -54,12 +54,12 @@ def lower(window: Window, unroll: bool = True) -> Kernel:
 def _lower(window: Window, partial: Set[int], unroll: bool) -> Kernel:
     """Updates in `partial` write just their region; others write the whole array afresh."""
     inner_extents: dict[int, int] = {}
-    kernel = _attempt(window, partial, inner_extents, frozenset())
+    kernel = _attempt(window, partial, inner_extents, frozenset(), unroll)
     short = _short_loops(kernel) if unroll else []
     if short and len(kernel.expressions) * points(short) <= MAX_UNROLLED_EXPRESSIONS:
         names = {name for variable in short for name in variable.names}
         try:
-            return _attempt(window, partial, inner_extents, names)
+            return _attempt(window, partial, inner_extents, names, unroll)
         except UnfusableError:
             pass  # the loops that were to be unrolled work as they are
     return kernel
@@ -89,22 +89,23 @@ def _is_matrix_product(kernel: Kernel) -> bool:
 
 
 def _attempt(
-    window: Window, partial: Set[int], inner_extents: dict[int, int], unrolled: Names
+    window: Window, partial: Set[int], inner_extents: dict[int, int], unrolled: Names, unroll: bool
 ) -> Kernel:
     while True:
         may_refactor = not unrolled and len(inner_extents) < MAX_REFACTORS
         try:
-            return _Lowering(window, Indexer(inner_extents, may_refactor), unrolled).run(partial)
+            indexer = Indexer(inner_extents, may_refactor)
+            return _Lowering(window, indexer, unrolled, unroll).run(partial)
         except Refactor as request:
             inner_extents[request.extent] = request.inner
 
 
 class _Lowering:
-    def __init__(self, window: Window, indexer: Indexer, unrolled: Names) -> None:
+    def __init__(self, window: Window, indexer: Indexer, unrolled: Names, unroll: bool) -> None:
         self._window = window
         self._indexer = indexer
         self._unrolled = unrolled
-        self._evaluator = Evaluator(window, indexer)
+        self._evaluator = Evaluator(window, indexer, unroll)
         self._sweeps: dict[int, tuple[tuple[Variable, ...], Index]] = {}
         self._taken = 0  # variables that no new sweep may use
         self._kernel = Kernel(window)

@@ -22,25 +22,29 @@ else:
 
 
 class Unsettled(ABC):
-    """What an array holds while its length is unknown. See `selection.py`."""
+    """What an array holds while work on it is put off. See `selection.py` and `partitions.py`."""
 
     @abstractmethod
     def settle(self, x: Array) -> None:
-        """Gives `x` its storage and its shape. This waits for the device."""
+        """Makes `x` an ordinary array, which may wait for the device."""
 
-    @abstractmethod
+    def shows(self, entries: Sequence[Any]) -> bool:
+        """Whether the array could make ready what this index selects, short of being settled."""
+        return False
+
     def mapped(self, function: Callable[..., Array], operands: Sequence[Any]) -> Array | None:
         """An elementwise function of the operands, if they need not be settled for it."""
+        return None
 
-    @abstractmethod
     def replace(self, x: Array, result: Array) -> bool:
         """Whether `x` could take the values of `result` as they are, to end `x += y`."""
+        return False
 
 
 @no_gc
 @cclass
 class Handle:
-    """A form over a storage cell. With a selection, only their device and dtype are its own."""
+    """A form over a storage cell. While it is unsettled, only its device and dtype are sure."""
 
     __slots__ = ("__weakref__", "_cell", "_form", "_offset", "_selection")
 

@@ -52,10 +52,11 @@ class _Mask:
     """A mask as it was when it was used, with what tells whether another is sure to equal it."""
 
     def __init__(self, mask: Array) -> None:
-        self.array, self.uses, self.trace = _snapshot(mask), 0, current.get().trace
+        self.array, self.uses = _snapshot(mask), 0
         self._place, self._value = _place(mask), mask._cell.value
         # Scalars that are equal in a traced call need not be in its replays.
-        self._definition = _definition(self._value, _COMPARED_DEPTH if self.trace is None else 0)
+        depth = _COMPARED_DEPTH if current.get().trace is None else 0
+        self._definition = _definition(self._value, depth)
 
     def equals(self, other: _Mask) -> bool:
         same = self._value is other._value or self._definition == other._definition
@@ -156,9 +157,15 @@ def _array_of(selection: Selection) -> Array:
     cell.size, cell.shared = 0, False
     shape = (_NO_LENGTH, *selection.row)
     x = wrap(cell, dense_form(whole.dtype, shape, None, whole._form.float64, ARRAY))
-    x._selection = selection
     _make_room(whole)
     _made.arrays.append(weakref.ref(x))
+    return unsettle(x, selection)
+
+
+def unsettle(x: Array, state: Unsettled) -> Array:
+    x._selection = state
+    if (trace := current.get().trace) is not None:
+        trace.unsettled.append(weakref.ref(x))
     return x
 
 
@@ -193,13 +200,6 @@ def settle_all() -> None:
     if _made.arrays:
         for x, selection in _unsettled():
             _settle_unasked(x, selection)
-
-
-def settle_escaped() -> None:
-    """Ends a traced call. An array that outlives it needs a length, and reading one is refused."""
-    for x, selection in _unsettled():
-        if current.get().trace is selection.mask.trace:
-            selection.settle(x)
 
 
 def _masked_view(x: Array, entries: Sequence[Any]) -> tuple[Array, Array] | None:

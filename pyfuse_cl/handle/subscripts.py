@@ -19,7 +19,9 @@ _SCALAR = SCALAR
 
 
 def get_item(x: Array, index: Any) -> Array:
-    x, entries = settled(x), index if type(index) is tuple else (index,)
+    entries = index if type(index) is tuple else (index,)
+    if x._selection is not None and not x._selection.shows(entries):
+        settled(x)
     if not _is_basic(entries):
         entries = picks.entries_of(x, index, False)
         if not _is_basic(entries):

@@ -13,7 +13,7 @@ from pyfuse_cl.handle import Array
 from pyfuse_cl.handle.access import array_over, cell_of, form_of, offset_of, set_form, signature_of
 from pyfuse_cl.handle.base import is_array
 from pyfuse_cl.handle.form import Form
-from pyfuse_cl.handle.selection import settle_all, settle_escaped
+from pyfuse_cl.handle.selection import settle_all
 from pyfuse_cl.handle.transfer import as_arrays
 from pyfuse_cl.replay.guards import Guards
 from pyfuse_cl.replay.reach import Reach
@@ -195,7 +195,8 @@ def _call(
     try:
         current.set(traced)
         result = function(*args, **kwargs)
-        settle_escaped()
+        for reference in trace.unsettled:
+            is_array(reference())  # which settles one that outlives the call
     finally:
         current.set(stream)  # It comes first, so Ctrl-C cannot.
         trace.after_write.clear()

@@ -72,6 +72,7 @@ class Trace:
         self.constants: dict[int, Cell] = {}  # copies of host data
         self.reservations: list[tuple[Any, int, Any]] = []  # a counter, how many, and the first
         self.after_write: list[Callable[[Cell], None]] = []  # told of each, once it is logged
+        self.unsettled: list[weakref.ref[Any]] = []  # arrays that must be settled before it ends
         self.obstacle = ""  # to a replay
         # By `id`. A weak dictionary runs Python as its keys die, and would swallow a Ctrl-C there.
         self._numbers: dict[int, int] = {}

@@ -24,7 +24,7 @@ from pyfuse_cl.fusion.kernel import Kernel, UnfusableError
 from pyfuse_cl.fusion.lowering import lower
 from pyfuse_cl.fusion.schedule import Sample, Schedule
 from pyfuse_cl.fusion.window import Window
-from pyfuse_cl.graph import Routine
+from pyfuse_cl.graph import Kind, Routine
 from pyfuse_cl.target import Target
 
 
@@ -77,6 +77,13 @@ def argument_bytes(schedule: Schedule) -> int:
     return 8 * buffers + (8 if kernel.wide else 4) * constants + scalars + 16
 
 
+def _lost_a_product(kernel: Kernel) -> bool:
+    """Whether one of several was written out inside another's loop."""
+    ops = [node.instruction for node in kernel.window if node.instruction]
+    given = sum(own.kind is Kind.REDUCE and len(own.operands) == 2 for own in ops)
+    return given > 1 and given > sum(len(fold.arguments) == 2 for fold in kernel.reductions) > 0
+
+
 def fuse_afresh(block: Window, target: Target) -> Schedule | str:
     """The best way to run a block as one kernel, or the reason that there is none."""
     ops = [node for node in block if node.computed]
@@ -86,8 +93,8 @@ def fuse_afresh(block: Window, target: Target) -> Schedule | str:
         kernel = lower(block)
         fusers = [family.schedules for family in FAMILIES if family.routine is kernel.routine]
         offers = [schedule for fuser in fusers for schedule in fuser(kernel, target)]
-        if len(kernel.stores) > len(kernel.outputs):
-            # A short axis was unrolled, which shares work but scatters the accesses.
+        if len(kernel.stores) > len(kernel.outputs) or _lost_a_product(kernel):
+            # Unrolling shares work, but scatters the accesses and hides a product from its tiles.
             with contextlib.suppress(UnfusableError):
                 rolled = lower(block, unroll=False)
                 offers += [schedule for fuser in fusers for schedule in fuser(rolled, target)]
