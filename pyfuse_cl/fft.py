@@ -1,25 +1,29 @@
-"""Discrete Fourier transforms, named as in NumPy.
-
-The transforms run in NumPy on the host, and count as host calls. The shifts and the frequencies run
-on the device.
-"""
+"""Discrete Fourier transforms on the device, named as in NumPy."""
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from typing import Literal, Protocol, cast
 
-import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
 from pyfuse_cl.api.manipulation.rearranging import roll
 from pyfuse_cl.api.shared.naming import named
-from pyfuse_cl.api.shared.on_host import on_host
-from pyfuse_cl.api.shared.operands import DeviceLike, dtype_on
-from pyfuse_cl.handle import Array, elementwise, storage
-from pyfuse_cl.handle.arguments import Integers, as_axes, as_integer, is_integer
+from pyfuse_cl.api.shared.operands import DeviceLike, dtype_on, with_extent
+from pyfuse_cl.handle import Array, elementwise, fourier, pairs, storage
+from pyfuse_cl.handle.access import has_float64, tape_of
+from pyfuse_cl.handle.arguments import (
+    Integers,
+    as_axes,
+    as_axis,
+    as_integer,
+    check_fits,
+    is_integer,
+)
 from pyfuse_cl.handle.outputs import Out, deliver
 from pyfuse_cl.handle.transfer import as_array
+from pyfuse_cl.promotion import accumulator_dtype, common_dtype, real_dtype
 from pyfuse_cl.stream import tape_for
 
 __all__ = [
@@ -61,11 +65,45 @@ class _SeveralAxes(Protocol):
     ) -> Array: ...
 
 
+def _transformed(name: str, x: Array, steps: list[tuple[int, _Length]], norm: _Norm) -> Array:
+    """`name` says what happens along the last of the axes. The others are plainly complex."""
+    if norm not in (None, "backward", "ortho", "forward"):
+        raise ValueError(f'{name}: norm must be "backward", "ortho" or "forward", not {norm!r}')
+    from_real, to_real = name in ("rfft", "ihfft"), name in ("irfft", "hfft")
+    if from_real and x.dtype.kind == "c":
+        raise TypeError(f"{name} takes real numbers, not {x.dtype}")
+    result = common_dtype((real_dtype(x.dtype), float), has_float64(x))
+    inverse, carried = name.startswith("i"), accumulator_dtype(result)
+    real, *rest = (storage.cast(part, carried) for part in pairs.components(x))
+    # The inverse is the conjugate of the forward transform of the conjugate.
+    lines: fourier.Lines = real, (-rest[0] if inverse else rest[0]) if rest else None
+    points, last = 1, len(steps) - 1
+    for place in range(len(steps)) if to_real else range(last, -1, -1):
+        given, n = steps[place]
+        axis, hermitian = as_axis(given, x.ndim), to_real and place == last
+        extent = lines[0].shape[axis]
+        length = (2 * extent - 2 if hermitian else extent) if n is None else as_integer(n)
+        if length < 1:
+            raise ValueError(f"{name}: a transform needs at least one point, not {length}")
+        count = length // 2 + 1 if from_real and place == last else length
+        check_fits(name, tape_of(x), with_extent(lines[0].shape, axis, count), carried)
+        lines = real, imag = fourier.transform(lines, axis, length, count, hermitian)
+        points *= length
+    divides = (norm == "forward") != inverse
+    scale = 1 / math.sqrt(points) if norm == "ortho" else 1 / points if divides else 1
+    real = real * scale if scale != 1 else real
+    if to_real:
+        return storage.copy(real, result)
+    return pairs.from_parts(
+        real, imag * (-scale if inverse else scale) if inverse or scale != 1 else imag
+    )
+
+
 def _one_axis(name: str, summary: str) -> _OneAxis:
     def transform(
         x: ArrayLike, /, n: _Length = None, axis: int = -1, norm: _Norm = _USUAL, out: Out = None
     ) -> Array:
-        return deliver(name, on_host(getattr(np.fft, name), x, n, axis, norm), out)
+        return deliver(name, _transformed(name, as_array(x), [(axis, n)], norm), out)
 
     return cast(_OneAxis, named(transform, name, summary, ".fft"))
 
@@ -74,9 +112,22 @@ def _several_axes(name: str, usual: _Axes, summary: str) -> _SeveralAxes:
     def transform(
         x: ArrayLike, /, s: _Axes = None, axes: _Axes = usual, norm: _Norm = _USUAL, out: Out = None
     ) -> Array:
-        if axes is None and s is not None:
-            axes = range(-len(s), 0)  # NumPy means the same, but warns
-        return deliver(name, on_host(getattr(np.fft, name), x, s, axes, norm), out)
+        x = as_array(x)
+        lengths = None if s is None else list(s)
+        along = list(
+            range(-(x.ndim if lengths is None else len(lengths)), 0) if axes is None else axes
+        )
+        if lengths is not None and len(lengths) != len(along):
+            raise ValueError(f"{name}: `s` and `axes` have different lengths")
+        if not along and "r" in name:
+            raise IndexError(f"{name} needs at least one axis")
+        steps = []
+        for place, axis in enumerate(along):
+            extent, n = x.shape[as_axis(axis, x.ndim)], None if lengths is None else lengths[place]
+            is_doubled = name.startswith("ir") and place == len(along) - 1
+            whole = (lengths is None and not is_doubled) or (n is not None and as_integer(n) == -1)
+            steps.append((axis, extent if whole else n))
+        return deliver(name, _transformed(name[:-1], x, steps, norm) if steps else x, out)
 
     return cast(_SeveralAxes, named(transform, name, summary, ".fft"))
 

@@ -83,6 +83,7 @@ class Routine:
     operands: Mapping[str, ShapeRule]  # a rule gives 1 for each axis that the operand lacks
     outputs: tuple[Output, ...]
     in_place: bool = False  # its one output is operand 0, of which it changes only `region`
+    free_stores: bool = False  # its store hook may write anywhere, as into complex numbers
 
 
 class Operand(NamedTuple):

@@ -127,6 +127,10 @@ def ranked(xp, x):
     return [xp.partition(x, 700, axis=1)[:, 700] + xp.quantile(x, 0.3, 1, method="lower")]
 
 
+def there_and_back(xp, x):
+    return [xp.rint(xp.fft.irfft2(xp.fft.rfft2(x)))]
+
+
 def one_hot_attention(xp, x):
     """Each row has one score far above the rest, so that its softmax is exact."""
     keys = (xp.arange(len(x))[:, None] == xp.arange(x.shape[1])).astype(x.dtype)
@@ -150,6 +154,7 @@ def tile(side, patch, across=None):
     return Case(product, products((130, 12, 132), (33, 9, 131)), wanted, suits)
 
 
+_FLOATS = {"parts": 0, "unsuited": "ebhilBHIL?"}
 _NUMBERS = {"parts": 0, "unsuited": "e?"}
 _ROWS = each((37, 5), (9, 16), (7, 33), (5, 257), (2, 1030))
 _COLUMNS = each((5, 37), (16, 8), (33, 6), (257, 20), (1001, 7))
@@ -271,6 +276,7 @@ CASES = {
         parts=0,
         unsuited="ebhilBHIL?",
     ),
+    "fourier": Case(there_and_back, each((20, 52), (9, 34)), routine("fourier"), **_FLOATS),
     "attention": Case(
         one_hot_attention,
         each((20, 37), (37, 45)),
@@ -295,7 +301,7 @@ CASES |= {
     for name in (
         *("transposed", "stencil", "joined", "gather", "kept", "along-split", "across-split"),
         *("scan-along-split", "scan-across", "matmul", "shared"),
-        *("matmul-split", "add-at", "select", "correlate", "attention"),
+        *("matmul-split", "add-at", "select", "correlate", "attention", "fourier"),
     )
 }
 

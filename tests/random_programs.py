@@ -131,7 +131,7 @@ class Generator:
     )  # fmt: skip
     OTHERS = dict(  # noqa: RUF012, C408
         reduce=5, centre=2, product=2, scan=2, join=4, gather=2, order=1, select=1, scatter=1,
-        masked=2, ranked=1,
+        masked=2, ranked=1, fourier=2,
     )  # fmt: skip
 
     def __init__(self, seed, exact_division=True, float64=True, large=False, family="real"):
@@ -518,6 +518,16 @@ class Generator:
         self.check_cast(self.evaluate(value), self.arrays[name].dtype)
         self.evaluate(f"{name}[{mask}] + 1")
         self.execute(self.choice([f"{name}[{mask}] = {value}", f"{name}[{mask}] += 1"]))
+
+    def fourier(self):
+        """There and back, so that whole numbers come out whole."""
+        name, shape, axis = self.pick_with_axis()
+        x = self.arrays[name]
+        insist(x.size and x.dtype.char in "fdFD" and np.all((x == np.rint(x)) & (abs(x) < 999)))
+        n = shape[axis] + self.choice([0, 0, 1, 6])
+        forms = [f"xp.fft.ifft(xp.fft.fft({name}, {n}, {axis}) * 2, None, {axis})"]
+        forms += [f"xp.fft.irfft(xp.fft.rfft({name}, {n}, {axis}), {n}, {axis})"]
+        self.bind(f"xp.rint({self.choice(forms)})")
 
     def ranked(self):
         """Tiled, so that the row is long enough to be selected from, and not sorted."""

@@ -20,6 +20,7 @@ class Place:
     addresses: tuple[str, ...]  # one for each lane
     consecutive: bool = False  # one vector access can serve every lane
     aligned: bool = False  # and it starts at a multiple of its size
+    alternate: bool = False  # the lanes are every other element, as one part of complex numbers is
 
     @property
     def _half(self) -> bool:
@@ -36,6 +37,12 @@ class Place:
                 for address, value in zip(self.addresses, lanes, strict=True)
             ]
         separately = from_parts(lanes, self.dtype, width) if width > 1 else lanes[0]
+        if self.alternate and not size:
+            halves = [
+                Place(self.pointer, self.dtype, (start,) * width, True).read()
+                for start in (first, f"{first} + {width - 1}")
+            ]
+            return from_parts([f"{halves[0]}.even", f"{halves[1]}.odd"], self.dtype, width)
         if width == 1 or not self.consecutive:
             return separately
         start = f"{self.pointer} + ({first})"
@@ -70,7 +77,17 @@ class Place:
 
     def write_tuples(self, values: Sequence[str], aligned: bool) -> str:
         """At each lane's address, that lane of every value, side by side."""
-        lines = []
+        lines, width = [], len(self.addresses)
+        if self.alternate and len(values) == 2:
+            parts = [lane(value, number) for number in range(width) for value in values]
+            for start in (0, width):
+                half = Place(
+                    self.pointer, self.dtype, (f"{self.addresses[0]} + {start}",) * width, True
+                )
+                lines.append(
+                    half.write(from_parts(parts[start : start + width], self.dtype, width))
+                )
+            return "\n".join(lines)
         for number, address in enumerate(self.addresses):
             parts = [lane(value, number) if len(self.addresses) > 1 else value for value in values]
             place = Place(self.pointer, self.dtype, (address,) * len(parts), True, aligned)

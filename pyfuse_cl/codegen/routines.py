@@ -12,10 +12,11 @@ from pyfuse_cl.codegen.loop import unravel
 from pyfuse_cl.codegen.memory import Place
 from pyfuse_cl.codegen.scope import Lanes, Scope
 from pyfuse_cl.codegen.spelling import converted, literal, register_type, storage_type
-from pyfuse_cl.fusion.expression import reachable
+from pyfuse_cl.fusion.expression import Term, reachable
 from pyfuse_cl.fusion.fusers import sorting
 from pyfuse_cl.fusion.fusers.routine import RoutineSchedule, instruction_of
-from pyfuse_cl.fusion.kernel import Store
+from pyfuse_cl.fusion.index import Variable
+from pyfuse_cl.fusion.kernel import Store, roots_of
 from pyfuse_cl.promotion import DType
 
 
@@ -46,15 +47,24 @@ class RoutineHooks(Hooks[RoutineSchedule]):
     def write(self, name: str, position: str, value: str, width: int = 1) -> str:
         return Place(self.out(name), self.dtype(name), (position,) * width, True).write(value)
 
-    def epilogue(self, position: str, values: Mapping[str, str]) -> str:
+    def epilogue(self, position: str, values: Mapping[str, str], width: int = 1) -> str:
         """The stores that follow from these elements of some outputs."""
-        given = {self.wanted[name]: value for name, value in values.items() if name in self.wanted}
-        stores = [own for own in self.kernel.stores if given.keys() & reachable(own.roots)]
-        if not stores:
-            return ""
-        point = self.point(stores[0], position)
-        results = [point.define(e, converted(value, e.dtype, 1)) for e, value in given.items()]
-        return "\n".join([point.opening, *results, point.store(stores)])
+        given = {
+            self.wanted[name].source: own for name, own in values.items() if name in self.wanted
+        }
+        by_loops: dict[tuple[Variable, ...], list[Store]] = {}
+        for store in self.kernel.stores:
+            if any(e.term is Term.RESULT and e.source in given for e in reachable(store.roots)):
+                by_loops.setdefault(store.domain, []).append(store)
+        lines = []
+        for stores in by_loops.values():
+            point = self.point(stores[0], position, width)
+            lines.append(point.opening)
+            for e in reachable(roots_of(stores)):
+                if e.term is Term.RESULT:
+                    lines.append(point.define(e, converted(given[e.source], e.dtype, width)))
+            lines.append(point.store(stores))
+        return "\n".join(lines)
 
     def scratch(self, number: int, element: str, name: str) -> str:
         """Named for its use, so that passes which differ only in their buffers share a source."""

@@ -209,7 +209,10 @@ class Scope:
         step = self._times(spacing or "1", variable, stride) if stride else "0"
         addresses = (first, *(f"{first} + {_product(str(k), step)}" for k in range(1, width)))
         if step != "1":
-            return Place(pointer, dtype, addresses)
+            alternate = (
+                self.frame.target.kind == "cpu" and not spacing and width > 2 and stride == 2
+            )
+            return Place(pointer, dtype, addresses, alternate=alternate)
         if self.frame.target.kind == "cpu":
             return Place(pointer, dtype, addresses, consecutive=True)
         fits = whole_vectors and aligned(index, variable, width)

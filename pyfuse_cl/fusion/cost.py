@@ -95,7 +95,9 @@ class Work:
             return cost + self._share(0) * (1 if self._cpu else 4)
         stride = index.stride(self._inner)
         if self._cpu:
-            return 4 * cost + (itemsize / 2 * self._share(index.uses) if stride in (1, -1) else 24)
+            if stride is None or estimate(stride) not in (1, -1, 2):
+                return 4 * cost + 24
+            return 4 * cost + itemsize / 2 * abs(estimate(stride)) * self._share(index.uses)
         apart = itemsize * abs(stride) if stride else 32
         if not (self._sweep.interleaved or aligned(index, self._inner, self._sweep.width)):
             apart *= self._sweep.width

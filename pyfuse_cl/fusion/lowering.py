@@ -59,15 +59,26 @@ def _lower(window: Window, partial: Set[int], unroll: bool) -> Kernel:
     if short and len(kernel.expressions) * points(short) <= MAX_UNROLLED_EXPRESSIONS:
         names = {name for variable in short for name in variable.names}
         try:
-            return _attempt(window, partial, inner_extents, names, unroll)
+            return _hooked(_attempt(window, partial, inner_extents, names, unroll))
         except UnfusableError:
             pass  # the loops that were to be unrolled work as they are
+    return _hooked(kernel)
+
+
+def _hooked(kernel: Kernel) -> Kernel:
+    own, routine = kernel.instruction, kernel.routine
+    if own and routine and not (_fits_freely if routine.free_stores else _fits_hooks)(kernel):
+        raise UnfusableError(f"a {own.name} fuses only with ops on single elements, in order")
     return kernel
 
 
 def _short_loops(kernel: Kernel) -> list[Variable]:
     """Output axes such as x, y, z. Unrolled, they share work and leave a long loop innermost."""
-    if kernel.routine or kernel.scans or len(kernel.variables) < 2 or _is_matrix_product(kernel):
+    if kernel.routine:
+        last = {store.domain[-1]: None for store in kernel.stores if store.domain}
+        pairs = [variable for variable in last if variable.extent == 2]
+        return pairs if kernel.routine.free_stores and not _fits_freely(kernel) else []
+    if kernel.scans or len(kernel.variables) < 2 or _is_matrix_product(kernel):
         return []
     shared_work = kernel.reductions or kernel.having(Term.INSIDE)
     short = {
@@ -119,8 +130,6 @@ class _Lowering:
                 self._store(output, node.instruction, output in partial)
         self._kernel.stores.reverse()
         self._check_folds()
-        if (own := self._kernel.instruction) and not _fits_hooks(self._kernel):
-            raise UnfusableError(f"a {own.name} fuses only with ops on single elements, in order")
         self._kernel.join_variables()
         return self._kernel
 
@@ -193,16 +202,8 @@ class _Lowering:
     def _computed_sweep(self, output: int) -> tuple[tuple[Variable, ...], Index] | None:
         """Loops in which a consumer computes each element of `output` exactly once."""
         for address in self._evaluator.elements[output]:
-            variables: list[Variable] = []
-            covered = 1
-            for atom, factor in sorted(address.terms, key=lambda term: term[1]):
-                if not isinstance(atom, Variable) or factor != covered:
-                    break
-                variables.insert(0, atom)
-                covered *= atom.extent
-            else:
-                if covered == self._window[output].size and not address.offset:
-                    return tuple(variables), address
+            if (variables := _dense_loops(address, self._window[output].size)) is not None:
+                return variables, address
         return None
 
     def _check_folds(self) -> None:
@@ -243,6 +244,31 @@ def _fits_hooks(kernel: Kernel) -> bool:
             if not result.index == store.address == address:
                 return False
     return not (kernel.reductions or kernel.scans)
+
+
+def _fits_freely(kernel: Kernel) -> bool:
+    """Whether each store's loops visit every result once. They are put in the results' order."""
+    for store in kernel.stores:
+        results = [e for e in reachable(store.roots) if e.term is Term.RESULT]
+        if store.collides or len({result.index for result in results}) != 1:
+            return False
+        variables = _dense_loops(results[0].index, kernel.window[results[0].source].size)
+        if variables is None or uses_of(variables) != uses_of(store.domain):
+            return False
+        store.domain = variables
+    return not (kernel.reductions or kernel.scans)
+
+
+def _dense_loops(address: Index, size: int) -> tuple[Variable, ...] | None:
+    """The loops, outermost first, in which `address` counts from 0 up to `size`."""
+    variables: list[Variable] = []
+    covered = 1
+    for atom, factor in sorted(address.terms, key=lambda term: term[1]):
+        if not isinstance(atom, Variable) or factor != covered:
+            return None
+        variables.insert(0, atom)
+        covered *= atom.extent
+    return tuple(variables) if covered == size and not address.offset else None
 
 
 def _result_shape(instruction: Instruction) -> Shape:

@@ -10,7 +10,7 @@ cdef class Tape:
     cdef object __weakref__
     cdef readonly object device, queue, target
     cdef public list pending
-    cdef readonly dict arriving, constants
+    cdef readonly dict arriving, constants, tables
     cdef public i64 limit, new_bytes, passed_over
     cdef public object lock, usual_options, warned
     cdef readonly Selector selector

@@ -30,6 +30,7 @@ class Tape:
         self.pending: list[Value] = []
         self.arriving: Arriving = {}
         self.constants: dict[object, tuple[Value, object]] = {}  # each with its claim
+        self.tables: dict[object, list[tuple[Value, object, Any]]] = {}  # and these with a form
         self.usual_options: Options | None = None  # the latest that leave the order of ops free
         self.selector = Selector(self.target)
         self.dispatcher = Dispatcher(self.queue, self.selector, Planning(self.queue, DiskCache()))

@@ -133,3 +133,12 @@ def test_large_programs_stay_within_the_limits_on_arguments_and_local_memory(nam
     assert 0 < len(found) < 30
     for launch in found:
         assert_within_limits(launch, TARGETS[name])
+
+
+@pytest.mark.parametrize("name", TARGETS)
+def test_the_longest_transforms_fit_each_target(name):
+    target = TARGETS[name]
+    for shape, axis in [((9, 4096), 1), ((2, 4200), 1), ((512, 40), 0), ((2**15, 3), 0)]:
+        z = pf.asarray(np.zeros(shape, "c8"), device=targets.pretend(target))
+        for launch in rendered(targets.plan_of(pf.fft.fft(z, axis=axis)), target):
+            assert_within_limits(launch, target)
