@@ -279,7 +279,7 @@ CASES = {
     "fourier": Case(there_and_back, each((20, 52), (9, 34)), routine("fourier"), **_FLOATS),
     "attention": Case(
         one_hot_attention,
-        each((20, 37), (37, 45)),
+        each((33, 37), (37, 45)),
         lambda s: isinstance(s, AttentionSchedule),
         lambda target: target.vendor != "intel",
         unsuited="debhilBHIL?",

@@ -41,6 +41,7 @@ from pyfuse_cl.operation import Operation, Strides, operation_of
 from pyfuse_cl.ops import OPS
 from pyfuse_cl.promotion import (
     BOOL,
+    FLOAT32,
     FLOAT64,
     INT64,
     INTEGER_RANGES,
@@ -408,6 +409,9 @@ def power(base: Any, exponent: Any, defer: bool = False) -> Array:
         if name is not None:
             return unary(name, base)
         kind: type = type(exponent)
+        if kind in (int, float) and exponent in (3, 4) and base._form.dtype in (FLOAT32, FLOAT64):
+            square = unary("square", base)  # Within 2 ULP, at a twentieth of the cost.
+            return binary("multiply", square, base if exponent == 3 else square)
         if kind in SCALAR_TYPES and exponent in _SIMPLE_POWERS:
             dtype = _resolved("pow", base._form, kind).form.dtype
             if dtype.kind == "f":

@@ -1,7 +1,6 @@
 """Linear algebra, named as in NumPy.
 
-Products and norms run on the device. Factorisations run in NumPy on the host, and count as host
-calls.
+docs/transforms-and-linear-algebra.md says which calls run on the device. The rest are host calls.
 """
 
 # ruff: noqa: F403

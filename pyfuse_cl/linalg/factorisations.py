@@ -1,4 +1,4 @@
-"""Factorisations and what is built on them. All run in NumPy on the host, as one host call."""
+"""Factorisations and what is built on them. What `stacks` does not take is one host call."""
 
 from __future__ import annotations
 
@@ -8,8 +8,12 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
+from pyfuse_cl.api.creation.from_shape import eye
 from pyfuse_cl.api.shared.on_host import on_host
 from pyfuse_cl.handle import Array
+from pyfuse_cl.handle.elementwise import unary, where
+from pyfuse_cl.linalg import blocks, stacks
+from pyfuse_cl.linalg.stacks import Stack
 
 __all__ = [
     "cholesky",
@@ -61,7 +65,12 @@ def _one(function: Any, *arguments: Any, **options: Any) -> Array:
 
 def cholesky(x: ArrayLike, /, *, upper: bool = False) -> Array:
     """The lower, or `upper`, triangular factor of a Hermitian positive-definite matrix."""
-    return _one(np.linalg.cholesky, x, upper=upper)
+    if (stack := stacks.of_squares(x)) is None:
+        return _one(np.linalg.cholesky, x, upper=upper)
+    lower, failed = blocks.cholesky(stack.matrices.mT if upper else stack.matrices)
+    factor = stack.restored(lower.mT if upper else lower)
+    stacks.refuse(failed, "Matrix is not positive definite", factor)
+    return factor
 
 
 def cond(x: ArrayLike, /, p: float | str | None = None) -> Array:
@@ -71,7 +80,19 @@ def cond(x: ArrayLike, /, p: float | str | None = None) -> Array:
 
 def det(x: ArrayLike, /) -> Array:
     """The determinant."""
-    return _one(np.linalg.det, x)
+    if (stack := stacks.of_squares(x)) is None:
+        return _one(np.linalg.det, x)
+    sign, logarithm = _signed_logarithm(stack)
+    return stack.restored(sign * unary("exp", logarithm))
+
+
+def _signed_logarithm(stack: Stack) -> tuple[Array, Array]:
+    pivots, parity = blocks.pivots_of(blocks.eliminated(stack.matrices))
+    sizes = abs(pivots)
+    signs = pivots / sizes if pivots.dtype.kind == "c" else where(pivots < 0, -1, 1)
+    sign = signs.prod(1).astype(pivots.dtype) * parity.astype(sizes.dtype)
+    is_singular = (sizes == 0).any(1)
+    return where(is_singular, 0, sign), where(is_singular, -np.inf, unary("log", sizes).sum(1))
 
 
 def eig(x: ArrayLike, /) -> EigResult:
@@ -81,7 +102,15 @@ def eig(x: ArrayLike, /) -> EigResult:
 
 def eigh(x: ArrayLike, /, UPLO: str = "L") -> EigResult:
     """The ascending eigenvalues and the eigenvectors of a Hermitian matrix."""
-    return EigResult(*on_host(np.linalg.eigh, x, UPLO))
+    return EigResult(*(_hermitian(x, UPLO, True) or on_host(np.linalg.eigh, x, UPLO)))
+
+
+def _hermitian(x: ArrayLike, triangle: str, wants_vectors: bool) -> list[Array] | None:
+    stack = stacks.for_rotations(x)
+    if stack is None or not stack.is_square or triangle not in ("L", "U", "l", "u"):
+        return None
+    lower = stack.matrices if triangle in "Ll" else blocks.adjoint(stack.matrices)
+    return [stack.restored(own) for own in blocks.eigh(lower, wants_vectors)]
 
 
 def eigvals(x: ArrayLike, /) -> Array:
@@ -91,20 +120,40 @@ def eigvals(x: ArrayLike, /) -> Array:
 
 def eigvalsh(x: ArrayLike, /, UPLO: str = "L") -> Array:
     """The ascending eigenvalues of a Hermitian matrix."""
-    return _one(np.linalg.eigvalsh, x, UPLO)
+    found = _hermitian(x, UPLO, False)
+    return found[0] if found else _one(np.linalg.eigvalsh, x, UPLO)
 
 
 def inv(x: ArrayLike, /) -> Array:
     """The inverse. A singular matrix raises `LinAlgError`."""
-    return _one(np.linalg.inv, x)
+    if (stack := stacks.of_squares(x)) is None:
+        return _one(np.linalg.inv, x)
+    a = stack.matrices
+    return _solution(stack, stack.beside(eye(a.shape[1], dtype=a.dtype, device=a.device)))
+
+
+def _solution(stack: Stack, sides: Array, are_vectors: bool = False) -> Array:
+    found, singular = blocks.solved(stack.matrices, sides)
+    result = stack.restored(found[..., 0] if are_vectors else found)
+    stacks.refuse(singular, "Singular matrix", result)
+    return result
 
 
 def lstsq(
     a: ArrayLike, b: ArrayLike, rcond: float | None = None
 ) -> tuple[Array, Array, Array, Array]:
     """The least-squares solution of `a @ x == b`, its residuals, the rank and singular values."""
-    solution, residuals, rank, singular_values = on_host(np.linalg.lstsq, a, b, rcond)
-    return solution, residuals, rank, singular_values
+    if (problem := stacks.of_tall_system(a, b)) is None:
+        solution, residuals, rank, singular_values = on_host(np.linalg.lstsq, a, b, rcond)
+        return solution, residuals, rank, singular_values
+    # An orthogonal change of rows leaves a small problem with the same answers.
+    stack, columns, is_vector = problem
+    rows, width = stack.matrices.shape[1:]
+    r = blocks.qr(stack.matrices, width, False)[1][0]
+    cut_off = np.finfo(r.dtype).eps * rows if rcond is None else rcond
+    sides = r[:, columns] if is_vector else r[:, columns:]
+    solution, residuals, rank, values = on_host(np.linalg.lstsq, r[:, :columns], sides, cut_off)
+    return stack.narrowed(solution), stack.narrowed(residuals), rank, stack.narrowed(values)
 
 
 def matrix_rank(
@@ -134,31 +183,63 @@ def pinv(
 
 def qr(x: ArrayLike, /, mode: str = "reduced") -> Any:
     """`Q` with orthonormal columns and upper triangular `R`. Mode "r" gives `R` alone."""
-    found = on_host(np.linalg.qr, x, mode)
-    return QRResult(*found) if mode in ("reduced", "complete") else found
+    stack = stacks.for_reflections(x, mode == "complete")
+    if stack is None or mode not in ("reduced", "complete", "r"):
+        found = on_host(np.linalg.qr, x, mode)
+        return QRResult(*found) if mode in ("reduced", "complete") else found
+    _, rows, columns = stack.matrices.shape
+    q, r = blocks.qr(
+        stack.matrices, rows if mode == "complete" else min(rows, columns), mode != "r"
+    )
+    return stack.restored(r) if mode == "r" else QRResult(stack.restored(q), stack.restored(r))
 
 
 def slogdet(x: ArrayLike, /) -> SlogdetResult:
     """The sign of the determinant, and the logarithm of its size."""
-    return SlogdetResult(*on_host(np.linalg.slogdet, x))
+    if (stack := stacks.of_squares(x)) is None:
+        return SlogdetResult(*on_host(np.linalg.slogdet, x))
+    return SlogdetResult(*map(stack.restored, _signed_logarithm(stack)))
 
 
 def solve(x1: ArrayLike, x2: ArrayLike, /) -> Array:
     """The `x` for which `x1 @ x == x2`. A singular matrix raises `LinAlgError`."""
-    return _one(np.linalg.solve, x1, x2)
+    system = stacks.of_system(x1, x2)
+    return _one(np.linalg.solve, x1, x2) if system is None else _solution(*system)
 
 
 def svd(
     x: ArrayLike, /, full_matrices: bool = True, compute_uv: bool = True, hermitian: bool = False
 ) -> Any:
     """The singular value decomposition `U`, `S`, `Vh`, or without `compute_uv` only `S`."""
-    found = on_host(np.linalg.svd, x, full_matrices, compute_uv, hermitian)
-    return SVDResult(*found) if compute_uv else found
+    stack = None if hermitian else stacks.for_svd(x, bool(full_matrices and compute_uv))
+    if stack is None:
+        found = on_host(np.linalg.svd, x, full_matrices, compute_uv, hermitian)
+        return SVDResult(*found) if compute_uv else found
+    is_wide = stack.matrices.shape[1] < stack.matrices.shape[2]
+    tall = blocks.adjoint(stack.matrices) if is_wide else stack.matrices
+    (_, rows, columns), q, core = tall.shape, None, tall
+    if rows > columns:
+        q, core = blocks.qr(tall, rows if full_matrices and compute_uv else columns, compute_uv)
+    core, turns = core[:, :columns], stack.takes_rotations
+    if not compute_uv:
+        values = blocks.singular_values(core) if turns else _one(np.linalg.svdvals, core)
+        found = [stack.restored(values)]
+    else:
+        left, values, right = blocks.svd(core) if turns else on_host(np.linalg.svd, core)
+        if q is not None:
+            q[..., :columns] = q[..., :columns] @ left
+            left = q
+        left, right = map(blocks.adjoint, (right, left)) if is_wide else (left, right)
+        found = [stack.restored(own) for own in (left, values, right)]
+    if turns:
+        stacks.refuse(tall != tall, "SVD did not converge", *found)
+    return SVDResult(*found) if compute_uv else found[0]
 
 
 def svdvals(x: ArrayLike, /) -> Array:
     """The singular values, largest first."""
-    return _one(np.linalg.svdvals, x)
+    values: Array = svd(x, compute_uv=False)
+    return values
 
 
 def tensorinv(a: ArrayLike, ind: int = 2) -> Array:

@@ -2,7 +2,6 @@
 
 import numpy as np
 import pytest
-import targets
 from numpy_checks import assert_described_alike
 from precision import fitted, need_dtype
 

@@ -180,6 +180,7 @@ def test_what_follows_a_selection_by_a_mask_is_stored_by_it(device):
     x = pf.asarray(host)
     mask = x > 30
     with targets.without_fallbacks(), targets.running(device, "planned"):
-        alone, result = launches_of(x[mask]), x[mask] * 2 + 1
+        first, result = x[mask][:], x[mask][:] * 2 + 1  # A slice needs them compacted.
+        alone = launches_of(first)
         assert launches_of(result) == alone == 2
     assert_equal([result], [host[host > 30] * 2 + 1])

@@ -15,6 +15,7 @@ from pyfuse_cl.fusion.fusers import (
     elementwise,
     fourier,
     matmul,
+    matrices,
     selecting,
     sorting,
     staged,
@@ -48,6 +49,7 @@ FAMILIES = [
     KernelFamily(tallies.compress_schedules, tallies.COMPRESS_SAMPLES, tallies.COMPRESS),
     KernelFamily(tallies.count_schedules, tallies.COUNT_SAMPLES, tallies.COUNT),
     KernelFamily(tallies.fold_schedules, tallies.FOLD_SAMPLES, tallies.FOLD_RUNS),
+    *[KernelFamily(fuser, matrices.SAMPLES[own], own) for own, fuser in matrices.FUSERS.items()],
 ]
 
 MAX_BUFFERS = 64  # each is a stream through memory, and a pointer in a register
