@@ -34,17 +34,19 @@ PLACES = {
     DEVICE: "These are recorded and fused, or are views.",
     WAITING: "The shape or type of the result depends on values, or an argument has to be checked, "
     "so the call waits for the device and reads a few numbers.",
-    HOST: "These run in NumPy on copies, and each call counts in `host_calls`.",
+    HOST: "These run in NumPy on copies, and each call counts in `host_calls`. "
+    "[Stacks of small matrices, and tall ones](transforms-and-linear-algebra.md), take the device.",
     READING: "These wait for the array and copy it to the host.",
     NO_DATA: "These touch no elements.",
 }
-HOST_MODULES = ("api.input_output", "linalg.factorisations", "fft")
+HOST_MODULES = ("api.input_output", "linalg.factorisations")
 NO_DATA_MODULES = ("api.data_types", "api.inspection")
 PLACED_BY_NAME = {
-    DEVICE: "astype fft.fftfreq fft.rfftfreq fft.fftshift fft.ifftshift",
+    DEVICE: "astype linalg.det linalg.qr linalg.slogdet",
     WAITING: """allclose argwhere array_equal array_equiv bincount compress digitize extract
         flatnonzero histogram histogram_bin_edges nonzero unique unique_all unique_counts
-        unique_inverse unique_values ndarray.compress ndarray.nonzero""",
+        unique_inverse unique_values ndarray.compress ndarray.nonzero linalg.cholesky linalg.inv
+        linalg.solve""",
     HOST: "polyfit roots vectorize",
     READING: "ndarray.item ndarray.tobytes ndarray.tofile ndarray.tolist",
     NO_DATA: """broadcast_shapes e euler_gamma inf iscomplexobj isrealobj isscalar may_share_memory
@@ -62,6 +64,7 @@ WAITS_FOR = {
     "empty_like full full_like ones_like zeros_like": "A list that holds arrays.",
     "ix_ ndarray.flat": "A mask.",
     "linalg.matrix_norm linalg.matrix_power linalg.norm": "Those that run on the host, as below.",
+    "linalg.det linalg.qr linalg.slogdet": "Those that run on the host.",
     "place": "No values to write.",
     "random.choice random.Generator.choice": "Probabilities, or a list that holds arrays.",
     "repeat ndarray.repeat": "Several counts, or one that is on the device.",
@@ -121,7 +124,9 @@ DEPARTURES = {
     "isin": "`kind` is checked and ignored.",
     "lcm": "`reduce` and `accumulate` regroup, so a result that overflows wraps to another number.",
     "linalg.matrix_norm linalg.norm": 'Matrix norms of order 2, -2 and "nuc" run on the host.',
-    "linalg.matrix_power": "A negative power inverts on the host.",
+    "linalg.cholesky linalg.det linalg.inv linalg.qr linalg.slogdet linalg.solve": "Some shapes "
+    "[run on the host](transforms-and-linear-algebra.md#linear-algebra).",
+    "linalg.matrix_power": "A negative power waits, as `inv` does.",
     "load": "Memory maps, and the members of an `.npz` file, stay NumPy arrays.",
     "logspace": "`base` is one number.",
     "median percentile quantile nanmedian nanpercentile nanquantile": (

@@ -131,6 +131,22 @@ def there_and_back(xp, x):
     return [xp.rint(xp.fft.irfft2(xp.fft.rfft2(x)))]
 
 
+def factorised(xp, x):
+    """Each result is put together again, and so is whole."""
+    la, big = xp.linalg, 512 * xp.eye(x.shape[1], dtype=x.dtype)
+    a = x @ x.mT + big
+    (q, r), (w, v), (u, s, vh) = la.qr(a), la.eigh(a), unchecked(la.svd, a)
+    lower = unchecked(la.cholesky, a)
+    products = [q @ r, v * w[:, None] @ v.mT, u * s[:, None] @ vh, lower @ lower.mT]
+    return [xp.rint(own) for own in (*products, unchecked(la.solve, a, a @ x))]
+
+
+def unchecked(function, *arrays):
+    """With no wait for its status, so that it stays pending."""
+    with mock.patch("pyfuse_cl.linalg.stacks.refuse"):
+        return function(*arrays)
+
+
 def one_hot_attention(xp, x):
     """Each row has one score far above the rest, so that its softmax is exact."""
     keys = (xp.arange(len(x))[:, None] == xp.arange(x.shape[1])).astype(x.dtype)
@@ -277,6 +293,9 @@ CASES = {
         unsuited="ebhilBHIL?",
     ),
     "fourier": Case(there_and_back, each((20, 52), (9, 34)), routine("fourier"), **_FLOATS),
+    "factorisations": Case(
+        factorised, each((3, 3, 3), (2, 11, 11)), lambda s: True, parts=0, unsuited="ebhilBHIL?"
+    ),
     "attention": Case(
         one_hot_attention,
         each((33, 37), (37, 45)),
@@ -301,7 +320,15 @@ CASES |= {
     for name in (
         *("transposed", "stencil", "joined", "gather", "kept", "along-split", "across-split"),
         *("scan-along-split", "scan-across", "matmul", "shared"),
-        *("matmul-split", "add-at", "select", "correlate", "attention", "fourier"),
+        *(
+            "matmul-split",
+            "add-at",
+            "select",
+            "correlate",
+            "attention",
+            "fourier",
+            "factorisations",
+        ),
     )
 }
 

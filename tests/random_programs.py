@@ -131,7 +131,7 @@ class Generator:
     )  # fmt: skip
     OTHERS = dict(  # noqa: RUF012, C408
         reduce=5, centre=2, product=2, scan=2, join=4, gather=2, order=1, select=1, scatter=1,
-        masked=2, ranked=1, fourier=2,
+        masked=2, ranked=1, fourier=2, factorise=2,
     )  # fmt: skip
 
     def __init__(self, seed, exact_division=True, float64=True, large=False, family="real"):
@@ -527,6 +527,18 @@ class Generator:
         n = shape[axis] + self.choice([0, 0, 1, 6])
         forms = [f"xp.fft.ifft(xp.fft.fft({name}, {n}, {axis}) * 2, None, {axis})"]
         forms += [f"xp.fft.irfft(xp.fft.rfft({name}, {n}, {axis}), {n}, {axis})"]
+        self.bind(f"xp.rint({self.choice(forms)})")
+
+    def factorise(self):
+        """Each is undone again, so that whole numbers come out whole."""
+        name = self.pick(2)
+        x = self.arrays[name]
+        insist(x.size and x.shape[-2] < 20 and x.shape[-1] < 33 and x.dtype.char in "fdFD")
+        insist(np.all((x == np.rint(x)) & (abs(x) < 20)))
+        a = f"({name} @ {name}.conj().mT + 64 * xp.eye({x.shape[-2]}, dtype='{x.dtype}'))"
+        forms = [f"xp.matmul(*xp.linalg.qr({name}))", f"xp.linalg.solve({a}, {a} @ {name})"]
+        forms += [f"(abs(xp.linalg.cholesky({a})) ** 2).sum(-1)"]
+        forms += [f"xp.linalg.{f}({a}[None]).sum(-1)" for f in ("eigvalsh", "svdvals")]
         self.bind(f"xp.rint({self.choice(forms)})")
 
     def ranked(self):

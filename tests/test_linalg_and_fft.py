@@ -78,7 +78,7 @@ def test_norms_run_on_the_device(dtype):
 
 
 @pytest.mark.parametrize("dtype", ["float32", "complex128"])
-def test_each_factorisation_is_one_host_call(dtype):
+def test_what_stays_with_lapack_is_one_host_call_each(dtype):
     def factorisations(xp, x, positive):
         la = xp.linalg
         return [
@@ -101,7 +101,7 @@ def test_each_factorisation_is_one_host_call(dtype):
         ]
 
     x = normal(6, 6, dtype=dtype)
-    check(factorisations, x, x @ x.conj().T + np.eye(6, dtype=dtype), host_calls=21)
+    check(factorisations, x, x @ x.conj().T + np.eye(6, dtype=dtype), host_calls=14)
 
 
 def test_bad_input_raises_numpys_errors():
@@ -121,7 +121,7 @@ def test_bad_input_raises_numpys_errors():
             refused()
 
 
-def test_each_transform_is_one_host_call():
+def test_each_transform_runs_on_the_device():
     def transforms(xp, x):
         lines = ("fft", "ifft", "rfft", "irfft", "hfft", "ihfft")
         several = [f"{name}{rank}" for name in lines[:4] for rank in "2n"]
@@ -130,7 +130,7 @@ def test_each_transform_is_one_host_call():
             *[getattr(xp.fft, name)(x) for name in several],
         ]
 
-    check(transforms, normal(3, 10, 64, dtype="float32"), host_calls=14)
+    check(transforms, normal(3, 10, 64, dtype="float32"), host_calls=0)
 
 
 def test_shifts_and_frequencies_run_on_the_device():

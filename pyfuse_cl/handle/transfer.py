@@ -41,15 +41,15 @@ if TYPE_CHECKING:
     from pyfuse_cl.handle.array import Array
 
 
-def to_host(x: Array) -> NDArray[Any]:
+def to_host(x: Array, reader: Callable[[Cell, int, int], NDArray[Any]] = read) -> NDArray[Any]:
     """The values of `x` in a new NumPy array, with its axes nested the same way."""
     form = x._form
     if not form.size:
         return np.empty(form.shape, form.dtype)
     order = storage_order(form.layout)
     if not is_dense(form.layout, order):
-        x = storage.copy(x)
-    flat: NDArray[Any] = read(*_run(x)).view(form.dtype)
+        x, reader = storage.copy(x), read  # The copy is gone on return, so it cannot be lent.
+    flat: NDArray[Any] = reader(*_run(x)).view(form.dtype)
     nested = flat.reshape([form.shape[axis] for axis in order])
     return nested.transpose([order.index(axis) for axis in range(len(order))])
 

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from pyfuse_cl.api.creation.from_shape import eye
-from pyfuse_cl.api.shared.on_host import on_host
+from pyfuse_cl.api.shared.on_host import in_lapack
 from pyfuse_cl.handle import Array
 from pyfuse_cl.handle.elementwise import unary, where
 from pyfuse_cl.linalg import blocks, stacks
@@ -59,7 +59,7 @@ class SVDResult(NamedTuple):
 
 
 def _one(function: Any, *arguments: Any, **options: Any) -> Array:
-    result: Array = on_host(function, *arguments, **options)
+    result: Array = in_lapack(function, *arguments, **options)
     return result
 
 
@@ -97,12 +97,12 @@ def _signed_logarithm(stack: Stack) -> tuple[Array, Array]:
 
 def eig(x: ArrayLike, /) -> EigResult:
     """The eigenvalues and the right eigenvectors, with the dtype that NumPy gives them."""
-    return EigResult(*on_host(np.linalg.eig, x))
+    return EigResult(*in_lapack(np.linalg.eig, x))
 
 
 def eigh(x: ArrayLike, /, UPLO: str = "L") -> EigResult:
     """The ascending eigenvalues and the eigenvectors of a Hermitian matrix."""
-    return EigResult(*(_hermitian(x, UPLO, True) or on_host(np.linalg.eigh, x, UPLO)))
+    return EigResult(*(_hermitian(x, UPLO, True) or in_lapack(np.linalg.eigh, x, UPLO)))
 
 
 def _hermitian(x: ArrayLike, triangle: str, wants_vectors: bool) -> list[Array] | None:
@@ -144,7 +144,7 @@ def lstsq(
 ) -> tuple[Array, Array, Array, Array]:
     """The least-squares solution of `a @ x == b`, its residuals, the rank and singular values."""
     if (problem := stacks.of_tall_system(a, b)) is None:
-        solution, residuals, rank, singular_values = on_host(np.linalg.lstsq, a, b, rcond)
+        solution, residuals, rank, singular_values = in_lapack(np.linalg.lstsq, a, b, rcond)
         return solution, residuals, rank, singular_values
     # An orthogonal change of rows leaves a small problem with the same answers.
     stack, columns, is_vector = problem
@@ -152,7 +152,7 @@ def lstsq(
     r = blocks.qr(stack.matrices, width, False)[1][0]
     cut_off = np.finfo(r.dtype).eps * rows if rcond is None else rcond
     sides = r[:, columns] if is_vector else r[:, columns:]
-    solution, residuals, rank, values = on_host(np.linalg.lstsq, r[:, :columns], sides, cut_off)
+    solution, residuals, rank, values = in_lapack(np.linalg.lstsq, r[:, :columns], sides, cut_off)
     return stack.narrowed(solution), stack.narrowed(residuals), rank, stack.narrowed(values)
 
 
@@ -185,7 +185,7 @@ def qr(x: ArrayLike, /, mode: str = "reduced") -> Any:
     """`Q` with orthonormal columns and upper triangular `R`. Mode "r" gives `R` alone."""
     stack = stacks.for_reflections(x, mode == "complete")
     if stack is None or mode not in ("reduced", "complete", "r"):
-        found = on_host(np.linalg.qr, x, mode)
+        found = in_lapack(np.linalg.qr, x, mode)
         return QRResult(*found) if mode in ("reduced", "complete") else found
     _, rows, columns = stack.matrices.shape
     q, r = blocks.qr(
@@ -197,7 +197,7 @@ def qr(x: ArrayLike, /, mode: str = "reduced") -> Any:
 def slogdet(x: ArrayLike, /) -> SlogdetResult:
     """The sign of the determinant, and the logarithm of its size."""
     if (stack := stacks.of_squares(x)) is None:
-        return SlogdetResult(*on_host(np.linalg.slogdet, x))
+        return SlogdetResult(*in_lapack(np.linalg.slogdet, x))
     return SlogdetResult(*map(stack.restored, _signed_logarithm(stack)))
 
 
@@ -213,7 +213,7 @@ def svd(
     """The singular value decomposition `U`, `S`, `Vh`, or without `compute_uv` only `S`."""
     stack = None if hermitian else stacks.for_svd(x, bool(full_matrices and compute_uv))
     if stack is None:
-        found = on_host(np.linalg.svd, x, full_matrices, compute_uv, hermitian)
+        found = in_lapack(np.linalg.svd, x, full_matrices, compute_uv, hermitian)
         return SVDResult(*found) if compute_uv else found
     is_wide = stack.matrices.shape[1] < stack.matrices.shape[2]
     tall = blocks.adjoint(stack.matrices) if is_wide else stack.matrices
@@ -225,7 +225,7 @@ def svd(
         values = blocks.singular_values(core) if turns else _one(np.linalg.svdvals, core)
         found = [stack.restored(values)]
     else:
-        left, values, right = blocks.svd(core) if turns else on_host(np.linalg.svd, core)
+        left, values, right = blocks.svd(core) if turns else in_lapack(np.linalg.svd, core)
         if q is not None:
             q[..., :columns] = q[..., :columns] @ left
             left = q

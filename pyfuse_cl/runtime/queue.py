@@ -111,6 +111,17 @@ class Queue:
         events.count("bytes_to_host", data.size)
         return transfer
 
+    def lend(self, buffer: Buffer, byte_offset: int, like: NDArray[Any]) -> tuple[Any, Transfer]:
+        """A read-only view of device memory, with the shape and dtype of `like`, and what to wait
+        for. The buffer must stay unwritten while the view is in use."""
+        _check_range(buffer, byte_offset, like.nbytes)
+        mapping = (buffer.memory, cl.map_flags.READ, byte_offset, like.shape, like.dtype)
+        view, event = self.pool.attempt(
+            lambda: cl.enqueue_map_buffer(self.commands.current, *mapping, is_blocking=False)
+        )
+        view.flags.writeable = False
+        return view, Transfer(self.commands, event)
+
     def copy(self, source: Buffer, destination: Buffer, nbytes: int) -> None:
         """Copy the start of one buffer to another. Counts as a launch."""
         if not nbytes:

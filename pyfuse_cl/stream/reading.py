@@ -57,6 +57,26 @@ def read(cell: Cell, start: int, count: int) -> NDArray[Any]:
     return host
 
 
+def borrow(cell: Cell, start: int, count: int) -> NDArray[Any]:
+    """`read`, for a caller that keeps the cell unchanged until it drops the result. A CPU lends
+    its own memory."""
+    tape = cell.tape
+    if tape.target.kind != "cpu" or count * cell.dtype.itemsize <= KEPT_READ_BYTES:
+        return read(cell, start, count)
+    _refuse_while_tracing()
+    with events.activity("read"):
+        with tape.lock:
+            value = value_in(cell)
+            buffer, checks = buffers_of(tape, [value], _origin(value))[0], value.checks
+            like = np.broadcast_to(value.dtype.type(), count)
+            view, transfer = tape.queue.lend(buffer, start * value.itemsize, like)
+        transfer.wait()
+        if checks and (failure := first_failure(checks, tape.queue)):
+            raise_again(failure.error)
+    lent: NDArray[Any] = view
+    return lent
+
+
 def read_number(cell: Cell, offset: int) -> Any:
     """One element as a Python number. The cell's dtype is among `HOLDERS`."""
     _refuse_while_tracing()

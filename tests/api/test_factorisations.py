@@ -186,3 +186,14 @@ def test_errors_come_at_the_call_or_under_jit_with_the_result(name, message):
     with pytest.raises(np.linalg.LinAlgError, match=message):
         np.asarray(results[2])
     np.testing.assert_array_equal(np.asarray(results[3]), good * 2)
+
+
+def test_a_cpu_lends_lapack_its_memory():
+    host = normal((200, 200), "f8")
+    a = pf.asarray(host, device=targets.imposed(targets.CPU)) * 2
+    with pf.profile() as profile:
+        inverse = pf.linalg.inv(a.T)
+    assert (profile.host_calls, profile.bytes_to_host) == (1, 0)
+    a += 1
+    np.testing.assert_array_equal(np.asarray(inverse), np.linalg.inv(host.T * 2))
+    np.testing.assert_array_equal(np.asarray(a), host * 2 + 1)

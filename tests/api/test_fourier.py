@@ -105,3 +105,13 @@ def test_transforms_are_replayed_under_jit():
             actual = np.asarray(smooth(pf.asarray(x)))
         np.testing.assert_allclose(actual, np.fft.irfft(np.fft.rfft(x)[:, :5], 34), atol=1e-5)
     assert "not replayed" not in str(profile)
+
+
+@pytest.mark.parametrize("mode", ["full", "same", "valid"])
+def test_a_long_convolution_is_a_transform_only_with_fast_math(mode):
+    x, taps = normal((9001,), "f4"), normal((2500,), "f4", 1)
+    for fast_math in (False, True):
+        with pf.Stream(fast_math=fast_math):
+            result = pf.correlate(pf.asarray(x), pf.asarray(taps), mode)
+            assert ("fft_real" in str(pf.explain(result))) == fast_math
+        np.testing.assert_allclose(np.asarray(result), np.correlate(x, taps, mode), 0, 2e-4)

@@ -17,7 +17,7 @@ from pyfuse_cl.api.manipulation.padding import pad
 from pyfuse_cl.api.manipulation.shapes import atleast_1d
 from pyfuse_cl.api.searching import count_passed
 from pyfuse_cl.fusion.fusers.correlation import CORRELATE, FEWEST_TAPS, LEAST_TERMS
-from pyfuse_cl.handle import Array, pairs, reduction, routines, storage
+from pyfuse_cl.handle import Array, fourier, pairs, reduction, routines, storage
 from pyfuse_cl.handle.access import has_float64, tape_of
 from pyfuse_cl.handle.arguments import as_number
 from pyfuse_cl.handle.elementwise import binary, unary, where
@@ -25,8 +25,11 @@ from pyfuse_cl.handle.form import Role, result_role
 from pyfuse_cl.handle.gather import gather
 from pyfuse_cl.handle.transfer import as_arrays
 from pyfuse_cl.promotion import FLOAT64, accumulator_dtype, available, common_dtype
+from pyfuse_cl.stream.context import current
 
 __all__ = ["blackman", "convolve", "correlate", "hamming", "hanning", "interp"]
+
+FEWEST_TRANSFORMED = 2048  # taps, from which three transforms cost less than sliding them
 
 
 def _vectors(name: str, a: ArrayLike, v: ArrayLike) -> list[Array]:
@@ -49,6 +52,10 @@ def _slid(signal: Array, taps: Array, mode: str) -> Array:
     before, after = overhangs[mode]
     dtype = common_dtype((signal.dtype, taps.dtype), has_float64(taps))
     carried = accumulator_dtype(dtype)
+    if dtype.kind == "f" and width >= FEWEST_TRANSFORMED and current.get().options.fast_math:
+        whole = _by_transform(storage.cast(signal, carried), storage.cast(taps[::-1], carried))
+        kept = whole[width - 1 - before : signal.size + after]
+        return storage.copy(kept, dtype)
     if dtype.kind == "f" and width >= FEWEST_TAPS and signal.size * width >= LEAST_TERMS:
         operands = storage.cast(signal, carried)[:, None], storage.cast(taps, carried)[None]
         extents = (before + signal.size + after - width + 1, before + 1)
@@ -61,6 +68,14 @@ def _slid(signal: Array, taps: Array, mode: str) -> Array:
     inside = sliding_window_view((position >= before) & (position < before + signal.size), width)
     terms = where(inside, windows * storage.cast(taps, carried), False)
     return storage.copy(reduction.reduce("sum", terms, 1, carried, False), dtype, role=Role.ARRAY)
+
+
+def _by_transform(signal: Array, taps: Array) -> Array:
+    """The full convolution, and zeros after it. Each error is relative to the largest result."""
+    length = fourier.smooth_length(signal.size + taps.size - 1)
+    first, second = (fourier.transform((x, None), 0, length, length) for x in (signal, taps))
+    real, imag = fourier.times(first, second)
+    return fourier.transform((real, -imag), 0, length, length)[0] / length
 
 
 def convolve(a: ArrayLike, v: ArrayLike, mode: str = "full") -> Array:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -12,9 +13,10 @@ from pyfuse_cl.handle import Array, admission, storage, transfer
 from pyfuse_cl.handle.access import tape_of
 from pyfuse_cl.handle.admission import arrays_in
 from pyfuse_cl.handle.form import Role
-from pyfuse_cl.handle.transfer import on_the_host
+from pyfuse_cl.handle.transfer import on_the_host, to_host
 from pyfuse_cl.promotion import available
 from pyfuse_cl.stream import Tape
+from pyfuse_cl.stream.reading import borrow
 
 
 def on_host(function: Callable[..., Any], *arguments: Any, **options: Any) -> Any:
@@ -22,6 +24,15 @@ def on_host(function: Callable[..., Any], *arguments: Any, **options: Any) -> An
 
     Several results come back as a plain tuple.
     """
+    return _call(to_host, function, arguments, options)
+
+
+def in_lapack(function: Callable[..., Any], *arguments: Any, **options: Any) -> Any:
+    """`on_host` of a function that only reads its arguments, so that a CPU need not copy them."""
+    return _call(partial(to_host, reader=borrow), function, arguments, options)
+
+
+def _call(reader: Any, function: Callable[..., Any], arguments: Any, options: Any) -> Any:
     given = (*arguments, *options.values())
     for argument in given:
         admission.inspect(argument)
@@ -33,7 +44,8 @@ def on_host(function: Callable[..., Any], *arguments: Any, **options: Any) -> An
             f"{function.__name__}: the arrays are on different devices; move one with .to_device()"
         )
     events.count("host_calls")
-    found = function(*on_the_host(arguments), **{k: on_the_host(v) for k, v in options.items()})
+    named = {name: on_the_host(value, reader) for name, value in options.items()}
+    found = function(*on_the_host(arguments, reader), **named)
     if isinstance(found, tuple):
         return tuple(_to_device(tape, item) for item in found)
     return _to_device(tape, found)
