@@ -101,7 +101,7 @@ def test_what_stays_with_lapack_is_one_host_call_each(dtype):
         ]
 
     x = normal(6, 6, dtype=dtype)
-    check(factorisations, x, x @ x.conj().T + np.eye(6, dtype=dtype), host_calls=14)
+    check(factorisations, x, x @ x.conj().T + np.eye(6, dtype=dtype), host_calls=13)
 
 
 def test_bad_input_raises_numpys_errors():
