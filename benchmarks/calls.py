@@ -7,6 +7,7 @@ import argparse
 import importlib
 import importlib.util
 import json
+import time
 from pathlib import Path
 
 import numpy as np
@@ -59,6 +60,7 @@ def measure(function, arrays, variant, peer):
     def stored():
         pf.flush(function(pf, *ours))
 
+    time.sleep(0.2)  # NumPy's BLAS threads spin for a while after a call.
     seconds = seconds_per_call(stored, lambda _: pf.synchronize())
     with pf.profile() as profile:
         stored()
