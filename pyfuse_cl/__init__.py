@@ -81,6 +81,14 @@ if not _typing.TYPE_CHECKING:
         return [*__all__, "errors", "__version__"]
 
 
+def load_ipython_extension(shell: object) -> None:
+    _importlib.import_module("pyfuse_cl.scripting.imports").redirect()
+
+
+def unload_ipython_extension(shell: object) -> None:
+    _importlib.import_module("pyfuse_cl.scripting.imports").restore()
+
+
 for _module in (collective, fft, lib, lib.stride_tricks, linalg, random, special):
     _namespace.hide_private_names(_module)
 _old_pickles.keep_loading(globals())

@@ -9,6 +9,7 @@ from pyfuse_cl.errors import DeviceError
 from pyfuse_cl.report import doctor, tuner
 from pyfuse_cl.report.demo import run_demo
 from pyfuse_cl.report.inventory import describe_cache, describe_devices
+from pyfuse_cl.scripting import command as script_command
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -16,6 +17,7 @@ def _parser() -> argparse.ArgumentParser:
         prog="python -m pyfuse_cl", description="NumPy-style code, run as fused OpenCL kernels."
     )
     commands = parser.add_subparsers(dest="command", required=True)
+    script_command.add_to(commands)
 
     devices = commands.add_parser("devices", help="list the OpenCL devices, best first")
     devices.set_defaults(run=lambda _: print(describe_devices()))
@@ -58,6 +60,9 @@ def _parser() -> argparse.ArgumentParser:
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run one command, and return the exit status."""
     options = _parser().parse_args(arguments)
+    if options.command == "run":  # Its errors are the script's own.
+        script_command.run(options)
+        return 0
     try:
         options.run(options)
     except (ArithmeticError, DeviceError, MemoryError, OSError, ValueError) as error:

@@ -43,7 +43,7 @@ class HostCall:
 
     def __init__(self, function: Callable[..., Any], arguments: Any, options: dict[str, Any]):
         self._function, self._arguments, self._options = function, arguments, options
-        self._outputs = [x for x in _outputs(function, arguments, options) if is_array(x)]
+        self._outputs = [x for x in outputs_of(function, arguments, options) if is_array(x)]
         self._writable: dict[int, NDArray[Any]] = {}
 
     def run(self) -> Any:
@@ -70,7 +70,7 @@ class HostCall:
         return host
 
 
-def _outputs(function: Callable[..., Any], arguments: Any, options: dict[str, Any]) -> Any:
+def outputs_of(function: Callable[..., Any], arguments: Any, options: dict[str, Any]) -> Any:
     name = getattr(function, "__name__", "")
     if name in _WRITERS:
         return arguments[:1] or (options.get(_WRITERS[name]),)

@@ -33,7 +33,7 @@ _CONSEQUENCE = "so it runs on the host, on copies"
 
 
 @lru_cache(maxsize=1024)
-def _counterpart(function: Callable[..., Any]) -> Any:
+def counterpart(function: Callable[..., Any]) -> Any:
     name = function.__name__
     for theirs, path in _NAMESPACES.items():
         if getattr(sys.modules.get(theirs), name, None) is function:
@@ -55,7 +55,7 @@ def dispatch(ufunc: np.ufunc, method: str, inputs: tuple[Any, ...], options: dic
     if any(isinstance(output, np.ndarray) for output in outputs):
         # With an output on the host, as in `ndarray += Array`, the host is what was asked for.
         return run_on_copies(theirs, inputs, options)
-    ours, name = _counterpart(ufunc), ufunc.__name__
+    ours, name = counterpart(ufunc), ufunc.__name__
     if method != "__call__":
         ours, name = getattr(ours, method, None), f"{name}.{method}"
     elif not options.keys() <= _UFUNC_OPTIONS:
@@ -73,7 +73,7 @@ def dispatch_function(
         return NotImplemented
     # Without its dispatcher, it cannot come back here for an array that was not found and copied.
     theirs = getattr(function, "__wrapped__", function)
-    return _answer(function.__name__, _counterpart(function), theirs, arguments, options)
+    return _answer(function.__name__, counterpart(function), theirs, arguments, options)
 
 
 def _is_answered(kind: Any) -> bool:

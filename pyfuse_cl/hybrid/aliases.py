@@ -1,0 +1,38 @@
+"""Lets `pyfuse_cl.numpy` stand for NumPy's modules: its names, and the import of its submodules."""
+
+from __future__ import annotations
+
+import importlib
+import importlib.abc
+import importlib.util
+import sys
+from importlib.machinery import ModuleSpec
+from types import ModuleType
+from typing import Any
+
+OURS = "pyfuse_cl.numpy"
+
+
+def take_names(ours: dict[str, Any], theirs: ModuleType) -> None:
+    """Each public name that a module's globals lack is NumPy's own. Some of those load on use."""
+    for name, value in vars(theirs).items():
+        if not name.startswith("_") and not isinstance(value, ModuleType):
+            ours.setdefault(name, value)
+    ours["__all__"] = list(theirs.__all__)
+    ours["__dir__"] = lambda: dir(theirs)
+    ours["__getattr__"] = lambda name: getattr(theirs, name)
+
+
+class _Submodules(importlib.abc.MetaPathFinder, importlib.abc.Loader):
+    def find_spec(self, name: str, path: Any, target: Any = None) -> ModuleSpec | None:
+        if not name.startswith(f"{OURS}.") or name in (f"{OURS}.fft", f"{OURS}.random"):
+            return None
+        importlib.import_module(name.removeprefix("pyfuse_cl."))
+        return importlib.util.spec_from_loader(name, self)
+
+    def exec_module(self, module: ModuleType) -> None:
+        sys.modules[module.__name__] = sys.modules[module.__name__.removeprefix("pyfuse_cl.")]
+
+
+def import_submodules_from_numpy() -> None:
+    sys.meta_path.insert(0, _Submodules())

@@ -1,0 +1,291 @@
+"""Runs one call on the device or in NumPy, and moves its arrays to where it runs.
+
+What the device refuses is left to NumPy, so that each error, and each option or dtype that is
+missing here, is NumPy's own.
+"""
+
+from __future__ import annotations
+
+import enum
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from pyfuse_cl.errors import DeviceError
+from pyfuse_cl.handle import Array
+from pyfuse_cl.handle.access import cell_of, form_of
+from pyfuse_cl.handle.transfer import as_array
+from pyfuse_cl.hybrid import stores
+from pyfuse_cl.hybrid.policy import WATCHED_OPS, ignores_errors, is_large, the_policy, user_frame
+from pyfuse_cl.hybrid.results import Watched, from_device, from_host, suits_device
+from pyfuse_cl.hybrid.stores import Proxy, Store, lock
+from pyfuse_cl.promotion import SCALAR_TYPES
+
+_policy = the_policy()
+_NDARRAY = np.ndarray
+_REFUSALS = (TypeError, ValueError, LookupError, ArithmeticError, MemoryError, NotImplementedError)
+_PLAIN = frozenset({*SCALAR_TYPES, str, type(None), slice, type(...), type, range})
+_NUMBERS = frozenset({int, float, complex, bool})
+SMALL = "small"
+
+
+class Nature(enum.Enum):
+    """What a function may do with the arrays that it is given, besides writing its outputs."""
+
+    READS = enum.auto()
+    VIEWS = enum.auto()  # it may return views, and is no work if it does
+    ANYTHING = enum.auto()
+    PICKS = enum.auto()  # it reads, and the dtypes of its integer operands change no result's
+
+
+class Call:
+    """`work` is in elements, and is by default the size of the largest array."""
+
+    def __init__(
+        self,
+        name: str,
+        theirs: Callable[..., Any],
+        ours: Callable[..., Any] | None,
+        arguments: tuple[Any, ...],
+        options: dict[str, Any],
+        nature: Nature = Nature.READS,
+        outputs: tuple[Any, ...] = (),
+        work: int = -1,
+    ) -> None:
+        self.name, self.theirs, self.ours, self.nature = name, theirs, ours, nature
+        self.arguments, self.options, self.outputs, self.work = arguments, options, outputs, work
+        self.proxies: list[Proxy] = []
+        self.hosts: list[Any] = []
+        self.foreign = ""  # the name of a class that only NumPy can deal with
+        self.reason = ""  # why it ran in NumPy
+        self.largest = 0
+        self._gather(arguments)
+        if options:
+            self._gather(tuple(options.values()))
+        if work < 0:
+            self.work = self.largest
+
+    def _gather(self, items: Any) -> None:
+        for item in items:
+            kind: type = type(item)
+            if kind in _PLAIN:
+                continue
+            if isinstance(item, Proxy):
+                self.proxies.append(item)
+                self.largest = max(self.largest, stores.size_of(item))
+            elif kind is _NDARRAY or kind is Watched:
+                self.hosts.append(item)
+                self.largest = max(self.largest, item.size)
+            elif kind is tuple or kind is list:
+                if not _NUMBERS.issuperset(map(type, item)):
+                    self._gather(item)
+            elif not isinstance(item, np.dtype):
+                self.foreign = kind.__name__
+
+    def mapped(self, convert: Callable[[Any], Any]) -> tuple[Any, dict[str, Any]]:
+        """The arguments and options, with each array converted."""
+        options = {name: _mapped(value, convert) for name, value in self.options.items()}
+        return _mapped(self.arguments, convert), options
+
+    def run(self) -> Any:
+        observer = _policy.observer
+        return self.perform() if observer is None else observer(self)
+
+    def is_for_device(self) -> bool:
+        with lock:
+            return not self._obstacle()
+
+    def perform(self) -> Any:
+        with lock:
+            self.reason = self._obstacle()
+            if not self.reason:
+                try:
+                    return self._on_device()
+                except _REFUSALS as refusal:
+                    self.reason = f"the device refused: {refusal}"
+                except DeviceError as failure:
+                    self.reason = str(failure)
+        return self._in_numpy()
+
+    def _obstacle(self) -> str:
+        large, stranded, tired = is_large(self.work), False, False
+        for x in self.proxies:
+            store = x._store
+            stores.recall_loan(store)
+            is_written = _is_among(x, self.outputs) and is_large(_extent(store))
+            stranded = stranded or (store.on_device and (not store.on_host or is_written))
+            tired = tired or (store.on_device and stores.is_tired(store))
+        if self.nature is Nature.VIEWS:
+            is_resident = all([x._store.on_device for x in self.proxies])
+            if self.hosts or not self.proxies or not is_resident or (tired and not large):
+                return SMALL
+        elif not large and (tired or not stranded):
+            return SMALL
+        if self.ours is None:
+            return "it has no kernel" if large else SMALL
+        if self.foreign:
+            return f"it was given a {self.foreign}"
+        if not ignores_errors():
+            return "`errstate` acts on floating-point errors"
+        return self._obstacle_in_arrays(large, stranded)
+
+    def _obstacle_in_arrays(self, large: bool, stranded: bool) -> str:
+        if not all([isinstance(x, Proxy) for x in self.outputs]):
+            return "its output is NumPy's own" if large else SMALL
+        given = [*self.hosts, *map(stores.described, self.proxies)]
+        for x in given:
+            if not suits_device(x.dtype):
+                return f"the device has no {x.dtype}"
+        if not _policy.float64 and not self._stays_narrow(given):
+            return "the result may be float64, which the device lacks"
+        if not self.proxies and not user_frame():
+            return SMALL
+        pinned = [x for x in self.proxies if not x._store.on_device and stores.is_pinned(x._store)]
+        sent = sum([x.size for x in self.hosts]) + sum(map(stores.size_of, pinned))
+        resident = [x for x in self.proxies if not _is_among(x, pinned)]
+        is_gain = (
+            stranded or 4 * sent < self.work or any([is_large(stores.size_of(x)) for x in resident])
+        )
+        if not is_gain or any([_is_among(x, pinned) for x in self.outputs]):
+            return "NumPy holds a view of its arrays"
+        return ""
+
+    def _stays_narrow(self, given: list[Any]) -> bool:
+        if self.nature in (Nature.VIEWS, Nature.PICKS):
+            return True
+        kinds = {x.dtype.kind for x in given}
+        scalars = [x for x in (*self.arguments, *self.options.values()) if isinstance(x, np.number)]
+        is_narrow = all([x.dtype.kind in "fc" and suits_device(x.dtype) for x in scalars])
+        has_lists = any([type(x) is list for x in self.arguments])
+        is_float = bool(kinds & {"f", "c"}) and not kinds & {"i", "u"}
+        return is_float and is_narrow and not has_lists and self.name not in _WIDENING
+
+    def _on_device(self) -> Any:
+        assert self.ours is not None
+        large = is_large(self.work)
+        owners: dict[Any, Store | None] = {}
+        originals: dict[int, Any] = {}
+
+        def sent(x: Any) -> Any:
+            if not isinstance(x, Proxy):
+                return x.view(_NDARRAY)
+            if not stores.reach_device(x._store):
+                array = as_array(x._host)
+                owners[cell_of(array)] = None
+                return array
+            array = stores.device_side(x)
+            originals[id(array)] = x
+            return array
+
+        arguments, options = self.mapped(sent)
+        for x in self.outputs:
+            x._store.on_host = False
+        found = self.ours(*arguments, **options)
+        debt = 0
+        for x in self.proxies:
+            store = x._store
+            if store.on_device:
+                owners[cell_of(x._array)] = store
+                store.debt = 0 if large else store.debt + 1 + 3 * len(self.hosts)
+                debt = max(debt, store.debt)
+        if large:
+            _policy.credit = WATCHED_OPS
+
+        def received(array: Any) -> Any:
+            if type(array) is not Array:
+                return array
+            if id(array) in originals:
+                return originals[id(array)]
+            cell = cell_of(array)
+            if cell in owners and form_of(array).size:
+                if (owner := owners[cell]) is None:
+                    raise ValueError("its result views memory that NumPy holds")
+                return stores.on_device_view(owner, array)
+            made = from_device(array)
+            if isinstance(made, Proxy):
+                owners[cell], made._store.debt = made._store, debt
+            elif not large:
+                for x in self.proxies:
+                    x._store.debt += 8  # for the wait
+            return made
+
+        return _each_result(found, received)
+
+    def _in_numpy(self) -> Any:
+        is_exposed = self.nature is Nature.ANYTHING or bool(self.foreign)
+        originals: dict[int, Any] = {}
+
+        def fetched(x: Any) -> Any:
+            if not isinstance(x, Proxy):
+                view = x if type(x) is _NDARRAY else x.view(_NDARRAY)
+            elif is_exposed or _is_among(x, self.outputs):
+                view = stores.exported(x)
+            elif self.nature is Nature.VIEWS:
+                stores.reach_host(x._store)
+                view = stores.host_side(x).view()
+            else:
+                view = stores.readable(x)
+            originals[id(view)] = x
+            return view
+
+        def received(array: Any) -> Any:
+            if id(array) in originals:
+                return originals[id(array)]
+            if type(array) is _NDARRAY and array.base is not None:
+                for x in self.proxies:
+                    if array.base is x._store.base:
+                        return _view_of(x._store, array)
+            return from_host(array)
+
+        with lock:
+            arguments, options = self.mapped(fetched)
+        if self.reason is SMALL:
+            _policy.credit -= 1
+        found = self.theirs(*arguments, **options)
+        with lock:
+            found = _each_result(found, received)
+            del arguments, options
+            for x in self.proxies:
+                if x._store.on_device and stores.is_pinned(x._store):
+                    stores.leave_device(x._store)
+        return found
+
+
+_WIDENING = frozenset(
+    ["bincount", "corrcoef", "cov", "histogram", "histogram2d", "histogramdd", "interp", "vander"]
+)
+
+
+def _extent(store: Store) -> int:
+    return int(cell_of(store.root).size) if store.root is not None else 0
+
+
+def _is_among(x: Any, others: Any) -> bool:
+    for other in others:
+        if other is x:
+            return True
+    return False
+
+
+def _view_of(store: Store, view: Any) -> Any:
+    is_kept = is_large(view.size) or (store.on_device and not stores.is_tired(store))
+    if is_kept and view.ndim and suits_device(view.dtype) and stores.fits_device(store, view):
+        return stores.on_host_view(store, view)
+    return view
+
+
+def _mapped(item: Any, convert: Callable[[Any], Any]) -> Any:
+    kind: type = type(item)
+    if kind is tuple or kind is list:
+        if _NUMBERS.issuperset(map(type, item)):
+            return item
+        return kind([_mapped(own, convert) for own in item])
+    return convert(item) if kind is _NDARRAY or kind is Watched or isinstance(item, Proxy) else item
+
+
+def _each_result(found: Any, convert: Callable[[Any], Any]) -> Any:
+    if not isinstance(found, tuple | list) or (found and type(found[0]) in _NUMBERS):
+        return convert(found)
+    items = [_each_result(item, convert) for item in found]
+    return type(found)(*items) if hasattr(found, "_fields") else type(found)(items)

@@ -1,0 +1,34 @@
+cimport cython
+
+from pyfuse_cl.handle.form cimport Form
+from pyfuse_cl.hybrid.policy cimport Policy, ignores_errors, the_policy
+from pyfuse_cl.hybrid.results cimport from_device, from_host
+from pyfuse_cl.hybrid.stores cimport Proxy, Store, host_side, is_tired, on_device_view, on_host_view, size_of
+from pyfuse_cl.operation cimport i64
+
+cdef Policy _policy
+cdef object _NDARRAY, _WATCHED, _MATMUL
+cdef frozenset _SCALARS, _POSITIONS
+
+@cython.locals(proxy=Proxy)
+cdef _ready(x)
+
+@cython.locals(proxy=Proxy, form=Form)
+cdef bint _counts_as_large(x) except -1
+
+cdef bint _takes_short_cuts() except -1
+cdef _small_host(x)
+cdef bint _stays_small(left, right) except -1
+cpdef unary(theirs, ours, x)
+
+@cython.locals(target=Proxy)
+cpdef binary(theirs, ours, left, right, bint writes)
+
+@cython.locals(entries=tuple)
+cdef bint _is_basic(index) except -1
+
+cdef _note_part(Store store, i64 size)
+cdef bint _assigned(Proxy x, index, value) except -1
+
+cdef class Subscripted(Proxy):
+    pass

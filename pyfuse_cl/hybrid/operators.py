@@ -1,0 +1,223 @@
+"""Operators and subscripts. The usual cases take a short cut, and the rest become a `Call`."""
+
+from __future__ import annotations
+
+import operator
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from pyfuse_cl.handle.access import form_of
+from pyfuse_cl.hybrid.calls import Call, Nature
+from pyfuse_cl.hybrid.functions import broadcast_work, product_work, shape_of
+from pyfuse_cl.hybrid.policy import ignores_errors, the_policy
+from pyfuse_cl.hybrid.results import Watched, from_device, from_host
+from pyfuse_cl.hybrid.stores import (
+    Proxy,
+    Store,
+    host_side,
+    is_tired,
+    lock,
+    on_device_view,
+    on_host_view,
+    size_of,
+)
+from pyfuse_cl.promotion import SCALAR_TYPES
+
+if TYPE_CHECKING:
+    from cython import cclass, no_gc
+else:
+    from pyfuse_cl.native import cclass, no_gc
+
+_policy = the_policy()
+_NDARRAY, _WATCHED = np.ndarray, Watched
+_SCALARS = frozenset(SCALAR_TYPES)
+_POSITIONS = frozenset({int, np.int64, np.int32})
+_REFUSALS = (TypeError, ValueError, LookupError, ArithmeticError, MemoryError)
+_MATMUL = operator.matmul
+_NO_OPTIONS: dict[str, Any] = {}
+
+
+def _ready(x: Any) -> Any:
+    """A scalar, or the `Array` of a proxy whose store is on the device. Or else None."""
+    if type(x) in _SCALARS:
+        return x
+    if not isinstance(x, Proxy):
+        return None
+    proxy: Proxy = x
+    return proxy._array if proxy._store.on_device else None
+
+
+def _counts_as_large(x: Any) -> bool:
+    """If so, its store's debt is forgiven."""
+    if not isinstance(x, Proxy):
+        return False
+    proxy: Proxy = x
+    form = form_of(proxy._array)
+    if form.size < _policy.break_even:
+        return False
+    proxy._store.debt = 0
+    return True
+
+
+def _takes_short_cuts() -> bool:
+    return _policy.observer is None and _policy.float64 and ignores_errors()
+
+
+def _small_host(x: Any) -> Any:
+    """A scalar, or a small NumPy array that is no proxy. Or else None."""
+    kind: type = type(x)
+    if kind is _WATCHED or kind is _NDARRAY:
+        if x.size >= _policy.break_even:
+            return None
+        return x if kind is _NDARRAY else x.view(_NDARRAY)
+    return x if kind in _SCALARS else None
+
+
+def _stays_small(left: Any, right: Any) -> bool:
+    if type(left) is not _NDARRAY or type(right) is not _NDARRAY:
+        return True
+    return bool(left.ndim == 1 == right.ndim or left.shape == right.shape)
+
+
+def unary(theirs: Any, ours: Any, x: Any) -> Any:
+    if (own := _small_host(x)) is not None:
+        _policy.credit -= 1
+        return from_host(theirs(own))
+    if ours is not None and _takes_short_cuts():
+        with lock:
+            if (own := _ready(x)) is not None and _counts_as_large(x):
+                try:
+                    found = ours(own)
+                except _REFUSALS:
+                    found = None
+                if found is not None:
+                    return from_device(found)
+    return Call(theirs.__name__, theirs, ours, (x,), _NO_OPTIONS).run()
+
+
+def binary(theirs: Any, ours: Any, left: Any, right: Any, writes: bool) -> Any:
+    first = _small_host(left)
+    second = None if first is None else _small_host(right)
+    if second is not None:
+        if theirs is not _MATMUL and _stays_small(first, second):
+            _policy.credit -= 1
+            found = theirs(first, second)
+            return left if writes else from_host(found)
+    elif ours is not None and _takes_short_cuts():
+        with lock:
+            first, second = _ready(left), _ready(right)
+            is_ready = first is not None and second is not None
+            if is_ready and _counts_as_large(left) | _counts_as_large(right):
+                if writes:
+                    target: Proxy = left
+                    target._store.on_host = False
+                try:
+                    found = ours(first, second)
+                except _REFUSALS:
+                    found = None
+                if found is not None:
+                    return left if writes else from_device(found)
+    work = product_work(left, right) if theirs is _MATMUL else broadcast_work((left, right))
+    outputs = (left,) if writes else ()
+    name = theirs.__name__
+    return Call(name, theirs, ours, (left, right), _NO_OPTIONS, Nature.READS, outputs, work).run()
+
+
+def _is_basic(index: Any) -> bool:
+    if type(index) is not tuple:
+        return type(index) in _POSITIONS or type(index) is slice or index is None or index is ...
+    entries: tuple[Any, ...] = index
+    for entry in entries:
+        if not (type(entry) in _POSITIONS or type(entry) is slice or entry is None or entry is ...):
+            return False
+    return True
+
+
+def _picking_work(x: Proxy, index: Any) -> int:
+    """About how many elements an index with arrays looks at."""
+    entries = index if type(index) is tuple else (index,)
+    shape, work = shape_of(x), 1
+    for axis, extent in enumerate(shape):
+        entry = entries[axis] if axis < len(entries) else slice(None)
+        if type(entry) is slice:
+            work *= extent
+    picked = [size_of(e) if isinstance(e, Proxy) else getattr(e, "size", 1) for e in entries]
+    return int(min(work * max(picked, default=1), max([size_of(x), *picked]) * 64))
+
+
+def _subscript(x: Proxy, index: Any) -> Any:
+    is_basic = _is_basic(index)
+    if is_basic:
+        nature, work = Nature.VIEWS, 0
+    else:
+        nature, work = Nature.PICKS, _picking_work(x, index)
+    own = operator.getitem
+    call = Call("x[...]", own, own, (x, index), _NO_OPTIONS, nature, (), work)
+    if not (is_basic or call.proxies[1:] or call.hosts):  # It may be a view after all.
+        call.nature = Nature.ANYTHING
+    return call.run()
+
+
+def _assignment(x: Proxy, index: Any, value: Any) -> None:
+    work = host_side(x)[index].size if _is_basic(index) else _picking_work(x, index)
+    own = operator.setitem
+    Call("x[...] = y", own, own, (x, index, value), _NO_OPTIONS, Nature.PICKS, (x,), work).run()
+
+
+def _note_part(store: Store, size: int) -> None:
+    store.debt = 0 if size >= _policy.break_even else store.debt + 1
+
+
+@no_gc
+@cclass
+class Subscripted(Proxy):
+    __slots__ = ()
+
+    def __getitem__(self, index: Any) -> Any:
+        store = self._store
+        if _is_basic(index) and _policy.observer is None:
+            if store.on_host and self._host is not None:
+                found = self._host[index]
+                if type(found) is not _NDARRAY:
+                    return found
+                if found.size >= _policy.break_even and found.ndim:
+                    return on_host_view(store, found)
+                if not store.on_device:
+                    return found
+                found = None
+            elif store.on_device and self._array is not None and not is_tired(store):
+                with lock:
+                    try:
+                        found = self._array[index] if store.on_device else None
+                    except _REFUSALS:
+                        found = None
+                    if found is not None and (form := form_of(found)).shape and form.size:
+                        store.debt += form.size < _policy.break_even
+                        return on_device_view(store, found)
+        return _subscript(self, index)
+
+    def __setitem__(self, index: Any, value: Any) -> None:
+        store = self._store
+        if _is_basic(index) and _policy.observer is None:
+            if store.on_host and not store.on_device:
+                if self._host is not None and _small_host(value) is not None:
+                    self._host.view()[index] = value  # The view pins it against other threads.
+                    return
+            elif store.on_device and not store.on_host and not is_tired(store):
+                with lock:
+                    if store.on_device and _assigned(self, index, _ready(value)):
+                        return
+        _assignment(self, index, value)
+
+
+def _assigned(x: Proxy, index: Any, value: Any) -> bool:
+    if value is None or x._array is None or not ignores_errors():
+        return False
+    x._store.on_host = False
+    try:
+        x._array[index] = value
+    except _REFUSALS:
+        return False
+    _note_part(x._store, 0 if type(value) in _SCALARS else form_of(value).size)
+    return True

@@ -1,0 +1,127 @@
+"""When work is worth a device, and whose code is asking."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import sys
+import sysconfig
+from functools import cache
+from types import FrameType
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy._core import umath
+
+from pyfuse_cl.caller import warn
+from pyfuse_cl.errors import DeviceError
+from pyfuse_cl.fusion.tuning import tuning_for
+from pyfuse_cl.stream import tape_for
+
+if TYPE_CHECKING:
+    from cython import cclass
+else:
+    from pyfuse_cl.native import cclass
+
+NEVER = 2**62
+LEAST_BREAK_EVEN = 4096  # below it, no device is opened to ask
+NUMPY_ELEMENTS_PER_SECOND = 1e9
+WATCHED_OPS = 5000  # on small arrays, with no large result, after which none is looked for
+
+_ERROR_STATE: Any = umath._extobj_contextvar  # type: ignore[attr-defined]  # `geterr` takes 1 µs
+_PACKAGE = os.path.dirname(os.path.dirname(__file__)) + os.sep
+
+
+@cclass
+class Policy:
+    __slots__ = ("break_even", "credit", "float64", "is_known", "observer", "quiet_errors")
+
+    break_even: int  # elements. Until it `is_known`, the least that it could be
+    is_known: bool
+    float64: bool
+    credit: int  # of `WATCHED_OPS`
+    quiet_errors: object  # the latest of NumPy's error states that acts on no error
+    observer: Any  # is told of each call, which then takes no short cut
+
+
+def the_policy() -> Policy:
+    return _policy
+
+
+def _given_break_even() -> int | None:
+    text = os.environ.get("PYFUSE_BREAK_EVEN", "").strip()
+    if text and not text.isdecimal():
+        raise ValueError(f"PYFUSE_BREAK_EVEN={text!r} is not a number of elements")
+    return min(max(int(text), 1), NEVER) if text else None
+
+
+def reset(break_even: int | None = None) -> None:
+    _given[:] = [break_even or _given_break_even()]
+    _policy.break_even, _policy.is_known = _given[0] or LEAST_BREAK_EVEN, False
+    _policy.credit, _policy.quiet_errors, _policy.float64 = WATCHED_OPS, None, False
+
+
+def stay_on_host() -> None:
+    _policy.break_even, _policy.is_known = NEVER, True
+
+
+def is_large(elements: int) -> bool:
+    """Whether NumPy would take longer over these than the device takes to launch a kernel."""
+    if elements >= _policy.break_even and not _policy.is_known:
+        _ask_the_device()
+    return elements >= _policy.break_even
+
+
+def _ask_the_device() -> None:
+    try:
+        target = tape_for(None).target
+    except DeviceError as error:
+        stay_on_host()
+        warn(f"everything runs in NumPy: {error}")
+        return
+    own = int(tuning_for(target).launch_seconds * NUMPY_ELEMENTS_PER_SECOND)
+    _policy.break_even = _given[0] or max(own, LEAST_BREAK_EVEN)
+    _policy.float64, _policy.is_known = target.float64, True
+
+
+def ignores_errors() -> bool:
+    """A device reports no floating-point error, so it cannot serve an `errstate` that acts on one."""
+    state = _ERROR_STATE.get()
+    if state is not _policy.quiet_errors:
+        if not set(np.geterr().values()) <= {"ignore", "warn"}:
+            return False
+        _policy.quiet_errors = state
+    return True
+
+
+@cache
+def is_installed(path: str) -> bool:
+    """Whether a file is Python's own or an installed library's."""
+    folders = {"site-packages", "dist-packages"}.intersection(path.split(os.sep))
+    return bool(folders) or path.startswith((sysconfig.get_path("stdlib") + os.sep, "<frozen"))
+
+
+_importers: dict[str, bool] = {}
+
+
+def user_frame() -> FrameType | None:
+    """The frame that called this package, unless it is of a library that has the real NumPy."""
+    frame: FrameType | None = None
+    with contextlib.suppress(ValueError):
+        frame = sys._getframe()
+    while frame is not None and frame.f_code.co_filename.startswith(_PACKAGE):
+        frame = frame.f_back
+    if frame is None:
+        return None
+    path = frame.f_code.co_filename
+    if path not in _importers:
+        ours = sys.modules["pyfuse_cl.numpy"]
+        imports_us = any([value is ours for value in list(frame.f_globals.values())])
+        _importers[path] = imports_us or not is_installed(path)
+    return frame if _importers[path] else None
+
+
+_given: list[int | None] = []
+_policy: Policy = Policy.__new__(Policy)
+_policy.observer = None
+reset()

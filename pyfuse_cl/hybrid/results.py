@@ -1,0 +1,64 @@
+"""Chooses what a user gets for a result: a NumPy scalar or array, a watched one, or a proxy."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from pyfuse_cl.handle.access import form_of
+from pyfuse_cl.handle.form import SCALAR
+from pyfuse_cl.handle.transfer import to_host
+from pyfuse_cl.hybrid.policy import is_large, the_policy, user_frame
+from pyfuse_cl.hybrid.stores import fits_device, new_store, on_device_view, on_host_view
+from pyfuse_cl.promotion import DTYPES
+
+FEWEST_WATCHED = 256  # elements; no two smaller arrays make much work
+
+_policy = the_policy()
+_NDARRAY = np.ndarray
+_DTYPES = frozenset(DTYPES)
+_WIDE = frozenset(map(np.dtype, "dD"))
+
+
+class Watched(np.ndarray):
+    """A small NumPy array whose ops are looked at, in case they broadcast to something large.
+
+    `arrays.py` gives it its methods.
+    """
+
+    __slots__ = ()
+
+
+def suits_device(dtype: Any) -> bool:
+    return dtype in _DTYPES and dtype.metadata is None and (_policy.float64 or dtype not in _WIDE)
+
+
+def from_host(found: Any) -> Any:
+    """For what NumPy gave. A large array that has its own memory gets a store."""
+    if type(found) is not _NDARRAY:
+        return found
+    size = found.size
+    if size >= _policy.break_even and is_large(size):
+        return _adopted(found) if found.ndim and user_frame() else found
+    if size >= FEWEST_WATCHED and _policy.credit > 0 and found.dtype in _DTYPES:
+        return found.view(Watched)
+    return found
+
+
+def _adopted(found: Any) -> Any:
+    owner = found if found.base is None else found.base
+    if type(owner) is not _NDARRAY or not owner.flags.owndata or not suits_device(owner.dtype):
+        return found
+    store = new_store(None, owner)
+    if found is owner or (suits_device(found.dtype) and fits_device(store, found)):
+        return on_host_view(store, found.view())
+    return found
+
+
+def from_device(array: Any) -> Any:
+    """For an `Array` with storage of its own. Only a scalar is waited for."""
+    form = form_of(array)
+    if form.shape and form.size:
+        return on_device_view(new_store(array, None), array)
+    return form.dtype.type(array.item()) if form.role is SCALAR else to_host(array)

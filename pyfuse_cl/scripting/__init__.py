@@ -1,0 +1,1 @@
+"""Runs scripts and notebooks unchanged, with `pyfuse_cl.numpy` for their `numpy`."""

@@ -1,0 +1,52 @@
+"""Gives the user's own code `pyfuse_cl.numpy` for `numpy`. Installed libraries keep the real one."""
+
+from __future__ import annotations
+
+import builtins
+import importlib
+import sys
+from typing import Any
+
+from pyfuse_cl.hybrid.aliases import OURS
+from pyfuse_cl.hybrid.policy import is_installed
+
+
+class Redirection:
+    """Stands in for `__import__`, which alone is told who is importing."""
+
+    def __init__(self, package: str | None = None) -> None:
+        self._theirs, self._package = builtins.__import__, package
+
+    def _is_users(self, names: dict[str, Any]) -> bool:
+        name, path = str(names.get("__name__", "")), names.get("__file__")
+        top = name.partition(".")[0]
+        if top in ("__main__", self._package):
+            return True
+        return (
+            top not in ("pyfuse_cl", "numpy") and isinstance(path, str) and not is_installed(path)
+        )
+
+    def __call__(
+        self, name: str, globals: Any = None, locals: Any = None, fromlist: Any = (), level: int = 0
+    ) -> Any:
+        is_numpy = not level and (name == "numpy" or name.startswith("numpy."))
+        if not (is_numpy and globals and self._is_users(globals)):
+            return self._theirs(name, globals, locals, fromlist, level)
+        self._theirs(name, globals, locals, fromlist, level)  # so that any error is NumPy's
+        module = importlib.import_module(f"pyfuse_cl.{name}")
+        return module if fromlist else sys.modules[OURS]
+
+    def end(self) -> None:
+        builtins.__import__ = self._theirs
+
+
+def redirect(package: str | None = None) -> None:
+    """`package` counts as the user's, though it is installed."""
+    if not isinstance(builtins.__import__, Redirection):
+        importlib.import_module(OURS)
+        builtins.__import__ = Redirection(package)
+
+
+def restore() -> None:
+    if isinstance(own := builtins.__import__, Redirection):
+        own.end()

@@ -1,0 +1,76 @@
+"""`python -m pyfuse_cl run`."""
+
+from __future__ import annotations
+
+import atexit
+import os
+import runpy
+import sys
+from collections.abc import Sequence
+from types import TracebackType
+
+from pyfuse_cl.hybrid.policy import the_policy
+from pyfuse_cl.scripting import imports
+from pyfuse_cl.scripting.checking import Checker
+from pyfuse_cl.scripting.reporting import Report
+
+_PACKAGE = os.path.dirname(os.path.dirname(__file__)) + os.sep
+
+
+def _users_frames(trace: TracebackType | None) -> TracebackType | None:
+    kept = []
+    while trace is not None:
+        frame = trace.tb_frame
+        is_ours = frame.f_code.co_filename.startswith((_PACKAGE, f"pyfuse_cl{os.sep}"))
+        if not is_ours and frame.f_globals is not vars(runpy):
+            kept.append(trace)
+        trace = trace.tb_next
+    for own in reversed(kept):
+        trace = TracebackType(trace, own.tb_frame, own.tb_lasti, own.tb_lineno)
+    return trace
+
+
+def _hide_our_frames() -> None:
+    shown = sys.excepthook
+
+    def hook(kind: type[BaseException], error: BaseException, trace: TracebackType | None) -> None:
+        link: BaseException | None = error
+        seen = set()
+        while link is not None and id(link) not in seen:
+            seen.add(id(link))
+            link.__traceback__ = _users_frames(link.__traceback__)
+            link = link.__cause__ or link.__context__
+        shown(kind, error, error.__traceback__)
+
+    sys.excepthook = hook
+
+
+def run(target: str, arguments: Sequence[str], is_module: bool, report: bool, check: bool) -> None:
+    """Whatever the program raises passes through, so that Python ends as it would have."""
+    if not is_module and not os.path.exists(target):
+        print(f"can't open file {os.path.abspath(target)!r}: there is none", file=sys.stderr)
+        raise SystemExit(2)
+    observer = Checker() if check else None
+    if report:
+        reporter = Report(observer)
+        atexit.register(reporter.finish)
+    the_policy().observer = reporter if report else observer
+    imports.redirect(target.partition(".")[0] if is_module else None)
+    _hide_our_frames()
+    sys.argv[:] = [target, *arguments]
+    if is_module:
+        runpy._run_module_as_main(target)  # type: ignore[attr-defined]  # what `python -m` calls
+    elif os.path.isfile(target) and not target.endswith((".zip", ".pyz", ".pyc")):
+        sys.path[0] = os.path.dirname(os.path.realpath(target))
+        _run_file(os.path.abspath(target))
+    else:
+        runpy.run_path(target, run_name="__main__")
+
+
+def _run_file(path: str) -> None:
+    """`runpy` would put the old `__main__` back, before exit handlers and pickles are done with it."""
+    main = sys.modules["__main__"] = type(sys)("__main__")
+    main.__file__ = path
+    with open(path, "rb") as file:
+        code = compile(file.read(), path, "exec", dont_inherit=True)
+    exec(code, vars(main))
