@@ -1,4 +1,4 @@
-"""The classes that users meet: the proxy for a large array, the watched small one, and `ndarray`."""
+"""The classes that users meet: a large array's proxy, a watched small array, and `ndarray`."""
 
 from __future__ import annotations
 
@@ -14,27 +14,13 @@ from pyfuse_cl.handle.ufuncs import counterpart
 from pyfuse_cl.hybrid import functions, stores
 from pyfuse_cl.hybrid.calls import Call, Nature
 from pyfuse_cl.hybrid.operators import Subscripted, binary, unary
-from pyfuse_cl.hybrid.policy import stay_on_host
+from pyfuse_cl.hybrid.policy import stay_on_host, words
 from pyfuse_cl.hybrid.results import Watched, from_host
 from pyfuse_cl.hybrid.stores import Proxy, described, lock
 
-_ARITHMETIC = [
-    "add",
-    "sub",
-    "mul",
-    "truediv",
-    "floordiv",
-    "mod",
-    "pow",
-    "matmul",
-    "and",
-    "or",
-    "xor",
-    "lshift",
-    "rshift",
-]
-_COMPARISONS = ["lt", "le", "eq", "ne", "gt", "ge"]
-_READ_ON_HOST = ["bool", "bytes", "complex", "float", "format", "index", "int", "repr", "str"]
+_ARITHMETIC = words("add sub mul truediv floordiv mod pow matmul and or xor lshift rshift")
+_COMPARISONS = words("lt le eq ne gt ge")
+_READ_ON_HOST = words("bool bytes complex float format index int repr str")
 
 
 def _export(x: Proxy) -> Any:

@@ -17,7 +17,14 @@ from pyfuse_cl.handle import Array
 from pyfuse_cl.handle.access import cell_of, form_of
 from pyfuse_cl.handle.transfer import as_array
 from pyfuse_cl.hybrid import stores
-from pyfuse_cl.hybrid.policy import WATCHED_OPS, ignores_errors, is_large, the_policy, user_frame
+from pyfuse_cl.hybrid.policy import (
+    WATCHED_OPS,
+    ignores_errors,
+    is_large,
+    the_policy,
+    user_frame,
+    words,
+)
 from pyfuse_cl.hybrid.results import Watched, from_device, from_host, suits_device
 from pyfuse_cl.hybrid.stores import Proxy, Store, lock
 from pyfuse_cl.promotion import SCALAR_TYPES
@@ -169,7 +176,9 @@ class Call:
 
         def sent(x: Any) -> Any:
             if not isinstance(x, Proxy):
-                return x.view(_NDARRAY)
+                # Between NumPy's own arrays, an operator would be NumPy's.
+                is_operand = self.ours is self.theirs and self.nature is Nature.READS
+                return as_array(x.view(_NDARRAY)) if is_operand else x.view(_NDARRAY)
             if not stores.reach_device(x._store):
                 array = as_array(x._host)
                 owners[cell_of(array)] = None
@@ -252,9 +261,7 @@ class Call:
         return found
 
 
-_WIDENING = frozenset(
-    ["bincount", "corrcoef", "cov", "histogram", "histogram2d", "histogramdd", "interp", "vander"]
-)
+_WIDENING = words("bincount corrcoef cov histogram histogram2d histogramdd interp vander")
 
 
 def _extent(store: Store) -> int:

@@ -12,82 +12,26 @@ from pyfuse_cl.handle import Array
 from pyfuse_cl.handle.fallback import outputs_of
 from pyfuse_cl.handle.ufuncs import counterpart
 from pyfuse_cl.hybrid.calls import Call, Nature
-from pyfuse_cl.hybrid.policy import user_frame
+from pyfuse_cl.hybrid.policy import user_frame, words
 from pyfuse_cl.hybrid.stores import Proxy, described, size_of
 
 TERMS_OF_AN_ELEMENT = 64  # that BLAS multiplies and adds while a ufunc does one element
+OPERANDS_OF_AN_ELEMENT = 16  # or that it reads
 
-_VIEWERS = frozenset(
-    [
-        "array_split",
-        "asanyarray",
-        "asarray",
-        "ascontiguousarray",
-        "asfortranarray",
-        "atleast_1d",
-        "atleast_2d",
-        "atleast_3d",
-        "broadcast_arrays",
-        "broadcast_to",
-        "can_cast",
-        "diagonal",
-        "dsplit",
-        "expand_dims",
-        "flip",
-        "fliplr",
-        "flipud",
-        "hsplit",
-        "imag",
-        "iscomplexobj",
-        "isrealobj",
-        "matrix_transpose",
-        "may_share_memory",
-        "moveaxis",
-        "ndim",
-        "ravel",
-        "real",
-        "reshape",
-        "result_type",
-        "rollaxis",
-        "rot90",
-        "shape",
-        "shares_memory",
-        "size",
-        "sliding_window_view",
-        "split",
-        "squeeze",
-        "swapaxes",
-        "transpose",
-        "unstack",
-        "vsplit",
-    ]
-)
-_SOMETIMES_VIEWERS = frozenset(
-    ["astype", "conj", "conjugate", "diag", "diff", "einsum", "histogram", "meshgrid"]
-)
-_LEFT_TO_NUMPY = frozenset(
-    [
-        "apply_along_axis",
-        "array2string",
-        "dump",
-        "dumps",
-        "piecewise",
-        "polyfit",
-        "roots",
-        "save",
-        "savetxt",
-        "savez",
-        "savez_compressed",
-        "tobytes",
-        "tofile",
-        "tolist",
-        "view",
-    ]
-)
+_VIEWERS = words("""
+    array_split asanyarray asarray ascontiguousarray asfortranarray atleast_1d atleast_2d atleast_3d
+    broadcast_arrays broadcast_to can_cast diagonal dsplit expand_dims flip fliplr flipud hsplit
+    imag iscomplexobj isrealobj matrix_transpose may_share_memory moveaxis ndim ravel real reshape
+    result_type rollaxis rot90 shape shares_memory size sliding_window_view split squeeze swapaxes
+    transpose unstack vsplit
+""")
+_SOMETIMES_VIEWERS = words("astype conj conjugate diag diff einsum histogram meshgrid")
+_LEFT_TO_NUMPY = words("""
+    apply_along_axis array2string dump dumps piecewise polyfit roots save savetxt savez
+    savez_compressed tobytes tofile tolist view
+""")
 """Those that call back, or read everything anyhow."""
-_READERS = frozenset(
-    ["array2string", "dump", "dumps", "polyfit", "roots", "tobytes", "tofile", "tolist"]
-)
+_READERS = words("array2string dump dumps polyfit roots tobytes tofile tolist")
 _IN_PLACE_METHODS = frozenset({"fill", "partition", "put", "sort"})
 _PRODUCTS = frozenset({"dot", "matmul"})
 _EACH_WITH_EACH = frozenset({"kron", "meshgrid", "outer"})
@@ -96,7 +40,7 @@ _EACH_WITH_EACH = frozenset({"kron", "meshgrid", "outer"})
 def shape_of(x: Any) -> tuple[int, ...]:
     if isinstance(x, Proxy):
         # A selection by a mask has no length yet.
-        return described(x).shape if size_of(x) < 2**56 else (size_of(x),)  # type: ignore[no-any-return]
+        return described(x).shape if size_of(x) < 2**56 else (size_of(x),)
     return x.shape if isinstance(x, np.ndarray) else ()
 
 
@@ -118,7 +62,9 @@ def product_work(left: Any, right: Any) -> int:
     sizes = math.prod(first), math.prod(second)
     stacks = min(math.prod(first[:-2]), math.prod(second[:-2])) or 1
     terms = sizes[0] * sizes[1] // first[-1] // stacks
-    return max(terms // TERMS_OF_AN_ELEMENT, terms // first[-1], max(sizes) // 4)
+    return max(
+        terms // TERMS_OF_AN_ELEMENT, terms // first[-1], max(sizes) // OPERANDS_OF_AN_ELEMENT
+    )
 
 
 def _work(name: str, arguments: tuple[Any, ...]) -> int:

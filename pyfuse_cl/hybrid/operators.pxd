@@ -16,8 +16,15 @@ cdef _ready(x)
 @cython.locals(proxy=Proxy, form=Form)
 cdef bint _counts_as_large(x) except -1
 
+@cython.locals(proxy=Proxy)
+cdef bint _follows(left, right) except -1
+
+@cython.locals(proxy=Proxy, result=Proxy)
+cdef _indebted(found, left, right)
+
 cdef bint _takes_short_cuts() except -1
 cdef _small_host(x)
+@cython.locals(first=tuple, second=tuple, size=i64, own=i64, axis=Py_ssize_t)
 cdef bint _stays_small(left, right) except -1
 cpdef unary(theirs, ours, x)
 

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from pyfuse_cl.handle.access import form_of
+from pyfuse_cl.handle.form import SCALAR
 from pyfuse_cl.hybrid.calls import Call, Nature
 from pyfuse_cl.hybrid.functions import broadcast_work, product_work, shape_of
 from pyfuse_cl.hybrid.policy import ignores_errors, the_policy
@@ -60,6 +61,29 @@ def _counts_as_large(x: Any) -> bool:
     return True
 
 
+def _follows(left: Any, right: Any) -> bool:
+    """Whether a small op stays with operands that the host lacks. If so, their debts grow."""
+    is_stranded = False
+    for x in (left, right):
+        if isinstance(x, Proxy):
+            proxy: Proxy = x
+            if is_tired(proxy._store):
+                return False
+            proxy._store.debt += 1
+            is_stranded = is_stranded or not proxy._store.on_host
+    return is_stranded
+
+
+def _indebted(found: Any, left: Any, right: Any) -> Any:
+    """A chain of small ops shares one debt."""
+    for x in (left, right):
+        if isinstance(x, Proxy) and isinstance(found, Proxy):
+            proxy: Proxy = x
+            result: Proxy = found
+            result._store.debt = max(result._store.debt, proxy._store.debt)
+    return found
+
+
 def _takes_short_cuts() -> bool:
     return _policy.observer is None and _policy.float64 and ignores_errors()
 
@@ -77,7 +101,12 @@ def _small_host(x: Any) -> Any:
 def _stays_small(left: Any, right: Any) -> bool:
     if type(left) is not _NDARRAY or type(right) is not _NDARRAY:
         return True
-    return bool(left.ndim == 1 == right.ndim or left.shape == right.shape)
+    first, second = left.shape, right.shape
+    size = 1
+    for axis in range(1, max(len(first), len(second)) + 1):
+        own = first[-axis] if axis <= len(first) else 1
+        size *= own if own != 1 or axis > len(second) else second[-axis]
+    return size < _policy.break_even
 
 
 def unary(theirs: Any, ours: Any, x: Any) -> Any:
@@ -108,7 +137,9 @@ def binary(theirs: Any, ours: Any, left: Any, right: Any, writes: bool) -> Any:
         with lock:
             first, second = _ready(left), _ready(right)
             is_ready = first is not None and second is not None
-            if is_ready and _counts_as_large(left) | _counts_as_large(right):
+            if is_ready and (
+                _counts_as_large(left) | _counts_as_large(right) or _follows(left, right)
+            ):
                 if writes:
                     target: Proxy = left
                     target._store.on_host = False
@@ -117,7 +148,7 @@ def binary(theirs: Any, ours: Any, left: Any, right: Any, writes: bool) -> Any:
                 except _REFUSALS:
                     found = None
                 if found is not None:
-                    return left if writes else from_device(found)
+                    return left if writes else _indebted(from_device(found), left, right)
     work = product_work(left, right) if theirs is _MATMUL else broadcast_work((left, right))
     outputs = (left,) if writes else ()
     name = theirs.__name__
@@ -143,7 +174,7 @@ def _picking_work(x: Proxy, index: Any) -> int:
         if type(entry) is slice:
             work *= extent
     picked = [size_of(e) if isinstance(e, Proxy) else getattr(e, "size", 1) for e in entries]
-    return int(min(work * max(picked, default=1), max([size_of(x), *picked]) * 64))
+    return int(min(work * max(picked, default=1), 64 * max(size_of(x), max(picked, default=1))))
 
 
 def _subscript(x: Proxy, index: Any) -> Any:
@@ -163,6 +194,10 @@ def _assignment(x: Proxy, index: Any, value: Any) -> None:
     work = host_side(x)[index].size if _is_basic(index) else _picking_work(x, index)
     own = operator.setitem
     Call("x[...] = y", own, own, (x, index, value), _NO_OPTIONS, Nature.PICKS, (x,), work).run()
+
+
+def _is_small(store: Store) -> bool:
+    return bool(form_of(store.root).size < _policy.break_even)
 
 
 def _note_part(store: Store, size: int) -> None:
@@ -195,6 +230,9 @@ class Subscripted(Proxy):
                     if found is not None and (form := form_of(found)).shape and form.size:
                         store.debt += form.size < _policy.break_even
                         return on_device_view(store, found)
+                    if found is not None and form.role is SCALAR and not _is_small(store):
+                        store.debt += 8
+                        return from_device(found)
         return _subscript(self, index)
 
     def __setitem__(self, index: Any, value: Any) -> None:

@@ -28,7 +28,7 @@ LEAST_BREAK_EVEN = 4096  # below it, no device is opened to ask
 NUMPY_ELEMENTS_PER_SECOND = 1e9
 WATCHED_OPS = 5000  # on small arrays, with no large result, after which none is looked for
 
-_ERROR_STATE: Any = umath._extobj_contextvar  # type: ignore[attr-defined]  # `geterr` takes 1 µs
+_ERROR_STATE: Any = umath._extobj_contextvar  # `geterr` takes 1 µs
 _PACKAGE = os.path.dirname(os.path.dirname(__file__)) + os.sep
 
 
@@ -42,6 +42,10 @@ class Policy:
     credit: int  # of `WATCHED_OPS`
     quiet_errors: object  # the latest of NumPy's error states that acts on no error
     observer: Any  # is told of each call, which then takes no short cut
+
+
+def words(text: str) -> frozenset[str]:
+    return frozenset(text.split())
 
 
 def the_policy() -> Policy:
@@ -85,7 +89,7 @@ def _ask_the_device() -> None:
 
 
 def ignores_errors() -> bool:
-    """A device reports no floating-point error, so it cannot serve an `errstate` that acts on one."""
+    """A device reports no floating-point error, so no `errstate` may act on one."""
     state = _ERROR_STATE.get()
     if state is not _policy.quiet_errors:
         if not set(np.geterr().values()) <= {"ignore", "warn"}:
@@ -102,6 +106,10 @@ def is_installed(path: str) -> bool:
 
 
 _importers: dict[str, bool] = {}
+
+
+def note_importer(path: str) -> None:
+    _importers[path] = True
 
 
 def user_frame() -> FrameType | None:

@@ -17,7 +17,7 @@ FEWEST_WATCHED = 256  # elements; no two smaller arrays make much work
 
 _policy = the_policy()
 _NDARRAY = np.ndarray
-_DTYPES = frozenset(DTYPES)
+_DTYPES = frozenset({*DTYPES, *map(np.dtype, "FD")})
 _WIDE = frozenset(map(np.dtype, "dD"))
 
 

@@ -246,13 +246,13 @@ def exported(x: Proxy) -> NDArray[Any]:
     store = x._store
     recall_loan(store)
     if store.on_device and _is_small_part(x):
-        view = _host_view(store, _writable(device_side(x)))
+        part = _host_view(store, _writable(device_side(x)))
         if not store.on_host:
-            view[...] = to_host(x._array)
+            part[...] = to_host(x._array)
         store.loan, store.on_device, store.on_host = x._array, False, False
     else:
         leave_device(store)
-    view = host_side(x).view()
+    view: NDArray[Any] = host_side(x).view()
     return view
 
 

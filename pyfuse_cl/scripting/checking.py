@@ -9,15 +9,13 @@ import numpy as np
 
 from pyfuse_cl.hybrid import stores
 from pyfuse_cl.hybrid.calls import Call, Nature
-from pyfuse_cl.hybrid.policy import user_frame
+from pyfuse_cl.hybrid.policy import user_frame, words
 from pyfuse_cl.hybrid.stores import Proxy
 
 DIFFERS = 3  # the exit status
 ALLOWED_ULPS = {2: 4, 4: 2**10, 8: 2**20}  # of a result's largest value, by the bytes of a real
 
-_UNSPECIFIED = frozenset(
-    ["argpartition", "argsort", "eigh", "empty", "empty_like", "partition", "qr", "svd"]
-)
+_UNSPECIFIED = words("argpartition argsort eigh empty empty_like partition qr svd")
 """NumPy leaves the order of ties, the signs of vectors, or the contents open."""
 
 

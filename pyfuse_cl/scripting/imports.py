@@ -1,4 +1,4 @@
-"""Gives the user's own code `pyfuse_cl.numpy` for `numpy`. Installed libraries keep the real one."""
+"""Gives the user's own code `pyfuse_cl.numpy` for `numpy`. Libraries keep the real one."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ import sys
 from typing import Any
 
 from pyfuse_cl.hybrid.aliases import OURS
-from pyfuse_cl.hybrid.policy import is_installed
+from pyfuse_cl.hybrid.policy import is_installed, note_importer
 
 
 class Redirection:
@@ -20,7 +20,7 @@ class Redirection:
     def _is_users(self, names: dict[str, Any]) -> bool:
         name, path = str(names.get("__name__", "")), names.get("__file__")
         top = name.partition(".")[0]
-        if top in ("__main__", self._package):
+        if top == "__main__" or f"{name}.".startswith(f"{self._package}."):
             return True
         return (
             top not in ("pyfuse_cl", "numpy") and isinstance(path, str) and not is_installed(path)
@@ -33,6 +33,7 @@ class Redirection:
         if not (is_numpy and globals and self._is_users(globals)):
             return self._theirs(name, globals, locals, fromlist, level)
         self._theirs(name, globals, locals, fromlist, level)  # so that any error is NumPy's
+        note_importer(globals.get("__file__") or "")
         module = importlib.import_module(f"pyfuse_cl.{name}")
         return module if fromlist else sys.modules[OURS]
 

@@ -68,7 +68,7 @@ def run(target: str, arguments: Sequence[str], is_module: bool, report: bool, ch
 
 
 def _run_file(path: str) -> None:
-    """`runpy` would put the old `__main__` back, before exit handlers and pickles are done with it."""
+    """`runpy` would put the old `__main__` back before exit handlers are done with this one."""
     main = sys.modules["__main__"] = type(sys)("__main__")
     main.__file__ = path
     with open(path, "rb") as file:
