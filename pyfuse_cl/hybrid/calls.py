@@ -180,7 +180,7 @@ class Call:
                 is_operand = self.ours is self.theirs and self.nature is Nature.READS
                 return as_array(x.view(_NDARRAY)) if is_operand else x.view(_NDARRAY)
             if not stores.reach_device(x._store):
-                array = as_array(x._host)
+                array = as_array(stores.host_side(x))
                 owners[cell_of(array)] = None
                 return array
             array = stores.device_side(x)

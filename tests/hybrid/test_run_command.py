@@ -1,0 +1,119 @@
+"""`python -m pyfuse_cl run` behaves as `python` does, with large work on the device."""
+
+import os
+import subprocess
+import sys
+import textwrap
+
+import pytest
+import targets
+
+OURS = ["-m", "pyfuse_cl", "run"]
+
+
+@pytest.fixture
+def python(tmp_path):
+    def run(*arguments, **files):
+        for name, text in files.items():
+            (tmp_path / f"{name}.py").write_text(textwrap.dedent(text))
+        settings = {**os.environ, "PYTHONPATH": str(targets.ROOT), "IPYTHONDIR": str(tmp_path)}
+        command = [sys.executable, *arguments]
+        return subprocess.run(command, cwd=tmp_path, env=settings, capture_output=True, text=True)
+
+    return run
+
+
+def seen(finished):
+    return finished.returncode, finished.stdout, finished.stderr
+
+
+def test_only_the_users_code_gets_our_numpy(python):
+    script = """
+        import numpy as np, numpy.linalg, helper, scipy.special, scipy.stats._stats_py as library
+        from numpy.random import default_rng
+        from numpy.lib.stride_tricks import as_strided
+        import pyfuse_cl as pf
+        with pf.profile() as profile:
+            total = (helper.ones(10**6) * 2).sum()
+        print(np.__name__, numpy.__name__, library.np.__name__, total, profile.launches > 0)
+    """
+    finished = python(*OURS, "script.py", script=script, helper="from numpy import *")
+    assert seen(finished) == (0, "pyfuse_cl.numpy pyfuse_cl.numpy numpy 2000000.0 True\n", "")
+
+
+@pytest.mark.parametrize("start", [["script.py"], ["-m", "script"]])
+def test_arguments_names_and_status_are_pythons(python, start):
+    script = """
+        import sys, numpy
+        print(sys.argv, __name__, __file__, sys.path[0])
+        sys.exit(7)
+    """
+    arguments = [*start, "--report", "-m", "--", "a b"]
+    assert seen(python(*OURS, *arguments, script=script)) == seen(python(*arguments))
+
+
+@pytest.mark.parametrize("fault", ["x + x[1:]", "raise KeyboardInterrupt", "x x"])
+def test_tracebacks_are_pythons(python, fault):
+    script = f"""
+        import numpy as np
+        def fail(x):
+            {fault}
+        fail(np.ones(10**6))
+    """
+    assert seen(python(*OURS, "script.py", script=script)) == seen(python("script.py"))
+
+
+def test_a_missing_script_is_named(python):
+    finished = python(*OURS, "nothing.py")
+    assert finished.returncode == 2 and "nothing.py" in finished.stderr
+
+
+@pytest.mark.parametrize("method", ["spawn", "fork"])
+def test_workers_see_the_arrays(python, method):
+    script = f"""
+        import multiprocessing, numpy as np
+        SHARED = np.arange(10**5) * 2
+        def work(x):
+            return int((x + SHARED).sum()), x * 2
+        if __name__ == "__main__":
+            with multiprocessing.get_context({method!r}).Pool(1) as pool:
+                ((total, doubled),) = pool.map(work, [SHARED + 1])
+            print(total, doubled[-1])
+    """
+    assert seen(python(*OURS, "script.py", script=script)) == (0, "19999900000 399998\n", "")
+
+
+def test_the_report_says_what_fell_back_and_why(python):
+    script = """
+        import numpy as np
+        x = np.arange(10**6) * 2.0
+        y = np.i0(x / 1e6)
+        with np.errstate(all="raise"):
+            z = y + 1
+    """
+    rows = python(*OURS, "--report", "script.py", script=script).stderr.splitlines()
+    at = {row.split()[0]: number for number, row in enumerate(rows) if row.startswith("script.py:")}
+    assert rows[at["script.py:3"]].split()[1:4] == ["2", "0", "0"]
+    assert rows[at["script.py:4"] + 1].strip() == "i0: it has no kernel"
+    assert "errstate" in rows[at["script.py:6"] + 1]
+
+
+def test_the_check_names_the_first_line_that_differs(python):
+    script = """
+        import numpy as np, pyfuse_cl as pf, sys
+        if sys.argv[1:]:
+            pf.cumsum = lambda x: pf.cumulative_sum(x) + (x == 5)
+        x = np.arange(10**5) % 7
+        x[::2] += np.exp(x[1::2]).astype(int) // 1000
+        print(np.cumsum(x)[-1])
+    """
+    assert seen(python(*OURS, "--check", "script.py", script=script)) == (0, "299995\n", "")
+    status, printed, message = seen(python(*OURS, "--check", "script.py", "planted"))
+    assert (status, printed) == (3, "")
+    assert "script.py:7: cumsum differs" in message and "At (5,) it is 16" in message
+
+
+def test_the_ipython_extension(python):
+    cells = "%load_ext pyfuse_cl\nimport numpy\nprint(numpy.__name__)\n%unload_ext pyfuse_cl\n"
+    finished = python("-m", "IPython", "-c", f"{cells}import numpy\nprint(numpy.__name__)")
+    assert finished.stdout.split()[-2:] == ["pyfuse_cl.numpy", "numpy"]
