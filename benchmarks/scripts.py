@@ -1,4 +1,4 @@
-"""Runs whole scripts and notebooks with NumPy and under `run`, and compares what they print and draw.
+"""Runs scripts and notebooks with NumPy and under `run`, and compares what they print and draw.
 
 Each is a process in a copy of its folder, from an empty cache, with NumPy's global seed set.
 """

@@ -50,9 +50,8 @@ def main():
         pytest.main([*options, "--disable-warnings", *chosen, *files], plugins=[tally])
     passed, ran = tally.tests["passed"], tally.tests["passed"] + tally.tests["failed"]
     print(f"{passed:,} of {ran:,} tests pass: {passed / ran:.1%}")
-    print(
-        f"{tally.calls['device'] / tally.calls.total():.1%} of {tally.calls.total():,} calls on the device"
-    )
+    calls = tally.calls.total()
+    print(f"{tally.calls['device'] / calls:.1%} of {calls:,} calls ran on the device")
     sys.exit(passed < LEAST_SHARE * ran)
 
 

@@ -11,6 +11,7 @@ from types import ModuleType
 from typing import Any
 
 OURS = "pyfuse_cl.numpy"
+_WRAPPED = ("fft", "random", "testing")
 
 
 def take_names(ours: dict[str, Any], theirs: ModuleType) -> None:
@@ -18,14 +19,20 @@ def take_names(ours: dict[str, Any], theirs: ModuleType) -> None:
     for name, value in vars(theirs).items():
         if not name.startswith("_") and not isinstance(value, ModuleType):
             ours.setdefault(name, value)
+
+    def missing(name: str) -> Any:
+        if name in _WRAPPED and ours["__name__"] == OURS:
+            return importlib.import_module(f"{OURS}.{name}")
+        return getattr(theirs, name)
+
     ours["__all__"] = list(theirs.__all__)
     ours["__dir__"] = lambda: dir(theirs)
-    ours["__getattr__"] = lambda name: getattr(theirs, name)
+    ours["__getattr__"] = missing
 
 
 class _Submodules(importlib.abc.MetaPathFinder, importlib.abc.Loader):
     def find_spec(self, name: str, path: Any, target: Any = None) -> ModuleSpec | None:
-        if not name.startswith(f"{OURS}.") or name in (f"{OURS}.fft", f"{OURS}.random"):
+        if not name.startswith(f"{OURS}.") or name.removeprefix(f"{OURS}.") in _WRAPPED:
             return None
         importlib.import_module(name.removeprefix("pyfuse_cl."))
         return importlib.util.spec_from_loader(name, self)

@@ -130,3 +130,15 @@ def drawing(theirs: Callable[..., Any]) -> Any:
         return from_host(theirs(*arguments, **options))
 
     return own
+
+
+def comparing(theirs: Callable[..., Any]) -> Any:
+    """An assertion that tells arrays from scalars by their class."""
+
+    @functools.wraps(theirs)
+    def own(*arguments: Any, **options: Any) -> Any:
+        __tracebackhide__ = True
+        plain, named = Call("", theirs, None, arguments, options).mapped(np.array)
+        return theirs(*plain, **named)
+
+    return own

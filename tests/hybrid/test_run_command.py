@@ -92,7 +92,7 @@ def test_the_report_says_what_fell_back_and_why(python):
             z = y + 1
     """
     rows = python(*OURS, "--report", "script.py", script=script).stderr.splitlines()
-    at = {row.split()[0]: number for number, row in enumerate(rows) if row.startswith("script.py:")}
+    at = {row.split()[0]: number for number, row in reversed([*enumerate(rows)]) if " = " in row}
     assert rows[at["script.py:3"]].split()[1:4] == ["2", "0", "0"]
     assert rows[at["script.py:4"] + 1].strip() == "i0: it has no kernel"
     assert "errstate" in rows[at["script.py:6"] + 1]
