@@ -23,13 +23,13 @@ ROOT = Path(__file__).parents[1]
 MOST_CHANGED_PIXELS = 0.001
 _NUMBER = re.compile(r"(-?\d+\.?\d*(?:e[-+]?\d+)?)")
 _START_UP = """
-import atexit, os, sys, time
+import os, sys, threading
 import numpy
 numpy.random.seed(0)
 fresh = numpy.random.default_rng
 numpy.random.default_rng = lambda seed=None: fresh(0 if seed is None else seed)
 
-@atexit.register
+@threading._register_atexit  # before Matplotlib closes its figures
 def finish():
     folder, plots = os.environ["RESULTS"], sys.modules.get("matplotlib.pyplot")
     for number in plots.get_fignums() if plots else ():
