@@ -1,6 +1,7 @@
 """Runs scripts and notebooks with NumPy and under `run`, and compares what they print and draw.
 
 Each is a process in a copy of its folder, from an empty cache, with NumPy's global seed set.
+A notebook's cells are run as one script, without their magics.
 """
 
 import argparse
@@ -39,18 +40,20 @@ def finish():
 
 def outcome(script, ours, folder):
     """Its seconds, exit status, output and figures."""
-    shutil.copytree(script.parent, folder / "copy")
     (folder / "sitecustomize.py").write_text(_START_UP)
-    if script.suffix == ".ipynb":
-        start = ["-m", "IPython", *["--ext=pyfuse_cl"] * ours]
+    if script.suffix == ".ipynb":  # A notebook often reads from the folder above its own.
+        inside = shutil.copytree(script.parents[1], folder / "copy") / script.parent.name
+        cells = [c for c in json.loads(script.read_text())["cells"] if c["cell_type"] == "code"]
+        lines = [line for cell in cells for line in (*cell["source"], "\n") if line[0] != "%"]
+        (inside / f"{script.stem}.py").write_text("".join(lines))
     else:
-        start = ["-m", "pyfuse_cl", "run"] * ours
+        inside = shutil.copytree(script.parent, folder / "copy")
     settings = {"MPLBACKEND": "Agg", "RESULTS": str(folder), "PYFUSE_CACHE_DIR": str(folder / "c")}
     settings["PYTHONPATH"] = os.pathsep.join([str(folder), str(ROOT)])
     began = time.perf_counter()
-    command = [sys.executable, *start, script.name]
+    command = [sys.executable, *["-m", "pyfuse_cl", "run"] * ours, f"{script.stem}.py"]
     finished = subprocess.run(
-        command, cwd=folder / "copy", env=os.environ | settings, capture_output=True, text=True
+        command, cwd=inside, env=os.environ | settings, capture_output=True, text=True
     )
     seconds = time.perf_counter() - began
     figures = [np.asarray(Image.open(path)).astype(int) for path in sorted(folder.glob("*.png"))]
