@@ -241,6 +241,12 @@ _ROWS = (
     _op("erfc", np.sin, 45, f=_builtin("erfc")),
     _op("erfinv", np.sin, 50, f=_template("special.erfinv")),
     _op("gammaln", np.sin, 100, f=_template("special.gammaln")),
+    # Samplers: a distribution's parameters, and then 64 random bits
+    _op("gamma", 2, 250, f=_template("samplers.gamma")),
+    _op("poisson", 2, 400, f=_template("samplers.poisson")),
+    _op("binomial", 3, 700, f=_template("samplers.binomial")),
+    _op("von_mises", 2, 250, f=_template("samplers.von_mises")),
+    _op("zipf", 2, 250, f=_template("samplers.zipf")),
 )
 
 OPS: dict[str, Op] = {op.name: op for op in _ROWS}

@@ -45,6 +45,8 @@ def loops(op):
         return [(np.dtype(code),) * 3 for code in ("u4", "u8")]
     if op.name == "philox":
         return []  # tests/test_random_numbers.py has its known answers
+    if op.ufunc is None:
+        return []  # tests/test_distributions.py has the samplers' tests of fit
     listed = (tuple(map(np.dtype, codes.replace("->", ""))) for codes in op.ufunc.types)
     return list(dict.fromkeys(loop for loop in listed if all(dtype in DTYPES for dtype in loop)))
 

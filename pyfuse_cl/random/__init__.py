@@ -7,92 +7,95 @@ elementwise op, and no plan or device changes which bits an element gets.
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from numpy.random import SeedSequence
 from numpy.typing import ArrayLike, DTypeLike
 
 from pyfuse_cl.api.searching import searchsorted
 from pyfuse_cl.handle import Array, routines, storage
 from pyfuse_cl.handle.access import tape_of
 from pyfuse_cl.handle.arguments import (
-    Integers,
     as_axis,
     as_integer,
     as_length,
-    as_number,
     as_shape,
     check_turns,
     is_integer,
 )
 from pyfuse_cl.handle.base import is_array
-from pyfuse_cl.handle.elementwise import binary, fail_where, unary, where
+from pyfuse_cl.handle.elementwise import binary, where
 from pyfuse_cl.handle.form import result_role
 from pyfuse_cl.handle.gather import gather
+from pyfuse_cl.handle.outputs import Out, deliver
 from pyfuse_cl.handle.reduction import scan
-from pyfuse_cl.handle.transfer import as_array, as_operand, on_the_host
-from pyfuse_cl.layout import Shape, broadcast_shapes
-from pyfuse_cl.promotion import (
-    BOOL,
-    FLOAT32,
-    FLOAT64,
-    INT64,
-    INTEGER_RANGES,
-    UINT64,
-    DType,
-    available,
-    supported,
-)
+from pyfuse_cl.handle.transfer import as_array
+from pyfuse_cl.layout import Shape
+from pyfuse_cl.promotion import BOOL, INT64, INTEGER_RANGES, UINT64, supported
+from pyfuse_cl.random import variates
+from pyfuse_cl.random.continuous import Continuous
+from pyfuse_cl.random.discrete import Discrete
+from pyfuse_cl.random.draws import Seed, Size, float_dtype, resolve, size_for, unless
+from pyfuse_cl.random.multivariate import Multivariate
 from pyfuse_cl.stream import Tape
-from pyfuse_cl.stream.counters import Counter
 
 __all__ = [
     "Generator",
     "RandomState",
+    "beta",
+    "binomial",
+    "chisquare",
     "choice",
     "default_rng",
+    "dirichlet",
     "exponential",
+    "f",
+    "gamma",
+    "geometric",
+    "gumbel",
+    "laplace",
+    "logistic",
+    "lognormal",
+    "logseries",
+    "multinomial",
+    "multivariate_normal",
+    "negative_binomial",
+    "noncentral_chisquare",
+    "noncentral_f",
     "normal",
+    "pareto",
     "permutation",
+    "poisson",
+    "power",
     "rand",
     "randint",
     "randn",
     "random",
     "random_sample",
+    "rayleigh",
     "seed",
     "shuffle",
+    "standard_cauchy",
     "standard_exponential",
+    "standard_gamma",
     "standard_normal",
+    "standard_t",
+    "triangular",
     "uniform",
+    "vonmises",
+    "wald",
+    "weibull",
+    "zipf",
 ]
 
-_Size = Integers | None
-_Seed = int | Sequence[int] | SeedSequence | None
-_UINT32: DType = np.dtype("uint32")
 
-
-def default_rng(seed: _Seed | Generator = None) -> Generator:
+def default_rng(seed: Seed | Generator = None) -> Generator:
     """A generator. `[seed, rank]` gives each rank a stream of its own; None seeds it afresh."""
     return seed if isinstance(seed, Generator) else Generator(seed)
 
 
-class Generator:
+class Generator(Continuous, Discrete, Multivariate):
     """A sequence of random numbers. Draws go to the device of their parameters, or the current."""
-
-    def __init__(self, seed: _Seed = None) -> None:
-        entropy = on_the_host(as_number(seed))
-        entropy = list(map(as_number, entropy)) if isinstance(entropy, list | tuple) else entropy
-        self._seeds = seed if isinstance(seed, SeedSequence) else SeedSequence(entropy)
-        key, start = self._seeds.generate_state(2, np.uint64)
-        self._key, self._counter = np.uint64(key), Counter(int(start))
-
-    def _bits(self, tape: Tape, shape: Shape) -> Array:
-        """64 random bits for each element."""
-        count = math.prod(shape)
-        counters = storage.cast(storage.iota(tape, count), UINT64) + self._counter.reserve(count)
-        return binary("philox", counters.reshape(shape), self._key)
 
     def spawn(self, n_children: int) -> list[Generator]:
         """New generators that are independent of this one and of each other."""
@@ -100,49 +103,61 @@ class Generator:
         check_turns("spawn", count)
         return [Generator(seeds) for seeds in self._seeds.spawn(count)]
 
-    def random(self, size: _Size = None, dtype: DTypeLike = float) -> Array:
+    def random(self, size: Size = None, dtype: DTypeLike = float, out: Out = None) -> Array:
         """Uniform floats from 0 up to, but not including, 1."""
-        tape, shape, _ = _resolve(size)
-        return _fraction(self._bits(tape, shape), _float(dtype, tape))
+        tape, shape, _ = resolve(size_for(out, size))
+        result = variates.fraction(self._bits(tape, shape), float_dtype(dtype, tape))
+        return deliver("random", result, out, "no")
 
-    def uniform(self, low: ArrayLike = 0.0, high: ArrayLike = 1.0, size: _Size = None) -> Array:
+    def uniform(self, low: ArrayLike = 0.0, high: ArrayLike = 1.0, size: Size = None) -> Array:
         """Uniform floats from `low` up to `high`."""
-        tape, shape, (start, end) = _resolve(size, low, high, as_floats=True)
-        result = _fraction(self._bits(tape, shape), _float(float, tape)) * (end - start) + start
-        return _unless(end < start, "uniform: high is less than low", result)
+        tape, shape, (start, end) = resolve(size, low, high, as_floats=True)
+        result = (
+            variates.fraction(self._bits(tape, shape), float_dtype(float, tape)) * (end - start)
+            + start
+        )
+        return unless(end < start, "uniform: high is less than low", result)
 
-    def standard_normal(self, size: _Size = None, dtype: DTypeLike = float) -> Array:
+    def standard_normal(
+        self, size: Size = None, dtype: DTypeLike = float, out: Out = None
+    ) -> Array:
         """Normal floats with mean 0 and standard deviation 1."""
-        tape, shape, _ = _resolve(size)
-        return _normal(self._bits(tape, shape), _float(dtype, tape))
+        tape, shape, _ = resolve(size_for(out, size))
+        result = variates.normal(self._bits(tape, shape), float_dtype(dtype, tape))
+        return deliver("standard_normal", result, out, "no")
 
-    def normal(self, loc: ArrayLike = 0.0, scale: ArrayLike = 1.0, size: _Size = None) -> Array:
+    def normal(self, loc: ArrayLike = 0.0, scale: ArrayLike = 1.0, size: Size = None) -> Array:
         """Normal floats with mean `loc` and standard deviation `scale`."""
-        tape, shape, (mean, spread) = _resolve(size, loc, scale, as_floats=True)
-        result = _normal(self._bits(tape, shape), _float(float, tape)) * spread + mean
-        return _unless(spread < 0, "normal: the scale is negative", result)
+        tape, shape, (mean, spread) = resolve(size, loc, scale, as_floats=True)
+        result = variates.normal(self._bits(tape, shape), float_dtype(float, tape)) * spread + mean
+        return unless(spread < 0, "normal: the scale is negative", result)
 
-    def standard_exponential(self, size: _Size = None, dtype: DTypeLike = float) -> Array:
-        """Exponential floats with mean 1."""
-        tape, shape, _ = _resolve(size)
-        return _exponential(self._bits(tape, shape), _float(dtype, tape))
+    def standard_exponential(
+        self, size: Size = None, dtype: DTypeLike = float, method: str = "zig", out: Out = None
+    ) -> Array:
+        """Exponential floats with mean 1. Either `method` gives the same numbers."""
+        if method not in ("zig", "inv"):
+            raise ValueError(f"standard_exponential: method must be 'zig' or 'inv', not {method!r}")
+        tape, shape, _ = resolve(size_for(out, size))
+        result = variates.exponential(self._bits(tape, shape), float_dtype(dtype, tape))
+        return deliver("standard_exponential", result, out, "no")
 
-    def exponential(self, scale: ArrayLike = 1.0, size: _Size = None) -> Array:
+    def exponential(self, scale: ArrayLike = 1.0, size: Size = None) -> Array:
         """Exponential floats with mean `scale`."""
-        tape, shape, (mean,) = _resolve(size, scale, as_floats=True)
-        result = _exponential(self._bits(tape, shape), _float(float, tape)) * mean
-        return _unless(mean < 0, "exponential: the scale is negative", result)
+        tape, shape, (mean,) = resolve(size, scale, as_floats=True)
+        result = variates.exponential(self._bits(tape, shape), float_dtype(float, tape)) * mean
+        return unless(mean < 0, "exponential: the scale is negative", result)
 
     def integers(
         self,
         low: ArrayLike,
         high: ArrayLike | None = None,
-        size: _Size = None,
+        size: Size = None,
         dtype: DTypeLike = INT64,
         endpoint: bool = False,
     ) -> Array:
         """Uniform integers from `low` up to `high`, or from 0 up to `low`."""
-        tape, shape, (start, end) = _resolve(size, *((0, low) if high is None else (low, high)))
+        tape, shape, (start, end) = resolve(size, *((0, low) if high is None else (low, high)))
         result = supported(dtype)
         if result.kind not in "biu":
             raise TypeError(f"integers: {result} is not an integer dtype")
@@ -154,7 +169,7 @@ class Generator:
         span = end - start + endpoint
         drawn = self._below(tape, shape, span if is_array(span) else span % 2**64) + start
         message = f"integers: the range is empty, or does not fit {result}"
-        return _unless(wrong if drawn.size else False, message, storage.cast(drawn, result))
+        return unless(wrong if drawn.size else False, message, storage.cast(drawn, result))
 
     def _below(self, tape: Tape, shape: Shape, span: Array | int) -> Array:
         """The whole part of a random fraction times `span`, for which 0 stands for 2**64.
@@ -190,7 +205,7 @@ class Generator:
     def choice(
         self,
         a: ArrayLike,
-        size: _Size = None,
+        size: Size = None,
         replace: bool = True,
         p: ArrayLike | None = None,
         axis: int = 0,
@@ -221,7 +236,7 @@ class Generator:
         tape = tape_of(p)
         if p.shape != (population,):
             raise ValueError(f"choice: {p.shape} probabilities do not fit {population} elements")
-        dtype = _float(float, tape)
+        dtype = float_dtype(float, tape)
         tolerance = math.sqrt(np.finfo(p.dtype if p.dtype.kind == "f" else dtype).eps)
         p = storage.cast(p, dtype)
         if not ((p >= 0).all() & (abs(p.sum() - 1) <= tolerance)):
@@ -235,67 +250,14 @@ class Generator:
         if routines.true_count(p > 0) < count:
             raise ValueError(f"choice: fewer than {count} probabilities are above 0")
         # Each element waits an exponential time at its own rate, and the first to arrive are drawn.
-        waits = _exponential(self._bits(tape, (population,)), dtype) / p
+        waits = variates.exponential(self._bits(tape, (population,)), dtype) / p
         return routines.argsort(where(p > 0, waits, math.nan), 0)[:count]
-
-
-def _resolve(size: _Size, *given: Any, as_floats: bool = False) -> tuple[Tape, Shape, list[Any]]:
-    """Where a draw goes, its shape, and its parameters as arrays or scalars."""
-    tape = storage.tape_among(given)
-    parameters = [as_operand(parameter, tape) for parameter in given]
-    shapes = [x.shape for x in parameters if is_array(x)]
-    shape = broadcast_shapes(*shapes) if size is None else as_shape(size)
-    if broadcast_shapes(shape, *shapes) != shape:
-        raise ValueError(f"parameters of shapes {shapes} do not fit the size {shape}")
-    if as_floats:
-        dtype = _float(float, tape)
-        parameters = [storage.cast(x, dtype) if is_array(x) else float(x) for x in parameters]
-    return tape, shape, parameters
-
-
-def _unless(wrong: Any, message: str, result: Array) -> Array:
-    """Refuses a bad parameter: at once if it is a number, and otherwise when the draw is read."""
-    if not is_array(wrong):
-        if wrong:
-            raise ValueError(message)
-    elif result.size:
-        fail_where(result, wrong, ValueError(message))
-    return result
-
-
-def _float(dtype: DTypeLike, tape: Tape) -> DType:
-    chosen = supported(dtype, tape.target.float64)
-    if chosen not in (FLOAT32, available(FLOAT64, tape.target.float64)):
-        raise TypeError(f"random floats are float32 or float64, not {chosen}")
-    return chosen
-
-
-def _fraction(bits: Array, dtype: DType) -> Array:
-    """As many of the top bits as the dtype holds exactly, as a number below 1."""
-    digits = np.finfo(dtype).nmant + 1
-    top = storage.cast(bits >> (64 - digits), np.dtype(f"i{dtype.itemsize}"))
-    return storage.cast(top, dtype) * 2.0**-digits
-
-
-def _exponential(bits: Array, dtype: DType) -> Array:
-    # Near 0 a float is finer than `_fraction`, and that is where the tail comes from.
-    if dtype is FLOAT32:
-        bits = storage.cast(bits, _UINT32)
-    return abs(unary("log", (storage.cast(bits, dtype) + 0.5) * 2.0 ** (-8 * bits.itemsize)))
-
-
-def _normal(bits: Array, dtype: DType) -> Array:
-    if dtype is FLOAT32:
-        # Box and Muller: the low word gives the radius, and the high word the angle.
-        radius = unary("sqrt", 2 * _exponential(bits, dtype))
-        return radius * unary("cos", (_fraction(bits, dtype) + 2.0**-25) * math.pi)
-    return unary("erfinv", _fraction(bits, dtype) * 2 - 1 + 2.0**-53) * math.sqrt(2)
 
 
 class RandomState(Generator):
     """A generator with NumPy's older names too. The module's functions share one."""
 
-    def seed(self, seed: _Seed = None) -> None:
+    def seed(self, seed: Seed = None) -> None:
         """Starts again, as a new generator with this seed would."""
         Generator.__init__(self, seed)
 
@@ -312,17 +274,46 @@ class RandomState(Generator):
 
 
 _shared = RandomState()
+beta = _shared.beta
+binomial = _shared.binomial
+chisquare = _shared.chisquare
 choice = _shared.choice
+dirichlet = _shared.dirichlet
 exponential = _shared.exponential
+f = _shared.f
+gamma = _shared.gamma
+geometric = _shared.geometric
+gumbel = _shared.gumbel
+laplace = _shared.laplace
+logistic = _shared.logistic
+lognormal = _shared.lognormal
+logseries = _shared.logseries
+multinomial = _shared.multinomial
+multivariate_normal = _shared.multivariate_normal
+negative_binomial = _shared.negative_binomial
+noncentral_chisquare = _shared.noncentral_chisquare
+noncentral_f = _shared.noncentral_f
 normal = _shared.normal
+pareto = _shared.pareto
 permutation = _shared.permutation
+poisson = _shared.poisson
+power = _shared.power
 rand = _shared.rand
 randint = _shared.randint
 randn = _shared.randn
 random = _shared.random
 random_sample = _shared.random_sample
+rayleigh = _shared.rayleigh
 seed = _shared.seed
 shuffle = _shared.shuffle
+standard_cauchy = _shared.standard_cauchy
 standard_exponential = _shared.standard_exponential
+standard_gamma = _shared.standard_gamma
 standard_normal = _shared.standard_normal
+standard_t = _shared.standard_t
+triangular = _shared.triangular
 uniform = _shared.uniform
+vonmises = _shared.vonmises
+wald = _shared.wald
+weibull = _shared.weibull
+zipf = _shared.zipf
