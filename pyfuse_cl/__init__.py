@@ -42,6 +42,7 @@ from pyfuse_cl.api.mathematical.bitwise import *
 from pyfuse_cl.api.mathematical.differences import *
 from pyfuse_cl.api.mathematical.exponents import *
 from pyfuse_cl.api.mathematical.extrema import *
+from pyfuse_cl.api.mathematical.packing import *
 from pyfuse_cl.api.mathematical.polynomials import *
 from pyfuse_cl.api.mathematical.rounding import *
 from pyfuse_cl.api.mathematical.signals import *
@@ -56,6 +57,7 @@ from pyfuse_cl.api.sorting import *
 from pyfuse_cl.api.statistics.averages import *
 from pyfuse_cl.api.statistics.correlation import *
 from pyfuse_cl.api.statistics.histograms import *
+from pyfuse_cl.api.statistics.joint_histograms import *
 from pyfuse_cl.api.statistics.quantiles import *
 from pyfuse_cl.handle import Array as Array
 from pyfuse_cl.handle.namespace import serve as _serve
@@ -71,7 +73,10 @@ __version__ = "0.1.0"
 
 # A type checker cannot read a computed `__all__`, and takes `__getattr__` to mean that every name
 # exists. It goes by the imports above.
-if not _typing.TYPE_CHECKING:
+if _typing.TYPE_CHECKING:
+    from pyfuse_cl import testing as testing
+    from pyfuse_cl import typing as typing
+else:
     __all__ = _namespace.public_names(globals())
     __all__ += ["collective", "fft", "lib", "linalg", "random", "special"]
     __all__ += ["__array_api_version__", "__array_namespace_info__"]

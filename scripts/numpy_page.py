@@ -46,15 +46,17 @@ PLACED_BY_NAME = {
     WAITING: """allclose argwhere array_equal array_equiv bincount compress digitize extract
         flatnonzero histogram histogram_bin_edges nonzero unique unique_all unique_counts
         unique_inverse unique_values ndarray.compress ndarray.nonzero linalg.cholesky linalg.inv
-        linalg.solve""",
+        linalg.solve histogram2d histogramdd intersect1d piecewise polydiv polymul setdiff1d
+        setxor1d union1d""",
     HOST: "polyfit roots vectorize",
-    READING: "ndarray.item ndarray.tobytes ndarray.tofile ndarray.tolist",
+    READING: "ndarray.ctypes ndarray.data ndarray.item ndarray.tobytes ndarray.tofile ndarray.tolist",
     NO_DATA: """broadcast_shapes e euler_gamma inf iscomplexobj isrealobj isscalar may_share_memory
         nan ndim newaxis pi shape shares_memory size ndarray.device ndarray.dtype ndarray.flags
         ndarray.itemsize ndarray.nbytes ndarray.ndim ndarray.shape ndarray.size ndarray.strides""",
 }
 WAITS_SOMETIMES = (
-    "A ufunc's `at` waits for a mask, and [indexing may](sorting-and-indexing.md#masks). "
+    "A ufunc's `reduceat` waits. Its `at` waits for a mask, and "
+    "[indexing may](sorting-and-indexing.md#masks). "
     "`x in array` waits. Any call waits for a 0-d array that stands for a length, an axis or a "
     "setting such as `period`. These also wait for some arguments:"
 )
@@ -65,6 +67,7 @@ WAITS_FOR = {
     "ix_ ndarray.flat": "A mask.",
     "linalg.matrix_norm linalg.matrix_power linalg.norm": "Those that run on the host, as below.",
     "linalg.det linalg.qr linalg.slogdet": "Those that run on the host.",
+    "pad": "`end_values` or `stat_length` that are on the device.",
     "place": "No values to write.",
     "random.choice random.Generator.choice": "Probabilities, or a list that holds arrays.",
     "repeat ndarray.repeat": "Several counts, or one that is on the device.",
@@ -90,7 +93,7 @@ EVERYWHERE = [
     "`pow` may skip elements.",
     "A bitwise `at` casts signed values for a uint64 array, which NumPy refuses.",
     "A ufunc's `at` takes only functions that give the array's dtype, and only `add` and "
-    "`subtract` for repeated indices of a complex array.",
+    "`subtract` for repeated indices of a complex array. So does `reduceat`.",
 ]
 DEPARTURES = {
     "argpartition partition": "The result is sorted throughout.",
@@ -100,6 +103,10 @@ DEPARTURES = {
         "An error that depends on values is raised when the result is read."
     ),
     "broadcast_arrays lib.stride_tricks.sliding_window_view": "Overlapping views are read-only.",
+    "lib.stride_tricks.as_strided": (
+        "Strides are whole elements, and a view that would leave the storage is refused. One whose "
+        "axes overlap or interleave is read-only."
+    ),
     "c_ r_": "No string directives.",
     "choose": "A Python integer that the result's dtype cannot hold is refused.",
     "pow power": "An integer to a negative power is refused, even where `where` is false. If the "
@@ -107,7 +114,7 @@ DEPARTURES = {
     "corrcoef cov": "`rowvar=False` also transposes a `y` of one row.",
     "cross": "Vectors have three elements.",
     "digitize": "Integers above 2**53 are compared exactly, also with edges that fall.",
-    "divmod matmul matvec modf vecdot vecmat": "No ufunc methods.",
+    "divmod frexp matmul matvec modf vecdot vecmat": "No ufunc methods.",
     "einsum": (
         "Always contracts two operands at a time. `optimize` only lets the output leave out an "
         "ellipsis."
@@ -118,8 +125,8 @@ DEPARTURES = {
         "Use `astype`."
     ),
     "histogram histogram_bin_edges": (
-        "`bins` is a count or edges, not a rule's name. Even edges come from NumPy, which counts "
-        "as a host call. With both a count and a `range`, there is no wait."
+        "For a count of bins, the edges come from NumPy, which counts as a host call. With both a "
+        "count and a `range`, there is no wait."
     ),
     "isin": "`kind` is checked and ignored.",
     "lcm": "`reduce` and `accumulate` regroup, so a result that overflows wraps to another number.",
@@ -127,22 +134,29 @@ DEPARTURES = {
     "linalg.cholesky linalg.det linalg.inv linalg.qr linalg.slogdet linalg.solve": "Some shapes "
     "[run on the host](transforms-and-linear-algebra.md#linear-algebra).",
     "linalg.matrix_power": "A negative power waits, as `inv` does.",
-    "load": "Memory maps, and the members of an `.npz` file, stay NumPy arrays.",
+    "load": "Memory maps stay NumPy arrays.",
     "logspace": "`base` is one number.",
     "median percentile quantile nanmedian nanpercentile nanquantile": (
         "Integers are interpolated without wrapping. An empty slice gives NaN, and a NaN never "
-        "changes the dtype. The axes of `q` always come first. `overwrite_input` is ignored."
+        "changes the dtype. The axes of `q` always come first. `overwrite_input` is ignored. "
+        "`weights` are summed in another order, which can tip a level that falls just between two "
+        "elements, and bad ones raise when the result is read."
     ),
     "mgrid ogrid": "A slice that runs backwards is empty.",
-    "ndarray": "Cannot be called or subclassed.",
+    "ndarray": "Takes no `buffer`, `offset` or `strides`, and cannot be subclassed.",
+    "ndarray.ctypes ndarray.data": "Only [safetensors and SciPy](coming-from-numpy.md#other-libraries) get them.",
     "ndarray.flags": "Only contiguity and `writeable`, which cannot be set.",
     "ndarray.flat": (
         "Indexing, assignment and iteration only. Values are repeated or cut short, also for one "
         "position."
     ),
     "ndarray.strides": "That of an axis of extent 1, or of an empty array, is arbitrary.",
-    "ndarray.view": "Cannot change the dtype.",
-    "pad": 'The modes are "constant", "edge", "empty", "reflect", "symmetric" and "wrap".',
+    "ndarray.view": "With another dtype, it has [limits](coming-from-numpy.md#views-of-another-dtype).",
+    "polyadd polyder polydiv polyint polymul polysub": "Coefficients are vectors, never a `poly1d`.",
+    "random.multivariate_normal": (
+        "An invalid covariance raises when the draw is read, also with `check_valid='warn'`. "
+        "`method` is checked and ignored."
+    ),
     "place putmask": "An array of values is cast as in an assignment.",
     "random": (
         "A seed gives other numbers than NumPy's. Single draws are 0-d arrays. The parameters must "
@@ -234,6 +248,7 @@ def page() -> str:
         for name in sorted(_public(theirs))
         if not hasattr(ours, name) and name not in ("complex256", "float128")  # by platform
     ]
+    missing = {" ".join(group): text for text, group in lacking.items()}
     notes = {WAITING: (WAITS_SOMETIMES, _table("Waits for", WAITS_FOR))}
     return "".join(
         [
@@ -249,12 +264,12 @@ def page() -> str:
                 _table("Departure", DEPARTURES),
             ),
             _section(
-                "Keywords that are missing",
+                "Keywords",
                 "Pass leading array arguments by position, since many have the standard's names. "
                 "`like` and `subok` are missing from most functions. Ufuncs take `out`, `where`, "
-                "`dtype`, `casting` and `order`, and have the methods `reduce`, `accumulate`, "
-                "`outer` and `at`, but not `reduceat`.",
-                _table("Missing", {" ".join(group): text for text, group in lacking.items()}),
+                "`dtype`, `signature`, `casting` and `order`, and have the methods `reduce`, "
+                "`accumulate`, `reduceat`, `outer` and `at`.",
+                *[_table("Missing", missing)] * bool(missing),
             ),
             _section("Not implemented", _listed(absent)),
         ]

@@ -1,23 +1,26 @@
-"""Functions that call a Python function for each line, or each element, of an array."""
+"""Functions that call a Python function for each line, piece or element of an array."""
 
 from __future__ import annotations
 
 import functools
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from pyfuse_cl.api.creation.from_shape import zeros_like
 from pyfuse_cl.api.manipulation.joining import stack
 from pyfuse_cl.api.manipulation.shapes import moveaxis
 from pyfuse_cl.api.shared.on_host import on_host
-from pyfuse_cl.handle import Array
-from pyfuse_cl.handle.arguments import as_axis, check_turns
+from pyfuse_cl.handle import Array, storage
+from pyfuse_cl.handle.access import tape_of
+from pyfuse_cl.handle.arguments import as_axis, check_turns, is_single
 from pyfuse_cl.handle.transfer import as_array, as_arrays, on_the_host
+from pyfuse_cl.promotion import BOOL
 
-__all__ = ["apply_along_axis", "vectorize"]
+__all__ = ["apply_along_axis", "piecewise", "vectorize"]
 
 
 def apply_along_axis(
@@ -33,6 +36,32 @@ def apply_along_axis(
     joined = joined.reshape((*outer, *joined.shape[1:]))
     own = range(len(outer), joined.ndim)
     return moveaxis(joined, own, range(axis, axis + len(own)))
+
+
+def piecewise(x: ArrayLike, condlist: Any, funclist: Sequence[Any], *args: Any, **kw: Any) -> Array:
+    """Each function of the elements where its condition holds, and 0 where none does.
+
+    A number stands for a constant function. One more function than conditions serves the rest.
+    """
+    x = as_array(x)
+    is_one = is_single(condlist) or (x.ndim and len(condlist) and is_single(condlist[0]))
+    masks = [
+        storage.cast(as_array(own, tape_of(x)), BOOL)
+        for own in ([condlist] if is_one else condlist)
+    ]
+    if len(funclist) == len(masks) + 1:
+        nowhere = storage.fill(tape_of(x), False, BOOL, masks[0].shape if masks else x.shape)
+        masks.append(~functools.reduce(Array.__or__, masks, nowhere))
+    elif len(funclist) != len(masks):
+        count = len(masks)
+        raise ValueError(f"piecewise: {count} conditions take {count} or {count + 1} functions")
+    result = zeros_like(x)
+    for mask, piece in zip(masks, funclist, strict=True):
+        if not callable(piece):
+            result[mask] = piece
+        elif mask.any():  # A function need not be defined for no elements.
+            result[mask] = piece(x[mask], *args, **kw)
+    return result
 
 
 def vectorize(

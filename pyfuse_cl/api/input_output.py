@@ -32,21 +32,34 @@ def _renamed(function: Callable[..., Any], name: str, summary: str) -> Callable[
     return function
 
 
+def _placed(found: Any, reader: str, binary: bool, asked: Any = None) -> Any:
+    """An array of numbers goes to the current device, and anything else stays as it is."""
+    if type(found) is not np.ndarray or found.dtype.newbyteorder("=") not in DTYPES:
+        return found
+    tape = tape_for(None)
+    held = available(found.dtype, tape.target.float64)
+    if held.itemsize < found.itemsize and binary:
+        raise TypeError(
+            f"this device has no float64: read the data with numpy.{reader}, "
+            f"and pass that to asarray with dtype={held}"
+        )
+    return transfer.from_host(tape, found, held if asked is None or asked is float else None)
+
+
+class _Archive(np.lib.npyio.NpzFile):
+    """An `.npz` file whose members are copied to the current device as each is asked for."""
+
+    def __getitem__(self, key: str) -> Any:
+        return _placed(super().__getitem__(key), "load", True)
+
+
 def _reader(model: Callable[..., Any], *, binary: bool = True) -> Callable[..., Any]:
     def read(*arguments: Any, **options: Any) -> Any:
         found = fallback.run_on_copies(model, arguments, options)
-        is_numeric = type(found) is np.ndarray and found.dtype.newbyteorder("=") in DTYPES
-        if not is_numeric:
-            return found
-        tape = tape_for(None)
-        held = available(found.dtype, tape.target.float64)
-        if held.itemsize < found.itemsize and binary:
-            raise TypeError(
-                f"this device has no float64: read the data with numpy.{model.__name__}, "
-                f"and pass that to asarray with dtype={held}"
-            )
+        if type(found) is np.lib.npyio.NpzFile:
+            found.__class__ = _Archive  # It owns an open file, so it cannot be made again.
         asked = arguments[1] if len(arguments) > 1 else options.get("dtype")
-        return transfer.from_host(tape, found, held if asked is None or asked is float else None)
+        return _placed(found, model.__name__, binary, asked)
 
     return _renamed(read, model.__name__, "with an array of numbers copied to the current device")
 

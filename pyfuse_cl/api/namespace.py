@@ -1,5 +1,6 @@
 """What a public module offers: to `import *`, to completion, and for a name that it lacks."""
 
+import importlib
 from types import ModuleType
 from typing import Any
 
@@ -26,7 +27,7 @@ def hide_private_names(module: ModuleType) -> None:
 def missing_name(name: str) -> Any:
     """The package's `__getattr__`: tells a name that only NumPy has from a misspelt one."""
     if name in _IMPORTED_ON_USE:
-        return getattr(np, name)
+        return importlib.import_module(f"pyfuse_cl.{name}")
     message = f"module 'pyfuse_cl' has no attribute {name!r}"
     if name in np.__all__ and not name.startswith("_"):
         message += (

@@ -1,4 +1,4 @@
-"""Distinct elements, in sorted order, and membership. Counting them waits for the device."""
+"""Distinct elements, in sorted order, membership, and sets of them. Counting them waits."""
 
 from __future__ import annotations
 
@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
+from pyfuse_cl.api.manipulation.joining import concat
 from pyfuse_cl.api.manipulation.shapes import moveaxis
 from pyfuse_cl.api.searching import searchsorted
 from pyfuse_cl.api.statistics.histograms import extremes
@@ -21,7 +22,18 @@ from pyfuse_cl.handle.scatter import run_heads, write_distinct
 from pyfuse_cl.handle.transfer import as_array, as_arrays
 from pyfuse_cl.promotion import BOOL, INT64, common_dtype
 
-__all__ = ["isin", "unique", "unique_all", "unique_counts", "unique_inverse", "unique_values"]
+__all__ = [
+    "intersect1d",
+    "isin",
+    "setdiff1d",
+    "setxor1d",
+    "union1d",
+    "unique",
+    "unique_all",
+    "unique_counts",
+    "unique_inverse",
+    "unique_values",
+]
 
 MOST_COMPARED = 32  # candidates; with more, a binary search is less work
 FEWEST_TALLIED = 2**16  # elements; with fewer, a sort costs less than one more wait
@@ -168,3 +180,50 @@ def isin(
         nearest = elementwise.binary("minimum", searchsorted(table, searched), table.size - 1)
         found = _at(table, nearest) == elements
     return storage.copy(~found if invert else found, order="C", role=Role.ARRAY)
+
+
+def _distinct(x: Array, assume_unique: bool) -> Array:
+    return x.reshape(-1) if assume_unique else unique(x)
+
+
+def _kept(x: Array, mask: Array) -> Array:
+    return routines.compress(mask, x, routines.true_count(mask))
+
+
+def union1d(ar1: ArrayLike, ar2: ArrayLike) -> Array:
+    """The distinct elements that are in either array, in order."""
+    return _distinct(concat((ar1, ar2), None), False)
+
+
+def intersect1d(
+    ar1: ArrayLike, ar2: ArrayLike, assume_unique: bool = False, return_indices: bool = False
+) -> Any:
+    """The distinct elements that are in both arrays, in order, and if asked where each first is."""
+    sides = as_arrays(ar1, ar2)
+    if not return_indices:
+        ranked = routines.sort(concat([_distinct(x, assume_unique) for x in sides]), 0)
+        return _kept(ranked[:-1], ranked[1:] == ranked[:-1])
+    (left, in_left), (right, in_right) = (
+        (x.reshape(-1), storage.iota(tape_of(x), x.size)) if assume_unique else unique(x, True)
+        for x in sides
+    )
+    both, places = concat((left, right)), concat((in_left, in_right))
+    order = routines.argsort(both, 0)  # It is stable, so in each pair the left one comes first.
+    ranked, places = _at(both, order), _at(places, order)
+    is_pair = ranked[1:] == ranked[:-1]
+    return tuple(_kept(x, is_pair) for x in (ranked[:-1], places[:-1], places[1:]))
+
+
+def setdiff1d(ar1: ArrayLike, ar2: ArrayLike, assume_unique: bool = False) -> Array:
+    """The distinct elements of `ar1` that are not in `ar2`. `assume_unique` keeps their order."""
+    left, right = as_arrays(ar1, ar2)
+    left = _distinct(left, assume_unique)
+    return _kept(left, isin(left, right, invert=True))
+
+
+def setxor1d(ar1: ArrayLike, ar2: ArrayLike, assume_unique: bool = False) -> Array:
+    """The distinct elements that are in just one of the arrays, in order."""
+    ranked = routines.sort(concat([_distinct(x, assume_unique) for x in as_arrays(ar1, ar2)]), 0)
+    is_alone = run_heads(ranked)
+    is_alone[:-1] &= is_alone[1:]
+    return _kept(ranked, is_alone)

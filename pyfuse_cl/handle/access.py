@@ -20,8 +20,11 @@ offset_of: Callable[[Array], int] = attrgetter("_offset")
 cell_of: Callable[[Array], Cell] = attrgetter("_cell")
 """Its storage, which holds a complex number as two reals."""
 
-signature_of: Callable[[Array], Hashable] = attrgetter("_form", "_cell.size", "_cell.tape")
-"""Equal for arrays that differ at most in their values and offsets."""
+signature_of: Callable[[Array], Hashable] = attrgetter(
+    "_form", "_cell.size", "_cell.tape", "_cell.__class__"
+)
+"""Equal for arrays that differ at most in their values and offsets. The cell's class sets apart
+views of another dtype, which alias arrays that have other cells."""
 
 array_over = wrap
 

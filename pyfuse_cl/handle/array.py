@@ -13,6 +13,8 @@ from numpy.typing import ArrayLike, DTypeLike, NDArray
 from pyfuse_cl.handle import (
     assignment,
     elementwise,
+    namespace,
+    outputs,
     pairs,
     pickling,
     reduction,
@@ -23,6 +25,7 @@ from pyfuse_cl.handle import (
     transfer,
     ufuncs,
 )
+from pyfuse_cl.handle.annotations import DType_co, Shape_co, Subscripted
 from pyfuse_cl.handle.assignment import in_place
 from pyfuse_cl.handle.base import make_instances_of, settled
 from pyfuse_cl.handle.elementwise import binary
@@ -45,13 +48,31 @@ else:
 
 @no_gc
 @cclass
-class Array(NumpyMethods):
+class Array(NumpyMethods, Subscripted[Shape_co, DType_co]):
     """An array on an OpenCL device. Operations on it are recorded, and run when a value is read."""
 
     __slots__ = ()
 
-    def __init__(self, *arguments: object, **options: object) -> None:
-        raise TypeError("make an Array with `asarray`, `zeros` or another creation function")
+    def __init__(
+        self,
+        shape: Any,
+        dtype: DTypeLike | None = None,
+        buffer: None = None,
+        offset: int = 0,
+        strides: None = None,
+        order: str | None = None,
+    ) -> None:
+        """An array with unspecified contents, as `empty` gives."""
+        if type(self) is not Array:
+            raise TypeError("an Array cannot be subclassed")
+        if buffer is not None or offset or strides is not None:
+            raise TypeError(
+                "an array on a device takes no buffer, offset or strides: "
+                "use `frombuffer` or `lib.stride_tricks.as_strided`"
+            )
+        made = namespace.functions["empty"](shape, dtype, order or "C")
+        self._cell, self._form, self._offset = made._cell, made._form, made._offset
+        self._selection = None
 
     @property  # type: ignore[misc]
     def __class__(self) -> type:
@@ -124,8 +145,17 @@ class Array(NumpyMethods):
     def imag(self, value: ArrayLike) -> None:
         pairs.imag(settled(self))[...] = value
 
-    def astype(self, dtype: DTypeLike, order: str = "K", *, copy: bool = True) -> Array:
+    def astype(
+        self,
+        dtype: DTypeLike,
+        order: str = "K",
+        casting: Any = "unsafe",
+        subok: bool = True,
+        copy: bool = True,
+    ) -> Array:
         """The values cast to `dtype`. With `copy=False`, the array itself if that is no change."""
+        if casting != "unsafe":
+            outputs.check_cast("astype", self.dtype, dtype, casting)
         if self._selection is not None and order == "K" and copy:
             kept = self._selection.mapped(operator.methodcaller("astype", dtype), (self,))
             if kept is not None:
@@ -165,6 +195,10 @@ class Array(NumpyMethods):
         if copy is False:
             raise ValueError("an array on a device cannot reach NumPy without a copy")
         return np.asarray(transfer.to_host(settled(self)), dtype)
+
+    def to_numpy(self) -> NDArray[Any]:
+        """A copy on the host, as `numpy.asarray` gives. Matplotlib looks for this name."""
+        return self.__array__()
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **options: Any) -> Any:
         return ufuncs.dispatch(ufunc, method, inputs, options)

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from pyfuse_cl.handle import namespace, pairs
+from pyfuse_cl.handle import exports, namespace, pairs, reinterpreting
 from pyfuse_cl.handle.base import Handle, settled
 from pyfuse_cl.handle.form import Role
 from pyfuse_cl.layout import is_dense
@@ -94,6 +94,10 @@ class NumpyMethods(Handle):
     __slots__ = ()
 
     __class_getitem__: Any = classmethod(GenericAlias)  # for annotations written for NumPy
+
+    __array_interface__ = exports.array_interface
+    ctypes = exports.ctypes
+    data = exports.data
 
     all = _method("all")
     any = _method("any")
@@ -185,11 +189,9 @@ class NumpyMethods(Handle):
         self[...] = _public["partition"](self, kth, int(axis), *arguments, **options)
 
     def view(self: Any, dtype: Any = None) -> Array:
-        """Another array on the same storage, which has one dtype."""
-        if dtype is not None and np.dtype(dtype) != self.dtype:
-            raise TypeError(f"storage of {self.dtype} cannot be viewed as {np.dtype(dtype)}")
-        whole: Array = self[...]
-        return whole
+        """Another array of the same bytes. A dtype of another size resizes the last axis."""
+        is_same = dtype is None or dtype is type(self)
+        return reinterpreting.view(settled(self), self.dtype if is_same else dtype)
 
     def tobytes(self, order: Any = "C") -> bytes:
         """The bytes of the elements, on the host."""

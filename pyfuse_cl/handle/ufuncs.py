@@ -27,7 +27,9 @@ _NAMESPACES = {
     "numpy.linalg": "linalg",
     "scipy.special": "special",
 }
-_UFUNC_OPTIONS = frozenset({"out", "where", "dtype", "casting", "order", "subok"})
+_UFUNC_OPTIONS = frozenset(
+    {"out", "where", "dtype", "signature", "casting", "order", "subok", "axes", "axis", "keepdims"}
+)
 _REFUSALS = (TypeError, ValueError, OverflowError, NotImplementedError)
 _CONSEQUENCE = "so it runs on the host, on copies"
 

@@ -71,9 +71,9 @@ _GROUPS = {
     "ravel_multi_index": f"(<naturals 3 1 1>, <n 0 4>), (<n 3 5>, <length>) ?{_MODE} ?{_ORDER}",
     # Describing arrays
     """shape ndim iscomplexobj isrealobj isscalar real imag isreal iscomplex sinc isposinf isneginf
-    modf atleast_1d atleast_2d atleast_3d nonzero flatnonzero argwhere unique_all unique_counts
+    modf frexp atleast_1d atleast_2d atleast_3d nonzero flatnonzero argwhere unique_all unique_counts
     unique_inverse unique_values fliplr flipud matrix_transpose linalg.matrix_transpose
-    ndarray.tolist ndarray.view ndarray.conj ndarray.conjugate""": "<x>",
+    ndarray.tolist ndarray.conj ndarray.conjugate""": "<x>",
     "size": "<x> ?axis=<axis>",
     "broadcast_shapes": "<shape>, <shape>",
     "can_cast": "<<own>|<dtype>>, <dtype> ?casting=<'no'|'same_kind'>",
@@ -95,6 +95,7 @@ _GROUPS = {
     "ndarray.__contains__ ndarray.__divmod__ ndarray.__rdivmod__": "<x>, <fitting>",
     "ndarray.__matmul__ ndarray.__imatmul__": "<x any 1>, <shaped any last last>",
     "ndarray.__rmatmul__": "<x any 1 1>, <shaped any 2 last>",
+    "ndarray.view": ["<x>", "<x int 1>.copy(), <'uint8'|'int8'|'int16'|'uint64'>"],
     "ndarray.item": "<x> ?<n -2 3>",
     "ndarray.fill": "<x>, <number>",
     # Rearranging
@@ -115,7 +116,16 @@ _GROUPS = {
     "diagonal trace": "<x any 2> ?offset=<offset> ?axis1=<axis> ?axis2=<another_axis>",
     "linalg.diagonal linalg.trace": "<x any 2> ?offset=<offset>",
     "lib.stride_tricks.sliding_window_view": ["<x>, <extents>", "<x>, <n 0 3>, axis=<axis>"],
+    "lib.stride_tricks.as_strided": (
+        "xp.arange(40, dtype='int16')[<n 9 12>:], (<n 0 4>, <n 1 3>), (2 * <n -2 3>, <2|-2|0|6>)"
+    ),
+    "piecewise": [
+        "(a := <own real>), [a < 0, a > 1], [<n>, lambda v: v * v, <<n>|xp.flip>][:<n 2 3>]",
+        "<own any 1>, <like bool>, [abs]",
+    ],
     "pad": [
+        "<x real>, <<n 0 3>|(<n>, <n>)>, 'linear_ramp' ?end_values=<<n>|(1, 2.5)>",
+        "<x real>, <n 0 3>, <'maximum'|'minimum'|'mean'|'median'> ?stat_length=<<n 1 3>|(1, 2)>",
         "<x>, <<n 0 3>|(<n>, <n>)|[(<n>, <n>)]> ?constant_values=<<number>|(1, 2)>",
         "<x>, <<n 0 9>|(<n>, <n>)>, <'edge'|'wrap'|'reflect'|'symmetric'>",
         "<x any 1 1>, <length>, <'constant'|'edge'|'wrap'|'reflect'|'symmetric'>",
@@ -162,6 +172,12 @@ _GROUPS = {
     "array_equal": ["<x>, <like>", "(a := <x>), a ?equal_nan=<flag>"],
     "array_equiv divmod": "<x>, <fitting>",
     "polyval": "<x any 1 1>, <x>",
+    "polyadd polysub polymul": "<x any 0 1>, <x any 1 1>",
+    "polydiv": "<distinct 4>, <<distinct 2>|<distinct 5>|[2, 1]>",
+    "polyder": "<x any 1 1> ?m=<n 0 3>",
+    "polyint": "<x any 1 1> ?m=<n 0 3> ?k=<<number>|[1, 2, 3]>",
+    "packbits": "<x int> ?axis=<axis> ?bitorder=<'big'|'little'>",
+    "unpackbits": "<own int>.astype('uint8') ?axis=<axis> ?count=<n -9 20> ?bitorder='little'",
     "fix": "<x real>",
     # Reductions and scans
     "all any": f"<x>{_FOLD}{_WHERE}",
@@ -179,11 +195,15 @@ _GROUPS = {
         f"<x>{_FOLD} ?weights=<like real> ?returned=<flag>",
         "<x><on>, <axis>, <line> ?returned=<flag>",
     ],
-    "quantile nanquantile": f"<x real>, <0.5|[0, 1]|[[0.25], [1.0]]|<n 0 1>|[]>{_FOLD}{_METHOD}",
+    "quantile nanquantile": [
+        f"<x real>, <0.5|[0, 1]|[[0.25], [1.0]]|<n 0 1>|[]>{_FOLD}{_METHOD}",
+        "<x real 1><on>, <0.5|[0, 0.3, 1]>, <axis>, method='inverted_cdf', weights=<counts>",
+    ],
     "percentile nanpercentile": f"<x real>, <12.5|<n 0 100>|<naturals 100>>{_FOLD}{_METHOD}",
     "cumsum cumprod nancumsum nancumprod": "<x> ?axis=<axis> ?dtype=<dtype>",
     "cumulative_sum cumulative_prod": "<x>, axis=<axis> ?dtype=<dtype> ?include_initial=<flag>",
     "diff": "<x> ?n=<n 0 3> ?axis=<axis> ?prepend=<number> ?append=<like>",
+    "ediff1d": "<x> ?to_end=<like> ?to_begin=<number>",
     "gradient": [
         "<x any 1> ?<0.5|<n 1 3>> ?axis=<axes> ?edge_order=<n 1 2>",
         "<x any 1><on>, <coordinates>, axis=<axis> ?edge_order=<n 1 2>",
@@ -207,12 +227,22 @@ _GROUPS = {
         " ?equal_nan=<flag>"
     ),
     "isin": "<x>, <x> ?invert=<flag>",
+    "union1d setdiff1d setxor1d": "<x>, <x>",
+    "intersect1d": "<x>, <x> ?return_indices=<flag>",
+    "histogram2d": (
+        "<x real 1 1>, <like real> ?bins=<<n 1 5>|(2, <n 1 3>)|<distinct 4>> ?density=<flag>"
+        " ?range=[(<n -3 0>, <n 1 9>), (-1, 2.5)] ?weights=<like real>"
+    ),
+    "histogramdd": "<own real 1 2> ?bins=<n 1 3> ?density=<flag> ?weights=<shaped real first>",
     "bincount": "<naturals 127 1 1> ?weights=<like real> ?minlength=<length>",
     "histogram": (
         "<x real> ?bins=<<n 1 5>|<length>|<distinct 4>> ?range=(<n -3 0>, <n 1 127>)"
         " ?density=<flag> ?weights=<like real>"
     ),
-    "histogram_bin_edges": "<x real> ?bins=<<length>|<distinct 4>> ?range=(<offset>, <length>)",
+    "histogram_bin_edges": [
+        "<x real> ?bins=<<length>|<distinct 4>> ?range=(<offset>, <length>)",
+        "<x real>, <'auto'|'fd'|'doane'|'rice'|'scott'|'sqrt'|'sturges'> ?range=(-2, <n 1 9>)",
+    ],
     # Products
     "matmul linalg.matmul dot": [
         "<x any 1>, <shaped any last>",
@@ -287,6 +317,19 @@ _GROUPS = {
     "random.uniform": f"<naturals 3>, <n 4 9>{_SIZE}",
     "random.normal": f"<x real>, <n>{_SIZE}",
     "random.exponential": f"<naturals 3>{_SIZE}",
+    "random.standard_cauchy": _SIZE,
+    """random.chisquare random.pareto random.poisson random.power random.rayleigh
+    random.standard_gamma random.standard_t random.weibull random.zipf""": f"<naturals 5>{_SIZE}",
+    """random.beta random.f random.gamma random.gumbel random.laplace random.logistic
+    random.lognormal random.noncentral_chisquare random.vonmises random.wald""": (
+        f"<naturals 5>, <n>{_SIZE}"
+    ),
+    "random.noncentral_f random.triangular": f"<naturals 2>, <n 2 4>, <n 4 6>{_SIZE}",
+    "random.binomial random.negative_binomial": f"<naturals 9>, <0.25|1|[0.5]>{_SIZE}",
+    "random.geometric random.logseries": f"<0.25|[0.5, 0.75]|<n 0 1>>{_SIZE}",
+    "random.dirichlet": f"<[1, 2.5]|[3]|put(np.ones(3))>{_SIZE}",
+    "random.multinomial": f"<n>, <[1]|[0.25, 0.75]|put(np.ones(5) / 8)>{_SIZE}",
+    "random.multivariate_normal": f"<shaped real 2>, [[2, 1], [1, <n 1 3>]]{_SIZE}",
     "random.randint random.Generator.integers": f"<naturals 3>, <length>{_SIZE} ?dtype=<dtype int>",
     "random.choice": f"<<length>|<x any 1 1>>{_SIZE} ?replace=<flag>",
     "random.permutation": "<<length>|<x any 1>>",
@@ -305,12 +348,14 @@ _UFUNC_OPTIONS = [" ?dtype=<dtype>", ", out=<output> ?where=<fitting bool> ?cast
 _UFUNC_METHODS = [
     "=f.reduce(<x {0}>, axis=<axis>, keepdims=<flag>)",
     "=f.accumulate(<x {0} 1>, axis=<axis>)",
+    "=f.reduceat(<x {0} 1><on>, <naturals 2 1 1>, <axis>)",
     "=f.outer(<x {0} 0 2>, <x {0} 0 1>)",
     "=f.at(<own {0} 1 1>, <positions 0 1>, <number {0}>)",
 ]
 
 EXEMPT = {
     "ndarray.device ndarray.to_device": "NumPy has only the host.",
+    "ndarray.ctypes ndarray.data": "Each is only for one library.",
     "ndarray random.Generator random.RandomState": "Classes, whose methods are called.",
     """Array Stream define_op devices explain flush from_pyopencl jit profile synchronize
     to_pyopencl""": "NumPy has no such function.",

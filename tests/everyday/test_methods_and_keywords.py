@@ -113,8 +113,3 @@ def test_a_scalar_that_bounds_a_slice_is_not_kept():
     assert x[1:stop].shape == (3,)
     del stop
     assert alive() is None
-
-
-def test_storage_cannot_be_viewed_as_another_dtype():
-    with pytest.raises(TypeError, match="cannot be viewed as int64"):
-        pf.ones(3).view("int64")

@@ -34,8 +34,8 @@ def test_numpys_and_scipys_ufuncs_run_nothing_until_read():
     [
         ("trim_zeros", np.trim_zeros),
         ("spacing", np.spacing),
-        ("add.reduceat", lambda x: np.add.reduceat(x, [0, 2])),
-        ("pad", lambda x: np.pad(x, 2, "linear_ramp", end_values=4)),
+        ("float_power.reduceat", lambda x: np.float_power.reduceat(x, [0, 2])),
+        ("logspace", lambda x: np.logspace(x[0], 1, 3, base=[2, 3])),
     ],
 )
 def test_a_call_with_no_counterpart_warns_by_name_and_is_counted(name, call):

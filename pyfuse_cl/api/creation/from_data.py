@@ -11,6 +11,7 @@ from pyfuse_cl.api.shared.operands import DeviceLike, tape_beside
 from pyfuse_cl.handle import Array, admission, storage, transfer
 from pyfuse_cl.handle.access import is_element
 from pyfuse_cl.handle.admission import arrays_in
+from pyfuse_cl.handle.arguments import as_length
 from pyfuse_cl.handle.base import is_array
 from pyfuse_cl.handle.form import Role
 from pyfuse_cl.handle.standard import DLPACK_HOST
@@ -61,12 +62,15 @@ def array(
     order: str | None = "K",
     subok: bool = False,
     ndmin: int = 0,
+    ndmax: int | None = None,
     device: DeviceLike = None,
 ) -> Array:
-    """A new array of these values, with at least `ndmin` dimensions."""
+    """A new array of these values, with at least `ndmin` dimensions, from at most `ndmax`."""
     if subok:
         admission.check_operand(object)
     made = asarray(object, dtype, order, device=device, copy=copy)
+    if ndmax is not None and made.ndim > as_length(ndmax, "array: ndmax"):
+        raise ValueError(f"array: the data has {made.ndim} dimensions, but ndmax is {ndmax}")
     return made[(None,) * (ndmin - made.ndim)] if made.ndim < ndmin else made
 
 
@@ -75,9 +79,16 @@ def copy(a: ArrayLike, order: str = "K", subok: bool = False) -> Array:
     return array(a, order=order, subok=subok)
 
 
-def asanyarray(a: object, dtype: DTypeLike | None = None, order: str | None = None) -> Array:
+def asanyarray(
+    a: object,
+    dtype: DTypeLike | None = None,
+    order: str | None = None,
+    *,
+    device: DeviceLike = None,
+    copy: bool | None = None,
+) -> Array:
     """`asarray`, but it refuses a subclass whose arithmetic the result would not have."""
-    return array(a, dtype, copy=None, order=order, subok=True)
+    return array(a, dtype, copy=copy, order=order, subok=True, device=device)
 
 
 def ascontiguousarray(a: object, dtype: DTypeLike | None = None) -> Array:

@@ -12,12 +12,13 @@ from typing import Any
 from numpy.typing import ArrayLike
 
 from pyfuse_cl.api.creation.from_data import asarray
+from pyfuse_cl.api.indexing.strided import strided_view
 from pyfuse_cl.api.manipulation.joining import stack
 from pyfuse_cl.api.manipulation.shapes import broadcast_arrays, moveaxis, ravel
 from pyfuse_cl.api.shared.masks import fail_if_any
 from pyfuse_cl.api.shared.operands import promotables, with_extent
 from pyfuse_cl.handle import Array, elementwise, storage, transfer
-from pyfuse_cl.handle.access import has_float64, layout_of, tape_of
+from pyfuse_cl.handle.access import layout_of, tape_of
 from pyfuse_cl.handle.arguments import (
     Integers,
     as_axes,
@@ -29,7 +30,7 @@ from pyfuse_cl.handle.arguments import (
 )
 from pyfuse_cl.handle.base import is_array
 from pyfuse_cl.handle.elementwise import binary
-from pyfuse_cl.handle.form import Role, laid_out_form, result_role
+from pyfuse_cl.handle.form import result_role
 from pyfuse_cl.handle.gather import check_before, check_on_device, gather, gather_at, index_layout
 from pyfuse_cl.handle.outputs import Out, deliver
 from pyfuse_cl.handle.transfer import as_array, as_arrays
@@ -153,24 +154,24 @@ def extract(condition: ArrayLike, arr: ArrayLike) -> Array:
     return compress(ravel(wanted), x)
 
 
-def _read_only_view(x: Array, layout: Layout) -> Array:
-    form = laid_out_form(x.dtype, layout, has_float64(x), Role.READ_ONLY)
-    return storage.view_as(x, form, layout.offset)
-
-
 def diagonal(a: ArrayLike, offset: int = 0, axis1: int = 0, axis2: int = 1) -> Array:
     """A read-only view of the diagonal of two axes, which becomes the last axis."""
     x, offset = as_array(a), as_integer(offset)
     x = moveaxis(x, (axis1, axis2), (-2, -1))[..., max(-offset, 0) :, max(offset, 0) :]
     start, (*shape, rows, columns), (*strides, down, across) = layout_of(x)
     layout = Layout(start, (*shape, min(rows, columns)), (*strides, down + across))
-    return _read_only_view(x, layout)
+    return strided_view(x, layout)
 
 
 def sliding_window_view(
-    x: ArrayLike, window_shape: Integers, axis: Integers | None = None
+    x: ArrayLike,
+    window_shape: Integers,
+    axis: Integers | None = None,
+    *,
+    subok: bool = False,
+    writeable: bool = False,
 ) -> Array:
-    """A read-only view of every window of this shape. The window's axes come last."""
+    """A view of every window of this shape, whose axes come last. Read-only if they overlap."""
     x, widths = as_array(x), as_shape(window_shape)
     given = range(x.ndim) if axis is None else integers(axis)
     axes = as_axes(given, x.ndim, repeats=True)
@@ -183,4 +184,4 @@ def sliding_window_view(
             raise ValueError(f"a window of shape {widths} is larger than an array of {extents}")
         positions[slid] -= width - 1
     steps = (*strides, *[strides[slid] for slid in axes])
-    return _read_only_view(x, Layout(start, (*positions, *widths), steps))
+    return strided_view(x, Layout(start, (*positions, *widths), steps), writeable)

@@ -12,6 +12,7 @@ from pyfuse_cl.api.manipulation.joining import stack
 from pyfuse_cl.api.manipulation.shapes import moveaxis, ravel
 from pyfuse_cl.api.mathematical import sums
 from pyfuse_cl.api.shared.operands import with_ndim
+from pyfuse_cl.api.ufunc.core_axes import call_on_cores
 from pyfuse_cl.handle import Array, pairs, reduction
 from pyfuse_cl.handle.arguments import Integers, as_axes, as_integer, is_single
 from pyfuse_cl.handle.outputs import Out, deliver
@@ -33,9 +34,14 @@ __all__ = [
 ]
 
 
-def matmul(x1: ArrayLike, x2: ArrayLike, /, out: Out = None) -> Array:
+def matmul(x1: ArrayLike, x2: ArrayLike, /, out: Out = None, **options: Any) -> Array:
     """`x1 @ x2`. Axes before the last two broadcast."""
-    return deliver("matmul", reduction.matmul(*as_arrays(x1, x2)), out)
+    left, right = as_arrays(x1, x2)
+    if not options:
+        return deliver("matmul", reduction.matmul(left, right), out)
+    first, second = min(left.ndim, 2), min(right.ndim, 2)
+    ranks = first, second, max(first + second - 2, 0)
+    return call_on_cores(np.matmul, reduction.matmul, (left, right), ranks, out, **options)
 
 
 def tensordot(x1: ArrayLike, x2: ArrayLike, /, axes: Any = 2) -> Array:
@@ -54,10 +60,20 @@ def tensordot(x1: ArrayLike, x2: ArrayLike, /, axes: Any = 2) -> Array:
     return reduction.tensordot(left, right, *summed)
 
 
-def vecdot(x1: ArrayLike, x2: ArrayLike, /, *, axis: int = -1) -> Array:
-    """The dot products of the vectors along `axis`. The other axes broadcast."""
+def vecdot(
+    x1: ArrayLike, x2: ArrayLike, /, out: Out = None, *, axis: int | None = None, **options: Any
+) -> Array:
+    """The dot products of the vectors along `axis`, by default the last. The others broadcast."""
     left, right = as_arrays(x1, x2)
-    return reduction.vecdot(left, right, as_integer(axis))
+    if not options:
+        return deliver(
+            "vecdot", reduction.vecdot(left, right, -1 if axis is None else as_integer(axis)), out
+        )
+    if axis is not None:
+        if "axes" in options:
+            raise TypeError("vecdot takes `axis` or `axes`, not both")
+        options["axes"] = [axis] * (3 if options.get("keepdims") else 2)
+    return call_on_cores(np.vecdot, vecdot, (left, right), (1, 1, 0), out, **options)
 
 
 def dot(a: ArrayLike, b: ArrayLike, out: Out = None) -> Array:
@@ -83,17 +99,21 @@ def inner(a: ArrayLike, b: ArrayLike, /) -> Array:
     return dot(left, right.mT if left.ndim and right.ndim > 1 else right)
 
 
-def matvec(x1: ArrayLike, x2: ArrayLike, /, out: Out = None) -> Array:
+def matvec(x1: ArrayLike, x2: ArrayLike, /, out: Out = None, **options: Any) -> Array:
     """Each matrix of `x1` times each vector of `x2`. The leading axes broadcast."""
     matrices, vectors = as_arrays(x1, x2)
     if matrices.ndim < 2:
         raise ValueError(f"matvec needs matrices, not an array of shape {matrices.shape}")
+    if options:
+        return call_on_cores(np.matvec, matvec, (matrices, vectors), (2, 1, 1), out, **options)
     return deliver("matvec", (matrices @ vectors[..., None])[..., 0], out)
 
 
-def vecmat(x1: ArrayLike, x2: ArrayLike, /, out: Out = None) -> Array:
+def vecmat(x1: ArrayLike, x2: ArrayLike, /, out: Out = None, **options: Any) -> Array:
     """Each vector of `x1`, conjugated, times each matrix of `x2`. The leading axes broadcast."""
     vectors, matrices = as_arrays(x1, x2)
+    if options:
+        return call_on_cores(np.vecmat, vecmat, (vectors, matrices), (1, 2, 1), out, **options)
     return matvec(matrices.mT, pairs.conjugate(vectors), out)
 
 

@@ -48,6 +48,7 @@ def concat(
     out: Out = None,
     *,
     dtype: DTypeLike | None = None,
+    casting: Any = "same_kind",
 ) -> Array:
     """The arrays joined along `axis`, or flattened and joined if it is None."""
     pieces = as_arrays(*arrays)
@@ -64,10 +65,10 @@ def concat(
         dtype = dtypes[0] if len(dtypes) == 1 else common_dtype(dtypes, float64)
     else:
         dtype = supported(dtype, float64)
-        for own in dtypes:
-            if not np.can_cast(own, dtype, "same_kind"):
-                raise TypeError(f"Cannot cast {own} to {dtype} with casting rule 'same_kind'")
-    return deliver("concat", concatenated(pieces, axis, dtype), out)
+    for own in dtypes:
+        if (own is not dtype or casting != "same_kind") and not np.can_cast(own, dtype, casting):
+            raise TypeError(f"Cannot cast {own} to {dtype} with casting rule {casting!r}")
+    return deliver("concat", concatenated(pieces, axis, dtype), out, casting)
 
 
 concatenate = concat
@@ -80,6 +81,7 @@ def stack(
     out: Out = None,
     *,
     dtype: DTypeLike | None = None,
+    casting: Any = "same_kind",
 ) -> Array:
     """Arrays of one shape, joined along a new axis."""
     pieces = as_arrays(*arrays)
@@ -87,18 +89,22 @@ def stack(
         raise ValueError("stack needs at least one array, and all must have the same shape")
     axis = as_axis(axis, pieces[0].ndim + 1)
     widen = (slice(None),) * axis + (None,)
-    return concat([piece[widen] for piece in pieces], axis, out, dtype=dtype)
+    return concat([piece[widen] for piece in pieces], axis, out, dtype=dtype, casting=casting)
 
 
-def hstack(tup: Iterable[ArrayLike], *, dtype: DTypeLike | None = None) -> Array:
+def hstack(
+    tup: Iterable[ArrayLike], *, dtype: DTypeLike | None = None, casting: Any = "same_kind"
+) -> Array:
     """The arrays side by side: vectors end to end, and others along axis 1."""
     pieces = [atleast_1d(x) for x in as_arrays(*tup)]
-    return concat(pieces, 0 if pieces and pieces[0].ndim == 1 else 1, dtype=dtype)
+    return concat(pieces, 0 if pieces and pieces[0].ndim == 1 else 1, dtype=dtype, casting=casting)
 
 
-def vstack(tup: Iterable[ArrayLike], *, dtype: DTypeLike | None = None) -> Array:
+def vstack(
+    tup: Iterable[ArrayLike], *, dtype: DTypeLike | None = None, casting: Any = "same_kind"
+) -> Array:
     """The arrays joined along axis 0, with vectors as rows."""
-    return concat(map(atleast_2d, as_arrays(*tup)), 0, dtype=dtype)
+    return concat(map(atleast_2d, as_arrays(*tup)), 0, dtype=dtype, casting=casting)
 
 
 def dstack(tup: Iterable[ArrayLike]) -> Array:

@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 
 from pyfuse_cl.api.logic import isneginf, isposinf
 from pyfuse_cl.api.shared.operands import promotables, scalar_if_0d
+from pyfuse_cl.api.ufunc.several_outputs import Pair, call_for_two
 from pyfuse_cl.api.ufunc.wrappers import as_binary_ufunc, as_unary_ufunc, binary_ufunc, unary_ufunc
 from pyfuse_cl.handle import Array, pairs, storage
 from pyfuse_cl.handle.access import has_float64, is_element, tape_of
@@ -83,8 +84,14 @@ fmax = binary_ufunc("fmax", "The larger of the two, ignoring a NaN.")
 fmin = binary_ufunc("fmin", "The smaller of the two, ignoring a NaN.")
 
 
-def divmod(x1: ArrayLike, x2: ArrayLike, /) -> tuple[Array, Array]:
+def divmod(
+    x1: ArrayLike, x2: ArrayLike, out1: Out = None, out2: Out = None, /, **options: Any
+) -> Pair:
     """`x1 // x2` and `x1 % x2`."""
+    return call_for_two(np.divmod, _divmod, (x1, x2), (out1, out2), options)
+
+
+def _divmod(x1: ArrayLike, x2: ArrayLike) -> Pair:
     return binary("floor_divide", x1, x2), binary("remainder", x1, x2)
 
 

@@ -22,7 +22,7 @@ from pyfuse_cl.handle.shaping import along, broadcast_to
 from pyfuse_cl.handle.transfer import as_array, as_operand
 from pyfuse_cl.promotion import BOOL, common_dtype
 
-__all__ = ["diff", "gradient", "trapezoid", "unwrap"]
+__all__ = ["diff", "ediff1d", "gradient", "trapezoid", "unwrap"]
 
 
 def diff(
@@ -49,6 +49,18 @@ def diff(
     for _ in range(min(n, x.shape[axis] + 1)):
         x = binary(name, along(x, axis, 1, None), along(x, axis, None, -1))
     return x
+
+
+def ediff1d(
+    ary: ArrayLike, to_end: ArrayLike | None = None, to_begin: ArrayLike | None = None
+) -> Array:
+    """The steps between the flattened elements, with the two ends joined on afterwards."""
+    tape = storage.tape_among((ary, to_end, to_begin))
+    x = as_array(ary, tape).reshape(-1)
+    pieces = [
+        as_array(piece, tape) for piece in (to_begin, x[1:] - x[:-1], to_end) if piece is not None
+    ]
+    return concat(pieces, None, dtype=x.dtype) if len(pieces) > 1 else pieces[0]
 
 
 def gradient(f: ArrayLike, *varargs: Any, axis: Integers | None = None, edge_order: int = 1) -> Any:

@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import math
 import sys
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from pyfuse_cl.api.shared.operands import as_operand_of
+from pyfuse_cl.api.ufunc.several_outputs import Pair, call_for_two
 from pyfuse_cl.api.ufunc.wrappers import unary_ufunc
 from pyfuse_cl.handle import Array, pairs, storage
 from pyfuse_cl.handle.arguments import as_integer
@@ -50,8 +52,12 @@ def _rounded(x: Array, decimals: int) -> Array:
     return storage.cast(unary("rint", x / scale) * scale, x.dtype)
 
 
-def modf(x: ArrayLike, /) -> tuple[Array, Array]:
+def modf(x: ArrayLike, out1: Out = None, out2: Out = None, /, **options: Any) -> Pair:
     """The fractional and the whole part, each with the sign of `x`."""
+    return call_for_two(np.modf, _modf, (x,), (out1, out2), options)
+
+
+def _modf(x: ArrayLike) -> Pair:
     x = as_operand_of(np.rint, x)
     whole = unary("trunc", x)
     return binary("copysign", where(unary("isinf", x), 0, x - whole), x), whole

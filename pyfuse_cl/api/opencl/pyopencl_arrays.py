@@ -4,10 +4,12 @@ from __future__ import annotations
 
 from typing import Any
 
+from pyfuse_cl.api.indexing.strided import overlaps_itself, reach
 from pyfuse_cl.handle import Array, storage
 from pyfuse_cl.handle.access import array_over, cell_of, offset_of, tape_of
 from pyfuse_cl.handle.base import is_array
 from pyfuse_cl.handle.form import Role, laid_out_form
+from pyfuse_cl.handle.reinterpreting import origin_of
 from pyfuse_cl.handle.selection import settle_all
 from pyfuse_cl.layout import Layout
 from pyfuse_cl.promotion import real_dtype, supported
@@ -16,15 +18,6 @@ from pyfuse_cl.stream import tape_for
 from pyfuse_cl.stream.sharing import adopt, hand_over
 
 __all__ = ["from_pyopencl", "to_pyopencl"]
-
-
-def _overlaps_itself(layout: Layout) -> bool:
-    reach = 0
-    for step, extent in sorted(zip(map(abs, layout.strides), layout.shape, strict=True)):
-        if extent > 1 and step <= reach:
-            return True
-        reach += (extent - 1) * step
-    return False
 
 
 def from_pyopencl(array: Any, /, *, queue: Any = None) -> Array:
@@ -42,11 +35,10 @@ def from_pyopencl(array: Any, /, *, queue: Any = None) -> Array:
     if not given.isnative or any(step % size for step in (offset, *strides)):
         raise ValueError("the array's elements must be aligned, and in the host's byte order")
     layout = Layout(offset // size, shape, tuple(stride // size for stride in strides))
-    reaches = [(extent - 1) * stride for extent, stride in zip(shape, strides, strict=True)]
-    lowest, highest = (offset + sum(pick(r, 0) for r in reaches) for pick in (min, max))
-    if lowest < 0 or highest + size > buffer.nbytes:
+    lowest, highest = reach(layout)
+    if lowest < 0 or (highest + 1) * size > buffer.nbytes:
         raise ValueError("the array's elements do not all lie inside its buffer")
-    role = Role.ARRAY if writable and not _overlaps_itself(layout) else Role.READ_ONLY
+    role = Role.ARRAY if writable and not overlaps_itself(layout) else Role.READ_ONLY
     cell = adopt(tape, buffer, real_dtype(dtype))
     form = laid_out_form(dtype, layout, tape.target.float64, role)
     return array_over(cell, form, layout.offset)
@@ -59,6 +51,8 @@ def to_pyopencl(x: Array, /) -> Any:
     """
     if not is_array(x):
         raise TypeError(f"to_pyopencl takes an Array, not {type(x).__name__}")
+    if origin_of(x) is not x:
+        raise TypeError("a view of another dtype has no memory of its own to share: pass a copy")
     settle_all()
     buffer = hand_over(cell_of(x)) if x.size else None
     offset = offset_of(x) * x.itemsize

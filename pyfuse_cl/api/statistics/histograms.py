@@ -9,10 +9,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from pyfuse_cl import events
+from pyfuse_cl.api.creation.ranges import linspace
 from pyfuse_cl.api.searching import precedes, searchsorted
+from pyfuse_cl.api.statistics.bin_rules import RULES
 from pyfuse_cl.handle import Array, elementwise, routines, scatter, storage
 from pyfuse_cl.handle.access import has_float64, tape_of
-from pyfuse_cl.handle.arguments import as_integer, as_length, check_fits, is_single
+from pyfuse_cl.handle.arguments import as_integer, as_length, as_number, check_fits, is_single
 from pyfuse_cl.handle.gather import gather
 from pyfuse_cl.handle.reduction import reduce
 from pyfuse_cl.handle.transfer import as_array, as_arrays, from_host, on_the_host, to_host
@@ -30,7 +32,7 @@ def extremes(x: Array) -> tuple[Any, Any]:
     return low, high
 
 
-def _weighted(bins: Array, weights: Array, count: int, dtype: DType) -> Array:
+def weighted(bins: Array, weights: Array, count: int, dtype: DType) -> Array:
     """`bins` are known to be in range."""
     totals = storage.fill(tape_of(bins), 0, dtype, (count,))
     scatter.add_inside(totals, bins, storage.cast(weights, dtype))
@@ -58,18 +60,62 @@ def bincount(x: ArrayLike, /, weights: ArrayLike | None = None, minlength: int =
         raise ValueError(f"bincount: {weights.shape} weights do not fit {x.shape} elements")
     if not x.size:
         return routines.count(x, bins)
-    return _weighted(x, weights, bins, available(FLOAT64, has_float64(x)))
+    return weighted(x, weights, bins, available(FLOAT64, has_float64(x)))
+
+
+def limits_of(x: Array, given: Any) -> tuple[Any, Any]:
+    """The range that was given, or else that of the elements, on the host."""
+    if given is None:
+        given = extremes(x) if x.size else (0, 1)
+    low, high = on_the_host(given)
+    if not (math.isfinite(low) and math.isfinite(high) and low <= high):
+        raise ValueError(f"histogram: the range [{low}, {high}] must be finite, and must not fall")
+    return low, high
+
+
+def given_edges(bins: ArrayLike, x: Array) -> Array:
+    edges = as_array(bins, tape_of(x))
+    if edges.ndim != 1 or (edges[:-1] > edges[1:]).any():
+        raise ValueError("histogram: the edges must have one dimension, and must not fall")
+    return edges
+
+
+def spaced_edges(x: Array, low: Any, high: Any, bins: int, dtype: DType | None = None) -> Array:
+    """Even edges, on the device of `x`."""
+    check_fits("histogram", tape_of(x), (bins,), INT64)
+    edges: Array = linspace(low, high, bins + 1, dtype=dtype, device=x.device)
+    return edges
+
+
+def _edges_by_rule(x: Array, rule: str, limits: Any) -> Array:
+    if rule not in RULES:
+        raise ValueError(f"histogram: the rule must be one of {', '.join(RULES)}, not {rule!r}")
+    low, high = limits_of(x, limits)
+    low, high = (low, high) if low != high else (low - 0.5, high + 0.5)
+    x = x.reshape(-1) if limits is None else x[(x >= low) & (x <= high)]
+    width = RULES[rule](x, (float(low), float(high))) if x.size else 0
+    if width and x.dtype.kind != "f":
+        width = max(width, 1)
+    dtype = np.result_type(low, high, x.dtype)
+    span = (
+        high - low
+        if dtype.kind == "f" and isinstance(low, np.floating)
+        else as_number(high) - as_number(low)
+    )
+    bins = math.ceil(float(span) / width) if width else 1
+    edges = spaced_edges(
+        x, low, high, bins, available(dtype if dtype.kind == "f" else FLOAT64, has_float64(x))
+    )
+    if (edges[:-1] >= edges[1:]).any():
+        raise ValueError(f"histogram: the range is too narrow for {bins} bins of {edges.dtype}")
+    return edges
 
 
 def _even_edges(x: Array, bins: int, limits: tuple[float, float] | None) -> Array:
     if bins < 1:
         raise ValueError("histogram: `bins` must be positive")
     check_fits("histogram", tape_of(x), (bins,), INT64)
-    if limits is None:
-        limits = extremes(x) if x.size else (0, 1)
-    low, high = on_the_host(limits)
-    if not (math.isfinite(low) and math.isfinite(high) and low <= high):
-        raise ValueError(f"histogram: the range [{low}, {high}] must be finite, and must not fall")
+    low, high = limits_of(x, limits)
     # An edge that differed from NumPy's in its last bit would move an element to another bin.
     events.count("host_calls")
     edges = np.histogram_bin_edges(np.empty(0, x.dtype), bins, (low, high))
@@ -82,21 +128,21 @@ def histogram_bin_edges(
     range: tuple[float, float] | None = None,
     weights: ArrayLike | None = None,
 ) -> Array:
-    """The edges that `histogram` would use."""
+    """The edges that `histogram` would use. `bins` is a count, edges, or a rule such as "auto"."""
     x = as_array(a, storage.tape_among((a, bins, weights)))
-    if isinstance(bins, str):
-        raise ValueError(f"histogram: the rule {bins!r} is not supported: give a number, or edges")
     if x.dtype.kind == "c":
         raise TypeError("histogram: complex numbers have no bins")
     if weights is not None and np.shape(weights) != x.shape:
         raise ValueError(f"histogram: {np.shape(weights)} weights do not fit {x.shape} elements")
-    if is_single(bins):
-        number: Any = bins
-        return _even_edges(x.astype("u1") if x.dtype is BOOL else x, as_integer(number), range)
-    edges = as_array(bins, tape_of(x))
-    if edges.ndim != 1 or (edges[:-1] > edges[1:]).any():
-        raise ValueError("histogram: the edges must have one dimension, and must not fall")
-    return edges
+    numbers = x.astype("u1") if x.dtype is BOOL else x
+    if isinstance(bins, str):
+        if weights is not None:
+            raise TypeError(f"histogram: the rule {bins!r} takes no weights")
+        return _edges_by_rule(numbers, bins, range)
+    count: Any = bins
+    return (
+        _even_edges(numbers, as_integer(count), range) if is_single(bins) else given_edges(bins, x)
+    )
 
 
 def _even_bins(x: Array, edges: Array) -> Array:
@@ -122,7 +168,8 @@ def histogram(
     x = as_array(a, storage.tape_among((a, bins, weights)))
     edges = histogram_bin_edges(x, bins, range, weights)
     count = max(edges.size - 1, 0)
-    found = _even_bins(x, edges) if is_single(bins) else searchsorted(edges, x, "right") - 1
+    is_even = is_single(bins) or isinstance(bins, str)
+    found = _even_bins(x, edges) if is_even else searchsorted(edges, x, "right") - 1
     if count:
         inside = (x >= edges[0]) & (x <= edges[-1])
         found = elementwise.where(inside, elementwise.binary("minimum", found, count - 1), count)
@@ -132,7 +179,7 @@ def histogram(
         weights = as_array(weights, tape_of(x))
         widest = {"f": FLOAT64, "c": np.dtype("complex128")}.get(weights.dtype.kind, INT64)
         carried = available(widest, has_float64(x))
-        totals = _weighted(found, weights, count + 1, carried)[:count].astype(weights.dtype)
+        totals = weighted(found, weights, count + 1, carried)[:count].astype(weights.dtype)
     if density:
         widths = storage.cast(edges[1:] - edges[:-1], available(FLOAT64, has_float64(x)))
         totals = totals / widths / totals.sum()

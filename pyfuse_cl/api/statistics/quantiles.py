@@ -19,7 +19,8 @@ from pyfuse_cl.handle.base import is_array
 from pyfuse_cl.handle.elementwise import binary, fail_where, where
 from pyfuse_cl.handle.form import result_role
 from pyfuse_cl.handle.outputs import Out, deliver
-from pyfuse_cl.handle.reduction import Axes, reduce
+from pyfuse_cl.handle.reduction import Axes, reduce, scan
+from pyfuse_cl.handle.shaping import broadcast_to
 from pyfuse_cl.handle.transfer import as_array, from_host
 from pyfuse_cl.layout import Shape
 from pyfuse_cl.promotion import (
@@ -62,13 +63,15 @@ class _Ranked:
 
     def __init__(self, x: Array, axis: Axes, skips_nan: bool, levels: int = 1) -> None:
         self.axes = as_axes(range(x.ndim) if axis is None else axis, x.ndim)
-        x = moveaxis(x, self.axes, range(x.ndim - len(self.axes), x.ndim))
+        self._shape = x.shape
+        x = self._with_axes_last(x)
         self.kept: Shape = x.shape[: x.ndim - len(self.axes)]
         rows = x.reshape(*self.kept, math.prod(x.shape[len(self.kept) :]))
         tape, length = tape_of(x), rows.shape[-1]
         if not length:
             dtype = mean_dtype(x.dtype, has_float64(x))
             rows, length = storage.fill(tape, math.nan, dtype, (*self.kept, 1)), 1
+        self._unsorted, self._skips_nan = rows, skips_nan
         self._selects = levels <= MOST_SELECTED and routines.suits_selection(rows, -1)
         self._rows = rows if self._selects else routines.sort(rows, rows.ndim - 1)
         self._spreads_nan = rows.dtype.kind in "fc" and not skips_nan
@@ -78,6 +81,35 @@ class _Ranked:
             self.count = reduce("sum", self._rows == self._rows, -1, INT64, True)
         else:
             self.count = storage.fill(tape, length, INT64, (*self.kept, 1))
+
+    def _with_axes_last(self, x: Array) -> Array:
+        return moveaxis(x, self.axes, range(x.ndim - len(self.axes), x.ndim))
+
+    def weighted_ranks(self, name: str, weights: Array, fractions: Array) -> Array:
+        """The first rank by which each fraction of the weight, and some weight, has come."""
+        rows, along = self._unsorted, tuple(self._shape[axis] for axis in self.axes)
+        if weights.shape == self._shape:
+            weights = self._with_axes_last(weights)
+        elif weights.shape != along:
+            raise ValueError(f"{name}: {weights.shape} weights do not fit {self._shape} elements")
+        if not math.prod(along):
+            raise ValueError(f"{name}: there are no elements to weigh")
+        widest, last = available(FLOAT64, has_float64(rows)), rows.ndim - 1
+        weights = broadcast_to(storage.cast(weights, widest), (*self.kept, *along)).reshape(
+            rows.shape
+        )
+        counted = where(rows == rows, weights, 0) if self._skips_nan else weights
+        ordered = routines.along_lines(counted, routines.argsort(rows, last), last)
+        running = scan("sum", ordered, last, widest)
+        total = running[..., -1:]
+        shares = storage.cast(running / total, fractions.dtype)[..., None, :]
+        is_early = (shares < fractions[:, None]) | (running == 0)[..., None, :]
+        ranks = reduce("sum", is_early, -1, INT64, False)
+        if ranks.size:
+            is_unusable = ~((total > 0) & (total < math.inf)) & (self.count > 0)
+            message = f"{name}: a weight is negative, or their sum is not positive and finite"
+            fail_where(ranks, (weights < 0) | is_unusable, ValueError(message))
+        return ranks
 
     def at(self, ranks: Array) -> tuple[Array, Array]:
         """The elements of these ranks and of the next ones, which are moved into the row."""
@@ -153,7 +185,14 @@ def _bracket(method: str, count: Any, q: Any) -> tuple[Any, Any]:
 
 
 def _quantile(
-    name: str, a: ArrayLike, q: ArrayLike, axis: Axes, out: Out, method: str, keepdims: bool
+    name: str,
+    a: ArrayLike,
+    q: ArrayLike,
+    axis: Axes,
+    out: Out,
+    method: str,
+    keepdims: bool,
+    weights: ArrayLike | None,
 ) -> Array:
     x = as_array(a, storage.tape_among((a, q)))
     q = as_array(q, tape_of(x)) if arrays_in(q) else q
@@ -167,6 +206,8 @@ def _quantile(
         raise TypeError(f"{name} needs real numbers, not {x.dtype}")
     if method not in _METHODS:
         raise ValueError(f"{name}: the method must be one of {_METHODS}, not {method!r}")
+    if weights is not None and method != "inverted_cdf":
+        raise ValueError(f"{name}: only the method 'inverted_cdf' takes weights, not {method!r}")
     outside = ValueError(f"{name}: q must lie between 0 and {whole}")
     if not is_array(q) and not np.all((np.asarray(q) >= 0) & (np.asarray(q) <= whole)):
         raise outside
@@ -175,7 +216,9 @@ def _quantile(
     precision = levels.dtype if levels.dtype.kind == "f" else widest
     fractions = storage.cast(levels, precision).reshape(-1) / whole
     ranked = _Ranked(x, axis, name.startswith("nan"), levels.size)
-    if has_float64(x) or ranked.known_count is None or is_array(q):
+    if weights is not None:
+        below = ranked.weighted_ranks(name, as_array(weights, tape_of(x)), fractions)
+    elif has_float64(x) or ranked.known_count is None or is_array(q):
         below, share = _bracket(method, storage.cast(ranked.count, precision), fractions)
     else:  # In float32, a rank would often land on a neighbouring element.
         below, share = _bracket(method, ranked.known_count, np.ravel(q) / whole)
@@ -235,6 +278,8 @@ class _Quantile(Protocol):
         overwrite_input: bool = False,
         method: str = "linear",
         keepdims: bool = False,
+        *,
+        weights: ArrayLike | None = None,
     ) -> Array: ...
 
 
@@ -247,8 +292,10 @@ def _variant(name: str, summary: str) -> _Quantile:
         overwrite_input: bool = False,
         method: str = "linear",
         keepdims: bool = False,
+        *,
+        weights: ArrayLike | None = None,
     ) -> Array:
-        return _quantile(name, a, q, axis, out, method, keepdims)
+        return _quantile(name, a, q, axis, out, method, keepdims, weights)
 
     return cast(_Quantile, named(function, name, summary))
 

@@ -1,4 +1,4 @@
-"""What a ufunc does beyond a plain call: its keywords, `reduce`, `accumulate`, `outer` and `at`."""
+"""What a ufunc does beyond a plain call: its keywords, and its methods."""
 
 from __future__ import annotations
 
@@ -12,20 +12,22 @@ import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
 from pyfuse_cl.api.manipulation.joining import concat, stack
+from pyfuse_cl.api.manipulation.rearranging import repeat
 from pyfuse_cl.api.manipulation.shapes import broadcast_shapes, expand_dims, moveaxis
 from pyfuse_cl.api.mathematical import extrema, sums
 from pyfuse_cl.api.shared.masks import as_mask, masked
-from pyfuse_cl.api.shared.operands import promotables
+from pyfuse_cl.api.ufunc.loops import cast_operands
 from pyfuse_cl.handle import Array, elementwise, scatter, shaping, storage, transfer
 from pyfuse_cl.handle.access import has_float64, tape_of
 from pyfuse_cl.handle.arguments import as_axes, as_axis
 from pyfuse_cl.handle.base import is_array
 from pyfuse_cl.handle.form import Role, result_role
+from pyfuse_cl.handle.gather import gather
 from pyfuse_cl.handle.outputs import Out, check_cast, deliver, only_output
 from pyfuse_cl.handle.reduction import Axes, reduce, scan
 from pyfuse_cl.handle.transfer import as_array, as_arrays
 from pyfuse_cl.ops import OPS
-from pyfuse_cl.promotion import BOOL, DType, available, supported
+from pyfuse_cl.promotion import BOOL, INT64, DType, available, supported
 
 _REDUCTIONS: dict[str, Callable[..., Array]] = {"add": sums.sum, "multiply": sums.prod}
 _EXTREMES: dict[str, Callable[..., Array]] = {"maximum": extrema.max, "minimum": extrema.min}
@@ -47,6 +49,7 @@ class Methods:
         *,
         where: ArrayLike = True,
         dtype: DTypeLike | None = None,
+        signature: Any = None,
         casting: Any = "same_kind",
         order: str | None = "K",
         subok: bool = True,
@@ -56,8 +59,9 @@ class Methods:
         operands = [transfer.as_operand(x, tape) for x in given]
         if not any(is_array(x) for x in operands):
             operands[0] = as_array(operands[0], tape)
-        if dtype is not None or casting != "same_kind":
-            operands = self._cast_operands(operands, dtype, casting, tape.target.float64)
+        if dtype is not None or signature is not None or casting != "same_kind":
+            float64 = tape.target.float64
+            operands = cast_operands(self.model, operands, dtype, signature, casting, float64)
         result = self.plain(*operands)
         mask = None if where is True else as_mask(where, tape)
         shapes = [x.shape for x in (result, mask, out) if x is not None]
@@ -70,18 +74,6 @@ class Methods:
             kept = as_array(out, tape)
             result = elementwise.where(mask, storage.cast(result, kept.dtype), kept)
         return deliver(self.name, result, out, casting)
-
-    def _cast_operands(
-        self, operands: list[Any], dtype: DTypeLike | None, casting: Any, float64: bool
-    ) -> list[Any]:
-        kinds = promotables(operands)
-        signature = (*[None] * len(kinds), None if dtype is None else supported(dtype, float64))
-        loop = self.model.resolve_dtypes((*kinds, None), signature=signature, casting=casting)
-        wanted = [available(own, float64) for own in loop[:-1]]
-        return [
-            storage.cast(x, own) if is_array(x) else own.type(x)
-            for x, own in zip(operands, wanted, strict=True)
-        ]
 
     def outer(self, x1: ArrayLike, x2: ArrayLike, /, **options: Any) -> Array:
         """The function of every pair of elements."""
@@ -167,6 +159,41 @@ class Methods:
         elif len(x):
             x = stack(list(itertools.accumulate(x, self.plain)))
         return deliver(name, storage.copy(moveaxis(x, 0, axis), role=Role.ARRAY), out, "unsafe")
+
+    def reduceat(
+        self,
+        array: ArrayLike,
+        indices: ArrayLike,
+        axis: int = 0,
+        dtype: DTypeLike | None = None,
+        out: Out = None,
+    ) -> Array:
+        """`reduce` of each stretch from one index to the next, or of one element if they fall."""
+        x, starts = as_arrays(array, indices)
+        name, tape = f"{self.name}.reduceat", tape_of(x)
+        if not x.ndim:
+            raise TypeError(f"{name} takes an array of at least one dimension")
+        if starts.dtype.kind not in "biu" and starts.size:
+            raise TypeError(f"{name}: the indices must be integers, not {starts.dtype}")
+        if starts.ndim != 1:
+            raise ValueError(f"{name}: the indices must have one dimension, not {starts.ndim}")
+        axis, starts = as_axis(axis, x.ndim), storage.cast(starts, INT64)
+        if dtype is None and (target := only_output(name, out)) is not None:
+            dtype = np.result_type(target.dtype, x.dtype)
+        x = moveaxis(storage.cast(x, self._folded_dtype(x, dtype)), axis, 0)
+        if ((starts < 0) | (starts >= len(x))).any():
+            raise IndexError(f"{name}: an index is out of bounds for an axis of size {len(x)}")
+        ends = storage.fill(tape, len(x), INT64, starts.shape)
+        ends[:-1] = starts[1:]
+        # Each stretch starts as its first element, into which the others are folded in order.
+        others = elementwise.binary("maximum", ends - starts - 1, 0)
+        owners = repeat(storage.iota(tape, len(starts)), others)
+        result = gather(x, {0: starts}, 0, trusted=True)
+        if owners.size:
+            shifts = gather(ends - scan("sum", others, 0, INT64), {0: owners}, 0, trusted=True)
+            sources = storage.iota(tape, owners.size) + shifts
+            self.at(result, owners, gather(x, {0: sources}, 0, trusted=True))
+        return deliver(name, moveaxis(result, 0, axis), out, "unsafe")
 
     def _folded_dtype(self, x: Array, dtype: DTypeLike | None) -> DType:
         if self.name.startswith("logical"):

@@ -35,6 +35,7 @@ class UnaryUfunc(_Ufunc, Protocol):
 class BinaryUfunc(_Ufunc, Protocol):
     reduce: Callable[..., Array]
     accumulate: Callable[..., Array]
+    reduceat: Callable[..., Array]
     outer: Callable[..., Array]
 
     def __call__(
@@ -45,7 +46,7 @@ class BinaryUfunc(_Ufunc, Protocol):
 def _dressed(function: Callable[..., Array], methods: Methods, summary: str | None) -> Any:
     model = methods.model
     vars(function).update(nin=model.nin, nout=model.nout, identity=model.identity, at=methods.at)
-    for name in ("reduce", "accumulate", "outer") if model.nin == 2 else ():
+    for name in ("reduce", "accumulate", "reduceat", "outer") if model.nin == 2 else ():
         setattr(function, name, getattr(methods, name))
     return named(function, methods.name, summary)
 
