@@ -49,7 +49,8 @@ PLACED_BY_NAME = {
         linalg.solve histogram2d histogramdd intersect1d piecewise polydiv polymul setdiff1d
         setxor1d union1d""",
     HOST: "polyfit roots vectorize",
-    READING: "ndarray.ctypes ndarray.data ndarray.item ndarray.tobytes ndarray.tofile ndarray.tolist",
+    READING: """ndarray.ctypes ndarray.data ndarray.item ndarray.tobytes ndarray.tofile
+        ndarray.tolist""",
     NO_DATA: """broadcast_shapes e euler_gamma inf iscomplexobj isrealobj isscalar may_share_memory
         nan ndim newaxis pi shape shares_memory size ndarray.device ndarray.dtype ndarray.flags
         ndarray.itemsize ndarray.nbytes ndarray.ndim ndarray.shape ndarray.size ndarray.strides""",
@@ -144,15 +145,15 @@ DEPARTURES = {
     ),
     "mgrid ogrid": "A slice that runs backwards is empty.",
     "ndarray": "Takes no `buffer`, `offset` or `strides`, and cannot be subclassed.",
-    "ndarray.ctypes ndarray.data": "Only [safetensors and SciPy](coming-from-numpy.md#other-libraries) get them.",
+    "ndarray.ctypes ndarray.data": "Only safetensors and `scipy.io.wavfile` get them.",
     "ndarray.flags": "Only contiguity and `writeable`, which cannot be set.",
     "ndarray.flat": (
         "Indexing, assignment and iteration only. Values are repeated or cut short, also for one "
         "position."
     ),
     "ndarray.strides": "That of an axis of extent 1, or of an empty array, is arbitrary.",
-    "ndarray.view": "With another dtype, it has [limits](coming-from-numpy.md#views-of-another-dtype).",
-    "polyadd polyder polydiv polyint polymul polysub": "Coefficients are vectors, never a `poly1d`.",
+    "ndarray.view": "Another dtype has [limits](coming-from-numpy.md#views-of-another-dtype).",
+    "polyadd polyder polydiv polyint polymul polysub": "They take no `poly1d`.",
     "random.multivariate_normal": (
         "An invalid covariance raises when the draw is read, also with `check_valid='warn'`. "
         "`method` is checked and ignored."
@@ -165,6 +166,11 @@ DEPARTURES = {
     "special": (
         "The dtype is that of the floats given, and float64 for integers. In `logsumexp`, the sum "
         "of no terms is zero."
+    ),
+    "setdiff1d setxor1d union1d": "The first in order of an array's complex NaNs stands for all.",
+    "union1d": "A Python number counts as an array in choosing the dtype.",
+    "may_share_memory shares_memory": (
+        "Beside another array, a view of another dtype counts as all that it was taken from."
     ),
     "unique_inverse": "NaNs are numbered in the order in which they come.",
     "unique_values": "The values are sorted.",

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from pyfuse_cl.handle import exports, namespace, pairs, reinterpreting
+from pyfuse_cl.handle import exports, namespace, pairs, reinterpreting, transfer
 from pyfuse_cl.handle.base import Handle, settled
 from pyfuse_cl.handle.form import Role
 from pyfuse_cl.layout import is_dense
@@ -193,9 +193,9 @@ class NumpyMethods(Handle):
         is_same = dtype is None or dtype is type(self)
         return reinterpreting.view(settled(self), self.dtype if is_same else dtype)
 
-    def tobytes(self, order: Any = "C") -> bytes:
+    def tobytes(self: Any, order: Any = "C") -> bytes:
         """The bytes of the elements, on the host."""
-        return np.asarray(self).tobytes(order)
+        return transfer.to_host(settled(self)).tobytes(order)
 
     def tofile(self, fid: Any, sep: str = "", format: str = "%s") -> None:
         """Writes the elements to a file in C order: as bytes, or as text if there is a `sep`."""

@@ -71,7 +71,7 @@ class Draw:
         """The next of those given, as an array of the draw's floats, or of int64 if `whole`."""
         given, dtype = self.given.pop(0), INT64 if whole else self.dtype
         if is_array(given):
-            if whole and given.dtype.kind not in "biu":
+            if whole and given.dtype.kind not in "biu" and given.size:
                 raise TypeError(f"{self._name}: {name} must hold integers, not {given.dtype}")
             given = storage.cast(given, dtype)
         elif np.iscomplexobj(given):

@@ -36,7 +36,7 @@ xp.pad(m, (2, 4), "linear_ramp", end_values=(8, -4)); xp.pad(b, 2, "mean", stat_
 xp.pad(m, 1, "median"); xp.pad(m, 1, "maximum"); xp.pad(m, 2, "minimum", stat_length=(1, 3))
 xp.pad(m, 1, lambda line, widths, axis, options: line[:1].fill(line[1] + options["by"]), by=3)
 xp.quantile(x, [0, 0.3, 1], weights=w, method="inverted_cdf")
-xp.nanpercentile(xp.where(m > 2, np.nan, m), 40, 1, weights=p * p, method="inverted_cdf")
+xp.nanpercentile(xp.where(m > 2, np.nan, m), 40, 1, weights=m + 5, method="inverted_cdf")
 xp.divmod(a, 7, out=(a, None)); xp.modf(y, x, y, where=y > 0)[1]; xp.add(a, a, signature="ff->f")
 xp.matmul(t, t, axes=[(2, 1), (1, 2), (0, 2)]); xp.matmul(u, u.T, dtype="i4")
 xp.vecdot(m, m, axis=0, keepdims=True); xp.vecmat(t[0], t[1:], axes=[0, (2, 1), 0])

@@ -71,9 +71,9 @@ _GROUPS = {
     "ravel_multi_index": f"(<naturals 3 1 1>, <n 0 4>), (<n 3 5>, <length>) ?{_MODE} ?{_ORDER}",
     # Describing arrays
     """shape ndim iscomplexobj isrealobj isscalar real imag isreal iscomplex sinc isposinf isneginf
-    modf frexp atleast_1d atleast_2d atleast_3d nonzero flatnonzero argwhere unique_all unique_counts
-    unique_inverse unique_values fliplr flipud matrix_transpose linalg.matrix_transpose
-    ndarray.tolist ndarray.conj ndarray.conjugate""": "<x>",
+    modf frexp atleast_1d atleast_2d atleast_3d nonzero flatnonzero argwhere unique_all
+    unique_counts unique_inverse unique_values fliplr flipud matrix_transpose
+    linalg.matrix_transpose ndarray.tolist ndarray.conj ndarray.conjugate""": "<x>",
     "size": "<x> ?axis=<axis>",
     "broadcast_shapes": "<shape>, <shape>",
     "can_cast": "<<own>|<dtype>>, <dtype> ?casting=<'no'|'same_kind'>",
@@ -120,7 +120,7 @@ _GROUPS = {
         "xp.arange(40, dtype='int16')[<n 9 12>:], (<n 0 4>, <n 1 3>), (2 * <n -2 3>, <2|-2|0|6>)"
     ),
     "piecewise": [
-        "(a := <own real>), [a < 0, a > 1], [<n>, lambda v: v * v, <<n>|xp.flip>][:<n 2 3>]",
+        "(a := <own real>), [xp.less(a, 0), a == 1], [<n>, xp.square, <<n>|xp.flip>][:<n 2 3>]",
         "<own any 1>, <like bool>, [abs]",
     ],
     "pad": [
@@ -177,7 +177,10 @@ _GROUPS = {
     "polyder": "<x any 1 1> ?m=<n 0 3>",
     "polyint": "<x any 1 1> ?m=<n 0 3> ?k=<<number>|[1, 2, 3]>",
     "packbits": "<x int> ?axis=<axis> ?bitorder=<'big'|'little'>",
-    "unpackbits": "<own int>.astype('uint8') ?axis=<axis> ?count=<n -9 20> ?bitorder='little'",
+    "unpackbits": [
+        "<own int>.astype('uint8') ?axis=<axis> ?count=<n -9 0> ?bitorder='little'",
+        "xp.asarray(<shaped int 2 3>).astype('uint8') ?axis=<axis> ?count=<n 0 60>",
+    ],
     "fix": "<x real>",
     # Reductions and scans
     "all any": f"<x>{_FOLD}{_WHERE}",

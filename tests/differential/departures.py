@@ -14,10 +14,12 @@ import numpy as np
 from comparison import arrays_in
 
 _PRODUCTS = """*dot *matmul* inner matvec vecmat einsum convolve correlate cov corrcoef *prod
-    *pow* vander"""
+    *pow* vander polymul"""
 _QUANTILES = "*median *percentile *quantile"
 _REFUSED_FOR_THEIR_FORM = {
     "*take *put *choose *repeat bincount *ravel_* *_along_axis": "TypeError.*'uint64'.*'int64'",
+    "*binomial *multinomial": "TypeError.*'uint64'.*'int64'",
+    "nanquantile": "IndexError.*with size 1",
     "*partition": "TypeError.*must be integer",
     "insert": "UFuncTypeError|.*'list' object has no",
     "rollaxis": "AttributeError",
@@ -65,6 +67,13 @@ def _sorting_order(x, kth, axis=-1):
 
 def _finite_or_nan(x):
     return np.where(np.isfinite(x), x, np.nan) if x.dtype.kind == "c" else x
+
+
+def _differs_in_complex_nans(call):
+    def seen(x):
+        return np.where(np.isnan(x), np.nan, x) if x.dtype.kind == "c" else x
+
+    return call.difference(seen=seen) is None
 
 
 def _in_our_precision(call):
@@ -252,6 +261,15 @@ DEPARTURES = [
         lambda call: call.text.startswith("f.at") and "uint64" in call.text,
     ),
     Departure("with no elements", "*compress *take", "answer: for IndexError", _gives_no_elements),
+    Departure("with no elements", "random.*", "answer: for ValueError", _gives_no_elements),
+    Departure(
+        "such as those with uint64 indices",
+        "*",
+        "answer: for TypeError.*'uint64'.*'int64'",
+        lambda call: call.text.startswith("f.reduceat"),
+    ),
+    Departure("A Python number counts as an array", "union1d", "dtype", _given_arrays),
+    Departure("complex NaNs stands for all", "*1d", "value", _differs_in_complex_nans),
     Departure("`n` must be positive", "fft.*freq", "refusal: .*positive integer, not.*0"),
     Departure("An empty slice gives NaN", _QUANTILES, "answer: .*(size 0|zero-size)"),
     Departure(

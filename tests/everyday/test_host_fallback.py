@@ -21,9 +21,8 @@ def scope(xp):
 @pytest.mark.parametrize(
     "text",
     [
-        "np.histogram(x, bins='auto')",
-        "np.pad(x, 1, 'median')",
-        "np.pad(x, 1, lambda line, *rest: None)",
+        "np.pad(z, 1, 'maximum')",
+        "np.multiply.reduceat(z, [0, 2])",
         "np.where(x > 1, 'high', 'low')",
         "np.where(x > 1, None, x)",
         "np.select([x > 2], ['big'], 'small')",
@@ -39,7 +38,7 @@ def scope(xp):
         "np.max(z)",
         "np.less(z, 1)",
         "np.maximum.accumulate(z)",
-        "np.polyadd([x[0], 1], x)",
+        "np.polyadd(np.poly1d([2, 1]), x).coeffs",
     ],
 )
 def test_what_only_numpy_has_runs_there_once(text):
