@@ -228,7 +228,8 @@ def _listed(names: list[str]) -> str:
 
 
 def _section(title: str, *paragraphs: str) -> str:
-    wrapped = [text if text[0] in "|-" else textwrap.fill(text, 100) for text in paragraphs]
+    wrapper = textwrap.TextWrapper(100, break_on_hyphens=False)  # which would cut links
+    wrapped = [text if text[0] in "|-" else wrapper.fill(text) for text in paragraphs]
     return "\n" + "\n\n".join([f"## {title}", *wrapped]) + "\n"
 
 

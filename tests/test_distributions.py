@@ -94,14 +94,14 @@ def test_a_distribution_fits_its_law(name):
 
 
 @functools.cache
-def device_without_float64():
-
-    return targets.impose(dataclasses.replace(targets.target_of(find_device(None)), float64=False))
+def gpu_without_float64():
+    own = targets.target_of(find_device(None))
+    return targets.impose(dataclasses.replace(own, kind="gpu", native_floats=1, float64=False))
 
 
 @pytest.mark.parametrize("name", SAMPLERS)
-def test_a_sampler_fits_in_float32(name):
-    with pf.Stream(device_without_float64()):
+def test_a_sampler_fits_in_float32_and_with_no_vectors(name):
+    with pf.Stream(gpu_without_float64()):
         assert_fits(name, "float32")
 
 

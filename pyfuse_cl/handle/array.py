@@ -63,14 +63,14 @@ class Array(NumpyMethods, Subscripted[Shape_co, DType_co]):
         order: str | None = None,
     ) -> None:
         """An array with unspecified contents, as `empty` gives."""
-        if type(self) is not Array:
-            raise TypeError("an Array cannot be subclassed")
         if buffer is not None or offset or strides is not None:
             raise TypeError(
                 "an array on a device takes no buffer, offset or strides: "
                 "use `frombuffer` or `lib.stride_tricks.as_strided`"
             )
         made = namespace.functions["empty"](shape, dtype, order or "C")
+        if type(self) is not type(made):
+            raise TypeError("an Array cannot be subclassed")
         self._cell, self._form, self._offset = made._cell, made._form, made._offset
         self._selection = None
 

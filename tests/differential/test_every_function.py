@@ -88,7 +88,8 @@ def test_shapes_and_dtypes_agree(cheap_device):
 def waits(name, seed):
     """Whether a drawn call reads an array, which `jit` refuses."""
     call = Call.drawn(name, seed, functools.partial(CheapDraw, plain=True))
-    if ".at(" in call.text or name == "from_dlpack":  # A mask waits, and so does making the input.
+    # A mask waits, as do `reduceat` and the making of this input.
+    if call.text.startswith(("f.at(", "f.reduceat(")) or name == "from_dlpack":
         return False
 
     def traced():

@@ -67,7 +67,8 @@ def pad(
     if mode not in _KEYWORDS:
         raise ValueError(f"pad: mode {mode!r} is not among {', '.join(sorted(_KEYWORDS))}")
     for name, value in options.items():
-        if name != _KEYWORDS[mode] and (value is not None or name not in _KEYWORDS.values()):
+        is_unset = value is None and name in ("constant_values", "reflect_type")
+        if name != _KEYWORDS[mode] and not is_unset:
             raise ValueError(f"pad: {name} has no meaning for mode {mode!r}")
     constant_values, reflect_type = options.get("constant_values"), options.get("reflect_type")
     if reflect_type not in (None, "even", "odd"):
