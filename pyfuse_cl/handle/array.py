@@ -49,6 +49,7 @@ class Array(NumpyMethods):
     """An array on an OpenCL device. Operations on it are recorded, and run when a value is read."""
 
     __slots__ = ()
+    __array_priority__ = 1.0  # Dask picks the kind of a result by it: above NumPy, below itself.
 
     def __init__(self, *arguments: object, **options: object) -> None:
         raise TypeError("make an Array with `asarray`, `zeros` or another creation function")
@@ -199,6 +200,9 @@ class Array(NumpyMethods):
 
     def __reduce__(self) -> tuple[Callable[..., Array], tuple[object, ...]]:
         return pickling.reduce(settled(self))
+
+    def __reduce_ex__(self, protocol: Any) -> tuple[Callable[..., Array], tuple[object, ...]]:
+        return pickling.reduce(settled(self), as_buffer=protocol >= 5)
 
     def __hash__(self) -> int:
         if self._form.role is not SCALAR:

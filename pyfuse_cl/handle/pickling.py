@@ -26,9 +26,13 @@ if TYPE_CHECKING:
 _VERSION = 1
 
 
-def reduce(x: Array) -> tuple[Any, tuple[Any, ...]]:
+def reduce(x: Array, as_buffer: bool = False) -> tuple[Any, tuple[Any, ...]]:
+    """A buffer can travel beside the pickle, with no copy. Inside it, it is written as bytes."""
     dtype, nesting = x.dtype.newbyteorder("<"), storage_order(x._form.layout)
-    data = np.asarray(transfer.to_host(x).transpose(nesting), dtype).tobytes()
+    flat = np.ascontiguousarray(transfer.to_host(x).transpose(nesting), dtype).reshape(-1)
+    data = (
+        pickle.PickleBuffer(flat.view(np.uint8).data.toreadonly()) if as_buffer else flat.tobytes()
+    )
     is_scalar = x._form.role is Role.SCALAR
     return _restore_array, (_VERSION, dtype.str, x.shape, nesting, is_scalar, data)
 
