@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -30,6 +30,7 @@ class RankCall(NamedTuple):
     options: tuple[tuple[str, object], ...] = ()
     problem: str = ""  # why this rank has no data to give
     choice: tuple[int | None, int] | None = None  # the colour and key of a split
+    outline: str = ""  # of the dicts and lists that hold the arrays
 
     def __str__(self) -> str:
         return self.text(0)
@@ -37,7 +38,9 @@ class RankCall(NamedTuple):
     def text(self, first: int) -> str:
         """Of a long list, only a few arrays from `first` on are shown."""
         arrays = [str(spec) for spec in self.arrays]
-        if len(arrays) > _MOST_NAMED:
+        if self.outline:
+            arrays = [self.outline[:_MOST_CAUSE_CHARACTERS], *arrays[first:][:3]]
+        elif len(arrays) > _MOST_NAMED:
             arrays = [f"[{len(arrays)} arrays; from #{first}: {', '.join(arrays[first:][:3])}]"]
         elif len(arrays) > 1:
             arrays = [f"[{', '.join(arrays)}]"]
@@ -93,12 +96,18 @@ def _fit(calls: list[RankCall]) -> bool:
     if len({(call.name, call.options) for call in calls}) > 1:
         return False
     name, options = calls[0].name, dict(calls[0].options)
-    given = {call.arrays for call in calls if call.arrays or name not in _ONLY_ROOT_GIVES}
+    if name in _ONLY_ROOT_GIVES:
+        calls = [call for call in calls if call.arrays or call.outline]
+    if len({call.outline for call in calls}) != 1:
+        return False
+    given = {call.arrays for call in calls}
     if name not in _ANY_LENGTH:
         return len(given) == 1
-    axis = options.get("axis", 0)
-    sections = {
-        (spec.dtype, *(-1 if own == axis else extent for own, extent in enumerate(spec.shape)))
-        for (spec,) in given
-    }
-    return len(sections) == 1
+    axes: Any = options.get("axes", [(0,)])
+    return len({tuple(map(_section, specs, axes)) for specs in given}) == 1
+
+
+def _section(spec: Spec, axes: Sequence[int]) -> Spec:
+    """Leaves out the lengths that may differ between ranks."""
+    shape = [-1 if axis in axes else length for axis, length in enumerate(spec.shape)]
+    return Spec(tuple(shape), spec.dtype)

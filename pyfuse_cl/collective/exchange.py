@@ -36,6 +36,27 @@ Results = Forms | Callable[[Sequence[RankCall]], Forms]
 Router = Callable[[Sequence[RankCall]], Sequence[Route]]
 
 
+def _wait_for_job(progress: Progress, job: Callable[[], None]) -> None:
+    arrival = Arrival(current.get().rank)
+    progress.submit(arrival, job, "set-up", 0)
+    announcement_of(arrival)
+
+
+def connect_in_split(progress: Progress, parent: Group, child: Group | None) -> None:
+    """For an MPI that can make a group only while all of the parent's ranks are at hand."""
+
+    def divide() -> None:
+        assert parent.link is not None
+        with progress.blocking(parent, RankCall("split")):
+            link = parent.link.split(child.members if child else (), child.rank if child else 0)
+        if child is not None:
+            child.link = link
+            progress.connected.add(child)
+
+    if parent.link is not None and not progress.transport.connects_late:
+        _wait_for_job(progress, divide)
+
+
 @dataclass
 class Exchange(Effect):
     """Each subclass has the job that the progress thread does for it."""
@@ -119,17 +140,17 @@ class Collective(Exchange):
 
     def _set_up(self) -> None:
         """Blocks until every rank joins. It happens once, so it is no part of a trace."""
-        group, progress, arrival = self.group, self.progress, Arrival(current.get().rank)
+        group, progress = self.group, self.progress
 
         def join() -> None:
             if not group.is_set_up:
                 progress.share_with_all(group, self.call, None)
                 with progress.blocking(group, self.call):
-                    group.link = progress.transport.connect(group.members)
+                    group.link = group.link or progress.transport.connect(group.members)
+                progress.connected.add(group)
                 group.is_set_up = True
 
-        progress.submit(arrival, join, "set-up", 0)
-        announcement_of(arrival)
+        _wait_for_job(progress, join)
 
     def _job(self, inputs: Inputs, arrival: Arrival) -> None:
         progress, group = self.progress, self.group

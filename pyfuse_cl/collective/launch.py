@@ -10,7 +10,7 @@ import sys
 import threading
 import time
 from collections.abc import Callable, Iterable
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from pyfuse_cl import config
 from pyfuse_cl.collective.calls import error_text
@@ -31,6 +31,7 @@ _Result = TypeVar("_Result")
 _LONGEST_TIMER = 1e6
 
 _process_world: Communicator | None = None
+_over_mpi: list[Progress] = []  # of `world` and `from_mpi4py`, all of which end with the process
 _lock = free_in_children(threading.Lock())
 
 
@@ -80,7 +81,7 @@ def _wait_for_every_rank_to_call_world(launched: int) -> Communicator:
     finally:
         faulthandler.cancel_dump_traceback_later()
     atexit.register(mpi.abort)  # If joining fails here, the others would wait for this rank.
-    transport = mpi.MpiTransport(timeout)
+    transport = mpi.MpiTransport(mpi.everybody(), timeout, "world")
     if launched and transport.size != launched:
         raise CollectiveError(
             f"the launcher started {launched} processes, but MPI sees {transport.size}: "
@@ -89,28 +90,78 @@ def _wait_for_every_rank_to_call_world(launched: int) -> Communicator:
     take_gpu_in_turn(transport.rank_on_node)
     communicator = _whole_group(transport, find_device(None))
     atexit.unregister(mpi.abort)
-    process = os.getpid()
-    leave = transport.before_finalize(lambda: _end_process(communicator._progress, mpi.abort))
-    atexit.register(lambda: leave() if os.getpid() == process else None)
+    _end_with_process(communicator._progress)
     return communicator
 
 
-def _end_process(progress: Progress, abort: Callable[[], None]) -> None:
+def from_mpi4py(comm: Any, device: Device | str | None = None) -> Communicator:
+    """The ranks of an mpi4py communicator, all of which make this call. It lasts as `comm` does.
+
+    `device` is for results that have no input, and for host data. It defaults to the current
+    device, which is chosen as by `world` if `comm` has every process of the job.
+    """
+    if "mpi4py.MPI" not in sys.modules:  # Importing it would start MPI.
+        raise TypeError(f"from_mpi4py takes an mpi4py communicator, not a {type(comm).__name__}")
+    from pyfuse_cl.collective import mpi
+
+    mpi.check_adoptable(comm)
+    chosen, key = None if device is None else find_device(device), mpi.attribute_key(_freed)
+    made: Communicator | None = comm.Get_attr(key)
+    if made is None:
+        forbid_replay("it makes a communicator")
+        transport: ThreadTransport | MpiTransport
+        if comm.Get_size() == 1:
+            transport = ThreadTransport([Inbox(find_device(chosen))], 0)
+        else:
+            limit = config.collective_timeout()
+            transport = joined = gate(
+                lambda: mpi.MpiTransport(comm, limit, "from_mpi4py"), every_thread=True
+            )
+            if joined.size == mpi.everybody().Get_size():
+                take_gpu_in_turn(joined.rank_on_node)
+        made = _whole_group(transport, find_device(chosen or current.get().device))
+        if mpi.everybody().Get_size() > 1:
+            _end_with_process(made._progress)
+        comm.Set_attr(key, made)
+    if chosen not in (None, made.device):
+        raise ValueError(f"from_mpi4py was first given this communicator for {made.device.name}")
+    return made
+
+
+def _freed(communicator: Communicator) -> None:
+    communicator._progress.start_leaving()
+
+
+def _end_with_process(progress: Progress) -> None:
+    from pyfuse_cl.collective import mpi
+
+    if not _over_mpi:
+        process, leave = os.getpid(), mpi.before_finalize(lambda: _end_process(mpi.abort))
+        atexit.register(lambda: leave() if os.getpid() == process else None)
+    _over_mpi[:] = [*[own for own in _over_mpi if own.is_running], progress]
+
+
+def _end_process(abort: Callable[[], None]) -> None:
     """Complete what is queued. If this rank failed, tell the others why, and then end them."""
     error = None if hasattr(sys, "ps1") else getattr(sys, "last_value", None)
     if error is None:
         try:
             wait_for_rank()
         except BaseException as unread:
-            print(f"rank {progress.transport.rank}, at exit: {error_text(unread)}", file=sys.stderr)
+            rank = _over_mpi[0].transport.rank
+            print(f"rank {rank}, at exit: {error_text(unread)}", file=sys.stderr)
             error = unread
     for stream in (sys.stdout, sys.stderr):
         with contextlib.suppress(AttributeError, OSError, ValueError):
             stream.flush()
-    if error is not None:
-        progress.fail(error_text(error))
-    progress.leave()
-    if error is not None or progress.is_stuck:
+    # Leaving waits for the others, which may be waiting for this rank in another communicator.
+    for progress in _over_mpi:
+        if error is not None:
+            progress.fail(error_text(error))
+        progress.start_leaving()
+    for progress in _over_mpi:
+        progress.leave()
+    if error is not None or any(progress.is_stuck for progress in _over_mpi):
         abort()
 
 

@@ -44,28 +44,61 @@ def abort() -> None:
         MPI.COMM_WORLD.Abort(1)
 
 
+def everybody() -> MPI.Intracomm:
+    return MPI.COMM_WORLD
+
+
+def check_adoptable(parent: object) -> None:
+    if not isinstance(parent, MPI.Comm):
+        raise TypeError(f"from_mpi4py takes an mpi4py communicator, not a {type(parent).__name__}")
+    if not MPI.Is_initialized() or MPI.Is_finalized():
+        raise CollectiveError("from_mpi4py: MPI has not been started, or has ended")
+    if parent == MPI.COMM_NULL or parent.Is_inter():
+        raise ValueError("from_mpi4py takes an intracommunicator that this process belongs to")
+    if parent.Get_size() > 1 and MPI.Query_thread() < MPI.THREAD_MULTIPLE:
+        raise CollectiveError(
+            "collectives run on a thread of their own, beside the script's MPI calls: "
+            "start MPI with MPI_THREAD_MULTIPLE"
+        )
+
+
+@functools.cache
+def attribute_key(on_free: Callable[[Any], None]) -> int:
+    """For a value kept on a communicator. `on_free` is given it when that is freed."""
+    return MPI.Comm.Create_keyval(delete_fn=lambda _, __, value: on_free(value))
+
+
+def before_finalize(action: Callable[[], None]) -> Callable[[], None]:
+    """Run `action` if the script ends MPI itself. Returns a function that runs it instead."""
+    key = MPI.Comm.Create_keyval(delete_fn=lambda *_: action())
+    MPI.COMM_SELF.Set_attr(key, True)
+    return lambda: None if MPI.Is_finalized() else MPI.COMM_SELF.Delete_attr(key)
+
+
 class MpiTransport:
-    """Works on a duplicate of the world, so that a script's own MPI calls never meet ours."""
+    """Works on a duplicate of `parent`, so that a script's own MPI calls never meet ours."""
 
     must_linger = True
+    connects_late = True
 
-    def __init__(self, limit: float) -> None:
+    def __init__(self, parent: MPI.Intracomm, limit: float, caller: str) -> None:
         self._underway: list[tuple[list[MPI.Request], object]] = []  # each with its memory
-        self.rank, self.size = MPI.COMM_WORLD.Get_rank(), MPI.COMM_WORLD.Get_size()
+        self.rank, self.size = parent.Get_rank(), parent.Get_size()
         if self.size > 1 and MPI.Query_thread() < MPI.THREAD_SERIALIZED:
             raise CollectiveError(
                 "collectives run on a thread of their own, which this MPI does not allow: "
                 "start it with MPI_THREAD_MULTIPLE"
             )
-        self._world, request = MPI.COMM_WORLD.Idup()
-        began = time.monotonic()
+        # MS-MPI has no `Idup`, so the part that can be given up is a barrier.
+        request, began = parent.Ibarrier(), time.monotonic()
         while not request.Test():
             if (waited := time.monotonic() - began) > limit:
                 raise CollectiveError(
-                    f"rank {self.rank} waited {limit:g} s for every rank to call world()"
+                    f"rank {self.rank} waited {limit:g} s for every rank to call {caller}()"
                 )
             self.pause(waited)
-        node = self._world.Split_type(MPI.COMM_TYPE_SHARED, self.rank)
+        self._world = parent.Dup()
+        node = self._world.Split_type(MPI.COMM_TYPE_SHARED, MPI.COMM_WORLD.Get_rank())
         self.rank_on_node = node.Get_rank()
         node.Free()
         self._status = MPI.Status()
@@ -111,18 +144,19 @@ class MpiTransport:
         return False
 
     def connect(self, members: Sequence[int]) -> MpiLink:
-        everybody = self._world.Get_group()
-        group = everybody.Incl(list(members))
-        link = MpiLink(self._world.Create_group(group, _SET_UP_TAG))
-        group.Free()
-        everybody.Free()
-        return link
+        whole = self._world.Get_group()
+        group = whole.Incl(list(members))
+        try:
+            return MpiLink(self._world.Create_group(group, _SET_UP_TAG))
+        except NotImplementedError:  # as in MS-MPI. The first group to be set up has every rank.
+            self.connects_late = False
+            return MpiLink(self._world.Dup())
+        finally:
+            group.Free()
+            whole.Free()
 
-    def before_finalize(self, action: Callable[[], None]) -> Callable[[], None]:
-        """Run `action` if the script ends MPI itself. Returns a function that runs it instead."""
-        key = MPI.Comm.Create_keyval(delete_fn=lambda *_: action())
-        MPI.COMM_SELF.Set_attr(key, True)
-        return lambda: None if MPI.Is_finalized() else MPI.COMM_SELF.Delete_attr(key)
+    def close(self) -> None:
+        self._world.Free()
 
 
 @functools.cache
@@ -209,6 +243,11 @@ class MpiLink:
             for rank, part in enumerate(parts):
                 requests += [begin(piece, rank, _DATA_TAG) for piece in _pieces(part)]
         MPI.Request.Waitall(requests)
+
+    def split(self, members: Sequence[int], rank: int) -> MpiLink | None:
+        """Every rank calls it, with its new group and its rank there. A lone rank needs no link."""
+        part = self._communicator.Split(members[0] if len(members) > 1 else MPI.UNDEFINED, rank)
+        return MpiLink(MPI.Intracomm(part)) if part else None
 
     def free(self) -> None:
         if not self._request:

@@ -6,6 +6,7 @@ import contextlib
 import queue
 import threading
 import time
+import weakref
 from collections import defaultdict, deque
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
@@ -56,6 +57,7 @@ class Progress:
 
     def __init__(self, transport: ThreadTransport | MpiTransport) -> None:
         self.transport = transport
+        self.connected: weakref.WeakSet[Group] = weakref.WeakSet()
         self.is_stuck = False
         self.has_left = False
         self._jobs: queue.SimpleQueue[tuple[Arrival, Callable[[], None]] | Group | None]
@@ -67,6 +69,7 @@ class Progress:
         self._broken: dict[GroupName, str] = {}
         self._left: dict[int, Left] = {}
         self._cause: str | None = None  # of this rank's own failure
+        self._failed_at = 0.0
         self._failure: str | None = None  # the first heard of, from any rank
         self._blocked: tuple[float, Group, RankCall] | None = None
         self._thread = threading.Thread(target=self._serve, name="pyfuse_cl progress", daemon=True)
@@ -106,18 +109,26 @@ class Progress:
 
     def fail(self, cause: str) -> None:
         """Give up every wait, because this rank has failed."""
+        self._failed_at = time.monotonic()
         self._cause = self._cause or cause
         self._failure = self._failure or f"rank {self.transport.rank} failed: {cause}"
 
-    def leave(self) -> None:
-        """Finish the queued jobs, and tell the others that no more will come."""
+    @property
+    def is_running(self) -> bool:
+        return self._thread.is_alive()
+
+    def start_leaving(self) -> None:
+        """After the queued jobs, the others are told that no more will come."""
         self.has_left = True
         self._jobs.put(None)
-        start = time.monotonic()
+
+    def leave(self) -> None:
+        """`start_leaving`, and a wait for its end."""
+        self.start_leaving()
         while self._thread.is_alive() and not self.is_stuck:
             self._thread.join(0.1)
             self.watch()
-            if self._cause and time.monotonic() - start > GRACE_SECONDS:
+            if self._cause and time.monotonic() - self._failed_at > GRACE_SECONDS:
                 return
 
     def _serve(self) -> None:
@@ -131,6 +142,9 @@ class Progress:
         while transport.must_linger and (len(self._left) < len(others) or not transport.is_quiet()):
             transport.pause(time.monotonic() - start)
             self._read_notices()
+        for group in list(self.connected):
+            group.disconnect()
+        transport.close()
 
     def _serve_one(self) -> bool:
         try:

@@ -83,13 +83,3 @@ def alltoall(calls: Sequence[RankCall]) -> Route:
         return _rows_for(calls[source].arrays[0], len(calls), to)
 
     return Route(_reals(calls[0].arrays[0]), span)
-
-
-def shift(spec: Spec, step: int, size: int, periodic: bool) -> Route:
-    """To the rank `step` further on."""
-    whole = range(real_count(spec))
-
-    def span(source: int, to: int) -> range:
-        return whole if to == ((source + step) % size if periodic else source + step) else NOTHING
-
-    return Route(_reals(spec), span)

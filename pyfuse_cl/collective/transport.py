@@ -67,6 +67,7 @@ class ThreadTransport:
     """
 
     must_linger = False  # whether what was posted is lost if the rank goes before the others
+    connects_late = True  # whether a group can be set up with no help from the ranks outside it
 
     def __init__(self, inboxes: Sequence[Inbox], rank: int) -> None:
         self.rank = rank
@@ -103,3 +104,6 @@ class ThreadTransport:
 
     def connect(self, members: Sequence[int]) -> None:
         """MPI's own collectives for a group, all of whose members make this call now."""
+
+    def close(self) -> None:
+        """Every rank has left."""

@@ -66,3 +66,14 @@ class Effect:
     def start(self, inputs: Inputs, arrival: Arrival) -> Outputs:
         """Hands the work to the thread that will end `arrival`. No tape's lock is held."""
         raise NotImplementedError
+
+
+@dataclass
+class Submission(Effect):
+    """Only has its inputs submitted. Unlike a flush, it keeps its place in a replay."""
+
+    def on_device(self) -> bool:
+        return True
+
+    def start(self, inputs: Inputs, arrival: Arrival) -> Outputs:
+        return {}

@@ -1,5 +1,6 @@
 """Programs that every rank runs and checks for itself. As a script, it runs them under MPI."""
 
+import collections
 import os
 import random
 import sys
@@ -179,6 +180,169 @@ def dtypes_and_lists(comm):
         own = everyones(comm, 21, dtype)
         same(comm.allreduce(own[comm.rank], op), fitted(NUMPY[op](own, axis=0)))
     same(comm.allgather(np.int32(comm.rank)), np.arange(comm.size, dtype=np.int32))
+
+
+Layer = collections.namedtuple("Layer", ["weights", "bias"])
+
+
+def nest_of(rank, make=pf.asarray):
+    """Odd ranks fill it in another order, and the two arrays at its top have one shape."""
+    first, second, third = (make(data(3 * rank + n, (4, 3) if n < 2 else 5)) for n in range(3))
+    items = [("a", first), ("b...", second), (7, [Layer(third, first), {}])]
+    return dict(items[:: -1 if rank % 2 else 1])
+
+
+def same_nest(got, combine, size):
+    """`combine` is given every rank's leaf."""
+    assert set(got) == {"a", "b...", 7} and got[7][1] == {}
+    for pick in (lambda n: n["a"], lambda n: n["b..."], lambda n: n[7][0][0], lambda n: n[7][0][1]):
+        same(pick(got), combine([pick(nest_of(rank, np.asarray)) for rank in range(size)]))
+
+
+@on_sizes(1, 3)
+def nested_dicts_and_lists(comm):
+    rank, size, own = comm.rank, comm.size, nest_of(comm.rank)
+
+    def share(host):
+        return np.array_split(host, size)[rank]
+
+    total = comm.allreduce(own)
+    assert list(total) == list(own) and type(total[7][0]) is Layer
+    same_nest(total, sum, size)
+    same_nest(comm.reduce_scatter(own), lambda hosts: share(sum(hosts)), size)
+    same_nest(comm.allgather(own), np.concatenate, size)
+    same_nest(comm.alltoall(own), lambda hosts: np.concatenate([*map(share, hosts)]), size)
+    for method, combine in ((comm.reduce, sum), (comm.gather, np.concatenate)):
+        at_root = method(own, root=size - 1)
+        assert (at_root is None) == (rank < size - 1)
+        if at_root is not None:
+            same_nest(at_root, combine, size)
+    given = None if rank == 1 else own
+    same_nest(comm.bcast(given), lambda hosts: hosts[0], size)
+    same_nest(comm.scatter(given), lambda hosts: share(hosts[0]), size)
+    passed_on = comm.sendrecv(own, (rank + 1) % size, (rank - 1) % size)
+    same_nest(passed_on, lambda hosts: hosts[rank - 1], size)
+    # Numbers and elements in a list are still the data of one array.
+    same(comm.allgather([pf.asarray(np.int32([rank]))[0]]), np.arange(size, dtype=np.int32))
+    same(comm.allreduce([[1, 2]])[0], np.array([size, 2 * size]))
+
+
+@on_sizes(2)
+def faults_in_a_nest_leave_the_ranks_in_step(comm):
+    x = pf.asarray(np.float32([1, 2, 3]))
+    for method in (comm.allreduce, comm.allgather, comm.bcast):
+        with pytest.raises(CollectiveError, match=r"rank 1: \w+\(\{'a': \.\.\., 'c': "):
+            np.asarray(method({"a": x, "bc"[comm.rank]: x})["a"])
+    with pytest.raises(TypeError, match="must be str or int"):
+        comm.allreduce({1.5: x})
+    faulty = [x[pf.asarray(np.int32([0, 1, 2 + comm.rank]))], x + 10]
+    if comm.rank == 0:
+        for receive in (lambda: comm.gather(faulty), lambda: comm.recv(1)):
+            with pytest.raises(CollectiveError, match="no input from rank 1: IndexError"):
+                receive()
+        same(comm.recv(1), np.float32([1, 2, 3]))
+        same(comm.gather(x), np.float32([1, 2, 3] * 2))
+    else:
+        comm.gather(faulty), comm.send(faulty, 0), comm.send(x, 0), comm.gather(x)
+        with pytest.raises(CollectiveError, match="IndexError"):
+            pf.synchronize()
+
+
+def wrapped(whole, widths, periodic):
+    """With the outer cells of each periodic axis as its other end has them."""
+    for axis, (width, wraps) in enumerate(zip(widths, periodic, strict=True)):
+        if wraps and width:
+            inner = np.moveaxis(whole, axis, 0)[width:-width]
+            whole = np.moveaxis(np.concatenate([inner[-width:], inner, inner[:width]]), 0, axis)
+    return whole
+
+
+@on_sizes(1, 4)
+def halos_on_a_grid(comm):
+    for shape, widths, periodic, dtype in [
+        ((-1, -1), (1, 1), (False, False), np.float32),
+        ((-1, -1), (2, 1), (True, True), np.complex64),
+        ((1, -1), (0, 2), (False, True), np.float32),
+        ((-1, 1, -1), (1, 1, 1), (False, True, False), np.float32),
+    ]:
+        grid = comm.grid(shape, periodic)
+        whole = wrapped(np.arange(9 * 13 * 6).astype(dtype).reshape(9, 13, 6), widths, periodic)
+        wanted = whole[grid.block(whole.shape, widths)]
+        spoilt = wanted.copy()
+        for axis, (width, at, ranks) in enumerate(
+            zip(widths, grid.coords, grid.shape, strict=True)
+        ):
+            rows = np.moveaxis(spoilt, axis, 0)
+            rows[: width * (periodic[axis] or at > 0)] = -1
+            rows[len(rows) - width * (periodic[axis] or at < ranks - 1) :] = -1
+        x = pf.asarray(spoilt)
+        assert grid.exchange_halos(x, widths) is x
+        same(x, wanted)
+        if not any(periodic):
+            fields = {"u": pf.asarray(spoilt[..., 0]), "v": pf.asarray(spoilt).transpose(2, 0, 1)}
+            grid.exchange_halos(fields, axes=(-2, -1))
+            same(fields["u"], wanted[..., 0])
+            same(fields["v"], wanted.transpose(2, 0, 1))
+
+
+def nine_points(u, weight):
+    corners = u[:-2, :-2] + u[:-2, 2:] + u[2:, :-2] + u[2:, 2:]
+    sides = u[:-2, 1:-1] + u[2:, 1:-1] + u[1:-1, :-2] + u[1:-1, 2:]
+    return (u[1:-1, 1:-1] * weight[1:-1, 1:-1] + 2 * sides + corners) * 0.0625
+
+
+@on_sizes(1, 2, 4)
+def a_jitted_halo_step_is_traced_once(comm):
+    for shape, periodic in [((21, 18), (False, True)), ((5, 7), (False, False))]:
+        grid = comm.grid((-1, -1), periodic)
+        whole, weight = data(0, shape), data(1, shape)
+        own = grid.block(shape, 1)
+        u, own_weight = pf.asarray(whole[own]), pf.asarray(weight[own])
+        step, runs = counted(lambda u, weight, grid=grid: grid.stencil(nine_points, u, weight))
+        for _ in range(5):
+            u = step(u, own_weight)
+            whole[1:-1, 1:-1] = nine_points(wrapped(whole, (1, 1), periodic), weight)
+        same(u[1:-1, 1:-1], whole[own][1:-1, 1:-1])
+        assert runs["python"] == 1
+
+
+def descend(xp, total, model, x, y):
+    """A step of a network with one hidden layer, on 24 examples in all."""
+    (first, second), bias = model["layers"], model["bias"]
+    hidden = xp.tanh(x @ first)
+    error = (hidden @ second + bias - y) / 24
+    back = error @ second.T * (1 - hidden * hidden)
+    slopes = total({"layers": [x.T @ back, hidden.T @ error], "bias": error.sum(0)})
+    for own, slope in zip([first, second, bias], [*slopes["layers"], slopes["bias"]], strict=True):
+        own -= 0.1 * slope
+
+
+@on_sizes(1, 2, 4)
+def a_jitted_training_step_is_traced_once(comm):
+    x, y = data(0, (24, 5)) / 4, data(1, (24, 2)) / 4
+    wanted = {"layers": [data(2, (5, 7)) / 8, data(3, (7, 2)) / 8], "bias": data(4, 2)}
+    model = {"layers": [*map(pf.asarray, wanted["layers"])], "bias": pf.asarray(wanted["bias"])}
+    model = comm.bcast(None if comm.rank else model)
+    step, runs = counted(lambda *given: descend(pf, comm.allreduce, *given))
+    shares = [pf.asarray(own[comm.rank :: comm.size]) for own in (x, y)]
+    for _ in range(10):
+        step(model, *shares)
+        descend(np, dict, wanted, x, y)
+    for key in (0, 1):
+        np.testing.assert_allclose(model["layers"][key], wanted["layers"][key], 0, 1e-6)
+    np.testing.assert_allclose(model["bias"], wanted["bias"], 0, 1e-6)
+    assert runs["python"] == 1
+
+
+@on_sizes(4)
+def blocks_that_do_not_line_up_are_refused(comm):
+    grid = comm.grid((2, 2))
+    with pytest.raises(CollectiveError, match=r"ranks 1 and 3 lie side by side.* axis 1"):
+        np.asarray(grid.exchange_halos(pf.zeros((4, 5 + (comm.rank == 3)), pf.float32)))
+    with pytest.raises(CollectiveError, match=r"different calls(.|\n)*grid=\(4, 1\)"):
+        other = comm.grid((4, 1)) if comm.rank else grid
+        np.asarray(other.exchange_halos(pf.zeros((4, 5), pf.float32)))
+    same(comm.allreduce(np.int32(1)), np.int32(4))
 
 
 @on_sizes(3, 4)
