@@ -99,13 +99,22 @@ class DevicePlugin(WorkerPlugin):
         limit = driver_of(device)[1].memory_bytes * DEVICE_SHARE / devices.count(device)
         if device.kind == "cpu" and worker.memory_manager.memory_limit:
             limit = min(limit, worker.memory_manager.memory_limit * HOST_SHARE)
-        store = DeviceStore(worker.data, self._limit or int(limit))
-        worker.memory_manager.data = worker.state.data = store
+        limit = self._limit or int(limit)
+        worker.memory_manager.data = worker.state.data = DeviceStore(worker.data, limit)
+        _bound_transfers(worker, limit)
         usual = worker.executors["default"]
         worker.executors["default"] = _SubmittingThreadPoolExecutor(  # type: ignore[no-untyped-call]
             worker.state.nthreads, thread_name_prefix="Dask-Default-Threads"
         )
         usual.shutdown(wait=False)
+
+
+def _bound_transfers(worker: Worker, limit: int) -> None:
+    """All the chunks of a message are on the device at once, beside those that the store keeps."""
+    state = worker.state
+    state.transfer_message_bytes_limit = min(state.transfer_message_bytes_limit, limit // 16)
+    state.transfer_incoming_bytes_limit = min(state.transfer_incoming_bytes_limit, limit // 8)
+    worker.transfer_outgoing_count_limit = min(worker.transfer_outgoing_count_limit or 2, 2)
 
 
 _held: list[object] = []

@@ -6,6 +6,7 @@ import runpy
 import numpy as np
 import pytest
 from rank_launchers import ROOT, mpiexec, on_threads
+from test_documentation import python_blocks
 
 import pyfuse_cl as pf
 
@@ -75,3 +76,10 @@ def test_a_file_without_labels_is_reported(monkeypatch, tmp_path, capsys):
     with pytest.raises(SystemExit):
         TEXT["main"]()
     assert "line 2" in capsys.readouterr().err
+
+
+def test_the_manuals_plate_keeps_its_heat_on_four_processes():
+    script = python_blocks(ROOT / "docs" / "dask-or-mpi.md")[-1]
+    job = mpiexec(4, "-c", f"{script}print(grid)")
+    assert job.returncode == 0, job.stdout
+    assert "(1, 1) of (2, 2)" in job.stdout

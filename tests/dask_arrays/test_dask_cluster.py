@@ -24,14 +24,16 @@ from pyfuse_cl.runtime import find_device
 LIMIT, CHUNK = 2**23, 2**19  # in bytes
 PATIENCE = 120
 LOCAL = {"host": "127.0.0.1", "dashboard_address": None}
+ENVIRONMENT = {**os.environ, "PYTHONPATH": os.pathsep.join(sys.path)}
 
 
 @pytest.fixture(scope="module")
 def client():
+    """Dask's default scheduler, until the last test of this file."""
     with (
         dask.config.set({"distributed.scheduler.allowed-failures": 1}),
         local_cluster([find_device(None)] * 2, device_memory_limit=LIMIT, **LOCAL) as cluster,
-        Client(cluster, set_as_default=False) as client,
+        Client(cluster) as client,
     ):
         yield client
 
@@ -39,8 +41,7 @@ def client():
 @pytest.fixture
 def on_workers(client):
     client.wait_for_workers(2, PATIENCE)
-    with client.as_current(), dask.config.set(scheduler=client):
-        yield client
+    return client
 
 
 @pytest.mark.parametrize("name", dask_programs.PROGRAMS)
@@ -113,7 +114,6 @@ def test_a_task_that_kills_every_worker_is_given_up(on_workers):
 
 def test_workers_from_the_command_line_take_the_devices_in_turn(tmp_path):
     chosen = [pf.devices()[0], pf.devices()[-1]]
-    environment = {**os.environ, "PYTHONPATH": os.pathsep.join(sys.path)}
     with LocalCluster(n_workers=0, **LOCAL) as cluster, Client(cluster) as client:
         command = [sys.executable, "-m", "dask", "worker", cluster.scheduler_address]
         command += ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
@@ -121,13 +121,13 @@ def test_workers_from_the_command_line_take_the_devices_in_turn(tmp_path):
         command += ["--preload", "pyfuse_cl.dask.cluster", "--device-memory-limit", "1MiB"]
         refused = subprocess.run(
             [*command, "--device", "no such"],
-            env=environment,
+            env=ENVIRONMENT,
             capture_output=True,
             timeout=PATIENCE,
         )
         assert refused.returncode and b"matches no device" in refused.stderr
         command += [f"--device={device.name}" for device in chosen]
-        with subprocess.Popen(command, env=environment) as workers:
+        with subprocess.Popen(command, env=ENVIRONMENT) as workers:
             try:
                 client.wait_for_workers(2, PATIENCE)
                 names = client.run(lambda: pf.zeros(0).device.name).values()
@@ -153,6 +153,16 @@ def test_a_cluster_that_is_already_running_takes_the_plugin():
         assert later.result(PATIENCE).tolist() == [*range(1, 10000, 2)]
 
 
+def test_the_example_writes_numpys_anomalies(tmp_path):
+    record, output = tmp_path / "record.npy", tmp_path / "anomaly.npy"
+    host = np.random.default_rng(0).normal(size=(2, 12, 64))
+    np.save(record, host.reshape(24, 64))
+    example = Path(__file__).parents[2] / "docs" / "examples" / "anomaly_dask.py"
+    command = [sys.executable, example, record, output, "--chunk", "3KiB"]
+    subprocess.run(command, env=ENVIRONMENT, timeout=PATIENCE, check=True)
+    np.testing.assert_allclose(np.load(output), (host - host.mean(0)).reshape(24, 64), 0, 1e-6)
+
+
 def test_results_move_to_the_host_and_to_disk_and_come_back_the_same(tmp_path):
     host = np.arange(2**14, dtype=np.float32).reshape(4, -1)
     store = DeviceStore(SpillBuffer(str(tmp_path), target=3 * host.nbytes), 2 * host.nbytes + 64)
@@ -171,7 +181,7 @@ def test_results_move_to_the_host_and_to_disk_and_come_back_the_same(tmp_path):
             assert value["n"].strides == (0, 0) and int(value["n"][3, 3]) == turn
             del store[turn]
     assert profile.peak_bytes < 4.5 * host.nbytes
-    assert dict(store) == {"text": "no array"} and list(Path(tmp_path).iterdir()) == []
+    assert dict(store) == {"text": "no array"} and list(tmp_path.iterdir()) == []
 
 
 def test_bad_arguments_are_refused_before_a_process_starts():
