@@ -136,19 +136,19 @@ def _end_with_process(progress: Progress) -> None:
     from pyfuse_cl.collective import mpi
 
     if not _over_mpi:
-        process, leave = os.getpid(), mpi.before_finalize(lambda: _end_process(mpi.abort))
+        process, rank = os.getpid(), mpi.everybody().Get_rank()
+        leave = mpi.before_finalize(lambda: _end_process(rank, mpi.abort))
         atexit.register(lambda: leave() if os.getpid() == process else None)
     _over_mpi[:] = [*[own for own in _over_mpi if own.is_running], progress]
 
 
-def _end_process(abort: Callable[[], None]) -> None:
+def _end_process(rank: int, abort: Callable[[], None]) -> None:
     """Complete what is queued. If this rank failed, tell the others why, and then end them."""
     error = None if hasattr(sys, "ps1") else getattr(sys, "last_value", None)
     if error is None:
         try:
             wait_for_rank()
         except BaseException as unread:
-            rank = _over_mpi[0].transport.rank
             print(f"rank {rank}, at exit: {error_text(unread)}", file=sys.stderr)
             error = unread
     for stream in (sys.stdout, sys.stderr):

@@ -19,6 +19,7 @@ from pyfuse_cl.dask import results
 from pyfuse_cl.dask.backend import Backend
 from pyfuse_cl.dask.tokens import token_of
 from pyfuse_cl.handle import Array
+from pyfuse_cl.handle.access import has_float64
 from pyfuse_cl.handle.transfer import on_the_host
 
 
@@ -31,6 +32,8 @@ def _percentiles(x: Array, q: Any, method: str = "linear") -> tuple[Any, int]:
 
 def _count(x: Array, axis: Any = None, keepdims: bool = False, dtype: Any = float, **_: Any) -> Any:
     """How many elements each of a reduction's results stands for. It takes no launch or memory."""
+    if np.dtype(dtype) == np.float64 and not has_float64(x):  # float32 would round the count
+        return dispatch.numel_lookup.dispatch(np.ndarray)(x, axis=axis, keepdims=keepdims)
     axes = np.lib.array_utils.normalize_axis_tuple(range(x.ndim) if axis is None else axis, x.ndim)
     shape = [1 if at in axes else n for at, n in enumerate(x.shape) if keepdims or at not in axes]
     count = np.asarray(math.prod([x.shape[at] for at in axes])).astype(dtype)

@@ -55,7 +55,7 @@ def test_a_script_hands_over_its_own_communicators():
             pass
 
         # A rank that ends is missed at once in each communicator, whichever it leaves first.
-        both = pf.collective.world(), pf.collective.from_mpi4py(cart)
+        both = pf.collective.world(), pf.collective.from_mpi4py(world)
         for comm in both if world.rank == 0 else ():
             try:
                 comm.barrier()

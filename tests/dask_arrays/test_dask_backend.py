@@ -158,6 +158,17 @@ def test_data_four_times_the_device_streams_through_it():
     assert profile.peak_bytes < 4 * 4 * 2**17
 
 
+def test_a_device_without_float64(backend):
+    native, host = find_device(None), HOST.astype(np.float32)
+    with pf.Stream(
+        with_target(native, dataclasses.replace(queue_of(native).target, float64=False))
+    ):
+        x = on_the_device(host) + da.ones(8)
+        assert_allclose(computed(x.mean(0)), host.mean(0) + 1, 1e-5, strict=True)
+        assert_allclose(computed(x.var(0)), host.var(0), 1e-5, strict=True)
+        assert computed(da.random.default_rng(0).random(5, "float32")).max() < 1
+
+
 def test_a_result_is_submitted_with_its_task_and_a_bad_index_fails_that_task():
     x = on_the_device().persist()
     with pf.profile() as profile:

@@ -21,7 +21,7 @@ from pyfuse_cl.dask.cluster import DevicePlugin, local_cluster
 from pyfuse_cl.dask.spilling import DeviceStore
 from pyfuse_cl.runtime import find_device
 
-LIMIT, CHUNK = 2**23, 2**19  # in bytes
+LIMIT, CHUNK = 2**22, 2**18  # in bytes
 PATIENCE = 120
 LOCAL = {"host": "127.0.0.1", "dashboard_address": None}
 ENVIRONMENT = {**os.environ, "PYTHONPATH": os.pathsep.join(sys.path)}
@@ -78,9 +78,10 @@ def test_data_four_times_the_limit_is_kept_with_bounded_device_memory(on_workers
     host = np.arange(count) % 1000
     assert int(((x - x.max()) * x[::-1]).sum().compute()) == ((host - 999) * host[::-1]).sum()
     peaks, spilled = zip(*on_workers.run(end).values(), strict=True)
+    print(peaks, spilled)
     assert sum(spilled) >= 3 * 2 * LIMIT
-    # Beside the limit there is room for a task's chunks, and for those on their way in.
-    assert LIMIT // 2 < max(peaks) < 1.5 * LIMIT
+    # Beside the limit: two inputs and a result, a chunk coming in, and up to four going out.
+    assert LIMIT // 2 < max(peaks) <= LIMIT + 8 * CHUNK
 
 
 def test_a_fault_on_the_device_fails_its_own_task(on_workers):
