@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import importlib
 import operator
 from collections.abc import Callable, Collection, Iterator
 from types import ModuleType
@@ -203,6 +204,10 @@ class Array(NumpyMethods):
 
     def __reduce_ex__(self, protocol: Any) -> tuple[Callable[..., Array], tuple[object, ...]]:
         return pickling.reduce(settled(self), as_buffer=protocol >= 5)
+
+    def __dask_tokenize__(self) -> object:
+        # Dask asks this of an array that it is given, which is the moment to load its back end.
+        return importlib.import_module("pyfuse_cl.dask.tokens").token_of(settled(self))
 
     def __hash__(self) -> int:
         if self._form.role is not SCALAR:
