@@ -11,13 +11,11 @@ from dask.array.backends import array_creation_dispatch
 from dask.array.chunk_types import register_chunk_type
 from dask.callbacks import Callback
 from dask.sizeof import sizeof
-from dask.tokenize import normalize_token
 
 from pyfuse_cl.api.creation.from_shape import empty, full
 from pyfuse_cl.api.manipulation.shapes import broadcast_to
 from pyfuse_cl.dask import results
 from pyfuse_cl.dask.backend import Backend
-from pyfuse_cl.dask.tokens import token_of
 from pyfuse_cl.handle import Array
 from pyfuse_cl.handle.access import has_float64
 from pyfuse_cl.handle.transfer import on_the_host
@@ -52,6 +50,5 @@ def register() -> None:
     dispatch.numel_lookup.register(Array, _count)
     dispatch.percentile_lookup.register(Array, _percentiles)
     dispatch.to_numpy_dispatch.register(Array, lambda x, **_: on_the_host(x))
-    normalize_token.register(Array, token_of)
     sizeof.register(Array, results.size_of)
     Callback(posttask=_submit).register()  # for Dask's own schedulers; a worker has a plugin

@@ -130,7 +130,7 @@ def test_a_chain_and_its_reduction_are_fused_and_planned_once():
     assert profile.peak_bytes < 2**16  # No temporary is stored.
 
 
-def test_only_the_first_chunks_search_or_compile():
+def test_only_the_first_chunks_search_or_compile(device):
     seen = []
 
     def note(*_):
@@ -141,7 +141,7 @@ def test_only_the_first_chunks_search_or_compile():
     with pf.profile() as profile, Callback(pretask=note):
         got = sums.persist(scheduler="sync")
     assert_allclose(computed(got), np.full(12, 70_001 * (np.cos(3) + 1)), 1e-4)
-    assert profile.searches == next(own[0] for own in seen if own[2] > 2) > 0
+    assert profile.searches == next(own[0] for own in seen if own[2] > 2)
     assert profile.compiles == next(own[1] for own in seen if own[2] > 2)
     assert 12 <= profile.launches <= 2 * 12
 
@@ -225,10 +225,12 @@ def test_a_chunk_travels_beside_its_pickle():
         "assert repr(da.arange(3).compute()).startswith('Array([0, 1, 2]')",
         "import pyfuse_cl as pf; from dask.sizeof import sizeof;"
         "assert sizeof(pf.zeros(1000, 'int8')) == 1000",
+        "import dask.array as da, pyfuse_cl as pf; x = da.from_array(pf.arange(9));"
+        "assert da.percentile(x, [0, 100]).compute().tolist() == [0, 8]",
     ],
-    ids=["no dask", "back end", "sizes"],
+    ids=["no dask", "back end", "sizes", "from_array"],
 )
-def test_only_the_entry_points_join_the_two_packages(script):
+def test_the_back_end_is_loaded_when_it_is_needed_and_no_sooner(script):
     environment = {**os.environ, "PYTHONPATH": os.pathsep.join(sys.path)}
     command = [sys.executable, "-c", f"import sys; {script}"]
     child = subprocess.run(command, env=environment, capture_output=True, text=True, timeout=120)

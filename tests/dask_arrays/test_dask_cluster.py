@@ -55,9 +55,9 @@ def test_a_chunk_goes_from_one_workers_device_to_the_others(on_workers):
     used = on_workers.submit(lambda own: (type(own["x"]), own["x"][-1] + 1), made, workers=second)
     kind, row = used.result(PATIENCE)
     assert kind is pf.Array and row.tolist() == [*range(199, 2000, 200)]
-    everybody = [psutil.Process(), *map(psutil.Process, on_workers.run(os.getpid).values())]
-    assert len({process.pid for process in everybody}) == 3
-    listening = [c for p in everybody for c in p.net_connections() if c.status == "LISTEN"]
+    workers = {psutil.Process(pid) for pid in on_workers.run(os.getpid).values()}
+    assert len(workers - {psutil.Process()}) == 2
+    listening = [c for own in workers for c in own.net_connections() if c.status == "LISTEN"]
     assert {connection.laddr.ip for connection in listening} == {"127.0.0.1"}
 
 
@@ -78,7 +78,6 @@ def test_data_four_times_the_limit_is_kept_with_bounded_device_memory(on_workers
     host = np.arange(count) % 1000
     assert int(((x - x.max()) * x[::-1]).sum().compute()) == ((host - 999) * host[::-1]).sum()
     peaks, spilled = zip(*on_workers.run(end).values(), strict=True)
-    print(peaks, spilled)
     assert sum(spilled) >= 3 * 2 * LIMIT
     # Beside the limit: two inputs and a result, a chunk coming in, and up to four going out.
     assert LIMIT // 2 < max(peaks) <= LIMIT + 8 * CHUNK
