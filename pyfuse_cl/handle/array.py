@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import importlib
 import operator
 from collections.abc import Callable, Collection, Iterator
 from types import ModuleType
@@ -52,6 +53,7 @@ class Array(NumpyMethods, Subscripted[Shape_co, DType_co]):
     """An array on an OpenCL device. Operations on it are recorded, and run when a value is read."""
 
     __slots__ = ()
+    __array_priority__ = 1.0  # Dask picks the kind of a result by it: above NumPy, below itself.
 
     def __init__(
         self,
@@ -233,6 +235,13 @@ class Array(NumpyMethods, Subscripted[Shape_co, DType_co]):
 
     def __reduce__(self) -> tuple[Callable[..., Array], tuple[object, ...]]:
         return pickling.reduce(settled(self))
+
+    def __reduce_ex__(self, protocol: Any) -> tuple[Callable[..., Array], tuple[object, ...]]:
+        return pickling.reduce(settled(self), as_buffer=protocol >= 5)
+
+    def __dask_tokenize__(self) -> object:
+        # Dask asks this of an array that it is given, which is the moment to load its back end.
+        return importlib.import_module("pyfuse_cl.dask.tokens").token_of(settled(self))
 
     def __hash__(self) -> int:
         if self._form.role is not SCALAR:
