@@ -1,6 +1,7 @@
 """Every setting, read from the environment when it is needed."""
 
 import contextlib
+import math
 import os
 import sys
 from pathlib import Path
@@ -18,6 +19,16 @@ def collective_timeout() -> float:
         if float(text) > 0:
             return float(text)
     raise ValueError(f"PYFUSE_COLLECTIVE_TIMEOUT={text!r} is not a positive number of seconds")
+
+
+def longest_launch() -> float | None:
+    """The estimated seconds that a launch may take, if the user gave any. 0 is no limit."""
+    if not (text := os.environ.get("PYFUSE_LAUNCH_SECONDS", "").strip()):
+        return None
+    with contextlib.suppress(ValueError):
+        if 0 <= float(text) < math.inf:
+            return float(text)
+    raise ValueError(f"PYFUSE_LAUNCH_SECONDS={text!r} is not a number of seconds, or 0")
 
 
 def launched_ranks() -> int | None:

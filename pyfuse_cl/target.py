@@ -10,7 +10,7 @@ class Target:
 
     kind: Literal["gpu", "cpu"] = "gpu"
     vendor: str = "generic"  # "nvidia", "amd", "intel", "pocl", "mesa" or "generic"
-    compute_units: int = 8
+    compute_units: int = 8  # each runs whole work-groups
     max_group_size: int = 256
     local_bytes: int = 32 * 1024
     argument_bytes: int = 1024
@@ -24,5 +24,8 @@ class Target:
     wide_atomics: bool = False  # 64-bit integers can be added atomically
     tensor_cores: bool = False  # with `inline_ptx`: `mma.sync` takes 16 float16 terms at a time
     inline_ptx: bool = False  # NVIDIA's assembly is accepted, and 32 work-items run in step
+    subgroup_size: int = 0  # if not 0, Intel's shuffles reach among this many work-items
+    shares_memory: bool = False  # a GPU whose memory is the host's
+    longest_launch: float = 0  # if not 0, work is split into launches of these estimated seconds
     loop_limit: int = 0  # if not 0, a work-item is stopped after this many turns of its loops
     tuned: tuple[tuple[str, float], ...] = ()  # measured fields of `Tuning`, over its defaults

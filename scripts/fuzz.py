@@ -59,7 +59,10 @@ def arbitrary_prices(seed):
 @contextlib.contextmanager
 def random_conditions(seed, chance):
     """A stream on a random target. Two seeds in three ignore costs, to reach rare schedules."""
-    device = targets.impose(random_target(chance))
+    target = random_target(chance)
+    if seed % 4 == 1:  # Small arrays take several launches, as large ones do under a watchdog.
+        target = dataclasses.replace(target, longest_launch=(1e-6, 4e-6)[seed // 4 % 2])
+    device = targets.impose(target)
     with contextlib.ExitStack() as stack:
         stack.enter_context(targets.without_fallbacks())
         if seed % 3:

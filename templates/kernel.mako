@@ -5,23 +5,35 @@ ${helpers}
 % if shuffles:
 #ifndef SHUFFLES
 #define SHUFFLES
+  % if subgroup_size:
+inline uint shuffle_32(uint value, int source) {
+    return intel_sub_group_shuffle(value, (uint)source % ${subgroup_size});
+}
+  % else:
 inline uint shuffle_32(uint value, int source) {
     uint result;
     __asm__ __volatile__("shfl.sync.idx.b32 %0, %1, %2, 31, -1;" : "=r"(result) : "r"(value), "r"(source));
     return result;
 }
+  % endif
 inline uint2 shuffle_64(uint2 value, int source) {
     return (uint2)(shuffle_32(value.x, source), shuffle_32(value.y, source));
 }
 #endif
 % endif
 typedef struct {
+% if splits_launches:
+    long group_offset;
+% endif
 % for field in fields:
     ${field.type} ${field.name};
 % endfor
 } ${name}_constants;
 
 __attribute__((reqd_work_group_size(${group_size}, 1, 1)))
+% if subgroup_size:
+__attribute__((intel_reqd_sub_group_size(${subgroup_size})))
+% endif
 % if on_cpu:
 ## The vectors are explicit: this stops a driver from vectorising across work-items as well.
 __attribute__((vec_type_hint(float8)))
@@ -35,7 +47,7 @@ __kernel void ${name}(
 % for array, count in local_arrays.items():
     __local ${array.type} ${array.name}[${count}];
 % endfor
-    ${index} group = get_group_id(0);
+    ${index} group = get_group_id(0)${" + constants.group_offset" if splits_launches else ""};
 % for branch in branches:
   % if branch.members[0].end is None:
     % for parameter, argument in branch.members[0].bindings:

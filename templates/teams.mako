@@ -43,7 +43,7 @@
     }
 % if total.expression.fold in ("min", "max") and total.dtype.kind == "f":
     ## Of two zeros, each partner may have kept a different one.
-    ${total.value} = ${team.shuffled(total.value, total.dtype, f"local_id & {32 - team.warp_members}")};
+    ${total.value} = ${team.shuffled(total.value, total.dtype, f"local_id & {team.warp - team.warp_members}")};
 % endif
 </%def>
 
@@ -51,7 +51,7 @@
     ${butterfly(team, total, team.warp_members)}
 % if team.warps > 1:
   % for number, (name, dtype) in enumerate(total.fields):
-    if (local_id % 32 == 0) ${team.exchange(dtype, 1, number)}[local_id / 32] = ${name};
+    if (local_id % ${team.warp} == 0) ${team.exchange(dtype, 1, number)}[local_id / ${team.warp}] = ${name};
   % endfor
     barrier(CLK_LOCAL_MEM_FENCE);
   % for number, (name, dtype) in enumerate(total.fields):
@@ -70,20 +70,20 @@
     <% lanes = team.warp_members %>
     #pragma unroll
     for (int distance = 1; distance < ${lanes}; distance *= 2) {
-        const ${total.type} earlier = ${team.shuffled("own", total.dtype, "(local_id - distance) & 31")};
+        const ${total.type} earlier = ${team.shuffled("own", total.dtype, f"(local_id - distance) & {team.warp - 1}")};
         if (local_id % ${lanes} >= distance) own = ${total.combined("earlier", "own")};
     }
-    ${total.type} before = ${team.shuffled("own", total.dtype, "(local_id - 1) & 31")};
+    ${total.type} before = ${team.shuffled("own", total.dtype, f"(local_id - 1) & {team.warp - 1}")};
     if (local_id % ${lanes} == 0) before = ${total.identity};
-    ${total.type} whole = ${team.shuffled("own", total.dtype, f"(local_id | {lanes - 1}) & 31")};
+    ${total.type} whole = ${team.shuffled("own", total.dtype, f"(local_id | {lanes - 1}) & {team.warp - 1}")};
   % if team.warps > 1:
     <% array = team.exchange(total.dtype, 1) %>
-    if (local_id % 32 == 0) ${array}[local_id / 32] = whole;
+    if (local_id % ${team.warp} == 0) ${array}[local_id / ${team.warp}] = whole;
     barrier(CLK_LOCAL_MEM_FENCE);
     whole = ${total.identity};
     #pragma unroll
     for (int warp = 0; warp < ${team.warps}; ++warp) {
-        if (warp == member / 32) before = ${total.combined("whole", "before")};
+        if (warp == member / ${team.warp}) before = ${total.combined("whole", "before")};
         const ${total.type} next = ${array}[seat * ${team.warps} + warp];
         whole = ${total.combined("whole", "next")};
     }

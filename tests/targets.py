@@ -18,23 +18,29 @@ from pyfuse_cl import events
 from pyfuse_cl.fusion import fusers
 from pyfuse_cl.fusion.tuning import tuning_for
 from pyfuse_cl.runtime import driver_of, find_device, with_target
+from pyfuse_cl.runtime.hardware import WATCHED_SECONDS
 from pyfuse_cl.stream import cutting, dispatch, interpreter_cases, planning, plans, tape_for
 from pyfuse_cl.target import Target
 
 ROOT = Path(__file__).parent.parent
 KIB, MIB, GIB = 2**10, 2**20, 2**30
 _IEEE = {"exact_division": True, "subnormals": True, "fma": True}
+_DESKTOP = {**_IEEE, "longest_launch": WATCHED_SECONDS}
+_INTEL = {**_DESKTOP, "subgroup_size": 16}
 
 # docs/devices.md gives the source of each limit.
 TARGETS = {
     "amd-cdna": Target(
-        "gpu", "amd", 104, 256, 64 * KIB, 1024, 54 * GIB, 64 * GIB, float64=True, **_IEEE
+        "gpu", "amd", 104, 256, 64 * KIB, 1024, 54 * GIB, 64 * GIB,
+        float64=True, wide_atomics=True, **_DESKTOP,
     ),
     "amd-rdna": Target(
-        "gpu", "amd", 96, 256, 64 * KIB, 1024, 20 * GIB, 24 * GIB, float64=True, **_IEEE
+        "gpu", "amd", 96, 256, 64 * KIB, 1024, 20 * GIB, 24 * GIB, float64=True, **_DESKTOP
     ),
-    "intel-arc": Target("gpu", "intel", 512, 1024, 64 * KIB, 1024, 4 * GIB, 15 * GIB, **_IEEE),
-    "intel-integrated": Target("gpu", "intel", 24, 256, 64 * KIB, 1024, GIB, 4 * GIB, **_IEEE),
+    "intel-arc": Target("gpu", "intel", 64, 1024, 64 * KIB, 1024, 4 * GIB, 15 * GIB, **_INTEL),
+    "intel-integrated": Target(
+        "gpu", "intel", 3, 256, 64 * KIB, 1024, GIB, 4 * GIB, shares_memory=True, **_INTEL
+    ),
     "nvidia": Target(
         "gpu", "nvidia", 132, 1024, 48 * KIB, 32764, 19 * GIB, 78 * GIB,
         float64=True, wide_atomics=True, inline_ptx=True, **_IEEE,
@@ -51,6 +57,7 @@ def impose(target):
     real = driver_of(native)[1]
     limits = ("max_group_size", "local_bytes", "argument_bytes", "max_buffer_bytes", "memory_bytes")
     features = ("float64", "exact_division", "subnormals", "fma", "wide_atomics", "inline_ptx")
+    features += ("subgroup_size",)
     least = {name: min(getattr(target, name), getattr(real, name)) for name in limits + features}
     if real.inline_ptx and not least["inline_ptx"]:  # NVIDIA reports this limit for every kernel.
         least["max_group_size"] = min(least["max_group_size"], 256)

@@ -11,6 +11,7 @@ from pyfuse_cl.fusion.plan import Plan, PlanStep
 from pyfuse_cl.fusion.planner import Partition
 from pyfuse_cl.fusion.search import Block
 from pyfuse_cl.fusion.symbols import Facts
+from pyfuse_cl.fusion.watchdog import groups_at_once
 from pyfuse_cl.fusion.window import SCALAR, Window
 from pyfuse_cl.target import Target
 
@@ -27,6 +28,7 @@ class KernelCall(NamedTuple):
     scalars: Sequence[int]  # among the window's, in order of use
     dtypes: Sequence[str]
     group_size: int
+    groups_at_once: int  # if not 0, more work-groups take several launches
     label: str
 
 
@@ -84,7 +86,8 @@ def blueprint_of(
     steps = []
     for step in plan.steps:
         parts, calls = step.parts, []
-        rendered = launches([part.schedule for part in parts], target)
+        schedules = [part.schedule for part in parts]
+        rendered = launches(schedules, target)
         moved = sum(part.schedule.bytes_moved for part in parts) // len(rendered)
         for launch in rendered:
             first = len(table)
@@ -103,6 +106,7 @@ def blueprint_of(
                 scalars=[scalar_slots[parts[p].nodes[n], k] for p, n, k, _ in launch.scalars],
                 dtypes=[scalar.dtype.name for scalar in launch.scalars],
                 group_size=launch.group_size,
+                groups_at_once=groups_at_once(schedules, launch.groups, target),
                 label=label(window, step),
             )
             calls.append(call)

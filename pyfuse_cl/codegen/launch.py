@@ -39,7 +39,10 @@ class ScalarUse(NamedTuple):
 
 
 class Launch(NamedTuple):
-    """The kernel takes `buffers`, then a struct of `sizes` followed by `scalars`."""
+    """The kernel takes `buffers`, then a struct of `sizes` followed by `scalars`.
+
+    If the target splits long launches, the struct starts with the number of the first work-group.
+    """
 
     source: Source
     groups: int
@@ -102,7 +105,9 @@ def _launch(schedules: Sequence[Schedule], phase: int, target: Target) -> Launch
         name=NAME,
         helpers=library.source(),
         shuffles=any(frame.shuffles for frame in frames),
+        subgroup_size=target.subgroup_size * any(frame.shuffles for frame in frames),
         on_cpu=target.kind == "cpu",
+        splits_launches=target.longest_launch > 0,
         group_size=group_size,
         index="long" if any(frame.kernel.wide for frame in frames) else "int",
         buffers=arguments.buffers.values(),

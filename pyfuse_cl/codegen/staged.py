@@ -13,7 +13,7 @@ from pyfuse_cl.codegen.scope import Scope
 from pyfuse_cl.codegen.spelling import register_dtype, register_type
 from pyfuse_cl.fusion.expression import Expression, Term, reachable
 from pyfuse_cl.fusion.fusers.staged import StagedSchedule
-from pyfuse_cl.fusion.fusers.teams import Teams
+from pyfuse_cl.fusion.fusers.teams import SHORT_KERNEL, Teams
 from pyfuse_cl.fusion.index import points, uses_of
 from pyfuse_cl.fusion.kernel import roots_of
 from pyfuse_cl.fusion.schedule import Sweep
@@ -24,6 +24,17 @@ from pyfuse_cl.promotion import DType
 
 WARP = 32
 UNROLLED_EXPRESSIONS = 32
+
+
+def _warp(frame: Frame, teams: Teams) -> int:
+    """The work-items among which a shuffle reaches, or 0 if the kernel is to use none."""
+    if frame.target.inline_ptx:
+        return WARP
+    size = frame.target.subgroup_size
+    # A fixed width keeps Intel's compiler from narrowing a long kernel to fit its registers. And
+    # one warp must be able to combine the totals of all.
+    suits = len(frame.kernel.expressions) <= SHORT_KERNEL and teams.size <= size * size
+    return size if suits else 0
 
 
 class Team:
@@ -38,9 +49,10 @@ class Team:
         self.size, self.rows, self.half = (
             frame.size(stem, number) if varying else str(number) for stem, number in numbers.items()
         )
-        shuffles = frame.target.inline_ptx and not teams.across and teams.group_size % WARP == 0
-        self.warp_members = min(teams.size, WARP) if shuffles else 0  # they exchange by shuffles
-        self.warps = teams.size // WARP
+        self.warp = warp = _warp(frame, teams)
+        shuffles = warp and not teams.across and teams.group_size % warp == 0
+        self.warp_members = min(teams.size, warp) if shuffles else 0  # they exchange by shuffles
+        self.warps = teams.size // warp if shuffles else 0
 
     def exchange(self, dtype: DType, width: int, field: int = 0) -> str:
         return self.frame.local(f"exchange{field}", dtype, width, self.group_size)

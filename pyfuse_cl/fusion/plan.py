@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field
 
 from pyfuse_cl.fusion.fusers import argument_bytes, argument_limit, fuse, fuse_afresh
@@ -128,6 +128,7 @@ class _KernelPack:
     first: int
     room: int  # bytes of arguments
     chains: set[tuple[str, ...]] = field(default_factory=set)
+    exchanges: dict[Hashable, int] = field(default_factory=dict)
     outputs: set[int] = field(default_factory=set)
     # For each array that is written only in part, where the pack reads or writes its buffer.
     touched: dict[int, list[Index]] = field(default_factory=dict)
@@ -135,6 +136,7 @@ class _KernelPack:
     def add(self, part: Part, size: int, chain: tuple[str, ...]) -> None:
         self.room -= size
         self.chains.add(chain)
+        self.exchanges.update(part.schedule.exchanges)
         self.outputs |= part.block.outputs
         for output, base in part.schedule.kernel.bases.items():
             earlier = self.touched.pop(part.nodes[base], [])
@@ -161,7 +163,9 @@ def _addresses(part: Part, output: int, base: int) -> list[Index]:
 def is_small(schedule: Schedule, target: Target) -> bool:
     """Whether a kernel has anything to gain from sharing its launch."""
     brief = schedule.seconds <= SMALL_LAUNCHES * tuning_for(target).launch_seconds
-    return brief or estimate(schedule.bytes_moved) <= SMALL_BYTES
+    # A launch is split as if all its work-groups were alike.
+    splits = 0 < target.longest_launch < SMALL_LAUNCHES * schedule.seconds
+    return brief or (estimate(schedule.bytes_moved) <= SMALL_BYTES and not splits)
 
 
 def _share_launches(
@@ -182,6 +186,8 @@ def _share_launches(
         alike = packs.setdefault((schedule.group_size, options.fast_math), [])
         for pack in alike[-OPEN_PACKS:]:
             fits = size <= pack.room and len(pack.chains | {chain}) <= MOST_CHAINS
+            local_bytes = sum({**pack.exchanges, **schedule.exchanges}.values())
+            fits = fits and local_bytes <= problem.target.local_bytes
             apart = graph.can_join if fits and pack.continues_elsewhere(part) else graph.independent
             if fits and apart(pack.first, number):
                 graph.join(pack.first, number)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -64,6 +64,8 @@ class Schedule:
     jobs: tuple[str, ...] = ()  # the template's `<%def>` for each launch, if not its whole text
     sizes: Mapping[str, int] = field(default_factory=dict)  # arguments that it may ask for by name
     scratch: tuple[int, ...] = ()  # bytes of each buffer that carries results between launches
+    exchanges: Mapping[Hashable, int] = field(default_factory=dict)  # bytes of local memory, by use
+    in_flight: int = 1  # independent sums of a work-item, each of which hides latency as one would
     overwrites: bool = True  # each point's loads come before its stores, in one work-item
     packable: bool = True  # it can share a launch with independent kernels
 

@@ -56,6 +56,8 @@ _VENDORS = {
     ("gpu", "nvidia"): replace(
         _KINDS["gpu"], bytes_per_second=23e9, additions_per_second=2.3e11, pointwise_group_size=128
     ),
+    # A third of a UHD 620, which is among the slowest: 64 lanes at 1.1 GHz, and 24 GB/s in all.
+    ("gpu", "intel"): replace(_KINDS["gpu"], bytes_per_second=8e9, additions_per_second=7e10),
 }
 
 

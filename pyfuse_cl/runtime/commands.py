@@ -14,7 +14,7 @@ import pyopencl as cl
 from pyfuse_cl import events
 from pyfuse_cl.errors import DeviceError
 from pyfuse_cl.runtime import process
-from pyfuse_cl.runtime.hardware import kind_of
+from pyfuse_cl.runtime.hardware import kind_of, nanoseconds_per_tick
 from pyfuse_cl.runtime.threads import Latch, ThreadGroup
 
 _SUBMITS_PER_CHECKPOINT = 8
@@ -63,6 +63,7 @@ class Commands:
             self.context = given or cl.Context([hardware])
             self.current = cl.CommandQueue(self.context, hardware)
         self.timed = False
+        self.tick = nanoseconds_per_tick(hardware)
         self.launches = 0  # exact even after Ctrl-C, so that none is repeated or left out
         self._other: cl.CommandQueue | None = None
         self._lock = threading.RLock()
@@ -255,7 +256,7 @@ class EventTimer:
         if not self.finished():
             self._commands.drain()
         try:
-            clock = self._event.profile
-            return clock.queued, clock.start, clock.end
+            clock, tick = self._event.profile, self._commands.tick
+            return clock.queued * tick, clock.start * tick, clock.end * tick
         except cl.Error:
             return math.nan, math.nan, math.nan  # The command failed, or the driver keeps no times.

@@ -1,5 +1,6 @@
 """Loading the OpenCL drivers, and saying what to install when there are none."""
 
+import ctypes
 import os
 import platform
 import sys
@@ -34,10 +35,21 @@ def installation_advice() -> str:
         advice.append("macOS includes OpenCL, but not in most virtual machines.")
     else:
         advice.append("For a GPU: install its maker's graphics driver, which includes OpenCL.")
-    if platform.machine().lower() in ("x86_64", "amd64") and sys.platform != "darwin":
+    if _is_elevated() and _intel_wheel():
+        advice.append(
+            "For the CPU: Intel's runtime is installed, but Windows hides it from a process that "
+            "runs as administrator. Use an ordinary shell."
+        )
+    elif platform.machine().lower() in ("x86_64", "amd64") and sys.platform != "darwin":
         advice.append("For the CPU: pip install intel-opencl-rt intel-cmplr-lib-rt")
     advice.append(f"For the CPU, open source: {_pocl_command()}")
     return "\n".join(f"  {line}" for line in advice)
+
+
+def _is_elevated() -> bool:
+    """On Windows, the loader then ignores every environment variable."""
+    windows = getattr(ctypes, "windll", None)
+    return bool(windows and windows.shell32.IsUserAnAdmin())
 
 
 def _set_loader_variable(value: str | None) -> None:

@@ -6,6 +6,7 @@ from typing import Literal
 
 import pyopencl as cl
 
+from pyfuse_cl import config
 from pyfuse_cl.runtime.drivers import load_platforms
 from pyfuse_cl.target import Target
 
@@ -17,6 +18,14 @@ _VENDOR_BY_PLATFORM_WORD = {
     "amd": "amd",
     "intel": "intel",
 }
+_SIMULATORS = ("oclgrind", "llvmpipe", "emulation", "basic render driver")
+_EXECUTION_UNITS = 8  # of Intel's have the 64 lanes of one compute unit elsewhere
+_SUBGROUP_EXTENSIONS = {"cl_intel_subgroups", "cl_intel_required_subgroup_size"}
+_SUBGROUP_SIZE = 16  # the one size that all Intel's GPUs offer
+
+WATCHED_SECONDS = 0.05
+"""Intel's Linux driver resets a GPU that does not yield in 0.64 s, and Windows in 2 s. The margin
+is for estimates that are too low."""
 
 
 def usable_hardware() -> list[cl.Device]:
@@ -49,6 +58,11 @@ def is_llvmpipe(hardware: cl.Device) -> bool:
     return "llvmpipe" in hardware.name
 
 
+def nanoseconds_per_tick(hardware: cl.Device) -> float:
+    """Apple's own GPUs time events by a clock of 24 MHz, and report its ticks as nanoseconds."""
+    return 125 / 3 if hardware.platform.name == "Apple" and hardware.name.startswith("Apple") else 1
+
+
 def target_of(hardware: cl.Device) -> Target:
     kind, vendor = kind_of(hardware), vendor_of(hardware)
     float32, flags = hardware.single_fp_config, cl.device_fp_config
@@ -57,6 +71,9 @@ def target_of(hardware: cl.Device) -> Target:
     intel_cpu = (vendor, kind) == ("intel", "cpu")
     native_floats = max(1, hardware.native_vector_width_float)
     largest_group = min(hardware.max_work_group_size, hardware.max_work_item_sizes[0])
+    extensions, capability = set(hardware.extensions.split()), _ptx_capability(hardware)
+    real_gpu = kind == "gpu" and not _is_simulator(hardware)
+    has_subgroups = vendor == "intel" and extensions >= _SUBGROUP_EXTENSIONS
     if is_llvmpipe(hardware):
         # It runs work-items in SIMD lanes and cuts long loops short, so it is planned for as a GPU.
         # It reports groups of 1,024 for the device, and then 32 for every kernel.
@@ -64,22 +81,56 @@ def target_of(hardware: cl.Device) -> Target:
     return Target(
         kind=kind,
         vendor=vendor,
-        compute_units=hardware.max_compute_units,
+        compute_units=_compute_units(hardware),
         max_group_size=largest_group,
         local_bytes=hardware.local_mem_size,
         argument_bytes=hardware.max_parameter_size,
         max_buffer_bytes=hardware.max_mem_alloc_size,
         memory_bytes=hardware.global_mem_size,
         native_floats=native_floats,
-        float64="cl_khr_fp64" in hardware.extensions.split(),
+        float64="cl_khr_fp64" in extensions,
         exact_division=intel_cpu or bool(float32 & flags.CORRECTLY_ROUNDED_DIVIDE_SQRT),
         subnormals=bool(float32 & flags.DENORM),
         fma=bool(float32 & flags.FMA) or (intel_cpu and native_floats >= 8),
-        wide_atomics="cl_khr_int64_base_atomics" in hardware.extensions.split(),
-        tensor_cores=vendor == "nvidia" and hardware.compute_capability_major_nv >= 8,
-        inline_ptx=vendor == "nvidia",
+        wide_atomics="cl_khr_int64_base_atomics" in extensions,
+        tensor_cores=capability >= 8,
+        inline_ptx=capability >= 3,
+        subgroup_size=_SUBGROUP_SIZE if has_subgroups else 0,
+        shares_memory=real_gpu and bool(hardware.host_unified_memory),
+        longest_launch=_longest_launch(hardware, real_gpu),
         loop_limit=65535 if is_llvmpipe(hardware) else 0,
     )
+
+
+def _is_simulator(hardware: cl.Device) -> bool:
+    return any(word in hardware.name.lower() for word in _SIMULATORS)
+
+
+def _compute_units(hardware: cl.Device) -> int:
+    """For an Intel GPU, Intel's and Apple's drivers count execution units."""
+    driver_counts_them = vendor_of(hardware) == "intel" or hardware.platform.name == "Apple"
+    if driver_counts_them and kind_of(hardware) == "gpu" and "intel" in hardware.vendor.lower():
+        return max(hardware.max_compute_units // _EXECUTION_UNITS, 1)
+    return hardware.max_compute_units
+
+
+def _ptx_capability(hardware: cl.Device) -> int:
+    """NVIDIA's major compute capability, or 0 if the driver would not take the kernels' assembly.
+
+    `shfl.sync` and `vote.sync` came with PTX 6.0, in driver 384.
+    """
+    release = re.match(r"\d+", hardware.driver_version)
+    if vendor_of(hardware) != "nvidia" or (release and int(release[0]) < 384):
+        return 0
+    return hardware.compute_capability_major_nv
+
+
+def _longest_launch(hardware: cl.Device, real_gpu: bool) -> float:
+    """Only NVIDIA's driver says whether there is a watchdog, so any other GPU may have one."""
+    if (chosen := config.longest_launch()) is not None:
+        return chosen
+    watched = real_gpu and (vendor_of(hardware) != "nvidia" or hardware.kernel_exec_timeout_nv)
+    return WATCHED_SECONDS if watched else 0
 
 
 def _is_usable(hardware: cl.Device) -> bool:
@@ -96,12 +147,14 @@ def _is_usable(hardware: cl.Device) -> bool:
 def _rank(hardware: cl.Device) -> tuple[int, bool, int, int]:
     """Separate GPUs, then integrated ones, then CPUs, then simulators. Smaller is better."""
     vendor = vendor_of(hardware)
-    if any(word in hardware.name.lower() for word in ("oclgrind", "llvmpipe", "emulation")):
-        tier = 5
+    if _is_simulator(hardware):
+        tier = 6
+    elif hardware.platform.name == "OpenCLOn12":
+        tier = 2  # Microsoft's layer over Direct3D lists each GPU again, with fewer features.
     elif kind_of(hardware) == "gpu":
         tier = 1 if hardware.host_unified_memory else 0
     else:
-        tier = {"intel": 2, "pocl": 3}.get(vendor, 4)
+        tier = {"intel": 3, "pocl": 4}.get(vendor, 5)
     # Whole gibibytes, so that identical cards keep their driver's order.
     gibibytes = round(hardware.global_mem_size / 2**30)
     return tier, vendor in ("mesa", "pocl"), -gibibytes, -hardware.max_compute_units

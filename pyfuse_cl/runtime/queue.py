@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -23,6 +24,7 @@ from pyfuse_cl.runtime.transfers import Transfer, Transfers
 from pyfuse_cl.target import Target
 
 _MOST_WRITTEN_ZEROS = 2**16
+_MOST_FILLED_BYTES = 2**30  # NVIDIA's driver hangs or faults on a fill of 2 GiB
 _MOST_FETCHED_BYTES = 2**18
 BRIEF_SECONDS = 0.005  # by estimate, which may be many times too low
 
@@ -45,10 +47,11 @@ class Queue:
         self.device = device
         self.target = target
         self.user: Any = None  # what stream/ keeps for this device, for as long as it lives
+        self.shares_memory = target.kind == "cpu" or target.shares_memory
         try:
             self.commands = Commands(hardware, device, given)
             self.pool = Pool(self.commands, target)
-            self.staging = StagingPool(self.commands, self.pool, pinned=target.kind == "gpu")
+            self.staging = StagingPool(self.commands, self.pool, pinned=not self.shares_memory)
         except cl.Error as error:
             raise DeviceError(f"Cannot open {device.name}: {error}") from error
         self._backlog = 0.0
@@ -144,9 +147,12 @@ class Queue:
         """Zero the start of a buffer: a few bytes by a write from the host, and more by a fill."""
         _check_range(buffer, 0, nbytes)
         if nbytes > _MOST_WRITTEN_ZEROS:
-            fill = (cl.enqueue_fill_buffer, buffer.memory, np.uint8(0), 0, nbytes)
-            self.pool.attempt(lambda: self.commands.enqueue(*fill))
-            events.count("launches")
+            fill = partial(
+                self.commands.enqueue, cl.enqueue_fill_buffer, buffer.memory, np.uint8(0)
+            )
+            for start in range(0, nbytes, _MOST_FILLED_BYTES):
+                self.pool.attempt(partial(fill, start, min(nbytes - start, _MOST_FILLED_BYTES)))
+                events.count("launches")
         elif nbytes:
             self.pool.attempt(lambda: self._transfers.write(buffer, np.zeros(nbytes, np.uint8)))
 

@@ -1,7 +1,7 @@
 """Host memory through which data passes between a device and anywhere else.
 
-It is pinned where the device is a GPU, and kept for reuse: pinning memory, or touching fresh pages,
-costs more than the transfer. Nothing here waits for a device but `Staging.wait`.
+It is pinned where the device has memory of its own, and kept for reuse: pinning memory, or touching
+fresh pages, costs more than the transfer. Nothing here waits for a device but `Staging.wait`.
 """
 
 from __future__ import annotations

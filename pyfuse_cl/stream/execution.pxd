@@ -7,13 +7,15 @@ from pyfuse_cl.stream.values cimport Value
 @cython.final
 cdef class _BuiltCall:
     cdef readonly object kernel, group_size, label
-    cdef object groups, bytes_moved, pack_sizes, pack_scalars
+    cdef object groups, bytes_moved, at_once, pack_sizes, pack_scalars
     cdef list buffers, scalars, dtypes
     cdef Py_ssize_t first, end
-    cdef bint rounds_first
+    cdef i64 launches
+    cdef bint rounds_first, takes_offset
     cdef bytes sizes
 
     cdef take_sizes(self, list table)
+    cdef launch(self, i64 number, list slots, list scalars)
     cdef bytes constants(self, list scalars)
 
 @cython.final
@@ -41,7 +43,7 @@ cdef class Executable:
     @cython.locals(slots=list, value=Value)
     cpdef run(self, list values, list scalars, i64 end)
 
-    @cython.locals(step=_BuiltStep, call=_BuiltCall, value=Value, slot=Py_ssize_t, source=Py_ssize_t, number=i64)
+    @cython.locals(step=_BuiltStep, call=_BuiltCall, value=Value, slot=Py_ssize_t, source=Py_ssize_t, number=i64, made=i64, before_last=i64)
     cdef _advance(self, list values, list slots, list scalars, i64 end)
 
     @cython.locals(value=Value, slot=Py_ssize_t, source=Py_ssize_t)

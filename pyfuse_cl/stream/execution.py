@@ -16,6 +16,8 @@ from pyfuse_cl.formulas import Formulas
 from pyfuse_cl.runtime import CompiledKernel, LoopLimitError, Queue
 from pyfuse_cl.stream.values import Value
 
+_GROUP_OFFSET = struct.Struct("=q")
+
 
 def check_group_size(kernel: CompiledKernel, group_size: int, label: str, queue: Queue) -> None:
     # NVIDIA reports 256 for every kernel, and launches the size that it was built for.
@@ -27,8 +29,8 @@ def check_group_size(kernel: CompiledKernel, group_size: int, label: str, queue:
 
 
 class _BuiltCall:
-    def __init__(self, call: KernelCall, kernel: CompiledKernel) -> None:
-        self.kernel = kernel
+    def __init__(self, call: KernelCall, kernel: CompiledKernel, takes_offset: bool) -> None:
+        self.kernel, self.takes_offset, self.at_once = kernel, takes_offset, call.groups_at_once
         self.buffers, self.scalars = list(call.buffers), list(call.scalars)
         self.first, self.end = call.first, call.end
         self.group_size, self.label = call.group_size, call.label
@@ -41,6 +43,19 @@ class _BuiltCall:
     def take_sizes(self, table: list[int]) -> None:
         self.groups, self.bytes_moved = table[self.first], table[self.first + 1]
         self.sizes = self.pack_sizes(*table[self.first + 2 : self.end])
+        self.launches = max(-(-self.groups // self.at_once), 1) if self.at_once else 1
+
+    def launch(self, number: int, slots: list[Any], scalars: list[Any]) -> None:
+        """Makes one of its `launches`."""
+        constants, groups, moved = self.constants(scalars), self.groups, self.bytes_moved
+        if self.takes_offset:
+            offset = number * self.at_once
+            constants = _GROUP_OFFSET.pack(offset) + constants
+            if self.launches > 1:
+                groups = min(self.at_once, groups - offset)
+                moved = moved * (offset + groups) // self.groups - moved * offset // self.groups
+        buffers = [slots[slot] for slot in self.buffers]
+        self.kernel.launch(buffers, constants, groups, self.group_size, self.label, moved)
 
     def constants(self, scalars: list[Any]) -> bytes:
         """The launch's by-value argument."""
@@ -61,8 +76,10 @@ def _converted(scalars: Sequence[Any], dtypes: Sequence[np.dtype[Any]]) -> list[
 
 
 class _BuiltStep:
-    def __init__(self, step: BlueprintStep, kernels: Sequence[CompiledKernel]) -> None:
-        self.calls = [_BuiltCall(call, kernels[call.kernel]) for call in step.calls]
+    def __init__(
+        self, step: BlueprintStep, kernels: Sequence[CompiledKernel], splits: bool
+    ) -> None:
+        self.calls = [_BuiltCall(call, kernels[call.kernel], splits) for call in step.calls]
         self.allocations, self.scratch = list(step.allocations), list(step.scratch)
         self.reuses = [(slot, source) for slot, source in step.reuses]
         self.copies = [(slot, source) for slot, source in step.copies]
@@ -83,7 +100,8 @@ class Executable:
                 names = [(source.name, fast) for source in sources]
                 built.update(zip(names, queue.build(sources, fast), strict=True))
         kernels = [built[name, fast] for name, _, fast in blueprint.sources]
-        self._steps = [_BuiltStep(step, kernels) for step in blueprint.steps]
+        splits = queue.target.longest_launch > 0
+        self._steps = [_BuiltStep(step, kernels, splits) for step in blueprint.steps]
         self._calls = []
         for step in self._steps:
             self._calls += step.calls
@@ -141,21 +159,21 @@ class Executable:
             if self._launched < 0:
                 self._prepare(step, values, slots)
                 self._launched = commands.launches
+            made, before_last = commands.launches - self._launched, self._launched
+            for call in step.calls[:-1]:
+                before_last += call.launches
             try:
-                # Only a step's last launch works in place, so a refusal leaves its inputs whole.
-                for number in range(commands.launches - self._launched, len(step.calls)):
-                    call = step.calls[number]
-                    call.kernel.launch(
-                        [slots[slot] for slot in call.buffers],
-                        call.constants(scalars),
-                        call.groups,
-                        call.group_size,
-                        call.label,
-                        call.bytes_moved,
-                    )
-            except LoopLimitError as error:
-                for _, source in step.reuses:
-                    values[source].fail(LoopLimitError(*error.args))
+                for call in step.calls:
+                    for number in range(made, call.launches):
+                        call.launch(number, slots, scalars)
+                        if call.launches > 1:
+                            commands.flush()  # A watchdog times all that is submitted together.
+                    made = max(made - call.launches, 0)
+            except (DeviceError, MemoryError) as error:
+                # Only a step's last call works in place, so until that starts its inputs are whole.
+                if commands.launches > before_last or isinstance(error, LoopLimitError):
+                    for _, source in step.reuses:
+                        values[source].fail(type(error)(*error.args))
                 raise
             for slot in step.outputs:
                 value = values[slot]

@@ -90,7 +90,7 @@ class Planning:
         self._queue, self._disk = queue, disk
         target = queue.target
         small = replace(target, max_group_size=min(target.max_group_size // 2, SMALL_GROUP) or 1)
-        small = replace(small, inline_ptx=False, tuned=())
+        small = replace(small, inline_ptx=False, subgroup_size=0, tuned=())
         smallest = replace(small, max_group_size=min(small.max_group_size, SMALLEST_GROUP))
         self._targets = (target, small, smallest)
         self._patterns: dict[str, WindowPattern] = {}

@@ -58,10 +58,10 @@ def read(cell: Cell, start: int, count: int) -> NDArray[Any]:
 
 
 def borrow(cell: Cell, start: int, count: int) -> NDArray[Any]:
-    """`read`, for a caller that keeps the cell unchanged until it drops the result. A CPU lends
-    its own memory."""
+    """`read`, for a caller that keeps the cell unchanged until it drops the result. A device
+    whose memory is the host's lends it."""
     tape = cell.tape
-    if tape.target.kind != "cpu" or count * cell.dtype.itemsize <= KEPT_READ_BYTES:
+    if not tape.queue.shares_memory or count * cell.dtype.itemsize <= KEPT_READ_BYTES:
         return read(cell, start, count)
     _refuse_while_tracing()
     with events.activity("read"):

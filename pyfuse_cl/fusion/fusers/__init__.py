@@ -25,6 +25,7 @@ from pyfuse_cl.fusion.index import Division
 from pyfuse_cl.fusion.kernel import Kernel, UnfusableError
 from pyfuse_cl.fusion.lowering import lower
 from pyfuse_cl.fusion.schedule import Sample, Schedule
+from pyfuse_cl.fusion.watchdog import TOLERATED, overrun
 from pyfuse_cl.fusion.window import Window
 from pyfuse_cl.graph import Kind, Routine
 from pyfuse_cl.target import Target
@@ -58,7 +59,8 @@ MAX_ARGUMENT_BYTES = 4096
 
 
 def argument_limit(target: Target) -> int:
-    return min(target.argument_bytes, MAX_ARGUMENT_BYTES)
+    first_group = 8 if target.longest_launch else 0
+    return min(target.argument_bytes, MAX_ARGUMENT_BYTES) - first_group
 
 
 def argument_bytes(schedule: Schedule) -> int:
@@ -106,7 +108,10 @@ def fuse_afresh(block: Window, target: Target) -> Schedule | str:
         return str(refusal)
     if not offers:
         return "no kernel family has loops for this combination"
-    best = min(offers, key=lambda schedule: schedule.seconds)
+    offers = [own for own in offers if sum(own.exchanges.values()) <= target.local_bytes]
+    if not offers:
+        return "the kernel would pass the limit on local memory"
+    best = min(offers, key=lambda own: (max(overrun(own, target), TOLERATED), own.seconds))
     if len(ops) > 1:
         kernel = best.kernel
         buffers = len(kernel.inputs) + len(kernel.outputs)

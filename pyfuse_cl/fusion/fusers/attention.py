@@ -169,14 +169,16 @@ def _priced(
     work = each * groups * rows * points(product.loop)
     work += Work(target, Sweep(domain), finished).of_loop(roots, kernel.stores, 0) * points(domain)
     moved = footprint(kernel, roots, kernel.stores)
+    in_flight = 1 if cpu else patch
     yield AttentionSchedule(
         kernel=kernel,
         template=f"attention_{target.kind}.mako",
         group_size=group_size,
         phases=(groups,),
-        seconds=launch_seconds(target, moved, work, groups * group_size * (1 if cpu else patch)),
+        seconds=launch_seconds(target, moved, work, groups * group_size * in_flight),
         bytes_moved=moved,
         constants=len(kernel.variables) + 4,
+        in_flight=in_flight,
         overwrites=False,
         packable=False,
         softmax=softmax,

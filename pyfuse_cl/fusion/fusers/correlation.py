@@ -44,5 +44,13 @@ def schedules(kernel: Kernel, target: Target) -> Iterator[Schedule]:
     sizes["before"] = instruction.indexed[1].extent - 1
     phases = [("slide", ceiling(count, tile))]
     yield routine_schedule(
-        kernel, target, "correlate.mako", phases, sizes, tile=tile, group_size=group_size, reads=2
+        kernel,
+        target,
+        "correlate.mako",
+        phases,
+        sizes,
+        tile=tile,
+        group_size=group_size,
+        reads=2,
+        arithmetic=count * taps,
     )

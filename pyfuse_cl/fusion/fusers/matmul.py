@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any
@@ -13,6 +14,7 @@ from pyfuse_cl.fusion.kernel import Kernel, roots_of
 from pyfuse_cl.fusion.schedule import Sample, Schedule, Sweep, accesses, aligned
 from pyfuse_cl.fusion.symbols import greatest
 from pyfuse_cl.fusion.tuning import ceiling, power_of_two_below, tuning_for
+from pyfuse_cl.fusion.watchdog import overrun
 from pyfuse_cl.promotion import FLOAT16, FLOAT32
 from pyfuse_cl.target import Target
 
@@ -83,6 +85,10 @@ def schedules(kernel: Kernel, target: Target) -> Iterator[Schedule]:
         wanted = target.compute_units * GROUPS_PER_UNIT[target.kind]
         if 2 * schedule.phases[0] <= wanted and points(product.loop) >= 2 * SHORTEST_SPAN:
             yield _priced(kernel, sides, shape, target, wanted // schedule.phases[0])
+        if (excess := overrun(schedule, target)) > 1:  # Shorter sums make briefer work-groups.
+            divided = _priced(kernel, sides, shape, target, math.ceil(excess))
+            if sum(divided.scratch) <= target.max_buffer_bytes // 4:
+                yield divided
         if shape[0][0] == shape[1][0] == TENSOR_TILE and _suits_tensor_cores(schedule, target):
             launch = tuning_for(target).launch_seconds
             floor = launch_seconds(target, schedule.bytes_moved, 0, 2**31)
@@ -226,7 +232,8 @@ def _priced(
         phases = (groups, ceiling(cells, CPU_GATHERED if cpu else group_size))
         gathering = launch_seconds(target, 2 * parts, splits * cells, phases[1] * group_size * 8)
     # Each work-item has a whole patch of independent sums in flight, so fewer keep a unit busy.
-    items = groups * group_size * (1 if cpu else left.patch // 2)
+    in_flight = 1 if cpu else left.patch // 2
+    items = groups * group_size * in_flight
     return MatmulSchedule(
         kernel=kernel,
         template=f"matmul_{target.kind}.mako",
@@ -238,6 +245,7 @@ def _priced(
         seconds=launch_seconds(target, moved, work, items) + gathering,
         bytes_moved=moved + 2 * parts,
         constants=len(kernel.variables) + 7,
+        in_flight=in_flight,
         packable=False,
         product=product,
         left=left,

@@ -20,6 +20,7 @@ from pyfuse_cl.target import Target
 
 LONGEST_SIDE = 32  # of a triangle that is substituted into, and so of a block
 LONGEST_JACOBI_SIDE = 16  # past which LAPACK's methods take far fewer steps
+JACOBI_WORK = 32  # additions for each element of the workspace and each column: 8 sweeps of 4
 PRIVATE_ROOM = {"gpu": 72, "cpu": 2 * LONGEST_SIDE**2}  # elements that a work-item keeps to itself
 LEAST_CPU_ELEMENTS = 2**12  # of a work-item's matrices
 
@@ -159,6 +160,7 @@ def schedules(kernel: Kernel, target: Target) -> Iterator[Schedule]:
         tile=tile,
         group_size=group_size,
         carried=count * room * columns,
+        arithmetic=count * room * columns * JACOBI_WORK * (kernel.routine is JACOBI),
     )
 
 

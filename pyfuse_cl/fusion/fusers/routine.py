@@ -62,11 +62,13 @@ def routine_schedule(
     reads: int = 1,
     writes: float = 1,
     carried: int = 0,
+    arithmetic: int = 0,
 ) -> RoutineSchedule:
     """A priced schedule. Each of the `phases` is a `<%def>` of the template, and its work-groups.
 
     The hooks run `reads` times for each element of an operand, and `writes` times for each of an
-    output. `carried` counts the other bytes that the phases move.
+    output. `carried` counts the other bytes that the phases move, and `arithmetic` their own
+    additions, where those can outweigh the bytes.
     """
     instruction, launches = instruction_of(kernel), len(phases)
     items = math.prod(instruction.shape)
@@ -82,6 +84,7 @@ def routine_schedule(
     extra = launch_seconds(
         target, 2 * (stored - results), writes * _epilogue(kernel, target), items
     )
+    extra += launch_seconds(target, 0, arithmetic, items) - tuning_for(target).launch_seconds
     return RoutineSchedule(
         kernel=kernel,
         template=template,

@@ -7,7 +7,8 @@ of reductions then takes a launch, which leaves partial results for the next one
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+import math
+from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from pyfuse_cl.fusion.cost import Work, footprint, launch_seconds, operation_cost
@@ -27,6 +28,8 @@ from pyfuse_cl.fusion.schedule import (
 )
 from pyfuse_cl.fusion.stages import Rows, Stage, arrangements
 from pyfuse_cl.fusion.tuning import ceiling, power_of_two_above, tuning_for
+from pyfuse_cl.fusion.watchdog import overrun
+from pyfuse_cl.promotion import FLOAT16, FLOAT32, INT32, INT64
 from pyfuse_cl.target import Target
 
 KEPT_BYTES_PER_ITEM = 256  # of a GPU's registers
@@ -54,19 +57,27 @@ class StagedSchedule(Schedule):
 def schedules(kernel: Kernel, target: Target) -> Iterator[Schedule]:
     if kernel.has_one_domain and not (kernel.reductions or kernel.scans):
         return
+    offers = list(_in_waves(kernel, target, 1))
+    yield from offers
+    quickest = min(offers, key=lambda schedule: schedule.seconds, default=None)
+    if quickest is not None and overrun(quickest, target) > 1:
+        yield from _in_waves(kernel, target, math.ceil(quickest.seconds / target.longest_launch))
+
+
+def _in_waves(kernel: Kernel, target: Target, waves: int) -> Iterator[Schedule]:
     for rows in arrangements(kernel):
         if rows.stages:
-            yield from _along_rows(kernel, rows, target)
+            yield from _along_rows(kernel, rows, target, waves)
         if rows.outer:
-            yield from _across_rows(kernel, rows, target)
+            yield from _across_rows(kernel, rows, target, waves)
 
 
-def _along_rows(kernel: Kernel, rows: Rows, target: Target) -> Iterator[Schedule]:
+def _along_rows(kernel: Kernel, rows: Rows, target: Target, waves: int) -> Iterator[Schedule]:
     sweeps = tuple(_stage_sweep(kernel, rows, stage, target) for stage in rows.stages)
     outer = Sweep(rows.outer)
     longest = max(sweep.items for sweep in sweeps)
     shape = (outer.items, longest, len(rows.stages), len(kernel.expressions))
-    for teams in teams_along(*shape, bool(kernel.scans), target):
+    for teams in teams_along(*shape, bool(kernel.scans), target, waves):
         yield _priced(kernel, rows, outer, sweeps, teams, target)
 
 
@@ -84,7 +95,7 @@ def _stage_sweep(kernel: Kernel, rows: Rows, stage: Stage, target: Target) -> Sw
     return min(options, key=lambda s: Work(target, s).of_loop(stage.roots, stage.stores, outside))
 
 
-def _across_rows(kernel: Kernel, rows: Rows, target: Target) -> Iterator[Schedule]:
+def _across_rows(kernel: Kernel, rows: Rows, target: Target, waves: int) -> Iterator[Schedule]:
     roots = roots_of(kernel.stores)
     looped = [expression for stage in rows.stages for expression in rows.looped(stage)]
     stored = [store for stage in rows.stages for store in stage.stores]
@@ -97,7 +108,7 @@ def _across_rows(kernel: Kernel, rows: Rows, target: Target) -> Iterator[Schedul
             # A team's barriers cannot sit inside a branch between whole and partial vectors.
             width = dividing_width(inner.extent, min(outer.width, 4))
             outer = replace(outer, width=width, exact=True)
-        for teams in teams_across(outer.items, longest, bool(kernel.scans), target):
+        for teams in teams_across(outer.items, longest, bool(kernel.scans), target, waves):
             yield _priced(kernel, rows, outer, sweeps, teams, target)
 
 
@@ -164,6 +175,7 @@ def _priced(
         bytes_moved=moved,
         constants=len(kernel.variables) + 4 * len(rows.stages) + 8,
         scratch=tuple(scratch),
+        exchanges=_exchanges(kernel, folds, outer, teams),
         # The idle members of a scan's team read elements that others write.
         overwrites=kernel.has_one_domain and not (kernel.scans and teams.size > 1),
         packable=teams.splits == 1 and not kernel.scans,
@@ -175,6 +187,22 @@ def _priced(
         kept=kept,
         slots=slots,
     )
+
+
+def _exchanges(
+    kernel: Kernel, folds: Sequence[Expression], outer: Sweep, teams: Teams
+) -> dict[Hashable, int]:
+    """The local arrays through which teams combine their totals. Folds of one type share one."""
+    arrays: dict[Hashable, int] = {}
+    if teams.size > 1:
+        lanes = uses_of(outer.variables[-1:])
+        for fold in folds:
+            width = outer.width if fold.uses & ~uses_of(fold.loop) & lanes else 1
+            fields = [FLOAT32 if fold.arguments[0].dtype == FLOAT16 else fold.arguments[0].dtype]
+            fields += [INT64 if kernel.wide else INT32] * fold.fold.startswith("arg")
+            for number, dtype in enumerate(fields):
+                arrays[number, dtype, width] = teams.group_size * width * dtype.itemsize
+    return arrays
 
 
 def _row_work(kernel: Kernel, rows: Rows, teams: Teams, target: Target) -> float:

@@ -26,9 +26,12 @@ class Teams:
 
 
 def teams_along(
-    rows: int, items: int, stages: int, length: int, scans: bool, target: Target
+    rows: int, items: int, stages: int, length: int, scans: bool, target: Target, waves: int
 ) -> Iterator[Teams]:
-    """For `rows` rows of `items` vectors each, in a kernel of `length` expressions."""
+    """For `rows` rows of `items` vectors each, in a kernel of `length` expressions.
+
+    Rows that are split fill the device `waves` times over.
+    """
     tuning = tuning_for(target)
     group = tuning.group_size
     busy = target.compute_units * tuning.busy_items
@@ -48,12 +51,15 @@ def teams_along(
     if scans and target.kind == "gpu":  # Each tile ends in a barrier, which other groups hide.
         size = group
         groups = 4 * target.compute_units * tuning.split_items // size
-    splits = min(_even_splits(rows, groups), items // (size * LEAST_ITEMS_PER_SPLIT), MOST_SPLITS)
+    splits = _even_splits(rows, groups * waves)
+    splits = min(splits, items // (size * LEAST_ITEMS_PER_SPLIT), MOST_SPLITS)
     if splits > 1:
         yield Teams(False, size, 1, size, splits)
 
 
-def teams_across(rows: int, items: int, serial: bool, target: Target) -> Iterator[Teams]:
+def teams_across(
+    rows: int, items: int, serial: bool, target: Target, waves: int
+) -> Iterator[Teams]:
     """For `rows` vectors of rows, each of `items` steps, which `serial` says one item must take."""
     tuning = tuning_for(target)
     group = tuning.group_size
@@ -73,7 +79,7 @@ def teams_across(rows: int, items: int, serial: bool, target: Target) -> Iterato
     columns = ceiling(rows, ceiling(rows, group if serial else min(group, 64)))
     size = 1 if serial else group // columns
     groups = target.compute_units * tuning.split_items // group
-    splits = _even_splits(ceiling(rows, columns), groups)
+    splits = _even_splits(ceiling(rows, columns), groups * waves)
     splits = min(splits, items // (size * LEAST_ITEMS_PER_SPLIT), MOST_SPLITS)
     if splits > 1:
         yield Teams(True, size, columns, group, splits)
