@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from pyfuse_cl.errors import DeviceError
-from pyfuse_cl.report import doctor, tuner
+from pyfuse_cl.report import doctor, tuner, verify
 from pyfuse_cl.report.demo import run_demo
 from pyfuse_cl.report.inventory import describe_cache, describe_devices
 
@@ -39,6 +39,25 @@ def _parser() -> argparse.ArgumentParser:
         help="the time limit for each device (default: %(default)g)",
     )
     check.set_defaults(run=lambda options: doctor.run_doctor(options.seconds))
+
+    trial = commands.add_parser("verify", help="check and time one device, and write a report")
+    trial.add_argument("--device", help="gpu, cpu, gpu:1, or part of a name")
+    trial.add_argument(
+        "--output",
+        type=Path,
+        default=verify.DEFAULT_REPORT,
+        help="the report's file (default: %(default)s)",
+    )
+    trial.add_argument(
+        "--seconds",
+        type=float,
+        default=verify.DEFAULT_SECONDS,
+        help="the time limit (default: %(default)g)",
+    )
+    trial.add_argument("--reset", action="store_true", help="first switch every fast path back on")
+    trial.set_defaults(
+        run=lambda given: verify.run_verify(given.device, given.seconds, given.output, given.reset)
+    )
 
     tune = commands.add_parser("tune", help="measure which schedules suit a device, and keep them")
     tune.add_argument("--device", help="gpu, cpu, gpu:1, or part of a name")

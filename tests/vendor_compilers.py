@@ -42,6 +42,8 @@ def missing(name):
 
 def usage(name, sources):
     """Compiles kernels, given as a text for each name, into one program for the record."""
+    if not sources:
+        return {}
     with tempfile.TemporaryDirectory() as folder:
         Path(folder, "kernels.cl").write_text("\n".join(sources.values()))
         found = (_intel if name.startswith("intel") else _amd)(CHIPS[name], Path(folder))

@@ -1,7 +1,6 @@
-"""The child process of `doctor`. It prints a line of JSON as soon as it knows each fact.
+"""The child process of `doctor` and `verify`. It prints a line of JSON as soon as it knows a fact.
 
-With no arguments it lists the devices. Otherwise they are a device's place in that list, and the
-kernel families to check on it.
+Its argument is JSON too: the keywords of `_check_all` or, with no families, of `_list_devices`.
 """
 
 import json
@@ -12,7 +11,9 @@ from dataclasses import asdict
 
 from pyfuse_cl.errors import NoDeviceError
 from pyfuse_cl.report.families import check_family
-from pyfuse_cl.runtime import Device, devices, driver_of
+from pyfuse_cl.report.trials import run_trial
+from pyfuse_cl.runtime import Device, devices, driver_of, find_device, key_of, with_target
+from pyfuse_cl.runtime.fast_paths import FaultFile, without
 
 PREFIX = "pyfuse_cl: "  # Drivers print too.
 
@@ -21,33 +22,50 @@ def _tell(**facts: object) -> None:
     print(f"\n{PREFIX}{json.dumps(facts)}", flush=True)
 
 
-def _list_devices() -> None:
+def _list_devices(only_one: bool = False, text: str | None = None) -> None:
     try:
         found = devices()
+        listed = [find_device(text)] if only_one else found
     except NoDeviceError:
         return
-    for device in found:
-        driver, target = driver_of(device)
-        _tell(name=device.name, driver=driver, target=asdict(target))
+    except ValueError as error:
+        _tell(refusal=str(error))
+        return
+    for device in listed:
+        (driver, target), key = driver_of(device), key_of(device)
+        facts = {"name": device.name, "driver": driver, "target": asdict(target)}
+        _tell(number=found.index(device), key=key, switched_off=FaultFile(key).load(), **facts)
 
 
-def _check(family: str, device: Device) -> None:
+def _check(family: str, device: Device, thorough: bool) -> None:
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always", RuntimeWarning)
         try:
-            check_family(family, device)
+            timing = (run_trial if thorough else check_family)(family, device) or {}
         except Exception as error:
             _tell(family=family, right=False, detail=f"{type(error).__name__}: {error}")
         else:
-            _tell(family=family, right=True, detail="\n".join(str(w.message) for w in caught))
+            detail = "\n".join(dict.fromkeys(str(warning.message) for warning in caught))
+            _tell(family=family, right=True, detail=detail, **timing)
 
 
-def main(arguments: Sequence[str]) -> None:
-    if not arguments:
-        _list_devices()
-    for family in arguments[1:]:
-        _check(family, devices()[int(arguments[0])])
+def _check_all(
+    number: int, families: Sequence[str], thorough: bool = False, off: Sequence[str] = ()
+) -> None:
+    device = devices()[number]
+    if off:
+        device = with_target(device, without(driver_of(device)[1], off))
+    for family in families:
+        _check(family, device, thorough)
+
+
+def main(argument: str) -> None:
+    request = json.loads(argument)
+    if "families" in request:
+        _check_all(**request)
+    else:
+        _list_devices(**request)
 
 
 if __name__ == "__main__":
-    main(sys.argv[1:])
+    main(sys.argv[1])

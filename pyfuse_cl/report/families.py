@@ -11,7 +11,9 @@ from pyfuse_cl.fusion.schedule import Sample
 from pyfuse_cl.runtime import Device
 from pyfuse_cl.stream import tape_for
 
-_SHAPE = (259, 1031)
+_ROWS, _COLUMNS = 259, 1031
+
+Inputs = tuple[NDArray[Any], NDArray[Any]]
 
 
 def _functions(xp: Any, x: Any, positions: Any) -> list[Any]:
@@ -33,19 +35,27 @@ SAMPLES: dict[str, Sample] = {
     "interpreter": _interpreter,
 }
 # Whole numbers add up exactly in any order, so every other family must match to the bit.
-_TOLERANCES = {"functions": 1e-5}
+TOLERANCES = {"functions": 1e-5}
+
+
+def inputs(rows: int = _ROWS) -> Inputs:
+    generator = np.random.default_rng(0)
+    x = generator.integers(-4, 5, (rows, _COLUMNS)).astype(np.float32)
+    return x, generator.integers(0, _COLUMNS, 777, dtype=np.int32)
+
+
+def results_of(sample: Sample, given: Inputs, device: Device) -> list[NDArray[Any]]:
+    tape_for(device).dispatcher.planning.refill()
+    with pf.Stream(device):
+        results = sample(pf, *map(pf.asarray, given))
+    return [np.asarray(result) for result in results]
 
 
 def check_family(name: str, device: Device) -> None:
     """Raise `ArithmeticError` if a result is wrong."""
-    generator = np.random.default_rng(0)
-    x = generator.integers(-4, 5, _SHAPE).astype(np.float32)
-    positions = generator.integers(0, _SHAPE[1], 777, dtype=np.int32)
-    tape_for(device).dispatcher.planning.refill()
-    with pf.Stream(device):
-        results = SAMPLES[name](pf, pf.asarray(x), pf.asarray(positions))
-    for result, expected in zip(results, SAMPLES[name](np, x, positions), strict=True):
-        require_match(name, np.asarray(result), np.asarray(expected), _TOLERANCES.get(name, 0))
+    results = results_of(SAMPLES[name], inputs(), device)
+    for result, expected in zip(results, SAMPLES[name](np, *inputs()), strict=True):
+        require_match(name, result, np.asarray(expected), TOLERANCES.get(name, 0))
 
 
 def require_match(

@@ -5,6 +5,7 @@ from pyfuse_cl.runtime.device import Device as Device
 from pyfuse_cl.runtime.device import devices as devices
 from pyfuse_cl.runtime.device import driver_of as driver_of
 from pyfuse_cl.runtime.device import find_device as find_device
+from pyfuse_cl.runtime.device import key_of as key_of
 from pyfuse_cl.runtime.device import take_gpu_in_turn as take_gpu_in_turn
 from pyfuse_cl.runtime.device import tuning_file_of as tuning_file_of
 from pyfuse_cl.runtime.device import with_target as with_target

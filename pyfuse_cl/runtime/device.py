@@ -12,7 +12,8 @@ from pyfuse_cl.errors import NoDeviceError
 from pyfuse_cl.forking import free_in_children
 from pyfuse_cl.runtime import process
 from pyfuse_cl.runtime.drivers import installation_advice
-from pyfuse_cl.runtime.hardware import kind_of, target_of, usable_hardware, vendor_of
+from pyfuse_cl.runtime.fast_paths import FaultFile, without
+from pyfuse_cl.runtime.hardware import identity_of, key_for, kind_of, target_of, usable_hardware, vendor_of
 from pyfuse_cl.runtime.tuned import TuningFile
 from pyfuse_cl.target import Target
 
@@ -61,11 +62,16 @@ def devices() -> list[Device]:
     with _lock:
         if not _devices:
             process.drivers_loaded = True
-            files = [(found, TuningFile(found, target_of(found))) for found in usable_hardware()]
-            _devices.extend([Device(found, file.load()) for found, file in files])
+            _devices.extend([Device(found, _kept_target(found)) for found in usable_hardware()])
     if not _devices:
         raise NoDeviceError(f"No OpenCL 1.2 device was found.\n{installation_advice()}")
     return list(_devices)
+
+
+def _kept_target(hardware: cl.Device) -> Target:
+    """What the driver reports, with all that `verify` and `tune` have learnt."""
+    faulty = FaultFile(key_for(identity_of(hardware))).load()
+    return TuningFile(hardware, without(target_of(hardware), faulty)).load()
 
 
 def find_device(spec: Device | str | None) -> Device:
@@ -92,6 +98,10 @@ def driver_of(device: Device) -> tuple[str, Target]:
     """The driver's name and version, and the device's limits, without making a context."""
     hardware = device._hardware
     return f"{hardware.platform.name} {hardware.driver_version}", device._target
+
+
+def key_of(device: Device) -> str:
+    return key_for(identity_of(device._hardware))
 
 
 def tuning_file_of(device: Device) -> TuningFile:

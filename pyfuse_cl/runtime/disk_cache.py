@@ -63,6 +63,14 @@ class DiskCache:
             self._evict_down_to(self.most_bytes - self._bytes_until_eviction)
         return folder / name
 
+    def keep_file(self, name: str, content: bytes) -> None:
+        """`write_file`, for content that cannot be made again."""
+        if self.write_file(name, content) is None:
+            raise OSError(
+                f"cannot write {self.folder / name}: the disk is full, or the folder is read-only "
+                "or not private. PYFUSE_CACHE_DIR chooses another."
+            )
+
     def usage(self) -> tuple[int, int]:
         """How many files there are, and their bytes."""
         files = self._files()

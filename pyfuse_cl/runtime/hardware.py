@@ -1,7 +1,9 @@
 """What the drivers say of their devices: which are usable, which is best, and their limits."""
 
+import hashlib
 import re
 from collections import Counter
+from collections.abc import Mapping
 from typing import Literal
 
 import pyopencl as cl
@@ -52,6 +54,19 @@ def vendor_of(hardware: cl.Device) -> str:
     """Who wrote the driver, which matters more to a kernel than who made the chip."""
     name = hardware.platform.name.lower()
     return next((v for word, v in _VENDOR_BY_PLATFORM_WORD.items() if word in name), "generic")
+
+
+def identity_of(hardware: cl.Device) -> dict[str, str]:
+    return {
+        "platform": f"{hardware.platform.name} {hardware.platform.version}",
+        "driver": hardware.driver_version,
+        "device": hardware.name.strip(),
+    }
+
+
+def key_for(identity: Mapping[str, object]) -> str:
+    """A name for a file about one device and driver."""
+    return hashlib.sha256(repr(identity).encode()).hexdigest()[:16]
 
 
 def is_llvmpipe(hardware: cl.Device) -> bool:

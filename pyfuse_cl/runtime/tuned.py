@@ -1,6 +1,5 @@
 """A device's tuned values on disk. A file that is wrong in any way means the defaults."""
 
-import hashlib
 import json
 from dataclasses import asdict, replace
 from pathlib import Path
@@ -9,6 +8,7 @@ import pyopencl as cl
 
 from pyfuse_cl.fusion.tuning import choices_for, default_tuning
 from pyfuse_cl.runtime.disk_cache import DiskCache
+from pyfuse_cl.runtime.hardware import identity_of, key_for
 from pyfuse_cl.target import Target
 
 _VERSION = 1
@@ -20,13 +20,8 @@ class TuningFile:
     def __init__(self, hardware: cl.Device, target: Target) -> None:
         self._target = replace(target, tuned=())
         self._store = DiskCache(most_bytes=2**20, subfolder="tuning")
-        identity = {
-            "platform": f"{hardware.platform.name} {hardware.platform.version}",
-            "driver": hardware.driver_version,
-            "device": hardware.name.strip(),
-            "compute_units": target.compute_units,
-        }
-        self._name = hashlib.sha256(repr(identity).encode()).hexdigest()[:16] + ".json"
+        identity = {**identity_of(hardware), "compute_units": target.compute_units}
+        self._name = key_for(identity) + ".json"
         # Values were only shown to beat these defaults, so a release that changes them starts anew.
         self._header = {
             "version": _VERSION,
@@ -55,11 +50,7 @@ class TuningFile:
 
     def save(self, tuned: tuple[tuple[str, float], ...]) -> None:
         content = json.dumps({**self._header, "tuned": dict(tuned)}, indent=1) + "\n"
-        if self._store.write_file(self._name, content.encode()) is None:
-            raise OSError(
-                f"cannot write {self.path}: the disk is full, or the folder is read-only or not "
-                "private. PYFUSE_CACHE_DIR chooses another."
-            )
+        self._store.keep_file(self._name, content.encode())
 
     def remove(self) -> None:
         self.path.unlink(missing_ok=True)

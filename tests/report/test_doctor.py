@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from pyfuse_cl.__main__ import main
-from pyfuse_cl.report import doctor, families
+from pyfuse_cl.report import children, doctor, families
 from pyfuse_cl.runtime import find_device
 
 
@@ -18,9 +18,9 @@ from pyfuse_cl.report import examination, families
 from pyfuse_cl.runtime import find_device
 examination.devices = lambda: [find_device(None)]
 {textwrap.dedent(setup)}
-examination.main(sys.argv[1:])
+examination.main(sys.argv[1])
 """
-    monkeypatch.setattr(doctor, "_CHILD", (sys.executable, "-c", script))
+    monkeypatch.setattr(children, "_COMMAND", (sys.executable, "-c", script))
     monkeypatch.setattr(doctor, "SAMPLES", checked)
 
 
