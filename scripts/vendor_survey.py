@@ -130,7 +130,9 @@ def main():
     records = list(vendor_compilers.CHIPS)
     parser.add_argument("--records", nargs="+", choices=records, default=records)
     parser.add_argument("--sets", nargs="*", choices=SETS, default=SETS, help="of benchmarks")
-    parser.add_argument("--fuzzed", type=int, default=1000, help="programs, shared among the records")
+    parser.add_argument(
+        "--fuzzed", type=int, default=1000, help="programs, shared among the records"
+    )
     arguments = parser.parse_args()
     for record in arguments.records:
         if packages := vendor_compilers.missing(record):

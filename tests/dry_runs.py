@@ -19,7 +19,9 @@ from pyfuse_cl.runtime.pool import foreign_buffer
 
 class DryQueue(Queue):
     def __init__(self, device, target):
-        super().__init__(device, device._hardware, target, queue_of(find_device(None)).commands.context)
+        super().__init__(
+            device, device._hardware, target, queue_of(find_device(None)).commands.context
+        )
         self.allocate = lambda nbytes: foreign_buffer(SimpleNamespace(size=nbytes))
 
     def build(self, sources, fast_math):

@@ -166,7 +166,11 @@ def long_columns(long, lanes):
 def tile(side, patch, across=None):
     shape = (side * patch, (across or side) * patch, patch)
     wanted = matmul(lambda s: (s.left.tile, s.right.tile, s.left.patch) == shape)
-    suits = groups_of(side * side, 63 if side == 4 else 2**20)
+    fits = groups_of(side * side, 63 if side == 4 else 2**20)
+
+    def suits(target):
+        return fits(target) and patch <= tuning_for(target).matmul_patch
+
     return Case(product, products((130, 12, 132), (33, 9, 131)), wanted, suits)
 
 

@@ -95,5 +95,5 @@ def _amd(chip, folder):
             local_bytes=_number("group_segment_fixed_size", entry),
             simd=_number("wavefront_size", entry),
         )
-        for entry in notes.split("\n  - ")[1:]
+        for entry in notes.partition("\namdhsa.")[0].split("\n  - ")[1:]
     }

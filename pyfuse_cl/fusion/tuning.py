@@ -24,6 +24,7 @@ class Tuning:
     split_items: int = 1024  # work-items for each compute unit, when a loop is divided among them
     unroll: int = 4  # of a loop that is bound by memory
     matmul_depth: int = 8  # terms of each product that a tile holds
+    matmul_patch: int = 8  # the longest side of the sums that a GPU's work-item holds
 
 
 _KINDS = {
@@ -57,7 +58,10 @@ _VENDORS = {
         _KINDS["gpu"], bytes_per_second=23e9, additions_per_second=2.3e11, pointwise_group_size=128
     ),
     # A third of a UHD 620, which is among the slowest: 64 lanes at 1.1 GHz, and 24 GB/s in all.
-    ("gpu", "intel"): replace(_KINDS["gpu"], bytes_per_second=8e9, additions_per_second=7e10),
+    # Its compiler spills most patches of 8 by 8, even at its narrowest SIMD width.
+    ("gpu", "intel"): replace(
+        _KINDS["gpu"], bytes_per_second=8e9, additions_per_second=7e10, matmul_patch=4
+    ),
 }
 
 
@@ -113,6 +117,7 @@ def choices_for(target: Target) -> dict[str, tuple[float, ...]]:
             "split_items": (512, 1024, 2048, 4096),
             "split_group_size": tuple(size for size in (128, 256, 512, 1024) if size <= most),
             "matmul_depth": (8, 16),
+            "matmul_patch": (4, 8),
             "unroll": (1, 2, 4, 8),
             "lanes": (2, 4, 8, 16),
         }

@@ -67,7 +67,9 @@ def _examine(device: dict[str, Any], seconds: float) -> bool:
     """Print one device's section, and return whether all is well with it."""
     print(f"\n{describe_device(device)}", flush=True)
     healthy = True
-    for own in children.verdicts(list(SAMPLES), time.monotonic() + seconds, number=device["number"]):
+    for own in children.verdicts(
+        list(SAMPLES), time.monotonic() + seconds, number=device["number"]
+    ):
         lines = f"  {own.family:<12} {own.outcome}\n{textwrap.indent(own.detail, '    ')}"
         print(lines.rstrip(), flush=True)
         healthy = healthy and own.outcome == children.OK

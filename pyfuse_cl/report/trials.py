@@ -97,4 +97,6 @@ def run_trial(name: str, device: Device) -> dict[str, float]:
     if not 0 < seconds < math.inf or driver_of(device)[1].loop_limit:  # llvmpipe has no real clock.
         return {}
     copying = bandwidth(device)
-    return {"seconds": seconds} | ({"speed": moved / seconds / copying} if copying and moved else {})
+    return {"seconds": seconds} | (
+        {"speed": moved / seconds / copying} if copying and moved else {}
+    )

@@ -23,8 +23,8 @@ _BAR_CELLS = 30
 def run_verify(text: str | None, seconds: float, output: Path, reset: bool) -> None:
     """Print and write the report, and raise `DeviceError` if a fault remains."""
     children.check_seconds(seconds)
-    output.open("a").close()  # A path that cannot be written should not cost a minute.
     (device,), _ = children.list_devices(seconds, only_one=True, text=text)
+    output.open("a").close()  # A path that cannot be written should not cost a minute.
     if reset:
         FaultFile(device["key"]).remove()
         (device,), _ = children.list_devices(seconds, only_one=True, text=text)

@@ -13,7 +13,14 @@ from pyfuse_cl.forking import free_in_children
 from pyfuse_cl.runtime import process
 from pyfuse_cl.runtime.drivers import installation_advice
 from pyfuse_cl.runtime.fast_paths import FaultFile, without
-from pyfuse_cl.runtime.hardware import identity_of, key_for, kind_of, target_of, usable_hardware, vendor_of
+from pyfuse_cl.runtime.hardware import (
+    identity_of,
+    key_for,
+    kind_of,
+    target_of,
+    usable_hardware,
+    vendor_of,
+)
 from pyfuse_cl.runtime.tuned import TuningFile
 from pyfuse_cl.target import Target
 

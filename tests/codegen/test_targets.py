@@ -1,15 +1,19 @@
 """Kernels for devices that are not here: within their limits, compiled offline, and simulated."""
 
+import dataclasses
 import re
 import shutil
 import struct
 import subprocess
 
+import demanding_programs
+import dry_runs
 import interpreter_cases
 import kernel_cases
 import numpy as np
 import pytest
 import targets
+import vendor_compilers
 from kernel_cases import CASES
 from targets import TARGETS
 
@@ -18,17 +22,15 @@ from benchmarks.workloads import adam
 from pyfuse_cl.codegen.launch import launches
 from pyfuse_cl.stream import plans, tape_for
 
-AMD = ["-target", "amdgcn-amd-amdhsa", "-nogpulib", "-Xclang", "-finclude-default-header"]
 SPIR = ["-target", "spir64", "-emit-llvm", "-Xclang", "-cl-ext=-cl_khr_fp64,-__opencl_c_fp64"]
 WIDE_ATOMICS = ["-Xclang", "-cl-ext=+cl_khr_int64_base_atomics"]
 COMPILERS = {
-    "amd-cdna": [*AMD, "-mcpu=gfx90a"],
-    "amd-rdna": [*AMD, "-mcpu=gfx1100"],
-    "intel-arc": SPIR,
-    "intel-integrated": SPIR,
     "nvidia": ["-target", "nvptx64-nvidia-nvcl", "-Dasm=__asm__", *WIDE_ATOMICS],
     "opencl-1.2-minimum": SPIR,
 }
+LITTLE_LOCAL_MEMORY = dataclasses.replace(
+    TARGETS["amd-rdna"], local_bytes=32 * 1024, max_group_size=1024
+)
 ELEMENT_BYTES = {"char": 1, "short": 2, "int": 4, "float": 4, "long": 8, "double": 8}
 
 
@@ -37,13 +39,16 @@ def rendered(plan, target):
     return [launch for schedules in steps for launch in launches(schedules, target)]
 
 
+def local_bytes(text):
+    arrays = re.findall(r"__local u?([a-z]+)(\d*) \w+\[(\d+)\];", text)
+    return sum(ELEMENT_BYTES[name] * int(width or 1) * int(n) for name, width, n in arrays)
+
+
 def assert_within_limits(launch, target):
     formats = launch.size_format, launch.scalar_format
     arguments = 8 * len(launch.buffers) + sum(map(struct.calcsize, formats))
-    arrays = re.findall(r"__local u?([a-z]+)(\d*) \w+\[(\d+)\];", launch.source.text)
-    local = sum(ELEMENT_BYTES[name] * int(width or 1) * int(n) for name, width, n in arrays)
     assert arguments <= target.argument_bytes
-    assert local <= target.local_bytes
+    assert local_bytes(launch.source.text) <= target.local_bytes
     assert launch.group_size <= target.max_group_size
 
 
@@ -81,8 +86,13 @@ def assert_compiles_offline(sources, name, tmp_path):
     assert target.inline_ptx or "asm" not in text
     assert "cl_khr_fp16" not in text
 
-    targets.need(shutil.which("clang-15"), "clang-15")
-    command = ["clang-15", "-x", "cl", "-cl-std=CL1.2", "-O0", "-w", "-S", *COMPILERS[name]]
+    if name in vendor_compilers.CHIPS:
+        targets.need(not vendor_compilers.missing(name), vendor_compilers.missing(name))
+        for usage in vendor_compilers.usage(name, sources).values():
+            assert usage.local_bytes <= target.local_bytes
+        return
+    targets.need(shutil.which("clang-19"), "clang-19")
+    command = ["clang-19", "-x", "cl", "-cl-std=CL1.2", "-O0", "-w", "-S", *COMPILERS[name]]
     built = subprocess.run(
         [*command, "-o", tmp_path / "out", "-"], input=text, capture_output=True, text=True
     )
@@ -120,19 +130,33 @@ def many_kinds_of_fold(make):
     return folds + [pf.argmin(make(70 + n, 8).astype(d), axis=0) for n, d in enumerate("bhilLf")]
 
 
-@pytest.mark.parametrize("name", ["intel-integrated", "nvidia"])
+def folds_that_share_a_launch(make):
+    folds = (pf.argmin(make(300, 8).astype(d), axis=0) for d in "bhilBHILf")
+    return list(folds)
+
+
+@pytest.mark.parametrize("name", ["intel-integrated", "nvidia", "little-local-memory"])
 @pytest.mark.parametrize(
     "program",
-    [many_arrays, many_scalars, many_offsets, many_regions, many_small_kernels, many_kinds_of_fold],
+    [
+        many_arrays,
+        many_scalars,
+        many_offsets,
+        many_regions,
+        many_small_kernels,
+        many_kinds_of_fold,
+        folds_that_share_a_launch,
+    ],
 )
 def test_large_programs_stay_within_the_limits_on_arguments_and_local_memory(name, program):
-    device = targets.pretend(TARGETS[name])
+    target = TARGETS.get(name, LITTLE_LOCAL_MEMORY)
+    device = targets.pretend(target)
     results = program(lambda *shape: pf.asarray(np.ones(shape, "float32"), device=device))
     windows = plans([x._cell for x in results])
-    found = [launch for _, plan in windows for launch in rendered(plan, TARGETS[name])]
+    found = [launch for _, plan in windows for launch in rendered(plan, target)]
     assert 0 < len(found) < 30
     for launch in found:
-        assert_within_limits(launch, TARGETS[name])
+        assert_within_limits(launch, target)
 
 
 @pytest.mark.parametrize("name", TARGETS)
@@ -142,3 +166,11 @@ def test_the_longest_transforms_fit_each_target(name):
         z = pf.asarray(np.zeros(shape, "c8"), device=targets.pretend(target))
         for launch in rendered(targets.plan_of(pf.fft.fft(z, axis=axis)), target):
             assert_within_limits(launch, target)
+
+
+@pytest.mark.parametrize("name", demanding_programs.PROGRAMS)
+def test_every_family_fits_the_least_local_memory_that_opencl_allows(name):
+    with dry_runs.watching(dry_runs.dry_device(LITTLE_LOCAL_MEMORY)) as seen:
+        for dtype in demanding_programs.PROGRAMS[name][0]:
+            demanding_programs.run(name, dtype)
+    assert max(map(local_bytes, seen.sources.values())) <= LITTLE_LOCAL_MEMORY.local_bytes

@@ -2,6 +2,7 @@
 
 import dataclasses
 
+import dry_runs
 import kernel_cases
 import numpy as np
 import pytest
@@ -50,6 +51,17 @@ def test_the_intended_schedule_gives_numpys_values(schedule_device, name):
         pytest.skip("this schedule is for another kind of device")
     for dtype in dtypes_for(name, target):
         kernel_cases.check(name, device, dtype, slice(None if dtype == "f" else -1, None))
+
+
+@pytest.mark.parametrize("name", ["along", "along-split", "kept", "scan-along", "shared-folds"])
+def test_teams_that_shuffle_in_subgroups_give_numpys_values(name):
+    device = targets.imposed(dataclasses.replace(PORTABLE_GPU, subgroup_size=16))
+    if not targets.target_of(device).subgroup_size:
+        pytest.skip("the default device has no subgroups of Intel's")
+    for dtype in "fl" if name == "kept" else "flb":
+        with dry_runs.watching(device) as seen:
+            kernel_cases.check(name, device, dtype)
+        assert "intel_sub_group_shuffle" in "".join(seen.sources.values())
 
 
 @pytest.mark.parametrize("name", ["along", "along-split", "across", "across-split"])

@@ -141,7 +141,7 @@ def _tile_shapes(
     long = points(product.loop) > LONGEST_BLOCK and product.dtype.kind == "f"
     for side in (16, 8, 4):
         if side * side <= target.max_group_size and (side >= 8 or target.max_group_size < 64):
-            for patch in (4,) if long else (8, 4):
+            for patch in (4,) if long or tuning.matmul_patch < 8 else (8, 4):
                 tile_bytes = 4 * tuning.matmul_depth * (side * patch + 4) * product.dtype.itemsize
                 if tile_bytes <= target.local_bytes:
                     yield (side * patch, patch), (side * patch, patch)

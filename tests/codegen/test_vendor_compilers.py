@@ -1,0 +1,81 @@
+"""Under Intel's and AMD's own compilers, the default schedules fit each GPU and spill nothing."""
+
+import dataclasses
+
+import demanding_programs
+import dry_runs
+import pytest
+import targets
+import vendor_compilers
+from demanding_programs import PROGRAMS
+from targets import TARGETS
+
+from pyfuse_cl.fusion import fusers
+
+
+def sources_of(name, target, dtypes=None):
+    with dry_runs.watching(dry_runs.dry_device(target)) as seen:
+        for dtype in dtypes or PROGRAMS[name][0]:
+            if target.float64 or dtype not in "dD":
+                demanding_programs.run(name, dtype)
+    assert seen.sources
+    return seen.sources
+
+
+def compiled(record, sources):
+    targets.need(not vendor_compilers.missing(record), vendor_compilers.missing(record))
+    return vendor_compilers.usage(record, sources)
+
+
+@pytest.mark.parametrize("name", PROGRAMS)
+@pytest.mark.parametrize("record", vendor_compilers.CHIPS)
+def test_no_family_spills_or_passes_the_local_memory(record, name):
+    for kernel, usage in compiled(record, sources_of(name, TARGETS[record])).items():
+        assert not usage.spilled, (kernel, usage)
+        assert usage.local_bytes <= TARGETS[record].local_bytes, (kernel, usage)
+
+
+def test_the_programs_reach_every_family(monkeypatch):
+    chosen, fuse = set(), dry_runs.watchdog.groups_at_once
+
+    def noting(schedules, groups, target):
+        chosen.update(own.kernel.routine or type(own) for own in schedules)
+        return fuse(schedules, groups, target)
+
+    monkeypatch.setattr(dry_runs.watchdog, "groups_at_once", noting)
+    for name, (dtypes, _) in PROGRAMS.items():
+        sources_of(name, TARGETS["intel-integrated"], dtypes[0])
+    assert len(chosen) == len(fusers.FAMILIES)
+
+
+def test_intels_patch_is_the_largest_that_its_compiler_keeps_in_registers():
+    target = TARGETS["intel-integrated"]
+    larger = dataclasses.replace(target, tuned=(("matmul_patch", 8),))
+    (default,), (other,) = (
+        compiled("intel-integrated", sources_of("matmul-odd", own, "f")).values()
+        for own in (target, larger)
+    )
+    assert (default.simd, default.spilled) == (16, 0)
+    assert other.simd == 8
+    assert other.spilled
+
+
+@pytest.mark.parametrize("record", ["amd-rdna", "intel-arc"])
+def test_a_planted_spill_and_a_planted_error_are_seen(record):
+    hoarder = """
+        __kernel void hoarder(__global float *x, int n) {
+            __local float shared[100];
+            float held[400];
+            shared[get_local_id(0)] = x[1];
+            #pragma unroll
+            for (int i = 0; i < 400; ++i) held[i] = x[i * n + get_global_id(0)];
+            barrier(CLK_GLOBAL_MEM_FENCE | CLK_LOCAL_MEM_FENCE);
+            #pragma unroll
+            for (int i = 0; i < 400; ++i) x[i * n + get_global_id(0)] = held[399 - i] + shared[n];
+        }
+    """
+    (usage,) = compiled(record, {"hoarder": hoarder}).values()
+    assert usage.spilled
+    assert usage.local_bytes == 400
+    with pytest.raises(vendor_compilers.CompileError, match="undeclared"):
+        compiled(record, {"hoarder": hoarder.replace("int n", "int m")})
