@@ -1,12 +1,11 @@
 """Compiles the benchmarks' kernels and fuzzed programs' with Intel's and AMD's GPU compilers.
 
 It needs no GPU, but the `dev` extra and the Debian packages that docs/devices.md lists. For each
-record it prints the kernels that fail, spill or pass the local memory, and the longest launch by the
-cost model. The exit status is 1 if a kernel fails or passes a limit.
+record it prints the kernels that fail, spill or pass the local memory, and the longest launch by
+the cost model. The exit status is 1 if a kernel fails or passes a limit.
 """
 
 import argparse
-import contextlib
 import sys
 import warnings
 from collections import Counter
@@ -76,9 +75,10 @@ def fuzzed(seed, target):
     )
     names = {}
     exec(random_programs.script(lines).rpartition("\ncompare(")[0], names)
-    # A mask selects nothing here, so a later line may not fit. The kernels up to it still count.
-    with contextlib.suppress(ValueError, IndexError):
+    try:
         random_programs.results(names["program"], pf)
+    except (ValueError, IndexError):  # A mask selects nothing here, so a later line may not fit.
+        print(f"seed {seed} ended early", flush=True)
 
 
 def programs(sets, seeds, target):

@@ -7,6 +7,7 @@ import numpy as np
 
 import pyfuse_cl as pf
 from benchmarks import common_calls, workloads
+from pyfuse_cl.handle import routines
 
 
 def _attention(head):
@@ -35,7 +36,7 @@ def _added_at(new):
 def _tallies(new):
     x, slots = new(10**6), new(10**6, dtype="i")
     pf.maximum.at(x, slots, x[::-1])
-    return [x, pf.bincount(slots, minlength=999)]
+    return [x, routines.count(slots, 999), routines.compress(x > 0, x, 999)]
 
 
 def _folds(new):

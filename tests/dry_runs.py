@@ -58,7 +58,7 @@ def dry_device(target):
 
 @contextlib.contextmanager
 def watching(device, way="planned"):
-    """A stream. Yields the `sources` that it builds, and the estimated `seconds` of its launches."""
+    """A stream. Yields the `sources` that it builds, and its launches' estimated `seconds`."""
     queue, seen = queue_of(device), SimpleNamespace(sources={}, seconds=[])
     build = queue.build
 
@@ -70,7 +70,7 @@ def watching(device, way="planned"):
         at_once = watchdog.groups_at_once(schedules, groups, target)
         # Less than a wave takes as long as a whole one.
         share = max(at_once, watchdog.wave(schedules[0], target)) / groups if at_once else 1
-        seen.seconds.append(watchdog.phase_seconds(schedules) * min(share, 1))
+        seen.seconds.append(watchdog.phase_seconds(schedules, groups) * min(share, 1))
         return at_once
 
     with (

@@ -16,9 +16,15 @@ from pyfuse_cl.target import Target
 TOLERATED = 4  # times the limit. Past it, a slower schedule with briefer work-groups is preferred
 
 
-def phase_seconds(schedules: Sequence[Schedule]) -> float:
-    """For the longest phase of kernels that share their launches. Half the phases may be brief."""
-    return sum(own.seconds for own in schedules) * min(2 / len(schedules[0].phases), 1)
+def _main_groups(schedule: Schedule) -> int:
+    """Of the phase that does the work. Only a routine has phases that prepare for it."""
+    return max(map(estimate, schedule.phases[: None if schedule.kernel.routine else 1]))
+
+
+def phase_seconds(schedules: Sequence[Schedule], groups: int) -> float:
+    """For a phase of kernels that share their launches. Up to half the phases may be brief."""
+    longest = sum(own.seconds for own in schedules) * min(2 / len(schedules[0].phases), 1)
+    return longest * min(estimate(groups) / sum(map(_main_groups, schedules)), 1)
 
 
 def wave(schedule: Schedule, target: Target) -> int:
@@ -31,15 +37,14 @@ def overrun(schedule: Schedule, target: Target) -> float:
     """How many times the limit a launch takes, when it is cut down to a single wave."""
     if not target.longest_launch:
         return 0
-    share = min(wave(schedule, target) / max(map(estimate, schedule.phases)), 1)
-    return phase_seconds([schedule]) * share / target.longest_launch
+    return phase_seconds([schedule], wave(schedule, target)) / target.longest_launch
 
 
 def groups_at_once(schedules: Sequence[Schedule], groups: int, target: Target) -> int:
     """How many of a phase's work-groups one launch may take. 0 is any number."""
     if not target.longest_launch:
         return 0
-    room = target.longest_launch / phase_seconds(schedules)
+    room = target.longest_launch / phase_seconds(schedules, groups)
     _guard_growth(schedules, max(room, 2))
     if room >= 2:
         return 0

@@ -83,11 +83,11 @@ def every_family(x):
 def test_every_family_gives_the_same_bits_a_group_at_a_time(monkeypatch):
     device = targets.imposed(dataclasses.replace(WATCHED, compute_units=4, longest_launch=1))
     host, runs = np.random.default_rng(0).standard_normal((150, 301), np.float32), []
-    for groups in (0, 1):
+    for groups in (0, 0, 1):  # The first run also makes tables that are kept.
         in_pieces_of(groups, monkeypatch)
         with targets.running(device, "planned"), pf.Stream(device), pf.profile() as profile:
             runs.append(([np.asarray(y) for y in every_family(pf.asarray(host))], profile))
-    (whole, few), (split, many) = runs
+    _, (whole, few), (split, many) = runs
     assert many.launches > 10 * few.launches
     moved = [sum(own.bytes_moved for own in profile.kernels.values()) for profile in (few, many)]
     assert moved[0] == moved[1]

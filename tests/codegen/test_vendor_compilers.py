@@ -4,12 +4,14 @@ import dataclasses
 
 import demanding_programs
 import dry_runs
+import numpy as np
 import pytest
 import targets
 import vendor_compilers
 from demanding_programs import PROGRAMS
 from targets import TARGETS
 
+import pyfuse_cl as pf
 from pyfuse_cl.fusion import fusers
 
 
@@ -79,3 +81,11 @@ def test_a_planted_spill_and_a_planted_error_are_seen(record):
     assert usage.local_bytes == 400
     with pytest.raises(vendor_compilers.CompileError, match="undeclared"):
         compiled(record, {"hoarder": hoarder.replace("int n", "int m")})
+
+
+def test_intels_compiler_survives_a_mask_joined_with_itself():
+    with dry_runs.watching(dry_runs.dry_device(TARGETS["intel-integrated"])) as seen:
+        x = pf.asarray(np.zeros(999, "float32"))
+        first, second = x[::2] > 1, x[::-2] > 1
+        pf.flush(first, first | first, first + first >= second & second)
+    assert compiled("intel-integrated", seen.sources)
