@@ -54,6 +54,8 @@ def check(requirement, site, compiled):
         sys.exit(f"The compiled modules are {'not ' * compiled}in use.")
     python("-m", "pyfuse_cl", "demo", "--elements", "10000")
     print("The demo ran.")
+    if not compiled:
+        print(python("-m", "pyfuse_cl", "verify"))
 
 
 def main():

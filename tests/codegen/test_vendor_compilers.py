@@ -66,7 +66,7 @@ def test_intels_patch_is_the_largest_that_its_compiler_keeps_in_registers():
 def test_a_planted_spill_and_a_planted_error_are_seen(record):
     hoarder = """
         __kernel void hoarder(__global float *x, int n) {
-            __local float shared[100];
+            __local float shared[128];
             float held[400];
             shared[get_local_id(0)] = x[1];
             #pragma unroll
@@ -78,7 +78,7 @@ def test_a_planted_spill_and_a_planted_error_are_seen(record):
     """
     (usage,) = compiled(record, {"hoarder": hoarder}).values()
     assert usage.spilled
-    assert usage.local_bytes == 400
+    assert usage.local_bytes == 512
     with pytest.raises(vendor_compilers.CompileError, match="undeclared"):
         compiled(record, {"hoarder": hoarder.replace("int n", "int m")})
 
