@@ -77,8 +77,9 @@ def fuzzed(seed, target):
     exec(random_programs.script(lines).rpartition("\ncompare(")[0], names)
     try:
         random_programs.results(names["program"], pf)
-    except (ValueError, IndexError):  # A mask selects nothing here, so a later line may not fit.
-        print(f"seed {seed} ended early", flush=True)
+    except (IndexError, TypeError, ValueError) as error:
+        # A mask selects nothing here, so a later line may not fit.
+        print(f"seed {seed} ended early: {error}", flush=True)
 
 
 def programs(sets, seeds, target):

@@ -1,3 +1,4 @@
+import dataclasses
 import re
 import sys
 import textwrap
@@ -5,9 +6,10 @@ import textwrap
 import numpy as np
 import pytest
 
+import pyfuse_cl as pf
 from pyfuse_cl.__main__ import main
 from pyfuse_cl.report import children, doctor, families
-from pyfuse_cl.runtime import find_device
+from pyfuse_cl.runtime import driver_of, find_device, with_target
 
 
 def with_child(monkeypatch, setup, checked=("transfer", "gather")):
@@ -74,3 +76,12 @@ def test_with_no_driver_it_says_what_to_install(monkeypatch, capsys):
 def test_a_tolerance_does_not_let_nan_through():
     with pytest.raises(ArithmeticError, match="element 1 is nan"):
         families.require_match("sin", np.float32([1, np.nan]), np.float32([1, 2]), 1e-5)
+
+
+def test_every_sample_passes_on_a_device_with_no_float64():
+    target = dataclasses.replace(driver_of(find_device(None))[1], float64=False)
+    device = with_target(find_device(None), target)
+    for name in families.SAMPLES:
+        with pf.profile() as profile:
+            families.check_family(name, device)
+        assert profile.launches or name == "transfer"

@@ -38,7 +38,7 @@ LEAST_SHARED_ROW = 8  # values; a shorter row costs less than the branch that wo
 
 def _sample(xp: Any, x: Any, positions: Any) -> list[Any]:
     slots = xp.tile(positions, x.size // len(positions))
-    return [xp.bincount(slots, x.reshape(-1)[: len(slots)])]
+    return [xp.bincount(slots, x.reshape(-1)[: len(slots)]).astype(x.dtype)]
 
 
 SAMPLES: dict[str, Sample] = {"accumulate": _sample}
