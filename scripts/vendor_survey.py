@@ -32,6 +32,7 @@ SETS = ("workloads", "calls", "programs")
 LONGEST_SECONDS = 0.2
 # Their lengths or their loops depend on values, so they really run, on the default device.
 NEED_VALUES = {"unique", "weighted_bincount", "particles_in_cells", "group_by_group"}
+NEED_VALUES |= {"conjugate_gradient", "orbits_with_a_log", "ragged_rows"}
 # Untouched pages cost nothing.
 ZEROS = SimpleNamespace(
     standard_normal=np.zeros, integers=lambda low, high, shape: np.zeros(shape, np.int64)

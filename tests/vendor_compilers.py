@@ -41,12 +41,14 @@ def missing(name):
 
 
 def usage(name, sources):
-    """Compiles kernels, given as a text for each name, into one program for the record."""
-    if not sources:
-        return {}
-    with tempfile.TemporaryDirectory() as folder:
-        Path(folder, "kernels.cl").write_text("\n".join(sources.values()))
-        found = (_intel if name.startswith("intel") else _amd)(CHIPS[name], Path(folder))
+    """Compiles kernels, given as a text for each name. As at run time, an interpreter is alone."""
+    programs, found = {}, {}
+    for kernel, text in sources.items():
+        programs.setdefault(kernel if kernel.startswith("interpreter") else "", []).append(text)
+    for texts in programs.values():
+        with tempfile.TemporaryDirectory() as folder:
+            Path(folder, "kernels.cl").write_text("\n".join(texts))
+            found |= (_intel if name.startswith("intel") else _amd)(CHIPS[name], Path(folder))
     return {kernel: found[kernel] for kernel in sources}
 
 
