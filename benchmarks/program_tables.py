@@ -5,8 +5,8 @@ from statistics import geometric_mean
 from benchmarks.table import markdown
 from benchmarks.whole_programs import STEPS
 
-# They wait for masks, scatters or transforms, so the means are given without them too.
-WAITING = ("cooling_through_masks", "particles_in_cells", "spectral_phases")
+# They lean on masks, scatters or transforms, so the means are given without them too.
+SPECIAL = ("cooling_through_masks", "particles_in_cells", "spectral_phases")
 _PEERS = {"numpy": "NumPy", "cupy": "CuPy"}
 
 
@@ -22,9 +22,14 @@ def public(report):
         row += [f"{ours['first']:.2f}", f"{ours['second']:.2f}", f"{ours['warm']:.3f}"]
         for peer in peers:
             row += [f"{result[peer]['warm']:.3f}", f"{_speed(result, peer):.2f}"]
+        if hybrid := result.get("hybrid"):
+            warm = hybrid["warm"]
+            row += [f"{warm:.3f}" + " (wrong)" * (not hybrid["right"])]
+            row += [f"{result['numpy']['warm'] / warm:.2f}"]
         rows.append(row)
     heading = ["Seconds", "First", "Second process", "Warm"]
     heading += [own for peer in peers for own in (_PEERS[peer], "Times as fast")]
+    heading += ["`pyfuse_cl.numpy`", "Times NumPy's speed"] * bool(hybrid)
     device = report["device"]
     return f"{device['name']}, {device['driver']}.\n\n{markdown(heading, rows)}"
 
@@ -33,8 +38,8 @@ def programs(report):
     names, steps = list(report["results"]), [step.__name__ for step in STEPS]
     groups = {
         "All": names,
-        "Without the three that wait": [name for name in names if name not in WAITING],
-        "The time-stepping ones among those": [name for name in steps if name not in WAITING],
+        "Without masks, scatters and transforms": [name for name in names if name not in SPECIAL],
+        "The time-stepping ones among those": [name for name in steps if name not in SPECIAL],
     }
     rows = []
     for label, group in groups.items():

@@ -1,6 +1,7 @@
 """Whole programs, unmodified: their first run, that of a second process, and warm, beside peers.
 
-Each runs in processes of its own, from empty caches. PYFUSE_DEVICE chooses the device.
+Each runs in processes of its own, from empty caches. PYFUSE_DEVICE chooses the device. `hybrid` is
+the same program through `pyfuse_cl.numpy`.
 """
 
 import argparse
@@ -106,24 +107,25 @@ def measure(name, peers, seconds):
             ours["made_again"] = len(set((folder / "own").rglob("*")) - stored)
         for peer in peers:
             result[peer] = run(peer, peer)
-        if "failure" not in ours:
-            first, second, wanted = (
-                np.load(folder / f"{x}.npy") for x in ("first", "second", "numpy")
+        hybrid = result["hybrid"] = run("pyfuse_cl.numpy", "hybrid")
+        if "failure" not in ours | hybrid:
+            first, second, mixed, wanted = (
+                np.load(folder / f"{x}.npy") for x in ("first", "second", "hybrid", "numpy")
             )
-            ours["right"] = is_right(first, wanted)
+            ours["right"], hybrid["right"] = is_right(first, wanted), is_right(mixed, wanted)
             ours["same_bits"] = first.tobytes() == second.tobytes()
         return result
 
 
 def is_sound(result):
-    ours = result["pyfuse"]
-    return "failure" not in ours and ours["right"] and ours["same_bits"]
+    ours, hybrid = result["pyfuse"], result["hybrid"]
+    return "failure" not in ours | hybrid and ours["right"] and ours["same_bits"] and hybrid["right"]
 
 
 def progress_line(result):
     ours = result["pyfuse"]
-    if "failure" in ours:
-        return ours["failure"]
+    if failure := (ours | result["hybrid"]).get("failure"):
+        return failure
     line = f"first {ours['first']:5.2f}  second {ours['second']:5.2f}  warm {ours['warm']:6.3f}"
     for peer, own in list(result.items())[1:]:
         ratio = f"{own['warm']:6.3f} ({own['warm'] / ours['warm']:5.2f}x)" if "warm" in own else "-"

@@ -31,6 +31,14 @@ def longest_launch() -> float | None:
     raise ValueError(f"PYFUSE_LAUNCH_SECONDS={text!r} is not a number of seconds, or 0")
 
 
+def break_even() -> int | None:
+    """The elements from which `pyfuse_cl.numpy` uses the device, if the user gave any."""
+    text = os.environ.get("PYFUSE_BREAK_EVEN", "").strip()
+    if text and not text.isdecimal():
+        raise ValueError(f"PYFUSE_BREAK_EVEN={text!r} is not a number of elements")
+    return min(max(int(text), 1), 2**62) if text else None
+
+
 def launched_ranks() -> int | None:
     """How many processes an MPI launcher started: 0 if it does not say, and None without one."""
     for name in ("OMPI_COMM_WORLD_SIZE", "PMI_SIZE", "MV2_COMM_WORLD_SIZE"):

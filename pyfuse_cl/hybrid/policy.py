@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy._core import umath
 
+from pyfuse_cl import config
 from pyfuse_cl.caller import warn
 from pyfuse_cl.errors import DeviceError
 from pyfuse_cl.fusion.tuning import tuning_for
@@ -52,15 +53,8 @@ def the_policy() -> Policy:
     return _policy
 
 
-def _given_break_even() -> int | None:
-    text = os.environ.get("PYFUSE_BREAK_EVEN", "").strip()
-    if text and not text.isdecimal():
-        raise ValueError(f"PYFUSE_BREAK_EVEN={text!r} is not a number of elements")
-    return min(max(int(text), 1), NEVER) if text else None
-
-
 def reset(break_even: int | None = None) -> None:
-    _given[:] = [break_even or _given_break_even()]
+    _given[:] = [break_even or config.break_even()]
     _policy.break_even, _policy.is_known = _given[0] or LEAST_BREAK_EVEN, False
     _policy.credit, _policy.quiet_errors, _policy.float64 = WATCHED_OPS, None, False
 
