@@ -355,6 +355,7 @@ def inputs(case, target, dtype):
 def forcing(case, device):
     with contextlib.ExitStack() as stack:
         stack.enter_context(targets.without_fallbacks())
+        stack.enter_context(targets.running(device, "planned"))
         stack.enter_context(targets.repriced(device, lambda s: 1 if case.wanted(s) else 1.4))
         if case.wide:
             stack.enter_context(mock.patch.object(Kernel, "wide", True))

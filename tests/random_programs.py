@@ -525,7 +525,8 @@ class Generator:
         x = self.arrays[name]
         insist(x.size and x.dtype.char in "fdFD" and np.all((x == np.rint(x)) & (abs(x) < 999)))
         n = shape[axis] + self.choice([0, 0, 1, 6])
-        forms = [f"xp.fft.ifft(xp.fft.fft({name}, {n}, {axis}) * 2, None, {axis})"]
+        part = "" if self.family == "complex" else ".real"
+        forms = [f"xp.fft.ifft(xp.fft.fft({name}, {n}, {axis}) * 2, None, {axis}){part}"]
         forms += [f"xp.fft.irfft(xp.fft.rfft({name}, {n}, {axis}), {n}, {axis})"]
         self.bind(f"xp.rint({self.choice(forms)})")
 

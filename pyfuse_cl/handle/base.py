@@ -84,6 +84,11 @@ def settled(x: Array) -> Array:
     return x
 
 
+def is_any_array(x: object) -> TypeIs[Array]:
+    """`is_array`, for a caller that only passes it on, and so leaves it unsettled."""
+    return type(x) is _made
+
+
 def is_settled(x: object) -> TypeGuard[Array]:
     """`is_array`, for a use that can take a selection as it is."""
     return type(x) is _made and selection_of(x) is None

@@ -13,8 +13,8 @@ from typing import Any
 import numpy as np
 
 from pyfuse_cl.errors import DeviceError
-from pyfuse_cl.handle import Array
 from pyfuse_cl.handle.access import cell_of, form_of
+from pyfuse_cl.handle.base import is_any_array
 from pyfuse_cl.handle.transfer import as_array
 from pyfuse_cl.hybrid import stores
 from pyfuse_cl.hybrid.policy import (
@@ -202,7 +202,7 @@ class Call:
             _policy.credit = WATCHED_OPS
 
         def received(array: Any) -> Any:
-            if type(array) is not Array:
+            if not is_any_array(array):
                 return array
             if id(array) in originals:
                 return originals[id(array)]

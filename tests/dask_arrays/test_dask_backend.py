@@ -110,23 +110,23 @@ def test_each_chunk_draws_its_own_numbers_and_the_same_again(backend):
 
 
 def test_numpy_draws_what_the_device_cannot_and_is_counted(backend):
-    x = da.random.default_rng(0).poisson(4, (2, 5000), chunks=(1, -1))
+    x = da.random.default_rng(0).hypergeometric(20, 20, 8, (2, 5000), chunks=(1, -1))
     with pf.profile() as profile:
         rows = computed(x)
     assert profile.host_calls == 2 and (rows[0] != rows[1]).any()
-    assert_allclose([rows.mean(), rows.var()], 4, atol=0.2)
+    assert_allclose([rows.mean(), rows.var()], [4, 2 * 32 / 39], atol=0.2)
 
 
 def test_a_chain_and_its_reduction_are_fused_and_planned_once():
-    chunks, host = 36, np.linspace(-2, 2, 36 * 2**16, dtype=np.float32)
+    chunks, host = 64, np.linspace(-2, 2, 64 * 2**16, dtype=np.float32)
     x = da.from_array(host, chunks=2**16).to_backend("pyfuse_cl").persist()
-    # Sixteen sums are joined at a time, so this meets every task that the whole does.
-    dask_chain.chain(x[: 20 * 2**16]).compute()
-    with pf.profile() as profile:
-        total = float(dask_chain.chain(x).compute())
+    with dask.config.set(split_every=4):  # So sixteen chunks meet every task that the whole does.
+        dask_chain.chain(x[: 16 * 2**16]).compute()
+        with pf.profile() as profile:
+            total = float(dask_chain.chain(x).compute())
     assert_allclose(total, dask_chain.chain(host.astype(float)), 1e-5)
     assert profile.searches == profile.compiles == 0
-    assert chunks <= profile.launches <= 2 * chunks + 3 * 4  # Four more tasks join the sums.
+    assert chunks <= profile.launches <= 2 * chunks + 3 * 21  # So many more tasks join the sums.
     assert profile.peak_bytes < 2**16  # No temporary is stored.
 
 
