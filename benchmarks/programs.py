@@ -119,7 +119,9 @@ def measure(name, peers, seconds):
 
 def is_sound(result):
     ours, hybrid = result["pyfuse"], result["hybrid"]
-    return "failure" not in ours | hybrid and ours["right"] and ours["same_bits"] and hybrid["right"]
+    return (
+        "failure" not in ours | hybrid and ours["right"] and ours["same_bits"] and hybrid["right"]
+    )
 
 
 def progress_line(result):

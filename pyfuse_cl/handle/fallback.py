@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import inspect
+import sys
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
@@ -76,6 +78,14 @@ def outputs_of(function: Callable[..., Any], arguments: Any, options: dict[str, 
         return arguments[:1] or (options.get(_WRITERS[name]),)
     out = options.get("out")
     if out is None and len(arguments) > 1 and not isinstance(function, np.ufunc):
-        with contextlib.suppress(TypeError, ValueError):  # It has no signature, or they do not fit.
-            out = inspect.signature(function).bind(*arguments, **options).arguments.get("out")
+        out = next(iter(arguments[_place_of_out(function) :]), None)
     return out if isinstance(out, tuple) else (out,)
+
+
+@functools.lru_cache(maxsize=1024)
+def _place_of_out(function: Callable[..., Any]) -> int:
+    with contextlib.suppress(TypeError, ValueError):  # It has no signature.
+        for place, own in enumerate(inspect.signature(function).parameters.values()):
+            if own.name == "out" and own.kind <= own.POSITIONAL_OR_KEYWORD:
+                return place
+    return sys.maxsize

@@ -23,7 +23,9 @@ def take_names(ours: dict[str, Any], theirs: ModuleType) -> None:
     def missing(name: str) -> Any:
         if name in _WRAPPED and ours["__name__"] == OURS:
             return importlib.import_module(f"{OURS}.{name}")
-        return getattr(theirs, name)
+        if isinstance(found := getattr(theirs, name), ModuleType) and name in theirs.__all__:
+            ours[name] = found
+        return found
 
     ours["__all__"] = list(theirs.__all__)
     ours["__dir__"] = lambda: dir(theirs)

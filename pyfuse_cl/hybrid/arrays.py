@@ -13,7 +13,7 @@ import numpy as np
 from pyfuse_cl.handle.ufuncs import counterpart
 from pyfuse_cl.hybrid import functions, stores
 from pyfuse_cl.hybrid.calls import Call, Nature
-from pyfuse_cl.hybrid.operators import Subscripted, binary, unary
+from pyfuse_cl.hybrid.operators import Subscripted, binary, is_lone_and_small, on_host, unary
 from pyfuse_cl.hybrid.policy import stay_on_host, words
 from pyfuse_cl.hybrid.results import Watched, from_host
 from pyfuse_cl.hybrid.stores import Proxy, described, lock
@@ -40,6 +40,8 @@ def _defers_to(other: Any) -> bool:
 
 
 def _array_ufunc(self: Any, model: np.ufunc, how: str, *inputs: Any, **options: Any) -> Any:
+    if how != "__call__" and is_lone_and_small(inputs, options):
+        return on_host(getattr(model, how), inputs, options)
     if any(map(_defers_to, (*inputs, *options.get("out", ())))):
         return Call(
             model.__name__, getattr(model, how), None, inputs, options, Nature.ANYTHING
@@ -54,6 +56,8 @@ def _array_ufunc(self: Any, model: np.ufunc, how: str, *inputs: Any, **options: 
 def _array_function(
     self: Any, function: Any, types: Collection[type], arguments: Any, options: dict[str, Any]
 ) -> Any:
+    if is_lone_and_small(arguments, options):
+        return on_host(function, arguments, options)
     if all(issubclass(kind, (Proxy, np.ndarray)) for kind in types):
         return functions.function(function, arguments, options)
     return NotImplemented

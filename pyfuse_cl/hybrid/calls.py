@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import enum
 from collections.abc import Callable
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -16,18 +16,44 @@ from pyfuse_cl.errors import DeviceError
 from pyfuse_cl.handle.access import cell_of, form_of
 from pyfuse_cl.handle.base import is_any_array
 from pyfuse_cl.handle.transfer import as_array
-from pyfuse_cl.hybrid import stores
 from pyfuse_cl.hybrid.policy import (
+    CALL,
+    TRANSFER,
     WATCHED_OPS,
     ignores_errors,
     is_large,
+    note_device_work,
     the_policy,
     user_frame,
     words,
 )
 from pyfuse_cl.hybrid.results import Watched, from_device, from_host, suits_device
-from pyfuse_cl.hybrid.stores import Proxy, Store, lock
+from pyfuse_cl.hybrid.stores import (
+    Proxy,
+    Store,
+    described,
+    device_side,
+    exported,
+    fits_device,
+    host_side,
+    is_pinned,
+    is_tired,
+    leave_device,
+    lock,
+    on_device_view,
+    on_host_view,
+    reach_device,
+    reach_host,
+    readable,
+    recall_loan,
+    size_of,
+)
 from pyfuse_cl.promotion import SCALAR_TYPES
+
+if TYPE_CHECKING:
+    from cython import cclass
+else:
+    from pyfuse_cl.native import cclass
 
 _policy = the_policy()
 _NDARRAY = np.ndarray
@@ -35,6 +61,7 @@ _REFUSALS = (TypeError, ValueError, LookupError, ArithmeticError, MemoryError, N
 _PLAIN = frozenset({*SCALAR_TYPES, str, type(None), slice, type(...), type, range})
 _NUMBERS = frozenset({int, float, complex, bool})
 SMALL = "small"
+PRODUCTS = frozenset({"dot", "matmul", "imatmul"})
 
 
 class Nature(enum.Enum):
@@ -46,6 +73,7 @@ class Nature(enum.Enum):
     PICKS = enum.auto()  # it reads, and the dtypes of its integer operands change no result's
 
 
+@cclass
 class Call:
     """`work` is in elements, and is by default the size of the largest array."""
 
@@ -80,7 +108,7 @@ class Call:
                 continue
             if isinstance(item, Proxy):
                 self.proxies.append(item)
-                self.largest = max(self.largest, stores.size_of(item))
+                self.largest = max(self.largest, size_of(item))
             elif kind is _NDARRAY or kind is Watched:
                 self.hosts.append(item)
                 self.largest = max(self.largest, item.size)
@@ -119,10 +147,10 @@ class Call:
         large, stranded, tired = is_large(self.work), False, False
         for x in self.proxies:
             store = x._store
-            stores.recall_loan(store)
+            recall_loan(store)
             is_written = _is_among(x, self.outputs) and is_large(_extent(store))
             stranded = stranded or (store.on_device and (not store.on_host or is_written))
-            tired = tired or (store.on_device and stores.is_tired(store))
+            tired = tired or (store.on_device and is_tired(store))
         if self.nature is Nature.VIEWS:
             is_resident = all([x._store.on_device for x in self.proxies])
             if self.hosts or not self.proxies or not is_resident or (tired and not large):
@@ -140,20 +168,18 @@ class Call:
     def _obstacle_in_arrays(self, large: bool, stranded: bool) -> str:
         if not all([isinstance(x, Proxy) for x in self.outputs]):
             return "its output is NumPy's own" if large else SMALL
-        given = [*self.hosts, *map(stores.described, self.proxies)]
-        for x in given:
-            if not suits_device(x.dtype):
-                return f"the device has no {x.dtype}"
+        given = self.hosts + [described(x) for x in self.proxies]
+        for own in given:
+            if not suits_device(own.dtype):
+                return f"the device has no {own.dtype}"
         if not _policy.float64 and not self._stays_narrow(given):
             return "the result may be float64, which the device lacks"
         if not self.proxies and not user_frame():
             return SMALL
-        pinned = [x for x in self.proxies if not x._store.on_device and stores.is_pinned(x._store)]
-        sent = sum([x.size for x in self.hosts]) + sum(map(stores.size_of, pinned))
+        pinned = [x for x in self.proxies if not x._store.on_device and is_pinned(x._store)]
+        sent = sum([x.size for x in self.hosts]) + sum([size_of(x) for x in pinned])
         resident = [x for x in self.proxies if not _is_among(x, pinned)]
-        is_gain = (
-            stranded or 4 * sent < self.work or any([is_large(stores.size_of(x)) for x in resident])
-        )
+        is_gain = stranded or 4 * sent < self.work or any([is_large(size_of(x)) for x in resident])
         if not is_gain or any([_is_among(x, pinned) for x in self.outputs]):
             return "NumPy holds a view of its arrays"
         return ""
@@ -179,11 +205,11 @@ class Call:
                 # Between NumPy's own arrays, an operator would be NumPy's.
                 is_operand = self.ours is self.theirs and self.nature is Nature.READS
                 return as_array(x.view(_NDARRAY)) if is_operand else x.view(_NDARRAY)
-            if not stores.reach_device(x._store):
-                array = as_array(stores.host_side(x))
+            if not reach_device(x._store):
+                array = as_array(host_side(x))
                 owners[cell_of(array)] = None
                 return array
-            array = stores.device_side(x)
+            array = device_side(x)
             originals[id(array)] = x
             return array
 
@@ -200,6 +226,9 @@ class Call:
                 debt = max(debt, store.debt)
         if large:
             _policy.credit = WATCHED_OPS
+        is_futile = self.name in PRODUCTS and not _policy.is_gpu
+        saved = 0 if is_futile or self.nature is Nature.VIEWS else min(self.work, 2**62)
+        note_device_work(saved, CALL + TRANSFER * len(self.hosts))
 
         def received(array: Any) -> Any:
             if not is_any_array(array):
@@ -210,7 +239,7 @@ class Call:
             if cell in owners and form_of(array).size:
                 if (owner := owners[cell]) is None:
                     raise ValueError("its result views memory that NumPy holds")
-                return stores.on_device_view(owner, array)
+                return on_device_view(owner, array)
             made = from_device(array)
             if isinstance(made, Proxy):
                 owners[cell], made._store.debt = made._store, debt
@@ -229,12 +258,12 @@ class Call:
             if not isinstance(x, Proxy):
                 view = x if type(x) is _NDARRAY else x.view(_NDARRAY)
             elif is_exposed or _is_among(x, self.outputs):
-                view = stores.exported(x)
+                view = exported(x)
             elif self.nature is Nature.VIEWS:
-                stores.reach_host(x._store)
-                view = stores.host_side(x).view()
+                reach_host(x._store)
+                view = host_side(x).view()
             else:
-                view = stores.readable(x)
+                view = readable(x)
             originals[id(view)] = x
             return view
 
@@ -256,8 +285,8 @@ class Call:
             found = _each_result(found, received)
             del arguments, options
             for x in self.proxies:
-                if x._store.on_device and stores.is_pinned(x._store):
-                    stores.leave_device(x._store)
+                if x._store.on_device and is_pinned(x._store):
+                    leave_device(x._store)
         return found
 
 
@@ -276,9 +305,9 @@ def _is_among(x: Any, others: Any) -> bool:
 
 
 def _view_of(store: Store, view: Any) -> Any:
-    is_kept = is_large(view.size) or (store.on_device and not stores.is_tired(store))
-    if is_kept and view.ndim and suits_device(view.dtype) and stores.fits_device(store, view):
-        return stores.on_host_view(store, view)
+    is_kept = is_large(view.size) or (store.on_device and not is_tired(store))
+    if is_kept and view.ndim and suits_device(view.dtype) and fits_device(store, view):
+        return on_host_view(store, view)
     return view
 
 

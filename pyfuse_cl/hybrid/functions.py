@@ -11,7 +11,7 @@ import numpy as np
 from pyfuse_cl.handle import Array
 from pyfuse_cl.handle.fallback import outputs_of
 from pyfuse_cl.handle.ufuncs import counterpart
-from pyfuse_cl.hybrid.calls import Call, Nature
+from pyfuse_cl.hybrid.calls import PRODUCTS, Call, Nature
 from pyfuse_cl.hybrid.policy import user_frame, words
 from pyfuse_cl.hybrid.stores import Proxy, described, size_of
 
@@ -33,7 +33,6 @@ _LEFT_TO_NUMPY = words("""
 """Those that call back, or read everything anyhow."""
 _READERS = words("array2string dump dumps polyfit roots tobytes tofile tolist")
 _IN_PLACE_METHODS = frozenset({"fill", "partition", "put", "sort"})
-_PRODUCTS = frozenset({"dot", "matmul"})
 _EACH_WITH_EACH = frozenset({"kron", "meshgrid", "outer"})
 
 
@@ -68,7 +67,7 @@ def product_work(left: Any, right: Any) -> int:
 
 
 def _work(name: str, arguments: tuple[Any, ...]) -> int:
-    if name in _PRODUCTS and len(arguments) > 1:
+    if name in PRODUCTS and len(arguments) > 1:
         return product_work(arguments[0], arguments[1])
     if name in _EACH_WITH_EACH:
         return math.prod([math.prod(shape_of(x)) for x in arguments])

@@ -11,11 +11,12 @@ from pyfuse_cl.handle.access import form_of
 from pyfuse_cl.handle.form import SCALAR
 from pyfuse_cl.hybrid.calls import Call, Nature
 from pyfuse_cl.hybrid.functions import broadcast_work, product_work, shape_of
-from pyfuse_cl.hybrid.policy import ignores_errors, the_policy
+from pyfuse_cl.hybrid.policy import ignores_errors, note_device_work, the_policy
 from pyfuse_cl.hybrid.results import Watched, from_device, from_host
 from pyfuse_cl.hybrid.stores import (
     Proxy,
     Store,
+    device_side,
     host_side,
     is_tired,
     lock,
@@ -33,6 +34,7 @@ else:
 _policy = the_policy()
 _NDARRAY, _WATCHED = np.ndarray, Watched
 _SCALARS = frozenset(SCALAR_TYPES)
+_SETTINGS = _SCALARS | {str, type}
 _POSITIONS = frozenset({int, np.int64, np.int32})
 _REFUSALS = (TypeError, ValueError, LookupError, ArithmeticError, MemoryError)
 _MATMUL = operator.matmul
@@ -59,6 +61,13 @@ def _counts_as_large(x: Any) -> bool:
         return False
     proxy._store.debt = 0
     return True
+
+
+def _saving(found: Any, is_futile: bool) -> Any:
+    """The result of a short cut on the device, which the balance takes note of."""
+    form = form_of(found)
+    note_device_work(0 if is_futile else form.size, 0)
+    return found
 
 
 def _follows(left: Any, right: Any) -> bool:
@@ -89,13 +98,38 @@ def _takes_short_cuts() -> bool:
 
 
 def _small_host(x: Any) -> Any:
-    """A scalar, or a small NumPy array that is no proxy. Or else None."""
+    """A scalar, or the NumPy view of a small array that only the host has. Or else None."""
     kind: type = type(x)
     if kind is _WATCHED or kind is _NDARRAY:
         if x.size >= _policy.break_even:
             return None
         return x if kind is _NDARRAY else x.view(_NDARRAY)
-    return x if kind in _SCALARS else None
+    if kind in _SCALARS:
+        return x
+    if isinstance(x, Proxy) and _policy.observer is None:
+        proxy: Proxy = x
+        if proxy._host is not None and proxy._host.size < _policy.break_even:
+            view = proxy._host.view()  # which pins it against other threads
+            return view if proxy._store.on_host and not proxy._store.on_device else None
+    return None
+
+
+def is_lone_and_small(arguments: tuple[Any, ...], options: dict[str, Any]) -> bool:
+    """Whether a call starts with a small watched array, and has no other."""
+    if not arguments or type(arguments[0]) is not _WATCHED or _policy.observer is not None:
+        return False
+    for other in (*arguments[1:], *options.values()):
+        if type(other) not in _SETTINGS and not _is_basic(other):
+            return False
+    return bool(arguments[0].size < _policy.break_even)
+
+
+def on_host(theirs: Any, arguments: tuple[Any, ...], options: dict[str, Any]) -> Any:
+    """Runs a call that `is_lone_and_small`."""
+    _policy.credit -= 1
+    plain = arguments[0].view(_NDARRAY)
+    found = theirs(plain, *arguments[1:], **options)
+    return arguments[0] if found is plain else from_host(found)
 
 
 def _stays_small(left: Any, right: Any) -> bool:
@@ -107,6 +141,10 @@ def _stays_small(left: Any, right: Any) -> bool:
         own = first[-axis] if axis <= len(first) else 1
         size *= own if own != 1 or axis > len(second) else second[-axis]
     return size < _policy.break_even
+
+
+def _is_small_product(left: Any, right: Any) -> bool:
+    return _policy.observer is None and product_work(left, right) < _policy.break_even
 
 
 def unary(theirs: Any, ours: Any, x: Any) -> Any:
@@ -121,7 +159,7 @@ def unary(theirs: Any, ours: Any, x: Any) -> Any:
                 except _REFUSALS:
                     found = None
                 if found is not None:
-                    return from_device(found)
+                    return from_device(_saving(found, False))
     return Call(theirs.__name__, theirs, ours, (x,), _NO_OPTIONS).run()
 
 
@@ -129,7 +167,7 @@ def binary(theirs: Any, ours: Any, left: Any, right: Any, writes: bool) -> Any:
     first = _small_host(left)
     second = None if first is None else _small_host(right)
     if second is not None:
-        if theirs is not _MATMUL and _stays_small(first, second):
+        if _is_small_product(first, second) if theirs is _MATMUL else _stays_small(first, second):
             _policy.credit -= 1
             found = theirs(first, second)
             return left if writes else from_host(found)
@@ -148,6 +186,7 @@ def binary(theirs: Any, ours: Any, left: Any, right: Any, writes: bool) -> Any:
                 except _REFUSALS:
                     found = None
                 if found is not None:
+                    _saving(found, theirs is _MATMUL and not _policy.is_gpu)
                     return left if writes else _indebted(from_device(found), left, right)
     work = product_work(left, right) if theirs is _MATMUL else broadcast_work((left, right))
     outputs = (left,) if writes else ()
@@ -200,6 +239,15 @@ def _is_small(store: Store) -> bool:
     return bool(form_of(store.root).size < _policy.break_even)
 
 
+def _large_part(x: Proxy, index: Any, host: Any) -> Proxy:
+    """Its `Array` is cheaper to slice from that of `x` than to work out later."""
+    part = on_host_view(x._store, host)
+    if x._store.on_device:
+        with lock:
+            part._array = device_side(x)[index]
+    return part
+
+
 def _note_part(store: Store, size: int) -> None:
     store.debt = 0 if size >= _policy.break_even else store.debt + 1
 
@@ -217,7 +265,7 @@ class Subscripted(Proxy):
                 if type(found) is not _NDARRAY:
                     return found
                 if found.size >= _policy.break_even and found.ndim:
-                    return on_host_view(store, found)
+                    return _large_part(self, index, found)
                 if not store.on_device:
                     return found
                 found = None
@@ -239,8 +287,8 @@ class Subscripted(Proxy):
         store = self._store
         if _is_basic(index) and _policy.observer is None:
             if store.on_host and not store.on_device:
-                if self._host is not None and _small_host(value) is not None:
-                    self._host.view()[index] = value  # The view pins it against other threads.
+                if self._host is not None and (own := _small_host(value)) is not None:
+                    self._host.view()[index] = own  # The view pins it against other threads.
                     return
             elif store.on_device and not store.on_host and not is_tired(store):
                 with lock:

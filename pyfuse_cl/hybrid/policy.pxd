@@ -1,8 +1,10 @@
+cimport cython
+
 from pyfuse_cl.operation cimport i64
 
 cdef class Policy:
-    cdef public i64 break_even, credit
-    cdef public bint is_known, float64
+    cdef public i64 break_even, lowest, highest, balance, credit
+    cdef public bint is_known, float64, is_gpu
     cdef public object quiet_errors, observer
 
 cdef object _ERROR_STATE
@@ -11,3 +13,7 @@ cdef Policy _policy
 cpdef Policy the_policy()
 cpdef bint is_large(elements) except -1
 cpdef bint ignores_errors() except -1
+
+@cython.locals(stake=i64, saved=i64)
+cpdef note_device_work(i64 elements, i64 launches)
+cpdef note_mid_sized(i64 elements)

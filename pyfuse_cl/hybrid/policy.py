@@ -1,4 +1,9 @@
-"""When work is worth a device, and whose code is asking."""
+"""When work is worth a device, and whose code is asking.
+
+Whether mid-sized work pays depends on the calls around it, so a *balance* is kept, in elements, of
+what the device has saved and lost. A losing program's break-even size rises, and after enough work
+in NumPy it falls again. Only counts go into it, so a program makes the same choices on every run.
+"""
 
 from __future__ import annotations
 
@@ -28,6 +33,10 @@ NEVER = 2**62
 LEAST_BREAK_EVEN = 4096  # below it, no device is opened to ask
 NUMPY_ELEMENTS_PER_SECOND = 1e9
 WATCHED_OPS = 5000  # on small arrays, with no large result, after which none is looked for
+STAKE = 256  # launches' time that the balance may reach, either way
+RISE, HIGHEST_RISE = 8, 64  # of the break-even size
+RETRY_SHARE = 32  # of NumPy's time on mid-sized work, one part in so many pays for another try
+WAIT, TRANSFER, CALL = 4, 1, 1  # in launches
 
 _ERROR_STATE: Any = umath._extobj_contextvar  # `geterr` takes 1 µs
 _PACKAGE = os.path.dirname(os.path.dirname(__file__)) + os.sep
@@ -35,9 +44,16 @@ _PACKAGE = os.path.dirname(os.path.dirname(__file__)) + os.sep
 
 @cclass
 class Policy:
-    __slots__ = ("break_even", "credit", "float64", "is_known", "observer", "quiet_errors")
+    __slots__ = (
+        "balance", "break_even", "credit", "float64", "highest", "is_gpu", "is_known",
+        "lowest", "observer", "quiet_errors",
+    )  # fmt: skip
 
     break_even: int  # elements. Until it `is_known`, the least that it could be
+    lowest: int  # that it can be: what NumPy does in the time of a launch
+    highest: int
+    balance: int
+    is_gpu: bool  # A CPU takes half of NumPy's time over an element, and all of it over a product.
     is_known: bool
     float64: bool
     credit: int  # of `WATCHED_OPS`
@@ -55,12 +71,37 @@ def the_policy() -> Policy:
 
 def reset(break_even: int | None = None) -> None:
     _given[:] = [break_even or config.break_even()]
-    _policy.break_even, _policy.is_known = _given[0] or LEAST_BREAK_EVEN, False
+    _start_from(_given[0] or LEAST_BREAK_EVEN, 1)
+    _policy.is_known = _policy.is_gpu = False
     _policy.credit, _policy.quiet_errors, _policy.float64 = WATCHED_OPS, None, False
 
 
+def _start_from(lowest: int, rise: int) -> None:
+    _policy.break_even = _policy.lowest = lowest
+    _policy.highest, _policy.balance = lowest * rise, 0
+
+
 def stay_on_host() -> None:
-    _policy.break_even, _policy.is_known = NEVER, True
+    _start_from(NEVER, 1)
+    _policy.is_known = True
+
+
+def note_device_work(elements: int, launches: int) -> None:
+    """NumPy was spared so many elements, for so many launches' time."""
+    if _policy.highest == _policy.lowest:
+        return
+    stake = STAKE * _policy.lowest
+    saved = min(elements if _policy.is_gpu else elements // 2, stake)
+    _policy.balance = min(_policy.balance + saved - launches * _policy.lowest, stake)
+    if _policy.balance < -stake:
+        _policy.break_even, _policy.balance = min(RISE * _policy.break_even, _policy.highest), 0
+
+
+def note_mid_sized(elements: int) -> None:
+    """NumPy did work that only the risen break-even size kept from the device."""
+    _policy.balance += elements // RETRY_SHARE
+    if _policy.balance > STAKE * _policy.lowest:
+        _policy.break_even, _policy.balance = _policy.lowest, 0
 
 
 def is_large(elements: int) -> bool:
@@ -78,7 +119,8 @@ def _ask_the_device() -> None:
         warn(f"everything runs in NumPy: {error}")
         return
     own = int(tuning_for(target).launch_seconds * NUMPY_ELEMENTS_PER_SECOND)
-    _policy.break_even = _given[0] or max(own, LEAST_BREAK_EVEN)
+    _start_from(_given[0] or max(own, LEAST_BREAK_EVEN), 1 if _given[0] else HIGHEST_RISE)
+    _policy.is_gpu = target.kind == "gpu"
     _policy.float64, _policy.is_known = target.float64, True
 
 

@@ -1,7 +1,7 @@
 cimport cython
 
 from pyfuse_cl.handle.form cimport Form
-from pyfuse_cl.hybrid.policy cimport Policy, is_large, the_policy
+from pyfuse_cl.hybrid.policy cimport Policy, is_large, note_device_work, note_mid_sized, the_policy
 from pyfuse_cl.hybrid.stores cimport new_store, on_device_view, on_host_view
 from pyfuse_cl.operation cimport i64
 

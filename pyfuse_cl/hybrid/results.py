@@ -9,7 +9,14 @@ import numpy as np
 from pyfuse_cl.handle.access import form_of
 from pyfuse_cl.handle.form import SCALAR
 from pyfuse_cl.handle.transfer import to_host
-from pyfuse_cl.hybrid.policy import is_large, the_policy, user_frame
+from pyfuse_cl.hybrid.policy import (
+    WAIT,
+    is_large,
+    note_device_work,
+    note_mid_sized,
+    the_policy,
+    user_frame,
+)
 from pyfuse_cl.hybrid.stores import fits_device, new_store, on_device_view, on_host_view
 from pyfuse_cl.promotion import DTYPES
 
@@ -41,9 +48,11 @@ def from_host(found: Any) -> Any:
     size = found.size
     if size >= _policy.break_even and is_large(size):
         return _adopted(found) if found.ndim and user_frame() else found
-    if size >= FEWEST_WATCHED and _policy.credit > 0 and found.dtype in _DTYPES:
-        return found.view(Watched)
-    return found
+    if size >= _policy.lowest:
+        note_mid_sized(size)
+    elif size < FEWEST_WATCHED or _policy.credit <= 0:
+        return found
+    return found.view(Watched) if found.dtype in _DTYPES else found
 
 
 def _adopted(found: Any) -> Any:
@@ -61,4 +70,5 @@ def from_device(array: Any) -> Any:
     form = form_of(array)
     if form.shape and form.size:
         return on_device_view(new_store(array, None), array)
+    note_device_work(0, WAIT)
     return form.dtype.type(array.item()) if form.role is SCALAR else to_host(array)

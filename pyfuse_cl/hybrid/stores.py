@@ -20,6 +20,7 @@ from pyfuse_cl.handle.access import array_over, cell_of, form_of, offset_of
 from pyfuse_cl.handle.base import settled
 from pyfuse_cl.handle.form import Role, strided_form
 from pyfuse_cl.handle.transfer import as_array, to_host
+from pyfuse_cl.hybrid.policy import TRANSFER, WAIT, note_device_work
 from pyfuse_cl.operation import flat_operation
 from pyfuse_cl.promotion import real_dtype
 from pyfuse_cl.stream.recording import write
@@ -201,15 +202,21 @@ def reach_device(store: Store) -> bool:
         else:
             _flat_device(store)[...] = _flat_host(store)
         store.on_device = True
+        note_device_work(0, TRANSFER)
     finally:
         store.on_host = True
     return True
 
 
+def _fetched(array: Array) -> NDArray[Any]:
+    note_device_work(0, WAIT)
+    return to_host(array)
+
+
 def reach_host(store: Store) -> None:
     recall_loan(store)
     if not store.on_host:
-        flat = to_host(_flat_device(store))
+        flat = _fetched(_flat_device(store))
         if store.base is None:
             store.base = flat if flat.base is None else flat.base
         else:
@@ -229,7 +236,7 @@ def readable(x: Proxy) -> NDArray[Any]:
     store = x._store
     recall_loan(store)
     if not store.on_host and _is_small_part(x):
-        return to_host(device_side(x))
+        return _fetched(device_side(x))
     reach_host(store)
     view: NDArray[Any] = host_side(x).view()
     return view
@@ -248,7 +255,7 @@ def exported(x: Proxy) -> NDArray[Any]:
     if store.on_device and _is_small_part(x):
         part = _host_view(store, _writable(device_side(x)))
         if not store.on_host:
-            part[...] = to_host(x._array)
+            part[...] = _fetched(x._array)
         store.loan, store.on_device, store.on_host = x._array, False, False
     else:
         leave_device(store)

@@ -65,15 +65,15 @@ def test_intels_patch_is_the_largest_that_its_compiler_keeps_in_registers():
 @pytest.mark.parametrize("record", ["amd-rdna", "intel-arc"])
 def test_a_planted_spill_and_a_planted_error_are_seen(record):
     hoarder = """
-        __kernel void hoarder(__global float *x, int n) {
+        __kernel void hoarder(__global float16 *x, int n) {
             __local float shared[128];
-            float held[400];
-            shared[get_local_id(0)] = x[1];
+            float16 held[20];
+            shared[get_local_id(0)] = x[1].s0;
             #pragma unroll
-            for (int i = 0; i < 400; ++i) held[i] = x[i * n + get_global_id(0)];
+            for (int i = 0; i < 20; ++i) held[i] = x[i * n + get_global_id(0)];
             barrier(CLK_GLOBAL_MEM_FENCE | CLK_LOCAL_MEM_FENCE);
             #pragma unroll
-            for (int i = 0; i < 400; ++i) x[i * n + get_global_id(0)] = held[399 - i] + shared[n];
+            for (int i = 0; i < 20; ++i) x[i * n + get_global_id(0)] = held[19 - i] + shared[n];
         }
     """
     (usage,) = compiled(record, {"hoarder": hoarder}).values()

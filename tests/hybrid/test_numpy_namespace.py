@@ -241,6 +241,8 @@ def test_random_programs_agree_wherever_their_arrays_are(seed):
                 kept[:] = [numpy.asarray(x), *kept[: chance.randrange(2)]]
             elif chance.random() < 0.05:
                 x._store.debt = 10**6
+        if chance.random() < 0.1:
+            policy.the_policy().break_even = policy.the_policy().lowest * chance.choice([1, 8])
 
     lines = random_programs.generate(seed, 30)
     ours, theirs = [], []
@@ -255,6 +257,39 @@ def test_random_programs_agree_wherever_their_arrays_are(seed):
     for own, other in zip(ours, theirs, strict=True):
         tolerance = 0 if other.dtype.kind not in "fc" else 64 * numpy.finfo(other.dtype).eps
         numpy.testing.assert_allclose(own, other, tolerance, tolerance, strict=True)
+
+
+def launches_of(step, turns):
+    with pf.profile() as profile:
+        for _ in range(turns):
+            step()
+    return profile.launches
+
+
+def test_a_loop_that_loses_on_the_device_leaves_it_and_a_later_one_comes_back():
+    policy.reset()
+    assert policy.is_large(10**9)
+    size = 2 * policy.the_policy().lowest
+    x, totals = np.ones(size), []
+    assert launches_of(lambda: totals.append(x.sum()), 10) >= 10
+    launches_of(lambda: totals.append(x.sum()), 200)
+    assert launches_of(lambda: totals.append(x.sum()), 50) == 0
+    assert set(totals) == {size}
+    assert on_device(np.ones(100 * size) + 1)
+
+    def step():
+        nonlocal x
+        x = (x * 4 + 2) / 2 - x - 1
+
+    launches_of(step, 1000)
+    assert on_device(x) and launches_of(step, 1000) > 0
+    assert (x == 1).all()
+
+
+def test_a_given_break_even_never_moves():
+    x = np.ones(LARGE)
+    launches_of(x.sum, 300)
+    assert launches_of(x.sum, 10) >= 10
 
 
 def test_a_bad_break_even_is_refused(monkeypatch):
