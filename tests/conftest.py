@@ -1,5 +1,6 @@
 """Settings and fixtures that every test shares."""
 
+import collections
 import contextlib
 import dataclasses
 import functools
@@ -16,6 +17,27 @@ from pyfuse_cl.runtime import LoopLimitError, find_device, queue_of, with_target
 
 def pytest_addoption(parser):
     parser.addoption("--way", choices=targets.WAYS, default="planned", help="how ops are run")
+    parser.addoption("--thorough", action="store_true", help="run every case of the slow sweeps")
+
+
+def pytest_collection_modifyitems(config, items):
+    """A sweep is sampled along diagonals, which meet each value of its parameters evenly."""
+    ranks, left_out = collections.defaultdict(dict), []
+    for item in [] if config.getoption("--thorough") else items:
+        if mark := item.get_closest_marker("sampled"):
+            total = 0
+            for name, value in item.callspec.params.items():
+                own = ranks[item.function, name]
+                total += own.setdefault(repr(value), len(own))
+            if total % mark.args[0]:
+                left_out.append(item)
+    config.hook.pytest_deselected(items=left_out)
+    items[:] = [item for item in items if item not in left_out]
+
+
+@pytest.fixture
+def thorough(request):
+    return request.config.getoption("--thorough")
 
 
 def pytest_configure(config):

@@ -11,6 +11,7 @@ from scripts import fuzz
 
 
 @pytest.mark.parametrize("seed", range(20, 28))
+@pytest.mark.sampled(2)
 def test_a_random_program_on_a_random_target_matches_numpy(seed):
     fuzz.check(seed)
 
@@ -51,5 +52,6 @@ def test_one_program_at_many_offsets_never_meets_a_plan_that_does_not_fit(device
 
 
 @pytest.mark.parametrize("seed", range(6))
+@pytest.mark.sampled(3)
 def test_random_loops_match_numpy_on_every_way_of_running(seed):
     fuzz.check_loops(seed)

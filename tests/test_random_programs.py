@@ -23,6 +23,7 @@ def test_programs_of_views_and_writes_match_numpy(device, seed):
 
 
 @pytest.mark.parametrize("seed", range(100, 106))
+@pytest.mark.sampled(3)
 def test_programs_of_all_ops_match_numpy(device, seed):
     check(device, seed)
 

@@ -96,6 +96,7 @@ def test_interp_matches_numpy_bit_for_bit(options):
         ("i4", 0, 2**30),
     ],
 )
+@pytest.mark.sampled(2)
 def test_many_integers_are_made_unique_by_counting(device, dtype, low, high):
     host = np.random.default_rng(0).integers(low, high, (300, 300), dtype)
     assert_same_results(lambda xp, x: [xp.unique(x), *xp.unique(x, return_counts=True)], host)

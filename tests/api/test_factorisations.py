@@ -96,12 +96,14 @@ def check_cholesky(n, dtype):
 @pytest.mark.parametrize(
     ("n", "dtype"), [(1, "f8"), (3, "c16"), (6, "f8"), (20, "c16"), (32, "f8")]
 )
+@pytest.mark.sampled(3)
 def test_small_square_matrices(device, check, n, dtype):
     check(n, dtype)
 
 
 @pytest.mark.parametrize("check", [check_solving, check_cholesky])
 @pytest.mark.parametrize(("n", "dtype"), [(33, "c16"), (150, "f8")])
+@pytest.mark.sampled(2)
 def test_large_matrices_are_blocked_on_a_gpu(gpu, check, n, dtype):
     check(n, dtype)
 
@@ -139,6 +141,7 @@ def check_svd(a, host_calls=0, **options):
 
 
 @pytest.mark.parametrize(("shape", "dtype"), [((3, 3), "f8"), ((9, 4), "c16"), ((16, 25), "f8")])
+@pytest.mark.sampled(2)
 def test_singular_values_descend_and_their_vectors_are_complete(device, shape, dtype):
     check_svd(matrices(shape, dtype), full_matrices=dtype == "c16")
 

@@ -22,17 +22,20 @@ def check(function, *hosts):
 
 @pytest.mark.parametrize("dtype", ["c8", "c16"])
 @pytest.mark.parametrize("length", [1, 2, 13, 17, 60, 256, 1001, 1009, 4096, 4099, 30_000])
+@pytest.mark.sampled(3)
 def test_lines_of_each_kind_of_length(device, dtype, length):
     check(lambda xp, z: xp.fft.fft(z), normal((19, length), dtype))
 
 
 @pytest.mark.parametrize("shape", [(2**18,), (3**11,), (70_001,), (1024, 37), (3, 4100, 5)])
+@pytest.mark.sampled(3)
 def test_long_lines_and_columns(device, shape):
     check(lambda xp, z: xp.fft.ifft(z, axis=len(shape) // 3), normal(shape, "c8"))
 
 
 @pytest.mark.parametrize("name", ["fft", "ifft", "rfft", "irfft", "hfft", "ihfft"])
 @pytest.mark.parametrize("n", [None, 15, 74, 5000])
+@pytest.mark.sampled(3)
 def test_real_and_symmetric_lines_are_cut_or_padded(device, name, n):
     norm = {None: None, 15: "ortho", 74: "forward", 5000: "backward"}[n]
     x = normal((3, 33, 2), "f4" if name in ("rfft", "ihfft", "ifft") else "c8")
@@ -52,6 +55,7 @@ def test_real_and_symmetric_lines_are_cut_or_padded(device, name, n):
         lambda xp, x: xp.fft.rfft(xp.lib.stride_tricks.sliding_window_view(x[0, 0], 8)[::2]),
     ],
 )
+@pytest.mark.sampled(2)
 def test_several_axes_of_any_view(device, function):
     check(function, normal((6, 20, 36), "f8"))
 

@@ -13,6 +13,7 @@ SHAPES = [(2049,), (5, 4099), (150_001,)]
 
 
 @pytest.mark.parametrize("dtype", ["f4", "f8", "f2", "i1", "u2", "i4", "i8", "u8", "?"])
+@pytest.mark.sampled(4)
 def test_partitions_read_as_sorted_throughout(device, dtype):
     for shape, rank in zip(SHAPES, (0, -1, 70_000), strict=True):
         host = awkward(shape, held(np.dtype(dtype)))
@@ -42,6 +43,7 @@ def test_a_jitted_function_returns_its_partition_sorted():
 
 
 @pytest.mark.parametrize("dtype", ["f4", "f8", "f2", "u1", "i8"])
+@pytest.mark.sampled(3)
 def test_medians_and_quantiles_of_long_rows_are_numpys(device, dtype):
     def run(xp, x):
         ends = xp.quantile(x, [0, 0.3, 1], axis=-1, method="higher")

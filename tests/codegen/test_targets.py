@@ -53,7 +53,7 @@ def assert_within_limits(launch, target):
 
 
 @pytest.mark.parametrize("name", TARGETS)
-def test_every_family_fits_the_target_and_compiles_offline(name, tmp_path):
+def test_every_family_fits_the_target_and_compiles_offline(name, tmp_path, thorough):
     target, sources, interpreters = TARGETS[name], {}, {}
     dtypes = [dtype for dtype in kernel_cases.DTYPES if target.float64 or dtype != "d"]
     for number, case in enumerate(CASES.values(), list(TARGETS).index(name)):
@@ -76,6 +76,8 @@ def test_every_family_fits_the_target_and_compiles_offline(name, tmp_path):
             interpreters.update([dispatcher.planning.interpreter_source(cases)])
             tape.pending.clear()
     assert ("asm" in "".join(sources.values())) == target.inline_ptx
+    if name in vendor_compilers.CHIPS and not thorough:  # test_vendor_compilers.py has each family.
+        sources, interpreters = (dict(list(own.items())[::8]) for own in (sources, interpreters))
     for program in (sources, *({kernel: text} for kernel, text in interpreters.items())):
         assert_compiles_offline(program, name, tmp_path)
 

@@ -81,6 +81,7 @@ def test_pocl_keeps_the_last_columns_of_a_product_of_narrow_integers():
 
 
 @pytest.mark.parametrize("seed", [23, 140217], ids=["lost-store", "store-by-an-idle-item"])
+@pytest.mark.sampled(2)
 def test_pocl_writes_the_last_element_after_barriers_in_a_shared_kernel(seed):
     targets.need(installed("pocl"), "PoCL")
     code = f"from scripts import fuzz; fuzz.check({seed}); print(find_device(None).name)"

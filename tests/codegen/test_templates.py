@@ -30,30 +30,31 @@ def schedule_device(request):
     return targets.imposed(targets.CPU if request.param == "cpu" else PORTABLE_GPU)
 
 
-def dtypes_for(name, target):
-    """Each template meets every dtype, and each of its branches float32 and one other."""
+def dtypes_for(name, target, thorough):
+    """Each template meets every dtype, and each branch float32 and, if `thorough`, one other."""
     unsuited = CASES[name].unsuited + "d" * (not target.float64)
     first, *others = [dtype for dtype in DTYPES if dtype.char not in unsuited]
     if name in EVERY_DTYPE:
         return [first, *others]
     others = others or [first]
     other = others[list(CASES).index(name) % len(others)]
-    return [other] if CASES[name].wide else [first, other]
+    return [other] if CASES[name].wide else [first, other][: 1 + thorough]
 
 
 @pytest.mark.parametrize("name", CASES)
-def test_the_intended_schedule_gives_numpys_values(schedule_device, name):
+def test_the_intended_schedule_gives_numpys_values(schedule_device, name, thorough):
     device = schedule_device
     if name.startswith("matmul-4x") and targets.target_of(device).kind == "gpu":
         device = targets.imposed(NARROW_GPU)
     target = targets.target_of(device)
     if not CASES[name].suits(target):
         pytest.skip("this schedule is for another kind of device")
-    for dtype in dtypes_for(name, target):
+    for dtype in dtypes_for(name, target, thorough):
         kernel_cases.check(name, device, dtype, slice(None if dtype == "f" else -1, None))
 
 
 @pytest.mark.parametrize("name", ["along", "along-split", "kept", "scan-along", "shared-folds"])
+@pytest.mark.sampled(3)
 def test_teams_that_shuffle_in_subgroups_give_numpys_values(name):
     device = targets.imposed(dataclasses.replace(PORTABLE_GPU, subgroup_size=16))
     if not targets.target_of(device).subgroup_size:

@@ -17,6 +17,7 @@ needs_float64 = pytest.mark.skipif(
 
 @needs_float64
 @pytest.mark.parametrize("name", programs.PROGRAMS)
+@pytest.mark.sampled(2)
 def test_a_whole_program_is_right_after_little_planning(name):
     program = programs.PROGRAMS[name]
     with targets.running(find_device(None), "earned"), pf.profile() as profile:

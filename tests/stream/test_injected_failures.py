@@ -56,6 +56,7 @@ def failing(monkeypatch, device, fault, first, count):
 )
 @pytest.mark.parametrize("count", [1, 10**6], ids=["once", "from-then-on"])
 @pytest.mark.parametrize("fault", FAULTS)
+@pytest.mark.sampled(4)
 def test_no_array_is_silently_wrong(monkeypatch, device, fault, count, flush, way):
     expected = program(np)
     for first in itertools.count():

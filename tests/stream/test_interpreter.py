@@ -33,6 +33,7 @@ def test_steps_that_need_many_work_groups(device, case):
 
 
 @pytest.mark.parametrize("dtype", ["float32", "float64", "int16"])
+@pytest.mark.sampled(2)
 def test_every_function_has_the_bits_of_its_kernel(device, dtype):
     need(device, dtype)
     generator = np.random.default_rng(0)
