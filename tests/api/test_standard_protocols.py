@@ -34,8 +34,13 @@ def test_dlpack_copies_both_ways(dtype):
     expected, host[...] = host.copy(order="K"), 0
     exported = np.from_dlpack(x)
     np.testing.assert_array_equal(exported, expected, strict=True)
-    np.from_dlpack(x, device="cpu", copy=True)[...] = 0
+    copied = np.from_dlpack(x, device="cpu", copy=True)
+    if np.from_dlpack(np.ones(1), copy=True).flags.writeable:  # NumPy 2.1 imports all as read-only.
+        copied[...] = 0
     assert_matches((x, expected))
+    x[...] = 0
+    pf.flush(x)
+    np.testing.assert_array_equal(exported, expected, strict=True)
 
 
 def test_dlpack_refuses_to_pretend_that_it_shares_memory():
