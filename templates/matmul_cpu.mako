@@ -1,19 +1,76 @@
 ## A work-item for each tile of the product. A slab of the right factor is packed where the first
 ## cache holds it, and each patch of rows is multiplied against it in vector registers. With few
 ## rows, the tile is broad and nothing is packed: the right factor is streamed, several rows at once.
+## With many rows and columns, it is broad and the left is packed too, so that each is read less often.
 <%! from pyfuse_cl.codegen.matmul import MatmulHooks as Hooks %>
 <%namespace name="tiles" file="tiles.mako"/>
 <%
     s = k.schedule
     index, lanes, patch = k.index, s.lanes, s.left.patch
     vector, wide, parts = k.type(lanes), s.right.tile // lanes, s.right.patch // lanes
-    streams = wide > parts
+    streams = s.streams
+    # Steps in `lefts`, which keeps the orientation that the factor has in memory.
+    down, along = (s.depth + lanes, 1) if s.left.deep else (1, s.left.tile + lanes)
 %>
+<%def name="pack_right()">
+    <% s = k.schedule; index, lanes, parts = k.index, s.lanes, s.right.patch // s.lanes %>
+    const int vectors = (breadth + ${s.right.patch - 1}) / ${s.right.patch} * ${parts};
+% if s.right.deep:
+    for (int vector = 0; vector < vectors; ++vector)
+    for (int level = 0; level < depth; ++level) {
+% else:
+    for (int level = 0; level < depth; ++level)
+    for (int vector = 0; vector < vectors; ++vector) {
+% endif
+        const ${index} term = slab + level, column = first_column + vector * ${lanes};
+        const int cell = vector / ${parts} * ${(s.depth + 1) * parts} + level * ${parts} + vector % ${parts};
+        if (column + ${lanes} <= ${k.columns}) {
+            ${tiles.load(s.right, "packed[cell]", "column", "term", lanes, False)}
+        } else {
+            vstore${lanes}((${k.type(lanes)})(0), 0, singles);
+            for (int lane = 0; lane < ${lanes} && column + lane < ${k.columns}; ++lane) {
+                ${tiles.load(s.right, "singles[lane]", "column + lane", "term", 1, False)}
+            }
+            packed[cell] = vload${lanes}(0, singles);
+        }
+    }
+</%def>
+<%def name="pack_left()">
+    <%
+        s = k.schedule
+        lanes, deep = s.lanes, s.left.deep and len(s.summed) == 1
+        slow, fast = ("height", "depth") if s.left.deep else ("depth", "height")
+        pitch = (s.depth if s.left.deep else s.left.tile) + lanes
+        at, term = ("first_row + line", "slab + place") if s.left.deep else ("first_row + place", "slab + line")
+    %>
+    for (int line = 0; line < ${slow}; ++line) {
+        int place = 0;
+% if deep or not s.left.deep:
+        for (; place + ${lanes} <= ${fast}; place += ${lanes}) {
+            ${k.type(lanes)} several;
+            const ${k.index} at = ${at}, term = ${term};
+            ${tiles.load(s.left, "several", "at", "term", lanes, deep)}
+            vstore${lanes}(several, 0, lefts + line * ${pitch} + place);
+        }
+% endif
+        for (; place < ${fast}; ++place) {
+            const ${k.index} at = ${at}, term = ${term};
+            ${tiles.load(s.left, f"lefts[line * {pitch} + place]", "at", "term", 1, False)}
+        }
+    }
+</%def>
 <%def name="gather()">${tiles.gather()}</%def>
 ${tiles.origin()}
-const int height = min((${index})${s.left.tile}, ${k.rows} - first_row);
+const int height = min((${index})${"high" if s.packs_left else s.left.tile}, ${k.rows} - first_row);
 % if not streams:
-${vector} packed[${s.depth * wide}];
+${vector} packed[${(s.depth + 1) * wide}];
+% endif
+const int breadth = min((${index})${"wide" if s.packs_left else s.right.tile}, ${k.columns} - first_column);
+% if s.packs_left:
+${k.type()} lefts[${s.left.tile * down if s.left.deep else s.depth * along}] __attribute__((aligned(64)));
+for (int row = height; row % ${patch}; ++row) {
+    for (int level = 0; level < ${s.depth}; ++level) lefts[row * ${down} + level * ${along}] = 0;
+}
 % endif
 ${vector} totals[${s.left.tile * wide}];
 ## Loops over `singles` state its size as a bound. Without that, LLVM 15 vectorises them wider than
@@ -30,20 +87,12 @@ for (int cell = 0; cell < cells; ++cell) earlier[cell] = 0;
 for (${index} slab = ${k.first_term}; slab < ${k.end_term}; slab += ${s.depth}) {
     const int depth = min((${index})${s.depth}, ${k.end_term} - slab);
 % if not streams:
-    for (int cell = 0; cell < depth * ${wide}; ++cell) {
-        const ${index} term = slab + cell / ${wide}, column = first_column + cell % ${wide} * ${lanes};
-        if (column + ${lanes} <= ${k.columns}) {
-            ${tiles.load(s.right, "packed[cell]", "column", "term", lanes, False)}
-        } else {
-            vstore${lanes}((${vector})(0), 0, singles);
-            for (int lane = 0; lane < ${lanes} && column + lane < ${k.columns}; ++lane) {
-                ${tiles.load(s.right, "singles[lane]", "column + lane", "term", 1, False)}
-            }
-            packed[cell] = vload${lanes}(0, singles);
-        }
-    }
+    ${pack_right()}
 % endif
-    for (int panel = 0; panel < ${wide} && first_column + panel * ${lanes} < ${k.columns}; panel += ${parts})
+% if s.packs_left:
+    ${pack_left()}
+% endif
+    for (int panel = 0; panel < ${wide} && panel * ${lanes} < breadth; panel += ${parts})
     for (int top = 0; top < height; top += ${patch}) {
 % for line in range(patch):
         ## Rows past the edge repeat the last one, and are never stored.
@@ -61,13 +110,17 @@ for (${index} slab = ${k.first_term}; slab < ${k.end_term}; slab += ${s.depth}) 
                 ${tiles.load(s.right, f"b{part}", "column", "term", lanes, False)}
             }
   % else:
-            const ${vector} b${part} = packed[level * ${wide} + ${part}];
+            const ${vector} b${part} = packed[panel * ${s.depth + 1} + level * ${parts} + ${part}];
   % endif
 % endfor
             ${k.type()} element;
 % for line in range(patch):
             {
+  % if s.packs_left:
+                element = lefts[(top + ${line}) * ${down} + level * ${along}];
+  % else:
                 ${tiles.load(s.left, "element", f"row{line}", "term", 1, False)}
+  % endif
                 const ${vector} a = (${vector})(element);
   % for part in range(parts):
                 sum${line}_${part} = ${k.multiply_add("a", f"b{part}", f"sum{line}_{part}", lanes)};
@@ -94,6 +147,7 @@ for (${index} slab = ${k.first_term}; slab < ${k.end_term}; slab += ${s.depth}) 
 
 for (int cell = 0; cell < height * ${wide}; ++cell) {
     const ${index} row = first_row + cell / ${wide}, column = first_column + cell % ${wide} * ${lanes};
+    if (column - first_column >= breadth) continue;
     const ${vector} total = ${"earlier[cell] + " * s.blocked}totals[cell];
     if (column + ${lanes} <= ${k.columns}) {
         ${k.store("total", "row", "column", lanes)}

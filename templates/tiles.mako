@@ -3,6 +3,12 @@
     <% index, high, wide = k.index, k.schedule.left.tile, k.schedule.right.tile %>
     const ${index} tiles_across = (${k.columns} + ${wide - 1}) / ${wide};
     const ${index} tiles_down = (${k.rows} + ${high - 1}) / ${high};
+% if k.schedule.packs_left:
+    ## These tiles are few and large, so a sliver at the edge would leave a core idle.
+    <% down, across, high, wide = k.schedule.left.patch, k.schedule.right.patch, "high", "wide" %>
+    const ${index} high = ((${k.rows} - 1) / tiles_down / ${down} + 1) * ${down};
+    const ${index} wide = ((${k.columns} - 1) / tiles_across / ${across} + 1) * ${across};
+% endif
     const ${index} first_column = group % tiles_across * ${wide};
     const ${index} first_row = group / tiles_across % tiles_down * ${high};
 % if k.schedule.is_split:

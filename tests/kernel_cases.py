@@ -174,6 +174,17 @@ def tile(side, patch, across=None):
     return Case(product, products((130, 12, 132), (33, 9, 131)), wanted, suits)
 
 
+def packed(run, *sizes, order="ikkj", is_split=False):
+    wanted = matmul(lambda s: s.packs_left and s.is_split == is_split)
+    return Case(
+        run,
+        products(*sizes, order=order),
+        wanted,
+        lambda t: not on_gpu(t),
+        unsuited=_FLOATS["unsuited"],
+    )
+
+
 _FLOATS = {"parts": 0, "unsuited": "ebhilBHIL?"}
 _NUMBERS = {"parts": 0, "unsuited": "e?"}
 _ROWS = each((37, 5), (9, 16), (7, 33), (5, 257), (2, 1030))
@@ -274,7 +285,7 @@ CASES = {
     "matmul-few-rows": Case(
         product,
         products((5, 40, 1024), (13, 19, 1101)),
-        matmul(lambda s: s.right.tile > 2 * s.left.tile),
+        matmul(lambda s: s.right.tile > 2 * s.left.tile and not s.packs_left),
         lambda t: t.max_group_size >= 64,
     ),
     "matmul-few-columns": Case(
@@ -283,6 +294,12 @@ CASES = {
         matmul(lambda s: s.left.tile > 2 * s.right.tile),
         groups_of(64),
     ),
+    "matmul-packed": packed(product, (33, 5, 33), (140, 113, 261), (40, 8203, 35)),
+    "matmul-packed-transposed": packed(
+        lambda xp, a, b: [(a.T + 1) @ b.T], (151, 99, 70), (48, 16, 64), order="kijk"
+    ),
+    "matmul-packed-strided": packed(lambda xp, a, b: [a[::-1, ::2] @ b[::2, ::3]], (45, 71, 200)),
+    "matmul-packed-split": packed(product, (37, 2100, 40), is_split=True),
     "matmul-half": tile(16, 8, across=8),
     "add-at": Case(added_at, each((2100, 1), (2100, 19)), routine("accumulate"), **_NUMBERS),
     "add-at-far": Case(
@@ -318,7 +335,11 @@ CASES = {
     ),
 }
 CASES["kept"] = replace(CASES["kept"], unsuited="?bB")
-CASES |= {name: replace(case, unsuited="e?") for name, case in CASES.items() if "matmul" in name}
+CASES |= {
+    name: replace(case, unsuited=case.unsuited or "e?")
+    for name, case in CASES.items()
+    if "matmul" in name
+}
 CASES |= {
     f"wide-{name}": replace(CASES[name], wide=True)
     for name in (
@@ -326,6 +347,7 @@ CASES |= {
         *("scan-along-split", "scan-across", "matmul", "shared"),
         *(
             "matmul-split",
+            "matmul-packed",
             "add-at",
             "select",
             "correlate",

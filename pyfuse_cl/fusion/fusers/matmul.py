@@ -12,7 +12,7 @@ from pyfuse_cl.fusion.expression import Expression, Term
 from pyfuse_cl.fusion.index import Variable, points, uses_of
 from pyfuse_cl.fusion.kernel import Kernel, roots_of
 from pyfuse_cl.fusion.schedule import Sample, Schedule, Sweep, accesses, aligned
-from pyfuse_cl.fusion.symbols import greatest
+from pyfuse_cl.fusion.symbols import estimate, greatest
 from pyfuse_cl.fusion.tuning import ceiling, power_of_two_below, tuning_for
 from pyfuse_cl.fusion.watchdog import overrun
 from pyfuse_cl.promotion import FLOAT16, FLOAT32
@@ -22,6 +22,8 @@ LONGEST_BLOCK = 8192  # terms that are added up before a fresh partial sum start
 SHORTEST_SPAN = 256  # terms that a work-group is given, if the sum is divided among several
 GROUPS_PER_UNIT = {"gpu": 4, "cpu": 1}  # that keep it busy
 CPU_TILE_ROWS = 96
+# A tile for which both factors are packed. With its slabs, it takes about 350 KiB of stack.
+CPU_PACKED_ROWS, CPU_PACKED_BYTES, CPU_PACKED_DEPTH = 132, 1024, 96
 CPU_GATHERED = 1024  # elements of a split product that one work-item finishes
 FEW_ROWS = {"gpu": 32, "cpu": 16}  # with no more, reading the other factor is the limit
 CPU_STREAMED_BYTES, CPU_STREAMED_DEPTH = 4096, 8  # of each row of that factor, and its rows
@@ -58,6 +60,8 @@ class MatmulSchedule(Schedule):
     depth: int  # terms in a tile
     lanes: int
     blocked: bool
+    streams: bool  # a CPU packs neither factor
+    packs_left: bool  # it packs both
     is_split: bool  # several work-groups share a tile's sum, and a second launch adds their parts
 
 
@@ -83,7 +87,8 @@ def schedules(kernel: Kernel, target: Target) -> Iterator[Schedule]:
         schedule = _priced(kernel, sides, shape, target)
         yield schedule
         wanted = target.compute_units * GROUPS_PER_UNIT[target.kind]
-        if 2 * schedule.phases[0] <= wanted and points(product.loop) >= 2 * SHORTEST_SPAN:
+        spans = 8 if schedule.packs_left else 2  # Narrow tiles share out shorter sums better.
+        if 2 * schedule.phases[0] <= wanted and points(product.loop) >= spans * SHORTEST_SPAN:
             yield _priced(kernel, sides, shape, target, wanted // schedule.phases[0])
         if (excess := overrun(schedule, target)) > 1:  # Shorter sums make briefer work-groups.
             divided = _priced(kernel, sides, shape, target, math.ceil(excess))
@@ -126,16 +131,8 @@ def _tile_shapes(
     product: Expression, extents: tuple[int, int], right_is_deep: bool, target: Target
 ) -> Iterator[_TileShape]:
     tuning = tuning_for(target)
-    wide = product.dtype.itemsize == 8
     if target.kind == "cpu":
-        # A patch takes most of the vector registers: 32 with AVX-512, and otherwise 16.
-        columns = tuning.lanes * (2 if target.native_floats >= 16 and not wide else 1)
-        rows = 8 if target.native_floats >= 16 else 3 if wide else 6
-        streamed = CPU_STREAMED_BYTES // max(product.dtype.itemsize, 4)
-        if extents[0] <= FEW_ROWS["cpu"] and extents[1] >= streamed and not right_is_deep:
-            yield (ceiling(FEW_ROWS["cpu"], rows) * rows, rows), (streamed, columns)
-        else:
-            yield (CPU_TILE_ROWS, rows), (columns, columns)
+        yield from _cpu_shapes(product, extents, right_is_deep, target)
         return
     yield from _narrow_shapes(product, extents, target)
     long = points(product.loop) > LONGEST_BLOCK and product.dtype.kind == "f"
@@ -147,6 +144,25 @@ def _tile_shapes(
                     yield (side * patch, patch), (side * patch, patch)
                     if side * patch == 128:  # Half tiles may share out more evenly.
                         yield (128, patch), (64, patch)
+
+
+def _cpu_shapes(
+    product: Expression, extents: tuple[int, int], right_is_deep: bool, target: Target
+) -> Iterator[_TileShape]:
+    # A patch takes most of the vector registers: 32 with AVX-512, and otherwise 16.
+    many, itemsize = target.native_floats >= 16, max(product.dtype.itemsize, 4)
+    columns = tuning_for(target).lanes * (2 if many and itemsize == 4 else 1)
+    rows = 8 if many else 3 if itemsize == 8 else 6
+    streamed = CPU_STREAMED_BYTES // itemsize
+    if extents[0] <= FEW_ROWS["cpu"] and extents[1] >= streamed and not right_is_deep:
+        yield (ceiling(FEW_ROWS["cpu"], rows) * rows, rows), (streamed, columns)
+        return
+    yield (CPU_TILE_ROWS, rows), (columns, columns)
+    if product.dtype.kind == "f" and extents[0] > 2 * FEW_ROWS["cpu"] and extents[1] > columns:
+        if many:
+            rows, columns = 6, 2 * columns
+        height = CPU_PACKED_ROWS // (2 if points(product.loop) > LONGEST_BLOCK else 1)
+        yield (height, rows), (CPU_PACKED_BYTES // itemsize, columns)
 
 
 def _narrow_shapes(
@@ -165,7 +181,10 @@ def _narrow_shapes(
 
 def _is_deep(kernel: Kernel, value: Expression, variable: Variable, product: Expression) -> bool:
     touched = [index for index, _, _ in accesses(kernel, [value], ())]
-    deep, across = (sum(i.stride(v) == 1 for i in touched) for v in (product.loop[-1], variable))
+    strides = [[index.stride(v) for index in touched] for v in (product.loop[-1], variable)]
+    deep, across = (sum(stride == 1 for stride in own) for own in strides)
+    if not deep and not across:  # The shorter steps still share cache lines.
+        across, deep = (sum(abs(estimate(stride or 0)) for stride in own) for own in strides)
     return deep > across
 
 
@@ -179,6 +198,12 @@ def _factor(
     deep, summed = _is_deep(kernel, value, variable, product), product.loop[-1]
     even = (summed if deep else variable).extent % 4 == 0
     return Factor(value, variable, *shape, deep, 4 if even else 1)
+
+
+def _mean_tile(factor: Factor) -> int:
+    """Tiles that pack both factors share an axis evenly, in whole patches."""
+    extent = estimate(factor.variable.extent)
+    return ceiling(extent, factor.patch) * factor.patch // ceiling(extent, factor.tile)
 
 
 def _priced(
@@ -202,13 +227,18 @@ def _priced(
     lanes = tuning.lanes if cpu else 4
 
     # Work for each term of a tile: the products, their reads of the tile, and filling the tile.
-    rows = (
-        ceiling(min(left.tile, left.variable.extent), left.patch) * left.patch if cpu else left.tile
-    )
-    term = rows * right.tile * (1 + 1 / left.patch + 1 / right.patch) * product.dtype.itemsize / 4
-    for factor, count in ((left, rows), (right, right.tile)):
+    broad = cpu and right.tile > right.patch
+    packs_left = broad and left.tile > 2 * FEW_ROWS["cpu"]
+    rows, columns = left.tile, right.tile
+    if packs_left:
+        rows, columns = _mean_tile(left), _mean_tile(right)
+    elif cpu:
+        rows = ceiling(min(left.tile, left.variable.extent), left.patch) * left.patch
+    term = rows * columns * (1 + 1 / left.patch + 1 / right.patch) * product.dtype.itemsize / 4
+    for factor, count in ((left, rows), (right, columns)):
         along = Sweep((product.loop[-1] if factor.deep else factor.variable,), lanes)
-        if cpu:  # the left is read an element at a time, and the right a row of the tile
+        if cpu and not (packs_left and factor is left):
+            # The left is read an element at a time, and the right a row of the tile.
             along = Sweep(product.loop) if factor is left else Sweep((right.variable,), lanes)
         term += count * Work(target, along).of_loop([factor.value], (), 0)
     terms = points(product.loop)
@@ -220,7 +250,8 @@ def _priced(
     roots = roots_of(kernel.stores)
     epilogue = Work(target, Sweep((right.variable,), lanes), known=(product,))
     work += epilogue.of_loop(roots, kernel.stores, 0) * points(domain)
-    if not cpu and groups > target.compute_units:  # Some units take one group more than the rest.
+    if (packs_left or not cpu) and groups > target.compute_units:
+        # Some units take one group more than the rest.
         work *= ceiling(groups, target.compute_units) * target.compute_units / groups
     moved = footprint(kernel, roots, kernel.stores)
     phases: tuple[int, ...] = (groups,)
@@ -234,6 +265,7 @@ def _priced(
     # Each work-item has a whole patch of independent sums in flight, so fewer keep a unit busy.
     in_flight = 1 if cpu else left.patch // 2
     items = groups * group_size * in_flight
+    depth = CPU_PACKED_DEPTH if packs_left else CPU_STREAMED_DEPTH if broad else tuning.matmul_depth
     return MatmulSchedule(
         kernel=kernel,
         template=f"matmul_{target.kind}.mako",
@@ -252,7 +284,9 @@ def _priced(
         right=right,
         batch=batch,
         summed=product.loop,
-        depth=CPU_STREAMED_DEPTH if cpu and right.tile > right.patch else tuning.matmul_depth,
+        depth=depth,
+        streams=broad and not packs_left,
+        packs_left=packs_left,
         lanes=lanes,
         blocked=span > LONGEST_BLOCK and product.dtype.kind == "f",
         is_split=bool(parts),
