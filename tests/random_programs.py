@@ -323,6 +323,7 @@ class Generator:
         self.bind(f"xp.where({self.real(self.fitting(shape))} > 0, {name}, {self.operand(shape)})")
 
     def check_cast(self, value, dtype):
+        insist(value.dtype.kind != "c" or np.dtype(dtype).kind in "cb")  # unwarned if it is empty
         if value.dtype.kind == "f" and np.dtype(dtype).kind in "iu":
             insist(np.all((value >= np.iinfo(dtype).min / 2) & (value <= np.iinfo(dtype).max / 2)))
 

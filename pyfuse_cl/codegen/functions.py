@@ -55,12 +55,12 @@ class Library:
     ) -> str:
         """`op` of `args`, for one of the loops of the op's ufunc."""
         overload = op.overload(dtypes[0])
-        if (
-            overload.text in ("{a} | {b}", "{a} & {b}")
-            and args[0] == args[1]
-            and result == dtypes[0]
-        ):
-            return args[0]  # Intel's GPU compiler crashes on `x | x` if `x` is a comparison.
+        if (self.target.kind, self.target.vendor, width) == ("gpu", "intel", 1):
+            # Its compiler crashes on a narrow `x | y` whose sides prove to be one comparison.
+            if dtypes[0] == BOOL and " | " in overload.text:
+                return _narrowed(_filled(overload.text.replace("|", "||"), args, BOOL, 1), BOOL, 1)
+            if op.name == "bitwise_or" and args[0] == args[1]:
+                return args[0]
         is_float_operator = result in (FLOAT32, FLOAT64) and overload.style is Style.ARITHMETIC
         is_scalar_only = overload.style is Style.CUSTOM and width > 1
         if is_scalar_only or (self._goes_by_lane(width) and not is_float_operator):

@@ -6,7 +6,7 @@ from collections.abc import Container, Iterable, Sequence
 
 from pyfuse_cl.fusion.expression import Expression, Term, reachable
 from pyfuse_cl.fusion.index import Division, Index, Variable, points, uses_of
-from pyfuse_cl.fusion.kernel import Kernel, Store, UnfusableError
+from pyfuse_cl.fusion.kernel import Kernel, Store, UnfusableError, roots_of
 from pyfuse_cl.fusion.schedule import Sweep, aligned, store_runs
 from pyfuse_cl.fusion.symbols import estimate, least
 from pyfuse_cl.fusion.tuning import tuning_for
@@ -23,6 +23,22 @@ def operation_cost(expression: Expression) -> float:
         return 0
     widest = max(e.dtype.itemsize for e in (expression, *expression.arguments))
     return (expression.op.cost if expression.op else 1) * (2 if widest == 8 else 1)
+
+
+def live_registers(kernel: Kernel) -> int:
+    """The most 32-bit words that one point holds at once, if it computes in the source's order."""
+    held = set(roots_of(kernel.stores))
+    most = words = sum(map(_words, held))
+    for expression in reversed(kernel.expressions):
+        fresh = set(expression.children) - held
+        words += sum(map(_words, fresh)) - _words(expression)
+        held |= fresh
+        most = max(most, words)
+    return most
+
+
+def _words(expression: Expression) -> int:
+    return 0 if not expression.uses else 2 if expression.dtype.itemsize == 8 else 1
 
 
 class Work:

@@ -25,6 +25,7 @@ class Tuning:
     unroll: int = 4  # of a loop that is bound by memory
     matmul_depth: int = 8  # terms of each product that a tile holds
     matmul_patch: int = 8  # the longest side of the sums that a GPU's work-item holds
+    live_words: int = 0  # if set, the values that it can hold at once with no spill
 
 
 _KINDS = {
@@ -37,6 +38,7 @@ _KINDS = {
         group_size=256,
         pointwise_group_size=256,
         lanes=16,
+        live_words=80,
     ),
     "cpu": Tuning(
         launch_seconds=15e-6,
@@ -55,7 +57,11 @@ _KINDS = {
 }
 _VENDORS = {
     ("gpu", "nvidia"): replace(
-        _KINDS["gpu"], bytes_per_second=23e9, additions_per_second=2.3e11, pointwise_group_size=128
+        _KINDS["gpu"],
+        bytes_per_second=23e9,
+        additions_per_second=2.3e11,
+        pointwise_group_size=128,
+        live_words=0,
     ),
     # A third of a UHD 620, which is among the slowest: 64 lanes at 1.1 GHz, and 24 GB/s in all.
     # Its compiler spills most patches of 8 by 8, even at its narrowest SIMD width.

@@ -1,6 +1,7 @@
 """Under Intel's and AMD's own compilers, the default schedules fit each GPU and spill nothing."""
 
 import dataclasses
+import functools
 
 import demanding_programs
 import dry_runs
@@ -83,9 +84,21 @@ def test_a_planted_spill_and_a_planted_error_are_seen(record):
         compiled(record, {"hoarder": hoarder.replace("int n", "int m")})
 
 
+@pytest.mark.parametrize("record", ["intel-arc", "amd-rdna"])
+@pytest.mark.parametrize("count", [30, 100])
+def test_a_kernel_that_holds_many_values_is_narrowed_or_divided(record, count):
+    with dry_runs.watching(dry_runs.dry_device(TARGETS[record])) as seen:
+        x = pf.asarray(np.zeros(2**20, "float32"))
+        shifted = [x[4 * k : 4 * k + 2**19] for k in range(count)]
+        shared = sum(shifted)
+        pf.flush(functools.reduce(lambda total, own: total * shared + own, shifted[::-1]))
+    assert not any(usage.spilled for usage in compiled(record, seen.sources).values())
+
+
 def test_intels_compiler_survives_a_mask_joined_with_itself():
     with dry_runs.watching(dry_runs.dry_device(TARGETS["intel-integrated"])) as seen:
         x = pf.asarray(np.zeros(999, "float32"))
         first, second = x[::2] > 1, x[::-2] > 1
         pf.flush(first, first | first, first + first >= second & second)
+        pf.flush(pf.any(pf.full((2, 40), 3.0), axis=0), first.astype("u1") | first.astype("u1"))
     assert compiled("intel-integrated", seen.sources)

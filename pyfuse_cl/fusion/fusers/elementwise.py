@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
-from pyfuse_cl.fusion.cost import Work, footprint, launch_seconds
+from pyfuse_cl.fusion.cost import Work, footprint, launch_seconds, live_registers
 from pyfuse_cl.fusion.index import points
 from pyfuse_cl.fusion.kernel import Kernel, roots_of
 from pyfuse_cl.fusion.schedule import (
@@ -18,7 +18,7 @@ from pyfuse_cl.fusion.schedule import (
     innermost_choices,
     sweep_along,
 )
-from pyfuse_cl.fusion.tuning import ceiling, tuning_for
+from pyfuse_cl.fusion.tuning import ceiling, power_of_two_below, tuning_for
 from pyfuse_cl.target import Target
 
 STRIP_ELEMENTS = 32
@@ -59,8 +59,16 @@ def chunk_size(items: int, work: float, target: Target) -> int:
 
 
 def narrowed(sweep: Sweep, kernel: Kernel, target: Target) -> Sweep:
-    long = target.kind == "gpu" and len(kernel.expressions) > LONG_KERNEL
-    return replace(sweep, width=min(sweep.width, 4)) if long else sweep
+    if target.kind != "gpu" or len(kernel.expressions) <= LONG_KERNEL:
+        return sweep
+    fitting = power_of_two_below(int(1 / max(_crowding(kernel, target), 1 / 4)))
+    return replace(sweep, width=min(sweep.width, fitting))
+
+
+def _crowding(kernel: Kernel, target: Target) -> float:
+    """The share of a work-item's registers that one point takes. Past one, it spills."""
+    room = tuning_for(target).live_words
+    return live_registers(kernel) / room if room and len(kernel.expressions) > LONG_KERNEL else 0
 
 
 def schedules(kernel: Kernel, target: Target) -> Iterator[Schedule]:
@@ -84,7 +92,8 @@ def schedules(kernel: Kernel, target: Target) -> Iterator[Schedule]:
             template=f"elementwise_{target.kind}.mako",
             group_size=group_size,
             phases=(ceiling(items, group_size),),
-            seconds=launch_seconds(target, moved, work, items),
+            seconds=launch_seconds(target, moved, work, items)
+            * max(_crowding(kernel, target), 1) ** 2,
             bytes_moved=moved,
             constants=len(domain) + 3,
             sweep=sweep,
