@@ -492,13 +492,16 @@ class Generator:
         )
 
     def order(self):
+        """On AVX-512, NumPy's unstable sort leaves long float16 arrays out of order."""
         name, _, axis = self.pick_with_axis()
         forms = [f"xp.{f}({name}, {axis}, stable=True)" for f in ("sort", "argsort")]
         table, wanted = self.real(name), self.real(self.fitting(self.extents[1:]))
-        ranks = f"xp.searchsorted(xp.sort({table}.reshape(-1)), {wanted})"
+        ranks = f"xp.searchsorted(xp.sort({table}.reshape(-1), stable=True), {wanted})"
         # Both outputs of one sort, and work for its store hook.
         forms += [f"xp.where({forms[1]} > 1, {forms[0]}, {name})", f"{forms[0]} == {name}"]
-        self.bind(self.choice([*forms, *forms, ranks, f"xp.unique({name})"]))
+        is_half = self.arrays[name].dtype == np.float16
+        distinct = f"xp.unique({name}, True)[0]" if is_half else f"xp.unique({name})"
+        self.bind(self.choice([*forms, *forms, ranks, distinct]))
 
     def select(self):
         name, shape, axis = self.pick_with_axis()
