@@ -87,11 +87,11 @@ else:
 
 
 def load_ipython_extension(shell: object) -> None:
-    _importlib.import_module("pyfuse_cl.scripting.imports").redirect()
+    _importlib.import_module("pyfuse_cl.scripting.notebooks").load(shell)
 
 
 def unload_ipython_extension(shell: object) -> None:
-    _importlib.import_module("pyfuse_cl.scripting.imports").restore()
+    _importlib.import_module("pyfuse_cl.scripting.notebooks").unload(shell)
 
 
 for _module in (collective, fft, lib, lib.stride_tricks, linalg, random, special):

@@ -13,15 +13,19 @@ from pyfuse_cl.hybrid.policy import the_policy
 from pyfuse_cl.scripting import imports
 from pyfuse_cl.scripting.checking import Checker
 from pyfuse_cl.scripting.reporting import Report
+from pyfuse_cl.scripting.rewriting import compiled
 
 _PACKAGE = os.path.dirname(os.path.dirname(__file__)) + os.sep
+_IMPORTING = "<frozen importlib"
 
 
 def _users_frames(trace: TracebackType | None) -> TracebackType | None:
-    kept = []
+    kept: list[TracebackType] = []
     while trace is not None:
         frame = trace.tb_frame
         is_ours = frame.f_code.co_filename.startswith((_PACKAGE, f"pyfuse_cl{os.sep}"))
+        while is_ours and kept and kept[-1].tb_frame.f_code.co_filename.startswith(_IMPORTING):
+            kept.pop()  # Python hides these above its own loader.
         if not is_ours and frame.f_globals is not vars(runpy):
             kept.append(trace)
         trace = trace.tb_next
@@ -72,5 +76,5 @@ def _run_file(path: str) -> None:
     main = sys.modules["__main__"] = type(sys)("__main__")
     main.__file__ = path
     with open(path, "rb") as file:
-        code = compile(file.read(), path, "exec", dont_inherit=True)
+        code = compiled(file.read(), path)
     exec(code, vars(main))

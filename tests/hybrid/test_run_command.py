@@ -63,6 +63,12 @@ def test_tracebacks_are_pythons(python, fault):
     assert seen(python(*OURS, "script.py", script=script)) == seen(python("script.py"))
 
 
+@pytest.mark.parametrize("helper", ["x x", "import math\n1 / 0", "import nothing_of_this_name"])
+def test_a_faulty_module_reads_as_in_python(python, helper):
+    ours = python(*OURS, "script.py", script="import helper", helper=helper)
+    assert seen(ours) == seen(python("script.py"))
+
+
 def test_a_missing_script_is_named(python):
     finished = python(*OURS, "nothing.py")
     assert finished.returncode == 2 and "nothing.py" in finished.stderr
@@ -81,6 +87,71 @@ def test_workers_see_the_arrays(python, method):
             print(total, doubled[-1])
     """
     assert seen(python(*OURS, "script.py", script=script)) == (0, "19999900000 399998\n", "")
+
+
+LIBRARY_CALLS = """
+    '''A docstring.'''
+    from __future__ import annotations
+    import numpy as np, scipy.special, skimage as ski, helper, pyfuse_cl as pf
+    from skimage.measure import *
+    from skimage.transform import hough_line
+    image = (np.arange(250_000).reshape(500, 500) % 501 == 0) * 1.0
+    print(hough_line(image * 2)[0].max(), len(find_contours(image=image + 0, level=0.5)))
+    for grow in [ski.segmentation.watershed]:
+        print(grow(image, (image > 0).astype(int)).sum(), helper.peak(image * 3), __doc__)
+    ski.draw.set_color(image, (np.array([1]), np.array([0])), 7.0)
+    print((image * 2).sum())
+"""
+HELPER = """
+    from skimage.transform import hough_line as votes
+    def peak(x):
+        return votes(x)[0].max()
+    def doubled(x):
+        return x * 2
+"""
+
+
+@pytest.mark.parametrize("start", [["script.py"], ["-m", "script"]])
+def test_libraries_are_handed_numpys_own_class(python, start):
+    ours = python(*OURS, *start, script=LIBRARY_CALLS, helper=HELPER)
+    assert seen(ours) == seen(python(*start)) and ours.returncode == 0
+
+
+def test_other_calls_leave_arrays_on_the_device(python):
+    script = """
+        import copy, numpy as np, scipy.special, helper, pyfuse_cl as pf
+        x, kept = np.ones(10**6), list(scipy.special.erf([]))
+        with pf.profile() as profile:
+            kept.append(helper.doubled(scipy.special.erf(copy.copy(x) * 9)))
+            print(kept[0].sum())
+        print(profile.launches > 0, profile.bytes_to_host)
+    """
+    finished = python(*OURS, "script.py", script=script, helper=HELPER)
+    assert seen(finished) == (0, "2000000.0\nTrue 8\n", "")
+
+
+def test_numba_compiles_the_users_functions(python):
+    script = """
+        import numpy as np, numba
+        from numpy import ones
+        @numba.njit
+        def total(x):
+            out = np.zeros(len(x)) + ones(1)
+            for i in numba.prange(len(x)):
+                out[i] += x[i]
+            return out.sum()
+        def last(x):
+            return total(np.array([x[-1]]))
+        compiled = numba.njit(last)
+        print(total(np.arange(10**6) * 2.0), compiled(np.arange(10**6) * 2.0))
+    """
+    finished = python(*OURS, "script.py", script=script)
+    assert seen(finished) == (0, "1000000000000.0 1999999.0\n", "")
+
+
+def test_a_very_long_expression_still_runs(python):
+    script = f"import scipy.special as s\nprint(s.comb({' + '.join(['1'] * 900)}, 1))"
+    assert seen(python(*OURS, "script.py", script=script)) == (0, "900.0\n", "")
 
 
 def test_the_report_says_what_fell_back_and_why(python):
@@ -117,3 +188,13 @@ def test_the_ipython_extension(python):
     cells = "%load_ext pyfuse_cl\nimport numpy\nprint(numpy.__name__)\n%unload_ext pyfuse_cl\n"
     finished = python("-m", "IPython", "-c", f"{cells}import numpy\nprint(numpy.__name__)")
     assert finished.stdout.split()[-2:] == ["pyfuse_cl.numpy", "numpy"]
+
+
+def test_a_cell_knows_the_libraries_of_earlier_cells(python):
+    script = """
+        from IPython import InteractiveShell
+        run = InteractiveShell.instance().run_cell
+        run("%load_ext pyfuse_cl\\nimport numpy as np\\nfrom skimage.transform import hough_line")
+        run("print(hough_line(np.eye(500) * 2)[0].max())")
+    """
+    assert seen(python("script.py", script=script)) == (0, "500\n", "")
