@@ -118,18 +118,24 @@ class Rewriter(ast.NodeTransformer):
     def visit_Call(self, node: ast.Call) -> ast.Call:
         self.generic_visit(node)
         root, attributes = node.func, list[ast.expr]()
-        while isinstance(root, ast.Attribute):
-            attributes.insert(0, ast.Constant(root.attr))
-            root = root.value
+        while isinstance(root, ast.Attribute | ast.Call):
+            if isinstance(root, ast.Call):  # What a library returns is taken to be its own.
+                root, attributes = root.func, []
+            else:
+                root, attributes = root.value, [ast.Constant(root.attr), *attributes]
         if isinstance(root, ast.Name) and root.id in self._foreign:
             node.args = [self._handed(x, [root, *attributes]) for x in node.args]
             for keyword in node.keywords:
-                if keyword.arg:
+                # A tuple here is as a rule passed on to the user's own function.
+                if keyword.arg and not isinstance(keyword.value, ast.Tuple):
                     keyword.value = self._handed(keyword.value, [root, *attributes])
         return node
 
     def _handed(self, argument: ast.expr, callee: list[ast.expr]) -> ast.expr:
-        if isinstance(argument, ast.Constant | ast.Starred | ast.Tuple | ast.List | ast.JoinedStr):
+        if isinstance(argument, ast.Tuple | ast.List):
+            argument.elts = [self._handed(element, callee) for element in argument.elts]
+            return argument
+        if isinstance(argument, ast.Constant | ast.Starred | ast.JoinedStr):
             return argument
         self.has_changed = True
         call = ast.Call(ast.Name(_HANDED, ast.Load()), [argument, *callee], [])

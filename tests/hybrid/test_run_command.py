@@ -92,7 +92,9 @@ def test_workers_see_the_arrays(python, method):
 LIBRARY_CALLS = """
     '''A docstring.'''
     from __future__ import annotations
-    import numpy as np, scipy.special, skimage as ski, helper, pyfuse_cl as pf
+    import numpy as np, scipy.special, skimage as ski, helper, sys
+    sys.path.append(sys.path[0] + '/site-packages')
+    import library
     from skimage.measure import *
     from skimage.transform import hough_line
     image = (np.arange(250_000).reshape(500, 500) % 501 == 0) * 1.0
@@ -101,6 +103,7 @@ LIBRARY_CALLS = """
         print(grow(image, (image > 0).astype(int)).sum(), helper.peak(image * 3), __doc__)
     ski.draw.set_color(image, (np.array([1]), np.array([0])), 7.0)
     print((image * 2).sum())
+    print(library.kinds([image + 1, image + 2]), library.Maker().kinds((image + 3,)))
 """
 HELPER = """
     from skimage.transform import hough_line as votes
@@ -112,7 +115,12 @@ HELPER = """
 
 
 @pytest.mark.parametrize("start", [["script.py"], ["-m", "script"]])
-def test_libraries_are_handed_numpys_own_class(python, start):
+def test_libraries_are_handed_numpys_own_class(python, start, tmp_path):
+    (tmp_path / "site-packages").mkdir()
+    (tmp_path / "site-packages" / "library.py").write_text(
+        "def kinds(arrays): return [type(x) for x in arrays]\n"
+        "class Maker: kinds = staticmethod(kinds)"
+    )
     ours = python(*OURS, *start, script=LIBRARY_CALLS, helper=HELPER)
     assert seen(ours) == seen(python(*start)) and ours.returncode == 0
 
