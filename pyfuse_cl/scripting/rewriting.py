@@ -122,7 +122,7 @@ class Rewriter(ast.NodeTransformer):
             if isinstance(root, ast.Call):  # What a library returns is taken to be its own.
                 root, attributes = root.func, []
             else:
-                root, attributes = root.value, [ast.Constant(root.attr), *attributes]
+                attributes, root = [ast.Constant(root.attr), *attributes], root.value
         if isinstance(root, ast.Name) and root.id in self._foreign:
             node.args = [self._handed(x, [root, *attributes]) for x in node.args]
             for keyword in node.keywords:
