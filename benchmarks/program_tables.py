@@ -1,6 +1,6 @@
 """The tables of docs/benchmarks.md on whole programs and their loops."""
 
-from statistics import geometric_mean
+from statistics import geometric_mean, median
 
 from benchmarks.table import markdown
 from benchmarks.whole_programs import STEPS
@@ -69,4 +69,15 @@ def growth(report):
     return markdown([report["device"]["name"], *heading], rows)
 
 
-TABLES = {table.__name__: table for table in (programs, public, bindings, growth)}
+def scripts(report):
+    results = report["results"].values()
+    added = [own["run"] - own["numpy"] for own in results]
+    heading = ["Scripts", "Print and draw the same", "Within 1.5 times plus 2 s"]
+    heading += ["Median seconds added", "Most added"]
+    row = [len(results), sum(not own["fault"] for own in results)]
+    row.append(sum(own["run"] <= 1.5 * own["numpy"] + 2 for own in results))
+    row = ["From empty caches", *map(str, row), f"{median(added):.1f}", f"{max(added):.1f}"]
+    return markdown([report["device"]["name"], *heading], [row])
+
+
+TABLES = {table.__name__: table for table in (programs, public, scripts, bindings, growth)}
