@@ -11,7 +11,7 @@ cdef class Store:
 cdef class Proxy:
     cdef object __weakref__
     cdef public Store _store
-    cdef public object _array, _host, _token
+    cdef public object _array, _host, _given, _token
 
 cdef type _made
 cdef object _references

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import sys
 import threading
+import weakref
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -56,12 +57,13 @@ class Store:
 class Proxy:
     """A view of a store. Each of its two sides is made from the other when it is first needed."""
 
-    __slots__ = ("__weakref__", "_array", "_host", "_store", "_token")
+    __slots__ = ("__weakref__", "_array", "_given", "_host", "_store", "_token")
 
     _store: Store
     _array: Any
     _host: Any  # never given out itself
     _token: object
+    _given: Any  # a weak reference to the view that was last given out, or None
 
 
 _made: Any = Proxy
@@ -81,13 +83,13 @@ def new_store(root: Any, base: Any) -> Store:
 
 def on_device_view(store: Store, array: Any) -> Proxy:
     x: Proxy = _made.__new__(_made)
-    x._store, x._array, x._host, x._token = store, array, None, None
+    x._store, x._array, x._host, x._token, x._given = store, array, None, None, None
     return x
 
 
 def on_host_view(store: Store, host: Any) -> Proxy:
     x: Proxy = _made.__new__(_made)
-    x._store, x._array = store, None
+    x._store, x._array, x._given = store, None, None
     _hold(x, host)
     return x
 
@@ -249,7 +251,7 @@ def _is_small_part(x: Proxy) -> bool:
 
 
 def exported(x: Proxy) -> NDArray[Any]:
-    """A NumPy view that anyone may keep, and write to."""
+    """A NumPy view that anyone may keep, and write to. While it lives, it is the same object."""
     store = x._store
     recall_loan(store)
     if store.on_device and _is_small_part(x):
@@ -259,8 +261,12 @@ def exported(x: Proxy) -> NDArray[Any]:
         store.loan, store.on_device, store.on_host = x._array, False, False
     else:
         leave_device(store)
-    view: NDArray[Any] = host_side(x).view()
-    return view
+    host = host_side(x)
+    view: Any = None if x._given is None else x._given()
+    if view is None or view.__array_interface__ != host.__array_interface__:
+        view = host.view()
+        x._given = weakref.ref(view)
+    return view  # type: ignore[no-any-return]
 
 
 def _writable(array: Array) -> Array:

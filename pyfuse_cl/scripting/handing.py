@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import inspect
 import sys
-from types import BuiltinFunctionType, ModuleType
+from types import BuiltinFunctionType, MethodDescriptorType, ModuleType
 from typing import Any
 
 import numpy as np
@@ -31,12 +32,23 @@ def library_of(value: Any) -> str | None:
     return None
 
 
-def handed(argument: Any, callee: Any, *attributes: str) -> Any:
-    """An argument of `callee.a.b(...)`. A ufunc dispatches, and so may stay on the device."""
+def _looked_up(owner: Any, attributes: tuple[str, ...]) -> Any:
+    """As far as that goes with no property run."""
+    for name in attributes:
+        look_up = getattr if isinstance(owner, ModuleType) else inspect.getattr_static
+        found = look_up(owner, name, None)
+        is_computed = hasattr(type(found), "__get__") and not callable(found)
+        if found is None or is_computed or type(found) is MethodDescriptorType:
+            break
+        owner = found
+    return owner
+
+
+def handed(argument: Any, root: Any, attributes: tuple[str, ...]) -> Any:
+    """An argument of `root.a.b(...)`. A ufunc dispatches, and so may stay on the device."""
     if type(argument) is not DeviceArray:
         return argument
-    for name in attributes:
-        callee = getattr(callee, name, None)
+    callee = _looked_up(root, attributes)
     if isinstance(callee, np.ufunc) or library_of(callee) is None:
         return argument
     return argument.to_numpy()

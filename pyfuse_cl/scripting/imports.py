@@ -6,18 +6,38 @@ import builtins
 import importlib
 import sys
 from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
-from types import CodeType
+from importlib.util import cache_from_source
+from types import CodeType, ModuleType
 from typing import Any
 
 from pyfuse_cl.hybrid.aliases import OURS
 from pyfuse_cl.hybrid.policy import is_installed, note_importer
-from pyfuse_cl.scripting.rewriting import compiled
+from pyfuse_cl.scripting import numbas
+from pyfuse_cl.scripting.handing import handed
+from pyfuse_cl.scripting.rewriting import HANDED, VERSION, compiled
 
 
 class _RewritingLoader(SourceFileLoader):
-    def get_code(self, fullname: str) -> CodeType:
-        """Never from or to `__pycache__`, which a plain `python` reads too."""
-        return compiled(self.get_data(self.path), self.path)
+    """Its bytecode has a name of its own, which a plain `python` never reads."""
+
+    def _own(self, path: str) -> str:
+        is_bytecode = path == cache_from_source(self.path)
+        return f"{path.removesuffix('.pyc')}-pyfuse{VERSION}.pyc" if is_bytecode else path
+
+    def source_to_code(self, data: Any, path: Any, **options: Any) -> CodeType:  # type: ignore[override]
+        return compiled(data, path)
+
+    def get_data(self, path: str) -> bytes:
+        return super().get_data(self._own(path))
+
+    def set_data(self, path: str, data: Any, **options: Any) -> None:
+        super().set_data(self._own(path), data, **options)
+
+
+class _NumbaLoader(SourceFileLoader):
+    def exec_module(self, module: ModuleType) -> None:
+        super().exec_module(module)
+        numbas.adapt()
 
 
 class Redirection:
@@ -48,13 +68,18 @@ class Redirection:
 
     def find_spec(self, name: str, path: Any, target: Any = None) -> ModuleSpec | None:
         spec = PathFinder.find_spec(name, path, target)
-        is_users = spec is not None and self._is_users({"__name__": name, "__file__": spec.origin})
-        if spec and is_users and type(spec.loader) is SourceFileLoader:
-            spec.loader = _RewritingLoader(name, spec.loader.path)
+        if spec is not None and type(spec.loader) is SourceFileLoader:
+            if name == "numba":
+                spec.loader = _NumbaLoader(name, spec.loader.path)
+            elif self._is_users({"__name__": name, "__file__": spec.origin}):
+                spec.loader = _RewritingLoader(name, spec.loader.path)
         return spec
 
     def begin(self) -> None:
         builtins.__import__ = self
+        setattr(builtins, HANDED, handed)  # for code that clears its globals
+        if "numba" in sys.modules:
+            numbas.adapt()
         sys.meta_path.insert(sys.meta_path.index(PathFinder), self)
 
     def end(self) -> None:

@@ -6,15 +6,14 @@ import ast
 from types import ModuleType
 from typing import Any
 
-from pyfuse_cl.hybrid.aliases import OURS
 from pyfuse_cl.scripting import imports
-from pyfuse_cl.scripting.handing import library_of
-from pyfuse_cl.scripting.rewriting import HELPERS, Rewriter, names_in
+from pyfuse_cl.scripting.handing import handed, library_of
+from pyfuse_cl.scripting.rewriting import HANDED, names_in, rewrite
 
 
-def _path(value: Any) -> str | None:
+def _module(value: Any) -> str | None:
     if isinstance(value, ModuleType):
-        return value.__name__.replace(OURS, "numpy")
+        return value.__name__
     return library_of(value)
 
 
@@ -24,10 +23,10 @@ class _Cells:
 
     def visit(self, cell: ast.AST) -> Any:
         names = self._shell.user_global_ns
-        names.update(HELPERS)  # again each time, as `%reset` drops them
-        paths = {name: _path(names.get(name)) for name in names_in(cell)}
-        earlier = {name: path for name, path in paths.items() if path is not None}
-        return Rewriter(cell, earlier).visit(cell)
+        names[HANDED] = handed  # so that a function's pickle has it
+        modules = {name: _module(names.get(name)) for name in names_in(cell)}
+        rewrite(cell, {name: module for name, module in modules.items() if module is not None})
+        return cell
 
 
 def load(shell: Any) -> None:

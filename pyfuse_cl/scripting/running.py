@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import atexit
+import builtins
 import os
 import runpy
 import sys
 from collections.abc import Sequence
+from importlib.machinery import SourceFileLoader
 from types import TracebackType
 
 from pyfuse_cl.hybrid.policy import the_policy
@@ -74,7 +76,8 @@ def run(target: str, arguments: Sequence[str], is_module: bool, report: bool, ch
 def _run_file(path: str) -> None:
     """`runpy` would put the old `__main__` back before exit handlers are done with this one."""
     main = sys.modules["__main__"] = type(sys)("__main__")
-    main.__file__ = path
+    vars(main).update(__file__=path, __builtins__=builtins, __cached__=None, __annotations__={})
+    main.__loader__ = SourceFileLoader("__main__", path)
     with open(path, "rb") as file:
         code = compiled(file.read(), path)
     exec(code, vars(main))

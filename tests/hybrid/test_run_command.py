@@ -157,6 +157,60 @@ def test_numba_compiles_the_users_functions(python):
     assert seen(finished) == (0, "1000000000000.0 1999999.0\n", "")
 
 
+def test_numba_sees_each_name_as_python_binds_it(python):
+    script = """
+        from numpy import *
+        from scipy.constants import *
+        from numba import njit, prange
+        import numpy as np
+        TABLE = arange(10**6) * 2.0
+        def fast(function):
+            return njit(function)
+        def made(make):
+            return fast(lambda n: make(n).sum() + e)
+        @fast
+        def power(n):
+            return sum(np.array([TABLE[i] * e for i in prange(n)]))
+        print(power(3), made(np.zeros)(3), njit(lambda n: power(n))(2))
+    """
+    ours = python(*OURS, "script.py", script=script)
+    assert seen(ours) == seen(python("script.py")) and ours.returncode == 0
+
+
+def test_rewriting_changes_nothing_that_a_script_sees(python):
+    helper = """
+        class Ring:
+            turns = 0
+            @property
+            def next(self):
+                self.turns += 1
+                return []
+    """
+    script = """
+        from __future__ import annotations
+        import numpy as np, helper
+        from sklearn.metrics.pairwise import cosine_distances
+        ring, x = helper.Ring(), np.random.default_rng(0).random((400, 300)) + 100
+        ring.next.append(x)
+        limit: helper.Ring(x) = np.count_nonzero(np.diag(cosine_distances(x, x)))
+        print(ring.turns, limit, __annotations__, __builtins__.len(__loader__.name))
+        globals().clear()
+        import scipy.special
+        print(scipy.special.comb(2 + 2, 2))
+    """
+    ours = python(*OURS, "script.py", script=script, helper=helper)
+    assert seen(ours) == seen(python("script.py")) and ours.returncode == 0
+
+
+def test_rewritten_bytecode_is_kept_apart(python, monkeypatch, tmp_path):
+    monkeypatch.delenv("PYTHONDONTWRITEBYTECODE", raising=False)
+    monkeypatch.delenv("PYTHONPYCACHEPREFIX", raising=False)
+    files = {"script": "import helper\nprint(len(vars(helper)))", "helper": HELPER}
+    counts = [int(python(*start, "script.py", **files).stdout) for start in (OURS, [], OURS, [])]
+    assert counts == [counts[1] + 1, counts[1]] * 2
+    assert len(list(tmp_path.glob("__pycache__/helper.*"))) == 2
+
+
 def test_a_very_long_expression_still_runs(python):
     script = f"import scipy.special as s\nprint(s.comb({' + '.join(['1'] * 900)}, 1))"
     assert seen(python(*OURS, "script.py", script=script)) == (0, "900.0\n", "")
