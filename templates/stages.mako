@@ -7,7 +7,17 @@
 
 <%def name="whole_row(row)">
 % for expression, array in row.kept.items():
-    ${register_type(expression.dtype, k.schedule.sweeps[0].width)} ${array}[${k.schedule.slots}];
+    <% kind = register_type(expression.dtype, k.schedule.sweeps[0].width) %>
+  % if k.group_size > 1:
+    ## Intel's CPU compiler takes a negation to be the same in all work-items, past a barrier.
+    #ifdef cl_intel_vec_len_hint
+    volatile ${kind} ${array}[${k.schedule.slots}];
+    #else
+    ${kind} ${array}[${k.schedule.slots}];
+    #endif
+  % else:
+    ${kind} ${array}[${k.schedule.slots}];
+  % endif
 % endfor
 % for total in map(row.accumulator, k.finished):
     ${finish(row, total, k.size("splits"))}

@@ -4,8 +4,11 @@ import glob
 import shutil
 import textwrap
 
+import numpy as np
 import pytest
 import targets
+
+import pyfuse_cl as pf
 
 PRELUDE = """
 import interpreter_cases, kernel_cases, targets
@@ -86,6 +89,15 @@ def test_pocl_writes_the_last_element_after_barriers_in_a_shared_kernel(seed):
     targets.need(installed("pocl"), "PoCL")
     code = f"from scripts import fuzz; fuzz.check({seed}); print(find_device(None).name)"
     assert run(code, PYFUSE_DEVICE="pocl")
+
+
+def test_each_work_item_keeps_its_own_negation_past_a_barrier():
+    host = np.arange(3 * 257, dtype="float32").reshape(3, 257)
+    with pf.Stream(targets.imposed(targets.SMALL_GPU)), pf.profile() as profile:
+        negated = -pf.asarray(host)
+        found = np.asarray(negated - negated.max(1, keepdims=True))
+    np.testing.assert_array_equal(found, host[:, :1] - host)
+    assert profile.launches == 1
 
 
 def test_tanh_saturates_where_the_built_in_stops_short_of_one():
