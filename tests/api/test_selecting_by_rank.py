@@ -39,7 +39,7 @@ def test_slices_of_a_partition_are_sorted_views_of_it(device):
 def test_a_jitted_function_returns_its_partition_sorted():
     host, parted = awkward(3000, "i4"), pf.jit(lambda x: pf.partition(x, 5))
     for _ in range(4):
-        assert_matches((parted(pf.asarray(host)), np.sort(host, stable=True)))
+        assert_matches((parted(pf.asarray(host)), np.sort(host)))
 
 
 @pytest.mark.parametrize("dtype", ["f4", "f8", "f2", "u1", "i8"])
