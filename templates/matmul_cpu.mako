@@ -35,17 +35,16 @@
         }
     }
 </%def>
-<%def name="pack_left()">
+<%def name="pack_left(pitch)">
     <%
         s = k.schedule
-        lanes, deep = s.lanes, s.left.deep and len(s.summed) == 1
-        slow, fast = ("height", "depth") if s.left.deep else ("depth", "height")
-        pitch = (s.depth if s.left.deep else s.left.tile) + lanes
-        at, term = ("first_row + line", "slab + place") if s.left.deep else ("first_row + place", "slab + line")
+        lanes, deep = s.lanes, s.left.deep
+        slow, fast = ("height", "depth") if deep else ("depth", "height")
+        at, term = ("first_row + line", "slab + place") if deep else ("first_row + place", "slab + line")
     %>
     for (int line = 0; line < ${slow}; ++line) {
         int place = 0;
-% if deep or not s.left.deep:
+% if not deep or len(s.summed) == 1:
         for (; place + ${lanes} <= ${fast}; place += ${lanes}) {
             ${k.type(lanes)} several;
             const ${k.index} at = ${at}, term = ${term};
@@ -90,7 +89,7 @@ for (${index} slab = ${k.first_term}; slab < ${k.end_term}; slab += ${s.depth}) 
     ${pack_right()}
 % endif
 % if s.packs_left:
-    ${pack_left()}
+    ${pack_left(down if s.left.deep else along)}
 % endif
     for (int panel = 0; panel < ${wide} && panel * ${lanes} < breadth; panel += ${parts})
     for (int top = 0; top < height; top += ${patch}) {

@@ -32,7 +32,8 @@ def pytest_collection_modifyitems(config, items):
             if total % mark.args[0]:
                 left_out.append(item)
     config.hook.pytest_deselected(items=left_out)
-    items[:] = [item for item in items if item not in left_out]
+    dropped = set(left_out)
+    items[:] = [item for item in items if item not in dropped]
 
 
 @pytest.fixture

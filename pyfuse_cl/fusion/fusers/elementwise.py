@@ -83,6 +83,7 @@ def schedules(kernel: Kernel, target: Target) -> Iterator[Schedule]:
         _tiled(narrowed(sweep_along(inner, domain, touched, target), kernel, target), touched)
         for inner in (innermost_choices(domain, touched) if domain else ())
     ]
+    spilling = max(_crowding(kernel, target), 1) ** 2
     for sweep in sweeps or [Sweep(())]:
         work = Work(target, sweep).of_loop(roots, kernel.stores, 0) * points(domain)
         chunk = chunk_size(sweep.items, work + 4 * moved, target) if target.kind == "cpu" else 1
@@ -92,8 +93,7 @@ def schedules(kernel: Kernel, target: Target) -> Iterator[Schedule]:
             template=f"elementwise_{target.kind}.mako",
             group_size=group_size,
             phases=(ceiling(items, group_size),),
-            seconds=launch_seconds(target, moved, work, items)
-            * max(_crowding(kernel, target), 1) ** 2,
+            seconds=launch_seconds(target, moved, work, items) * spilling,
             bytes_moved=moved,
             constants=len(domain) + 3,
             sweep=sweep,
