@@ -105,13 +105,20 @@ class Scope:
             stack += fresh
         return self.compute(ready)
 
+    def load_for(self, stores: Sequence[Store]) -> str:
+        """The first loads that these stores need, so that several points' can be in flight."""
+        return self.compute(self._first_loads(roots_of(stores)))
+
+    def _first_loads(self, roots: Iterable[Expression]) -> list[Expression]:
+        """A compiler will not move a load above the branches of a division or a square root."""
+        loads = [e for e in self._needed(roots) if e.term is Term.LOAD and not e.children]
+        return loads[:_EARLY_LOADS]
+
     def store(self, stores: Sequence[Store]) -> str:
         """Every load comes before any store, which is what makes working in place safe."""
         roots = roots_of(stores)
         if self.frame.target.kind == "gpu":
-            # A compiler will not move a load above the branches of a division or a square root.
-            loads = [e for e in self._needed(roots) if e.term is Term.LOAD and not e.children]
-            self._compute(loads[:_EARLY_LOADS])
+            self._compute(self._first_loads(roots))
         self._compute(roots)
         for run in store_runs(stores):
             store = run[0]

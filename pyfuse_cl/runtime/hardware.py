@@ -24,6 +24,7 @@ _SIMULATORS = ("oclgrind", "llvmpipe", "emulation", "basic render driver")
 _EXECUTION_UNITS = 8  # of Intel's have the 64 lanes of one compute unit elsewhere
 _SUBGROUP_EXTENSIONS = {"cl_intel_subgroups", "cl_intel_required_subgroup_size"}
 _SUBGROUP_SIZE = 16  # the one size that all Intel's GPUs offer
+_FLOAT64_MMA_ROWS = {(8, 0): 8, (9, 0): 16}  # Other chips gain nothing by it.
 
 WATCHED_SECONDS = 0.05
 """Intel's Linux driver resets a GPU that does not yield in 0.64 s, and Windows in 2 s. The margin
@@ -108,8 +109,9 @@ def target_of(hardware: cl.Device) -> Target:
         subnormals=bool(float32 & flags.DENORM),
         fma=bool(float32 & flags.FMA) or (intel_cpu and native_floats >= 8),
         wide_atomics="cl_khr_int64_base_atomics" in extensions,
-        tensor_cores=capability >= 8,
-        inline_ptx=capability >= 3,
+        tensor_cores=capability >= (8, 0),
+        float64_mma_rows=_FLOAT64_MMA_ROWS.get(capability, 0),
+        inline_ptx=capability >= (3, 0),
         subgroup_size=_SUBGROUP_SIZE if has_subgroups else 0,
         shares_memory=real_gpu and bool(hardware.host_unified_memory),
         longest_launch=_longest_launch(hardware, real_gpu),
@@ -129,15 +131,15 @@ def _compute_units(hardware: cl.Device) -> int:
     return hardware.max_compute_units
 
 
-def _ptx_capability(hardware: cl.Device) -> int:
-    """NVIDIA's major compute capability, or 0 if the driver would not take the kernels' assembly.
+def _ptx_capability(hardware: cl.Device) -> tuple[int, int]:
+    """NVIDIA's compute capability, or zeros if the driver would not take the kernels' assembly.
 
     `shfl.sync` and `vote.sync` came with PTX 6.0, in driver 384.
     """
     release = re.match(r"\d+", hardware.driver_version)
     if vendor_of(hardware) != "nvidia" or (release and int(release[0]) < 384):
-        return 0
-    return hardware.compute_capability_major_nv
+        return 0, 0
+    return hardware.compute_capability_major_nv, hardware.compute_capability_minor_nv
 
 
 def _longest_launch(hardware: cl.Device, real_gpu: bool) -> float:

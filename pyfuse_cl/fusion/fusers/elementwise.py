@@ -18,11 +18,14 @@ from pyfuse_cl.fusion.schedule import (
     innermost_choices,
     sweep_along,
 )
+from pyfuse_cl.fusion.symbols import estimate
 from pyfuse_cl.fusion.tuning import ceiling, power_of_two_below, tuning_for
 from pyfuse_cl.target import Target
 
 STRIP_ELEMENTS = 32
 LONG_KERNEL = 32  # expressions; past it, more than four lanes would run a GPU out of registers
+COPIED_KERNEL = 96  # expressions; past it, arithmetic is the limit, and a copy only costs a compile
+LONG_SWEEP = 8  # times the work-items that keep a GPU busy
 CHUNK_WORK = 2**17  # additions that repay handing a chunk to another core
 
 
@@ -50,6 +53,7 @@ SAMPLES: dict[str, Sample] = {
 @dataclass(frozen=True, kw_only=True)
 class ElementwiseSchedule(Schedule):
     sweep: Sweep
+    vectors: int  # that each work-item of a GPU takes
 
 
 def chunk_size(items: int, work: float, target: Target) -> int:
@@ -84,9 +88,11 @@ def schedules(kernel: Kernel, target: Target) -> Iterator[Schedule]:
         for inner in (innermost_choices(domain, touched) if domain else ())
     ]
     spilling = max(_crowding(kernel, target), 1) ** 2
+    on_cpu = target.kind == "cpu"
     for sweep in sweeps or [Sweep(())]:
         work = Work(target, sweep).of_loop(roots, kernel.stores, 0) * points(domain)
-        chunk = chunk_size(sweep.items, work + 4 * moved, target) if target.kind == "cpu" else 1
+        vectors = _vectors_per_item(sweep, kernel, target)
+        chunk = chunk_size(sweep.items, work + 4 * moved, target) if on_cpu else vectors
         items = ceiling(sweep.items, chunk)
         yield ElementwiseSchedule(
             kernel=kernel,
@@ -97,8 +103,18 @@ def schedules(kernel: Kernel, target: Target) -> Iterator[Schedule]:
             bytes_moved=moved,
             constants=len(domain) + 3,
             sweep=sweep,
+            vectors=vectors,
             sizes={"chunk": chunk},
         )
+
+
+def _vectors_per_item(sweep: Sweep, kernel: Kernel, target: Target) -> int:
+    """The fastest memories are kept busy only by more loads in flight than there are work-items."""
+    tuning = tuning_for(target)
+    if tuning.pointwise_vectors == 1 or len(sweep.variables) != 1:
+        return 1
+    long = estimate(sweep.items) >= LONG_SWEEP * target.compute_units * tuning.busy_items
+    return tuning.pointwise_vectors if long and len(kernel.expressions) <= COPIED_KERNEL else 1
 
 
 def _tiled(sweep: Sweep, touched: list[Access]) -> Sweep:

@@ -15,7 +15,7 @@ from pyfuse_cl.fusion.schedule import Sample, Schedule, Sweep, accesses, aligned
 from pyfuse_cl.fusion.symbols import estimate, greatest
 from pyfuse_cl.fusion.tuning import ceiling, power_of_two_below, tuning_for
 from pyfuse_cl.fusion.watchdog import overrun
-from pyfuse_cl.promotion import FLOAT16, FLOAT32
+from pyfuse_cl.promotion import FLOAT16, FLOAT32, FLOAT64
 from pyfuse_cl.target import Target
 
 LONGEST_BLOCK = 8192  # terms that are added up before a fresh partial sum starts
@@ -27,7 +27,8 @@ CPU_PACKED_ROWS, CPU_PACKED_BYTES, CPU_PACKED_DEPTH = 132, 1024, 96
 CPU_GATHERED = 1024  # elements of a split product that one work-item finishes
 FEW_ROWS = {"gpu": 32, "cpu": 16}  # with no more, reading the other factor is the limit
 CPU_STREAMED_BYTES, CPU_STREAMED_DEPTH = 4096, 8  # of each row of that factor, and its rows
-TENSOR_TILE, TENSOR_DEPTH, TENSOR_SPEED_UP = 128, 32, 6
+TENSOR_SHAPE, TENSOR_DEPTH, TENSOR_STAGES = ((128, 8), (128, 16)), 32, 3
+TENSOR_SPEED_UP, WIDE_SPEED_UP = 9, 1.2  # over float32 on the ordinary units
 
 
 def _sample(xp: Any, x: Any, positions: Any) -> list[Any]:
@@ -63,6 +64,8 @@ class MatmulSchedule(Schedule):
     streams: bool  # a CPU packs neither factor
     packs_left: bool  # it packs both
     is_split: bool  # several work-groups share a tile's sum, and a second launch adds their parts
+    mma_rows: int  # if not 0, matrix units sum in float64, this many rows at a time
+    stages: int = 2  # slabs of each factor in local memory
 
 
 def schedules(kernel: Kernel, target: Target) -> Iterator[Schedule]:
@@ -84,23 +87,46 @@ def schedules(kernel: Kernel, target: Target) -> Iterator[Schedule]:
     sides.sort(key=lambda side: -abs(address.factor(side[1])))  # vectors run along the right side
     extents = sides[0][1].extent, sides[1][1].extent
     for shape in _tile_shapes(product, extents, _is_deep(kernel, *sides[1], product), target):
-        schedule = _priced(kernel, sides, shape, target)
-        yield schedule
-        wanted = target.compute_units * GROUPS_PER_UNIT[target.kind]
-        spans = 8 if schedule.packs_left else 2  # Narrow tiles share out shorter sums better.
-        if 2 * schedule.phases[0] <= wanted and points(product.loop) >= spans * SHORTEST_SPAN:
-            yield _priced(kernel, sides, shape, target, wanted // schedule.phases[0])
-        if (excess := overrun(schedule, target)) > 1:  # Shorter sums make briefer work-groups.
-            divided = _priced(kernel, sides, shape, target, math.ceil(excess))
-            if sum(divided.scratch) <= target.max_buffer_bytes // 4:
-                yield divided
-        if shape[0][0] == shape[1][0] == TENSOR_TILE and _suits_tensor_cores(schedule, target):
+        yield from _divisions(kernel, sides, shape, target, 0)
+    for shape in _wide_shapes(product, target):
+        yield from _divisions(kernel, sides, shape, target, target.float64_mma_rows)
+    if target.tensor_cores and target.inline_ptx and product.dtype == FLOAT32:
+        schedule = _priced(kernel, sides, TENSOR_SHAPE, target)
+        if _suits_tensor_cores(schedule, target):
             launch = tuning_for(target).launch_seconds
             floor = launch_seconds(target, schedule.bytes_moved, 0, 2**31)
-            seconds = floor + (schedule.seconds - launch) / TENSOR_SPEED_UP
             yield replace(
-                schedule, seconds=seconds, depth=TENSOR_DEPTH, template="matmul_tensor.mako"
+                schedule,
+                seconds=floor + (schedule.seconds - launch) / TENSOR_SPEED_UP,
+                depth=TENSOR_DEPTH,
+                stages=TENSOR_STAGES,
+                template="matmul_tensor.mako",
             )
+
+
+def _divisions(
+    kernel: Kernel, sides: _Sides, shape: _TileShape, target: Target, mma_rows: int
+) -> Iterator[MatmulSchedule]:
+    """With each tile's sum whole, and divided among work-groups where that may pay."""
+    schedule = _priced(kernel, sides, shape, target, 1, mma_rows)
+    yield schedule
+    wanted = target.compute_units * GROUPS_PER_UNIT[target.kind]
+    spans = 8 if schedule.packs_left else 2  # Narrow tiles share out shorter sums better.
+    if 2 * schedule.phases[0] <= wanted and points(schedule.summed) >= spans * SHORTEST_SPAN:
+        yield _priced(kernel, sides, shape, target, wanted // schedule.phases[0], mma_rows)
+    if (excess := overrun(schedule, target)) > 1:  # Shorter sums make briefer work-groups.
+        divided = _priced(kernel, sides, shape, target, math.ceil(excess), mma_rows)
+        if sum(divided.scratch) <= target.max_buffer_bytes // 4:
+            yield divided
+
+
+def _wide_shapes(product: Expression, target: Target) -> Iterator[_TileShape]:
+    """For the float64 matrix units. Those of 16 rows are faster at float32 than its own units."""
+    rows = target.float64_mma_rows if target.inline_ptx and target.max_group_size >= 256 else 0
+    if (rows and product.dtype == FLOAT64) or (rows == 16 and product.dtype == FLOAT32):
+        yield (64, 4), (64, 4)
+        if product.dtype == FLOAT32 or points(product.loop) <= LONGEST_BLOCK:
+            yield (128, 8), (64, 8)
 
 
 def _suits_tensor_cores(schedule: MatmulSchedule, target: Target) -> bool:
@@ -120,11 +146,12 @@ def _suits_tensor_cores(schedule: MatmulSchedule, target: Target) -> bool:
 
     fits = suits(schedule.left) and suits(schedule.right)
     even = schedule.right.variable.extent % 2 == 0
-    return target.tensor_cores and target.inline_ptx and fits and even
+    return fits and even and schedule.group_size <= target.max_group_size
 
 
 _TileShape = tuple[tuple[int, int], tuple[int, int]]
 """(tile, patch) for the left factor and for the right."""
+_Sides = list[tuple[Expression, Variable]]
 
 
 def _tile_shapes(
@@ -208,10 +235,11 @@ def _mean_tile(factor: Factor) -> int:
 
 def _priced(
     kernel: Kernel,
-    sides: list[tuple[Expression, Variable]],
+    sides: _Sides,
     shape: _TileShape,
     target: Target,
     splits: int = 1,
+    mma_rows: int = 0,
 ) -> MatmulSchedule:
     tuning, cpu = tuning_for(target), target.kind == "cpu"
     product, domain = kernel.reductions[0], kernel.stores[0].domain
@@ -234,7 +262,8 @@ def _priced(
         rows, columns = _mean_tile(left), _mean_tile(right)
     elif cpu:
         rows = ceiling(min(left.tile, left.variable.extent), left.patch) * left.patch
-    term = rows * columns * (1 + 1 / left.patch + 1 / right.patch) * product.dtype.itemsize / 4
+    weight = 1 / WIDE_SPEED_UP if mma_rows else product.dtype.itemsize / 4
+    term = rows * columns * (1 + 1 / left.patch + 1 / right.patch) * weight
     for factor, count in ((left, rows), (right, columns)):
         along = Sweep((product.loop[-1] if factor.deep else factor.variable,), lanes)
         if cpu and not (packs_left and factor is left):
@@ -266,6 +295,7 @@ def _priced(
     in_flight = 1 if cpu else left.patch // 2
     items = groups * group_size * in_flight
     depth = CPU_PACKED_DEPTH if packs_left else CPU_STREAMED_DEPTH if broad else tuning.matmul_depth
+    widened = bool(mma_rows) and product.dtype == FLOAT32
     return MatmulSchedule(
         kernel=kernel,
         template=f"matmul_{target.kind}.mako",
@@ -284,10 +314,11 @@ def _priced(
         right=right,
         batch=batch,
         summed=product.loop,
-        depth=depth,
+        depth=8 if mma_rows else depth,
         streams=broad and not packs_left,
         packs_left=packs_left,
         lanes=lanes,
-        blocked=span > LONGEST_BLOCK and product.dtype.kind == "f",
+        blocked=span > LONGEST_BLOCK and product.dtype.kind == "f" and not widened,
         is_split=bool(parts),
+        mma_rows=mma_rows,
     )
