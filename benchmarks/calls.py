@@ -58,7 +58,12 @@ def is_right(actual, expected):
 def prepare(function, arrays, variant, peer):
     """Checks a call, which compiles it. Returns the function that times it."""
     ours, theirs = variant(pf, arrays), variant(peer, arrays)
-    expected = np.asarray(getattr(peer, "asnumpy", np.asarray)(function(peer, *theirs)))
+    try:
+        expected = function(peer, *theirs)
+    except NotImplementedError:  # CuPy's interp takes no strides.
+        theirs = [x.copy() for x in theirs]
+        expected = function(peer, *theirs)
+    expected = np.asarray(getattr(peer, "asnumpy", np.asarray)(expected))
     right = is_right(np.asarray(function(pf, *ours)), expected)
 
     def stored():

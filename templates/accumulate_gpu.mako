@@ -10,18 +10,38 @@
     }
 </%def>
 
-## Each `value` of this work-group's chunk, with the `cell` that it is added to.
-<%def name="by_point()">
-    <% inner = k.size("inner") %>
-    for (${k.index} at = first + item; at < end; at += ${k.group_size}) {
-        const ${k.index} point = ${f"(u{k.index})at / {inner}" if k.has_rows else "at"};
-        ${k.type("slots")} slot;
-        ${k.type("values")} value;
-        ${routine.load("slots", "point", "slot")}
-        ${routine.load("values", "at", "value")}
-        if ((ulong)slot < (ulong)${k.size("bins")}) {
-            const ${k.index} cell = (${k.index})slot * ${inner} + (at - point * ${inner});
-            ${caller.body()}
+## Each `value` of this work-group's chunk, with the `cell` that it is added to and, if asked for,
+## the `exponent` that is stored for it. A few points' loads are in flight together.
+<%def name="by_point(with_exponents=False)">
+    <% inner, count = k.size("inner"), k.in_flight %>
+    for (${k.index} start = first + item; start < end; start += ${count * k.group_size}) {
+        ${k.index} cells[${count}];
+        ${k.type("values")} values[${count}];
+        #pragma unroll
+        for (int n = 0; n < ${count}; ++n) {
+            const ${k.index} at = min(start + n * ${k.group_size}, end - 1);
+            const ${k.index} point = ${f"(u{k.index})at / {inner}" if k.has_rows else "at"};
+            ${k.type("slots")} slot;
+            ${routine.load("slots", "point", "slot")}
+            ${routine.load("values", "at", "values[n]")}
+            const bool counts = ((ulong)slot < (ulong)${k.size("bins")}) & (start + n * ${k.group_size} < end);
+            cells[n] = counts ? ${f"({k.index})slot * {inner} + (at - point * {inner})" if k.has_rows else f"({k.index})slot"} : -1;
+        }
+% if with_exponents:
+        uint stored[${count}];
+        #pragma unroll
+        for (int n = 0; n < ${count}; ++n) stored[n] = ${k.exponents()}[max(cells[n], (${k.index})0)];
+% endif
+        #pragma unroll
+        for (int n = 0; n < ${count}; ++n) {
+            const ${k.index} cell = cells[n];
+            const ${k.type("values")} value = values[n];
+% if with_exponents:
+            const uint exponent = stored[n];
+% endif
+            if (cell >= 0) {
+                ${caller.body()}
+            }
         }
     }
 </%def>
@@ -64,8 +84,10 @@
     for (int cell = item; cell < ${k.size("cells")}; cell += ${k.group_size}) ${greatest}[cell] = 0;
     barrier(CLK_LOCAL_MEM_FENCE);
 % endif
-    <%call expr="by_point()">
-        atomic_max(${greatest} + cell, ${k.exponent_of("value")});
+    ## An exponent only rises, so one that is out of date costs no more than a needless atomic.
+    <%call expr="by_point(k.peeks)">
+        const uint given = ${k.exponent_of("value")};
+        ${"if (given > exponent) " * k.peeks}atomic_max(${greatest} + cell, given);
     </%call>
 % if k.tile:
     barrier(CLK_LOCAL_MEM_FENCE);
@@ -79,7 +101,6 @@
 <%def name="convert()">
 % if k.scales:
     long amounts[${k.words}] = {0};
-    const uint exponent = ${k.exponents()}[cell];
     if (exponent != ${k.not_finite}) {
         const ${k.type("values")} scaled = ldexp(value, bits + ${k.bias - 1} - (int)exponent);
         const ${k.type("values")} whole = rint(scaled);
@@ -104,7 +125,7 @@
   % for word in range(k.words):
     for (int cell = item; cell < ${k.size("cells")}; cell += ${k.group_size}) ${own}[2 * cell] = ${own}[2 * cell + 1] = 0;
     barrier(CLK_LOCAL_MEM_FENCE);
-    <%call expr="by_point()">
+    <%call expr="by_point(k.scales)">
         ${convert()}
         ${add_word("local", f"{own} + 2 * cell", f"amounts[{word}]")}
     </%call>
@@ -115,7 +136,7 @@
     }
   % endfor
 % else:
-    <%call expr="by_point()">
+    <%call expr="by_point(k.scales)">
         ${convert()}
   % for word in range(k.words):
         ${add_word("global", f"{k.sums()} + {k.words} * (long)cell + {word}", f"amounts[{word}]")}

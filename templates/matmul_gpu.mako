@@ -1,9 +1,6 @@
 ## A work-group for each tile of the product, and a patch of it in each work-item's registers.
 ## While one slab of the factors is multiplied out of local memory, the next is being fetched.
-<%!
-    import itertools
-    from pyfuse_cl.codegen.matmul import MatmulHooks as Hooks
-%>
+<%! from pyfuse_cl.codegen.matmul import MatmulHooks as Hooks %>
 <%namespace name="tiles" file="tiles.mako"/>
 <%
     s = k.schedule
@@ -40,49 +37,18 @@
 </%def>
 <%def name="stash(name, factor, buffer, pitch)">
     <%call expr="pieces(factor)">
-        const ${k.sum_type(factor.width)} held = ${k.widened(f"{name}_next[piece]", factor.width)};
-        __local ${k.sum_type()} *spot = (__local ${k.sum_type()} *)${name} + (${buffer} * ${k.schedule.depth} + level) * ${pitch} + place;
+        __local ${k.type()} *spot = (__local ${k.type()} *)${name} + (${buffer} * ${k.schedule.depth} + level) * ${pitch} + place;
     % if factor.deep and factor.width > 1:
       % for lane in range(factor.width):
-        spot[${lane * pitch}] = held.s${lane};
+        spot[${lane * pitch}] = ${name}_next[piece].s${lane};
       % endfor
     % else:
-        *(__local ${k.sum_type(factor.width)} *)spot = held;
+        *(__local ${k.type(factor.width)} *)spot = ${name}_next[piece];
     % endif
     </%call>
 </%def>
-## Eight terms on NVIDIA's float64 matrix units. Which row or column a lane stands for is free, so
-## each reads two neighbours at once, and ends with four neighbouring columns.
-<%def name="on_matrix_units(patch, pitch)">
-% for name, letter, start, pairs in (("right", "b", "across", patch // 4), ("left", "a", "down", patch // 2)):
-    __local const double2 *${letter} = (__local const double2 *)${name} + (buffer * 8 + lane % 4) * ${pitch[name] // 2} + ${start} / 2 + lane / 4;
-  % for pair in range(pairs):
-    const double2 ${letter}${pair}_0 = ${letter}[${8 * pair}], ${letter}${pair}_1 = ${letter}[${8 * pair + 2 * pitch[name]}];
-  % endfor
-% endfor
-% for line, quad, half in itertools.product(range(patch // 2), range(patch // 4), (0, 1)):
-    <%
-        cells = [f'"+d"(sums[{(2 * line + row) * patch + 4 * quad + 2 * n + half}])' for row in (0, 1) for n in (0, 1)]
-        a = [f'"d"(a{line}_{level}.s{row})' for level in (0, 1) for row in (0, 1)]
-        b = [f'"d"(b{quad}_{level}.s{half})' for level in (0, 1)]
-    %>
-  % if k.schedule.mma_rows == 16:
-    __asm__ __volatile__("mma.sync.aligned.m16n8k8.row.col.f64.f64.f64.f64 {%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};"
-        : ${", ".join(cells)} : ${", ".join(a + b)});
-  % else:
-    % for level, row in itertools.product((0, 1), (0, 1)):
-    __asm__ __volatile__("mma.sync.aligned.m8n8k4.row.col.f64.f64.f64.f64 {%0, %1}, {%2}, {%3}, {%0, %1};"
-        : ${", ".join(cells[2 * row : 2 * row + 2])} : ${a[2 * level + row]}, ${b[level]});
-    % endfor
-  % endif
-% endfor
-</%def>
 const int local_id = get_local_id(0);
-% if s.mma_rows:
-## A warp covers 8 by 4 patches. These are its first row and column.
-const int lane = local_id % 32;
-const int across = local_id / 32 % ${side // 4} * ${4 * patch}, down = local_id / ${8 * side} * ${8 * patch};
-% elif side > 8 and high % 4 == 0:
+% if side > 8 and high % 4 == 0:
 ## Thirty-two neighbours cover 4 by 8 patches, and so read few distinct words of each slab.
 const int across = local_id % 8 + local_id / 32 % ${side // 8} * 8;
 const int down = local_id / 8 % 4 + local_id / ${4 * side} * 4;
@@ -91,12 +57,12 @@ const int across = local_id % ${side}, down = local_id / ${side};
 % endif
 ${tiles.origin()}
 % for name, factor, origin in sides:
-__local ${k.sum_type(4)} *${name} = ${k.local(name, 2 * depth * pitch[name] // 4)};
+__local ${k.type(4)} *${name} = ${k.local(name, 2 * depth * pitch[name] // 4)};
 ${k.type(factor.width)} ${name}_next[${-(-factor.tile * depth // factor.width // s.group_size)}];
 ${fetch(name, factor, origin, k.first_term, index)}
 ${stash(name, factor, "0", pitch[name])}
 % endfor
-${k.sum_type()} sums[${patch * patch}] = {0};
+${k.type()} sums[${patch * patch}] = {0};
 % if s.blocked:
 ${k.type()} totals[${patch * patch}] = {0}, lost[${patch * patch}] = {0};
 % endif
@@ -107,9 +73,6 @@ for (${index} slab = ${k.first_term}; slab < ${k.end_term}; slab += ${depth}) {
 % for name, factor, origin in sides:
     ${fetch(name, factor, origin, f"slab + {depth}", index)}
 % endfor
-% if s.mma_rows:
-    ${on_matrix_units(patch, pitch)}
-% else:
     #pragma unroll
     for (int level = 0; level < ${depth}; ++level) {
         ${k.type()} a[${patch}], b[${patch}];
@@ -126,7 +89,6 @@ for (${index} slab = ${k.first_term}; slab < ${k.end_term}; slab += ${depth}) {
             sums[cell] = ${k.multiply_add(f"a[cell / {patch}]", f"b[cell % {patch}]", "sums[cell]")};
         }
     }
-% endif
     buffer ^= 1;
 % for name, factor, origin in sides:
     ${stash(name, factor, "buffer", pitch[name])}
@@ -149,15 +111,9 @@ for (${index} slab = ${k.first_term}; slab < ${k.end_term}; slab += ${depth}) {
 #pragma unroll
 for (int quad = 0; quad < ${patch * patch // 4}; ++quad) {
     const int line = quad / ${patch // 4};
-% if s.mma_rows:
-    const ${index} row = first_row + down + line / 2 * 16 + lane / 4 * 2 + line % 2;
-    const ${index} column = first_column + across + quad % ${patch // 4} * 16 + lane % 4 * 4;
-% else:
     const ${index} row = first_row + (down + line / 4 * ${high}) * 4 + line % 4;
     const ${index} column = first_column + (across + quad % ${patch // 4} * ${side}) * 4;
-% endif
-    const ${k.sum_type(4)} summed = (${k.sum_type(4)})(${", ".join(f"{results}[4 * quad + {lane}]" for lane in range(4))});
-    const ${k.type(4)} four = ${k.narrowed("summed", 4)};
+    const ${k.type(4)} four = (${k.type(4)})(${", ".join(f"{results}[4 * quad + {lane}]" for lane in range(4))});
     if (row < ${k.rows} && column < ${k.columns}) {
 % if s.right.variable.extent % 4 == 0:
         ${k.store("four", "row", "column", 4)}

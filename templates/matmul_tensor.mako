@@ -1,108 +1,136 @@
-## float16 products on NVIDIA's tensor cores, summed in float32. matmul_gpu.mako is its portable twin.
-## A warp covers 8 by 4 patches. Slabs are copied straight into local memory, several ahead. Each
-## keeps the orientation that it has in memory, and `ldmatrix` transposes it where need be.
-<%! from pyfuse_cl.codegen.matmul import MatmulHooks as Hooks %>
+## Products on NVIDIA's matrix units. matmul_gpu.mako is its portable twin. While one slab of the
+## factors is multiplied, the next are on their way into local memory.
+<%! from pyfuse_cl.codegen.matrix_units import UnitHooks as Hooks %>
 <%namespace name="tiles" file="tiles.mako"/>
 <%
     s = k.schedule
-    index, depth, stages = k.index, s.depth, s.stages
+    index, depth, stages = k.index, k.unit.depth, k.unit.stages
     lines, parts = s.left.patch // 2, s.right.patch // 2  # of 16 rows and of 8 columns, in a warp
-    warps_across = s.right.tile // (8 * parts)
+    warps_across, count = s.right.tile // (8 * parts), 4 * lines * parts
     sides = [("left", s.left, "first_row"), ("right", s.right, "first_column")]
 %>
-## Slabs are in vectors of eight halves, permuted in each line so that eight lines cover all banks.
-<%def name="spot(factor, line, vector)">\
-<% across = (k.schedule.depth if factor.deep else factor.tile) // 8 %>\
-(${line}) * ${across} + ((${vector}) ^ (${line}) / ${max(8 // across, 1)} % ${min(across, 8)})\
-</%def>
-<%def name="copy(sides, start, stage)">
-% for name, factor, origin in sides:
-    <% slab, across = factor.tile * k.schedule.depth // 8, (k.schedule.depth if factor.deep else factor.tile) // 8 %>
-    #pragma unroll
-    for (int piece = 0; piece < ${slab // k.group_size}; ++piece) {
-        const uint fast = local_id % ${across}, slow = local_id / ${across} + piece * ${k.group_size // across};
-        const ${k.index} at = min(${origin} + (int)${"slow" if factor.deep else "fast * 8"}, ${k.extent(factor)} - ${1 if factor.deep else 8});
-        const ${k.index} term = ${start} + (int)${"fast * 8" if factor.deep else "slow"};
-        ## The factor is a cast of a plain array. A term past the end is filled with zeros, unread.
-        <% point, load = k.factor_point(factor, "at", "term", 1, False), factor.value.arguments[0] %>
-        ${point.opening}
-        ${point.compute(load.children)}
-        <% statements, address = point.position(load.index, 1, load.source) %>
+<%def name="gather()">${tiles.gather()}</%def>
+
+## Places past the edge repeat the last one, and are never stored. Terms past the end are zero.
+<%def name="copy(name, factor, origin)">
+    <%
+        length, width, size = k.line_length(factor), factor.width, factor.tile * k.unit.depth
+        across, nbytes = length // width, width * k.unit.held.itemsize
+    %>
+    #pragma unroll ${"" if factor.direct and width > 1 else 16 if width == 1 else 4}
+    for (int piece = 0; piece < ${size // width // k.group_size}; ++piece) {
+        const int fast = local_id % ${across} * ${width}, slow = local_id / ${across} + piece * ${k.group_size // across};
+        const ${k.index} at = min(${origin} + ${"slow" if factor.deep else "fast"}, ${k.extent(factor)} - ${1 if factor.deep else width});
+        const ${k.index} term = ahead + ${"fast" if factor.deep else "slow"};
+        __local ${k.held} *spot = ${name} + filled * ${size} + slow * ${length} + (fast ^ ${k.permutation(factor, "(uint)slow")});
+% if factor.direct:
+        <% statements, source = k.source(factor, "at", "term") %>
         ${statements}
-        __asm__ __volatile__("cp.async.cg.shared.global [%0], [%1], 16, %2;"
-            :: "r"(${name} + 16 * (${stage} * ${slab} + ${spot(factor, "slow", "fast")})),
-            "l"(${k.frame.array(load.source)} + (${address})), "r"(term < ${k.terms} ? 16 : 0) : "memory");
+        __asm__ __volatile__("cp.async.${"cg" if nbytes == 16 else "ca"}.shared.global [%0], [%1], ${nbytes}, %2;"
+            :: "r"((uint)(size_t)spot), "l"(${source}), "r"(term < ${k.end_term} ? ${nbytes} : 0) : "memory");
+% else:
+        ${k.type(width)} next;
+        ${tiles.load(factor, "next", "at", f"min(term, {k.end_term} - {width if factor.deep else 1})", width, factor.deep)}
+        next = term < ${k.end_term} ? next : (${k.type(width)})(0);
+        ${k.write(factor, "next", "spot")}
+% endif
     }
+</%def>
+
+<%def name="copy_ahead(sides)">
+    if (ahead < ${k.end_term}) {
+% for side in sides:
+        ${copy(*side)}
 % endfor
+    }
     __asm__ __volatile__("cp.async.commit_group;" ::: "memory");
 </%def>
-<%def name="await_next(ahead)">
-    __asm__ __volatile__("cp.async.wait_group ${ahead};" ::: "memory");
-    barrier(CLK_LOCAL_MEM_FENCE);
-</%def>
-## Sixteen terms of a warp's places, as four registers for each sixteen of those.
-<%def name="fragments(sides, level)">
-% for (name, factor, _), start, count in zip(sides, ("down", "across"), (2, 4)):
-  % for n in range(factor.patch // count):
+
+## A warp's share of one step: 8 terms as float64 numbers, or 16 as pairs of float16.
+<%def name="fragments(name, factor, start, level, places)">
+    <% length = k.line_length(factor) %>
+    ${"uint" if k.halves else "double"} ${name}_held[${places // 4}];
+% for n in range(places // 16 if k.halves else places // 4):
     <%
-        place = f"{start} + {16 * n}"
-        if factor.deep:
-            line, vector = f"{place} + lane % 16", f"{level // 8} + lane / 16"
-        else:
-            line, vector = f"{level} + lane / 16 * 8 + lane % 8", f"({place}) / 8 + lane / 8 % 2"
+        if not k.halves:
+            eighth, half = (n // 4 * 2 + n % 2, n // 2 % 2) if name == "left" else divmod(n, 2)
+            place, term = (start, 8 * eighth, "lane / 4"), ("0", level + 4 * half, "lane % 4")
+        else:  # An instruction takes its operands from neighbouring registers.
+            eighths = ("lane / 8 % 2 * 8", "lane / 16 * 8")[:: 1 if name == "left" else -1]
+            place = (start, 16 * n, eighths[0] + " + lane % 8" * factor.deep)
+            term = ("0", level, eighths[1] + " + lane % 8" * (not factor.deep))
+        line, along = (place, term) if factor.deep else (term, place)
+        # Only the lane's own part of the line's number bears on the permutation.
+        spot = f"{name}_slab + ({line[0]} + {line[2]}) * {length} + {line[1] * length}"
+        spot += f" + (({' + '.join(map(str, along))}) ^ {k.permutation(factor, line[2])})"
     %>
+  % if k.halves:
     __asm__ __volatile__("ldmatrix.sync.aligned.m8n8.x4${"" if factor.deep else ".trans"}.shared.b16 {%0, %1, %2, %3}, [%4];"
-        : ${", ".join(f'"=r"({name}_held[{level // 16 % 2}][{4 * n + word}])' for word in range(4))}
-        : "r"(${name} + 16 * (stage * ${factor.tile * k.schedule.depth // 8} + ${spot(factor, line, vector)})) : "memory");
-  % endfor
+        : ${", ".join(f'"=r"({name}_held[{4 * n + word}])' for word in range(4))}
+        : "r"((uint)(size_t)(${spot})) : "memory");
+  % else:
+    ${name}_held[${n}] = *(${spot});
+  % endif
 % endfor
 </%def>
-const uint local_id = get_local_id(0), lane = local_id % 32;
+
+const int local_id = get_local_id(0) % ${k.group_size};
+const uint lane = local_id % 32;
 const uint down = local_id / ${32 * warps_across} * ${16 * lines}, across = local_id / 32 % ${warps_across} * ${8 * parts};
 ${tiles.origin()}
-% for name, factor, origin in sides:
-const uint ${name} = (uint)(size_t)${k.local_words(name, stages * factor.tile * depth // 8)};
+% for name, factor, _ in sides:
+__local ${k.held} *${name} = ${k.slabs(name, factor)};
 % endfor
-uint left_held[2][${4 * lines}], right_held[2][${2 * parts}];
-float sums[${4 * lines * parts}] = {0};
-#pragma unroll
-for (int stage = 0; stage < ${stages}; ++stage) {
-    ${copy(sides, f"stage * {depth}", "stage")}
-}
-${await_next(stages - 1)}
-uint stage = 0;
-${fragments(sides, 0)}
+${k.summed} sums[${count}] = {0}${f", totals[{count}] = {{0}}" if s.blocked else ""};
 
-for (${index} slab = 0; slab < ${k.terms}; slab += ${depth}) {
-% for level in range(0, depth, 16):
-  % if level + 16 == depth:
-    ## This slab's last fragments are in registers, so its place is free.
-    ${await_next(stages - 2)}
-    const uint spent = stage;
-    stage = stage == ${stages - 1} ? 0 : stage + 1;
-  % endif
-    ${fragments(sides, (level + 16) % depth)}
+int filled = 0;
+${index} ahead = ${k.first_term};
+#pragma unroll 1
+for (; filled < ${stages - 1}; ++filled, ahead += ${depth}) {
+    ${copy_ahead(sides)}
+}
+for (; ahead < ${k.end_term} + ${(stages - 1) * depth}; ahead += ${depth}) {
+    __asm__ __volatile__("cp.async.wait_group ${stages - 2};" ::: "memory");
+    barrier(CLK_LOCAL_MEM_FENCE);
+    ${copy_ahead(sides)}
+    filled = filled == ${stages - 1} ? 0 : filled + 1;
+% for name, factor, _ in sides:
+    __local const ${k.held} *${name}_slab = ${name} + filled * ${factor.tile * depth};
+% endfor
+% for level in range(0, depth, 16 if k.halves else 8):
+    {
+        ${fragments("right", s.right, "across", level, 8 * parts)}
+        ${fragments("left", s.left, "down", level, 16 * lines)}
   % for line in range(lines):
-    % for part in range(parts) if line % 2 else reversed(range(parts)):
-    __asm__ __volatile__("mma.sync.aligned.m16n8k16.row.col.f32.f16.f16.f32 {%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};"
-        : ${", ".join(f'"+f"(sums[{4 * (line * parts + part) + n}])' for n in range(4))}
-        : ${", ".join(f'"r"(left_held[{level // 16 % 2}][{4 * line + n}])' for n in range(4))},
-          ${", ".join(f'"r"(right_held[{level // 16 % 2}][{part // 2 * 4 + part % 2 + n}])' for n in (0, 2))});
+    % for part in range(parts):
+        ${k.mma([f"sums[{4 * (line * parts + part) + n}]" for n in range(4)], [f"left_held[{4 * line + n}]" for n in range(4)], [f"right_held[{2 * part + n}]" for n in (0, 1)])}
     % endfor
-    % if level + 16 == depth and not line:
-    ${copy(sides, f"slab + {stages * depth}", "spent")}
-    % endif
   % endfor
+    }
 % endfor
+% if s.blocked:
+    if (ahead % 512 == 0) {
+        #pragma unroll
+        for (int cell = 0; cell < ${count}; ++cell) totals[cell] += sums[cell], sums[cell] = 0;
+    }
+% endif
 }
-__asm__ __volatile__("cp.async.wait_all;" ::: "memory");
 
 #pragma unroll
-for (int pair = 0; pair < ${2 * lines * parts}; ++pair) {
+for (int pair = 0; pair < ${count // 2}; ++pair) {
     const ${index} row = first_row + (int)(down + pair / ${2 * parts} * 16 + pair % 2 * 8 + lane / 4);
     const ${index} column = first_column + (int)(across + pair / 2 % ${parts} * 8 + lane % 4 * 2);
-    const float2 two = (float2)(sums[2 * pair], sums[2 * pair + 1]);
+    <% cells = [f"sums[2 * pair + {n}]" + f" + totals[2 * pair + {n}]" * s.blocked for n in (0, 1)] %>
+    const ${k.type(2)} two = (${k.type(2)})(${", ".join(map(k.rounded, cells))});
     if (row < ${k.rows} && column < ${k.columns}) {
+% if s.right.variable.extent % 2 == 0:
         ${k.store("two", "row", "column", 2)}
+% else:
+        #pragma unroll 1
+        for (int second = 0; second < 2 && column + second < ${k.columns}; ++second) {
+            const ${k.type()} one = second ? two.s1 : two.s0;
+            ${k.store("one", "row", "column + second", 1)}
+        }
+% endif
     }
 }

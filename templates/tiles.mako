@@ -30,19 +30,41 @@
     ${into} = ${point.value(factor.value, width)};
 </%def>
 
-## Adds up the parts of a sum that was split, in order, and runs the epilogue.
+## Adds up the parts of a sum that was split, in a fixed order, and runs the epilogue.
 <%def name="gather()">
-    <% cells = k.size("cells") %>
+    <% cells, slices = k.size("cells"), k.schedule.slices %>
     const ${k.index} first = group * ${k.gathered}, end = first + min((${k.index})${k.gathered}, ${cells} - first);
+% if slices == 1:
     for (${k.index} cell = first + get_local_id(0); cell < end; cell += ${k.group_size}) {
-        ${k.type()} total = 0;
-        #pragma unroll 8
-        for (int split = 0; split < ${k.size("splits")}; ++split) {
-            const ${k.type()} part = ${k.parts()}[(long)split * ${cells} + cell];
+        ${add_parts("cell", "0")}
+        ${finish()}
+    }
+% else:
+    <% shares = k.local("shares", k.group_size, 1) %>
+    const int item = get_local_id(0);
+    const ${k.index} cell = first + item % ${k.gathered};
+    ${add_parts("min(cell, end - 1)", f"item / {k.gathered}")}
+    ${shares}[item] = total;
+    barrier(CLK_LOCAL_MEM_FENCE);
+    if (item < ${k.gathered} && cell < end) {
+        for (int slice = 1; slice < ${slices}; ++slice) {
+            const ${k.type()} part = ${shares}[slice * ${k.gathered} + item];
             total = ${k.add("total", "part")};
         }
-        const ${k.index} line = cell / ${k.columns}, matrix = line / ${k.rows};
-        ${k.scope.opening}
-        ${k.store("total", f"line % {k.rows}", f"cell % {k.columns}", 1)}
+        ${finish()}
     }
+% endif
+</%def>
+<%def name="add_parts(cell, start)">
+    ${k.type()} total = 0;
+    #pragma unroll 8
+    for (int split = ${start}; split < ${k.size("splits")}; split += ${k.schedule.slices}) {
+        const ${k.type()} part = ${k.parts()}[(long)split * ${k.size("cells")} + ${cell}];
+        total = ${k.add("total", "part")};
+    }
+</%def>
+<%def name="finish()">
+    const ${k.index} line = cell / ${k.columns}, matrix = line / ${k.rows};
+    ${k.scope.opening}
+    ${k.store("total", f"line % {k.rows}", f"cell % {k.columns}", 1)}
 </%def>

@@ -165,7 +165,7 @@ def long_columns(long, lanes):
 
 def tile(side, patch, across=None):
     shape = (side * patch, (across or side) * patch, patch)
-    wanted = matmul(lambda s: (s.left.tile, s.right.tile, s.left.patch) == shape)
+    wanted = matmul(lambda s: (s.left.tile, s.right.tile, s.left.patch) == shape and not s.unit)
     fits = groups_of(side * side, 63 if side == 4 else 2**20)
 
     def suits(target):
@@ -213,6 +213,18 @@ CASES = {
     ),
     "transposed": Case(
         lambda xp, x: [x + x.T], each((64, 64), (67, 67)), elementwise(lambda sweep: sweep.strip)
+    ),
+    "turned": Case(
+        lambda xp, x, y: [xp.ascontiguousarray(x.mT + y[:, ::-1].mT * x[0, 0, 0])],
+        each((1, 129, 131), (2, 1030, 9), (3, 17, 333), arrays=2),
+        lambda s: s.template == "transposing.mako",
+        groups_of(64),
+    ),
+    "turned-in-place": Case(
+        lambda xp, x: [x + x.T],
+        each((130, 130)),
+        lambda s: s.template == "transposing.mako",
+        groups_of(64),
     ),
     "region": Case(written, each((7, 13), (9, 70), arrays=2), elementwise()),
     "stencil": Case(stencil, each((7, 9), (9, 32), (10, 67)), elementwise()),
@@ -275,6 +287,12 @@ CASES = {
         products((5, 600, 6), (9, 1031, 12)),
         matmul(lambda s: s.is_split),
         lambda t: t.max_group_size >= 16,
+    ),
+    "matmul-split-finely": Case(
+        product,
+        products((5, 9000, 7)),
+        matmul(lambda s: s.slices > 1),
+        lambda t: groups_of(64)(t) and t.compute_units >= 8,
     ),
     "matmul-split-batched": Case(
         lambda xp, a: [a @ a.mT - 1],
@@ -343,7 +361,16 @@ CASES |= {
 CASES |= {
     f"wide-{name}": replace(CASES[name], wide=True)
     for name in (
-        *("transposed", "stencil", "joined", "gather", "kept", "along-split", "across-split"),
+        *(
+            "transposed",
+            "turned",
+            "stencil",
+            "joined",
+            "gather",
+            "kept",
+            "along-split",
+            "across-split",
+        ),
         *("scan-along-split", "scan-across", "matmul", "shared"),
         *(
             "matmul-split",

@@ -9,7 +9,7 @@ import numpy as np
 from pyfuse_cl.codegen.frame import Frame
 from pyfuse_cl.codegen.routines import RoutineHooks
 from pyfuse_cl.codegen.spelling import literal, register_type, unsigned_like
-from pyfuse_cl.fusion.fusers.accumulation import words_of
+from pyfuse_cl.fusion.fusers.accumulation import POINTS_IN_FLIGHT, words_of
 from pyfuse_cl.fusion.fusers.routine import RoutineSchedule
 
 
@@ -19,6 +19,7 @@ class AccumulateHooks(RoutineHooks):
         dtype = self._dtype = self.dtype("totals")
         self.has_rows, self.words = schedule.sizes["inner"] > 1, words_of(dtype)
         self.scales = dtype.kind == "f"
+        self.in_flight, self.peeks = POINTS_IN_FLIGHT, bool(schedule.sizes.get("peeks"))
         self.nothing = literal(-0.0, dtype)  # which changes no sum, not even one of -0.0
         if self.scales:
             self.bias, self.nan = np.finfo(dtype).maxexp - 1, literal(math.nan, dtype)

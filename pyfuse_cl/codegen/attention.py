@@ -3,16 +3,18 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 from pyfuse_cl.codegen.frame import Frame
 from pyfuse_cl.codegen.hooks import Hooks
 from pyfuse_cl.codegen.loop import extent_of, unravel
+from pyfuse_cl.codegen.matrix_units import wide_mma
 from pyfuse_cl.codegen.scope import Lanes, Scope
 from pyfuse_cl.codegen.spelling import register_type, vector_literal
 from pyfuse_cl.fusion.expression import Expression
 from pyfuse_cl.fusion.fusers.attention import AttentionSchedule
 from pyfuse_cl.fusion.index import Variable, points
+from pyfuse_cl.promotion import FLOAT64
 
 
 class AttentionHooks(Hooks[AttentionSchedule]):
@@ -37,6 +39,19 @@ class AttentionHooks(Hooks[AttentionSchedule]):
     def local(self, stem: str, count: int) -> str:
         """An array of this many numbers, as vectors of four."""
         return self.frame.local(stem, self._dtype, 4, count // 4)
+
+    def wide_pairs(self, stem: str, count: int) -> str:
+        """An array of this many float64 numbers, as vectors of two."""
+        return self.frame.local(stem, FLOAT64, 2, count // 2)
+
+    def mma(self, sums: Sequence[str], a: Sequence[str], b: Sequence[str]) -> str:
+        return wide_mma(self.frame, sums, a, b)
+
+    def from_lane(self, value: str, lane: str) -> str:
+        self.frame.shuffles = True
+        if self._dtype == FLOAT64:
+            return f"as_double(shuffle_64(as_uint2({value}), {lane}))"
+        return f"as_float(shuffle_32(as_uint({value}), {lane}))"
 
     def _point(self, values: Mapping[Variable, str]) -> Scope:
         row = self.schedule.row

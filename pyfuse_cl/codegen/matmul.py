@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import numpy as np
-
 from pyfuse_cl.codegen.frame import Frame
 from pyfuse_cl.codegen.hooks import Hooks
 from pyfuse_cl.codegen.loop import extent_of, unravel
@@ -24,8 +22,8 @@ class MatmulHooks(Hooks[MatmulSchedule]):
         self.first_term, self.end_term = (
             ("first_term", "end_term") if schedule.is_split else ("0", self.terms)
         )
-        self.gathered = CPU_GATHERED if frame.target.kind == "cpu" else schedule.group_size
-        self._summed_as = np.dtype(np.float64) if schedule.mma_rows else schedule.product.dtype
+        on_cpu = frame.target.kind == "cpu"
+        self.gathered = CPU_GATHERED if on_cpu else schedule.group_size // schedule.slices
 
     def parts(self) -> str:
         """Each split's sums, as a stack of matrices in C order."""
@@ -34,27 +32,12 @@ class MatmulHooks(Hooks[MatmulSchedule]):
     def type(self, width: int = 1) -> str:
         return register_type(self.schedule.product.dtype, width)
 
-    def sum_type(self, width: int = 1) -> str:
-        """That of a GPU's slabs and sums."""
-        return register_type(self._summed_as, width)
-
-    def widened(self, value: str, width: int) -> str:
-        same = self._summed_as == self.schedule.product.dtype
-        return value if same else f"convert_{self.sum_type(width)}({value})"
-
-    def narrowed(self, value: str, width: int) -> str:
-        same = self._summed_as == self.schedule.product.dtype
-        return value if same else f"convert_{self.type(width)}({value})"
-
     def extent(self, factor: Factor) -> str:
         return self.rows if factor is self.schedule.left else self.columns
 
-    def local(self, stem: str, count: int) -> str:
-        """An array of vectors of four."""
-        return self.frame.local(stem, self._summed_as, 4, count)
-
-    def local_words(self, stem: str, count: int) -> str:
-        return self.frame.local(stem, np.dtype(np.uint32), 4, count)
+    def local(self, stem: str, count: int, width: int = 4) -> str:
+        """An array of vectors."""
+        return self.frame.local(stem, self.schedule.product.dtype, width, count)
 
     def multiply_add(self, first: str, second: str, total: str, width: int = 1) -> str:
         dtype = self.schedule.product.dtype

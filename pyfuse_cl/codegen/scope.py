@@ -7,12 +7,20 @@ from dataclasses import dataclass
 
 from pyfuse_cl.codegen.frame import Frame
 from pyfuse_cl.codegen.memory import Place
-from pyfuse_cl.codegen.spelling import converted, lane, literal, register_type, unsigned_like
+from pyfuse_cl.codegen.spelling import (
+    converted,
+    lane,
+    literal,
+    register_type,
+    unless_power_of_two,
+    unsigned_like,
+)
 from pyfuse_cl.fusion.expression import Expression, Lookup, Term, reachable
 from pyfuse_cl.fusion.index import Atom, Division, Index, Terms, Unrolled, Variable, uses_of
 from pyfuse_cl.fusion.kernel import Store, roots_of
 from pyfuse_cl.fusion.schedule import aligned, store_runs
-from pyfuse_cl.promotion import BOOL, DType
+from pyfuse_cl.ops import OPS
+from pyfuse_cl.promotion import BOOL, FLOAT32, FLOAT64, DType
 
 _EARLY_LOADS = 6  # each holds registers until it is used
 Named = Expression | Atom | Terms
@@ -173,7 +181,11 @@ class Scope:
         match expression.term:
             case Term.APPLY:
                 assert expression.op is not None
-                return frame.library.call(expression.op, dtypes, dtype, arguments, width)
+                call = frame.library.call(expression.op, dtypes, dtype, arguments, width)
+                if frame.target.kind == "gpu" and _divides_by_scalar(expression):
+                    divisor = self.value(expression.arguments[1], 1)
+                    return unless_power_of_two(divisor, arguments[0], dtype, call)
+                return call
             case Term.CAST:
                 return frame.library.cast(arguments[0], dtypes[0], dtype, width)
             case Term.SCALAR:
@@ -295,6 +307,11 @@ class Scope:
         dividend = converted(dividend, unsigned_like(frame.index_dtype), width)
         divisor = frame.size("divisor", atom.divisor, atom)
         return f"{dividend} {'%' if atom.remainder else '/'} (u{frame.index}){divisor}"
+
+
+def _divides_by_scalar(expression: Expression) -> bool:
+    divides = expression.op is OPS["divide"] and expression.dtype in (FLOAT32, FLOAT64)
+    return divides and expression.arguments[1].term is Term.SCALAR
 
 
 def _product(first: str, second: str) -> str:

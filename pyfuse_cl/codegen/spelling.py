@@ -129,3 +129,15 @@ def reinterpreted(expression: str, dtype: DType, width: int) -> str:
     if width == 1 and register_dtype(dtype).itemsize < 4:
         return converted(expression, dtype, width)
     return f"as_{register_type(dtype, width)}({expression})"
+
+
+def unless_power_of_two(divisor: str, dividend: str, dtype: DType, quotient: str) -> str:
+    """`quotient`, or the cheaper product with the same bits, if a normal number is the inverse."""
+    whole, info = unsigned_like(dtype), np.finfo(dtype)
+    bits = reinterpreted(divisor, whole, 1)
+    fraction, two = (
+        literal(n, whole) for n in (2**info.nmant - 1, info.maxexp - 1 << info.nmant + 1)
+    )
+    least, most = (literal(float(n), dtype) for n in (info.tiny, 1 / info.tiny))
+    exact = f"!({bits} & {fraction}) && fabs({divisor}) >= {least} && fabs({divisor}) <= {most}"
+    return f"{exact}\n? {dividend} * {reinterpreted(f'{two} - {bits}', dtype, 1)} : {quotient}"

@@ -9,7 +9,14 @@ from typing import Any
 from pyfuse_cl.runtime.disk_cache import DiskCache
 from pyfuse_cl.target import Target
 
-FAST_PATHS = ("tensor_cores", "float64_mma_rows", "subgroup_size", "wide_atomics", "shares_memory", "inline_ptx")
+FAST_PATHS = (
+    "tensor_cores",
+    "float64_mma_rows",
+    "subgroup_size",
+    "wide_atomics",
+    "shares_memory",
+    "inline_ptx",
+)
 """Fields of a `Target`. Those that are missed least come first."""
 
 _NVIDIA_GROUP = 256  # the limit that it reports for every kernel, which only `inline_ptx` overrules

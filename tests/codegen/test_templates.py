@@ -89,3 +89,39 @@ def test_a_mask_selects_from_a_broadcast_value_in_tiny_groups(group_size):
             mask = np.arange(size) % 3 == 0
             values = pf.broadcast_to(pf.asarray([7], "float32"), (size,))
             assert values[pf.asarray(mask)].tolist() == [7] * mask.sum()
+
+
+def test_many_parts_of_a_product_are_added_up_in_slices():
+    device = targets.imposed(dataclasses.replace(PORTABLE_GPU, compute_units=16))
+    if not CASES["matmul-split-finely"].suits(targets.target_of(device)):
+        pytest.skip("the default device's work-groups are too small")
+    kernel_cases.check("matmul-split-finely", device, "float32")
+
+
+@pytest.mark.parametrize("vectors", [2, 4])
+def test_work_items_that_take_several_vectors_reach_each_point_once(vectors):
+    tuned = (("pointwise_vectors", vectors),)
+    device = targets.imposed(dataclasses.replace(targets.SMALL_GPU, compute_units=1, tuned=tuned))
+    with targets.without_fallbacks(), pf.Stream(device):
+        for size in (2**16, 2**16 + 3, 2**16 + 257):
+            pf.flush(x := pf.asarray(host := np.arange(size, dtype="float32")))
+            x *= x[7].item()
+            (schedule,) = targets.schedules_of(targets.plan_of(x))
+            assert schedule.vectors == vectors
+            np.testing.assert_array_equal(np.asarray(x), host * 7)
+
+
+@pytest.mark.parametrize("dtype", "fd")
+def test_division_by_a_scalar_has_numpys_bits_whether_or_not_it_is_a_power_of_two(dtype):
+    device, info = targets.imposed(PORTABLE_GPU), np.finfo(dtype)
+    target = targets.target_of(device)
+    if not (target.exact_division and target.subnormals and target.float64):
+        pytest.skip("the default device does not divide exactly")
+    powers = [1, 2, 0.125, info.tiny, info.tiny / 2, 1 / info.tiny, 2 / info.tiny, 0, np.inf]
+    host = np.array([*powers, info.max, 3 * info.smallest_subnormal, 0.1, -7, np.nan] * 5, dtype)
+    with targets.without_fallbacks(), pf.Stream(device), np.errstate(all="ignore"):
+        x = pf.asarray(host)
+        for divisor in np.array([*powers, *np.negative(powers), 3, np.nan], dtype):
+            got, wanted = np.asarray(x / divisor), host / divisor
+            np.testing.assert_array_equal(got, wanted)
+            assert (np.signbit(got) == np.signbit(wanted))[~np.isnan(wanted)].all()

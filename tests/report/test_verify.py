@@ -117,7 +117,7 @@ def test_a_bad_option_is_refused_and_leaves_no_report(capsys, option, message):
     ],
 )
 def test_the_trials_reach_each_fast_path(record, trial, mark):
-    target = dataclasses.replace(targets.TARGETS[record], tensor_cores=record == "nvidia")
+    target = targets.TARGETS[record]
     device = dry_runs.dry_device(target)
     x, positions = trials.inputs_for(device)
     with dry_runs.watching(device) as seen:

@@ -39,8 +39,9 @@ def stand_in(platform, name, **reported):
     return device
 
 
-def nvidia(capability=9, watched=False, **reported):
+def nvidia(capability=9, watched=False, minor=0, **reported):
     own = {"compute_capability_major_nv": capability, "kernel_exec_timeout_nv": watched}
+    own["compute_capability_minor_nv"] = minor
     return stand_in("NVIDIA CUDA", "GeForce", **own, **reported)
 
 

@@ -14,12 +14,14 @@ from pyfuse_cl.fusion.fusers import (
     correlation,
     elementwise,
     fourier,
+    marching,
     matmul,
     matrices,
     selecting,
     sorting,
     staged,
     tallies,
+    transposing,
 )
 from pyfuse_cl.fusion.index import Division
 from pyfuse_cl.fusion.kernel import Kernel, UnfusableError
@@ -35,10 +37,13 @@ class KernelFamily(NamedTuple):
     schedules: Callable[[Kernel, Target], Iterable[Schedule]]  # each names its template
     samples: Mapping[str, Sample]
     routine: Routine | None = None  # it gets the kernels of this routine, or else those with none
+    lower: Callable[[Window, Target], Kernel] | None = None  # or else makes its own, if it can
 
 
 FAMILIES = [
     KernelFamily(elementwise.schedules, elementwise.SAMPLES),
+    KernelFamily(transposing.schedules, transposing.SAMPLES),
+    KernelFamily(marching.schedules, marching.SAMPLES, lower=marching.lower),
     KernelFamily(staged.schedules, staged.SAMPLES),
     KernelFamily(matmul.schedules, matmul.SAMPLES),
     KernelFamily(attention.schedules, attention.SAMPLES),
@@ -90,22 +95,33 @@ def _lost_a_product(kernel: Kernel) -> bool:
     return given > 1 and given > sum(len(fold.arguments) == 2 for fold in kernel.reductions) > 0
 
 
+def _ordinary_offers(block: Window, target: Target) -> list[Schedule]:
+    kernel = lower(block)
+    fusers = [own.schedules for own in FAMILIES if own.routine is kernel.routine and not own.lower]
+    offers = [schedule for fuser in fusers for schedule in fuser(kernel, target)]
+    if len(kernel.stores) > len(kernel.outputs) or _lost_a_product(kernel):
+        # Unrolling shares work, but scatters the accesses and hides a product from its tiles.
+        with contextlib.suppress(UnfusableError):
+            rolled = lower(block, unroll=False)
+            offers += [schedule for fuser in fusers for schedule in fuser(rolled, target)]
+    return offers
+
+
 def fuse_afresh(block: Window, target: Target) -> Schedule | str:
     """The best way to run a block as one kernel, or the reason that there is none."""
     ops = [node for node in block if node.computed]
     if len({node.options.fast_math for node in ops}) > 1:
         return "only some of the ops use fast_math"
-    try:
-        kernel = lower(block)
-        fusers = [family.schedules for family in FAMILIES if family.routine is kernel.routine]
-        offers = [schedule for fuser in fusers for schedule in fuser(kernel, target)]
-        if len(kernel.stores) > len(kernel.outputs) or _lost_a_product(kernel):
-            # Unrolling shares work, but scatters the accesses and hides a product from its tiles.
+    offers: list[Schedule] = []
+    for family in FAMILIES:
+        if family.lower and len(ops) > 1:
             with contextlib.suppress(UnfusableError):
-                rolled = lower(block, unroll=False)
-                offers += [schedule for fuser in fusers for schedule in fuser(rolled, target)]
+                offers += family.schedules(family.lower(block, target), target)
+    try:
+        offers += _ordinary_offers(block, target)
     except UnfusableError as refusal:
-        return str(refusal)
+        if not offers:
+            return str(refusal)
     if not offers:
         return "no kernel family has loops for this combination"
     offers = [own for own in offers if sum(own.exchanges.values()) <= target.local_bytes]

@@ -18,7 +18,7 @@ from pyfuse_cl.fusion.fusers.routine import (
 )
 from pyfuse_cl.fusion.kernel import Kernel
 from pyfuse_cl.fusion.schedule import Sample, Schedule
-from pyfuse_cl.fusion.symbols import greatest, least
+from pyfuse_cl.fusion.symbols import estimate, greatest, least
 from pyfuse_cl.fusion.tuning import ceiling, power_of_two_below, tuning_for
 from pyfuse_cl.graph import Output, Routine, same_shape
 from pyfuse_cl.promotion import FLOAT64, DType
@@ -33,6 +33,9 @@ ACCUMULATE = Routine(
 
 MOST_POINTS = 2**32  # which leaves each of them 30 bits of a 64-bit sum
 MOST_LOCAL_WORDS = 8192
+POINTS_IN_FLIGHT = 4  # of a GPU's work-item
+CROWDED = 16  # points for each total; with more, few of them raise its exponent
+TABLES_PER_UNIT = 3  # in local memory
 LEAST_SHARED_ROW = 8  # values; a shorter row costs less than the branch that would skip it
 
 
@@ -99,9 +102,13 @@ def _in_fixed_point(kernel: Kernel, target: Target) -> Schedule:
     points, words = length * inner, words_of(instruction.dtype)
     room = min(power_of_two_below(target.local_bytes // 6), MOST_LOCAL_WORDS)
     tile = room if 2 * cells <= room else 0
-    chunk = chunk_of(points, 1, 4 * group_size, target)
+    chunk = chunk_of(points, 1, POINTS_IN_FLIGHT * group_size, target)
     if tile:  # Handing in a group's totals must cost less than making them.
-        chunk = greatest(chunk, 4 * cells)
+        group_size = tuning_for(target).split_group_size
+        chunk = greatest(ceiling(points, TABLES_PER_UNIT * target.compute_units), 4 * cells)
+    # Only NVIDIA says what a plain read sees of a word that atomics are changing.
+    peeks = target.inline_ptx and not tile and estimate(points) >= CROWDED * estimate(cells)
+    sizes = {"length": length, "inner": inner, "bins": bins, "cells": cells, "chunk": chunk}
     groups, by_cell = ceiling(points, chunk), ceiling(cells, group_size)
     scales = [("measure", groups)] * (instruction.dtype.kind == "f")
     return routine_schedule(
@@ -109,7 +116,8 @@ def _in_fixed_point(kernel: Kernel, target: Target) -> Schedule:
         target,
         "accumulate_gpu.mako",
         [("clear", by_cell), *scales, ("add", groups), ("finish", by_cell)],
-        {"length": length, "inner": inner, "bins": bins, "cells": cells, "chunk": chunk},
+        sizes | {"peeks": peeks},
+        group_size=group_size,
         scratch=[8 * words * cells, 4 * cells * len(scales)],
         tile=tile,
         reads=len(scales) + (words if tile else 1),

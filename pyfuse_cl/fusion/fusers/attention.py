@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 
 from pyfuse_cl.fusion.cost import Work, footprint, launch_seconds, operation_cost
 from pyfuse_cl.fusion.expression import Expression, Term, reachable
+from pyfuse_cl.fusion.fusers import matrix_units
 from pyfuse_cl.fusion.index import Variable, points, uses_of
 from pyfuse_cl.fusion.kernel import Kernel, roots_of
 from pyfuse_cl.fusion.schedule import Sample, Schedule, Sweep
@@ -24,6 +25,8 @@ BLOCK = {"gpu": 32, "cpu": 64}  # scores of a row
 LONGEST_CPU_HEAD = 256  # terms of a score, or columns of the result
 GPU_HEAD_BYTES = 256  # of either, which a work-item holds in registers
 GPU_GROUP = 128
+UNIT_HEADS = (16, 32, 64)  # the same on matrix units, in numbers
+UNIT_ROWS = 16  # of a warp there
 
 
 def _sample(xp: Any, x: Any, positions: Any) -> list[Any]:
@@ -121,10 +124,15 @@ def _arranged(kernel: Kernel, softmax: Softmax, target: Target) -> Iterator[Sche
     if rows and columns:
         row, column = (max(own, key=lambda v: v.extent) for own in (rows, columns))
         if inner is None or not uses_of(inner.loop) & uses_of(domain) & ~column.uses:
-            yield from _priced(kernel, softmax, (inner, query, key), row, column, target)
+            scoring = inner, query, key
+            yield from _priced(kernel, softmax, scoring, row, column, target, None)
+            if unit := matrix_units.wide_unit(product.dtype, target):
+                yield from _priced(kernel, softmax, scoring, row, column, target, unit)
 
 
-def _room(extent: int, product: Expression, target: Target) -> int | None:
+def _room(extent: int, product: Expression, target: Target, on_units: bool) -> int | None:
+    if on_units:
+        return next((room for room in UNIT_HEADS if extent <= room), None)
     if target.kind == "cpu":
         return LONGEST_CPU_HEAD if extent <= LONGEST_CPU_HEAD else None
     # Intel's GPUs have too few registers for two full rows.
@@ -139,11 +147,12 @@ def _priced(
     row: Variable,
     column: Variable,
     target: Target,
+    unit: matrix_units.Unit | None,
 ) -> Iterator[Schedule]:
     (inner, query, key), product, cpu = scoring, softmax.product, target.kind == "cpu"
     domain, wide = kernel.stores[0].domain, product.dtype.itemsize // 4
     terms = 0 if inner is None else points(inner.loop)
-    depth, breadth = (_room(extent, product, target) for extent in (terms, column.extent))
+    depth, breadth = (_room(n, product, target, unit is not None) for n in (terms, column.extent))
     lanes = tuning_for(target).lanes if cpu else 1
     if depth is None or breadth is None or row.extent < max(lanes, 16):
         return
@@ -151,6 +160,9 @@ def _priced(
         roomy = target.native_floats >= 16
         group_size, rows = 1, lanes * (2 if roomy and wide == 1 else 1)
         patch, multiplied = 8 if roomy else 4 // wide, terms + column.extent
+    elif unit:
+        group_size, patch, multiplied = matrix_units.GROUP, 8, depth * bool(terms) + breadth
+        rows = group_size // matrix_units.WARP * UNIT_ROWS
     else:
         group_size = rows = min(GPU_GROUP, power_of_two_below(target.max_group_size))
         patch, multiplied = 8, depth * bool(terms) + breadth
@@ -160,7 +172,7 @@ def _priced(
     # A GPU's work-item reads a run of its own row, which fills a sector of memory.
     down = Work(target, Sweep((row,), lanes) if cpu else Sweep(product.loop), [inner or product])
     each = down.of_loop([softmax.score], (), 0) + operation_cost(softmax.weight) + 4
-    each += multiplied * wide * 1.25
+    each += multiplied * (unit.work if unit else wide) * 1.25
     for factor, count in ((key, terms), (softmax.value, column.extent)):
         if factor is not None:
             each += count * Work(target, Sweep(product.loop)).of_loop([factor], (), 0) / rows / 4
@@ -172,7 +184,7 @@ def _priced(
     in_flight = 1 if cpu else patch
     yield AttentionSchedule(
         kernel=kernel,
-        template=f"attention_{target.kind}.mako",
+        template=f"attention_{'tensor' if unit else target.kind}.mako",
         group_size=group_size,
         phases=(groups,),
         seconds=launch_seconds(target, moved, work, groups * group_size * in_flight),

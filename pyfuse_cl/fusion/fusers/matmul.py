@@ -4,18 +4,20 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 from pyfuse_cl.fusion.cost import Work, footprint, launch_seconds
 from pyfuse_cl.fusion.expression import Expression, Term
+from pyfuse_cl.fusion.fusers import matrix_units
+from pyfuse_cl.fusion.fusers.matrix_units import TileShape, Unit
 from pyfuse_cl.fusion.index import Variable, points, uses_of
 from pyfuse_cl.fusion.kernel import Kernel, roots_of
 from pyfuse_cl.fusion.schedule import Sample, Schedule, Sweep, accesses, aligned
 from pyfuse_cl.fusion.symbols import estimate, greatest
 from pyfuse_cl.fusion.tuning import ceiling, power_of_two_below, tuning_for
 from pyfuse_cl.fusion.watchdog import overrun
-from pyfuse_cl.promotion import FLOAT16, FLOAT32, FLOAT64
+from pyfuse_cl.promotion import FLOAT16
 from pyfuse_cl.target import Target
 
 LONGEST_BLOCK = 8192  # terms that are added up before a fresh partial sum starts
@@ -27,8 +29,9 @@ CPU_PACKED_ROWS, CPU_PACKED_BYTES, CPU_PACKED_DEPTH = 132, 1024, 96
 CPU_GATHERED = 1024  # elements of a split product that one work-item finishes
 FEW_ROWS = {"gpu": 32, "cpu": 16}  # with no more, reading the other factor is the limit
 CPU_STREAMED_BYTES, CPU_STREAMED_DEPTH = 4096, 8  # of each row of that factor, and its rows
-TENSOR_SHAPE, TENSOR_DEPTH, TENSOR_STAGES = ((128, 8), (128, 16)), 32, 3
-TENSOR_SPEED_UP, WIDE_SPEED_UP = 9, 1.2  # over float32 on the ordinary units
+GATHERING_SLICES = 16  # work-items of a GPU that share an element, if it has twice as many parts
+COPY_BYTES = 16
+REGISTER_COPY_WORK = 12  # for each element that reaches a matrix unit's slab through a register
 
 
 def _sample(xp: Any, x: Any, positions: Any) -> list[Any]:
@@ -49,6 +52,7 @@ class Factor:
     patch: int  # and in a work-item's registers
     deep: bool  # it is contiguous along the summed axis
     width: int
+    direct: bool = False  # for matrix units, it is copied from an array through no register
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -64,8 +68,11 @@ class MatmulSchedule(Schedule):
     streams: bool  # a CPU packs neither factor
     packs_left: bool  # it packs both
     is_split: bool  # several work-groups share a tile's sum, and a second launch adds their parts
-    mma_rows: int  # if not 0, matrix units sum in float64, this many rows at a time
-    stages: int = 2  # slabs of each factor in local memory
+    slices: int  # work-items that share each element in that launch
+    unit: Unit | None  # if it runs on matrix units
+
+
+_Sides = list[tuple[Expression, Variable]]
 
 
 def schedules(kernel: Kernel, target: Target) -> Iterator[Schedule]:
@@ -86,83 +93,47 @@ def schedules(kernel: Kernel, target: Target) -> Iterator[Schedule]:
     sides = [(f, max(vs, key=lambda v: v.extent)) for f, vs in zip(factors, private, strict=True)]
     sides.sort(key=lambda side: -abs(address.factor(side[1])))  # vectors run along the right side
     extents = sides[0][1].extent, sides[1][1].extent
-    for shape in _tile_shapes(product, extents, _is_deep(kernel, *sides[1], product), target):
-        yield from _divisions(kernel, sides, shape, target, 0)
-    for shape in _wide_shapes(product, target):
-        yield from _divisions(kernel, sides, shape, target, target.float64_mma_rows)
-    if target.tensor_cores and target.inline_ptx and product.dtype == FLOAT32:
-        schedule = _priced(kernel, sides, TENSOR_SHAPE, target)
-        if _suits_tensor_cores(schedule, target):
-            launch = tuning_for(target).launch_seconds
-            floor = launch_seconds(target, schedule.bytes_moved, 0, 2**31)
-            yield replace(
-                schedule,
-                seconds=floor + (schedule.seconds - launch) / TENSOR_SPEED_UP,
-                depth=TENSOR_DEPTH,
-                stages=TENSOR_STAGES,
-                template="matmul_tensor.mako",
-            )
+    right_is_deep = _is_deep(kernel, *sides[1], _order_of_terms(kernel, target)[-1])
+    for shape in _tile_shapes(product, extents, right_is_deep, target):
+        yield from _divisions(kernel, sides, shape, target, None)
+    if unit := matrix_units.unit_for(product, target):
+        for shape in matrix_units.shapes(
+            unit, extents, _is_long(product, points(product.loop), unit)
+        ):
+            yield from _divisions(kernel, sides, shape, target, unit)
 
 
 def _divisions(
-    kernel: Kernel, sides: _Sides, shape: _TileShape, target: Target, mma_rows: int
+    kernel: Kernel, sides: _Sides, shape: TileShape, target: Target, unit: Unit | None
 ) -> Iterator[MatmulSchedule]:
     """With each tile's sum whole, and divided among work-groups where that may pay."""
-    schedule = _priced(kernel, sides, shape, target, 1, mma_rows)
+    schedule = _priced(kernel, sides, shape, target, unit)
     yield schedule
     wanted = target.compute_units * GROUPS_PER_UNIT[target.kind]
     spans = 8 if schedule.packs_left else 2  # Narrow tiles share out shorter sums better.
     if 2 * schedule.phases[0] <= wanted and points(schedule.summed) >= spans * SHORTEST_SPAN:
-        yield _priced(kernel, sides, shape, target, wanted // schedule.phases[0], mma_rows)
+        yield _priced(kernel, sides, shape, target, unit, wanted // schedule.phases[0])
     if (excess := overrun(schedule, target)) > 1:  # Shorter sums make briefer work-groups.
-        divided = _priced(kernel, sides, shape, target, math.ceil(excess), mma_rows)
+        divided = _priced(kernel, sides, shape, target, unit, math.ceil(excess))
         if sum(divided.scratch) <= target.max_buffer_bytes // 4:
             yield divided
 
 
-def _wide_shapes(product: Expression, target: Target) -> Iterator[_TileShape]:
-    """For the float64 matrix units. Those of 16 rows are faster at float32 than its own units."""
-    rows = target.float64_mma_rows if target.inline_ptx and target.max_group_size >= 256 else 0
-    if (rows and product.dtype == FLOAT64) or (rows == 16 and product.dtype == FLOAT32):
-        yield (64, 4), (64, 4)
-        if product.dtype == FLOAT32 or points(product.loop) <= LONGEST_BLOCK:
-            yield (128, 8), (64, 8)
-
-
-def _suits_tensor_cores(schedule: MatmulSchedule, target: Target) -> bool:
-    """Whether both factors are float16 arrays that can be copied 16 bytes at a time."""
-
-    def suits(factor: Factor) -> bool:
-        along = schedule.summed[-1] if factor.deep else factor.variable
-        load = factor.value.arguments[0] if factor.value.term is Term.CAST else factor.value
-        return (
-            load.term is Term.LOAD
-            and load.dtype == FLOAT16
-            and factor.value.dtype == FLOAT32
-            and load.index.within(schedule.kernel.window[load.source].size)
-            and along.extent % 8 == 0
-            and aligned(load.index, along, 8)
-        )
-
-    fits = suits(schedule.left) and suits(schedule.right)
-    even = schedule.right.variable.extent % 2 == 0
-    return fits and even and schedule.group_size <= target.max_group_size
-
-
-_TileShape = tuple[tuple[int, int], tuple[int, int]]
-"""(tile, patch) for the left factor and for the right."""
-_Sides = list[tuple[Expression, Variable]]
+def _is_long(product: Expression, terms: int, unit: Unit | None) -> bool:
+    """Whether one running sum of so many terms would drift."""
+    widened = unit is not None and unit.summed != product.dtype
+    return product.dtype.kind == "f" and not widened and terms > LONGEST_BLOCK
 
 
 def _tile_shapes(
     product: Expression, extents: tuple[int, int], right_is_deep: bool, target: Target
-) -> Iterator[_TileShape]:
+) -> Iterator[TileShape]:
     tuning = tuning_for(target)
     if target.kind == "cpu":
         yield from _cpu_shapes(product, extents, right_is_deep, target)
         return
     yield from _narrow_shapes(product, extents, target)
-    long = points(product.loop) > LONGEST_BLOCK and product.dtype.kind == "f"
+    long = _is_long(product, points(product.loop), None)
     for side in (16, 8, 4):
         if side * side <= target.max_group_size and (side >= 8 or target.max_group_size < 64):
             for patch in (4,) if long or tuning.matmul_patch < 8 else (8, 4):
@@ -175,7 +146,7 @@ def _tile_shapes(
 
 def _cpu_shapes(
     product: Expression, extents: tuple[int, int], right_is_deep: bool, target: Target
-) -> Iterator[_TileShape]:
+) -> Iterator[TileShape]:
     # A patch takes most of the vector registers: 32 with AVX-512, and otherwise 16.
     many, itemsize = target.native_floats >= 16, max(product.dtype.itemsize, 4)
     columns = tuning_for(target).lanes * (2 if many and itemsize == 4 else 1)
@@ -194,7 +165,7 @@ def _cpu_shapes(
 
 def _narrow_shapes(
     product: Expression, extents: tuple[int, int], target: Target
-) -> Iterator[_TileShape]:
+) -> Iterator[TileShape]:
     """For a side so short that a square tile would be mostly empty."""
     for short in (0, 1):
         if extents[short] <= FEW_ROWS["gpu"] < extents[1 - short] // 4:
@@ -206,9 +177,22 @@ def _narrow_shapes(
                 yield ((broad, 4), (narrow, 4)) if short else ((narrow, 4), (broad, 4))
 
 
-def _is_deep(kernel: Kernel, value: Expression, variable: Variable, product: Expression) -> bool:
+def _order_of_terms(kernel: Kernel, target: Target) -> tuple[Variable, ...]:
+    """A GPU sums last along the axis in which most of the factors' elements are neighbours."""
+    product = kernel.reductions[0]
+    if target.kind == "cpu" or len(product.loop) == 1:
+        return product.loop
+    touched = accesses(kernel, product.arguments, ())
+
+    def dense(variable: Variable) -> int:
+        return sum(estimate(size) for index, _, size in touched if index.stride(variable) == 1)
+
+    return tuple(sorted(product.loop, key=dense))
+
+
+def _is_deep(kernel: Kernel, value: Expression, variable: Variable, summed: Variable) -> bool:
     touched = [index for index, _, _ in accesses(kernel, [value], ())]
-    strides = [[index.stride(v) for index in touched] for v in (product.loop[-1], variable)]
+    strides = [[index.stride(v) for index in touched] for v in (summed, variable)]
     deep, across = (sum(stride == 1 for stride in own) for own in strides)
     if not deep and not across:  # The shorter steps still share cache lines.
         across, deep = (sum(abs(estimate(stride or 0)) for stride in own) for own in strides)
@@ -220,11 +204,19 @@ def _factor(
     value: Expression,
     variable: Variable,
     shape: tuple[int, int],
-    product: Expression,
+    summed: Variable,
+    unit: Unit | None,
 ) -> Factor:
-    deep, summed = _is_deep(kernel, value, variable, product), product.loop[-1]
-    even = (summed if deep else variable).extent % 4 == 0
-    return Factor(value, variable, *shape, deep, 4 if even else 1)
+    deep = _is_deep(kernel, value, variable, summed)
+    along = summed if deep else variable
+    if unit is None:
+        return Factor(value, variable, *shape, deep, 4 if along.extent % 4 == 0 else 1)
+    held, width = matrix_units.held_value(value, unit), COPY_BYTES // unit.held.itemsize
+    plain = held.term is Term.LOAD and held.index.within(kernel.window[held.source].size)
+    plain = plain and not held.children
+    if along.extent % width or (plain and not aligned(held.index, along, width)):
+        width = 1
+    return Factor(value, variable, *shape, deep, width, plain and width * unit.held.itemsize >= 4)
 
 
 def _mean_tile(factor: Factor) -> int:
@@ -236,15 +228,16 @@ def _mean_tile(factor: Factor) -> int:
 def _priced(
     kernel: Kernel,
     sides: _Sides,
-    shape: _TileShape,
+    shape: TileShape,
     target: Target,
+    unit: Unit | None,
     splits: int = 1,
-    mma_rows: int = 0,
 ) -> MatmulSchedule:
     tuning, cpu = tuning_for(target), target.kind == "cpu"
     product, domain = kernel.reductions[0], kernel.stores[0].domain
+    summed = _order_of_terms(kernel, target)
     left, right = (
-        _factor(kernel, value, variable, own, product)
+        _factor(kernel, value, variable, own, summed[-1], unit)
         for (value, variable), own in zip(sides, shape, strict=True)
     )
     batch = tuple(v for v in domain if v not in (left.variable, right.variable))
@@ -262,20 +255,18 @@ def _priced(
         rows, columns = _mean_tile(left), _mean_tile(right)
     elif cpu:
         rows = ceiling(min(left.tile, left.variable.extent), left.patch) * left.patch
-    weight = 1 / WIDE_SPEED_UP if mma_rows else product.dtype.itemsize / 4
+    weight = unit.work if unit else product.dtype.itemsize / 4
     term = rows * columns * (1 + 1 / left.patch + 1 / right.patch) * weight
     for factor, count in ((left, rows), (right, columns)):
-        along = Sweep((product.loop[-1] if factor.deep else factor.variable,), lanes)
+        along = Sweep((summed[-1] if factor.deep else factor.variable,), lanes)
         if cpu and not (packs_left and factor is left):
             # The left is read an element at a time, and the right a row of the tile.
             along = Sweep(product.loop) if factor is left else Sweep((right.variable,), lanes)
         term += count * Work(target, along).of_loop([factor.value], (), 0)
-    terms = points(product.loop)
-    work = (
-        term
-        * groups
-        * (terms if cpu else ceiling(terms, tuning.matmul_depth) * tuning.matmul_depth)
-    )
+        term += count * REGISTER_COPY_WORK * bool(unit and not factor.direct)
+    depth = CPU_PACKED_DEPTH if packs_left else CPU_STREAMED_DEPTH if broad else tuning.matmul_depth
+    depth, terms = unit.depth if unit else depth, points(product.loop)
+    work = term * groups * (terms if cpu else ceiling(terms, depth) * depth)
     roots = roots_of(kernel.stores)
     epilogue = Work(target, Sweep((right.variable,), lanes), known=(product,))
     work += epilogue.of_loop(roots, kernel.stores, 0) * points(domain)
@@ -284,21 +275,21 @@ def _priced(
         work *= ceiling(groups, target.compute_units) * target.compute_units / groups
     moved = footprint(kernel, roots, kernel.stores)
     phases: tuple[int, ...] = (groups,)
-    span, parts, gathering = terms, 0, 0.0
+    span, parts, slices, gathering = terms, 0, 1, 0.0
     if splits > 1:
         span = greatest(ceiling(terms, splits * SHORTEST_SPAN), 1) * SHORTEST_SPAN
         splits, cells = ceiling(terms, span), points(domain)
         groups, parts = groups * splits, splits * cells * product.dtype.itemsize
-        phases = (groups, ceiling(cells, CPU_GATHERED if cpu else group_size))
+        if not cpu and estimate(splits) >= 2 * GATHERING_SLICES and group_size >= 64:
+            slices = GATHERING_SLICES
+        phases = (groups, ceiling(cells, CPU_GATHERED if cpu else group_size // slices))
         gathering = launch_seconds(target, 2 * parts, splits * cells, phases[1] * group_size * 8)
     # Each work-item has a whole patch of independent sums in flight, so fewer keep a unit busy.
-    in_flight = 1 if cpu else left.patch // 2
+    in_flight = 1 if cpu else max(left.patch // 2, 2)
     items = groups * group_size * in_flight
-    depth = CPU_PACKED_DEPTH if packs_left else CPU_STREAMED_DEPTH if broad else tuning.matmul_depth
-    widened = bool(mma_rows) and product.dtype == FLOAT32
     return MatmulSchedule(
         kernel=kernel,
-        template=f"matmul_{target.kind}.mako",
+        template="matmul_tensor.mako" if unit else f"matmul_{target.kind}.mako",
         group_size=group_size,
         phases=phases,
         jobs=("body", "gather") if parts else (),
@@ -313,12 +304,13 @@ def _priced(
         left=left,
         right=right,
         batch=batch,
-        summed=product.loop,
-        depth=8 if mma_rows else depth,
+        summed=summed,
+        depth=depth,
         streams=broad and not packs_left,
         packs_left=packs_left,
         lanes=lanes,
-        blocked=span > LONGEST_BLOCK and product.dtype.kind == "f" and not widened,
+        blocked=_is_long(product, span, unit),
         is_split=bool(parts),
-        mma_rows=mma_rows,
+        slices=slices,
+        unit=unit,
     )
