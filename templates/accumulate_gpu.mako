@@ -30,7 +30,7 @@
 % if with_exponents:
         uint stored[${count}];
         #pragma unroll
-        for (int n = 0; n < ${count}; ++n) stored[n] = ${k.exponents()}[max(cells[n], (${k.index})0)];
+        for (int n = 0; n < ${count}; ++n) stored[n] = ${k.copies() if k.peeks else k.exponents()}[max(cells[n], (${k.index})0)];
 % endif
         #pragma unroll
         for (int n = 0; n < ${count}; ++n) {
@@ -68,11 +68,20 @@
 <%def name="clear()">
     <%call expr="by_cell()">
 % for word in range(k.words):
-        ${k.sums()}[${k.words} * (long)cell + ${word}] = 0;
+        *(${k.word(word)}) = 0;
 % endfor
 % if k.scales:
         ${k.exponents()}[cell] = 0;
 % endif
+% if k.peeks:
+        ${k.copies()}[cell] = 0;
+% endif
+    </%call>
+</%def>
+
+<%def name="settle()">
+    <%call expr="by_cell()">
+        ${k.copies()}[cell] = ${k.exponents()}[cell];
     </%call>
 </%def>
 
@@ -84,10 +93,14 @@
     for (int cell = item; cell < ${k.size("cells")}; cell += ${k.group_size}) ${greatest}[cell] = 0;
     barrier(CLK_LOCAL_MEM_FENCE);
 % endif
-    ## An exponent only rises, so one that is out of date costs no more than a needless atomic.
+    ## A copy is never above its exponent, so one that is out of date only costs a needless atomic.
     <%call expr="by_point(k.peeks)">
         const uint given = ${k.exponent_of("value")};
-        ${"if (given > exponent) " * k.peeks}atomic_max(${greatest} + cell, given);
+% if k.peeks:
+        if (given > exponent) atomic_max(${greatest} + cell, given), ${k.copies()}[cell] = given;
+% else:
+        atomic_max(${greatest} + cell, given);
+% endif
     </%call>
 % if k.tile:
     barrier(CLK_LOCAL_MEM_FENCE);
@@ -109,7 +122,7 @@
         amounts[1] = (long)rint(ldexp(scaled - whole, bits));
   % endif
     } else if (!isfinite(value)) {
-        atomic_or((__global uint *)(${k.sums()} + ${k.words} * (long)cell), value > 0 ? 1u : value < 0 ? 2u : 3u);
+        atomic_or((__global uint *)(${k.word(0)}), value > 0 ? 1u : value < 0 ? 2u : 3u);
     }
 % else:
     const long amounts[1] = {(long)value};
@@ -132,14 +145,14 @@
     barrier(CLK_LOCAL_MEM_FENCE);
     for (int cell = item; cell < ${k.size("cells")}; cell += ${k.group_size}) {
         const ulong amount = upsample(${own}[2 * cell + 1], ${own}[2 * cell]);
-        ${add_word("global", f"{k.sums()} + {k.words} * cell + {word}", "amount")}
+        ${add_word("global", k.word(word), "amount")}
     }
   % endfor
 % else:
     <%call expr="by_point(k.scales)">
         ${convert()}
   % for word in range(k.words):
-        ${add_word("global", f"{k.sums()} + {k.words} * (long)cell + {word}", f"amounts[{word}]")}
+        ${add_word("global", k.word(word), f"amounts[{word}]")}
   % endfor
     </%call>
 % endif
@@ -149,11 +162,11 @@
     <% real = k.type("totals") %>
     ${headroom()}
     <%call expr="by_cell()">
-        const long sum = as_long(${k.sums()}[${k.words} * (long)cell]);
+        const long sum = as_long(*(${k.word(0)}));
         ${real} total = (${real})sum;
 % if k.scales:
   % if k.words == 2:
-        total += (double)(sum - (long)total) + ldexp((double)as_long(${k.sums()}[2 * (long)cell + 1]), -bits);
+        total += (double)(sum - (long)total) + ldexp((double)as_long(*(${k.word(1)})), -bits);
   % endif
         const uint exponent = ${k.exponents()}[cell];
         total = ldexp(total, (int)exponent - bits - ${k.bias - 1});

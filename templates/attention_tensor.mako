@@ -7,22 +7,25 @@
     s, index, real = k.schedule, k.index, k.real
     eighths = s.block // 8
     key_pitch, value_pitch = s.depth + 8, s.breadth + 2  # which spread a warp's reads over all banks
+    blocks = [("values", s.breadth, k.columns, k.value_width, k.value)]
+    blocks += [("keys", s.depth, k.terms, k.key_width, k.key)] if s.inner else []
 %>
-## Loads this work-item's share of a block, with zeros past its edges.
-<%def name="fetch(name, room, extent, hook)">
-    <% count = k.schedule.block * room // k.group_size %>
-    ${k.real} ${name}_next[${count}];
+## Loads this work-item's share of the block at `first`. Past its edges, it repeats the last.
+<%def name="fetch(name, room, extent, width, hook, first)">
     #pragma unroll
-    for (int n = 0; n < ${count}; ++n) {
-        const ${k.index} at = start + item / ${room} + n * ${k.group_size // room}, place = item % ${room};
-        ${hook(f"{name}_next[n]", f"min(at, {k.length} - 1)", f"min(place, {extent} - 1)")}
-        if (at >= ${k.length} || place >= ${extent}) ${name}_next[n] = 0;
+    for (int n = 0; n < ${k.schedule.block * room // width // k.group_size}; ++n) {
+        const ${k.index} at = ${first} + item / ${room // width} + n * ${k.group_size * width // room};
+        ${hook(f"{name}_next[n]", f"min(at, {k.length} - 1)", f"min(({k.index})item % {room // width} * {width}, {extent} - {width})", width)}
     }
 </%def>
-<%def name="stash(name, room, pitch)">
+## There it stores zeros.
+<%def name="stash(name, room, extent, width, pitch)">
+    <% wide = "double" + f"{width}" * (width > 1) %>
     #pragma unroll
-    for (int n = 0; n < ${k.schedule.block * room // k.group_size}; ++n) {
-        ((__local double *)${name})[(item / ${room} + n * ${k.group_size // room}) * ${pitch} + item % ${room}] = ${name}_next[n];
+    for (int n = 0; n < ${k.schedule.block * room // width // k.group_size}; ++n) {
+        const int at = item / ${room // width} + n * ${k.group_size * width // room}, place = item % ${room // width} * ${width};
+        if (start + at >= ${k.length} || place >= ${extent}) ${name}_next[n] = 0;
+        *(__local ${wide} *)((__local double *)${name} + at * ${pitch} + place) = convert_${wide}(${name}_next[n]);
     }
 </%def>
 <%def name="among_four(name, value)">
@@ -51,18 +54,21 @@ for (int n = 0; n < ${s.depth // 2}; ++n) {
     query[n] = term < ${k.terms} ? element : 0;
 }
 % endif
+% for name, room, extent, width, hook in blocks:
+${real}${width if width > 1 else ""} ${name}_next[${s.block * room // width // k.group_size}];
+% endfor
+% if s.inner:
+${fetch(*blocks[1], "0")}
+% endif
 
+## Keys are on their way while values are multiplied, and values while keys are.
 for (${index} start = 0; start < ${k.length}; start += ${s.block}) {
     double sums[${4 * eighths}] = {0};
 % if s.inner:
-    ${fetch("keys", s.depth, k.terms, k.key)}
+    ${stash(*blocks[1][:4], key_pitch)}
 % endif
-    ${fetch("values", s.breadth, k.columns, k.value)}
-% if s.inner:
-    ${stash("keys", s.depth, key_pitch)}
-% endif
+    ${fetch(*blocks[0], "start")}
     barrier(CLK_LOCAL_MEM_FENCE);
-    ${stash("values", s.breadth, value_pitch)}
 % for step in range(s.depth // 8 if s.inner else 0):
   % for n in range(eighths):
     {
@@ -71,7 +77,11 @@ for (${index} start = 0; start < ${k.length}; start += ${s.block}) {
     }
   % endfor
 % endfor
-    ${real} weights[${4 * eighths}];
+    ${stash(*blocks[0][:4], value_pitch)}
+% if s.inner:
+    ${fetch(*blocks[1], f"start + {s.block}")}
+% endif
+    ${real} weights[${4 * eighths}], scales[2];
     #pragma unroll
     for (int own = 0; own < 2; ++own) {
         ${real} risen = greatest[own], added = 0;
@@ -94,8 +104,11 @@ for (${index} start = 0; start < ${k.length}; start += ${s.block}) {
             added += weights[cell] = ${k.call("exp", "shifted")};
         }
         total[own] = total[own] * scale + added;
+        scales[own] = scale;
+    }
+    if (scales[0] != 1 || scales[1] != 1) {
         #pragma unroll
-        for (int n = 0; n < ${s.breadth // 4}; ++n) products[n / 2 * 4 + 2 * own + n % 2] *= (double)scale;
+        for (int n = 0; n < ${s.breadth // 2}; ++n) products[n] *= (double)scales[n / 2 % 2];
     }
     barrier(CLK_LOCAL_MEM_FENCE);
 % for n in range(eighths):

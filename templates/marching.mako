@@ -17,11 +17,11 @@
 row\
 % endif
 </%def>
-<%def name="fetch(steps)">
+<%def name="fetch(steps, ahead)">
 % for step in steps:
     {
-        const ${k.index} line = ${moved(k.extents[0], k.schedule.tracks[step.node].lead)};
-        next${k.numbers[step.node]} = ${k.place(step, "line * plane + spot").read()};
+        const ${k.index} line = ${moved(k.extents[0], k.schedule.tracks[step.node].lead + ahead)};
+        next${k.numbers[step.node]}[${ahead}] = ${k.place(step, "line * plane + spot").read()};
     }
 % endfor
 </%def>
@@ -57,11 +57,14 @@ ${k.type(step)} ${k.register(step.node, age)} = 0;
 for (int cell = item; cell < ${s.tracks[step.node].ring * s.group_size + 2 * s.padding}; cell += ${s.group_size}) ${k.ring(step.node)}[cell] = 0;
   % endif
   % if step.fetches:
-${k.type(step)} next${k.numbers[step.node]};
+${k.type(step)} next${k.numbers[step.node]}[${s.ahead}];
   % endif
 % endfor
-${fetch(fetching)}
+% for ahead in range(s.ahead):
+${fetch(fetching, ahead)}
+% endfor
 
+#pragma unroll ${s.ahead}
 for (int turn = ${-s.warm_up}; turn < marched; ++turn) {
 % if s.exchanges:
     barrier(CLK_LOCAL_MEM_FENCE);
@@ -70,10 +73,13 @@ for (int turn = ${-s.warm_up}; turn < marched; ++turn) {
     const ${index} ${name} = ${moved(rows, lead)};
 % endfor
 % for step in fetching:
-    const ${k.type(step)} ${k.register(step.node, 0)} = next${k.numbers[step.node]};
+    const ${k.type(step)} ${k.register(step.node, 0)} = next${k.numbers[step.node]}[0];
+  % for ahead in range(1, s.ahead):
+    next${k.numbers[step.node]}[${ahead - 1}] = next${k.numbers[step.node]}[${ahead}];
+  % endfor
 % endfor
     row = ${moved(rows, 1)};
-    ${fetch(fetching)}
+    ${fetch(fetching, s.ahead - 1)}
 % for step in k.steps:
     <% track, own = s.tracks[step.node], k.register(step.node, 0) %>
   % if not step.fetches:

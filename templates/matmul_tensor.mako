@@ -8,17 +8,22 @@
     lines, parts = s.left.patch // 2, s.right.patch // 2  # of 16 rows and of 8 columns, in a warp
     warps_across, count = s.right.tile // (8 * parts), 4 * lines * parts
     sides = [("left", s.left, "first_row"), ("right", s.right, "first_column")]
+    levels = range(0, depth, 16 if k.halves else 8)
+    # With time to spare, copies go between the products, so that no read queues behind them all.
+    spread = [side for side in sides if side[1].direct and side[1].width > 1 and stages > 2]
 %>
 <%def name="gather()">${tiles.gather()}</%def>
 
 ## Places past the edge repeat the last one, and are never stored. Terms past the end are zero.
-<%def name="copy(name, factor, origin)">
+<%def name="copy(name, factor, origin, share=0, shares=1)">
     <%
         length, width, size = k.line_length(factor), factor.width, factor.tile * k.unit.depth
         across, nbytes = length // width, width * k.unit.held.itemsize
+        pieces = size // width // k.group_size
     %>
+% if pieces * share // shares < pieces * (share + 1) // shares:
     #pragma unroll ${"" if factor.direct and width > 1 else 16 if width == 1 else 4}
-    for (int piece = 0; piece < ${size // width // k.group_size}; ++piece) {
+    for (int piece = ${pieces * share // shares}; piece < ${pieces * (share + 1) // shares}; ++piece) {
         const int fast = local_id % ${across} * ${width}, slow = local_id / ${across} + piece * ${k.group_size // across};
         const ${k.index} at = min(${origin} + ${"slow" if factor.deep else "fast"}, ${k.extent(factor)} - ${1 if factor.deep else width});
         const ${k.index} term = ahead + ${"fast" if factor.deep else "slow"};
@@ -35,15 +40,7 @@
         ${k.write(factor, "next", "spot")}
 % endif
     }
-</%def>
-
-<%def name="copy_ahead(sides)">
-    if (ahead < ${k.end_term}) {
-% for side in sides:
-        ${copy(*side)}
-% endfor
-    }
-    __asm__ __volatile__("cp.async.commit_group;" ::: "memory");
+% endif
 </%def>
 
 ## A warp's share of one step: 8 terms as float64 numbers, or 16 as pairs of float16.
@@ -87,17 +84,24 @@ int filled = 0;
 ${index} ahead = ${k.first_term};
 #pragma unroll 1
 for (; filled < ${stages - 1}; ++filled, ahead += ${depth}) {
-    ${copy_ahead(sides)}
+% for side in sides:
+    ${copy(*side)}
+% endfor
+    __asm__ __volatile__("cp.async.commit_group;" ::: "memory");
 }
 for (; ahead < ${k.end_term} + ${(stages - 1) * depth}; ahead += ${depth}) {
     __asm__ __volatile__("cp.async.wait_group ${stages - 2};" ::: "memory");
     barrier(CLK_LOCAL_MEM_FENCE);
-    ${copy_ahead(sides)}
-    filled = filled == ${stages - 1} ? 0 : filled + 1;
-% for name, factor, _ in sides:
-    __local const ${k.held} *${name}_slab = ${name} + filled * ${factor.tile * depth};
+    const int ready = filled == ${stages - 1} ? 0 : filled + 1;
+% for side in sides:
+  % if side not in spread:
+    ${copy(*side)}
+  % endif
 % endfor
-% for level in range(0, depth, 16 if k.halves else 8):
+% for name, factor, _ in sides:
+    __local const ${k.held} *${name}_slab = ${name} + ready * ${factor.tile * depth};
+% endfor
+% for level in levels:
     {
         ${fragments("right", s.right, "across", level, 8 * parts)}
         ${fragments("left", s.left, "down", level, 16 * lines)}
@@ -105,9 +109,14 @@ for (; ahead < ${k.end_term} + ${(stages - 1) * depth}; ahead += ${depth}) {
     % for part in range(parts):
         ${k.mma([f"sums[{4 * (line * parts + part) + n}]" for n in range(4)], [f"left_held[{4 * line + n}]" for n in range(4)], [f"right_held[{2 * part + n}]" for n in (0, 1)])}
     % endfor
+    % for side in spread:
+        ${copy(*side, levels.index(level) * lines + line, len(levels) * lines)}
+    % endfor
   % endfor
     }
 % endfor
+    __asm__ __volatile__("cp.async.commit_group;" ::: "memory");
+    filled = ready;
 % if s.blocked:
     if (ahead % 512 == 0) {
         #pragma unroll
@@ -115,6 +124,7 @@ for (; ahead < ${k.end_term} + ${(stages - 1) * depth}; ahead += ${depth}) {
     }
 % endif
 }
+__asm__ __volatile__("cp.async.wait_all;" ::: "memory");
 
 #pragma unroll
 for (int pair = 0; pair < ${count // 2}; ++pair) {

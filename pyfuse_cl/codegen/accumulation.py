@@ -19,7 +19,7 @@ class AccumulateHooks(RoutineHooks):
         dtype = self._dtype = self.dtype("totals")
         self.has_rows, self.words = schedule.sizes["inner"] > 1, words_of(dtype)
         self.scales = dtype.kind == "f"
-        self.in_flight, self.peeks = POINTS_IN_FLIGHT, bool(schedule.sizes.get("peeks"))
+        self.in_flight, self.peeks = POINTS_IN_FLIGHT, "settle" in schedule.jobs
         self.nothing = literal(-0.0, dtype)  # which changes no sum, not even one of -0.0
         if self.scales:
             self.bias, self.nan = np.finfo(dtype).maxexp - 1, literal(math.nan, dtype)
@@ -28,8 +28,14 @@ class AccumulateHooks(RoutineHooks):
     def tables(self) -> str:
         return self.scratch(0, self.type("totals"), "tables")
 
-    def sums(self) -> str:
-        return self.scratch(0, "ulong", "sums")
+    def word(self, number: int) -> str:
+        """A pointer to one of the integers in which `cell` is added up."""
+        earlier = f" + (long){self.size('cells')}" * number
+        return f"{self.scratch(0, 'ulong', 'sums')}{earlier} + cell"
+
+    def copies(self) -> str:
+        """Of the exponents, in so few bytes that the first cache may hold them."""
+        return self.scratch(2, "uchar" if self.words == 1 else "ushort", "copies")
 
     def exponents(self) -> str:
         return self.scratch(1, "uint", "exponents")

@@ -66,12 +66,23 @@ class AttentionHooks(Hooks[AttentionSchedule]):
         values = {self.schedule.row: row, **unravel(self.frame, term, self._summed)}
         return self._load(self._point(values), self.schedule.query, into)
 
-    def key(self, into: str, at: str, term: str) -> str:
-        values = {self._along: at, **unravel(self.frame, term, self._summed)}
-        return self._load(self._point(values), self.schedule.key, into)
+    @property
+    def key_width(self) -> int:
+        """Terms that a GPU can load together."""
+        return 1 if self._summed[-1].extent % 2 else 2
 
-    def value(self, into: str, at: str, column: str) -> str:
-        point = self._point({self._along: at, self.schedule.column: column})
+    @property
+    def value_width(self) -> int:
+        return 1 if self.schedule.column.extent % 2 else 2
+
+    def key(self, into: str, at: str, term: str, width: int = 1) -> str:
+        values = {self._along: at, **unravel(self.frame, term, self._summed)}
+        point = self.scope.inside(values, Lanes(self._summed[-1], width))
+        return self._load(point, self.schedule.key, into)
+
+    def value(self, into: str, at: str, column: str, width: int = 1) -> str:
+        values = {self._along: at, self.schedule.column: column}
+        point = self.scope.inside(values, Lanes(self.schedule.column, width))
         return self._load(point, self._softmax.value, into)
 
     def score(self, into: str, row: str, at: str, product: str) -> str:

@@ -76,7 +76,7 @@ def lower_steps(window: Window, least_cells: int) -> GridKernel:
     kernel = GridKernel(window, grid=_grid(window, on_grid))
     indexer = Indexer({}, False)
     lowered = {node: _store(kernel, indexer, node, held) for node in sorted(held)}
-    # An array in memory is held too, if a step starts as a copy of it or reads it askew.
+    # An array in memory is held too, if a step starts as a copy of it or reads it near each cell.
     bases = {node: _base(window, node) for node in held}
     shifts = {
         (node, load): _shift(kernel.grid, load.index.plus(store.address, -1))
@@ -86,7 +86,7 @@ def lower_steps(window: Window, least_cells: int) -> GridKernel:
     }
     if any(shift is None and load.source in held for (_, load), shift in shifts.items()):
         raise UnfusableError("a step reads another from too far away")
-    fetched = {load.source for (_, load), shift in shifts.items() if shift and any(shift)}
+    fetched = {load.source for (_, load), shift in shifts.items() if shift is not None}
     fetched = (fetched | {base for base in bases.values() if base is not None}) - held
     for node in sorted(fetched):
         store, box = _store(kernel, indexer, node, held)
@@ -96,7 +96,7 @@ def lower_steps(window: Window, least_cells: int) -> GridKernel:
         reads = {
             load: shift
             for (reader, load), shift in shifts.items()
-            if reader == node and shift is not None and load.source in held | fetched
+            if reader == node and shift is not None
         }
         kernel.stores.append(store)
         kernel.steps.append(GridStep(node, box, store.value, reads, bases[node]))
@@ -196,7 +196,8 @@ def _shift(grid: Shape, distance: Index) -> Shape | None:
     """A distance in memory as a few cells along each axis, if it is the same at every cell."""
     if distance.terms:
         return None
-    left, shift = estimate(distance.offset), []
+    left = estimate(distance.offset)
+    shift: list[int] = []
     for extent in map(estimate, reversed(grid)):
         shift.insert(0, (left + extent // 2) % extent - extent // 2)
         left = (left - shift[0]) // extent

@@ -1,4 +1,3 @@
-import dataclasses
 import re
 import sys
 import textwrap

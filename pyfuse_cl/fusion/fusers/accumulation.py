@@ -106,19 +106,20 @@ def _in_fixed_point(kernel: Kernel, target: Target) -> Schedule:
     if tile:  # Handing in a group's totals must cost less than making them.
         group_size = tuning_for(target).split_group_size
         chunk = greatest(ceiling(points, TABLES_PER_UNIT * target.compute_units), 4 * cells)
-    # Only NVIDIA says what a plain read sees of a word that atomics are changing.
+    # Only NVIDIA says what a read sees of a word that other work-items are writing.
     peeks = target.inline_ptx and not tile and estimate(points) >= CROWDED * estimate(cells)
     sizes = {"length": length, "inner": inner, "bins": bins, "cells": cells, "chunk": chunk}
     groups, by_cell = ceiling(points, chunk), ceiling(cells, group_size)
     scales = [("measure", groups)] * (instruction.dtype.kind == "f")
+    settling = [("settle", by_cell)] * bool(peeks and scales)
     return routine_schedule(
         kernel,
         target,
         "accumulate_gpu.mako",
-        [("clear", by_cell), *scales, ("add", groups), ("finish", by_cell)],
-        sizes | {"peeks": peeks},
+        [("clear", by_cell), *scales, *settling, ("add", groups), ("finish", by_cell)],
+        sizes,
         group_size=group_size,
-        scratch=[8 * words * cells, 4 * cells * len(scales)],
+        scratch=[8 * words * cells, 4 * cells * len(scales), *[words * cells] * len(settling)],
         tile=tile,
         reads=len(scales) + (words if tile else 1),
         carried=3 * (8 * words + 4) * cells,

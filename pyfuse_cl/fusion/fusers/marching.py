@@ -8,7 +8,7 @@ recent values in registers, and passes them to its neighbours through a ring in 
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -26,6 +26,7 @@ LEAST_CELLS = 2**20  # a smaller grid stays in a cache, and would not repay the 
 PATCHES = {2: ((256,), (64,)), 3: ((32, 32), (16, 32), (16, 16), (8, 8))}
 MOST_EXPRESSIONS = 400
 MOST_WORDS = 48  # that a work-item carries from row to row, in a group of up to 512
+ROWS_AHEAD = 2  # of each array in memory, which are on their way
 SECTOR = 8  # cells; patches that start at multiples of it write whole sectors of memory
 STEP_WORK = 8  # for each cell of a step, to find whether it is in the box
 ROW_LATENCY = 4e-7  # seconds that a work-group takes for each row, however little it computes
@@ -62,6 +63,7 @@ class MarchingSchedule(Schedule):
     margins: Shape  # those before the stored ones
     cores: Shape  # the stored ones
     warm_up: int  # rows
+    ahead: int
     padding: int  # cells at each end of a ring, which only the margin reads
 
 
@@ -123,16 +125,16 @@ def _priced(
     warm_up = max(own.lead + own.before[0] for own in tracks.values())
     sizes = {node: max(kernel.window[node].dtype.itemsize, 4) for node in tracks}
     words = sum(own.history * sizes[node] // 4 for node, own in tracks.items())
-    words += sum(sizes[step.node] // 4 for step in kernel.steps if step.fetches)
+    words += sum(ROWS_AHEAD * sizes[step.node] // 4 for step in kernel.steps if step.fetches)
     room = min(MOST_WORDS, tuning.live_words // 2 or MOST_WORDS) // ceiling(group_size, 512)
     reach = max(abs(own.lead) for own in tracks.values())
     if any(3 * core < n for core, n in zip(cores, patch, strict=True)) or words > room:
         return
-    if rows <= reach:
+    if rows <= reach + ROWS_AHEAD:
         return
     shifts = [shift for step in kernel.steps for shift in step.reads.values()]
     padding = max((abs(apart(shift, patch)) for shift in shifts), default=0)
-    rings = {
+    rings: dict[Hashable, int] = {
         node: (own.ring * group_size + 2 * padding) * sizes[node]
         for node, own in tracks.items()
         if own.ring
@@ -178,6 +180,7 @@ def _priced(
         margins=tuple(margins),
         cores=tuple(cores),
         warm_up=warm_up,
+        ahead=ROWS_AHEAD,
         padding=padding,
     )
 

@@ -132,7 +132,8 @@ def _tile_shapes(
     if target.kind == "cpu":
         yield from _cpu_shapes(product, extents, right_is_deep, target)
         return
-    yield from _narrow_shapes(product, extents, target)
+    if not matrix_units.wide_unit(product.dtype, target):  # Their slabs stream faster.
+        yield from _narrow_shapes(product, extents, target)
     long = _is_long(product, points(product.loop), None)
     for side in (16, 8, 4):
         if side * side <= target.max_group_size and (side >= 8 or target.max_group_size < 64):

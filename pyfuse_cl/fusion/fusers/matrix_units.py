@@ -64,8 +64,9 @@ def shapes(unit: Unit, extents: Sequence[int], blocked: bool) -> Iterator[TileSh
     if not blocked:
         yield unit.largest
     yield _SQUARE
-    if unit.held != FLOAT16:
-        if extents[0] <= 32:
-            yield _FEW_ROWS
-        if extents[1] <= 32:
-            yield _FEW_COLUMNS
+    if unit.held == FLOAT16:
+        return
+    if extents[0] <= 32:
+        yield _FEW_ROWS
+    if extents[1] <= 32:
+        yield _FEW_COLUMNS

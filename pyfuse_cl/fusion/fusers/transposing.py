@@ -18,7 +18,7 @@ from pyfuse_cl.fusion.symbols import estimate
 from pyfuse_cl.fusion.tuning import ceiling, power_of_two_above, power_of_two_below, tuning_for
 from pyfuse_cl.target import Target
 
-POINTS_PER_ITEM = 16
+POINTS_PER_ITEM = 8
 LEAST_POINTS = 2**14  # with fewer, the first cache serves as well
 SHORTEST_SIDE = 8
 NEAR_BYTES = 16  # between elements that still share their sectors of memory
