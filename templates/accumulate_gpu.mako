@@ -10,9 +10,9 @@
     }
 </%def>
 
-## Each `value` of this work-group's chunk, with the `cell` that it is added to and, if asked for,
-## the `exponent` that is stored for it. A few points' loads are in flight together.
-<%def name="by_point(with_exponents=False)">
+## Each `value` of this work-group's chunk, with the `cell` that it is added to and, if given a table
+## of them, that cell's `exponent`. A few points' loads are in flight together.
+<%def name="by_point(exponents=None)">
     <% inner, count = k.size("inner"), k.in_flight %>
     for (${k.index} start = first + item; start < end; start += ${count * k.group_size}) {
         ${k.index} cells[${count}];
@@ -27,16 +27,16 @@
             const bool counts = ((ulong)slot < (ulong)${k.size("bins")}) & (start + n * ${k.group_size} < end);
             cells[n] = counts ? ${f"({k.index})slot * {inner} + (at - point * {inner})" if k.has_rows else f"({k.index})slot"} : -1;
         }
-% if with_exponents:
+% if exponents:
         uint stored[${count}];
         #pragma unroll
-        for (int n = 0; n < ${count}; ++n) stored[n] = ${k.copies() if k.peeks else k.exponents()}[max(cells[n], (${k.index})0)];
+        for (int n = 0; n < ${count}; ++n) stored[n] = ${exponents}[max(cells[n], (${k.index})0)];
 % endif
         #pragma unroll
         for (int n = 0; n < ${count}; ++n) {
             const ${k.index} cell = cells[n];
             const ${k.type("values")} value = values[n];
-% if with_exponents:
+% if exponents:
             const uint exponent = stored[n];
 % endif
             if (cell >= 0) {
@@ -73,9 +73,6 @@
 % if k.scales:
         ${k.exponents()}[cell] = 0;
 % endif
-% if k.peeks:
-        ${k.copies()}[cell] = 0;
-% endif
     </%call>
 </%def>
 
@@ -93,14 +90,10 @@
     for (int cell = item; cell < ${k.size("cells")}; cell += ${k.group_size}) ${greatest}[cell] = 0;
     barrier(CLK_LOCAL_MEM_FENCE);
 % endif
-    ## A copy is never above its exponent, so one that is out of date only costs a needless atomic.
-    <%call expr="by_point(k.peeks)">
+    ## An exponent only rises, so one that is out of date only costs a needless atomic.
+    <%call expr="by_point(k.peeks and greatest)">
         const uint given = ${k.exponent_of("value")};
-% if k.peeks:
-        if (given > exponent) atomic_max(${greatest} + cell, given), ${k.copies()}[cell] = given;
-% else:
-        atomic_max(${greatest} + cell, given);
-% endif
+        ${"if (given > exponent) " * k.peeks}atomic_max(${greatest} + cell, given);
     </%call>
 % if k.tile:
     barrier(CLK_LOCAL_MEM_FENCE);
@@ -138,7 +131,7 @@
   % for word in range(k.words):
     for (int cell = item; cell < ${k.size("cells")}; cell += ${k.group_size}) ${own}[2 * cell] = ${own}[2 * cell + 1] = 0;
     barrier(CLK_LOCAL_MEM_FENCE);
-    <%call expr="by_point(k.scales)">
+    <%call expr="by_point(k.settled())">
         ${convert()}
         ${add_word("local", f"{own} + 2 * cell", f"amounts[{word}]")}
     </%call>
@@ -149,7 +142,7 @@
     }
   % endfor
 % else:
-    <%call expr="by_point(k.scales)">
+    <%call expr="by_point(k.settled())">
         ${convert()}
   % for word in range(k.words):
         ${add_word("global", k.word(word), f"amounts[{word}]")}

@@ -9,6 +9,8 @@
     # Four spare elements a line keep a transposing copy off one bank.
     pitch = {"left": s.left.tile + 4, "right": s.right.tile + 4}
     sides = [("left", s.left, "first_row"), ("right", s.right, "first_column")]
+    # A compiler puts loads of single elements off until they are needed, unless a barrier follows.
+    pins_loads = 1 in (s.left.width, s.right.width)
 %>
 <%def name="gather()">${tiles.gather()}</%def>
 <%def name="pieces(factor)">
@@ -66,13 +68,18 @@ ${k.type()} sums[${patch * patch}] = {0};
 % if s.blocked:
 ${k.type()} totals[${patch * patch}] = {0}, lost[${patch * patch}] = {0};
 % endif
+% if not pins_loads:
 barrier(CLK_LOCAL_MEM_FENCE);
+% endif
 
 int buffer = 0;
 for (${index} slab = ${k.first_term}; slab < ${k.end_term}; slab += ${depth}) {
 % for name, factor, origin in sides:
     ${fetch(name, factor, origin, f"slab + {depth}", index)}
 % endfor
+% if pins_loads:
+    barrier(CLK_LOCAL_MEM_FENCE);
+% endif
     #pragma unroll
     for (int level = 0; level < ${depth}; ++level) {
         ${k.type()} a[${patch}], b[${patch}];
@@ -93,7 +100,9 @@ for (${index} slab = ${k.first_term}; slab < ${k.end_term}; slab += ${depth}) {
 % for name, factor, origin in sides:
     ${stash(name, factor, "buffer", pitch[name])}
 % endfor
+% if not pins_loads:
     barrier(CLK_LOCAL_MEM_FENCE);
+% endif
 % if s.blocked:
     if ((slab + ${depth}) % 256 == 0 || slab + ${depth} >= ${k.end_term}) {
         #pragma unroll

@@ -40,6 +40,10 @@ class AccumulateHooks(RoutineHooks):
     def exponents(self) -> str:
         return self.scratch(1, "uint", "exponents")
 
+    def settled(self) -> str | None:
+        """The table of exponents that values are scaled by, if they are."""
+        return self.copies() if self.peeks else self.exponents() if self.scales else None
+
     def add(self, first: str, second: str, width: int = 1) -> str:
         return self.frame.call("add", (self._dtype,) * 2, self._dtype, (first, second), width)
 

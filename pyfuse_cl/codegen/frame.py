@@ -72,10 +72,11 @@ class Frame:
         self.buffers[Slot(number, True)] = Parameter(pointer, f"partial{number}")
         return f"partial{number}"
 
-    def local(self, stem: str, dtype: DType, width: int, count: int) -> str:
+    def local(self, stem: str, dtype: DType, width: int, count: int, alignment: int = 0) -> str:
         """An array in local memory. Its users take turns, so one of each type is enough."""
         element = register_type(dtype, width)
-        parameter = Parameter(element, f"{stem}_{element}")
+        attribute = f"__attribute__((aligned({alignment}))) " if alignment else ""
+        parameter = Parameter(attribute + element, f"{stem}_{element}")
         self.local_arrays[parameter] = max(count, self.local_arrays.get(parameter, 0))
         return parameter.name
 

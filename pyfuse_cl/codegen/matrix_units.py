@@ -53,8 +53,10 @@ class UnitHooks(MatmulHooks):
         self.held, self.summed = storage_type(self.unit.held), register_type(self.unit.summed)
 
     def slabs(self, stem: str, factor: Factor) -> str:
-        words = self.unit.stages * factor.tile * self.unit.depth * self.unit.held.itemsize // 16
-        return f"(__local {self.held} *){self.frame.local(stem, np.dtype(np.uint32), 4, words)}"
+        """Copies into lines that straddle the banks run at half speed."""
+        count = self.unit.stages * factor.tile * self.unit.depth * self.unit.held.itemsize // 16
+        array = self.frame.local(stem, np.dtype(np.uint32), 4, count, _BANK_BYTES)
+        return f"(__local {self.held} *){array}"
 
     def line_length(self, factor: Factor) -> int:
         return self.unit.depth if factor.deep else factor.tile

@@ -275,7 +275,10 @@ def binary(name: str, left: Any, right: Any, defer: bool = False) -> Array:
                 if call.is_scalar and (known := _of_known(x, call, _number(x), right)) is not None:
                     return known
                 offsets = (x._offset, 0) if x._offset else _AT_START
-                return result_of(x._cell.tape, call, (x._cell, right), offsets)
+                x = result_of(x._cell.tape, call, (x._cell, right), offsets)
+                if kind is int and name == "remainder" and right > 0 and x.dtype.kind in "iu":
+                    x._cell.value.span = (0, right - 1, False)
+                return x
     elif is_settled(right) and (kind := type(left)) in _SCALARS_FIRST:
         y = right
         call = _call(name, y._form, _SCALARS_FIRST[kind])

@@ -24,7 +24,7 @@ from pyfuse_cl.handle.form import (
     view_form,
 )
 from pyfuse_cl.handle.transfer import from_host, host_layout
-from pyfuse_cl.layout import Layout, Shape, broadcast_shapes
+from pyfuse_cl.layout import Layout, Shape, broadcast_shapes, is_c_ordered
 from pyfuse_cl.promotion import INT32, INT64
 from pyfuse_cl.stream.checks import OutOfBounds
 from pyfuse_cl.stream.context import current
@@ -170,6 +170,14 @@ def known_span(index: Array) -> tuple[int, int, bool] | None:
     """Bounds on the integers in an array's storage, and whether they all differ, with no wait."""
     # What holds for a traced call need not hold for its replays.
     return span_of(index._cell.value) if current.get().trace is None else None
+
+
+def note_span(index: Array, low: int, high: int) -> None:
+    """Keeps bounds that have been read, if they are those of all the array's storage."""
+    value, form = index._cell.value, index._form
+    whole = form.size == value.size and is_c_ordered(form.layout)
+    if whole and value.span is None and not value.exposed:
+        value.span = (low, high, False)
 
 
 def is_known_inside(index: Array, extent: int) -> bool:

@@ -15,7 +15,7 @@ from pyfuse_cl.api.statistics.bin_rules import RULES
 from pyfuse_cl.handle import Array, elementwise, routines, scatter, storage
 from pyfuse_cl.handle.access import has_float64, tape_of
 from pyfuse_cl.handle.arguments import as_integer, as_length, as_number, check_fits, is_single
-from pyfuse_cl.handle.gather import gather
+from pyfuse_cl.handle.gather import gather, known_span, note_span
 from pyfuse_cl.handle.reduction import reduce
 from pyfuse_cl.handle.transfer import as_array, as_arrays, from_host, on_the_host, to_host
 from pyfuse_cl.promotion import BOOL, FLOAT32, FLOAT64, INT32, INT64, DType, available, common_dtype
@@ -48,7 +48,12 @@ def bincount(x: ArrayLike, /, weights: ArrayLike | None = None, minlength: int =
     if x.ndim != 1:
         raise ValueError(f"bincount takes an array of one dimension, not {x.ndim}")
     minlength = as_length(minlength, "bincount: minlength")
-    low, high = extremes(x) if x.size else (0, -1)
+    span = known_span(x) if x.size else (0, -1, True)
+    if span is not None and span[0] >= 0 and span[1] < minlength:
+        low, high = span[:2]
+    else:
+        low, high = extremes(x)
+        note_span(x, int(low), int(high))
     if low < 0:
         raise ValueError("bincount: an element is negative")
     bins = max(int(high) + 1, minlength)

@@ -16,6 +16,7 @@ from pyfuse_cl.fusion.fusers import matrix_units
 from pyfuse_cl.fusion.index import Variable, points, uses_of
 from pyfuse_cl.fusion.kernel import Kernel, roots_of
 from pyfuse_cl.fusion.schedule import Sample, Schedule, Sweep
+from pyfuse_cl.fusion.symbols import estimate
 from pyfuse_cl.fusion.tuning import ceiling, power_of_two_below, tuning_for
 from pyfuse_cl.ops import OPS
 from pyfuse_cl.promotion import FLOAT32, FLOAT64
@@ -161,7 +162,11 @@ def _priced(
         group_size, rows = 1, lanes * (2 if roomy and wide == 1 else 1)
         patch, multiplied = 8 if roomy else 4 // wide, terms + column.extent
     elif unit:
-        group_size, patch, multiplied = matrix_units.GROUP, 8, depth * bool(terms) + breadth
+        roomy = estimate(row.extent) > 64  # Then more warps share each block.
+        group_size = min(
+            matrix_units.GROUP * (1 + roomy), power_of_two_below(target.max_group_size)
+        )
+        patch, multiplied = 8, depth * bool(terms) + breadth
         rows = group_size // matrix_units.WARP * UNIT_ROWS
     else:
         group_size = rows = min(GPU_GROUP, power_of_two_below(target.max_group_size))
