@@ -15,6 +15,9 @@ from pyfuse_cl.promotion import FLOAT16
 
 _BANK_BYTES = 128
 
+Coordinate = tuple[str, int, str]
+"""A sum of a warp's start, a step, and the lane's own part, which alone bears on a permutation."""
+
 
 def _mma(form: str, kinds: str, sums: Sequence[str], a: Sequence[str], b: Sequence[str]) -> str:
     """`kinds` are the register constraints of the sums and of the factors."""
@@ -51,6 +54,12 @@ class UnitHooks(MatmulHooks):
         assert schedule.unit is not None
         self.unit, self.halves = schedule.unit, schedule.unit.held == FLOAT16
         self.held, self.summed = storage_type(self.unit.held), register_type(self.unit.summed)
+        self.sides = [
+            ("left", schedule.left, "first_row"),
+            ("right", schedule.right, "first_column"),
+        ]
+        # A warp has so many lines of 16 rows, and parts of 8 columns.
+        self.lines, self.line_parts = schedule.left.patch // 2, schedule.right.patch // 2
 
     def slabs(self, stem: str, factor: Factor) -> str:
         """Copies into lines that straddle the banks run at half speed."""
@@ -82,7 +91,27 @@ class UnitHooks(MatmulHooks):
             return f"vstore{'a' * bool(width)}_half{width}({value}, 0, {pointer});"
         return f"*(__local {self.type(factor.width)} *)({pointer}) = {value};"
 
-    def mma(self, sums: Sequence[str], a: Sequence[str], b: Sequence[str]) -> str:
+    def spot(self, name: str, factor: Factor, place: Coordinate, term: Coordinate) -> str:
+        """A pointer into the slab that is ready."""
+        (start, step, own), along = (place, term) if factor.deep else (term, place)
+        slab = f"{name} + ready * {factor.tile * self.unit.depth}"
+        within = f"({' + '.join(map(str, along))}) ^ {self.permutation(factor, own)}"
+        length = self.line_length(factor)
+        return f"{slab} + ({start} + {own}) * {length} + {step * length} + ({within})"
+
+    def multiply_line(self, line: int, left: str, right: str) -> str:
+        """One step of one of a warp's lines, from these arrays of fragments."""
+        a = [f"{left}[{4 * line + n}]" for n in range(4)]
+        return "\n".join(
+            self._mma(
+                [f"sums[{4 * (line * self.line_parts + part) + n}]" for n in range(4)],
+                a,
+                [f"{right}[{2 * part + n}]" for n in (0, 1)],
+            )
+            for part in range(self.line_parts)
+        )
+
+    def _mma(self, sums: Sequence[str], a: Sequence[str], b: Sequence[str]) -> str:
         if self.halves:
             return _mma("m16n8k16.row.col.f32.f16.f16.f32", "fr", sums, a, b)
         return wide_mma(self.frame, sums, a, b)

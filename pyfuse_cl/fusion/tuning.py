@@ -19,7 +19,7 @@ class Tuning:
     group_size: int
     pointwise_group_size: int  # for kernels with no reduction
     lanes: int  # the widest vector, in elements
-    pointwise_vectors: int = 1  # that a work-item of a long, flat sweep loads before it computes
+    heavy_widening: int = 1  # of the vectors of a long sweep with much arithmetic
     vectors_per_item: int = 4  # of a row that work-items share
     split_group_size: int = 512
     split_items: int = 1024  # work-items for each compute unit, when a loop is divided among them
@@ -62,7 +62,7 @@ _VENDORS = {
         bytes_per_second=23e9,
         additions_per_second=2.3e11,
         pointwise_group_size=128,
-        pointwise_vectors=2,
+        heavy_widening=2,
         live_words=0,
     ),
     # A third of a UHD 620, which is among the slowest: 64 lanes at 1.1 GHz, and 24 GB/s in all.
@@ -120,7 +120,7 @@ def choices_for(target: Target) -> dict[str, tuple[float, ...]]:
         choices = {
             "group_size": tuple(size for size in (64, 128, 256, 512) if size <= most),
             "pointwise_group_size": tuple(size for size in (64, 128, 256, 512) if size <= most),
-            "pointwise_vectors": (1, 2, 4),
+            "heavy_widening": (1, 2),
             "additions_per_second": rates,
             "vectors_per_item": (2, 4, 8),
             "split_items": (512, 1024, 2048, 4096),

@@ -10,7 +10,7 @@ from numpy.lib.array_utils import normalize_axis_index
 
 from pyfuse_cl.complex_ops.lowering import check_fold
 from pyfuse_cl.graph import Kind
-from pyfuse_cl.handle import arguments, pairs, storage
+from pyfuse_cl.handle import arguments, factors, pairs, storage
 from pyfuse_cl.handle.base import wrap
 from pyfuse_cl.handle.form import (
     ARRAY,
@@ -244,7 +244,13 @@ def _matmul(left: Form, right: Form) -> tuple[Recipe, DType]:
 
 
 def matmul(left: Array, right: Array) -> Array:
-    return _product(_matmul(left._form, right._form), left, right)
+    first, second = left._form.shape, right._form.shape
+    contraction = _matmul(left._form, right._form)
+    if len(first) != 2 or len(second) != 2 or min(first + second) < factors.LARGE_SIDE:
+        return _product(contraction, left, right)
+    left, right = factors.arranged(left, right)
+    whole = _product(_matmul(left._form, right._form), left, right)
+    return whole if whole.shape == (first[0], second[1]) else whole[: first[0], : second[1]].copy()
 
 
 @lru_cache(maxsize=CACHE_SIZE, typed=True)

@@ -23,10 +23,12 @@ def _attention(xp: Any, x: Any, positions: Any) -> list[Any]:
 
 
 def _products(xp: Any, x: Any, positions: Any) -> list[Any]:
-    """Few rows, few columns, a long sum, and the shape that tensor cores take."""
+    """Few rows, few columns, a long sum, and the other types that matrix units take."""
     flat, tall = x.reshape(-1), x[:, :64].astype(xp.float16)[:-3]
     long = flat[: len(flat) // 96 * 24].reshape(-1, 24) % 2
-    return [x[:5] @ x.T, x @ x[:13].T, long.T @ long, tall @ xp.ascontiguousarray(tall[::-1]).T]
+    wide = x[:600].astype(float)
+    halves, doubles = tall @ xp.ascontiguousarray(tall[::-1]).T, (wide @ wide.T).astype(x.dtype)
+    return [x[:5] @ x.T, x @ x[:13].T, long.T @ long, halves, doubles]
 
 
 def _in_types(xp: Any, x: Any, positions: Any) -> list[Any]:

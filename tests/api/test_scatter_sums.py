@@ -119,3 +119,26 @@ def test_weighted_histograms_add_up(device):
 
     need_dtype("f8")
     assert_same_results(run, numbers(40_000, "i4"), numbers(40_000, seed=1))
+
+
+def test_bincount_of_a_remainder_waits_for_nothing_if_minlength_covers_it():
+    host = np.arange(-3000, 3000) * 7
+    x = pf.asarray(host)
+    with pf.profile() as profile:
+        pf.flush(counts := pf.bincount(x % 50, minlength=50))
+    assert profile.bytes_to_host == 0
+    np.testing.assert_array_equal(np.asarray(counts), np.bincount(host % 50), strict=True)
+    assert pf.bincount(x % 49, minlength=3).shape == np.bincount(host % 49, minlength=3).shape
+    with pytest.raises(ValueError, match="negative"):
+        pf.bincount(x % -50, minlength=50)
+
+
+def test_bounds_that_bincount_has_read_hold_only_for_what_it_read():
+    x, table = pf.asarray(np.arange(6000)) + 0, pf.arange(100)
+    assert pf.bincount(x[:100]).shape == (100,)
+    with pytest.raises(IndexError):
+        np.asarray(table[x])
+    x %= 100
+    assert pf.bincount(x).shape == (100,)
+    x[7] = 100
+    assert pf.bincount(x, minlength=100).shape == (101,)

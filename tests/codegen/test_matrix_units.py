@@ -78,7 +78,7 @@ def test_attention_is_numpys(dtype, terms, columns):
     shapes = (2, 70, terms), (2, 75, terms), (2, 75, columns)
     hosts = [rng.standard_normal(shape).astype(dtype) for shape in shapes]
     hosts[0][1, 5, 0] = np.nan
-    result = check(attention, hosts, lambda s: s.template == "attention_tensor.mako")
+    result = check(attention, hosts, lambda s: s.template == "attention_wide.mako")
     expected = attention(np, *(host.astype(float) for host in hosts))
     np.testing.assert_allclose(result, expected, 0, 20 * np.finfo(dtype).eps)
 
@@ -89,3 +89,21 @@ def test_large_products_choose_the_units():
             pf.flush(a := pf.asarray(np.zeros((2048, 2048), dtype)))
             (schedule,) = targets.schedules_of(targets.plan_of(a @ a))
             assert schedule.unit.held == dtype and schedule.left.direct and schedule.right.direct
+
+
+def test_awkward_float16_factors_are_padded_for_direct_copies():
+    with pf.Stream(targets.pretend(targets.TARGETS["nvidia"])):
+        pf.flush(a := pf.asarray(np.zeros((2045, 2045), "e")))
+        schedules = targets.schedules_of(targets.plan_of(a @ a[:, ::-1]))
+        assert [(s.left.direct, s.right.direct) for s in schedules if hasattr(s, "unit")] == [
+            (True, True)
+        ]
+
+
+def test_padding_changes_no_value_nor_the_layout():
+    a, b = (kernel_cases.numbers((n, 259), np.dtype("e"), n) for n in (257, 261))
+    a[-1, -1] = np.inf
+    with pf.Stream(emulated_ptx.device_with_matrix_units()), np.errstate(invalid="ignore"):
+        result = pf.asarray(a) @ pf.asarray(b).T
+        assert result.flags.c_contiguous
+        np.testing.assert_array_equal(np.asarray(result), a @ b.T, strict=True)

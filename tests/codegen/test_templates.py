@@ -98,17 +98,17 @@ def test_many_parts_of_a_product_are_added_up_in_slices():
     kernel_cases.check("matmul-split-finely", device, "float32")
 
 
-@pytest.mark.parametrize("vectors", [2, 4])
-def test_work_items_that_take_several_vectors_reach_each_point_once(vectors):
-    tuned = (("pointwise_vectors", vectors),)
+def test_only_a_long_sweep_with_much_arithmetic_has_wider_vectors():
+    tuned = (("heavy_widening", 2),)
     device = targets.imposed(dataclasses.replace(targets.SMALL_GPU, compute_units=1, tuned=tuned))
     with targets.without_fallbacks(), pf.Stream(device):
-        for size in (2**16, 2**16 + 3, 2**16 + 257):
+        for size, turns, width in [(2**16 + 7, 20, 8), (2**16, 1, 4), (2**10, 20, 4)]:
             pf.flush(x := pf.asarray(host := np.arange(size, dtype="float32")))
-            x *= x[7].item()
+            for _ in range(turns):
+                x, host = abs(x) - 3, abs(host) - 3
             (schedule,) = targets.schedules_of(targets.plan_of(x))
-            assert schedule.vectors == vectors
-            np.testing.assert_array_equal(np.asarray(x), host * 7)
+            assert schedule.sweep.width == width
+            np.testing.assert_array_equal(np.asarray(x), host)
 
 
 @pytest.mark.parametrize("dtype", "fd")

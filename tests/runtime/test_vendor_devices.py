@@ -91,6 +91,8 @@ def test_microsofts_layer_ranks_below_real_drivers_and_its_renderer_below_the_cp
 
 def test_assembly_is_used_only_where_the_chip_and_the_driver_have_it():
     devices = [nvidia(8), nvidia(7), nvidia(2), nvidia(6, driver_version="375.66"), RADEON]
+    chips = [nvidia(major, minor=minor) for major, minor in [(8, 0), (8, 6), (9, 0), (12, 0)]]
+    assert [target_of(chip).float64_mma_rows for chip in chips] == [8, 0, 16, 0]
     found = [(own.inline_ptx, own.tensor_cores) for own in map(target_of, devices)]
     assert found == [(True, True), (True, False), *[(False, False)] * 3]
 

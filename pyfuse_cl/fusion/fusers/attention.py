@@ -189,7 +189,7 @@ def _priced(
     in_flight = 1 if cpu else patch
     yield AttentionSchedule(
         kernel=kernel,
-        template=f"attention_{'tensor' if unit else target.kind}.mako",
+        template=f"attention_{'wide' if unit else target.kind}.mako",
         group_size=group_size,
         phases=(groups,),
         seconds=launch_seconds(target, moved, work, groups * group_size * in_flight),

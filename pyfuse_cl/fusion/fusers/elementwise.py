@@ -15,6 +15,7 @@ from pyfuse_cl.fusion.schedule import (
     Schedule,
     Sweep,
     accesses,
+    aligned,
     innermost_choices,
     sweep_along,
 )
@@ -24,7 +25,8 @@ from pyfuse_cl.target import Target
 
 STRIP_ELEMENTS = 32
 LONG_KERNEL = 32  # expressions; past it, more than four lanes would run a GPU out of registers
-COPIED_KERNEL = 96  # expressions; past it, arithmetic is the limit, and a copy only costs a compile
+WIDENED_KERNEL = 96  # expressions; past it, arithmetic is the limit whatever is in flight
+HEAVY_WORK = 3  # additions for each byte that is moved
 LONG_SWEEP = 8  # times the work-items that keep a GPU busy
 CHUNK_WORK = 2**17  # additions that repay handing a chunk to another core
 
@@ -53,7 +55,6 @@ SAMPLES: dict[str, Sample] = {
 @dataclass(frozen=True, kw_only=True)
 class ElementwiseSchedule(Schedule):
     sweep: Sweep
-    vectors: int  # that each work-item of a GPU takes
 
 
 def chunk_size(items: int, work: float, target: Target) -> int:
@@ -88,11 +89,10 @@ def schedules(kernel: Kernel, target: Target) -> Iterator[Schedule]:
         for inner in (innermost_choices(domain, touched) if domain else ())
     ]
     spilling = max(_crowding(kernel, target), 1) ** 2
-    on_cpu = target.kind == "cpu"
     for sweep in sweeps or [Sweep(())]:
         work = Work(target, sweep).of_loop(roots, kernel.stores, 0) * points(domain)
-        vectors = _vectors_per_item(sweep, kernel, target)
-        chunk = chunk_size(sweep.items, work + 4 * moved, target) if on_cpu else vectors
+        sweep = _widened(sweep, kernel, touched, work / estimate(moved), target)
+        chunk = chunk_size(sweep.items, work + 4 * moved, target) if target.kind == "cpu" else 1
         items = ceiling(sweep.items, chunk)
         yield ElementwiseSchedule(
             kernel=kernel,
@@ -103,18 +103,26 @@ def schedules(kernel: Kernel, target: Target) -> Iterator[Schedule]:
             bytes_moved=moved,
             constants=len(domain) + 3,
             sweep=sweep,
-            vectors=vectors,
             sizes={"chunk": chunk},
         )
 
 
-def _vectors_per_item(sweep: Sweep, kernel: Kernel, target: Target) -> int:
-    """The fastest memories are kept busy only by more loads in flight than there are work-items."""
+def _widened(
+    sweep: Sweep, kernel: Kernel, touched: list[Access], work_per_byte: float, target: Target
+) -> Sweep:
+    """While some work-items compute, the others must have enough loads in flight for the memory."""
     tuning = tuning_for(target)
-    if tuning.pointwise_vectors == 1 or len(sweep.variables) != 1:
-        return 1
-    long = estimate(sweep.items) >= LONG_SWEEP * target.compute_units * tuning.busy_items
-    return tuning.pointwise_vectors if long and len(kernel.expressions) <= COPIED_KERNEL else 1
+    width, long = sweep.width * tuning.heavy_widening, LONG_SWEEP * tuning.busy_items
+    if not 1 < sweep.width < width <= tuning.lanes or work_per_byte < HEAVY_WORK:
+        return sweep
+    if (
+        estimate(sweep.items) < long * target.compute_units
+        or len(kernel.expressions) > WIDENED_KERNEL
+    ):
+        return sweep
+    inner = sweep.variables[-1]
+    fits = all(aligned(index, inner, width) for index, _, _ in touched if index.uses & inner.uses)
+    return replace(sweep, width=width) if fits and live_registers(kernel) * width <= 96 else sweep
 
 
 def _tiled(sweep: Sweep, touched: list[Access]) -> Sweep:

@@ -290,7 +290,7 @@ def _priced(
     items = groups * group_size * in_flight
     return MatmulSchedule(
         kernel=kernel,
-        template="matmul_tensor.mako" if unit else f"matmul_{target.kind}.mako",
+        template=unit.template if unit else f"matmul_{target.kind}.mako",
         group_size=group_size,
         phases=phases,
         jobs=("body", "gather") if parts else (),

@@ -17,6 +17,7 @@ GROUP = 4 * WARP
 
 
 class Unit(NamedTuple):
+    template: str
     held: DType  # in local memory
     summed: DType
     depth: int  # terms in a slab
@@ -25,8 +26,8 @@ class Unit(NamedTuple):
     work: float  # of a multiply-add, beside float32's on the ordinary units
 
 
-HALVES = Unit(FLOAT16, FLOAT32, 32, 3, ((128, 8), (128, 16)), 0.15)
-DOUBLES = Unit(FLOAT64, FLOAT64, 16, 2, ((128, 8), (64, 8)), 0.8)
+HALVES = Unit("matmul_halves.mako", FLOAT16, FLOAT32, 32, 3, ((128, 8), (128, 16)), 0.08)
+DOUBLES = Unit("matmul_wide.mako", FLOAT64, FLOAT64, 16, 2, ((128, 8), (64, 8)), 0.75)
 SINGLES = DOUBLES._replace(held=FLOAT32, depth=32)  # widened as they leave local memory
 
 _SQUARE, _FEW_ROWS, _FEW_COLUMNS = ((64, 4), (64, 8)), ((16, 2), (128, 8)), ((128, 4), (16, 4))

@@ -1,0 +1,37 @@
+"""Records copies of the factors of a large product, in the layout that its kernel reads fastest.
+
+The planner stores such a copy only if that pays, and otherwise reads through it.
+"""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from pyfuse_cl.handle import storage
+from pyfuse_cl.promotion import FLOAT16
+
+if TYPE_CHECKING:
+    from pyfuse_cl.handle.array import Array
+
+LARGE_SIDE = 256  # with every side so long, a copy costs little beside the product
+_VECTOR = 8  # float16 numbers that matrix units are sent at a time
+
+
+def arranged(left: Array, right: Array) -> tuple[Array, Array]:
+    """Factors whose product begins with that of these matrices."""
+    pads = left.dtype == right.dtype == FLOAT16 and left._cell.tape.target.tensor_cores
+    return (_padded(left), _padded(right)) if pads else (_compact(left), _compact(right))
+
+
+def _compact(x: Array) -> Array:
+    return x.copy("K") if min(map(abs, x._form.strides)) > 1 else x
+
+
+def _padded(x: Array) -> Array:
+    (rows, columns), (short, long) = x.shape, sorted(x._form.strides)
+    if short == 1 and not any(n % _VECTOR for n in (rows, columns, long, x._offset)):
+        return x
+    shape = (rows + -rows % _VECTOR, columns + -columns % _VECTOR)
+    padded = storage.fill(x._cell.tape, 0, x.dtype, shape)
+    padded[:rows, :columns] = x
+    return padded
