@@ -1,7 +1,7 @@
-"""Square matrix products in float32 and float16, beside a peer: python -m benchmarks.matmul
+"""Square matrix products in three precisions, beside a peer: python -m benchmarks.matmul
 
 On an NVIDIA GPU the peer is cuBLAS through torch, with TF32 off, if torch is installed. Otherwise
-it is NumPy on the host, in float32 only.
+it is NumPy on the host, which has no fast float16.
 """
 
 import argparse
@@ -15,7 +15,7 @@ import pyfuse_cl as pf
 from benchmarks.timing import describe_device, seconds_per_call
 
 # Shares of the largest value. A float16 result is rounded once, from a float32 sum.
-TOLERANCES = {"float32": 1e-5, "float16": 2**-11 + 1e-5}
+TOLERANCES = {"float64": 1e-13, "float32": 1e-5, "float16": 2**-11 + 1e-5}
 CHECKED_ROWS = 257
 
 
@@ -81,16 +81,14 @@ def main(arguments=None):
     peer = "cublas" if cublas else "numpy"
 
     print(f"{size} x {size} x {size} on {device['name']}", flush=True)
-    single = measure({"pyfuse": run_pyfuse, peer: cublas or run_numpy}, size, "float32")
-    half = measure({"pyfuse": run_pyfuse} | ({peer: cublas} if cublas else {}), size, "float16")
-    share = single[peer]["seconds"] / single["pyfuse"]["seconds"]
-    gain = single["pyfuse"]["seconds"] / half["pyfuse"]["seconds"]
-    print(f"float32 has {share:.0%} of {peer}'s speed, and float16 {gain:.2f} times float32's.")
+    report = {"device": device, "size": size}
+    for dtype in TOLERANCES:
+        if pf.zeros(1).dtype == "float64" or dtype != "float64":
+            other = {} if dtype == "float16" and not cublas else {peer: cublas or run_numpy}
+            report[dtype] = measure({"pyfuse": run_pyfuse} | other, size, dtype)
     if options.json:
-        report = {"device": device, "size": size, "float32": single, "float16": half}
-        report |= {"float32_share_of_peer": share, "float16_over_float32": gain}
         options.json.write_text(json.dumps(report, indent=1) + "\n")
-    return int(not (single["pyfuse"]["right"] and half["pyfuse"]["right"]))
+    return int(not all(report[dtype]["pyfuse"]["right"] for dtype in TOLERANCES if dtype in report))
 
 
 if __name__ == "__main__":

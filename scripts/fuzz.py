@@ -1,8 +1,8 @@
 """Runs seeded random programs against NumPy, each planned for a random target.
 
-Usage: python scripts/fuzz.py FIRST_SEED COUNT [--loops | --jit] [--family NAME]. It needs the `dev`
-extra. A failure prints its seed, which fixes the program, the target and the prices, and the
-program as a script.
+Usage: python scripts/fuzz.py FIRST_SEED COUNT [--loops | --jit | --grids] [--family NAME]. It needs
+the `dev` extra. A failure prints its seed, which fixes the program, the target and the prices, and
+the program as a script.
 """
 
 import argparse
@@ -19,11 +19,14 @@ from unittest import mock
 sys.path[:0] = [str(Path(__file__).resolve().parents[1] / folder) for folder in (".", "tests")]
 
 import jit_programs  # noqa: E402
+import numpy as np  # noqa: E402
 import random_loops  # noqa: E402
 import random_programs  # noqa: E402
+import stencil_programs  # noqa: E402
 import targets  # noqa: E402
 
 import pyfuse_cl as pf  # noqa: E402
+from pyfuse_cl.fusion.fusers import elementwise, marching, transposing  # noqa: E402
 from pyfuse_cl.stream import cutting, limits, tape_for  # noqa: E402
 
 FAMILY_OF_SEED = ("real", "real", "real", "complex", "float16")
@@ -67,6 +70,10 @@ def random_conditions(seed, chance):
         stack.enter_context(targets.without_fallbacks())
         if seed % 3:
             stack.enter_context(targets.repriced(device, arbitrary_prices(seed)))
+        if seed % 5 < 3:  # Small arrays are offered the kernels for large ones.
+            stack.enter_context(mock.patch.object(marching, "LEAST_CELLS", 0))
+            stack.enter_context(mock.patch.object(transposing, "LEAST_POINTS", 0))
+            stack.enter_context(mock.patch.multiple(elementwise, LONG_SWEEP=0, HEAVY_WORK=0))
         if chance.random() < 0.4:  # Small arrays are left pending, as large ones would be.
             stack.enter_context(mock.patch("pyfuse_cl.stream.selection.DEFERRED_FROM_BYTES", 16))
         if chance.random() < 0.2:  # A short program meets the limit on pending ops.
@@ -122,6 +129,28 @@ def check_jit(seed):
     assert not found, f"seed {seed} differs under jit, as (place, jitted, plain): {found}"
 
 
+def check_grids(seed):
+    """Runs one program of stencil steps on several grids, which share plans where they can."""
+    chance, program = random.Random(seed), stencil_programs.random_steps(seed)
+    most = chance.choice([64, 256, 1024])
+    target = dataclasses.replace(targets.TARGETS["nvidia"], max_group_size=most)
+    device = targets.impose(dataclasses.replace(target, compute_units=chance.choice([1, 4, 132])))
+    sides, dtype = chance.choice([(90, 600), (40, 40, 70)]), chance.choice("fhei")
+    with (
+        mock.patch.object(marching, "LEAST_CELLS", 0),
+        targets.without_fallbacks(),
+        targets.running(device, "planned"),
+        targets.repriced(device, lambda s: 1 if s.template == "marching.mako" else 1.4),
+        pf.Stream(device),
+    ):
+        for _ in range(5):
+            shape = [chance.randint(9, side) for side in sides]
+            hosts = np.random.default_rng(seed).uniform(-99, 99, (2, *shape)).astype(dtype)
+            pf.flush(*(results := program(pf, *map(pf.asarray, hosts))))
+            for got, wanted in zip(results, program(np, *hosts), strict=True):
+                np.testing.assert_array_equal(np.asarray(got), wanted, f"seed {seed}, {shape}")
+
+
 def run(seed, lines, device, way, modes=("fused",), disk=None):
     stand_in = None if disk is None else SimpleNamespace(get=disk.get, put=disk.__setitem__)
     # What an earlier run left would count towards this one's limits.
@@ -141,17 +170,18 @@ def main():
     kinds = parser.add_mutually_exclusive_group()
     kinds.add_argument("--loops", action="store_true", help="draw programs of loops")
     kinds.add_argument("--jit", action="store_true", help="draw jitted functions with state")
+    kinds.add_argument("--grids", action="store_true", help="draw stencil steps with edges")
     parser.add_argument("--family", choices=random_programs.FAMILIES, help="draw only these dtypes")
     parser.add_argument("--length", type=int, help="lines in each program, or in each loop")
     arguments = parser.parse_args()
-    if arguments.jit and (arguments.family or arguments.length):
-        parser.error("--jit takes neither --family nor --length")
+    if (arguments.jit or arguments.grids) and (arguments.family or arguments.length):
+        parser.error("--jit and --grids take neither --family nor --length")
     one = check_loops if arguments.loops else check
     failed = []
     for done, seed in enumerate(range(arguments.first, arguments.first + arguments.count), 1):
         try:
-            if arguments.jit:
-                check_jit(seed)
+            if arguments.jit or arguments.grids:
+                (check_jit if arguments.jit else check_grids)(seed)
             else:
                 family = arguments.family or FAMILY_OF_SEED[seed % len(FAMILY_OF_SEED)]
                 one(seed, *filter(None, [arguments.length]), family=family)

@@ -4,6 +4,7 @@ Each takes a function that makes an array of a shape, and lists the dtypes that 
 """
 
 import numpy as np
+import stencil_programs
 
 import pyfuse_cl as pf
 from benchmarks import common_calls, workloads
@@ -46,6 +47,8 @@ def _folds(new):
 
 PROGRAMS = {
     "elementwise": ("fd", lambda new: workloads.mandelbrot(pf, new(999, 999), new(999, 999))),
+    "transposing": ("fd", lambda new: [new(2047, 2047).T + new(2047, 2047) * new(2047, 2047).T]),
+    "marching": ("fd", lambda new: stencil_programs.wave(pf, new(2048, 2048), new(2048, 2048), 8)),
     "folds": ("fbl", _folds),
     "softmax": ("fd", lambda new: workloads.softmax(pf, new(4000, 4096))),
     "matmul": ("fdlF", _product(2048, 2048, 2048)),

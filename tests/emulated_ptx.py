@@ -18,7 +18,7 @@ _PRELUDE = """
 #ifndef LANE
 #define LANE ((uint)get_local_id(0) % 32)
 #define FROM(value, lane) intel_sub_group_shuffle(value, (uint)(lane))
-inline double2 m8n8k4(double2 sums, double a, double b) {
+__attribute__((noinline)) double2 m8n8k4(double2 sums, double a, double b) {
     for (uint term = 0; term < 4; ++term) {
         const uint column = LANE % 4 * 8 + term;
         const double2 pair = (double2)(FROM(b, column), FROM(b, column + 4));

@@ -1,5 +1,7 @@
 """Stencil loops as people write them, for any namespace. Each takes two arrays of one shape."""
 
+import numpy as np
+
 
 def heat(xp, u, v, steps=4):
     for _ in range(steps):
@@ -51,6 +53,37 @@ def heat_3d(xp, u, v, steps=2):
         u[inner] = (around + u[1:-1, 1:-1, 2:] + u[1:-1, 1:-1, :-2] + 2 * u[inner]) / 8
         u[:, 0] = u[:, 1]
     return [u]
+
+
+def random_steps(seed):
+    """Writes of boxes, mostly from boxes near them or across an edge. Any sides from 9 will do."""
+
+    def program(xp, *arrays):
+        rng, arrays, shape = np.random.default_rng(seed), list(arrays), arrays[0].shape
+
+        def near(box):
+            moves = [(s, rng.integers(-min(s.start, 2), min(n - s.stop, 2) + 1)) for s, n in box]
+            return tuple(slice(s.start + int(by), s.stop + int(by)) for s, by in moves)
+
+        for step in range(rng.integers(3, 9)):
+            spans = [[(0, n), (1, n - 1), (2, n), (0, 1), (n - 2, n), (3, 7)] for n in shape]
+            box = [(slice(*own[rng.integers(6)]), n) for own, n in zip(spans, shape, strict=True)]
+            first, second, written = (arrays[n] for n in rng.integers(2, size=3))
+            at, axis, kind = tuple(s for s, _ in box), int(rng.integers(len(shape))), rng.random()
+            if kind < 0.2:
+                arrays[step % 2] = xp.roll(first, int(rng.integers(-2, 3)), axis) - second
+            elif kind < 0.3:
+                arrays[step % 2] = xp.where(first > second, xp.arange(shape[-1]) % 5, second)
+                arrays[step % 2] = arrays[step % 2].astype(first.dtype)
+            elif kind < 0.35:
+                written[at] = step
+            elif kind < 0.4:  # No step marches past these, which read from far away.
+                written[at] = (xp.flip(first, axis) if step % 2 else first[:1] - second)[at]
+            else:
+                written[at] = first[near(box)] - second[near(box)]
+        return arrays
+
+    return program
 
 
 PLANAR = (heat, insulated, wave, periodic, staggered)

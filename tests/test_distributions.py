@@ -119,11 +119,13 @@ def test_samplers_give_the_same_bits_however_they_are_run():
 
 def test_a_draw_fuses_and_a_jitted_one_moves_on():
     rng = pf.random.default_rng(0)
+    # With fewer draws, a large GPU would store them, since their sum alone leaves it idle.
+    count = 2**25 if pf.zeros(1).device.kind == "gpu" else 2**21
     with pf.profile() as profile:
-        assert abs(float(rng.poisson(30, 2**21).mean()) - 30) < 4 * (30 / 2**21) ** 0.5
+        assert abs(float(rng.poisson(30, count).mean()) - 30) < 4 * (30 / count) ** 0.5
     assert profile.peak_bytes < 2**20
     step, twin = pf.jit(lambda: rng.gamma(2, size=5)), pf.random.default_rng(0)
-    twin.poisson(30, 2**21)
+    twin.poisson(30, count)
     assert [step().tolist() for _ in "abc"] == [twin.gamma(2, size=5).tolist() for _ in "abc"]
 
 

@@ -14,17 +14,20 @@ if TYPE_CHECKING:
     from pyfuse_cl.handle.array import Array
 
 LARGE_SIDE = 256  # with every side so long, a copy costs little beside the product
+LARGE_WORK, LEAST_REUSE = LARGE_SIDE**3, 32  # the same for other contractions
 _VECTOR = 8  # float16 numbers that matrix units are sent at a time
 
 
 def arranged(left: Array, right: Array) -> tuple[Array, Array]:
     """Factors whose product begins with that of these matrices."""
     pads = left.dtype == right.dtype == FLOAT16 and left._cell.tape.target.tensor_cores
-    return (_padded(left), _padded(right)) if pads else (_compact(left), _compact(right))
+    return (_padded(left), _padded(right)) if pads else (compact(left), compact(right))
 
 
-def _compact(x: Array) -> Array:
-    return x.copy("K") if min(map(abs, x._form.strides)) > 1 else x
+def compact(x: Array) -> Array:
+    """`x`, or a copy if none of its elements are neighbours."""
+    steps = [abs(step) for n, step in zip(x.shape, x._form.strides, strict=True) if n > 1]
+    return x.copy("K") if min(steps, default=0) > 1 else x
 
 
 def _padded(x: Array) -> Array:

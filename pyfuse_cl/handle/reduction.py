@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from functools import lru_cache
 from typing import TYPE_CHECKING
@@ -297,4 +298,10 @@ def _aligned_contraction(left: Form, right: Form, summed: int) -> tuple[Recipe, 
 
 def contract(left: Array, right: Array, summed: int) -> Array:
     """Multiplies two arrays that broadcast together, and sums the last `summed` axes."""
-    return _product(_aligned_contraction(left._form, right._form, summed), left, right)
+    contraction = _aligned_contraction(left._form, right._form, summed)
+    if left._form.size * right._form.size >= factors.LARGE_WORK:
+        work = math.prod(broadcast_shapes(left._form.shape, right._form.shape))
+        if work >= max(factors.LARGE_WORK, factors.LEAST_REUSE * max(left.size, right.size)):
+            left, right = factors.compact(left), factors.compact(right)
+            contraction = _aligned_contraction(left._form, right._form, summed)
+    return _product(contraction, left, right)

@@ -10,8 +10,10 @@ import stencil_programs
 import targets
 
 import pyfuse_cl as pf
+from pyfuse_cl.codegen import hooks
 from pyfuse_cl.fusion.fusers import marching
 from pyfuse_cl.runtime import find_device
+from scripts import fuzz
 
 NVIDIA = targets.TARGETS["nvidia"]
 
@@ -57,38 +59,19 @@ def test_steps_with_edges_share_a_launch_in_three_dimensions(marches, program):
     assert any("marched" in text for text in marches.values())
 
 
-def random_steps(seed, shape):
-    """Writes of random boxes, each from boxes near it or across the edge."""
-
-    def program(xp, *arrays):
-        rng, arrays = np.random.default_rng(seed), list(arrays)
-
-        def near(box):
-            moves = [rng.integers(-min(s.start, 2), min(n - s.stop, 2) + 1) for s, n in box]
-            return tuple(
-                slice(s.start + d, s.stop + d) for (s, _), d in zip(box, moves, strict=True)
-            )
-
-        for _ in range(rng.integers(3, 8)):
-            spans = [[(0, n), (1, n - 1), (2, n), (0, 1), (n - 2, n), (3, 7)] for n in shape]
-            box = [(slice(*own[rng.integers(6)]), n) for own, n in zip(spans, shape, strict=True)]
-            first, second, written = rng.integers(2, size=3)
-            if rng.random() < 0.25:
-                by, axis = int(rng.integers(-2, 3)), int(rng.integers(len(shape)))
-                arrays[written] = xp.roll(arrays[first], by, axis) - arrays[second]
-            else:
-                value = arrays[first][near(box)] - arrays[second][near(box)]
-                arrays[written][tuple(s for s, _ in box)] = value
-        return arrays
-
-    return program
-
-
 @pytest.mark.parametrize("shape", [(37, 263), (29, 18, 21)])
 def test_random_boxes_and_rolls_are_numpys(marches, shape, thorough):
     for seed in range(120 if thorough else 10):
-        check(random_steps(seed, shape), shape, "fhei"[seed % 4])
+        check(stencil_programs.random_steps(seed), shape, "fhei"[seed % 4])
     assert sum("marched" in text for text in marches.values()) >= 5
+
+
+def test_the_fuzzer_draws_steps_on_grids():
+    targets.skip_on_llvmpipe("cuts long loops short")
+    with mock.patch.object(hooks, "body", wraps=hooks.body) as rendered:
+        for seed in range(4):
+            fuzz.check_grids(seed)
+    assert "marching.mako" in {call.args[1].template for call in rendered.call_args_list}
 
 
 @pytest.mark.parametrize(("side", "most"), [(4096, 4), (256, 20)])

@@ -30,7 +30,7 @@ def check_product(function, shapes, dtype, test, rows=16):
     np.testing.assert_array_equal(result, function(np, *hosts), strict=True)
 
 
-@pytest.mark.sampled(2)
+@pytest.mark.sampled(3)
 @pytest.mark.parametrize("tile", [128, 64])
 @pytest.mark.parametrize("dtype", "dfe")
 @pytest.mark.parametrize("form", FORMS)
