@@ -109,7 +109,8 @@ def matmul(report):
             dtype,
             *(f"{report[dtype][p]['teraflops']:.3g}" if p in report[dtype] else "-" for p in peers),
         ]
-        for dtype in ("float32", "float16")
+        for dtype in ("float64", "float32", "float16")
+        if dtype in report
     ]
     return markdown([f"TFLOP/s at {report['size']}³", *peers], rows)
 

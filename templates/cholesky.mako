@@ -11,6 +11,7 @@
     for (int step = 0; step < ${rows}; ++step) {
         ${team.share("row", "step", rows)} {
             ${k.number} value = ${k.at(f"step * {rows} + row")};
+            ${"#pragma unroll 8" * (k.team > 1)}
             for (int earlier = 0; earlier < step; ++earlier) {
                 const ${k.number} left = ${k.at(f"earlier * {rows} + row")};
                 const ${k.number} above = ${k.conjugate(k.at(f"earlier * {rows} + step"))};

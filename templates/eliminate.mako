@@ -5,6 +5,7 @@
 <%namespace name="team" file="matrices.mako"/>
 <%def name="finish(row, column)">
     ${k.number} value = ${k.at(f"{column} * {k.rows} + {row}")};
+    ${"#pragma unroll 8" * (k.team > 1)}
     for (int earlier = 0; earlier < step; ++earlier) {
         const ${k.number} left = ${k.at(f"earlier * {k.rows} + {row}")}, above = ${k.at(f"{column} * {k.rows} + earlier")};
         value -= ${k.times("left", "above")};

@@ -12,6 +12,7 @@
     for (${k.index} left = ${start}; left < ${width}; left += ${across}) {
         const ${k.index} column = left + member % ${across}, end_row = column < ${width} ? ${k.rows} : 0;
         ${k.number} product = 0;
+        ${"#pragma unroll 8" * (k.team > 1)}
         for (${k.index} row = step + member / ${across}; row < end_row; row += ${down}) {
             const ${k.number} own = ${k.conjugate(direction)}, element = ${element};
             product += ${k.times("own", "element")};

@@ -24,7 +24,7 @@ def test_a_wrong_value_outside_every_window_is_noticed():
     assert not huge.matches(pf.asarray(values), huge.values_at)
 
 
-def test_products_are_checked_in_both_dtypes(tmp_path):
+def test_products_are_checked_in_each_dtype(tmp_path):
     report = report_of(matmul, tmp_path, "--size", "72")
     assert 0 < report["float32"]["pyfuse"]["error"] < report["float16"]["pyfuse"]["error"] < 1e-3
 

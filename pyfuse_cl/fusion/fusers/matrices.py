@@ -12,7 +12,7 @@ from pyfuse_cl.fusion.fusers.routine import instruction_of, routine_schedule
 from pyfuse_cl.fusion.kernel import Kernel
 from pyfuse_cl.fusion.schedule import Sample, Schedule
 from pyfuse_cl.fusion.symbols import greatest
-from pyfuse_cl.fusion.tuning import ceiling, tuning_for
+from pyfuse_cl.fusion.tuning import ceiling, power_of_two_below, tuning_for
 from pyfuse_cl.graph import Output, Routine, ShapeRule, same_shape
 from pyfuse_cl.layout import Shape
 from pyfuse_cl.promotion import BOOL, INT32
@@ -22,6 +22,8 @@ LONGEST_SIDE = 32  # of a triangle that is substituted into, and so of a block
 LONGEST_JACOBI_SIDE = 16  # past which LAPACK's methods take far fewer steps
 JACOBI_WORK = 32  # additions for each element of the workspace and each column: 8 sweeps of 4
 PRIVATE_ROOM = {"gpu": 72, "cpu": 2 * LONGEST_SIDE**2}  # elements that a work-item keeps to itself
+TALL = 512  # rows, which give the largest team enough to do
+MANY_SIDES = 16  # for which a GPU's work-group keeps one triangle
 LEAST_CPU_ELEMENTS = 2**12  # of a work-item's matrices
 
 
@@ -144,6 +146,8 @@ def schedules(kernel: Kernel, target: Target) -> Iterator[Schedule]:
     group_size, chunk = _shared_out(count, room, target)
     if target.kind == "gpu" and not tile and kernel.routine is not JACOBI:
         group_size, chunk = tuning_for(target).group_size if rows > 64 else group_size, 1
+        if rows >= TALL and target.inline_ptx:  # Its compiler fits a kernel to any group.
+            group_size = power_of_two_below(target.max_group_size)
     scratch = 0 if tile else count * room * instruction.operands[0].dtype.itemsize
     scratch *= len(instruction.operands)
     sizes = {"matrices": count, "rows": rows, "columns": columns, "room": room, "chunk": chunk}
@@ -169,6 +173,8 @@ def substitute_schedules(kernel: Kernel, target: Target) -> Iterator[Schedule]:
     group_size, chunk = _shared_out(count * sides, rows * rows, target)
     sizes = {"matrices": count * sides, "rows": rows, "columns": sides, "chunk": chunk}
     phases = [("substitute", ceiling(count * sides, chunk))]
+    if target.kind == "gpu" and rows > 8 and (count == 1 or sides >= MANY_SIDES):
+        phases = [("substitute_together", count * ceiling(sides, group_size))]
     yield routine_schedule(
         kernel, target, "substitute.mako", phases, sizes, tile=LONGEST_SIDE, group_size=group_size
     )
