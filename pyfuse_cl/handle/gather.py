@@ -25,11 +25,12 @@ from pyfuse_cl.handle.form import (
 )
 from pyfuse_cl.handle.transfer import from_host, host_layout
 from pyfuse_cl.layout import Layout, Shape, broadcast_shapes, is_c_ordered
-from pyfuse_cl.promotion import INT32, INT64
+from pyfuse_cl.promotion import INT32, INT64, DType
 from pyfuse_cl.stream.checks import OutOfBounds
 from pyfuse_cl.stream.context import current
 from pyfuse_cl.stream.known import span_of
 from pyfuse_cl.stream.recording import constant
+from pyfuse_cl.stream.tape import Tape
 
 if TYPE_CHECKING:
     from pyfuse_cl.handle.array import Array
@@ -134,10 +135,15 @@ def on_device(index: IndexArray, x: Array, axis: int) -> Array:
     if is_array(index):
         return index
     tape, dtype = x._cell.tape, INT32 if x.shape[axis] < 2**31 else INT64
-    if index.size > _SHORT_INDEX or index.ndim != 1 or current.get().trace is not None:
-        return from_host(tape, index, dtype)
-    form = dense_form(dtype, index.shape, None, x._form.float64, Role.READ_ONLY)
-    return wrap(constant(tape, index.astype(dtype)), form)
+    return as_table(tape, index, dtype, _SHORT_INDEX)
+
+
+def as_table(tape: Tape, host: NDArray[Any], dtype: DType, longest: int) -> Array:
+    """An array that is only read. One of up to `longest` elements is sent once."""
+    if host.size > longest or host.ndim != 1 or current.get().trace is not None:
+        return from_host(tape, host, dtype)
+    form = dense_form(dtype, host.shape, None, tape.target.float64, Role.READ_ONLY)
+    return wrap(constant(tape, host.astype(dtype)), form)
 
 
 def widened(form: Form, trailing: int) -> Form:

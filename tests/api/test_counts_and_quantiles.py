@@ -117,3 +117,14 @@ def test_long_convolutions_are_tiled(device, dtype, length, taps):
     assert_same_results(run, x, k)
     x[length // 2], k[3] = 1, np.inf
     assert_same_results(run, x, k)
+
+
+def test_a_repeated_histogram_sends_no_edges_and_each_has_its_own():
+    host = np.linspace(-1, 1, 5000, dtype="float32")
+    x = pf.asarray(host)
+    pf.histogram(x, 256, (-1, 1))[1][:] = 7
+    with pf.profile() as profile:
+        pf.flush(*(found := pf.histogram(x, 256, (-1, 1))))
+    assert profile.bytes_to_device == 0
+    for got, wanted in zip(found, np.histogram(host, 256, (-1, 1)), strict=True):
+        np.testing.assert_array_equal(np.asarray(got), wanted)

@@ -15,12 +15,14 @@ from pyfuse_cl.api.statistics.bin_rules import RULES
 from pyfuse_cl.handle import Array, elementwise, routines, scatter, storage
 from pyfuse_cl.handle.access import has_float64, tape_of
 from pyfuse_cl.handle.arguments import as_integer, as_length, as_number, check_fits, is_single
-from pyfuse_cl.handle.gather import gather, known_span, note_span
+from pyfuse_cl.handle.gather import as_table, gather, known_span, note_span
 from pyfuse_cl.handle.reduction import reduce
-from pyfuse_cl.handle.transfer import as_array, as_arrays, from_host, on_the_host, to_host
+from pyfuse_cl.handle.transfer import as_array, as_arrays, on_the_host, to_host
 from pyfuse_cl.promotion import BOOL, FLOAT32, FLOAT64, INT32, INT64, DType, available, common_dtype
 
 __all__ = ["bincount", "digitize", "histogram", "histogram_bin_edges"]
+
+_KEPT_EDGES = 1025
 
 
 def extremes(x: Array) -> tuple[Any, Any]:
@@ -124,7 +126,8 @@ def _even_edges(x: Array, bins: int, limits: tuple[float, float] | None) -> Arra
     # An edge that differed from NumPy's in its last bit would move an element to another bin.
     events.count("host_calls")
     edges = np.histogram_bin_edges(np.empty(0, x.dtype), bins, (low, high))
-    return from_host(tape_of(x), edges, available(edges.dtype, has_float64(x)))
+    dtype = available(edges.dtype, has_float64(x))
+    return as_table(tape_of(x), edges, dtype, _KEPT_EDGES).copy()
 
 
 def histogram_bin_edges(
