@@ -24,6 +24,7 @@ class Target:
     wide_atomics: bool = False  # 64-bit integers can be added atomically
     tensor_cores: bool = False  # with `inline_ptx`: `mma.sync` takes 16 float16 terms at a time
     float64_mma_rows: int = 0  # with `inline_ptx`: 8 or 16, if `mma.sync` is fast for float64
+    fills_local_memory: bool = False  # a kernel may take every byte; some drivers keep a few
     inline_ptx: bool = False  # NVIDIA's assembly is accepted, and 32 work-items run in step
     subgroup_size: int = 0  # if not 0, Intel's shuffles reach among this many work-items
     shares_memory: bool = False  # a GPU whose memory is the host's

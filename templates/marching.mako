@@ -54,7 +54,7 @@ const ${index} place1 = spot / ${k.extents[2]}, place2 = spot % ${k.extents[2]};
 ${k.type(step)} ${k.register(step.node, age)} = 0;
   % endfor
   % if s.tracks[step.node].ring:
-for (int cell = item; cell < ${s.tracks[step.node].ring * s.group_size + 2 * s.padding}; cell += ${s.group_size}) ${k.ring(step.node)}[cell] = 0;
+for (int cell = item; cell < ${k.ring_cells(step.node)}; cell += ${s.group_size}) ${k.ring(step.node)}[cell] = 0;
   % endif
   % if step.fetches:
 ${k.type(step)} next${k.numbers[step.node]}[${s.ahead}];

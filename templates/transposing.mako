@@ -1,4 +1,5 @@
-## A work-group for each tile. Points past the edge repeat the last one, and are never stored.
+## A work-group for each tile. Points past the edge are never stored. They repeat one whose
+## loads no other work-item may be overwriting.
 <%! from pyfuse_cl.codegen.loop import extent_of, unravel %>
 <%
     s, index, stores = k.schedule, k.index, k.kernel.stores
@@ -36,10 +37,10 @@ barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);
 const int column = item % ${s.width};
 if (first_column + column < ${columns}) {
     #pragma unroll 1
-    for (int top = item / ${s.width}; top < ${s.height}; top += ${together * step}) {
+    for (int top = item / ${s.width}; top < ${s.height} && first_row + top < ${rows}; top += ${together * step}) {
         <% points = {f"(top + {n * step})": None for n in range(together)} %>
 % for row in points:
-        <% point = points[row] = point_at(row, "column") %>
+        <% point = points[row] = point_at(f"(first_row + {row} < {rows} ? {row} : top)", "column") %>
         ${point.opening}
   % for tile, load in zip(tiles, s.turned):
         ${point.define(load, f"{tile}[{row} * {pitch} + column]")}

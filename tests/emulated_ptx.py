@@ -99,12 +99,13 @@ def _rewritten(source):
 def _device(rows):
     native = find_device(None)
     real = targets.target_of(native)
+    older = {"float64_mma_rows": 8, "fills_local_memory": False} if rows == 8 else {}
     if real.float64_mma_rows >= rows:
-        return with_target(native, dataclasses.replace(real, float64_mma_rows=rows))
+        return with_target(native, dataclasses.replace(real, **older))
     if (real.vendor, real.kind) != ("intel", "cpu"):
         return None
     sizes = {name: getattr(real, name) for name in ("max_buffer_bytes", "memory_bytes")}
-    target = dataclasses.replace(targets.TARGETS["nvidia"], float64_mma_rows=rows, **sizes)
+    target = dataclasses.replace(targets.TARGETS["nvidia"], **older, **sizes)
     device = with_target(native, dataclasses.replace(target, compute_units=2))
     queue = queue_of(device)
     build = queue.build
@@ -113,5 +114,5 @@ def _device(rows):
 
 
 def device_with_matrix_units(rows=16):
-    """The default device if it has them, or else their emulation."""
+    """The default device if it has them, or else their emulation. With 8 rows, an A100's."""
     return _device(rows) or pytest.skip("the default device has no matrix units, nor subgroups")

@@ -32,6 +32,7 @@ class Case:
     parts: int = 1  # of the one step
     wide: bool = False
     unsuited: str = ""  # the codes of dtypes that never take this schedule
+    least_size: str = ""  # a fuser's constant that would keep small arrays from it
 
 
 def elementwise(test=lambda sweep: True):
@@ -216,18 +217,27 @@ CASES = {
     ),
     "turned": Case(
         lambda xp, x, y: [xp.ascontiguousarray(x.mT + y[:, ::-1].mT * x[0, 0, 0])],
-        each((1, 129, 131), (2, 1030, 9), (3, 17, 333), arrays=2),
+        each((1, 69, 71), (2, 270, 9), (3, 17, 133), arrays=2),
         lambda s: s.template == "transposing.mako",
         groups_of(64),
+        least_size="transposing.LEAST_POINTS",
     ),
     "turned-in-place": Case(
-        lambda xp, x: [x + x.T],
-        each((130, 130)),
+        lambda xp, x, y: [xp.add(x, y.T, out=x)],
+        lambda long, lanes: [((45, 37), (37, 45)), ((130, 131), (131, 130))],
         lambda s: s.template == "transposing.mako",
         groups_of(64),
+        least_size="transposing.LEAST_POINTS",
     ),
     "region": Case(written, each((7, 13), (9, 70), arrays=2), elementwise()),
     "stencil": Case(stencil, each((7, 9), (9, 32), (10, 67)), elementwise()),
+    "marching": Case(
+        lambda xp, x: stencil(xp, *stencil(xp, x)),
+        each((9, 70), (21, 13)),
+        lambda s: s.template == "marching.mako",
+        lambda target: groups_of(64)(target) and not target.loop_limit,
+        least_size="marching.LEAST_CELLS",
+    ),
     "joined": Case(
         lambda xp, x: [xp.concat([x, x[:, ::-1]], 1) + xp.roll(xp.tile(x, (1, 2)), 3)],
         each((5, 7), (6, 33)),
@@ -364,6 +374,7 @@ CASES |= {
         *(
             "transposed",
             "turned",
+            "marching",
             "stencil",
             "joined",
             "gather",
@@ -406,6 +417,8 @@ def forcing(case, device):
         stack.enter_context(targets.without_fallbacks())
         stack.enter_context(targets.running(device, "planned"))
         stack.enter_context(targets.repriced(device, lambda s: 1 if case.wanted(s) else 1.4))
+        if case.least_size:
+            stack.enter_context(mock.patch(f"pyfuse_cl.fusion.fusers.{case.least_size}", 0))
         if case.wide:
             stack.enter_context(mock.patch.object(Kernel, "wide", True))
         stack.enter_context(pf.Stream(device))

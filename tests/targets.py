@@ -44,7 +44,7 @@ TARGETS = {
     "nvidia": Target(
         "gpu", "nvidia", 132, 1024, 48 * KIB, 32764, 19 * GIB, 78 * GIB,
         float64=True, wide_atomics=True, inline_ptx=True, tensor_cores=True, float64_mma_rows=16,
-        **_IEEE,
+        fills_local_memory=True, **_IEEE,
     ),
     "opencl-1.2-minimum": Target("gpu", "generic", 1, 1, 32 * KIB, 1024, 128 * MIB, 512 * MIB),
 }  # fmt: skip
@@ -58,7 +58,7 @@ def impose(target):
     real = driver_of(native)[1]
     limits = ("max_group_size", "local_bytes", "argument_bytes", "max_buffer_bytes", "memory_bytes")
     features = ("float64", "exact_division", "subnormals", "fma", "wide_atomics", "inline_ptx")
-    features += ("subgroup_size", "tensor_cores", "float64_mma_rows")
+    features += ("subgroup_size", "tensor_cores", "float64_mma_rows", "fills_local_memory")
     least = {name: min(getattr(target, name), getattr(real, name)) for name in limits + features}
     if real.inline_ptx and not least["inline_ptx"]:  # NVIDIA reports this limit for every kernel.
         least["max_group_size"] = min(least["max_group_size"], 256)

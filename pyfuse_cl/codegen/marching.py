@@ -21,6 +21,7 @@ class MarchingHooks(Hooks[MarchingSchedule]):
         self.steps, self._grid = schedule.kernel.steps, schedule.kernel.grid
         self.extents = [frame.size("n", n, axis) for axis, n in enumerate(self._grid)]
         self.numbers = {step.node: number for number, step in enumerate(self.steps)}
+        self._pitch = schedule.group_size + 2 * schedule.padding
 
     def type(self, step: GridStep) -> str:
         return register_type(self.kernel.window[step.node].dtype)
@@ -28,14 +29,15 @@ class MarchingHooks(Hooks[MarchingSchedule]):
     def register(self, node: int, age: int) -> str:
         return f"held{self.numbers[node]}_{age}"
 
+    def ring_cells(self, node: int) -> int:
+        return self.schedule.tracks[node].ring * self._pitch
+
     def ring(self, node: int) -> str:
-        cells = self.schedule.tracks[node].ring * self.group_size + 2 * self.schedule.padding
-        return self.frame.local(
-            f"ring{self.numbers[node]}", self.kernel.window[node].dtype, 1, cells
-        )
+        dtype = self.kernel.window[node].dtype
+        return self.frame.local(f"ring{self.numbers[node]}", dtype, 1, self.ring_cells(node))
 
     def in_ring(self, node: int, age: int, items: int = 0) -> str:
-        line = f"((turn - {age}) & {self.schedule.tracks[node].ring - 1}) * {self.group_size}"
+        line = f"((turn - {age}) & {self.schedule.tracks[node].ring - 1}) * {self._pitch}"
         return f"{self.ring(node)}[{line} + item + {self.schedule.padding + items}]"
 
     def read(self, step: GridStep, node: int, shift: Shape) -> str:

@@ -96,6 +96,7 @@ class _Writer:
         self.words: list[int] = []
         self._atoms = atoms
         self._registers: dict[tuple[int, ...], int] = {}
+        self._atom_registers: dict[int, int] = {}
 
     def emit(self, code: Code, first: int, second: int = 0, third: int = 0) -> int:
         words = (int(code), first, second, third)
@@ -120,8 +121,11 @@ class _Writer:
         return total
 
     def _atom(self, atom: int) -> int:
-        code, *operands = self._atoms[atom]
-        return self.emit(code, *(operands if code is Code.NUMBER else map(self.register, operands)))
+        if atom not in self._atom_registers:
+            code, *operands = self._atoms[atom]
+            given = operands if code is Code.NUMBER else map(self.register, operands)
+            self._atom_registers[atom] = self.emit(code, *given)
+        return self._atom_registers[atom]
 
 
 def _reduced(terms: _Terms) -> tuple[_Terms, int]:

@@ -15,19 +15,32 @@ if TYPE_CHECKING:
 
 LARGE_SIDE = 256  # with every side so long, a copy costs little beside the product
 LARGE_WORK, LEAST_REUSE = LARGE_SIDE**3, 32  # the same for other contractions
+_MOST_GROWTH, _SHARE_OF_A_BUFFER = 8, 8
 _VECTOR = 8  # float16 numbers that matrix units are sent at a time
 
 
 def arranged(left: Array, right: Array) -> tuple[Array, Array]:
     """Factors whose product begins with that of these matrices."""
     pads = left.dtype == right.dtype == FLOAT16 and left._cell.tape.target.tensor_cores
-    return (_padded(left), _padded(right)) if pads else (compact(left), compact(right))
+    pads = pads and _has_room(left, len(left) * right.shape[1])
+    if pads and _may_copy(left) and _may_copy(right):
+        return _padded(left), _padded(right)
+    return compact(left), compact(right)
+
+
+def _has_room(like: Array, size: int) -> bool:
+    return size * like.itemsize <= like._cell.tape.target.max_buffer_bytes // _SHARE_OF_A_BUFFER
+
+
+def _may_copy(x: Array) -> bool:
+    """Overlapping windows and broadcast rows can be far larger than their storage."""
+    return x.size <= _MOST_GROWTH * x._cell.size and _has_room(x, x.size)
 
 
 def compact(x: Array) -> Array:
     """`x`, or a copy if none of its elements are neighbours."""
     steps = [abs(step) for n, step in zip(x.shape, x._form.strides, strict=True) if n > 1]
-    return x.copy("K") if min(steps, default=0) > 1 else x
+    return x.copy("K") if min(steps, default=0) > 1 and _may_copy(x) else x
 
 
 def _padded(x: Array) -> Array:

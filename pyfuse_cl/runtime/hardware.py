@@ -111,6 +111,7 @@ def target_of(hardware: cl.Device) -> Target:
         wide_atomics="cl_khr_int64_base_atomics" in extensions,
         tensor_cores=capability >= (8, 0),
         float64_mma_rows=_FLOAT64_MMA_ROWS.get(capability, 0),
+        fills_local_memory=capability == (9, 0) and _release(hardware) >= 580,
         inline_ptx=capability >= (3, 0),
         subgroup_size=_SUBGROUP_SIZE if has_subgroups else 0,
         shares_memory=real_gpu and bool(hardware.host_unified_memory),
@@ -131,13 +132,18 @@ def _compute_units(hardware: cl.Device) -> int:
     return hardware.max_compute_units
 
 
+def _release(hardware: cl.Device) -> int:
+    """The number that the driver's version starts with, or 0."""
+    digits = re.match(r"\d+", hardware.driver_version)
+    return int(digits[0]) if digits else 0
+
+
 def _ptx_capability(hardware: cl.Device) -> tuple[int, int]:
     """NVIDIA's compute capability, or zeros if the driver would not take the kernels' assembly.
 
     `shfl.sync` and `vote.sync` came with PTX 6.0, in driver 384.
     """
-    release = re.match(r"\d+", hardware.driver_version)
-    if vendor_of(hardware) != "nvidia" or (release and int(release[0]) < 384):
+    if vendor_of(hardware) != "nvidia" or 0 < _release(hardware) < 384:
         return 0, 0
     return hardware.compute_capability_major_nv, hardware.compute_capability_minor_nv
 

@@ -2,8 +2,10 @@
 
 import itertools
 
+import dry_runs
 import numpy as np
 import pytest
+import targets
 from numpy_checks import DTYPES, assert_recorded_alike, assert_same_results, numbers
 
 import pyfuse_cl as pf
@@ -105,3 +107,13 @@ def test_products(device):
         return [*matrices, xp.vecdot(x, y[:, 0]), xp.tensordot(x, y.T, ([2, 1], [1, 0]))]
 
     assert_same_results(results, numbers((2, 17, 35)), numbers((35, 17), seed=1))
+
+
+@pytest.mark.parametrize("dtype", "fe")
+def test_a_product_never_stores_the_overlapping_windows_that_it_reads(dtype):
+    device = dry_runs.dry_device(targets.TARGETS["nvidia"])
+    with dry_runs.watching(device):
+        signal, bank = pf.asarray(np.zeros(2**20, dtype)), pf.asarray(np.zeros((4096, 1024), dtype))
+        windows = pf.lib.stride_tricks.sliding_window_view(signal[::2], 4096)
+        schedules = targets.schedules_of(targets.plan_of(windows @ bank))
+    assert [s.template.startswith("matmul") for s in schedules] == [True]

@@ -34,7 +34,9 @@ def check_product(function, shapes, dtype, test, rows=16):
 @pytest.mark.parametrize("tile", [128, 64])
 @pytest.mark.parametrize("dtype", "dfe")
 @pytest.mark.parametrize("form", FORMS)
-def test_products_of_every_layout_are_numpys(form, dtype, tile):
+def test_products_of_every_layout_are_numpys(form, dtype, tile, thorough):
+    if (dtype, tile) == ("e", 128) and not thorough and pf.zeros(1).device.kind == "cpu":
+        pytest.skip("its emulation takes most of a minute to compile")
     function, *shapes = FORMS[form]
     check_product(function, shapes, dtype, lambda s: s.left.tile == tile)
 
@@ -53,9 +55,14 @@ def test_narrow_and_long_products_are_numpys(shapes, dtype, test):
     check_product(lambda xp, a, b: a @ b, shapes, dtype, test)
 
 
-def test_units_of_eight_rows_give_the_same():
+@pytest.mark.parametrize("dtype", "de")
+def test_older_units_give_the_same_in_less_local_memory(dtype):
+    def is_intended(s):
+        slabs = s.unit.stages * s.unit.depth * s.unit.held.itemsize * 256
+        return s.left.tile == 64 and slabs <= 32 * 1024
+
     function, *shapes = FORMS["plain"]
-    check_product(function, shapes, "d", lambda s: s.left.tile == 64, rows=8)
+    check_product(function, shapes, dtype, is_intended, rows=8)
 
 
 def test_what_is_not_finite_reaches_only_its_own_row_and_column():

@@ -1,10 +1,11 @@
 """Wherever the facts of a computation with symbols hold, integers take the same path."""
 
 import random
+from unittest import mock
 
 import pytest
 
-from pyfuse_cl.fusion.symbols import Facts, estimate, least
+from pyfuse_cl.fusion.symbols import Facts, _Writer, estimate, least
 
 STEPS = (
     lambda a, b, k: a + b,
@@ -57,3 +58,13 @@ def test_numbers_that_stayed_put_or_moved_together_must_go_on_doing_so():
     formulas = facts.formulas([sum(facts.symbols([5, 8, 8], [0, 1, 1]))])
     assert [formulas.fit(own) for own in ([6, 8, 8], [5, 8, 9], [5, 9, 9])] == [False, False, True]
     assert formulas.table == [23]
+
+
+def test_formulas_of_nested_quotients_take_steps_in_proportion():
+    facts = Facts()
+    (number,) = facts.symbols([10**15], [1])
+    for _ in range(30):
+        number = number // 3 + number // 2
+    with mock.patch.object(_Writer, "emit", autospec=True, side_effect=_Writer.emit) as emit:
+        facts.formulas([number])
+    assert emit.call_count < 1000

@@ -64,7 +64,7 @@ class MarchingSchedule(Schedule):
     cores: Shape  # the stored ones
     warm_up: int  # rows
     ahead: int
-    padding: int  # cells at each end of a ring, which only the margin reads
+    padding: int  # cells at each end of a ring's rows, which only the margin reads
 
 
 def lower(window: Window, target: Target) -> Kernel:
@@ -135,7 +135,7 @@ def _priced(
     shifts = [shift for step in kernel.steps for shift in step.reads.values()]
     padding = max((abs(apart(shift, patch)) for shift in shifts), default=0)
     rings: dict[Hashable, int] = {
-        node: (own.ring * group_size + 2 * padding) * sizes[node]
+        node: own.ring * (group_size + 2 * padding) * sizes[node]
         for node, own in tracks.items()
         if own.ring
     }

@@ -51,13 +51,15 @@ def wide_unit(dtype: DType, target: Target) -> Unit | None:
 
 
 def unit_for(product: Expression, target: Target) -> Unit | None:
+    """The largest slabs take all of NVIDIA's 48 KiB."""
     halves = all(
         factor.term is Term.CAST and factor.arguments[0].dtype == FLOAT16
         for factor in product.arguments
     )
     if halves and product.dtype == FLOAT32 and target.tensor_cores and has_units(target):
-        return HALVES
-    return wide_unit(product.dtype, target)
+        return HALVES if target.fills_local_memory else HALVES._replace(stages=2)
+    unit = wide_unit(product.dtype, target)
+    return unit._replace(depth=unit.depth // 2) if unit and not target.fills_local_memory else unit
 
 
 def shapes(unit: Unit, extents: Sequence[int], blocked: bool) -> Iterator[TileShape]:
