@@ -178,15 +178,22 @@ def known_span(index: Array) -> tuple[int, int, bool] | None:
     return span_of(index._cell.value) if current.get().trace is None else None
 
 
-def note_span(index: Array, low: int, high: int) -> None:
-    """Keeps bounds that have been read, if they are those of all the array's storage."""
+def _speaks_for_storage(index: Array) -> bool:
+    """Whether what holds for these integers holds for all of their value, from now on."""
     value, form = index._cell.value, index._form
     whole = form.size == value.size and is_c_ordered(form.layout)
-    if whole and value.span is None and not value.exposed:
-        value.span = (low, high, False)
+    return whole and not value.exposed and current.get().trace is None
+
+
+def note_span(index: Array, low: int, high: int) -> None:
+    """Keeps bounds that have been read."""
+    if index._cell.value.span is None and _speaks_for_storage(index):
+        index._cell.value.span = (low, high, False)
 
 
 def is_known_inside(index: Array, extent: int) -> bool:
+    if extent in (index._cell.value.fits or ()) and current.get().trace is None:
+        return True
     span = known_span(index)
     return span is not None and -extent <= span[0] and span[1] < extent
 
@@ -199,4 +206,7 @@ def check_on_device(result: Array, index: Array, axis: int, extent: int) -> None
     if is_signed:
         wrong = binary("logical_or", wrong, binary("less", index, -extent))
     error = OutOfBounds(axis, extent, is_signed, calling_line())
+    if _speaks_for_storage(index):  # A loop often gives the same indices again.
+        value = index._cell.value
+        error.fits = value.fits = error.fits if value.fits is None else value.fits
     fail_where(result, where(wrong, index, 0), error)

@@ -23,6 +23,7 @@ class OutOfBounds(IndexError):
 
     def __init__(self, axis: int, extent: int, is_signed: bool, line: Line | None) -> None:
         self.axis, self.extent, self.is_signed, self.line = axis, extent, is_signed, line
+        self.fits: set[int] = set()  # is given the extent if the check passes
 
     def naming(self, bits: int) -> IndexError:
         index = bits - 2**64 if self.is_signed and bits >= 2**63 else bits
@@ -83,7 +84,10 @@ def first_failure(checks: Sequence[Check], queue: Queue) -> Check | None:
             check.error, check.failed, check.flag = flag.error, True, None
     for check, host, transfer in reads:
         transfer.wait()
-        if host[0] and isinstance(check.error, OutOfBounds):
-            check.error = check.error.naming(int(host[0]))
+        if isinstance(check.error, OutOfBounds):
+            if host[0]:
+                check.error = check.error.naming(int(host[0]))
+            else:
+                check.error.fits.add(check.error.extent)
         check.failed, check.flag = bool(host[0]), None
     return next((check for check in checks if check.failed), None)

@@ -68,7 +68,7 @@ def _live_readers(pending: list[Value], source: Value) -> list[Value]:
 def _pin(cell: Cell, value: Value) -> None:
     cell.held = value
     value.claim, value.exposed = _OUTSIDE, True
-    value.number = value.mirror = value.span = value.picked = None
+    value.number = value.mirror = value.span = value.picked = value.fits = None
 
 
 def _mark(cell: Cell, buffer: Buffer) -> None:

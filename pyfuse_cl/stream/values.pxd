@@ -15,7 +15,7 @@ cdef class Value:
     cdef readonly object dtype
     cdef public Operation operation
     cdef public tuple inputs, offsets, checks
-    cdef public object options, buffer, error, claim, origin, number, span, picked
+    cdef public object options, buffer, error, claim, origin, number, span, picked, fits
     cdef public Mirror mirror
     cdef public bint overwrites, exposed, stays
     cdef public int deferrals, marks, age

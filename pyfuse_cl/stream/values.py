@@ -53,6 +53,7 @@ class Value:
     mirror: Mirror | None
     span: tuple[int, int, bool] | None  # bounds on its integers, and whether they all differ
     picked: Any  # of a mask: a view of it, and where that is true. Of integers: uses as indices
+    fits: set[int] | None  # extents that all its integers were checked against, and found to index
 
     # Notes of the flush that is under way. They mean nothing unless their stamp is that flush's.
     stamp: int
@@ -83,7 +84,7 @@ def new_value(size: int, dtype: DType, itemsize: int) -> Value:
     value: Value = Value.__new__(Value)
     value.size, value.dtype, value.itemsize, value.nbytes = size, dtype, itemsize, size * itemsize
     value.operation = value.buffer = value.error = value.claim = None
-    value.number = value.mirror = value.span = value.picked = None
+    value.number = value.mirror = value.span = value.picked = value.fits = None
     value.inputs = value.offsets = value.checks = ()
     value.options, value.origin = _DEFAULTS, ""
     value.overwrites = value.exposed = value.stays = False

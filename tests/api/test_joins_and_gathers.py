@@ -87,3 +87,29 @@ def test_a_bad_index_on_the_device_fails_only_what_depends_on_it(device, wrong):
 )
 def test_mistakes_raise_numpys_kind_of_error(mistake):
     assert_recorded_alike(mistake, numbers((2, 3)))
+
+
+def test_indices_that_have_passed_their_check_are_not_checked_again():
+    host = np.arange(70_000) % 900
+    index, table = pf.asarray(host) + 0, pf.arange(900) * 2
+    assert np.asarray(table[index]).tolist() == (host * 2).tolist()
+    with pf.profile() as profile:
+        assert np.asarray(table[index]).tolist() == (host * 2).tolist()
+    assert profile.bytes_to_host == host.nbytes  # and no flag
+    with pytest.raises(IndexError):
+        np.asarray(table[:899][index])
+    index[5] = 900
+    for _ in range(2):
+        assert np.asarray(table[index[6:]]).size == len(host) - 6
+        with pytest.raises(IndexError, match="900"):
+            np.asarray(table[index])
+
+
+def test_a_jitted_gather_checks_new_indices_though_the_first_had_passed():
+    index, table = pf.arange(70_000) % 900 + 0, pf.arange(900) * 2
+    np.asarray(table[index])
+    take = pf.jit(lambda at: table[at])
+    for _ in range(3):
+        assert np.asarray(take(index))[-1] == 69_999 % 900 * 2
+    with pytest.raises(IndexError):
+        np.asarray(take(index + 1))
