@@ -283,7 +283,8 @@ def test_a_loop_that_loses_on_the_device_leaves_it_and_a_later_one_comes_back():
         x = (x * 4 + 2) / 2 - x - 1
 
     launches_of(step, 1000)
-    assert on_device(x) and launches_of(step, 1000) > 0
+    pf.synchronize()
+    assert on_device(x) and launches_of(lambda: (step(), pf.synchronize()), 10) >= 10
     assert (x == 1).all()
 
 

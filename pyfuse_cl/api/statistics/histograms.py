@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import math
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from pyfuse_cl import events
 from pyfuse_cl.api.creation.ranges import linspace
@@ -118,6 +119,14 @@ def _edges_by_rule(x: Array, rule: str, limits: Any) -> Array:
     return edges
 
 
+def _numpys_edges(dtype: DType, bins: int, low: Any, high: Any, spelling: str) -> NDArray[Any]:
+    """The `spelling` of the range tells 0 from 0.0 and -0.0, for the cache."""
+    return np.histogram_bin_edges(np.empty(0, dtype), bins, (low, high))
+
+
+_kept_edges = lru_cache(maxsize=32)(_numpys_edges)
+
+
 def _even_edges(x: Array, bins: int, limits: tuple[float, float] | None) -> Array:
     if bins < 1:
         raise ValueError("histogram: `bins` must be positive")
@@ -125,7 +134,8 @@ def _even_edges(x: Array, bins: int, limits: tuple[float, float] | None) -> Arra
     low, high = limits_of(x, limits)
     # An edge that differed from NumPy's in its last bit would move an element to another bin.
     events.count("host_calls")
-    edges = np.histogram_bin_edges(np.empty(0, x.dtype), bins, (low, high))
+    kept = bins < _KEPT_EDGES and type(low) in (int, float) and type(high) in (int, float)
+    edges = (_kept_edges if kept else _numpys_edges)(x.dtype, bins, low, high, repr((low, high)))
     dtype = available(edges.dtype, has_float64(x))
     return as_table(tape_of(x), edges, dtype, _KEPT_EDGES).copy()
 
