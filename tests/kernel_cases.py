@@ -215,6 +215,12 @@ CASES = {
     "transposed": Case(
         lambda xp, x: [x + x.T], each((64, 64), (67, 67)), elementwise(lambda sweep: sweep.strip)
     ),
+    "transposed-strided": Case(
+        lambda xp, x: [xp.ascontiguousarray(x[:, ::2].T)],
+        each((64, 128), (67, 131)),
+        elementwise(lambda sweep: sweep.strip),
+        lambda target: not on_gpu(target),
+    ),
     "turned": Case(
         lambda xp, x, y: [xp.ascontiguousarray(x.mT + y[:, ::-1].mT * x[0, 0, 0])],
         each((1, 69, 71), (2, 270, 9), (3, 17, 133), arrays=2),

@@ -23,7 +23,8 @@ from pyfuse_cl.fusion.symbols import estimate
 from pyfuse_cl.fusion.tuning import ceiling, power_of_two_below, tuning_for
 from pyfuse_cl.target import Target
 
-STRIP_ELEMENTS = 32
+STRIP_ELEMENTS = {"gpu": 32, "cpu": 16}
+NEAR_ELEMENTS, FAR = {"gpu": 1, "cpu": 4}, 32  # strides that do, and do not, share lines of a cache
 LONG_KERNEL = 32  # expressions; past it, more than four lanes would run a GPU out of registers
 WIDENED_KERNEL = 96  # expressions; past it, arithmetic is the limit whatever is in flight
 HEAVY_WORK = 3  # additions for each byte that is moved
@@ -85,7 +86,9 @@ def schedules(kernel: Kernel, target: Target) -> Iterator[Schedule]:
     moved = footprint(kernel, roots, kernel.stores)
     group_size = tuning_for(target).pointwise_group_size
     sweeps = [
-        _tiled(narrowed(sweep_along(inner, domain, touched, target), kernel, target), touched)
+        _tiled(
+            narrowed(sweep_along(inner, domain, touched, target), kernel, target), touched, target
+        )
         for inner in (innermost_choices(domain, touched) if domain else ())
     ]
     spilling = max(_crowding(kernel, target), 1) ** 2
@@ -125,15 +128,16 @@ def _widened(
     return replace(sweep, width=width) if fits and live_registers(kernel) * width <= 96 else sweep
 
 
-def _tiled(sweep: Sweep, touched: list[Access]) -> Sweep:
-    """Visit the points in tiles if some array is contiguous across the vectors, not along them."""
+def _tiled(sweep: Sweep, touched: list[Access], target: Target) -> Sweep:
+    """Visit the points in tiles if some array has its neighbours across the vectors."""
     *others, inner = sweep.variables
+    strip, near = STRIP_ELEMENTS[target.kind], NEAR_ELEMENTS[target.kind]
     for across in others:
         crossing = any(
-            index.stride(across) in (1, -1) and abs(index.factor(inner)) >= STRIP_ELEMENTS
+            0 < abs(estimate(index.stride(across) or 0)) <= near and abs(index.factor(inner)) >= FAR
             for index, _, _ in touched
         )
-        if crossing and inner.extent >= 2 * STRIP_ELEMENTS:
+        if crossing and inner.extent >= 2 * FAR:
             order = (*(v for v in others if v is not across), across, inner)
-            return replace(sweep, variables=order, strip=max(STRIP_ELEMENTS // sweep.width, 1))
+            return replace(sweep, variables=order, strip=max(strip // sweep.width, 1))
     return sweep
