@@ -39,11 +39,11 @@
 <%def name="butterfly(team, total, members)">
     #pragma unroll
     for (int distance = ${members // 2}; distance > 0; distance >>= 1) {
-        ${folds.merge(total, [team.shuffled(name, dtype, "local_id ^ distance") for name, dtype in total.fields])}
+        ${folds.merge(total, [team.frame.shuffled(name, dtype, "local_id ^ distance") for name, dtype in total.fields])}
     }
 % if total.expression.fold in ("min", "max") and total.dtype.kind == "f":
     ## Of two zeros, each partner may have kept a different one.
-    ${total.value} = ${team.shuffled(total.value, total.dtype, f"local_id & {team.warp - team.warp_members}")};
+    ${total.value} = ${team.frame.shuffled(total.value, total.dtype, f"local_id & {team.warp - team.warp_members}")};
 % endif
 </%def>
 
@@ -70,12 +70,12 @@
     <% lanes = team.warp_members %>
     #pragma unroll
     for (int distance = 1; distance < ${lanes}; distance *= 2) {
-        const ${total.type} earlier = ${team.shuffled("own", total.dtype, f"(local_id - distance) & {team.warp - 1}")};
+        const ${total.type} earlier = ${team.frame.shuffled("own", total.dtype, f"(local_id - distance) & {team.warp - 1}")};
         if (local_id % ${lanes} >= distance) own = ${total.combined("earlier", "own")};
     }
-    ${total.type} before = ${team.shuffled("own", total.dtype, f"(local_id - 1) & {team.warp - 1}")};
+    ${total.type} before = ${team.frame.shuffled("own", total.dtype, f"(local_id - 1) & {team.warp - 1}")};
     if (local_id % ${lanes} == 0) before = ${total.identity};
-    ${total.type} whole = ${team.shuffled("own", total.dtype, f"(local_id | {lanes - 1}) & {team.warp - 1}")};
+    ${total.type} whole = ${team.frame.shuffled("own", total.dtype, f"(local_id | {lanes - 1}) & {team.warp - 1}")};
   % if team.warps > 1:
     <% array = team.exchange(total.dtype, 1) %>
     if (local_id % ${team.warp} == 0) ${array}[local_id / ${team.warp}] = whole;

@@ -48,10 +48,7 @@ class AttentionHooks(Hooks[AttentionSchedule]):
         return wide_mma(self.frame, sums, a, b)
 
     def from_lane(self, value: str, lane: str) -> str:
-        self.frame.shuffles = True
-        if self._dtype == FLOAT64:
-            return f"as_double(shuffle_64(as_uint2({value}), {lane}))"
-        return f"as_float(shuffle_32(as_uint({value}), {lane}))"
+        return self.frame.shuffled(value, self._dtype, lane)
 
     def _point(self, values: Mapping[Variable, str]) -> Scope:
         row = self.schedule.row

@@ -80,6 +80,16 @@ class Frame:
         self.local_arrays[parameter] = max(count, self.local_arrays.get(parameter, 0))
         return parameter.name
 
+    def shuffled(self, value: str, dtype: DType, source: str) -> str:
+        """A scalar as the work-item `source` of the same warp holds it."""
+        self.shuffles = True
+        own = register_type(dtype)
+        if dtype.itemsize == 8:
+            return f"as_{own}(shuffle_64(as_uint2({value}), {source}))"
+        if dtype.itemsize == 4:
+            return f"as_{own}(shuffle_32(as_uint({value}), {source}))"
+        return f"({own})shuffle_32({value}, {source})"
+
     def call(
         self, name: str, dtypes: Sequence[DType], result: DType, args: Sequence[str], width: int
     ) -> str:

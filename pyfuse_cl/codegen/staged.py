@@ -10,7 +10,7 @@ from pyfuse_cl.codegen.hooks import Hooks
 from pyfuse_cl.codegen.loop import Loop
 from pyfuse_cl.codegen.memory import Place
 from pyfuse_cl.codegen.scope import Scope
-from pyfuse_cl.codegen.spelling import register_dtype, register_type
+from pyfuse_cl.codegen.spelling import register_dtype
 from pyfuse_cl.fusion.expression import Expression, Term, reachable
 from pyfuse_cl.fusion.fusers.staged import StagedSchedule
 from pyfuse_cl.fusion.fusers.teams import SHORT_KERNEL, Teams
@@ -56,16 +56,6 @@ class Team:
 
     def exchange(self, dtype: DType, width: int, field: int = 0) -> str:
         return self.frame.local(f"exchange{field}", dtype, width, self.group_size)
-
-    def shuffled(self, value: str, dtype: DType, source: str) -> str:
-        """A scalar as the work-item `source` of the same warp holds it."""
-        self.frame.shuffles = True
-        own = register_type(dtype)
-        if dtype.itemsize == 8:
-            return f"as_{own}(shuffle_64(as_uint2({value}), {source}))"
-        if dtype.itemsize == 4:
-            return f"as_{own}(shuffle_32(as_uint({value}), {source}))"
-        return f"({own})shuffle_32({value}, {source})"
 
 
 class StageRun:

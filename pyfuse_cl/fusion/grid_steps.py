@@ -64,10 +64,8 @@ class GridKernel(Kernel):
 def lower_steps(window: Window, least_cells: int) -> GridKernel:
     """Raises `UnfusableError`, and quickly for most blocks that are no such steps."""
     size = window[-1].size
-    ops = [node for node in window if node.instruction]
-    if estimate(size) < least_cells or any(
-        n.instruction.kind not in _KINDS for n in ops if n.instruction
-    ):
+    kinds = (node.instruction.kind for node in window if node.instruction)
+    if estimate(size) < least_cells or any(kind not in _KINDS for kind in kinds):
         raise UnfusableError("the ops are not steps on a large grid")
     on_grid = [same(node.size, size) for node in window]
     held = _held(window, on_grid)

@@ -208,5 +208,7 @@ def check_on_device(result: Array, index: Array, axis: int, extent: int) -> None
     error = OutOfBounds(axis, extent, is_signed, calling_line())
     if _speaks_for_storage(index):  # A loop often gives the same indices again.
         value = index._cell.value
-        error.fits = value.fits = error.fits if value.fits is None else value.fits
+        if value.fits is None:
+            value.fits = error.fits
+        error.fits = value.fits
     fail_where(result, where(wrong, index, 0), error)

@@ -27,6 +27,7 @@ STRIP_ELEMENTS = {"gpu": 32, "cpu": 16}
 NEAR_ELEMENTS, FAR = {"gpu": 1, "cpu": 4}, 32  # strides that do, and do not, share lines of a cache
 LONG_KERNEL = 32  # expressions; past it, more than four lanes would run a GPU out of registers
 WIDENED_KERNEL = 96  # expressions; past it, arithmetic is the limit whatever is in flight
+WIDENED_REGISTERS = 96  # the most that a widened kernel may keep live, over all its lanes
 HEAVY_WORK = 3  # additions for each byte that is moved
 LONG_SWEEP = 8  # times the work-items that keep a GPU busy
 CHUNK_WORK = 2**17  # additions that repay handing a chunk to another core
@@ -125,7 +126,9 @@ def _widened(
         return sweep
     inner = sweep.variables[-1]
     fits = all(aligned(index, inner, width) for index, _, _ in touched if index.uses & inner.uses)
-    return replace(sweep, width=width) if fits and live_registers(kernel) * width <= 96 else sweep
+    if not fits or live_registers(kernel) * width > WIDENED_REGISTERS:
+        return sweep
+    return replace(sweep, width=width)
 
 
 def _tiled(sweep: Sweep, touched: list[Access], target: Target) -> Sweep:
