@@ -39,6 +39,11 @@ def break_even() -> int | None:
     return min(max(int(text), 1), 2**62) if text else None
 
 
+def is_checked() -> bool:
+    """Whether memory is poisoned before each use, and each flush checked for lost arrays."""
+    return os.environ.get("PYFUSE_CHECKED", "").strip() not in ("", "0")
+
+
 def launched_ranks() -> int | None:
     """How many processes an MPI launcher started: 0 if it does not say, and None without one."""
     for name in ("OMPI_COMM_WORLD_SIZE", "PMI_SIZE", "MV2_COMM_WORLD_SIZE"):

@@ -11,7 +11,7 @@ cdef class Structure:
     cdef readonly str name, text
     cdef readonly Py_ssize_t rank, indices
     cdef readonly i64 itemsize, token
-    cdef readonly bint is_complex, is_map, is_scalar_map, is_float_fold, unwritten, writes
+    cdef readonly bint is_complex, uses_float64, is_map, is_scalar_map, is_float_fold, unwritten, writes
     cdef public object folder
 
 @cython.final

@@ -16,7 +16,7 @@ from typing import TYPE_CHECKING, Any
 from pyfuse_cl.graph import Indexed, Instruction, Kind, Operand, Output, Routine
 from pyfuse_cl.layout import Layout, Shape, dense
 from pyfuse_cl.ops import Op
-from pyfuse_cl.promotion import DType
+from pyfuse_cl.promotion import FLOAT64, DType
 
 if TYPE_CHECKING:
     from cython import cclass, no_gc
@@ -56,6 +56,7 @@ class Structure:
         "text",
         "token",
         "unwritten",
+        "uses_float64",
         "writes",
     )
 
@@ -74,7 +75,8 @@ class Structure:
         output: Output | None,
     ) -> None:
         # Such an op is lowered to real ones before it reaches a tape.
-        self.is_complex = "c" in [own.kind for own in (dtype, *dtypes, *sources) if own is not None]
+        used = [own for own in (dtype, *dtypes, *sources) if own is not None]
+        self.is_complex, self.uses_float64 = "c" in [own.kind for own in used], FLOAT64 in used
         self.kind, self.dtype, self.op, self.fold, self.axes = kind, dtype, op, fold, axes
         self.sources = sources  # the dtype that each operand is stored as; a scalar has None
         self.dtypes = dtypes  # and the one that it is cast to

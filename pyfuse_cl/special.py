@@ -47,10 +47,10 @@ def _floats(*given: ArrayLike) -> tuple[list[Array], DType]:
     """The operands in the dtype to compute in, and the dtype of the result."""
     tape = tape_among(given)
     operands = [as_operand(x, tape) for x in given]
-    dtype = common_dtype(promotables(operands), tape.target.float64)
+    dtype = common_dtype(promotables(operands), tape.float64)
     refuse_complex("pyfuse_cl.special", dtype)
     # NumPy would take small integers to float16; SciPy keeps their precision.
-    dtype = dtype if dtype.kind == "f" else available(FLOAT64, tape.target.float64)
+    dtype = dtype if dtype.kind == "f" else available(FLOAT64, tape.float64)
     return [cast(as_array(x, tape), accumulator_dtype(dtype)) for x in operands], dtype
 
 

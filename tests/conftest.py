@@ -46,6 +46,7 @@ def pytest_configure(config):
     stack = contextlib.ExitStack()
     stack.enter_context(targets.by_default(config.getoption("--way")))
     config.add_cleanup(stack.close)
+    os.environ.setdefault("PYFUSE_CHECKED", "1")
     # Keep the user's cache clean. Workers and child processes inherit the same folder.
     if not os.environ.get("PYFUSE_CACHE_DIR"):
         folder = os.environ["PYFUSE_CACHE_DIR"] = tempfile.mkdtemp(prefix="pyfuse_cl-tests-")

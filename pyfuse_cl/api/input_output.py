@@ -37,7 +37,7 @@ def _placed(found: Any, reader: str, binary: bool, asked: Any = None) -> Any:
     if type(found) is not np.ndarray or found.dtype.newbyteorder("=") not in DTYPES:
         return found
     tape = tape_for(None)
-    held = available(found.dtype, tape.target.float64)
+    held = available(found.dtype, tape.float64)
     if held.itemsize < found.itemsize and binary:
         raise TypeError(
             f"this device has no float64: read the data with numpy.{reader}, "

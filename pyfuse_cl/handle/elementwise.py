@@ -53,8 +53,11 @@ from pyfuse_cl.promotion import (
     common_dtype,
     loop_dtypes,
 )
+from pyfuse_cl.stream.checks import OutOfBounds
 from pyfuse_cl.stream.known import COMPARISONS, fold_pair
+from pyfuse_cl.stream.reading import read_number
 from pyfuse_cl.stream.recording import known_cell, record, require
+from pyfuse_cl.stream.strictness import is_strict
 
 if TYPE_CHECKING:
     from cython import cclass, no_gc
@@ -246,7 +249,7 @@ def unary(name: str, operand: Any) -> Array:
         call = _call(name, x._form, None)
         if call.direct:
             return result_of(x._cell.tape, call, (x._cell,), (x._offset,))
-    elif type(operand) is float and (tape := storage.tape_among(())).target.float64:
+    elif type(operand) is float and (tape := storage.tape_among(())).float64:
         return unary(name, storage.fill(tape, operand, FLOAT64, ()))
     return apply(name, operand)
 
@@ -382,7 +385,12 @@ def fail_where(result: Array, wrong: Array, error: Exception) -> None:
     For an `OutOfBounds`, `wrong` holds the offending indices, and zeros elsewhere.
     """
     flag = record(wrong._cell.tape, _check(wrong._form), (wrong._cell,), (wrong._offset,))
-    require(result._cell, flag, error)
+    if not is_strict.get():
+        require(result._cell, flag, error)
+    elif read_number(flag, 0):
+        raise error
+    elif isinstance(error, OutOfBounds):
+        error.fits.add(error.extent)
 
 
 @lru_cache(maxsize=CACHE_SIZE)

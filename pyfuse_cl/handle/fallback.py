@@ -31,6 +31,9 @@ _WRITERS = {
 }
 """The functions that write to their first parameter, with its name."""
 
+_PLACES_OF_OUT = {"concatenate": 2, "dot": 2, "ndarray.all": 3, "ndarray.any": 3, "ndarray.dot": 2}
+"""For what NumPy compiles, and may give no signature or a wrong one."""
+
 
 def run_on_copies(
     function: Callable[..., Any], arguments: Any, options: dict[str, Any], warning: str = ""
@@ -84,6 +87,11 @@ def outputs_of(function: Callable[..., Any], arguments: Any, options: dict[str, 
 
 @functools.lru_cache(maxsize=1024)
 def _place_of_out(function: Callable[..., Any]) -> int:
+    name = getattr(function, "__qualname__", "")
+    if name in _PLACES_OF_OUT:
+        return _PLACES_OF_OUT[name]
+    if name.startswith("ndarray."):  # Its parameters are those of the function of its name.
+        function = getattr(np, function.__name__, function)
     with contextlib.suppress(TypeError, ValueError):  # It has no signature.
         for place, own in enumerate(inspect.signature(function).parameters.values()):
             if own.name == "out" and own.kind <= own.POSITIONAL_OR_KEYWORD:

@@ -142,7 +142,7 @@ def as_table(tape: Tape, host: NDArray[Any], dtype: DType, longest: int) -> Arra
     """An array that is only read. One of up to `longest` elements is sent once."""
     if host.size > longest or host.ndim != 1 or current.get().trace is not None:
         return from_host(tape, host, dtype)
-    form = dense_form(dtype, host.shape, None, tape.target.float64, Role.READ_ONLY)
+    form = dense_form(dtype, host.shape, None, tape.float64, Role.READ_ONLY)
     return wrap(constant(tape, host.astype(dtype)), form)
 
 

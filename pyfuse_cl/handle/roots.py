@@ -44,7 +44,8 @@ def kept(tape: Tape, key: Hashable, make: Callable[[], Parts]) -> Parts:
     stream = current.get()
     if stream.trace is not None:
         return make()
-    found = tape.tables.get((key, stream.options))
+    key = key, stream.options, tape.float64
+    found = tape.tables.get(key)
     if found is not None and not any(value.error for value, _, _ in found):
         real, imag = (wrap(another_cell(tape, value), form) for value, _, form in found)
         return real, imag
@@ -53,5 +54,5 @@ def kept(tape: Tape, key: Hashable, make: Callable[[], Parts]) -> Parts:
         if len(tape.tables) >= MOST_KEPT:
             tape.tables.clear()
         # The cells would keep the tape alive.
-        tape.tables[key, stream.options] = [(x._cell.value, x._cell.claim, x._form) for x in made]
+        tape.tables[key] = [(x._cell.value, x._cell.claim, x._form) for x in made]
     return made

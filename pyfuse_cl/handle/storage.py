@@ -101,9 +101,7 @@ def _source_recipe(
 
 def allocate(tape: Tape, dtype: DType, shape: Shape, order: Shape | None = None) -> Array:
     """An array with unspecified contents."""
-    return emit(
-        tape, _source_recipe(Kind.EMPTY, dtype, shape, order, tape.target.float64, ARRAY), ()
-    )
+    return emit(tape, _source_recipe(Kind.EMPTY, dtype, shape, order, tape.float64, ARRAY), ())
 
 
 def fill(
@@ -114,15 +112,13 @@ def fill(
     order: Shape | None = None,
     role: Role = ARRAY,
 ) -> Array:
-    recipe = _source_recipe(Kind.MAP, dtype, shape, order, tape.target.float64, role)
+    recipe = _source_recipe(Kind.MAP, dtype, shape, order, tape.float64, role)
     return emit(tape, recipe, (cast_scalar(value, dtype),))
 
 
 def iota(tape: Tape, count: int) -> Array:
     """The int64 values from 0 up to `count`."""
-    made = emit(
-        tape, _source_recipe(Kind.IOTA, INT64, (count,), None, tape.target.float64, ARRAY), ()
-    )
+    made = emit(tape, _source_recipe(Kind.IOTA, INT64, (count,), None, tape.float64, ARRAY), ())
     made._cell.value.span = (0, count - 1, True)
     return made
 

@@ -115,7 +115,7 @@ def assembled(rows: Any, tape: Tape, dtype: DTypeLike | None = None) -> Array:
     shapes = {piece.shape for piece in pieces}
     if len(shapes) > 1:
         raise ValueError(f"the rows of an array must have one shape, not {sorted(shapes)}")
-    float64 = tape.target.float64
+    float64 = tape.float64
     if dtype is None:
         pairs = zip(rows, pieces, strict=True)
         typed = [x for row, x in pairs if x.size or not isinstance(row, list | tuple)]
@@ -133,7 +133,7 @@ def _row(row: Any, tape: Tape, dtype: DTypeLike | None) -> Array:
 
 
 def _uploaded(tape: Tape, data: object, dtype: DTypeLike | None, order: str | None) -> Array:
-    float64 = tape.target.float64
+    float64 = tape.float64
     host, dtype = host_array(data, dtype, float64)
     nesting, form = _uploaded_form(dtype, host_layout(host), order, float64)
     if not host.shape:
@@ -170,7 +170,7 @@ def converted(
 ) -> Array:
     """`x` on `tape` with this dtype and order. `copy` is as for `asarray`."""
     form = x._form
-    wanted = supported(form.dtype if dtype is None else dtype, tape.target.float64)
+    wanted = supported(form.dtype if dtype is None else dtype, tape.float64)
     moves = tape is not x._cell.tape
     rearranged = order not in (None, "K", "A") and not is_dense(
         form.layout, axis_order(order, len(form.shape), form.layout)
@@ -204,5 +204,5 @@ def _moved(x: Array, tape: Tape, order: Sequence[int]) -> Array:
     if not x.size:
         return storage.allocate(tape, x.dtype, x.shape, tuple(order))
     cell = move(run_of(x, order), tape)
-    form = laid_out_form(x.dtype, ordered(x.shape, order), tape.target.float64, Role.ARRAY)
+    form = laid_out_form(x.dtype, ordered(x.shape, order), tape.float64, Role.ARRAY)
     return wrap(cell, form)

@@ -8,6 +8,7 @@ from functools import lru_cache, partial
 from operator import attrgetter
 from typing import Any, TypeVar
 
+import numpy as np
 import pyopencl as cl
 
 from pyfuse_cl.events import memory_changed, open_records
@@ -19,6 +20,8 @@ from pyfuse_cl.target import Target
 _Result = TypeVar("_Result")
 
 _SMALLEST_CAPACITY = 256
+_POISON = np.uint32(0xFFFFFFFF)  # NaN in every float
+_MOST_POISONED_BYTES = 2**28
 
 
 @lru_cache(maxsize=1024)
@@ -236,3 +239,16 @@ class Pool:
         """A driver frees a released buffer only after the commands that use it."""
         self._commands.drain()
         self._released_bytes = 0
+
+
+class PoisoningPool(Pool):
+    """For the checked mode: what a freed buffer held is never seen again, so that no luck hides a
+    read of it. The poison goes in as it changes hands, when no other thread can have it."""
+
+    def allocate(self, nbytes: int, reported: bool = True) -> Buffer:
+        buffer, commands = super().allocate(nbytes, reported), self._commands
+        count = min(buffer.serial.capacity, _MOST_POISONED_BYTES) // 4 * 4
+        if not commands.shared:  # See `_try_to_create`.
+            fill = partial(commands.enqueue, cl.enqueue_fill_buffer, buffer.memory, _POISON)
+            self.attempt(partial(fill, 0, count))
+        return buffer

@@ -9,7 +9,7 @@ import numpy as np
 import pyopencl as cl
 from numpy.typing import NDArray
 
-from pyfuse_cl import events
+from pyfuse_cl import config, events
 from pyfuse_cl.codegen.launch import Source
 from pyfuse_cl.errors import DeviceError
 from pyfuse_cl.forking import free_in_children
@@ -17,7 +17,7 @@ from pyfuse_cl.runtime import process
 from pyfuse_cl.runtime.commands import Commands, EventTimer
 from pyfuse_cl.runtime.compiled_kernel import CompiledKernel
 from pyfuse_cl.runtime.device import Device
-from pyfuse_cl.runtime.pool import Buffer, Pool
+from pyfuse_cl.runtime.pool import Buffer, PoisoningPool, Pool
 from pyfuse_cl.runtime.programs import Programs
 from pyfuse_cl.runtime.staging import Bytes, StagingPool
 from pyfuse_cl.runtime.transfers import Transfer, Transfers
@@ -50,7 +50,7 @@ class Queue:
         self.shares_memory = target.kind == "cpu" or target.shares_memory
         try:
             self.commands = Commands(hardware, device, given)
-            self.pool = Pool(self.commands, target)
+            self.pool = (PoisoningPool if config.is_checked() else Pool)(self.commands, target)
             self.staging = StagingPool(self.commands, self.pool, pinned=not self.shares_memory)
         except cl.Error as error:
             raise DeviceError(f"Cannot open {device.name}: {error}") from error

@@ -19,7 +19,7 @@ unreported: dict[BaseException, object] = {}
 
 
 class OutOfBounds(IndexError):
-    """The error of a check whose flag is an index, before it is known which. It is never raised."""
+    """The error of a check whose flag is an index, before it is known which. Users never see it."""
 
     def __init__(self, axis: int, extent: int, is_signed: bool, line: Line | None) -> None:
         self.axis, self.extent, self.is_signed, self.line = axis, extent, is_signed, line

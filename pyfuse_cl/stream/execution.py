@@ -173,7 +173,9 @@ class Executable:
                 # Only a step's last call works in place, so until that starts its inputs are whole.
                 if commands.launches > before_last or isinstance(error, LoopLimitError):
                     for _, source in step.reuses:
-                        values[source].fail(type(error)(*error.args))
+                        value = values[source]
+                        if not value.stays:
+                            value.fail(type(error)(*error.args))
                 raise
             for slot in step.outputs:
                 value = values[slot]

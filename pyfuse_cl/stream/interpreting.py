@@ -50,6 +50,8 @@ def _works_in_place(value: Value, base: Value) -> bool:
     """Whether an update or a scatter may write into the memory of its first input."""
     if base.last_use != value.index or (base.index < 0 and base.operation is not None):
         return False
+    if base.stays:  # The end of a batch may yet store it for good.
+        return False
     assert value.operation is not None
     if value.operation.structure.kind is not _UPDATE:
         for source in value.inputs[1:]:

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from pyfuse_cl.events import open_records, recorded
 from pyfuse_cl.graph import Kind, Options
 from pyfuse_cl.operation import Operation, Structure, flat_operation
+from pyfuse_cl.promotion import FLOAT64
 from pyfuse_cl.stream.arrivals import Arrival, receive
 from pyfuse_cl.stream.cells import Cell, another_cell, new_cell, value_in
 from pyfuse_cl.stream.context import current, forbid_replay
@@ -120,6 +121,8 @@ def add(
         value.number = fold(structure, inputs, offsets, 0)
         if value.number is not None:
             return value
+    if tape.is_narrow and structure.uses_float64:
+        raise _lacks_float64(tape)
     for operand in inputs:
         if type(operand) is Value:
             source: Value = operand
@@ -195,8 +198,14 @@ def _mixed_devices(operation: Operation, first: Tape, second: Tape) -> ValueErro
     )
 
 
+def _lacks_float64(tape: Tape) -> TypeError:
+    return TypeError(f"it needs float64, which {tape.device.name} lacks")
+
+
 def upload(tape: Tape, host: NDArray[Any]) -> Cell:
     """A cell with a copy of a flat, contiguous array."""
+    if tape.is_narrow and host.dtype == FLOAT64:
+        raise _lacks_float64(tape)
     with tape.lock:
         note_memory(tape, host.nbytes)
     value = new_value(host.size, host.dtype, host.itemsize)

@@ -17,6 +17,7 @@ from pyfuse_cl.stream.context import current
 from pyfuse_cl.stream.effects import Run
 from pyfuse_cl.stream.execution import is_refusal
 from pyfuse_cl.stream.flushing import flush, flush_cells, stored
+from pyfuse_cl.stream.invariants import check_data
 from pyfuse_cl.stream.recording import add, overwrite, record_effect, require
 from pyfuse_cl.stream.retrying import A_FLUSH, submit_each
 from pyfuse_cl.stream.shortcut import Shortcut, shortcut_of
@@ -121,7 +122,8 @@ class Replay:
             return None
         for number in self._written:
             cell = cells[number]
-            if cell.shared or tape.is_read(value_in(cell)):
+            value = value_in(cell)
+            if cell.shared or value.has_several_cells() or tape.is_read(value):
                 return None
         return inputs
 
@@ -183,6 +185,8 @@ class Replay:
                     lost.__cause__ = cause
                     value_in(cells[number]).fail(lost)
             raise
+        if self._tape.is_checked:
+            check_data([*inputs, *outputs], self._tape.pending, self._tape.arriving)
         queue.submit()
 
     def _finish(self, cells: list[Any], inputs: list[Value], outputs: list[Value]) -> None:

@@ -4,12 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Collection
 
-from pyfuse_cl.stream.values import Value
+from pyfuse_cl.stream.values import FOREVER, Value
 from pyfuse_cl.target import Target
 
 DEFERRED_FROM_BYTES = 2**20
 EXPANSION = 8  # times the size of anything that it is computed from
-FOREVER = 2**62  # the last use of a value that is needed after the flush
 
 # A value's marks
 _ROOT = 1

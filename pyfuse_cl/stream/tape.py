@@ -6,14 +6,17 @@ import threading
 from collections.abc import Collection
 from typing import Any
 
+from pyfuse_cl import config
 from pyfuse_cl.caller import Line
 from pyfuse_cl.graph import Options
 from pyfuse_cl.runtime import Device, DiskCache, queue_of
 from pyfuse_cl.stream.arrivals import Arriving, held_up, receive
 from pyfuse_cl.stream.checks import spread_errors
 from pyfuse_cl.stream.dispatch import Dispatcher
+from pyfuse_cl.stream.invariants import check_data, with_inputs
 from pyfuse_cl.stream.planning import Planning
 from pyfuse_cl.stream.selection import Selector
+from pyfuse_cl.stream.strictness import is_strict
 from pyfuse_cl.stream.values import Value
 
 PENDING_OPS = 4096
@@ -36,6 +39,12 @@ class Tape:
         self.dispatcher = Dispatcher(self.queue, self.selector, Planning(self.queue, DiskCache()))
         self.limit, self.new_bytes, self.passed_over = PENDING_OPS, 0, 0  # for limits.py
         self.warned = False  # of a fallback
+        self.is_checked, self.is_narrow = config.is_checked(), not self.target.float64
+
+    @property
+    def float64(self) -> bool:
+        """Whether results are given float64 where NumPy has it, and not float32 in its place."""
+        return not self.is_narrow or is_strict.get()
 
     def run(
         self,
@@ -52,6 +61,7 @@ class Tape:
         if self.arriving:
             receive(self.arriving)
             blocked = held_up(self.pending, self.arriving)
+        watched = with_inputs(self.pending) if self.is_checked else None
         try:
             chosen = selector.select(self.pending, roots, optional, blocked, low_memory)
             if selector.suspect and spread_errors(self.pending):
@@ -68,6 +78,9 @@ class Tape:
         except BaseException:
             self.forget_finished()
             raise
+        finally:
+            if watched is not None:
+                check_data(watched, self.pending, self.arriving)
 
     def forget_finished(self) -> None:
         self.pending = [value for value in self.pending if value.operation is not None]

@@ -22,6 +22,7 @@ cdef class Value:
     cdef public i64 stamp, index, last_use, placed, position, address, stream
 
     cpdef bint is_live(self) except -1
+    cpdef bint has_several_cells(self) except -1
     cpdef store(self, buffer)
 
 cdef Py_ssize_t _UNCLAIMED

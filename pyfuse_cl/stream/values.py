@@ -18,6 +18,8 @@ if TYPE_CHECKING:
 else:
     from pyfuse_cl.native import cclass, no_gc
 
+FOREVER = 2**62  # the last use of a value that is needed after the flush
+
 _DEFAULTS = Options()
 _references = sys.getrefcount
 
@@ -60,7 +62,7 @@ class Value:
     marks: int
     index: int  # among the values that run
     last_use: int  # the index of its last reader
-    stays: bool  # it is computed, and still left pending
+    stays: bool  # it is computed, and still left pending, unless a cut has to store it
     age: int
     placed: int  # the stamp of the next two, which belong to one window or one interpreter's launch
     position: int
@@ -72,7 +74,12 @@ class Value:
             return False
         return _claimants(self) > _UNCLAIMED
 
+    def has_several_cells(self) -> bool:
+        return _claimants(self) > _UNCLAIMED + 1
+
     def store(self, buffer: Buffer | None) -> None:
+        if self.stays:  # It can no longer be computed again, so its buffer outlives the flush.
+            self.last_use, self.stays = FOREVER, False
         self.buffer, self.operation, self.inputs = buffer, None, ()
 
     def fail(self, error: BaseException) -> None:

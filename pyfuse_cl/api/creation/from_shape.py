@@ -58,7 +58,7 @@ def _like(
     if is_array(x):
         layout, own = layout_of(x), x.dtype
     else:
-        host, own = transfer.host_array(x, None, tape.target.float64 or dtype is not None)
+        host, own = transfer.host_array(x, None, tape.float64 or dtype is not None)
         layout = transfer.host_layout(host)
     extents = layout.shape if shape is None else as_shape(shape)
     nesting = axis_order(order, len(extents), layout)
@@ -138,7 +138,7 @@ def full(
     if dtype is None and is_array(fill_value):
         dtype = fill_value.dtype
     elif dtype is None:
-        _, dtype = transfer.host_array(fill_value, None, tape.target.float64)
+        _, dtype = transfer.host_array(fill_value, None, tape.float64)
     return _filled(fill_value, *_new(shape, dtype, order, tape.device))
 
 

@@ -122,7 +122,7 @@ def linspace(
     num = as_length(num, "the number of samples")
     tape = tape_beside(device, start, stop)
     ends = [transfer.as_operand(end, tape) for end in (start, stop)]
-    carried = common_dtype((*promotables(ends), float), tape.target.float64)
+    carried = common_dtype((*promotables(ends), float), tape.float64)
     dtype = dtype_on(tape, dtype, carried)
     first, last = (
         asarray(end, carried, device=tape.device) if is_array(end) else carried.type(end)
@@ -251,7 +251,7 @@ class _Grid:
             return slice_samples(key)
         spans, tape = [key] if isinstance(key, slice) else key, tape_for(None)
         numbers = [number for span in spans for number in _bounds(span)]
-        dtype = available(real_dtype(result_type(0, *numbers)), tape.target.float64)
+        dtype = available(real_dtype(result_type(0, *numbers)), tape.float64)
         axes = [_coordinates(span, tape, dtype) for span in spans]
         if isinstance(key, slice):
             return axes[0]

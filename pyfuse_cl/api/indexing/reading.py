@@ -113,7 +113,7 @@ def take_along_axis(x: ArrayLike, /, indices: ArrayLike, axis: int | None = -1) 
 def _promoted(given: Iterable[Any], tape: Tape) -> list[Array]:
     """Arrays of one dtype, in whose precision Python's numbers have no say."""
     operands = [transfer.as_operand(x, tape) for x in given]
-    dtype = common_dtype(promotables(operands), tape.target.float64)
+    dtype = common_dtype(promotables(operands), tape.float64)
     return [asarray(x, dtype, device=tape.device) for x in operands]
 
 

@@ -53,7 +53,7 @@ def _call(reader: Any, function: Callable[..., Any], arguments: Any, options: An
 
 def _to_device(tape: Tape, found: Any) -> Array:
     host = transfer.as_numpy(found)
-    dtype = available(host.dtype, tape.target.float64)
+    dtype = available(host.dtype, tape.float64)
     if isinstance(found, np.ndarray):
         return transfer.from_host(tape, host, dtype)
     return storage.fill(tape, host.flat[0], dtype, (), role=Role.SCALAR)

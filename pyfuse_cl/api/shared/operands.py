@@ -38,8 +38,8 @@ def tape_beside(device: DeviceLike, *operands: object) -> Tape:
 def dtype_on(tape: Tape, dtype: DTypeLike | None, default: DTypeLike = FLOAT64) -> DType:
     """The `dtype` that was asked for, or else the nearest to `default` that the device has."""
     if dtype is None:
-        return available(default, tape.target.float64)
-    return supported(dtype, tape.target.float64)
+        return available(default, tape.float64)
+    return supported(dtype, tape.float64)
 
 
 def promotables(operands: Iterable[Any]) -> tuple[Promotable, ...]:

@@ -17,6 +17,7 @@ from pyfuse_cl.handle import Array, elementwise, pairs, shaping, storage
 from pyfuse_cl.handle.access import form_of, has_float64, tape_of
 from pyfuse_cl.handle.arguments import as_axes
 from pyfuse_cl.handle.elementwise import binary, unary
+from pyfuse_cl.handle.form import SCALAR
 from pyfuse_cl.handle.outputs import Out, deliver, only_output
 from pyfuse_cl.handle.reduction import Axes, folded_count, reduce
 from pyfuse_cl.handle.transfer import as_array
@@ -181,7 +182,7 @@ def average(
     x = as_array(a, storage.tape_among((a, weights)))
     if weights is None:
         result = mean(x, axis, keepdims=keepdims)
-        scale = storage.fill(tape_of(x), folded_count(x, axis), result.dtype, ())
+        scale = storage.fill(tape_of(x), folded_count(x, axis), result.dtype, (), role=SCALAR)
     else:
         weights = _aligned(as_array(weights, tape_of(x)), x, axis)
         widening = (FLOAT64,) if x.dtype.kind in "biu" else ()
@@ -189,7 +190,9 @@ def average(
         scale = sums.sum(weights, axis, dtype, keepdims=keepdims)
         fail_if_any(scale, scale == 0, ZeroDivisionError("the weights sum to zero"))
         result = sums.sum(storage.cast(x, dtype) * weights, axis, keepdims=keepdims) / scale
-    return (result, broadcast_to(scale, result.shape).copy()) if returned else result
+    if not returned:
+        return result
+    return result, broadcast_to(scale, result.shape).copy() if result.shape else scale
 
 
 def _aligned(weights: Array, x: Array, axis: Axes) -> Array:

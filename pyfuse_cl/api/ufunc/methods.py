@@ -60,7 +60,7 @@ class Methods:
         if not any(is_array(x) for x in operands):
             operands[0] = as_array(operands[0], tape)
         if dtype is not None or signature is not None or casting != "same_kind":
-            float64 = tape.target.float64
+            float64 = tape.float64
             operands = cast_operands(self.model, operands, dtype, signature, casting, float64)
         result = self.plain(*operands)
         mask = None if where is True else as_mask(where, tape)
