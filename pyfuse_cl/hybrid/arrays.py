@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from pyfuse_cl.handle.buffers import RefusesBuffer
 from pyfuse_cl.handle.ufuncs import counterpart
 from pyfuse_cl.hybrid import functions, stores
 from pyfuse_cl.hybrid.calls import Call, Nature
@@ -63,7 +64,7 @@ def _array_function(
     return NotImplemented
 
 
-class DeviceArray(Subscripted):
+class DeviceArray(Subscripted, RefusesBuffer):  # `__buffer__` overrules that from Python 3.12.
     """A large array of `pyfuse_cl.numpy`. It acts as NumPy's does, wherever its values are."""
 
     __slots__ = ()

@@ -1,6 +1,8 @@
 cimport cython
 
-from pyfuse_cl.hybrid.policy cimport Policy, ignores_errors, is_large, note_device_work, the_policy
+from pyfuse_cl.hybrid.alarms cimport ignores_errors
+from pyfuse_cl.hybrid.device cimport recorded
+from pyfuse_cl.hybrid.policy cimport Policy, is_large, note_device_work, the_policy
 from pyfuse_cl.hybrid.results cimport from_device, from_host, suits_device
 from pyfuse_cl.hybrid.stores cimport (
     Proxy, Store, described, device_side, exported, host_side, is_pinned, is_tired, leave_device,

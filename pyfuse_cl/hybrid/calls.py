@@ -7,6 +7,7 @@ missing here, is NumPy's own.
 from __future__ import annotations
 
 import enum
+import operator
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
@@ -15,17 +16,17 @@ import numpy as np
 from pyfuse_cl.errors import DeviceError
 from pyfuse_cl.handle.access import cell_of, form_of
 from pyfuse_cl.handle.base import is_any_array
-from pyfuse_cl.handle.transfer import as_array
+from pyfuse_cl.hybrid.alarms import ignores_errors
+from pyfuse_cl.hybrid.departures import departs
+from pyfuse_cl.hybrid.device import REFUSALS, recorded, sent
 from pyfuse_cl.hybrid.policy import (
     CALL,
     TRANSFER,
     WATCHED_OPS,
-    ignores_errors,
     is_large,
     note_device_work,
     the_policy,
     user_frame,
-    words,
 )
 from pyfuse_cl.hybrid.results import Watched, from_device, from_host, suits_device
 from pyfuse_cl.hybrid.stores import (
@@ -57,9 +58,9 @@ else:
 
 _policy = the_policy()
 _NDARRAY = np.ndarray
-_REFUSALS = (TypeError, ValueError, LookupError, ArithmeticError, MemoryError, NotImplementedError)
 _PLAIN = frozenset({*SCALAR_TYPES, str, type(None), slice, type(...), type, range})
 _NUMBERS = frozenset({int, float, complex, bool})
+_SUBSCRIPTS = (operator.getitem, operator.setitem)
 SMALL = "small"
 PRODUCTS = frozenset({"dot", "matmul", "imatmul"})
 
@@ -70,12 +71,16 @@ class Nature(enum.Enum):
     READS = enum.auto()
     VIEWS = enum.auto()  # it may return views, and is no work if it does
     ANYTHING = enum.auto()
-    PICKS = enum.auto()  # it reads, and the dtypes of its integer operands change no result's
 
 
 @cclass
 class Call:
     """`work` is in elements, and is by default the size of the largest array."""
+
+    __slots__ = (
+        "arguments", "foreign", "hosts", "largest", "name", "nature", "options", "ours", "outputs",
+        "proxies", "reason", "theirs", "work",
+    )  # fmt: skip
 
     def __init__(
         self,
@@ -127,17 +132,13 @@ class Call:
         observer = _policy.observer
         return self.perform() if observer is None else observer(self)
 
-    def is_for_device(self) -> bool:
-        with lock:
-            return not self._obstacle()
-
     def perform(self) -> Any:
         with lock:
             self.reason = self._obstacle()
             if not self.reason:
                 try:
                     return self._on_device()
-                except _REFUSALS as refusal:
+                except REFUSALS as refusal:
                     self.reason = f"the device refused: {refusal}"
                 except DeviceError as failure:
                     self.reason = str(failure)
@@ -162,37 +163,27 @@ class Call:
         if self.foreign:
             return f"it was given a {self.foreign}"
         if not ignores_errors():
-            return "`errstate` acts on floating-point errors"
+            return "`errstate` or a filter of warnings acts on floating-point errors"
         return self._obstacle_in_arrays(large, stranded)
 
     def _obstacle_in_arrays(self, large: bool, stranded: bool) -> str:
         if not all([isinstance(x, Proxy) for x in self.outputs]):
             return "its output is NumPy's own" if large else SMALL
-        given = self.hosts + [described(x) for x in self.proxies]
-        for own in given:
+        for own in self.hosts + [described(x) for x in self.proxies]:
             if not suits_device(own.dtype):
                 return f"the device has no {own.dtype}"
-        if not _policy.float64 and not self._stays_narrow(given):
-            return "the result may be float64, which the device lacks"
         if not self.proxies and not user_frame():
             return SMALL
         pinned = [x for x in self.proxies if not x._store.on_device and is_pinned(x._store)]
-        sent = sum([x.size for x in self.hosts]) + sum([size_of(x) for x in pinned])
+        moved = sum([x.size for x in self.hosts]) + sum([size_of(x) for x in pinned])
         resident = [x for x in self.proxies if not _is_among(x, pinned)]
-        is_gain = stranded or 4 * sent < self.work or any([is_large(size_of(x)) for x in resident])
+        is_gain = stranded or 4 * moved < self.work or any([is_large(size_of(x)) for x in resident])
         if not is_gain or any([_is_among(x, pinned) for x in self.outputs]):
             return "NumPy holds a view of its arrays"
+        is_operation = self.ours is self.theirs or isinstance(self.theirs, np.ufunc)
+        if departs(self.name, is_operation, self.arguments, self.options):
+            return "the device may depart from NumPy with these arguments"
         return ""
-
-    def _stays_narrow(self, given: list[Any]) -> bool:
-        if self.nature in (Nature.VIEWS, Nature.PICKS):
-            return True
-        kinds = {x.dtype.kind for x in given}
-        scalars = [x for x in (*self.arguments, *self.options.values()) if isinstance(x, np.number)]
-        is_narrow = all([x.dtype.kind in "fc" and suits_device(x.dtype) for x in scalars])
-        has_lists = any([type(x) is list for x in self.arguments])
-        is_float = bool(kinds & {"f", "c"}) and not kinds & {"i", "u"}
-        return is_float and is_narrow and not has_lists and self.name not in _WIDENING
 
     def _on_device(self) -> Any:
         assert self.ours is not None
@@ -200,23 +191,23 @@ class Call:
         owners: dict[Any, Store | None] = {}
         originals: dict[int, Any] = {}
 
-        def sent(x: Any) -> Any:
+        def placed(x: Any) -> Any:
             if not isinstance(x, Proxy):
                 # Between NumPy's own arrays, an operator would be NumPy's.
-                is_operand = self.ours is self.theirs and self.nature is Nature.READS
-                return as_array(x.view(_NDARRAY)) if is_operand else x.view(_NDARRAY)
+                is_operand = self.ours is self.theirs and self.ours not in _SUBSCRIPTS
+                return sent(x.view(_NDARRAY)) if is_operand else x.view(_NDARRAY)
             if not reach_device(x._store):
-                array = as_array(host_side(x))
+                array = sent(host_side(x))
                 owners[cell_of(array)] = None
                 return array
             array = device_side(x)
             originals[id(array)] = x
             return array
 
-        arguments, options = self.mapped(sent)
+        arguments, options = self.mapped(placed)
         for x in self.outputs:
             x._store.on_host = False
-        found = self.ours(*arguments, **options)
+        found = recorded(self.theirs, self.ours, arguments, options)
         debt = 0
         for x in self.proxies:
             store = x._store
@@ -288,9 +279,6 @@ class Call:
                 if x._store.on_device and is_pinned(x._store):
                     leave_device(x._store)
         return found
-
-
-_WIDENING = words("bincount corrcoef cov histogram histogram2d histogramdd interp vander")
 
 
 def _extent(store: Store) -> int:

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from pyfuse_cl.handle import Array
+from pyfuse_cl.handle import Array, namespace
 from pyfuse_cl.handle.fallback import outputs_of
 from pyfuse_cl.handle.ufuncs import counterpart
 from pyfuse_cl.hybrid.calls import PRODUCTS, Call, Nature
@@ -88,6 +88,8 @@ def _nature(name: str, ours: Any, options: dict[str, Any]) -> Nature:
 def call_of(theirs: Any, ours: Any, arguments: tuple[Any, ...], options: dict[str, Any]) -> Call:
     name = theirs.__name__
     ours = None if name in _LEFT_TO_NUMPY else ours
+    if name == "empty_like":  # Scripts come to rely on NumPy's large ones being fresh pages.
+        ours = namespace.package.zeros_like
     outputs = tuple([x for x in outputs_of(theirs, arguments, options) if x is not None])
     if name == "nan_to_num" and not (arguments[1] if arguments[1:] else options.get("copy", True)):
         outputs = arguments[:1]

@@ -91,9 +91,9 @@ def making(theirs: Callable[..., Any]) -> Any:
     @functools.wraps(theirs)
     def own(*arguments: Any, **options: Any) -> Any:
         size = size_of(*arguments, **options)
-        if size < _policy.break_even or not is_large(size) or not _policy.float64:
+        if size < _policy.break_even or not is_large(size):
             return from_host(theirs(*arguments, **options))
-        ours = getattr(namespace.package, name)
+        ours = getattr(namespace.package, name.replace("empty", "zeros"))  # See `call_of`.
         made = Call(name, theirs, ours, arguments, options, work=size).run()
         if name in ("empty", "zeros") and isinstance(made, Proxy) and not made._store.on_host:
             with lock:  # Untouched pages cost nothing, so it starts on both sides.

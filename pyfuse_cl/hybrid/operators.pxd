@@ -1,13 +1,15 @@
 cimport cython
 
 from pyfuse_cl.handle.form cimport Form
-from pyfuse_cl.hybrid.policy cimport Policy, ignores_errors, note_device_work, the_policy
+from pyfuse_cl.hybrid.alarms cimport ignores_errors
+from pyfuse_cl.hybrid.device cimport recorded
+from pyfuse_cl.hybrid.policy cimport Policy, note_device_work, the_policy
 from pyfuse_cl.hybrid.results cimport from_device, from_host
 from pyfuse_cl.hybrid.stores cimport Proxy, Store, device_side, host_side, is_tired, on_device_view, on_host_view, size_of
 from pyfuse_cl.operation cimport i64
 
 cdef Policy _policy
-cdef object _NDARRAY, _WATCHED, _MATMUL
+cdef object _NDARRAY, _WATCHED, _MATMUL, _GETITEM, _SETITEM
 cdef frozenset _SCALARS, _SETTINGS, _POSITIONS
 
 @cython.locals(proxy=Proxy)
@@ -43,6 +45,7 @@ cdef bint _is_basic(index) except -1
 @cython.locals(part=Proxy)
 cdef Proxy _large_part(Proxy x, index, host)
 
+cdef _part(array, index)
 cdef _note_part(Store store, i64 size)
 cdef bint _assigned(Proxy x, index, value) except -1
 

@@ -9,9 +9,11 @@ import numpy as np
 
 from pyfuse_cl.handle.access import form_of
 from pyfuse_cl.handle.form import SCALAR
+from pyfuse_cl.hybrid.alarms import ignores_errors
 from pyfuse_cl.hybrid.calls import Call, Nature
+from pyfuse_cl.hybrid.device import REFUSALS, recorded
 from pyfuse_cl.hybrid.functions import broadcast_work, product_work, shape_of
-from pyfuse_cl.hybrid.policy import ignores_errors, note_device_work, the_policy
+from pyfuse_cl.hybrid.policy import note_device_work, the_policy
 from pyfuse_cl.hybrid.results import Watched, from_device, from_host
 from pyfuse_cl.hybrid.stores import (
     Proxy,
@@ -36,8 +38,7 @@ _NDARRAY, _WATCHED = np.ndarray, Watched
 _SCALARS = frozenset(SCALAR_TYPES)
 _SETTINGS = _SCALARS | {str, type}
 _POSITIONS = frozenset({int, np.int64, np.int32})
-_REFUSALS = (TypeError, ValueError, LookupError, ArithmeticError, MemoryError)
-_MATMUL = operator.matmul
+_MATMUL, _GETITEM, _SETITEM = operator.matmul, operator.getitem, operator.setitem
 _NO_OPTIONS: dict[str, Any] = {}
 
 
@@ -94,7 +95,7 @@ def _indebted(found: Any, left: Any, right: Any) -> Any:
 
 
 def _takes_short_cuts() -> bool:
-    return _policy.observer is None and _policy.float64 and ignores_errors()
+    return _policy.observer is None and ignores_errors()
 
 
 def _small_host(x: Any) -> Any:
@@ -155,8 +156,8 @@ def unary(theirs: Any, ours: Any, x: Any) -> Any:
         with lock:
             if (own := _ready(x)) is not None and _counts_as_large(x):
                 try:
-                    found = ours(own)
-                except _REFUSALS:
+                    found = recorded(theirs, ours, (own,), _NO_OPTIONS)
+                except REFUSALS:
                     found = None
                 if found is not None:
                     return from_device(_saving(found, False))
@@ -182,8 +183,8 @@ def binary(theirs: Any, ours: Any, left: Any, right: Any, writes: bool) -> Any:
                     target: Proxy = left
                     target._store.on_host = False
                 try:
-                    found = ours(first, second)
-                except _REFUSALS:
+                    found = recorded(theirs, ours, (first, second), _NO_OPTIONS)
+                except REFUSALS:
                     found = None
                 if found is not None:
                     _saving(found, theirs is _MATMUL and not _policy.is_gpu)
@@ -221,9 +222,8 @@ def _subscript(x: Proxy, index: Any) -> Any:
     if is_basic:
         nature, work = Nature.VIEWS, 0
     else:
-        nature, work = Nature.PICKS, _picking_work(x, index)
-    own = operator.getitem
-    call = Call("x[...]", own, own, (x, index), _NO_OPTIONS, nature, (), work)
+        nature, work = Nature.READS, _picking_work(x, index)
+    call = Call("x[...]", _GETITEM, _GETITEM, (x, index), _NO_OPTIONS, nature, (), work)
     if not (is_basic or call.proxies[1:] or call.hosts):  # It may be a view after all.
         call.nature = Nature.ANYTHING
     return call.run()
@@ -231,8 +231,8 @@ def _subscript(x: Proxy, index: Any) -> Any:
 
 def _assignment(x: Proxy, index: Any, value: Any) -> None:
     work = host_side(x)[index].size if _is_basic(index) else _picking_work(x, index)
-    own = operator.setitem
-    Call("x[...] = y", own, own, (x, index, value), _NO_OPTIONS, Nature.PICKS, (x,), work).run()
+    given = (x, index, value)
+    Call("x[...] = y", _SETITEM, _SETITEM, given, _NO_OPTIONS, Nature.READS, (x,), work).run()
 
 
 def _is_small(store: Store) -> bool:
@@ -246,6 +246,10 @@ def _large_part(x: Proxy, index: Any, host: Any) -> Proxy:
         with lock:
             part._array = device_side(x)[index]
     return part
+
+
+def _part(array: Any, index: Any) -> Any:
+    return recorded(_GETITEM, _GETITEM, (array, index), _NO_OPTIONS)
 
 
 def _note_part(store: Store, size: int) -> None:
@@ -272,8 +276,8 @@ class Subscripted(Proxy):
             elif store.on_device and self._array is not None and not is_tired(store):
                 with lock:
                     try:
-                        found = self._array[index] if store.on_device else None
-                    except _REFUSALS:
+                        found = _part(self._array, index) if store.on_device else None
+                    except REFUSALS:
                         found = None
                     if found is not None and (form := form_of(found)).shape and form.size:
                         store.debt += form.size < _policy.break_even
@@ -302,8 +306,8 @@ def _assigned(x: Proxy, index: Any, value: Any) -> bool:
         return False
     x._store.on_host = False
     try:
-        x._array[index] = value
-    except _REFUSALS:
+        recorded(_SETITEM, _SETITEM, (x._array, index, value), _NO_OPTIONS)
+    except REFUSALS:
         return False
     _note_part(x._store, 0 if type(value) in _SCALARS else form_of(value).size)
     return True

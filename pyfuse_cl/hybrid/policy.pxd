@@ -5,14 +5,12 @@ from pyfuse_cl.operation cimport i64
 cdef class Policy:
     cdef public i64 break_even, lowest, highest, balance, credit
     cdef public bint is_known, float64, is_gpu
-    cdef public object quiet_errors, observer
+    cdef public object observer, witness
 
-cdef object _ERROR_STATE
 cdef Policy _policy
 
 cpdef Policy the_policy()
 cpdef bint is_large(elements) except -1
-cpdef bint ignores_errors() except -1
 
 @cython.locals(stake=i64, saved=i64)
 cpdef note_device_work(i64 elements, i64 launches)

@@ -15,9 +15,6 @@ from functools import cache
 from types import FrameType
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
-from numpy._core import umath
-
 from pyfuse_cl import config
 from pyfuse_cl.caller import warn
 from pyfuse_cl.errors import DeviceError
@@ -38,15 +35,16 @@ RISE, HIGHEST_RISE = 8, 64  # of the break-even size
 RETRY_SHARE = 32  # of NumPy's time on mid-sized work, one part in so many pays for another try
 WAIT, TRANSFER, CALL = 4, 1, 1  # in launches
 
-_ERROR_STATE: Any = umath._extobj_contextvar  # `geterr` takes 1 µs
 _PACKAGE = os.path.dirname(os.path.dirname(__file__)) + os.sep
+# Asking for this imports modules, so it cannot be left to the import hook that needs it.
+_PYTHONS_OWN = (sysconfig.get_path("stdlib") + os.sep, "<frozen")
 
 
 @cclass
 class Policy:
     __slots__ = (
         "balance", "break_even", "credit", "float64", "highest", "is_gpu", "is_known",
-        "lowest", "observer", "quiet_errors",
+        "lowest", "observer", "witness",
     )  # fmt: skip
 
     break_even: int  # elements. Until it `is_known`, the least that it could be
@@ -57,8 +55,8 @@ class Policy:
     is_known: bool
     float64: bool
     credit: int  # of `WATCHED_OPS`
-    quiet_errors: object  # the latest of NumPy's error states that acts on no error
     observer: Any  # is told of each call, which then takes no short cut
+    witness: Any  # is told of what passes through `device.py`, and changes nothing
 
 
 def words(text: str) -> frozenset[str]:
@@ -73,7 +71,7 @@ def reset(break_even: int | None = None) -> None:
     _given[:] = [break_even or config.break_even()]
     _start_from(_given[0] or LEAST_BREAK_EVEN, 1)
     _policy.is_known = _policy.is_gpu = False
-    _policy.credit, _policy.quiet_errors, _policy.float64 = WATCHED_OPS, None, False
+    _policy.credit, _policy.float64 = WATCHED_OPS, False
 
 
 def _start_from(lowest: int, rise: int) -> None:
@@ -124,21 +122,11 @@ def _ask_the_device() -> None:
     _policy.float64, _policy.is_known = target.float64, True
 
 
-def ignores_errors() -> bool:
-    """A device reports no floating-point error, so no `errstate` may act on one."""
-    state = _ERROR_STATE.get()
-    if state is not _policy.quiet_errors:
-        if not set(np.geterr().values()) <= {"ignore", "warn"}:
-            return False
-        _policy.quiet_errors = state
-    return True
-
-
 @cache
 def is_installed(path: str) -> bool:
     """Whether a file is Python's own or an installed library's."""
     folders = {"site-packages", "dist-packages"}.intersection(path.split(os.sep))
-    return bool(folders) or path.startswith((sysconfig.get_path("stdlib") + os.sep, "<frozen"))
+    return bool(folders) or path.startswith(_PYTHONS_OWN)
 
 
 _importers: dict[str, bool] = {}
@@ -167,5 +155,5 @@ def user_frame() -> FrameType | None:
 
 _given: list[int | None] = []
 _policy: Policy = Policy.__new__(Policy)
-_policy.observer = None
+_policy.observer = _policy.witness = None
 reset()

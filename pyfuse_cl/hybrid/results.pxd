@@ -1,12 +1,14 @@
 cimport cython
 
 from pyfuse_cl.handle.form cimport Form
-from pyfuse_cl.hybrid.policy cimport Policy, is_large, note_device_work, note_mid_sized, the_policy
+from pyfuse_cl.hybrid.device cimport fetched
+from pyfuse_cl.hybrid.policy cimport Policy, is_large, note_mid_sized, the_policy
 from pyfuse_cl.hybrid.stores cimport new_store, on_device_view, on_host_view
 from pyfuse_cl.operation cimport i64
 
 cdef Policy _policy
 cdef object _NDARRAY
+cdef i64 SURELY_HELD
 cdef frozenset _DTYPES, _WIDE
 
 cpdef bint suits_device(dtype) except -1

@@ -7,20 +7,14 @@ from typing import Any
 import numpy as np
 
 from pyfuse_cl.handle.access import form_of
-from pyfuse_cl.handle.form import SCALAR
-from pyfuse_cl.handle.transfer import to_host
-from pyfuse_cl.hybrid.policy import (
-    WAIT,
-    is_large,
-    note_device_work,
-    note_mid_sized,
-    the_policy,
-    user_frame,
-)
+from pyfuse_cl.handle.base import selection_of
+from pyfuse_cl.hybrid.device import fetched
+from pyfuse_cl.hybrid.policy import is_large, note_mid_sized, the_policy, user_frame
 from pyfuse_cl.hybrid.stores import fits_device, new_store, on_device_view, on_host_view
 from pyfuse_cl.promotion import DTYPES
 
 FEWEST_WATCHED = 256  # elements; no two smaller arrays make much work
+SURELY_HELD = 2**26  # elements, which any host has room for
 
 _policy = the_policy()
 _NDARRAY = np.ndarray
@@ -68,7 +62,8 @@ def _adopted(found: Any) -> Any:
 def from_device(array: Any) -> Any:
     """For an `Array` with storage of its own. Only a scalar is waited for."""
     form = form_of(array)
-    if form.shape and form.size:
-        return on_device_view(new_store(array, None), array)
-    note_device_work(0, WAIT)
-    return form.dtype.type(array.item()) if form.role is SCALAR else to_host(array)
+    if not (form.shape and form.size):
+        return fetched(array)
+    if form.size > SURELY_HELD and selection_of(array) is None:
+        np.empty(form.shape, form.dtype)  # which touches no page, and fails where NumPy would
+    return on_device_view(new_store(array, None), array)

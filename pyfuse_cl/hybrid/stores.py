@@ -6,6 +6,7 @@ may write there at any time, so the store is *pinned* to the host. Callers hold 
 
 from __future__ import annotations
 
+import operator
 import sys
 import threading
 import weakref
@@ -20,8 +21,8 @@ from pyfuse_cl.handle import Array
 from pyfuse_cl.handle.access import array_over, cell_of, form_of, offset_of
 from pyfuse_cl.handle.base import settled
 from pyfuse_cl.handle.form import Role, strided_form
-from pyfuse_cl.handle.transfer import as_array, to_host
-from pyfuse_cl.hybrid.policy import TRANSFER, WAIT, note_device_work
+from pyfuse_cl.hybrid.device import fetched, recorded, sent
+from pyfuse_cl.hybrid.policy import TRANSFER, note_device_work
 from pyfuse_cl.operation import flat_operation
 from pyfuse_cl.promotion import real_dtype
 from pyfuse_cl.stream.recording import write
@@ -180,11 +181,15 @@ def device_side(x: Proxy) -> Any:
     return x._array
 
 
+def _send_into(array: Array, host: NDArray[Any]) -> None:
+    recorded(operator.setitem, operator.setitem, (array, ..., host), {})
+
+
 def recall_loan(store: Store) -> None:
     """Takes back whatever was written to the part that was given out."""
     if store.loan is not None:
         if form_of(store.loan).role is Role.ARRAY:
-            store.loan[...] = _host_view(store, store.loan)
+            _send_into(store.loan, _host_view(store, store.loan))
         store.loan, store.on_device = None, True
         if is_pinned(store):
             leave_device(store)
@@ -200,9 +205,9 @@ def reach_device(store: Store) -> bool:
         if is_pinned(store):
             return False
         if store.root is None:
-            store.root = as_array(_flat_host(store))
+            store.root = sent(_flat_host(store))
         else:
-            _flat_device(store)[...] = _flat_host(store)
+            _send_into(_flat_device(store), _flat_host(store))
         store.on_device = True
         note_device_work(0, TRANSFER)
     finally:
@@ -210,15 +215,10 @@ def reach_device(store: Store) -> bool:
     return True
 
 
-def _fetched(array: Array) -> NDArray[Any]:
-    note_device_work(0, WAIT)
-    return to_host(array)
-
-
 def reach_host(store: Store) -> None:
     recall_loan(store)
     if not store.on_host:
-        flat = _fetched(_flat_device(store))
+        flat = fetched(_flat_device(store))
         if store.base is None:
             store.base = flat if flat.base is None else flat.base
         else:
@@ -233,15 +233,14 @@ def leave_device(store: Store) -> None:
         write(cell, flat_operation(Kind.EMPTY, cell.dtype, cell.size), (), ())  # frees its buffer
 
 
-def readable(x: Proxy) -> NDArray[Any]:
+def readable(x: Proxy) -> Any:
     """Its values, for a reader that keeps nothing. A small part of the store is fetched alone."""
     store = x._store
     recall_loan(store)
     if not store.on_host and _is_small_part(x):
-        return _fetched(device_side(x))
+        return fetched(device_side(x))
     reach_host(store)
-    view: NDArray[Any] = host_side(x).view()
-    return view
+    return host_side(x).view()
 
 
 def _is_small_part(x: Proxy) -> bool:
@@ -257,7 +256,7 @@ def exported(x: Proxy) -> NDArray[Any]:
     if store.on_device and _is_small_part(x):
         part = _host_view(store, _writable(device_side(x)))
         if not store.on_host:
-            part[...] = _fetched(x._array)
+            part[...] = fetched(x._array)
         store.loan, store.on_device, store.on_host = x._array, False, False
     else:
         leave_device(store)

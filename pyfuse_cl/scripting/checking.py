@@ -1,72 +1,199 @@
-"""`run --check`: repeats in NumPy each call that ran on the device, and stops at a difference."""
+"""`run --check`: NumPy repeats each call of the device, and each value that is read is compared.
+
+The device does just what it would unchecked: the same calls, fused and read at the same moments.
+"""
 
 from __future__ import annotations
 
+import functools
 import sys
-from typing import Any
+import warnings
+from collections.abc import Callable, Iterator
+from typing import Any, NoReturn
 
 import numpy as np
 
-from pyfuse_cl.hybrid import stores
-from pyfuse_cl.hybrid.calls import Call, Nature
+from pyfuse_cl.handle.access import form_of, is_element
+from pyfuse_cl.handle.base import is_any_array
 from pyfuse_cl.hybrid.policy import user_frame, words
-from pyfuse_cl.hybrid.stores import Proxy
+from pyfuse_cl.scripting.twins import Twins, TwinTable, unspecified
 
 DIFFERS = 3  # the exit status
 ALLOWED_ULPS = {2: 4, 4: 2**10, 8: 2**20}  # of a result's largest value, by the bytes of a real
+MARGIN = 32  # times what the jitter did
 
-_UNSPECIFIED = words("argpartition argsort eigh empty empty_like partition qr svd")
-"""NumPy leaves the order of ties, the signs of vectors, or the contents open."""
+_EXACT = words("""
+    abs absolute add array asarray astype concatenate copy eq equal flatten floor ge getitem greater
+    greater_equal gt iadd imul isub itruediv le less less_equal lt max maximum meshgrid min minimum
+    mul multiply ne neg negative not_equal repeat roll setitem sort sqrt stack sub subtract tile
+    truediv where
+""")
+"""Common calls that round as NumPy's do. To leave one out only makes the check less keen."""
+_UNSPECIFIED = words("eigh qr svd")  # in the signs of their vectors
+
+_AS_ON_THE_DEVICE: dict[str, Callable[..., Any]] = {
+    "argpartition": lambda a, kth, axis=-1, *_, **__: np.argsort(a, axis, "stable"),
+    "argsort": lambda a, axis=-1, *_, **named: np.argsort(a, axis, **_stably(named)),
+    "empty": np.zeros,
+    "empty_like": np.zeros_like,
+    "ndarray.partition": lambda a, kth, axis=-1, *_, **__: a.sort(axis),
+    "partition": lambda a, kth, axis=-1, *_, **__: np.sort(a, axis),
+    "unique_values": lambda x: np.unique(x, equal_nan=False),
+}
+"""Where NumPy leaves a choice open, this is the device's."""
 
 
-def _copy(x: Any) -> Any:
-    """Leaves the array where it is, so that the calls after it run as they would unchecked."""
-    if not isinstance(x, Proxy):
-        return np.array(x)
-    with stores.lock:
-        stores.recall_loan(x._store)
-        return np.array(stores.host_side(x) if x._store.on_host else stores.device_side(x))
+def _stably(options: dict[str, Any]) -> dict[str, Any]:
+    return {**options, "kind": None, "stable": True}
 
 
-def difference(ours: Any, theirs: Any) -> str:
+def _line() -> str:
+    frame = user_frame()
+    return f"{frame.f_code.co_filename}:{frame.f_lineno}" if frame else "a library"
+
+
+def _stop(how: str, writer: str) -> NoReturn:
+    print(f"{_line()}: a value differs from NumPy's: {how}. It is from {writer}", file=sys.stderr)
+    raise SystemExit(DIFFERS)
+
+
+def _mapped(item: Any, convert: Callable[[Any], Any]) -> Any:
+    if type(item) is dict:
+        return {name: _mapped(own, convert) for name, own in item.items()}
+    if type(item) in (tuple, list):
+        return type(item)([_mapped(own, convert) for own in item])
+    return convert(item)
+
+
+def _results(ours: Any, *theirs: Any) -> Iterator[tuple[Any, ...]]:
+    if isinstance(ours, tuple | list):
+        for parts in zip(ours, *theirs, strict=True):
+            yield from _results(*parts)
+    else:
+        yield ours, *theirs
+
+
+@functools.cache
+def _factors(dtype: Any) -> Any:
+    return 1 + np.random.default_rng(0).integers(-2, 3, 8191).astype(dtype) * np.finfo(dtype).eps
+
+
+def _nudged(x: Any) -> Any:
+    """A copy. Short numbers, such as whole ones, come of exact work and are left as they are."""
+    x = np.array(x, order="C")
+    if x.dtype.kind in "fc":
+        reals = x.reshape(-1).view(x.real.dtype)
+        is_long = reals.view(f"u{reals.itemsize}") % 4**reals.itemsize != 0
+        np.multiply(reals, np.resize(_factors(reals.dtype), reals.size), reals, where=is_long)
+    return x
+
+
+def difference(ours: Any, twins: Twins) -> str:
     """In words, or empty."""
-    if isinstance(theirs, tuple | list) and isinstance(ours, tuple | list):
-        if len(ours) != len(theirs):
-            return f"it has {len(ours)} results, and NumPy's has {len(theirs)}"
-        return next(filter(None, map(difference, ours, theirs)), "")
-    if not isinstance(theirs, np.ndarray | np.generic):
+    exact, jittered = twins.exact, twins.jittered
+    if ours.shape != exact.shape:
+        return f"its shape is {ours.shape}, and NumPy's is {exact.shape}"
+    wrong, moved = ours != exact, jittered != exact
+    if not wrong.any():
         return ""
-    ours, theirs = _copy(ours), np.asarray(theirs)
-    if (ours.shape, ours.dtype) != (theirs.shape, theirs.dtype):
-        return f"it is {ours.dtype} {ours.shape}, and NumPy's is {theirs.dtype} {theirs.shape}"
-    wrong = ours != theirs
-    if theirs.dtype.kind in "fc":
-        limits = np.finfo(theirs.dtype)
-        scale = np.abs(theirs).max(initial=0, where=np.isfinite(theirs))
-        allowed = float(scale) * float(limits.eps) * ALLOWED_ULPS[limits.bits // 8]
-        wrong = ~np.isclose(ours, theirs, 0, allowed, equal_nan=True)
+    if exact.dtype.kind in "fc":
+        limits, is_finite, gaps = np.finfo(exact.dtype), np.isfinite(exact), abs(jittered - exact)
+        scale = float(abs(exact).max(initial=0, where=is_finite))
+        allowed = scale * float(limits.eps) * ALLOWED_ULPS[limits.bits // 8] + float(limits.tiny)
+        allowed += MARGIN * float(gaps.max(initial=0, where=np.isfinite(gaps)))
+        wrong = ~np.isclose(ours, exact, 0, allowed, equal_nan=True)
+        wrong &= np.isfinite(jittered) == is_finite
+    elif np.count_nonzero(wrong) <= MARGIN * np.count_nonzero(moved):
+        return ""
     if not wrong.any():
         return ""
     at = tuple(map(int, np.unravel_index(wrong.argmax(), wrong.shape)))
     place = f"{wrong.sum():,} of {wrong.size:,} elements differ. At {at} it" if at else "it"
-    return f"{place} is {ours[at]}, and NumPy's is {theirs[at]}"
+    return f"{place} is {ours[at]}, and NumPy's is {exact[at]}"
 
 
 class Checker:
-    def __call__(self, call: Call) -> Any:
-        if call.nature is Nature.VIEWS or call.name in _UNSPECIFIED or not call.is_for_device():
-            return call.perform()
-        copies: dict[int, Any] = {}
-        arguments, options = call.mapped(lambda x: copies.setdefault(id(x), _copy(x)))
-        found = call.perform()
-        if not call.reason:
-            with np.errstate(all="ignore"):
-                expected = call.theirs(*arguments, **options)
-                written = [copies[id(x)] for x in call.outputs]
-                how = difference([found, *call.outputs], [expected, *written])
-            if how:
-                frame = user_frame()
-                line = f"{frame.f_code.co_filename}:{frame.f_lineno}" if frame else "a library"
-                print(f"{line}: {call.name} differs on the device: {how}", file=sys.stderr)
-                raise SystemExit(DIFFERS)
-        return found
+    """The witness of `hybrid/device.py`, under whose lock it is called."""
+
+    def __init__(self) -> None:
+        self._table = TwinTable()
+
+    def recorded(self, theirs: Any, arguments: Any, options: dict[str, Any], found: Any) -> None:
+        name = theirs.__name__
+        writer = f"{name} at {_line()}"
+        repeat = _AS_ON_THE_DEVICE.get(theirs.__qualname__) or _AS_ON_THE_DEVICE.get(name, theirs)
+        try:
+            with np.errstate(all="ignore"), warnings.catch_warnings(action="ignore"):
+                given, named = _mapped((arguments, options), lambda x: self._twin(x, 0))
+                exact = repeat(*given, **named)
+                jittered = self._jittered(repeat, name, arguments, options, found, exact)
+                for x in self._written(arguments, options, found):
+                    self._table.get(x).writer[0] = writer
+                for parts in _results(found, exact, jittered):
+                    self._note(*parts, name, writer)
+        except (ArithmeticError, LookupError, TypeError, ValueError) as error:
+            _stop(str(error), writer)
+        except MemoryError as error:  # which must not pass for the device's refusal
+            raise SystemExit(f"{_line()}: --check has run out of memory: {error}") from None
+
+    def fetched(self, array: Any, host: Any) -> None:
+        """What was read is the program's from now on, so NumPy goes on from there."""
+        if not form_of(array).size:
+            return
+        try:
+            twins = self._table.get(array)
+        except ValueError as error:
+            _stop(str(error), "a selection by a mask")
+        with np.errstate(all="ignore"):
+            if how := difference(np.asarray(host), twins):
+                _stop(how, twins.writer[0])
+        twins.exact[...] = twins.jittered[...] = host
+
+    def _twin(self, x: Any, which: int) -> Any:
+        if not is_any_array(x):
+            return x
+        return self._table.get(x)[which][() if is_element(x) else ...]
+
+    def _written(self, arguments: Any, options: dict[str, Any], found: Any) -> list[Any]:
+        """A call gives back the arrays that it wrote, or nothing if it wrote its first."""
+        results = [arguments[0]] if found is None else [x for (x,) in _results(found)]
+        given = [x for (x,) in _results([arguments, *options.values()]) if is_any_array(x)]
+        return [x for x in results if any(x is own for own in given)]
+
+    def _jittered(
+        self, repeat: Any, name: str, arguments: Any, options: Any, found: Any, exact: Any
+    ) -> Any:
+        written = self._written(arguments, options, found)
+        results = [x for (x,) in _results(found) if is_any_array(x)]
+        if results and not written and all(map(self._table.has, results)):
+            return exact  # They are views.
+
+        def twin(x: Any) -> Any:
+            own = self._twin(x, 1)
+            is_kept = name in _EXACT or any(x is other for other in written)
+            return own if is_kept or not isinstance(own, np.ndarray) else _nudged(own)
+
+        given, named = _mapped((arguments, options), twin)
+        try:
+            jittered = repeat(*given, **named)
+        except (ArithmeticError, LookupError, ValueError):  # The jitter broke an index or a shape.
+            return exact
+        for x in written if name not in _EXACT else ():
+            own = self._table.get(x).jittered
+            own[...] = _nudged(own)
+        return jittered
+
+    def _note(self, ours: Any, exact: Any, jittered: Any, name: str, writer: str) -> None:
+        if self._table.has(ours) if is_any_array(ours) else isinstance(ours, np.dtype | None):
+            return
+        exact = np.array(exact)
+        if name in _UNSPECIFIED or np.shape(jittered) != exact.shape:
+            jittered = unspecified(exact)
+        twins = Twins(exact, np.array(jittered) if name in _EXACT else _nudged(jittered), [writer])
+        if not is_any_array(ours):
+            if how := difference(np.asarray(ours), twins):
+                _stop(how, writer)
+        elif ours.dtype != exact.dtype:
+            _stop(f"it is {ours.dtype}, and NumPy's is {exact.dtype}", writer)
+        else:
+            self._table.put(ours, twins)

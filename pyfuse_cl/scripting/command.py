@@ -8,7 +8,7 @@ from typing import Any
 def add_to(commands: Any) -> None:
     parser = commands.add_parser("run", help="run a NumPy script, with large work on a device")
     parser.add_argument("--report", action="store_true", help="say what each line ran where")
-    parser.add_argument("--check", action="store_true", help="compare each result with NumPy's")
+    parser.add_argument("--check", action="store_true", help="compare what is read with NumPy's")
     parser.add_argument("-m", dest="is_module", action="store_true", help="the script is a module")
     parser.add_argument("program", nargs=argparse.PARSER, metavar="script [argument ...]")
 

@@ -24,7 +24,7 @@ class _RewritingLoader(SourceFileLoader):
         is_bytecode = path == cache_from_source(self.path)
         return f"{path.removesuffix('.pyc')}-pyfuse{VERSION}.pyc" if is_bytecode else path
 
-    def source_to_code(self, data: Any, path: Any, **options: Any) -> CodeType:  # type: ignore[override]
+    def source_to_code(self, data: Any, path: Any, *name: Any, **options: Any) -> CodeType:  # type: ignore[override]
         return compiled(data, path)
 
     def get_data(self, path: str) -> bytes:

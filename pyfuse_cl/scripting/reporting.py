@@ -8,7 +8,6 @@ import os
 import sys
 import time
 from collections import Counter, defaultdict
-from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -28,8 +27,7 @@ class _Line:
 
 
 class Report:
-    def __init__(self, inner: Callable[[Call], Any] | None) -> None:
-        self._inner = inner or Call.perform
+    def __init__(self) -> None:
         self._lines: dict[tuple[str, int], _Line] = defaultdict(_Line)
         self._stack, self._process = contextlib.ExitStack(), os.getpid()
         self._profile, self._start = self._stack.enter_context(profile()), time.perf_counter()
@@ -38,7 +36,7 @@ class Report:
         frame, start = user_frame(), time.perf_counter()
         place = (frame.f_code.co_filename, frame.f_lineno) if frame else ("in libraries", 0)
         try:
-            return self._inner(call)
+            return call.perform()
         finally:
             line = self._lines[place]
             line.seconds += time.perf_counter() - start

@@ -56,11 +56,11 @@ def run(target: str, arguments: Sequence[str], is_module: bool, report: bool, ch
     if not is_module and not os.path.exists(target):
         print(f"can't open file {os.path.abspath(target)!r}: there is none", file=sys.stderr)
         raise SystemExit(2)
-    observer = Checker() if check else None
+    if check:
+        the_policy().witness = Checker()
     if report:
-        reporter = Report(observer)
+        reporter = the_policy().observer = Report()
         atexit.register(reporter.finish)
-    the_policy().observer = reporter if report else observer
     imports.redirect(target.partition(".")[0] if is_module else None)
     _hide_our_frames()
     sys.argv[:] = [target, *arguments]

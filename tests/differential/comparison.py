@@ -58,7 +58,7 @@ class Call:
         names = {"np": np, "xp": xp, "nan": math.nan, "inf": math.inf, "put": put}
         names["f"] = function or self.function(xp)
         with warnings.catch_warnings(record=True) as caught, tempfile.TemporaryFile() as file:
-            warnings.simplefilter("always")
+            warnings.simplefilter("default")
             try:
                 outcome.result = eval(self.text, names | {"file": file})
             except Exception as error:

@@ -1,0 +1,158 @@
+"""The calls that `pyfuse_cl` answers where NumPy raises, or answers otherwise. NumPy runs them.
+
+docs/numpy.md lists these departures, and tests/differential/drop_in.py looks for any others.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+
+from pyfuse_cl.hybrid.policy import words
+from pyfuse_cl.hybrid.stores import Proxy, described
+
+Rule = Callable[[tuple[Any, ...], dict[str, Any]], bool]
+
+_TAKES_ANY_NUMBER = words("clip fill full full_like where")  # as an operand, which is no length
+
+
+def _leaves(items: Any) -> Iterator[Any]:
+    for item in items:
+        if type(item) in (tuple, list):
+            if not {int, float}.issuperset(map(type, item)):
+                yield from _leaves(item)
+        else:
+            yield item
+
+
+def _dtype(x: Any) -> Any:
+    return described(x).dtype if isinstance(x, Proxy) else np.asarray(x).dtype
+
+
+def _ndim(x: Any) -> int:
+    return int(described(x).ndim if isinstance(x, Proxy) else np.ndim(x))
+
+
+def _is_array(x: Any) -> bool:
+    return isinstance(x, Proxy | np.ndarray)
+
+
+def _is_odd(x: Any) -> bool:
+    """Whether it has no elements, or may stand for a length or an axis and then wrap."""
+    if isinstance(x, np.ndarray):
+        return not x.size or not x.ndim
+    return isinstance(x, np.unsignedinteger | np.int8 | np.int16)
+
+
+def _always(arguments: tuple[Any, ...], options: dict[str, Any]) -> bool:
+    return True
+
+
+def _has(*names: str) -> Rule:
+    return lambda arguments, options: all(options.get(name) is not None for name in names)
+
+
+def _starts_with(kinds: str) -> Rule:
+    return lambda arguments, options: not arguments or _dtype(arguments[0]).kind in kinds
+
+
+def _has_uint64(arguments: tuple[Any, ...], options: dict[str, Any]) -> bool:
+    given = _leaves((*arguments, *options.values()))
+    return any(_is_array(x) and _dtype(x) == np.uint64 for x in given)
+
+
+def _has_bools(arguments: tuple[Any, ...], options: dict[str, Any]) -> bool:
+    return any(isinstance(x, bool | np.bool) for x in _leaves(arguments))
+
+
+def _lacks_arrays(count: int) -> Rule:
+    return lambda arguments, options: sum(map(_is_array, arguments[:count])) < count
+
+
+def _casts_unsafely(arguments: tuple[Any, ...], options: dict[str, Any]) -> bool:
+    if len(arguments) < 3:
+        return True
+    return _is_array(arguments[2]) and not np.can_cast(_dtype(arguments[2]), _dtype(arguments[0]))
+
+
+def _has_odd_positions(arguments: tuple[Any, ...], options: dict[str, Any]) -> bool:
+    positions = arguments[1] if arguments[1:] else options.get("obj")
+    return type(positions) is not slice and _dtype(positions).kind != "i"
+
+
+def _is_odd_quantile(arguments: tuple[Any, ...], options: dict[str, Any]) -> bool:
+    if not arguments or _dtype(arguments[0]).kind == "i" or options.get("weights") is not None:
+        return True
+    levels = arguments[1] if arguments[1:] else options.get("q")
+    axis = arguments[2] if arguments[2:] else options.get("axis")
+    if type(levels) in (int, float):
+        return False
+    return _ndim(levels) != 1 or type(axis) in (tuple, list)
+
+
+def _has_a_second_row(arguments: tuple[Any, ...], options: dict[str, Any]) -> bool:
+    other = arguments[1] if arguments[1:] else options.get("y")
+    return _ndim(other) == 2 and len(other) == 1
+
+
+def _has_one_bound(arguments: tuple[Any, ...], options: dict[str, Any]) -> bool:
+    """`numpy.clip` refuses that, though the method does not."""
+    return len(arguments) + len(options.keys() & {"a_min", "a_max"}) == 2
+
+
+def _has_a_path(arguments: tuple[Any, ...], options: dict[str, Any]) -> bool:
+    return type(options.get("optimize")) in (list, tuple)
+
+
+def _compares_integers(arguments: tuple[Any, ...], options: dict[str, Any]) -> bool:
+    """NumPy rounds them to floats if the edges fall."""
+    edges = arguments[1] if arguments[1:] else options.get("bins")
+    return _starts_with("iu")(arguments, options) and _dtype(edges).kind in "iu"
+
+
+def _is_not_float(arguments: tuple[Any, ...], options: dict[str, Any]) -> bool:
+    """SciPy has loops for two dtypes, and its own way to choose one for the others."""
+    return any(_dtype(x) not in (np.float32, np.float64) for x in arguments)
+
+
+_RULES: dict[str, Rule] = {
+    """arctan2.reduce broadcast_arrays lcm.accumulate lcm.reduce lcm.reduceat
+       power.reduce""": _always,
+    "argpartition bincount choose insert partition put ravel_multi_index repeat take": _has_uint64,
+    "put_along_axis take_along_axis unravel_index .at .reduceat": _has_uint64,
+    "astype diff imag nan_to_num nanmax nanmin real rollaxis": _lacks_arrays(1),
+    "correlate union1d": _lacks_arrays(2),
+    "clip": _has_one_bound,
+    "concatenate stack": _has("out", "dtype"),
+    "corrcoef cov": _has_a_second_row,
+    "delete insert": _has_odd_positions,
+    "digitize": _compares_integers,
+    "einsum": _has_a_path,
+    "erf erfc erfinv expit gammaln logit": _is_not_float,
+    "gradient histogram histogram_bin_edges": _starts_with("b"),
+    "isin": _has("kind"),
+    "nanpercentile nanquantile percentile quantile": _is_odd_quantile,
+    "place putmask": _casts_unsafely,
+    "reshape": _has_bools,
+    "sliding_window_view": _has("writeable"),
+    "unwrap": _starts_with("biu"),
+}
+_RULES_BY_NAME = {
+    name: [rule for names, rule in _RULES.items() if name in names.split()]
+    for name in " ".join(_RULES).split()
+}
+
+
+def departs(name: str, is_operation: bool, arguments: Any, options: dict[str, Any]) -> bool:
+    """An operation is an operator or a ufunc's call, all of whose arguments are operands."""
+    settings = () if is_operation or name in _TAKES_ANY_NUMBER else (*arguments, *options.values())
+    if any(map(_is_odd, _leaves(settings))):
+        return True
+    method = name[name.find(".") :] if "." in name else ""
+    rules = _RULES_BY_NAME.get(name, []) + _RULES_BY_NAME.get(method, [])
+    try:
+        return any(rule(arguments, options) for rule in rules)
+    except (TypeError, ValueError):  # such as a ragged list, about which NumPy has its own words
+        return True
