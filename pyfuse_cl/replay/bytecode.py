@@ -11,19 +11,15 @@ from collections import defaultdict
 from collections.abc import Sequence
 from types import CodeType
 
-_VARIABLES = frozenset(
-    {"LOAD_GLOBAL", "LOAD_NAME", "LOAD_DEREF", "LOAD_CLASSDEREF"}
-    | {"LOAD_FROM_DICT_OR_DEREF", "LOAD_FROM_DICT_OR_GLOBALS"}
-)
-_REBINDINGS = frozenset({"STORE_GLOBAL", "STORE_DEREF", "DELETE_GLOBAL", "DELETE_DEREF"})
-_ATTRIBUTES = frozenset({"LOAD_ATTR", "LOAD_METHOD", "LOAD_SUPER_ATTR", "IMPORT_FROM"})
-_CHANGES = frozenset({"STORE_ATTR", "DELETE_ATTR"})
-_IGNORED = frozenset({"EXTENDED_ARG", "NOP", "PRECALL", "PUSH_NULL"})
+from pyfuse_cl.replay.opcodes import ATTRIBUTES, CHANGES, KNOWN, REBINDINGS, VARIABLES, steps_of
+
+_PATH_STEPS = ("LOAD_ATTR", "LOAD_METHOD")
 BY_NAME = frozenset({"getattr", "hasattr", "setattr", "delattr"})
 _REFLECTION = frozenset(
     {"vars", "dir", "__dict__", "__getattribute__", "attrgetter", "methodcaller"}
     | {"asdict", "astuple", "format_map", "__getstate__"}
 )
+_SCOPES = frozenset({"__globals__", "__closure__", "f_globals", "f_locals"})
 _CONSTRUCTION = frozenset({"type", "__class__", "replace"})
 _FORMATTED = re.compile(r"\.(\w+)(?=[^{}\s]{0,80}\})")  # as in "{0.rate}"
 
@@ -44,7 +40,8 @@ class NamesUsed:
         self.globals: dict[str, set[tuple[Use, tuple[str, ...]]]] = defaultdict(set)
         self.cells: dict[str, set[tuple[Use, tuple[str, ...]]]] = defaultdict(set)
         self.attributes: set[tuple[str, Use]] = set()
-        self.imports: set[str] = set()
+        self.imports: set[tuple[str, tuple[str, ...]]] = set()  # a module, and what `from` takes
+        self.obstacle = ""  # why these may not be all that it touches
         self.reflects = False  # It may touch attributes that it does not spell out.
         self.constructs = False  # It may call the class of any object that it meets.
         self.compares = False  # It may ask whether two such objects are equal.
@@ -54,22 +51,27 @@ class NamesUsed:
 def names_used(code: CodeType) -> NamesUsed:
     found = NamesUsed()
     _add(found, code)
+    for scope in _SCOPES.intersection([attribute for attribute, _ in found.attributes]):
+        found.obstacle = f"it looks in `{scope}`"
     found.constructs &= code.co_filename != "<string>" or code.co_name != "__eq__"  # a dataclass's
     return found
 
 
 def _add(found: NamesUsed, code: CodeType) -> None:
-    steps = [step for step in dis.get_instructions(code) if step.opname not in _IGNORED]
+    steps = list(steps_of(code))
     # An augmented assignment loads and stores its target at one place in the source.
     stores = {
         (step.argval, step.positions)
-        for step in steps
-        if step.opname.startswith("STORE_") and step.positions and step.positions.end_col_offset
+        for at, step in enumerate(steps)
+        if step.opname.startswith("STORE_") and _is_augmented(steps, at)
+        if step.positions and step.positions.end_col_offset
     }
     compared: set[int] = set()
     for at, step in enumerate(steps):
         name, kind = step.argval, step.opname
-        if kind in _VARIABLES or kind in _ATTRIBUTES:
+        if kind not in KNOWN:
+            found.obstacle = f"its code has the instruction {kind}, which jit does not know"
+        if kind in VARIABLES or kind in ATTRIBUTES:
             use = Use.COMPARED if at in compared else _use(steps[at + 1 : at + 4])
             use = Use.COUNTED if (name, step.positions) in stores else use
             if name == "isinstance":
@@ -79,16 +81,18 @@ def _add(found: NamesUsed, code: CodeType) -> None:
                 found.attributes.add((spelt, Use.READ))
             found.reflects |= name in _REFLECTION or (name in BY_NAME and not spelt)
             found.constructs |= name in _CONSTRUCTION and "DEREF" not in kind
-        elif (kind in _REBINDINGS or kind in _CHANGES) and not _is_augmented(steps, at):
+        elif (kind in REBINDINGS or kind in CHANGES) and not _is_augmented(steps, at):
             use = Use.READ
         else:
             found.reflects |= kind == "MATCH_CLASS"
             equates = kind == "CONTAINS_OP" or (kind == "COMPARE_OP" and name in ("==", "!="))
-            found.compares |= equates and not steps[at - 1].opname.endswith(("CONST", "SMALL_INT"))
+            if equates and (steps[at - 1].opname != "LOAD_CONST" or step.is_jump_target):
+                found.compares = True
             if kind == "IMPORT_NAME":
-                found.imports.add("." * steps[at - 2].argval + name)
+                level, taken = steps[at - 2].argval, steps[at - 1].argval
+                found.imports.add(("." * level + name, taken if type(taken) is tuple else ()))
             continue
-        if kind in _ATTRIBUTES or kind in _CHANGES:
+        if kind in ATTRIBUTES or kind in CHANGES:
             found.attributes.add((name, use))
         else:
             variables = found.cells if "DEREF" in kind else found.globals
@@ -106,16 +110,17 @@ def _is_augmented(steps: Sequence[dis.Instruction], at: int) -> bool:
 
 
 def _use(following: Sequence[dis.Instruction]) -> Use:
-    if following and following[0].opname in _ATTRIBUTES and following[0].argval == "append":
+    if following and following[0].opname in _PATH_STEPS and following[0].argval == "append":
         return Use.APPENDED
     if [(step.opname, step.arg) for step in following[1:]] == [("COPY", 2)] * 2:
-        return Use.ITEM_COUNTED
+        is_key = following[0].opname in VARIABLES | {"LOAD_CONST", "LOAD_FAST"}
+        return Use.ITEM_COUNTED if is_key else Use.READ
     return Use.READ
 
 
 def _path(steps: Sequence[dis.Instruction], start: int) -> tuple[str, ...]:
     end = start
-    while end < len(steps) and steps[end].opname in ("LOAD_ATTR", "LOAD_METHOD"):
+    while end < len(steps) and steps[end].opname in _PATH_STEPS:
         end += 1
     return tuple(step.argval for step in steps[start:end])
 

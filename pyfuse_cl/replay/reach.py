@@ -5,6 +5,7 @@ It follows variables, items, and the attributes that the code met so far names.
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import gc
 import importlib.util
@@ -202,7 +203,10 @@ class Reach:
             for attribute in _WRAPPERS[kind]:
                 self._meet(getattr(target, attribute), name)
         elif issubclass(kind, types.ModuleType):
-            self._visit_attributes(vars(target), target.__name__)
+            self._visit_attributes(vars(target), target.__name__).implied = {"__getattr__"}
+            self._visit_class(self.guards.link(_class_of, target, None, name))
+        elif target is sys.modules:
+            raise NotReplayableError("it looks in `sys.modules`")
         elif issubclass(kind, type):
             trusted = is_trusted_class(target)
             if reads_the_world(target) if trusted else hides_state(target):
@@ -239,6 +243,8 @@ class Reach:
             return
         code = self.guards.link(getattr, function, "__code__", name)
         found = names_used(code)
+        if found.obstacle:
+            raise NotReplayableError(found.obstacle)
         self._reflects |= found.reflects
         self._constructs |= found.constructs
         self._compares |= found.compares
@@ -256,12 +262,20 @@ class Reach:
                 self._link(getattr, function, attribute, f"a default of {function.__name__}")
         if vars(function):
             self._visit_attributes(vars(function), function.__name__)
-        for imported in found.imports:
-            module = importlib.util.resolve_name(imported, scope.get("__package__"))
-            if module not in sys.modules:
-                raise NotReplayableError(f"it imports {module}")
-            self._meet(sys.modules[module], module)
-            self._meet(sys.modules[module.partition(".")[0]], module)
+        for imported, taken in found.imports:
+            self._visit_import(imported, taken, scope)
+
+    def _visit_import(self, imported: str, taken: tuple[str, ...], scope: dict[str, Any]) -> None:
+        package = scope.get("__package__") or getattr(scope.get("__spec__"), "parent", None)
+        module = imported
+        with contextlib.suppress(ImportError):  # The function may never get there, or catch it.
+            module = importlib.util.resolve_name(imported, package)
+        if module not in sys.modules:
+            raise NotReplayableError(f"it imports {module}")
+        # `from a import b` falls back on the module `a.b`, and `import a.b` passes through `a`.
+        parents = () if taken else itertools.accumulate(module.split(".")[:-1], "{}.{}".format)
+        for own in (*parents, module, *[f"{module}.{attribute}" for attribute in taken]):
+            self._link(dict.get, sys.modules, own, own)
 
     def _visit_library_name(self, names: dict[str, Any], name: str) -> None:
         if not callable(names.get(name)):
