@@ -1,6 +1,7 @@
 """One ordered sequence of device commands: enqueueing, timing, and waiting."""
 
 import contextlib
+import ctypes
 import math
 import threading
 import time
@@ -21,6 +22,7 @@ _SUBMITS_PER_CHECKPOINT = 8
 _MOST_CHECKPOINTS = 8
 _MOST_TRANSFERS_IN_FLIGHT = 256
 _TRANSFERS_PER_CHECK = 8
+_POLL_SECONDS = 0.001
 
 _STATUS: Any = cl.event_info.COMMAND_EXECUTION_STATUS
 _COMPLETE: Any = cl.command_execution_status.COMPLETE
@@ -28,6 +30,7 @@ _COMPLETE: Any = cl.command_execution_status.COMPLETE
 # What `enqueue_copy` calls, after more Python than a small transfer takes in all.
 _read_buffer: Callable[..., cl.Event] = cl._cl._enqueue_read_buffer
 _write_buffer: Callable[..., cl.Event] = cl._cl._enqueue_write_buffer
+_wait_for_events = getattr(ctypes.CDLL(cl._cl.__file__), "clWaitForEvents", None)
 
 
 def is_out_of_memory(error: cl.Error) -> bool:
@@ -41,6 +44,25 @@ def is_out_of_memory(error: cl.Error) -> bool:
 def is_finished(event: cl.Event) -> bool:
     """Whether the command has completed, or failed."""
     return bool(event.get_info(_STATUS) <= _COMPLETE)
+
+
+def _finishes_by(event: cl.Event, deadline: float) -> bool:
+    while not (finished := is_finished(event)) and time.monotonic() < deadline:
+        time.sleep(_POLL_SECONDS)
+    return finished
+
+
+def _wait_in_driver(event: cl.Event) -> None:
+    """A failure is left for `event.wait` to report.
+
+    Python ends a thread that wakes while the interpreter exits. Under PyOpenCL's C++ frames that
+    aborts the process, on the systems whose loader is found this way.
+    """
+    if _wait_for_events is not None:
+        _wait_for_events(1, ctypes.byref(ctypes.c_void_p(event.int_ptr)))
+    else:
+        with contextlib.suppress(cl.Error):
+            event.wait()
 
 
 class Commands:
@@ -65,6 +87,7 @@ class Commands:
         self.timed = False
         self.tick = nanoseconds_per_tick(hardware)
         self.launches = 0  # exact even after Ctrl-C, so that none is repeated or left out
+        self.interrupted = False  # Ctrl-C may have left long work here
         self._other: cl.CommandQueue | None = None
         self._lock = threading.RLock()
         self._submits = 0
@@ -182,6 +205,10 @@ class Commands:
     def drain(self) -> None:
         self.wait(self.marker())
 
+    def is_idle_by(self, deadline: float) -> bool:
+        """Whether all that is enqueued finishes by a time of the monotonic clock."""
+        return _finishes_by(self.marker(), deadline)
+
     def wait(self, event: cl.Event) -> None:
         """Block until a flushed command finishes."""
         if process.forked:
@@ -191,8 +218,11 @@ class Commands:
                 with events.activity("wait"):
                     # A driver's own wait ignores Ctrl-C, which only the main thread receives.
                     if threading.current_thread() is threading.main_thread():
+                        self.interrupted = True
                         self._wait_interruptibly(event)
-                    event.wait()
+                        self.interrupted = False
+                    else:
+                        _wait_in_driver(event)
             event.wait()
         except cl.Error as error:
             raise self.failure(error) from error
@@ -227,13 +257,14 @@ class Commands:
 
         def wait_in_driver() -> None:
             try:
-                with contextlib.suppress(cl.Error):  # The caller's own wait reports it.
-                    event.wait()
+                _wait_in_driver(event)
             finally:
                 done.set()
 
         if ThreadGroup().start(wait_in_driver):
             done.wait(None)
+        else:
+            _finishes_by(event, math.inf)
 
 
 class EventTimer:

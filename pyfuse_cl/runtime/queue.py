@@ -13,6 +13,7 @@ from pyfuse_cl import events
 from pyfuse_cl.codegen.launch import Source
 from pyfuse_cl.errors import DeviceError
 from pyfuse_cl.forking import free_in_children
+from pyfuse_cl.fusion.watchdog import BRIEF_SECONDS
 from pyfuse_cl.runtime import process
 from pyfuse_cl.runtime.commands import Commands, EventTimer
 from pyfuse_cl.runtime.compiled_kernel import CompiledKernel
@@ -26,7 +27,6 @@ from pyfuse_cl.target import Target
 _MOST_WRITTEN_ZEROS = 2**16
 _MOST_FILLED_BYTES = 2**30  # NVIDIA's driver hangs or faults on a fill of 2 GiB
 _MOST_FETCHED_BYTES = 2**18
-BRIEF_SECONDS = 0.005  # by estimate, which may be many times too low
 
 _lock = free_in_children(threading.Lock())
 
@@ -94,7 +94,8 @@ class Queue:
         """
         backlog, self._backlog = self._backlog, 0.0
         commands = self.commands
-        if backlog > BRIEF_SECONDS or commands.shared or out.nbytes > _MOST_FETCHED_BYTES:
+        is_unknown = commands.shared or commands.interrupted
+        if backlog > BRIEF_SECONDS or is_unknown or out.nbytes > _MOST_FETCHED_BYTES:
             return self.download(buffer, byte_offset, out)
         _check_range(buffer, byte_offset, out.nbytes)
         try:

@@ -1,7 +1,6 @@
 """Threads and waits that survive Ctrl-C, which can leave a `threading.Thread` half started."""
 
 import _thread
-import atexit
 import threading
 from collections.abc import Callable
 
@@ -61,5 +60,5 @@ class ThreadGroup:
 
 
 _everyone = ThreadGroup()
-atexit.register(_everyone.wait)  # The interpreter must not end under a call to a driver.
+wait_for_every_thread = _everyone.wait
 in_every_child(_everyone._busy.clear)

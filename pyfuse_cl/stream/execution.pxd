@@ -44,7 +44,7 @@ cdef class Executable:
     cpdef run(self, list values, list scalars, i64 end)
 
     @cython.locals(step=_BuiltStep, call=_BuiltCall, value=Value, slot=Py_ssize_t, source=Py_ssize_t, number=i64, made=i64, before_last=i64)
-    cdef _advance(self, list values, list slots, list scalars, i64 end)
+    cdef _advance(self, list values, list slots, list scalars, i64 end, double deadline)
 
     @cython.locals(value=Value, slot=Py_ssize_t, source=Py_ssize_t)
     cdef _prepare(self, _BuiltStep step, list values, list slots)

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import contextlib
+import math
 import struct
+import time
 from collections.abc import Sequence
 from typing import Any
 
@@ -17,6 +19,8 @@ from pyfuse_cl.runtime import CompiledKernel, LoopLimitError, Queue
 from pyfuse_cl.stream.values import Value
 
 _GROUP_OFFSET = struct.Struct("=q")
+_NEVER = math.inf
+_PATIENCE_SECONDS = 0.25  # after Ctrl-C, for a driver that takes a launch only as another ends
 
 
 def check_group_size(kernel: CompiledKernel, group_size: int, label: str, queue: Queue) -> None:
@@ -144,14 +148,20 @@ class Executable:
         try:
             self.runs += 1
             self._step, self._launched = 0, -1  # what the queue had launched before the step
-            self._advance(values, slots, scalars, end)
+            self._advance(values, slots, scalars, end, _NEVER)
         except BaseException as error:
             if not is_refusal(error):
+                self._queue.commands.interrupted = True
                 with contextlib.suppress(DeviceError, MemoryError):
-                    self._advance(values, slots, scalars, end)
+                    self._advance(values, slots, scalars, end, time.monotonic() + _PATIENCE_SECONDS)
             raise
 
-    def _advance(self, values: list[Value], slots: list[Any], scalars: list[Any], end: int) -> None:
+    def broke_off(self) -> bool:
+        return self._step < len(self._steps)
+
+    def _advance(
+        self, values: list[Value], slots: list[Any], scalars: list[Any], end: int, deadline: float
+    ) -> None:
         """Goes on from wherever the run has got to."""
         commands = self._queue.commands
         while self._step < len(self._steps):
@@ -168,6 +178,8 @@ class Executable:
                         call.launch(number, slots, scalars)
                         if call.launches > 1:
                             commands.flush()  # A watchdog times all that is submitted together.
+                            if number + 1 < call.launches and time.monotonic() > deadline:
+                                raise DeviceError("Ctrl-C broke off a long update of this array")
                     made = max(made - call.launches, 0)
             except (DeviceError, MemoryError) as error:
                 # Only a step's last call works in place, so until that starts its inputs are whole.

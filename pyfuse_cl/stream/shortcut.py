@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
+from pyfuse_cl.errors import DeviceError
 from pyfuse_cl.stream.execution import Executable
 from pyfuse_cl.stream.values import Value, new_value
 from pyfuse_cl.stream.windows import Description, is_unwritten
@@ -52,6 +53,8 @@ class Shortcut:
                     values[plan.slots[place]] = given[plan.places[place]]
                 plan.executable.bind(plan.numbers)
                 plan.executable.run(values, plan.scalars, 0)
+            elif plan.executable.broke_off():
+                raise DeviceError("an interrupted plan could not be completed")
             self._next, self._runs = self._next + 1, -1
 
 

@@ -2,6 +2,7 @@
 
 import dataclasses
 import itertools
+import time
 
 import dry_runs
 import kernel_cases
@@ -13,8 +14,9 @@ from targets import TARGETS
 import pyfuse_cl as pf
 from benchmarks.common_calls import attention
 from pyfuse_cl.codegen import blueprint
-from pyfuse_cl.errors import LaunchError
-from pyfuse_cl.runtime import CompiledKernel
+from pyfuse_cl.errors import DeviceError, LaunchError
+from pyfuse_cl.fusion.watchdog import BRIEF_SECONDS
+from pyfuse_cl.runtime import CompiledKernel, queue_of
 
 WATCHED = dataclasses.replace(targets.SMALL_GPU, compute_units=1, longest_launch=2e-5)
 
@@ -54,6 +56,51 @@ def test_a_plan_for_small_sizes_is_not_stretched_over_long_work():
         before = device._queue.commands.launches
         pf.flush(zeros(8192, 8192) @ zeros(8192, 8192))
     assert device._queue.commands.launches - before > 50
+
+
+def test_with_no_watchdog_long_work_is_not_taken_for_brief():
+    """A read after brief work waits inside the driver, where Ctrl-C is not heard."""
+    device = dry_runs.dry_device(dataclasses.replace(WATCHED, compute_units=64, longest_launch=0))
+    with dry_runs.watching(device) as seen:
+        for side in (2000, 2100, 2200, 2300):
+            pf.flush(pf.exp(zeros(side, 1) - zeros(side)).sum(1))
+        assert len(seen.seconds) < 4, "no plan served a second size"
+        assert device._queue._backlog < 4 * BRIEF_SECONDS
+        pf.flush(pf.exp(zeros(10**6, 1) - zeros(10**6)).sum(1))
+    assert device._queue._backlog > 0.1
+
+
+@pytest.mark.parametrize("way", ["new", "in place", "replayed"])
+def test_ctrl_c_breaks_off_pieces_that_the_driver_is_slow_to_take(monkeypatch, way):
+    in_pieces_of(1, monkeypatch)
+    device = targets.imposed(dataclasses.replace(WATCHED, compute_units=4, longest_launch=1))
+    commands, flushes = queue_of(device).commands, []
+
+    def slow_flush():
+        flushes.append(time.sleep(0.1))
+        if len(flushes) == 2:
+            raise KeyboardInterrupt
+
+    def update(x):
+        x += 1
+
+    step = {"new": lambda x: None, "in place": update, "replayed": pf.jit(update)}[way]
+    with targets.running(device, "planned"), pf.Stream(device):
+        x = zeros(2**18)
+        for _ in range(3):
+            step(x)
+            pf.flush(x)
+        y = x + 5 if way == "new" else x
+        with monkeypatch.context() as patch:
+            patch.setattr(commands, "flush", slow_flush)
+            with pytest.raises(KeyboardInterrupt):
+                step(x), pf.flush(y)
+        assert len(flushes) < 8
+        if way == "new":
+            np.testing.assert_array_equal(np.asarray(y), 5)
+        else:
+            with pytest.raises(DeviceError, match="this array"):
+                np.asarray(y)
 
 
 def in_pieces_of(groups, monkeypatch):

@@ -1,4 +1,5 @@
 import os
+import signal
 
 import pytest
 from runtime_support import output_of, start_python
@@ -64,6 +65,54 @@ def test_ctrl_c_ends_a_wait_that_can_then_be_resumed():
         print(out[0])
     """
     assert output_of(start_python(script)).split() == ["interrupted", "5.0"]
+
+
+_CAUGHT = "try: {}\n        except KeyboardInterrupt: {}"
+_READ = "queue.fetch(buffer, 0, np.empty(1, np.float32)).wait()"
+ENDINGS = {
+    "in a wait": ("transfer.wait()", -signal.SIGINT),
+    "elsewhere": ("signal.raise_signal(signal.SIGINT)", -signal.SIGINT),
+    "caught": (_CAUGHT.format("transfer.wait()", "sys.exit(3)"), 3),
+    "twice": (_CAUGHT.format("transfer.wait()", _READ), -signal.SIGINT),
+    "at exit": ("pass", 0),
+}
+
+
+@pytest.mark.parametrize("name", ENDINGS)
+def test_ctrl_c_ends_the_process_under_a_kernel_that_would_take_hours(name, tmp_path):
+    ending, status = ENDINGS[name]
+    script = f"""
+        import atexit, signal
+        from pyfuse_cl.runtime import commands
+
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+        atexit.register(print, "handled")
+        notes = open({str(tmp_path / "notes")!r}, "w")
+        notes.write("never closed")
+        queue = fresh_queue()
+        if "llvmpipe" in queue.device.name or queue.target.longest_launch:
+            sys.exit("unfit")
+        buffer = queue.upload(np.ones(4096, np.float32))
+        launch(*queue.build([SLOW], False), [buffer, buffer], 4096, steps=2**31 - 1)
+        transfer = queue.download(buffer, 0, np.empty(16, np.float32))
+
+        def interrupted_soon(make=commands.Latch):
+            signal.setitimer(signal.ITIMER_REAL, 0.2)
+            return make()
+
+        commands.Latch = interrupted_soon
+        signal.signal(signal.SIGALRM, signal.default_int_handler)
+        {ending}
+    """
+    process = start_python(script)
+    try:
+        output, errors = process.communicate(timeout=60)
+    finally:
+        process.kill()
+    if errors.startswith("unfit"):
+        pytest.skip("the driver would cut the kernel short")
+    assert (output, process.returncode) == ("handled\n", status), errors
+    assert (tmp_path / "notes").read_text() == "never closed"
 
 
 def test_exit_with_work_in_flight_is_clean():
