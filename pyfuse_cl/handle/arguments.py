@@ -86,6 +86,17 @@ def as_axes(given: Integers, ndim: int, repeats: bool = False) -> Shape:
     return tuple(normalize_axis_tuple(integers(given), ndim, allow_duplicate=repeats))
 
 
+def as_mode(given: Any, modes: tuple[str, ...]) -> str:
+    """The name of one of `modes`, which may also be given by its place there, as in NumPy's C."""
+    if isinstance(given, bool):
+        raise TypeError("a mode is a string or an integer, not a bool")
+    key = given if isinstance(given, str) else operator.index(given)
+    for place in range(len(modes)):
+        if key in (place, modes[place]):
+            return modes[place]
+    raise ValueError(f"mode must be one of {modes} or its place among them, not {given!r}")
+
+
 def as_positions(given: Any, extent: int) -> NDArray[np.int64]:
     """What a slice, a mask or integers pick along an axis of `extent`, on the host.
 

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 
 from pyfuse_cl.api.creation.ranges import arange, meshgrid, ogrid, slice_samples
 from pyfuse_cl.api.data_types import result_type
-from pyfuse_cl.api.indexing.reading import in_range
+from pyfuse_cl.api.indexing.reading import as_index_mode, in_range
 from pyfuse_cl.api.manipulation.joining import column_stack, concat, hstack
 from pyfuse_cl.api.manipulation.shapes import broadcast_to
 from pyfuse_cl.api.shared.masks import fail_if_any
@@ -176,7 +176,7 @@ def ravel_multi_index(
 ) -> Array:
     """The positions of coordinates in a flattened array. `mode` is "raise", "wrap" or "clip"."""
     extents, coordinates = _indexable(dims), as_arrays(*multi_index)
-    modes = [mode] * len(extents) if isinstance(mode, str) else mode
+    modes = [*map(as_index_mode, mode if isinstance(mode, list | tuple) else [mode] * len(extents))]
     if not len(coordinates) == len(modes) == len(extents):
         raise ValueError(f"ravel_multi_index needs one index and mode for each axis of {extents}")
     flat: Any = 0

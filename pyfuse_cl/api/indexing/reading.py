@@ -24,6 +24,7 @@ from pyfuse_cl.handle.arguments import (
     as_axes,
     as_axis,
     as_integer,
+    as_mode,
     as_shape,
     integers,
     left_in_place,
@@ -41,13 +42,20 @@ from pyfuse_cl.stream import Tape
 __all__ = ["choose", "compress", "diagonal", "extract", "select", "take", "take_along_axis"]
 
 
-def in_range(name: str, index: Array, extent: int, mode: str) -> Array:
+IndexMode = str | bytes | int | None
+
+
+def as_index_mode(given: IndexMode) -> str:
+    """What becomes of an index that is out of range."""
+    named = given.decode() if isinstance(given, bytes) else given
+    return "raise" if named is None else as_mode(named, ("clip", "wrap", "raise"))
+
+
+def in_range(name: str, index: Array, extent: int, mode: IndexMode) -> Array:
     """`index` as int64, moved into an axis of `extent` unless `mode` is "raise"."""
     if index.dtype.kind not in "biu" and index.size:
         raise TypeError(f"{name}: indices must be integers, not {index.dtype}")
-    if mode not in ("raise", "wrap", "clip"):
-        raise ValueError(f"{name}: mode must be 'raise', 'wrap' or 'clip', not {mode!r}")
-    index = storage.cast(index, INT64)
+    mode, index = as_index_mode(mode), storage.cast(index, INT64)
     if mode == "clip":
         return binary("minimum", binary("maximum", index, 0), extent - 1)
     return index % extent if mode == "wrap" else index
@@ -59,15 +67,14 @@ def take(
     indices: ArrayLike,
     axis: int | None = None,
     out: Out = None,
-    mode: str = "raise",
+    mode: IndexMode = "raise",
 ) -> Array:
     """The slices of `x` at `indices` along `axis`, or of `x` flattened.
 
     With `mode` "wrap" or "clip", indices out of range are moved into it.
     """
     x = as_array(x, storage.tape_among((x, indices)))
-    if mode not in ("raise", "wrap", "clip"):
-        raise ValueError(f"take: mode must be 'raise', 'wrap' or 'clip', not {mode!r}")
+    mode = as_index_mode(mode)
     if axis is None or not x.ndim:
         x = x.reshape(-1)
     axis = 0 if axis is None else as_axis(axis, x.ndim)
@@ -117,7 +124,7 @@ def _promoted(given: Iterable[Any], tape: Tape) -> list[Array]:
     return [asarray(x, dtype, device=tape.device) for x in operands]
 
 
-def choose(a: ArrayLike, choices: Any, out: Out = None, mode: str = "raise") -> Array:
+def choose(a: ArrayLike, choices: Any, out: Out = None, mode: IndexMode = "raise") -> Array:
     """At each position, the element of the choice that `a` numbers."""
     index, *options = broadcast_arrays(a, *_promoted(choices, storage.tape_among((a, *choices))))
     index = in_range("choose", index, len(options), mode)

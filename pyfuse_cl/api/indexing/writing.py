@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from pyfuse_cl.api.creation.from_data import asarray
-from pyfuse_cl.api.indexing.reading import in_range, take
+from pyfuse_cl.api.indexing.reading import IndexMode, in_range, take
 from pyfuse_cl.api.manipulation.rearranging import resize
 from pyfuse_cl.api.manipulation.shapes import broadcast_to, ravel
 from pyfuse_cl.api.shared.masks import masked
@@ -71,7 +71,7 @@ def place(arr: Array, mask: ArrayLike, vals: ArrayLike) -> None:
         putmask(arr, chosen, take(new, chosen.cumsum() - 1, mode="wrap"))
 
 
-def put(a: Array, ind: ArrayLike, v: ArrayLike, mode: str = "raise") -> None:
+def put(a: Array, ind: ArrayLike, v: ArrayLike, mode: IndexMode = "raise") -> None:
     """Writes `v`, which repeats, at these positions of `a` flattened."""
     index = as_array(ind, tape_of(_destination("put", a)))
     a.flat[in_range("put", ravel(index), a.size, mode)] = v

@@ -19,7 +19,7 @@ from pyfuse_cl.api.searching import count_passed
 from pyfuse_cl.fusion.fusers.correlation import CORRELATE, FEWEST_TAPS, LEAST_TERMS
 from pyfuse_cl.handle import Array, fourier, pairs, reduction, routines, storage
 from pyfuse_cl.handle.access import has_float64, tape_of
-from pyfuse_cl.handle.arguments import as_number
+from pyfuse_cl.handle.arguments import as_mode, as_number
 from pyfuse_cl.handle.elementwise import binary, unary, where
 from pyfuse_cl.handle.form import Role, result_role
 from pyfuse_cl.handle.gather import gather
@@ -39,7 +39,7 @@ def _vectors(name: str, a: ArrayLike, v: ArrayLike) -> list[Array]:
     return vectors
 
 
-def _slid(signal: Array, taps: Array, mode: str) -> Array:
+def _slid(signal: Array, taps: Array, mode: str | int) -> Array:
     """The dot product of `taps` with each stretch of `signal`, which is at least as long."""
     width = taps.size
     overhangs = {
@@ -47,9 +47,7 @@ def _slid(signal: Array, taps: Array, mode: str) -> Array:
         "same": (width // 2, (width - 1) // 2),
         "full": (width - 1, width - 1),
     }
-    if mode not in overhangs:
-        raise ValueError(f"mode must be 'valid', 'same' or 'full', not {mode!r}")
-    before, after = overhangs[mode]
+    before, after = overhangs[as_mode(mode, tuple(overhangs))]
     dtype = common_dtype((signal.dtype, taps.dtype), has_float64(taps))
     carried = accumulator_dtype(dtype)
     if dtype.kind == "f" and width >= FEWEST_TRANSFORMED and current.get().options.fast_math:
@@ -78,7 +76,7 @@ def _by_transform(signal: Array, taps: Array) -> Array:
     return fourier.transform((real, -imag), 0, length, length)[0] / length
 
 
-def convolve(a: ArrayLike, v: ArrayLike, mode: str = "full") -> Array:
+def convolve(a: ArrayLike, v: ArrayLike, mode: str | int = "full") -> Array:
     """The convolution of two vectors. `mode` is "full", "same" or "valid"."""
     signal, taps = _vectors("convolve", a, v)
     if taps.size > signal.size:
@@ -86,7 +84,7 @@ def convolve(a: ArrayLike, v: ArrayLike, mode: str = "full") -> Array:
     return _slid(signal, taps[::-1], mode)
 
 
-def correlate(a: ArrayLike, v: ArrayLike, mode: str = "valid") -> Array:
+def correlate(a: ArrayLike, v: ArrayLike, mode: str | int = "valid") -> Array:
     """The sums of `a[n + k] * conj(v[n])`, for the shifts `k` that `mode` selects."""
     signal, taps = _vectors("correlate", a, v)
     taps = pairs.conjugate(taps)
