@@ -7,6 +7,7 @@ file too, so it imports nothing from the package.
 import hashlib
 import os
 import sys
+from collections.abc import Callable
 from dataclasses import dataclass
 from importlib.machinery import EXTENSION_SUFFIXES, SOURCE_SUFFIXES, FileFinder, SourceFileLoader
 from pathlib import Path
@@ -31,6 +32,11 @@ def cclass(kind: type) -> type:
     if "__slots__" in vars(kind):
         return kind
     return dataclass(slots=True, init=False, repr=False, eq=False)(kind)
+
+
+def c_types(**_: str) -> Callable[[_Class], _Class]:
+    """Stands in for Cython's `locals`, for a special method, which a `.pxd` cannot declare."""
+    return lambda method: method
 
 
 def is_wanted() -> bool:

@@ -146,7 +146,7 @@ DEPARTURES = {
     "mgrid ogrid": "A slice that runs backwards is empty.",
     "ndarray": "Takes no `buffer`, `offset` or `strides`, and cannot be subclassed.",
     "ndarray.ctypes ndarray.data": "Only safetensors and `scipy.io.wavfile` get them.",
-    "ndarray.flags": "Only contiguity and `writeable`, which cannot be set.",
+    "ndarray.flags": "They cannot be set. `owndata` is false of some new arrays, such as `jit`'s.",
     "ndarray.flat": (
         "Indexing, assignment and iteration only. Values are repeated or cut short, also for one "
         "position."

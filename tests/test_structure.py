@@ -47,7 +47,7 @@ def attributes_used(path):
             yield node.attr
 
 
-@pytest.mark.parametrize("field", ["_cell", "_form", "_offset", "_selection"])
+@pytest.mark.parametrize("field", ["_cell", "_form", "_offset", "_owns", "_selection"])
 def test_only_handle_reads_the_private_fields_of_an_array(field):
     readers = [path for path in PACKAGE.rglob("*.py") if field in attributes_used(path)]
     assert {path.parent.name for path in readers} == {"handle"}

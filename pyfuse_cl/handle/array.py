@@ -14,6 +14,7 @@ from numpy.typing import ArrayLike, DTypeLike, NDArray
 from pyfuse_cl.handle import (
     assignment,
     elementwise,
+    exports,
     namespace,
     outputs,
     pairs,
@@ -29,6 +30,7 @@ from pyfuse_cl.handle import (
 from pyfuse_cl.handle.annotations import DType_co, Shape_co, Subscripted
 from pyfuse_cl.handle.assignment import in_place
 from pyfuse_cl.handle.base import make_instances_of, settled
+from pyfuse_cl.handle.buffers import RefusesBuffer
 from pyfuse_cl.handle.elementwise import binary
 from pyfuse_cl.handle.form import SCALAR
 from pyfuse_cl.handle.methods import NumpyMethods
@@ -41,15 +43,16 @@ from pyfuse_cl.stream.reading import read_number
 
 if TYPE_CHECKING:
     from cython import cclass, no_gc
+    from cython import locals as c_types
 
     from pyfuse_cl.runtime import Device
 else:
-    from pyfuse_cl.native import cclass, no_gc
+    from pyfuse_cl.native import c_types, cclass, no_gc
 
 
 @no_gc
 @cclass
-class Array(NumpyMethods, Subscripted[Shape_co, DType_co]):
+class Array(NumpyMethods, RefusesBuffer, Subscripted[Shape_co, DType_co]):
     """An array on an OpenCL device. Operations on it are recorded, and run when a value is read."""
 
     __slots__ = ()
@@ -74,13 +77,17 @@ class Array(NumpyMethods, Subscripted[Shape_co, DType_co]):
         if type(self) is not type(made):
             raise TypeError("an Array cannot be subclassed")
         self._cell, self._form, self._offset = made._cell, made._form, made._offset
-        self._selection = None
+        self._owns, self._selection = True, None
 
     @property  # type: ignore[misc]
     def __class__(self) -> type:
         """`isinstance` asks this too. `type` does not, so recording still sees one class."""
         form = self._form
-        return _NUMBER_CLASSES[form.dtype.kind] if form.role is SCALAR else Array
+        if form.role is not SCALAR:
+            return Array
+        if form.dtype.kind == "i" and exports.is_being_wrapped_by_xarray():
+            return np.integer  # It then reads the element. Only NumPy's can be its indices.
+        return _NUMBER_CLASSES[form.dtype.kind]
 
     @property
     def dtype(self) -> DType:
@@ -210,6 +217,7 @@ class Array(NumpyMethods, Subscripted[Shape_co, DType_co]):
     ) -> Any:
         return ufuncs.dispatch_function(function, types, arguments, options)
 
+    @exports.hidden_from_xarray
     def __array_namespace__(self, /, *, api_version: str | None = None) -> ModuleType:
         return standard.array_namespace(api_version)
 
@@ -259,6 +267,11 @@ class Array(NumpyMethods, Subscripted[Shape_co, DType_co]):
     def __bytes__(self) -> bytes:
         is_count = not self._form.shape and self.dtype.kind in "iu"
         return bytes(self.item()) if is_count else self.tobytes()
+
+    @c_types(view="Py_buffer*", flags="int")  # type: ignore[untyped-decorator]
+    def __getbuffer__(self, view: object, flags: int) -> None:
+        # Cython's name for the slot, which a compiled class does not inherit from `RefusesBuffer`.
+        raise TypeError("an array on a device has no buffer: use bytes(x) or numpy.asarray(x)")
 
     def __format__(self, specification: str) -> str:
         return format(transfer.to_host(settled(self)), specification)

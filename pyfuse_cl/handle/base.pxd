@@ -9,12 +9,16 @@ cdef class Handle:
     cdef public Cell _cell
     cdef public Form _form
     cdef public i64 _offset
+    cdef public bint _owns
     cdef public object _selection
 
 cdef type _made
 
 @cython.locals(array=Handle)
 cpdef Handle wrap(Cell cell, Form form, i64 offset=*)
+
+@cython.locals(array=Handle)
+cpdef Handle owner(Cell cell, Form form)
 
 @cython.locals(array=Handle)
 cpdef bint is_array(x) except -1

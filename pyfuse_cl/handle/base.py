@@ -46,11 +46,12 @@ class Unsettled(ABC):
 class Handle:
     """A form over a storage cell. While it is unsettled, only its device and dtype are sure."""
 
-    __slots__ = ("__weakref__", "_cell", "_form", "_offset", "_selection")
+    __slots__ = ("__weakref__", "_cell", "_form", "_offset", "_owns", "_selection")
 
     _cell: Cell
     _form: Form
     _offset: int  # of its first element in the cell
+    _owns: bool  # The cell was made for it.
     _selection: Unsettled | None
 
 
@@ -65,6 +66,14 @@ def make_instances_of(subclass: type[Handle]) -> None:
 def wrap(cell: Cell, form: Form, offset: int = 0) -> Array:
     array: Array = _made.__new__(_made)
     array._cell, array._form, array._offset, array._selection = cell, form, offset, None
+    array._owns = False
+    return array
+
+
+def owner(cell: Cell, form: Form) -> Array:
+    """`wrap`, for the whole of a new cell."""
+    array = wrap(cell, form, 0)
+    array._owns = True
     return array
 
 

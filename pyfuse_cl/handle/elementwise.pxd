@@ -1,6 +1,6 @@
 cimport cython
 
-from pyfuse_cl.handle.base cimport Handle, is_array, is_settled, selection_of, wrap
+from pyfuse_cl.handle.base cimport Handle, is_array, is_settled, owner, selection_of
 from pyfuse_cl.handle.form cimport Form, Pattern, Recipe, dense_form, pointwise_recipe, recall, recurs, remember, result_role
 from pyfuse_cl.handle.storage cimport result_of
 from pyfuse_cl.layout cimport broadcast_pair, stretched, visiting_order

@@ -12,7 +12,7 @@ import numpy as np
 from pyfuse_cl.complex_ops.lowering import check_function
 from pyfuse_cl.graph import Kind
 from pyfuse_cl.handle import storage, transfer
-from pyfuse_cl.handle.base import Handle, is_array, is_settled, selection_of, wrap
+from pyfuse_cl.handle.base import Handle, is_array, is_settled, owner, selection_of
 from pyfuse_cl.handle.form import (
     ARRAY,
     CACHE_SIZE,
@@ -224,7 +224,7 @@ def _of_known(x: Array, call: Call, left: Any, right: Any) -> Array | None:
     """The result of a scalar op, if the host has both numbers and can work it out."""
     structure = call.operation.structure
     cell = known_cell(x._cell.tape, structure, fold_pair(structure, left, right))
-    return None if cell is None else wrap(cell, call.form, 0)
+    return None if cell is None else owner(cell, call.form)
 
 
 def _number(x: Array) -> Any:

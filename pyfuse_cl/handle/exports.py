@@ -1,8 +1,8 @@
-"""The attributes through which some libraries read a NumPy array's memory.
+"""The attributes that depend on which library asks for them.
 
-Each is given only to a library that is known to read and not to write. Any other would take a copy
-for the array itself, and lose its writes. NumPy would also put `__array_interface__` before
-`__array__`, which alone can refuse `copy=False`.
+Those that give a NumPy array's memory go only to a library that is known to read and not to write.
+Any other would take a copy for the array itself, and lose its writes. NumPy would also put
+`__array_interface__` before `__array__`, which alone can refuse `copy=False`.
 """
 
 from __future__ import annotations
@@ -11,16 +11,19 @@ import sys
 import weakref
 from collections.abc import Callable
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 import numpy as np
 from numpy.typing import NDArray
 
+from pyfuse_cl import native
 from pyfuse_cl.handle.base import settled
 from pyfuse_cl.handle.transfer import to_host
 
 if TYPE_CHECKING:
     from pyfuse_cl.handle.array import Array
+
+_Method = TypeVar("_Method")
 
 _lent: dict[int, tuple[weakref.ref[Array], NDArray[Any]]] = {}
 """By `id`, since arrays do not hash."""
@@ -35,6 +38,32 @@ def _only_for(module: str, name: str, export: Callable[[Array], Any]) -> propert
         return export(settled(x))
 
     return property(get, doc=f"For `{module}` alone.")
+
+
+class _HiddenFromXarray:
+    def __init__(self, method: Any) -> None:
+        self._method = method
+
+    def __get__(self, x: Array | None, kind: type | None = None) -> Any:
+        asker = str(sys._getframe(1).f_globals.get("__name__"))
+        # That one module asks only after a protocol has told it that the method is there.
+        if asker.startswith("xarray.") and asker != "xarray.namedarray._array_api":
+            raise AttributeError(self._method.__name__)
+        return self._method.__get__(x, kind)
+
+
+def hidden_from_xarray(method: _Method) -> _Method:
+    """xarray would hand dates and strings to the array's namespace, which refuses them. Without
+    one it calls NumPy's functions, which come here too, and turn to the host for such dtypes."""
+    return cast(_Method, _HiddenFromXarray(method))
+
+
+def is_being_wrapped_by_xarray() -> bool:
+    """For a method of `Array`, which has no frame if it is compiled."""
+    frame = sys._getframe(0 if native.IN_USE else 1).f_back
+    if frame is None or frame.f_code.co_name != "as_compatible_data":
+        return False
+    return frame.f_globals.get("__name__") == "xarray.core.variable"
 
 
 def _description(x: Array) -> dict[str, Any]:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import numbers
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
 from types import GenericAlias
 from typing import TYPE_CHECKING, Any
 
@@ -12,6 +11,7 @@ import numpy as np
 
 from pyfuse_cl.handle import exports, namespace, pairs, reinterpreting, transfer
 from pyfuse_cl.handle.base import Handle, settled
+from pyfuse_cl.handle.flags import Flags
 from pyfuse_cl.handle.form import Role
 from pyfuse_cl.layout import is_dense
 
@@ -32,23 +32,6 @@ def _method(name: str) -> Callable[..., Array]:
     method.__name__, method.__qualname__ = name, f"Array.{name}"
     method.__doc__ = f"The function `{name}`, with this array as its first argument."
     return method
-
-
-@dataclass(frozen=True)
-class Flags:
-    """How an array is laid out, and whether it can be written to."""
-
-    c_contiguous: bool
-    f_contiguous: bool
-    writeable: bool
-
-    @property
-    def contiguous(self) -> bool:
-        return self.c_contiguous
-
-    def __getitem__(self, name: str) -> bool:
-        known = {"C": self.c_contiguous, "F": self.f_contiguous, "W": self.writeable}
-        return (known | {key.upper(): value for key, value in vars(self).items()})[name]
 
 
 def _check_flat_index(index: object) -> None:
@@ -133,7 +116,7 @@ class NumpyMethods(Handle):
     def flags(self: Any) -> Flags:
         form, axes = settled(self)._form, range(self.ndim)
         contiguous = is_dense(form.layout, axes), is_dense(form.layout, axes[::-1])
-        return Flags(*contiguous, writeable=form.role is Role.ARRAY)
+        return Flags(*contiguous, owndata=self._owns, writeable=form.role is Role.ARRAY)
 
     @property
     def flat(self: Any) -> Flat:

@@ -10,7 +10,7 @@ from functools import lru_cache
 from typing import TYPE_CHECKING
 
 from pyfuse_cl.handle import assignment, elementwise, storage
-from pyfuse_cl.handle.base import wrap
+from pyfuse_cl.handle.base import owner, wrap
 from pyfuse_cl.handle.form import CACHE_SIZE, Form, Role, axis_order, dense_form, strided_form
 from pyfuse_cl.layout import iteration_order
 from pyfuse_cl.promotion import complex_dtype, real_dtype
@@ -66,7 +66,7 @@ def from_parts(real_part: Array, imaginary_part: Array) -> Array:
     dtype, order = complex_dtype(like.dtype), iteration_order(like.shape, [like.layout])
     cell = storage.allocate(real_part._cell.tape, dtype, like.shape, order)._cell
     role = Role.SCALAR if like.role is Role.SCALAR else Role.ARRAY
-    result = wrap(cell, dense_form(dtype, like.shape, order, like.float64, role))
+    result = owner(cell, dense_form(dtype, like.shape, order, like.float64, role))
     for view, part in zip(parts(result), (real_part, imaginary_part), strict=True):
         assignment.assign(view, part)
     return result

@@ -1,6 +1,6 @@
 cimport cython
 
-from pyfuse_cl.handle.base cimport Handle, wrap
+from pyfuse_cl.handle.base cimport Handle, owner
 from pyfuse_cl.handle.form cimport Form, Pattern, Recipe, dense_form, operation_over, recall, recurs, remember, result_role, view_form
 from pyfuse_cl.operation cimport Structure, operation_of
 from pyfuse_cl.layout cimport ordered_strides, stretched, visiting_order

@@ -12,7 +12,7 @@ from numpy.lib.array_utils import normalize_axis_index
 from pyfuse_cl.complex_ops.lowering import check_fold
 from pyfuse_cl.graph import Kind
 from pyfuse_cl.handle import arguments, factors, pairs, storage
-from pyfuse_cl.handle.base import wrap
+from pyfuse_cl.handle.base import owner
 from pyfuse_cl.handle.form import (
     ARRAY,
     CACHE_SIZE,
@@ -74,8 +74,8 @@ def _folding(
 def _run(fold: str, recipe: Recipe, x: Array, y: Array | None) -> Array:
     tape, form = x._cell.tape, recipe.form
     if recipe.operation.structure.unwritten:
-        return wrap(
-            storage.fill(tape, _IDENTITIES.get(fold, 0), form.dtype, (form.size,))._cell, form, 0
+        return owner(
+            storage.fill(tape, _IDENTITIES.get(fold, 0), form.dtype, (form.size,))._cell, form
         )
     if y is None:
         return result_of(tape, recipe, (x._cell,), (x._offset,))

@@ -18,7 +18,7 @@ import numpy as np
 
 from pyfuse_cl.forking import free_in_children
 from pyfuse_cl.handle import assignment, elementwise, gather, routines, slicing, storage
-from pyfuse_cl.handle.base import Unsettled, is_settled, selection_of, wrap
+from pyfuse_cl.handle.base import Unsettled, is_settled, owner, selection_of, wrap
 from pyfuse_cl.handle.form import ARRAY, dense_form
 from pyfuse_cl.layout import Shape
 from pyfuse_cl.promotion import BOOL, SCALAR_TYPES
@@ -156,7 +156,7 @@ def _array_of(selection: Selection) -> Array:
     cell.tape, cell.dtype, cell.held = whole._cell.tape, whole._cell.dtype, None
     cell.size, cell.shared = 0, False
     shape = (_NO_LENGTH, *selection.row)
-    x = wrap(cell, dense_form(whole.dtype, shape, None, whole._form.float64, ARRAY))
+    x = owner(cell, dense_form(whole.dtype, shape, None, whole._form.float64, ARRAY))
     _make_room(whole)
     _made.arrays.append(weakref.ref(x))
     return unsettle(x, selection)

@@ -1,6 +1,6 @@
 cimport cython
 
-from pyfuse_cl.handle.base cimport Handle, is_array, wrap
+from pyfuse_cl.handle.base cimport Handle, is_array, owner, wrap
 from pyfuse_cl.handle.form cimport Form, Recipe, dense_form, pointwise_recipe, view_form
 from pyfuse_cl.operation cimport Operation, i64
 from pyfuse_cl.stream.recording cimport record, write

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from pyfuse_cl.complex_ops import lowering
 from pyfuse_cl.graph import Kind
-from pyfuse_cl.handle.base import is_array, wrap
+from pyfuse_cl.handle.base import is_array, owner, wrap
 from pyfuse_cl.handle.form import (
     ARRAY,
     CACHE_SIZE,
@@ -38,8 +38,8 @@ def result_of(tape: Tape, recipe: Recipe, inputs: tuple[Any, ...], offsets: Shap
     """Records `recipe` of cells and scalars. Every op that makes an array passes through here."""
     operation = recipe.operation
     if operation.structure.is_complex:
-        return wrap(lowering.record(tape, operation, inputs, offsets), recipe.form, 0)
-    return wrap(record(tape, operation, inputs, offsets), recipe.form, 0)
+        return owner(lowering.record(tape, operation, inputs, offsets), recipe.form)
+    return owner(record(tape, operation, inputs, offsets), recipe.form)
 
 
 def write_into(cell: Cell, operation: Operation, inputs: tuple[Any, ...], offsets: Shape) -> None:

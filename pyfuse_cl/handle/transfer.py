@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from pyfuse_cl.handle import admission, storage
-from pyfuse_cl.handle.base import is_array, wrap
+from pyfuse_cl.handle.base import is_array, owner
 from pyfuse_cl.handle.form import CACHE_SIZE, Form, Role, axis_order, laid_out_form
 from pyfuse_cl.layout import (
     Layout,
@@ -141,7 +141,7 @@ def _uploaded(tape: Tape, data: object, dtype: DTypeLike | None, order: str | No
     flat = np.ascontiguousarray(host.transpose(nesting), dtype).reshape(-1)
     if dtype is BOOL:
         flat = flat.view(np.uint8) != 0  # Any byte may stand for true, as in Pillow's bitmaps.
-    return wrap(upload(tape, flat.view(real_dtype(dtype))), form)
+    return owner(upload(tape, flat.view(real_dtype(dtype))), form)
 
 
 def as_array(x: object, tape: Tape | None = None) -> Array:
@@ -205,4 +205,4 @@ def _moved(x: Array, tape: Tape, order: Sequence[int]) -> Array:
         return storage.allocate(tape, x.dtype, x.shape, tuple(order))
     cell = move(run_of(x, order), tape)
     form = laid_out_form(x.dtype, ordered(x.shape, order), tape.target.float64, Role.ARRAY)
-    return wrap(cell, form)
+    return owner(cell, form)

@@ -68,6 +68,30 @@ def test_einops_and_xarray_stay_on_the_device(name):
     assert p.host_calls == 0
 
 
+LABELLED_CALLS = """
+d.idxmax("site"); d.idxmin("time"); d.sel(site="b").idxmax(); d.to_dataset().idxmin("site").v
+d.time.where(d > 2); d.site.where(d > 2, "z"); xarray.where(d > 2, "high", "low")
+d.where(d.site == "a"); d.isel(site=d.argmax("site")); d[:, 0][d[:, 0].argmax("time")]
+d.sel(site=["a", "b"], time=slice("2024-01-31", None)); d.sortby("site"); d.sortby(d[:, 0])
+d.groupby("time.month").max(); d.resample(time="2D").sum(); d.reindex(site=list("abz")); d.real
+"""
+
+
+@pytest.mark.filterwarnings("ignore:numpy's where is not implemented")
+@pytest.mark.parametrize("call", LABELLED_CALLS.strip().replace("\n", "; ").split("; "))
+def test_xarray_with_dates_and_strings_for_labels(call):
+    host = np.float32([[3, 1, 4], [1, 5, np.nan], [7, 6, 5], [2, 5, 8]])
+    days = np.datetime64("2024-01-30", "ns") + np.arange(4) * np.timedelta64(1, "D")
+    labels = {"time": days, "site": list("bca")}
+    expected, actual = (
+        eval(call, {"d": xarray.DataArray(data, labels, name="v"), "xarray": xarray})
+        for data in (host, pf.asarray(host))
+    )
+    xarray.testing.assert_identical(actual.as_numpy(), expected)
+    assert actual.dtype == expected.dtype
+    assert (type(actual.data) is pf.Array) == (expected.dtype.kind == "f")
+
+
 def test_scipy_and_scikit_learn_with_dispatch_on():
     # SciPy reads its setting once, on import, and other tests use it as their reference.
     environment = {**os.environ, "SCIPY_ARRAY_API": "1", "PYTHONPATH": os.pathsep.join(sys.path)}
