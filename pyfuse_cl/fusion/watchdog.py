@@ -14,9 +14,6 @@ from pyfuse_cl.fusion.tuning import ceiling, tuning_for
 from pyfuse_cl.target import Target
 
 TOLERATED = 4  # times the limit. Past it, a slower schedule with briefer work-groups is preferred
-BRIEF_SECONDS = 0.005  # A wait for less is deaf to Ctrl-C. An estimate may be many times too low
-_BRIEF_GROWN_SECONDS = 0.1  # what a plan that was brief may come to take, at other sizes
-_BRIEF_POINTS = 2**28  # A small plan's estimate is mostly its launch, which does not grow.
 
 
 def _main_groups(schedule: Schedule) -> int:
@@ -45,12 +42,9 @@ def overrun(schedule: Schedule, target: Target) -> float:
 
 def groups_at_once(schedules: Sequence[Schedule], groups: int, target: Target) -> int:
     """How many of a phase's work-groups one launch may take. 0 is any number."""
-    seconds = phase_seconds(schedules, groups)
     if not target.longest_launch:
-        if 0 < seconds <= BRIEF_SECONDS:
-            _guard_growth(schedules, _BRIEF_GROWN_SECONDS / seconds, _BRIEF_POINTS)
         return 0
-    room = target.longest_launch / seconds
+    room = target.longest_launch / phase_seconds(schedules, groups)
     _guard_growth(schedules, max(room, 2))
     if room >= 2:
         return 0
@@ -58,9 +52,8 @@ def groups_at_once(schedules: Sequence[Schedule], groups: int, target: Target) -
     return fitting // full * full or max(fitting, target.compute_units)
 
 
-def _guard_growth(schedules: Sequence[Schedule], factor: float, least: int = 0) -> None:
+def _guard_growth(schedules: Sequence[Schedule], factor: float) -> None:
     """A plan with symbols serves other sizes, but its estimates are for the present ones."""
     ops = [node.instruction for own in schedules for node in own.kernel.window if node.instruction]
     points = sum(math.prod(op.shape) for op in ops)
-    most = max(int(estimate(points) * factor), least)
-    bool(points <= min(most, 2**62))  # A symbol notes each test.
+    bool(points <= min(int(estimate(points) * factor), 2**62))  # A symbol notes each test.

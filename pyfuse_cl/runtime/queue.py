@@ -13,7 +13,6 @@ from pyfuse_cl import events
 from pyfuse_cl.codegen.launch import Source
 from pyfuse_cl.errors import DeviceError
 from pyfuse_cl.forking import free_in_children
-from pyfuse_cl.fusion.watchdog import BRIEF_SECONDS
 from pyfuse_cl.runtime import process
 from pyfuse_cl.runtime.commands import Commands, EventTimer
 from pyfuse_cl.runtime.compiled_kernel import CompiledKernel
@@ -27,6 +26,7 @@ from pyfuse_cl.target import Target
 _MOST_WRITTEN_ZEROS = 2**16
 _MOST_FILLED_BYTES = 2**30  # NVIDIA's driver hangs or faults on a fill of 2 GiB
 _MOST_FETCHED_BYTES = 2**18
+BRIEF_SECONDS = 0.005  # by estimate, which may be many times too low
 
 _lock = free_in_children(threading.Lock())
 

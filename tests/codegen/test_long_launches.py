@@ -15,7 +15,6 @@ import pyfuse_cl as pf
 from benchmarks.common_calls import attention
 from pyfuse_cl.codegen import blueprint
 from pyfuse_cl.errors import DeviceError, LaunchError
-from pyfuse_cl.fusion.watchdog import BRIEF_SECONDS
 from pyfuse_cl.runtime import CompiledKernel, queue_of
 
 WATCHED = dataclasses.replace(targets.SMALL_GPU, compute_units=1, longest_launch=2e-5)
@@ -56,18 +55,6 @@ def test_a_plan_for_small_sizes_is_not_stretched_over_long_work():
         before = device._queue.commands.launches
         pf.flush(zeros(8192, 8192) @ zeros(8192, 8192))
     assert device._queue.commands.launches - before > 50
-
-
-def test_with_no_watchdog_long_work_is_not_taken_for_brief():
-    """A read after brief work waits inside the driver, where Ctrl-C is not heard."""
-    device = dry_runs.dry_device(dataclasses.replace(WATCHED, compute_units=64, longest_launch=0))
-    with dry_runs.watching(device) as seen:
-        for side in (2000, 2100, 2200, 2300):
-            pf.flush(pf.exp(zeros(side, 1) - zeros(side)).sum(1))
-        assert len(seen.seconds) < 4, "no plan served a second size"
-        assert device._queue._backlog < 4 * BRIEF_SECONDS
-        pf.flush(pf.exp(zeros(10**6, 1) - zeros(10**6)).sum(1))
-    assert device._queue._backlog > 0.1
 
 
 @pytest.mark.parametrize("way", ["new", "in place", "replayed"])
