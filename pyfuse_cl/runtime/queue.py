@@ -94,7 +94,8 @@ class Queue:
         """
         backlog, self._backlog = self._backlog, 0.0
         commands = self.commands
-        if backlog > BRIEF_SECONDS or commands.shared or out.nbytes > _MOST_FETCHED_BYTES:
+        is_unknown = commands.shared or commands.interrupted
+        if backlog > BRIEF_SECONDS or is_unknown or out.nbytes > _MOST_FETCHED_BYTES:
             return self.download(buffer, byte_offset, out)
         _check_range(buffer, byte_offset, out.nbytes)
         try:
