@@ -1,6 +1,7 @@
 """Runs scripts and notebooks with NumPy and under `run`, and compares what they print and draw.
 
-Each is a process in a copy of its folder, from an empty cache, with NumPy's global seed set.
+Each is a process in a copy of its folder, with NumPy's global seed set. Under `run` it goes twice:
+from empty caches, the driver's included, and then with what that left.
 A notebook's cells are run as one script, without their magics.
 """
 
@@ -13,6 +14,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -23,6 +25,7 @@ from benchmarks.timing import describe_device
 ROOT = Path(__file__).parents[1]
 MOST_CHANGED_PIXELS = 0.001
 _NUMBER = re.compile(r"(-?\d+\.?\d*(?:e[-+]?\d+)?)")
+_CACHES = ("PYFUSE_CACHE_DIR", "CUDA_CACHE_PATH", "POCL_CACHE_DIR", "NEO_CACHE_DIR")
 _START_UP = """
 import os, sys, threading
 import numpy
@@ -38,8 +41,13 @@ def finish():
 """
 
 
-def outcome(script, ours, folder):
-    """Its seconds, exit status, output and figures."""
+def outcome(script, caches, limit):
+    """Its seconds, exit status, output and figures. With no `caches`, it is NumPy's."""
+    with tempfile.TemporaryDirectory() as folder:
+        return outcome_in(Path(folder), script, caches, limit)
+
+
+def outcome_in(folder, script, caches, limit):
     (folder / "sitecustomize.py").write_text(_START_UP)
     if script.suffix == ".ipynb":  # A notebook often reads from the folder above its own.
         inside = shutil.copytree(script.parents[1], folder / "copy") / script.parent.name
@@ -48,13 +56,17 @@ def outcome(script, ours, folder):
         (inside / f"{script.stem}.py").write_text("".join(lines))
     else:
         inside = shutil.copytree(script.parent, folder / "copy")
-    settings = {"MPLBACKEND": "Agg", "RESULTS": str(folder), "PYFUSE_CACHE_DIR": str(folder / "c")}
-    settings["PYTHONPATH"] = os.pathsep.join([str(folder), str(ROOT)])
+    settings = {"MPLBACKEND": "Agg", "RESULTS": str(folder)}
+    settings |= {name: f"{caches}/{name}" for name in _CACHES if caches}
+    inherited = filter(None, [os.environ.get("PYTHONPATH")])
+    settings["PYTHONPATH"] = os.pathsep.join([str(folder), str(ROOT), *inherited])
     began = time.perf_counter()
-    command = [sys.executable, *["-m", "pyfuse_cl", "run"] * ours, f"{script.stem}.py"]
-    finished = subprocess.run(
-        command, cwd=inside, env=os.environ | settings, capture_output=True, text=True
-    )
+    command = [sys.executable, *["-m", "pyfuse_cl", "run"] * bool(caches), f"{script.stem}.py"]
+    options = {"cwd": inside, "env": os.environ | settings, "capture_output": True, "text": True}
+    try:
+        finished = subprocess.run(command, timeout=limit, **options)
+    except subprocess.TimeoutExpired:
+        finished = subprocess.CompletedProcess(command, 1, "", f"It took over {limit} s.")
     seconds = time.perf_counter() - began
     figures = [np.asarray(Image.open(path)).astype(int) for path in sorted(folder.glob("*.png"))]
     return seconds, finished, figures
@@ -72,10 +84,8 @@ def looks_alike(first, second):
     return changed <= MOST_CHANGED_PIXELS
 
 
-def compare(script):
-    with tempfile.TemporaryDirectory() as one, tempfile.TemporaryDirectory() as other:
-        theirs, printed, drawn = outcome(script, False, Path(one))
-        ours, own_printed, own_drawn = outcome(script, True, Path(other))
+def fault_in(ours, theirs):
+    (_, printed, drawn), (_, own_printed, own_drawn) = theirs, ours
     checks = {
         "fails with NumPy": printed.returncode == 0,
         "fails": own_printed.returncode == 0,
@@ -83,22 +93,40 @@ def compare(script):
         "draws otherwise": len(drawn) == len(own_drawn) and all(map(looks_alike, drawn, own_drawn)),
     }
     fault = next((name for name, holds in checks.items() if not holds), "")
-    if fault == "fails":
-        print(own_printed.stderr[-1500:], file=sys.stderr)
-    return {"numpy": theirs, "run": ours, "figures": len(drawn), "fault": fault}
+    if fault == "prints otherwise":
+        pairs = zip(printed.stdout.splitlines(), own_printed.stdout.splitlines(), strict=False)
+        for pair in [pair for pair in pairs if not reads_alike(*pair)][:3]:
+            print(*pair, sep="\n", file=sys.stderr)
+    elif fault.startswith("fails"):
+        print((own_printed if fault == "fails" else printed).stderr[-1500:], file=sys.stderr)
+    return fault
+
+
+def compare(script, limit):
+    with tempfile.TemporaryDirectory() as caches:
+        theirs, first, second = (outcome(script, own, limit) for own in (None, caches, caches))
+    seconds = {"numpy": theirs[0], "run": first[0], "second": second[0]}
+    fault = fault_in(first, theirs) or fault_in(second, theirs)
+    return {**seconds, "figures": len(theirs[2]), "fault": fault}
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("scripts", nargs="+", type=Path, help=".py or .ipynb files")
     parser.add_argument("--json", type=Path, help="also write the results to this file")
+    parser.add_argument("--jobs", type=int, default=1, help="scripts at once")
+    parser.add_argument("--seconds", type=float, help="the time limit of each process")
     options, results = parser.parse_args(), {}
-    for script in options.scripts:
-        own = results[script.stem] = compare(script.resolve())
-        figures = f"{own['numpy']:7.1f} s{own['run']:7.1f} s{own['figures']:3} figures"
-        print(f"{script.stem:36}{figures}  {own['fault']}", flush=True)
+    scripts = [script.resolve() for script in options.scripts]
+    with ThreadPoolExecutor(options.jobs) as pool:
+        found = pool.map(lambda script: compare(script, options.seconds), scripts)
+        for script, own in zip(scripts, found, strict=True):
+            name = script.parent.name if script.stem == "main" else script.stem
+            results[name] = own
+            seconds = "".join(f"{own[key]:7.1f} s" for key in ("numpy", "run", "second"))
+            print(f"{name:36}{seconds}{own['figures']:3} figures  {own['fault']}", flush=True)
     if options.json:
-        report = {"device": describe_device(), "results": results}
+        report = {"device": describe_device(), "jobs": options.jobs, "results": results}
         options.json.write_text(json.dumps(report, indent=2) + "\n")
     raise SystemExit(any(own["fault"] for own in results.values()))
 

@@ -19,7 +19,6 @@ from pathlib import Path
 
 import numpy as np
 
-from pyfuse_cl import operation
 from pyfuse_cl.api import sets
 from pyfuse_cl.fusion import plan
 from pyfuse_cl.fusion.fusers import marching, transposing
@@ -38,7 +37,7 @@ MOST_WORK = 3 * 10**7  # elements times turns, of one loop
 # Each with its weight:
 ELEMENTS = {
     results.FEWEST_WATCHED: 2,
-    operation.SMALL_POINTS: 3,
+    2048: 3,  # up to which one plan serves, and one launch sorts
     6000: 2,  # the break-even size of a GPU
     15000: 3,  # and of a CPU
     transposing.LEAST_POINTS: 2,

@@ -36,7 +36,6 @@ _AS_ON_THE_DEVICE: dict[str, Callable[..., Any]] = {
     "argsort": lambda a, axis=-1, *_, **named: np.argsort(a, axis, **_stably(named)),
     "empty": np.zeros,
     "empty_like": np.zeros_like,
-    "ndarray.partition": lambda a, kth, axis=-1, *_, **__: a.sort(axis),
     "partition": lambda a, kth, axis=-1, *_, **__: np.sort(a, axis),
     "unique_values": lambda x: np.unique(x, equal_nan=False),
 }
@@ -45,6 +44,10 @@ _AS_ON_THE_DEVICE: dict[str, Callable[..., Any]] = {
 
 def _stably(options: dict[str, Any]) -> dict[str, Any]:
     return {**options, "kind": None, "stable": True}
+
+
+def _sort_in_place(a: Any, kth: Any, axis: int = -1, *_: Any, **__: Any) -> None:
+    a.sort(axis)
 
 
 def _line() -> str:
@@ -119,9 +122,11 @@ class Checker:
         self._table = TwinTable()
 
     def recorded(self, theirs: Any, arguments: Any, options: dict[str, Any], found: Any) -> None:
-        name = theirs.__name__
+        name = getattr(theirs, "__name__", "an attribute")
         writer = f"{name} at {_line()}"
-        repeat = _AS_ON_THE_DEVICE.get(theirs.__qualname__) or _AS_ON_THE_DEVICE.get(name, theirs)
+        repeat = _AS_ON_THE_DEVICE.get(name, theirs)
+        if theirs is np.ndarray.partition:
+            repeat = _sort_in_place
         try:
             with np.errstate(all="ignore"), warnings.catch_warnings(action="ignore"):
                 given, named = _mapped((arguments, options), lambda x: self._twin(x, 0))

@@ -30,6 +30,12 @@ LEFT_OPEN = (
     "is cast to an integer as",
 )
 
+NOT_COMPARED = (
+    "random.",  # NumPy draws these itself.
+    "ndarray.compress",  # NumPy's own compiled methods raise for a mask of another class.
+    "ndarray.flat",
+)
+
 
 def _kinds(found):
     """Where the results have arrays, and where scalars of which class."""
@@ -55,6 +61,8 @@ class DropInCall(Call):
             return f"error: {ours.error!r:.200} for {theirs.error!r:.200}"
         if _kinds(ours.result) != _kinds(theirs.result):
             return f"class: {_kinds(ours.result)} for {_kinds(theirs.result)}"
+        if self.name in ("linalg.eigh", "linalg.svd"):  # The signs of their vectors are open.
+            seen = np.abs
         return self._compare(seen if values else None)
 
 
@@ -69,7 +77,7 @@ def forced():
 
 def unexcused(calls, values=True):
     for call in calls:
-        if not call.name.startswith("random."):  # NumPy makes these itself.
+        if not (call.name.startswith(NOT_COMPARED[0]) or call.name in NOT_COMPARED):
             call = DropInCall(call.name, call.text, call.seed, call.draw).record()
             if how := call.difference(values):
                 known = departure_of(call, how)

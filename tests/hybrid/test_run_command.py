@@ -231,19 +231,54 @@ def test_the_report_says_what_fell_back_and_why(python):
     assert "errstate" in rows[at["script.py:6"] + 1]
 
 
-def test_the_check_names_the_first_line_that_differs(python):
+def test_the_check_names_the_line_that_read_a_wrong_value_and_the_one_that_made_it(python):
     script = """
         import numpy as np, pyfuse_cl as pf, sys
         if sys.argv[1:]:
             pf.cumsum = lambda x: pf.cumulative_sum(x) + (x == 5)
         x = np.arange(10**5) % 7
         x[::2] += np.exp(x[1::2]).astype(int) // 1000
-        print(np.cumsum(x)[-1])
+        y = np.cumsum(x)
+        print(y.tolist()[-1])
     """
     assert seen(python(*OURS, "--check", "script.py", script=script)) == (0, "299995\n", "")
     status, printed, message = seen(python(*OURS, "--check", "script.py", "planted"))
     assert (status, printed) == (3, "")
-    assert "script.py:7: cumsum differs" in message and "At (5,) it is 16" in message
+    assert "script.py:8: a value differs" in message and "At (5,) it is 16" in message
+    assert message.strip().endswith("script.py:7") and "from cumsum at" in message
+
+
+def test_the_check_changes_nothing_that_runs_and_allows_for_rounding(python):
+    script = """
+        import numpy as np, pyfuse_cl as pf
+        with pf.profile() as profile:
+            x = np.random.default_rng(0).standard_normal((400, 300)).astype("f4")
+            u = np.empty_like(x)
+            for _ in range(20):
+                u[1:-1] = np.sin(x[2:] + x[:-2]) + u[1:-1] / 2
+                u[u > 1] -= 0.5
+            chosen = u[x > 0] * 2
+            print(chosen.sum(), len(chosen), chosen[7], np.partition(u.ravel(), 9)[9])
+            print((x - x.mean()).sum(), abs(np.fft.ifft(np.fft.fft(x)).imag).max())
+            print(np.argsort(x.round(), 0)[5].tolist(), np.linalg.svd(x.reshape(-1, 2, 2))[0].sum())
+        print(profile.launches > 5, profile.launches, profile.bytes_to_host)
+    """
+    unchecked = seen(python(*OURS, "script.py", script=script))
+    assert seen(python(*OURS, "--check", "script.py")) == unchecked
+    assert unchecked[0] == 0 and "True" in unchecked[1]
+
+
+def test_a_script_with_a_module_of_its_own_runs_from_an_empty_cache(python, monkeypatch, tmp_path):
+    monkeypatch.setenv("PYFUSE_CACHE_DIR", str(tmp_path / "cache"))
+    helper = "import numpy as np\ndef total(n):\n    return (np.ones(n, 'f4') * 2).sum()"
+    script = """
+        import helper, pyfuse_cl as pf
+        with pf.profile() as profile:
+            print(helper.total(10**6).item())
+        print(profile.launches > 0)
+    """
+    finished = python(*OURS, "script.py", script=script, helper=helper)
+    assert seen(finished) == (0, "2000000.0\nTrue\n", "")
 
 
 def test_the_ipython_extension(python):

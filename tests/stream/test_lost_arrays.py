@@ -1,0 +1,121 @@
+"""No live array loses its buffer, and the checked mode would notice if one did."""
+
+import numpy as np
+import pytest
+import random_scripts
+import targets
+
+import pyfuse_cl as pf
+from pyfuse_cl.runtime import find_device, queue_of
+from pyfuse_cl.stream import invariants, tape_for
+from pyfuse_cl.stream.cells import another_cell
+from pyfuse_cl.stream.reading import read
+
+
+def sweeps(xp):
+    u, f = xp.zeros((514, 514), "f4"), xp.zeros((514, 514), "f4")
+    f[1:-1, 1:-1] = 1
+    for _ in range(30):
+        u[1:-1, 1:-1] = (
+            u[2:, 1:-1] + u[:-2, 1:-1] + u[1:-1, 2:] + u[1:-1, :-2] + f[1:-1, 1:-1]
+        ) / 4
+    return u, f
+
+
+def rows(xp, turns=800):
+    x, out = xp.arange(400_000, dtype="f4").reshape(800, 500), xp.ones((800, 500), "f4")
+    for r in range(turns):
+        out[r] += x[r]
+    return out, x
+
+
+def a_few_rows(xp):
+    return rows(xp, 43)
+
+
+def rows_written_under_a_reader(xp):
+    """The filled value is left pending for `before`, and is also what the loop writes into."""
+    x = xp.full((800, 500), 3, "f4")
+    before, first = x * 2, x[1] + 1
+    for r in range(200):
+        x[r] += first
+    return x, before, first
+
+
+@pytest.mark.parametrize("way", targets.WAYS)
+@pytest.mark.parametrize("program", [sweeps, rows, a_few_rows, rows_written_under_a_reader])
+def test_a_large_formula_that_a_cut_stores_keeps_its_buffer(program, way):
+    with targets.running(find_device(None), way), pf.profile() as profile:
+        arrays = program(pf)
+        found = [np.asarray(x) for x in arrays + arrays]
+    for got, wanted in zip(found, 2 * program(np), strict=True):
+        np.testing.assert_array_equal(got, wanted, strict=True)
+    assert profile.launches
+
+
+def test_a_replay_does_not_overwrite_a_value_that_another_cell_holds():
+    """A collective between ranks on one device holds its input so, until it has read it."""
+
+    @pf.jit
+    def step(x):
+        x += 1
+
+    x = pf.asarray(np.zeros(100_000, "f4"))
+    for _ in range(4):
+        step(x)
+    held = another_cell(x._cell.tape, x._cell.value)
+    step(x)
+    assert (set(read(held, 0, x.size).tolist()), set(x.tolist())) == ({4}, {5})
+
+
+def test_the_suite_runs_in_the_checked_mode_which_poisons_freed_buffers():
+    assert tape_for(None).is_checked
+    queue, seen = queue_of(find_device(None)), np.zeros(50_000, "f4")
+    memory = queue.upload(seen).memory
+    buffers = [queue.allocate(seen.nbytes)]
+    assert buffers[0].memory is memory
+    queue.download(buffers[0], 0, seen).wait()
+    assert np.isnan(seen).all()
+
+
+def test_the_check_knows_each_way_to_lose_data():
+    x, y = pf.asarray(np.ones(9, "f4")), pf.asarray(np.ones(9, "f4"))
+    z = x + 1
+    first, second, pending = (own._cell.value for own in (x, y, z))
+    invariants.check_data([first, second, pending], [pending], ())
+    with pytest.raises(AssertionError, match="dropped from the pending ops"):
+        invariants.check_data([pending], [], ())
+    second.buffer = first.buffer
+    with pytest.raises(AssertionError, match="shares its buffer"):
+        invariants.check_data([first, second], [], ())
+    first.buffer = None
+    with pytest.raises(AssertionError, match="has lost its buffer"):
+        invariants.check_data([pending], [pending], ())
+
+
+SEEDS = range(10)
+THE_FAULT = """
+from pyfuse_cl.stream.values import Value
+def store(self, buffer):
+    self.buffer, self.operation, self.inputs = buffer, None, ()
+Value.store = store
+"""
+
+
+@pytest.mark.parametrize(
+    ("route", "checked", "complaint"),
+    [
+        ("plain", "0", "by plain"),
+        ("run", "1", "a live float"),
+        ("check", "0", "differs from NumPy"),
+    ],
+)
+def test_the_fuzzer_and_both_checks_each_catch_that_fault_when_it_is_put_back(
+    route, checked, complaint
+):
+    if not targets.target_of(find_device(None)).float64:
+        pytest.skip("these scripts are float64")
+    with pytest.raises(random_scripts.Mismatch, match=complaint):
+        random_scripts.check(
+            SEEDS, route, prelude=THE_FAULT, PYFUSE_NATIVE="0", PYFUSE_CHECKED=checked
+        )
