@@ -1,4 +1,4 @@
-"""Install the package from a wheel and from a git URL, and run the demo outside the checkout.
+"""Install the package from a wheel and from a git URL, and run the demo and a script elsewhere.
 
 The wheel is built from a source archive with no C compiler, and the other with one. Run this with a
 Python that already has the dependencies and an OpenCL device.
@@ -52,6 +52,10 @@ def check(requirement, site, compiled):
         sys.exit(f"The check imported {imported}, not the installed copy.")
     if python("-c", "from pyfuse_cl import native; print(native.IN_USE)").strip() != str(compiled):
         sys.exit(f"The compiled modules are {'not ' * compiled}in use.")
+    (site.parent / "own.py").write_text("import numpy\nones = numpy.ones(10**6, 'f4')")
+    (site.parent / "script.py").write_text("import own\nprint(own.ones.sum().item())")
+    if python("-m", "pyfuse_cl", "run", "script.py") != "1000000.0\n":
+        sys.exit("A script that imports its own module printed otherwise.")
     python("-m", "pyfuse_cl", "demo", "--elements", "10000")
     print("The demo ran.")
     if not compiled:

@@ -31,8 +31,8 @@ _WRITERS = {
 }
 """The functions that write to their first parameter, with its name."""
 
-_PLACES_OF_OUT = {"concatenate": 2, "dot": 2, "ndarray.all": 3, "ndarray.any": 3, "ndarray.dot": 2}
-"""For what NumPy compiles, and may give no signature or a wrong one."""
+_PLACES_OF_OUT = {"concatenate": 2, "dot": 2}
+"""For what NumPy compiles, and gives no signature."""
 
 
 def run_on_copies(
@@ -81,17 +81,19 @@ def outputs_of(function: Callable[..., Any], arguments: Any, options: dict[str, 
         return arguments[:1] or (options.get(_WRITERS[name]),)
     out = options.get("out")
     if out is None and len(arguments) > 1 and not isinstance(function, np.ufunc):
-        out = next(iter(arguments[_place_of_out(function) :]), None)
+        # Before NumPy 2.6, the methods `all` and `any` take it one place later than is declared.
+        candidates = arguments[_place_of_out(function) :][:2]
+        out = next((x for x in candidates if hasattr(x, "__array_ufunc__")), None)
     return out if isinstance(out, tuple) else (out,)
 
 
 @functools.lru_cache(maxsize=1024)
 def _place_of_out(function: Callable[..., Any]) -> int:
-    name = getattr(function, "__qualname__", "")
+    name = getattr(function, "__name__", "")
     if name in _PLACES_OF_OUT:
         return _PLACES_OF_OUT[name]
-    if name.startswith("ndarray."):  # Its parameters are those of the function of its name.
-        function = getattr(np, function.__name__, function)
+    if function is getattr(np.ndarray, name, None):  # It is as the function of its name.
+        function = getattr(np, name, function)
     with contextlib.suppress(TypeError, ValueError):  # It has no signature.
         for place, own in enumerate(inspect.signature(function).parameters.values()):
             if own.name == "out" and own.kind <= own.POSITIONAL_OR_KEYWORD:

@@ -108,7 +108,7 @@ def test_filters_of_other_warnings_leave_work_on_the_device():
         "a.take(range(200), 0, out)",
         "a.sum(0, None, out[1])",
         "a.max(0, out[1])",
-        "a.any(0, None, out[1])",
+        "a.any(0, *[None] * (xp.__version__ < '2.6'), out[1])",
         "xp.any(a, 0, out[1])",
         "xp.outer(a[0], a[1], out)",
         "xp.add(a, a, out)",
@@ -125,6 +125,7 @@ def test_an_output_that_is_passed_by_position_is_written(line, is_resident):
 
 
 def test_the_place_of_each_output_is_known():
+    x = numpy.ones(1)
     for owner, ours in ((numpy, pf), (numpy.ndarray, pf.Array)):
         for name in set(dir(ours)) & set(vars(owner)):
             if not callable(function := getattr(owner, name)) or isinstance(function, numpy.ufunc | type):
@@ -134,9 +135,10 @@ def test_the_place_of_each_output_is_known():
             except ValueError:
                 continue
             out = parameters.get("out")
-            if out and out.kind <= out.POSITIONAL_OR_KEYWORD and name not in ("all", "any"):
+            if out and out.kind <= out.POSITIONAL_OR_KEYWORD:
                 theirs = getattr(function, "_implementation", function)
-                assert outputs_of(theirs, tuple(parameters), {}) == ("out",), name
+                given = [x if own == "out" else None for own in parameters]
+                assert outputs_of(theirs, given, {})[0] is x, name
 
 
 @pytest.mark.parametrize(

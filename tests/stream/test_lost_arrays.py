@@ -93,7 +93,7 @@ def test_the_check_knows_each_way_to_lose_data():
         invariants.check_data([pending], [pending], ())
 
 
-SEEDS = range(10)
+SEEDS = range(10, 30)
 THE_FAULT = """
 from pyfuse_cl.stream.values import Value
 def store(self, buffer):
