@@ -28,13 +28,14 @@ Array = NDArray[Any]
 # The most error in float32 or float64, in units in the last place (ULP). For a built-in it is
 # what the OpenCL specification allows.
 BOUNDS = {
-    **dict.fromkeys(["cbrt", "log1p"], 2),
-    **dict.fromkeys(["exp", "exp2", "expm1", "log", "log2", "log10"], 3),
-    **dict.fromkeys(["sin", "cos", "asin", "acos", "sinh", "cosh", "asinh", "acosh", "hypot"], 4),
+    **dict.fromkeys(["hypot", "log10"], 1),
+    **dict.fromkeys(["cbrt", "log1p", "pow"], 2),
+    **dict.fromkeys(["exp", "exp2", "expm1", "log", "log2"], 3),
+    **dict.fromkeys(["sin", "cos", "asin", "acos", "sinh", "cosh", "asinh", "acosh"], 4),
     **dict.fromkeys(["tan", "atan", "tanh", "atanh", "erfinv"], 5),
     "atan2": 6,
     **dict.fromkeys(["logaddexp", "logaddexp2"], 8),
-    **dict.fromkeys(["pow", "erf", "erfc", "gammaln"], 16),
+    **dict.fromkeys(["erf", "erfc", "gammaln"], 16),
 }
 # These cancel near their zeros, so the unit there is that of 1.
 _ABSOLUTE_UNDER_ONE = ("logaddexp", "logaddexp2", "gammaln")

@@ -249,4 +249,10 @@ _ROWS = (
     _op("zipf", 2, 250, f=_template("samplers.zipf")),
 )
 
+MADE_EXACT = frozenset(
+    {"sqrt", "cbrt", "hypot", "pow", "exp2", "expm1", "log", "log2", "log10"}
+    | {"erf", "erfc", "sin", "cos", "tan", "asin", "acos", "atan", "atan2"}
+)
+"""For float32 and float64, templates/functions/exact.mako mends or replaces the C of these."""
+
 OPS: dict[str, Op] = {op.name: op for op in _ROWS}

@@ -26,7 +26,7 @@ from pyfuse_cl.codegen.spelling import (
     vector_literal,
 )
 from pyfuse_cl.codegen.templating import render
-from pyfuse_cl.ops import OPS, Op, Overload, Style
+from pyfuse_cl.ops import MADE_EXACT, OPS, Op, Overload, Style
 from pyfuse_cl.promotion import BOOL, FLOAT16, FLOAT32, FLOAT64, INT32, UINT64, DType
 from pyfuse_cl.target import Target
 
@@ -63,12 +63,16 @@ class Library:
                 return args[0]
         is_float_operator = result in (FLOAT32, FLOAT64) and overload.style is Style.ARITHMETIC
         is_scalar_only = overload.style is Style.CUSTOM and width > 1
-        if is_scalar_only or (self._goes_by_lane(width) and not is_float_operator):
+        is_mended = self._is_mended(op, result)
+        if is_scalar_only or (self._goes_by_lane(width) and (is_mended or not is_float_operator)):
             lanes = ([lane(arg, index) for arg in args] for index in range(width))
             scalars = [self.call(op, dtypes, result, scalar_args, 1) for scalar_args in lanes]
             return from_parts(scalars, result, width)
         if overload.style is Style.CUSTOM:
             return self._custom(op.name, overload.text, dtypes[0], result, args)
+        if is_mended:
+            inline = (op.name, result) != ("pow", FLOAT64)  # Its copies take long to compile.
+            return self._template(f"exact.exact_{op.name}", dtypes, result, args, width, inline)
         shares_tests = self.target.inline_ptx and width > 1 and not self.fast_math
         if shares_tests and result == FLOAT32 and op.name in ("divide", "sqrt"):
             return self._template(f"nvidia.{op.name}", dtypes, result, args, width)
@@ -81,11 +85,7 @@ class Library:
             return structural[op.name](dtypes[0], result, args, width)
         if overload.style is Style.ARITHMETIC and result.kind != "f":
             return _wrapping(overload.text, args, result, width)
-        if overload.style is Style.ARITHMETIC:
-            value = _filled(overload.text, args, result, width)
-        else:
-            value = self._function(overload, dtypes, args, width)
-        return self._rounded(value, result, width)
+        return self._rounded(self.rough(overload, dtypes, args, width), result, width)
 
     def cast(self, arg: str, source: DType, result: DType, width: int) -> str:
         """NumPy's `astype`. A float that does not fit an integer converts as it does on x86."""
@@ -149,6 +149,33 @@ class Library:
         body, dtypes = partial(render, _HELPERS, "returning", value=value), (dtype,) * len(args)
         return self._helper(f"builtin_{name}", dtypes, dtype, args, width, body, inline=not apart)
 
+    def rough(
+        self, overload: Overload, dtypes: Sequence[DType], args: Sequence[str], width: int
+    ) -> str:
+        """A function of floats as its row spells it, or any that is a template."""
+        if overload.style is Style.ARITHMETIC:
+            return _filled(overload.text, args, dtypes[0], width)
+        if not overload.text.startswith("half."):
+            dtypes = [register_dtype(dtype) for dtype in dtypes]
+        dtype, on_cpu = dtypes[0], self.target.kind == "cpu"
+        if dtype == FLOAT32 and on_cpu and overload.on_cpu:
+            return self._template(overload.on_cpu, dtypes, dtype, args, width)
+        if dtype == FLOAT32 and not on_cpu and self.fast_math and overload.native:
+            return self.builtin(overload.native, dtype, args, width)
+        if overload.style is Style.BUILTIN:
+            return self.builtin(overload.text, dtype, args, width)
+        return self._template(overload.text, dtypes, dtype, args, width)
+
+    def _is_mended(self, op: Op, result: DType) -> bool:
+        # Rounding to float16 mends as much, and relaxed math would undo arithmetic in pairs.
+        if self.fast_math or result not in (FLOAT32, FLOAT64):
+            return False
+        if op.name == "sqrt" and (result == FLOAT64 or self.target.exact_division):
+            return False
+        if op.name == "log" and result == FLOAT32:  # NumPy's is not correctly rounded either.
+            return False
+        return op.name in MADE_EXACT and op is OPS[op.name]
+
     def _goes_by_lane(self, width: int) -> bool:
         # A GPU has no vector unit, and its compiler packs vectors of bools and of other narrow
         # types into words. Taking lanes apart in the source leaves just the scalar code.
@@ -203,28 +230,20 @@ class Library:
         call = self._helper(f"{name}_{digest}", dtypes, result, args, 1, body, names)
         return self._rounded(call, result, 1)
 
-    def _function(
-        self, overload: Overload, dtypes: Sequence[DType], args: Sequence[str], width: int
-    ) -> str:
-        if not overload.text.startswith("half."):
-            dtypes = [register_dtype(dtype) for dtype in dtypes]
-        dtype, on_cpu = dtypes[0], self.target.kind == "cpu"
-        if dtype == FLOAT32 and on_cpu and overload.on_cpu:
-            return self._template(overload.on_cpu, dtypes, dtype, args, width)
-        if dtype == FLOAT32 and not on_cpu and self.fast_math and overload.native:
-            return self.builtin(overload.native, dtype, args, width)
-        if overload.style is Style.BUILTIN:
-            return self.builtin(overload.text, dtype, args, width)
-        return self._template(overload.text, dtypes, dtype, args, width)
-
     def _template(
-        self, path: str, dtypes: Sequence[DType], result: DType, args: Sequence[str], width: int
+        self,
+        path: str,
+        dtypes: Sequence[DType],
+        result: DType,
+        args: Sequence[str],
+        width: int,
+        inline: bool = True,
     ) -> str:
         file, name = path.split(".")
         hooks = FunctionBody(self, dtypes[0], dtypes[-1], result, width)
         body = partial(render, f"functions/{file}.mako", name, f=hooks, T=hooks.type(dtypes[0]))
         stem = f"half_{name}" if FLOAT16 in (*dtypes, result) else name
-        return self._helper(stem, dtypes, result, args, width, body)
+        return self._helper(stem, dtypes, result, args, width, body, inline=inline)
 
     def _helper(
         self,
@@ -312,6 +331,19 @@ class FunctionBody:
 
     def builtin(self, name: str, *args: str) -> str:
         return self.library.builtin(name, self.dtype, args, self.width)
+
+    def rough(self, name: str) -> str:
+        """An op of this helper's parameters, before it is made exact."""
+        op = OPS[name]
+        dtypes, args = (self.dtype,) * op.arity, _PARAMETERS[: op.arity]
+        return self.library.rough(op.overload(self.dtype), dtypes, args, self.width)
+
+    def excess(self, *args: str) -> str:
+        """`a * b - c` with no rounding of the product, which must be near `c`."""
+        if self.library.target.fma:
+            return "fma({}, {}, -{})".format(*args)
+        dtypes = (self.dtype,) * 3
+        return self.library._template("exact.excess", dtypes, self.dtype, args, self.width)
 
     def each_lane(self, text: str) -> str:
         """A scalar expression of `{a}` and `{b}`, for one lane after another."""

@@ -249,6 +249,20 @@ def _whole_power(z: Parts, exponent: int) -> Parts:
     return result if exponent > 0 else reciprocal(result)
 
 
+def _whole_powers(z: Parts, exponents: Reals) -> Parts:
+    """`_whole_power` for an exponent of each element's own."""
+    remaining, count = abs(exponents), LARGEST_MULTIPLIED_POWER.bit_length()
+    result, is_begun = z, None
+    for _ in range(count):
+        half = apply("floor", remaining * 0.5)
+        is_odd = half + half != remaining
+        if is_begun is not None:
+            z = multiply(z, z)
+            result = choose(is_odd, choose(is_begun, multiply(result, z), z), result)
+        remaining, is_begun = half, is_odd if is_begun is None else is_begun | is_odd
+    return choose(exponents < 0, reciprocal(result), result)
+
+
 def power(z: Parts, w: Parts, known: complex | None) -> Parts:
     """`z ** w`. `known` is the exponent, if that is on the host."""
     if known == 0.5:
@@ -257,6 +271,9 @@ def power(z: Parts, w: Parts, known: complex | None) -> Parts:
     if known is not None and is_whole and 0 < abs(known.real) < LARGEST_MULTIPLIED_POWER:
         return _whole_power(z, int(known.real))
     result = exp(multiply(w, log(z)))
+    if known is None:
+        is_small = (w[1] == 0) & (abs(w[0]) < LARGEST_MULTIPLIED_POWER)
+        result = choose(is_small & (_rint(w[0]) == w[0]), _whole_powers(z, w[0]), result)
     of_zero = _where(w[0] > 0, abs(z[0]), math.nan)
     result = choose((z[0] == 0) & (z[1] == 0), (of_zero, of_zero), result)
     return choose((w[0] == 0) & (w[1] == 0), (1, 0), result)
@@ -289,8 +306,8 @@ FORMULAS: dict[str, Callable[..., Reals | Parts]] = {
     "exp2": lambda z: exp(_scaled(z, math.log(2))),
     "expm1": expm1,
     "log": log,
-    "log2": lambda z: _scaled(log(z), 1 / math.log(2)),
-    "log10": lambda z: _scaled(log(z), 1 / math.log(10)),
+    "log2": lambda z: _scaled(log(z), math.log2(math.e)),
+    "log10": lambda z: _scaled(log(z), math.log10(math.e)),
     "log1p": log1p,
     "sin": _turned(sinh),
     "cos": lambda z: cosh((-z[1], z[0])),

@@ -93,7 +93,7 @@ return (a > b ? a : b) + (a == b ? ${f.constant(1)} : excess);
 ## Some drivers overflow on the way to 1, and others stop one step short of it.
 <%def name="tanh()">
 const ${T} near = ${f.builtin("tanh", "a")};
-return fabs(a) > ${20 if f.bits == 64 else 10} ? copysign(${f.constant(1)}, a) : near;
+return fabs(a) > ${f.constant(math.log(8 / f.limits.eps) / 2)} ? copysign(${f.constant(1)}, a) : near;
 </%def>
 
 ## In PoCL's float64 vector `pow`, a lane that underflows can spoil others, and subnormal bases are
