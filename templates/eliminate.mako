@@ -15,6 +15,7 @@
 
 <%def name="factorise()">
 <% rows, columns = k.rows, k.columns %>
+<% size_of = ("fabs({0}.x) + fabs({0}.y)" if k.is_complex else "fabs({0})").format %>
 <%call expr="team.each()">
     ${team.share("row", 0, rows)} ${k.at(f"{columns} * {rows} + row")} = ${k.of("row")};
     ${team.load_all(f"column * {rows} + row")}
@@ -24,14 +25,15 @@
         ${k.index} best_row = ${rows};
         ${team.share("row", "step", rows)} {
             ${finish("row", "step")}
-            const ${k.real} size = ${"fabs(value.x) + fabs(value.y)" if k.is_complex else "fabs(value)"};
+            const ${k.real} size = ${size_of("value")};
+            ## As in LAPACK, a NaN on the diagonal stays the pivot, and one below is passed over.
+            if (row == step && size != size) own_best = INFINITY, best_row = row;
             if (size > own_best) own_best = size, best_row = row;
         }
         ${k.real} best = own_best;
         ${team.pool("best", k.real, "fmax({}, {})")}
         if (own_best != best) best_row = ${rows};
         ${team.pool("best_row", k.index, "min({}, {})")}
-        if (best_row == ${rows}) best_row = step;
         if (best_row != step) parity = -parity;
         ${team.share("column", 0, f"{columns} + 1")} {
             const ${k.number} raised = ${k.at(f"column * {rows} + best_row")};
@@ -45,7 +47,7 @@
         }
         ${team.share("row", "step + 1", rows)} {
             const ${k.number} value = ${k.at(f"step * {rows} + row")};
-            if (best != 0) ${k.at(f"step * {rows} + row")} = ${k.over("value", "pivot")};
+            if (${size_of("pivot")} > 0) ${k.at(f"step * {rows} + row")} = isinf(best) ? ${k.of("0")} : ${k.over("value", "pivot")};
         }
         ${team.meet()}
     }

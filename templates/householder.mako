@@ -10,7 +10,9 @@
     <% down, element = k.team // across, k.at(f"{origin} + row * {width} + column") %>
     <% direction = f"row == step ? {k.of('1')} : {k.at(f'row * {k.columns} + step')}" %>
     for (${k.index} left = ${start}; left < ${width}; left += ${across}) {
-        const ${k.index} column = left + member % ${across}, end_row = column < ${width} ? ${k.rows} : 0;
+        ## A reflection with no weight must not spread a NaN.
+        const ${k.index} column = left + member % ${across};
+        const ${k.index} end_row = column < ${width} && ${"any" * k.is_complex}(${weight} != 0) ? ${k.rows} : 0;
         ${k.number} product = 0;
         ${"#pragma unroll 8" * (k.team > 1)}
         for (${k.index} row = step + member / ${across}; row < end_row; row += ${down}) {
@@ -48,7 +50,7 @@
         }
         ${team.pool("largest", k.real, "fmax({}, {})")}
         const bool reflects = largest != 0${" || top.y != 0" * k.is_complex};
-        largest = fmax(fmax(largest, ${k.largest_part("top")}), ${k.tiny});
+        largest = clamp(fmax(largest, ${k.largest_part("top")}), ${k.tiny}, 1 / ${k.tiny});
         ${team.share("row", "step", rows)} {
             const ${k.number} value = ${below} / largest;
             squares += ${k.squared("value")};

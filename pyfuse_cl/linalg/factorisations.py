@@ -110,7 +110,14 @@ def _hermitian(x: ArrayLike, triangle: str, wants_vectors: bool) -> list[Array] 
     if stack is None or not stack.is_square or triangle not in ("L", "U", "l", "u"):
         return None
     lower = stack.matrices if triangle in "Ll" else blocks.adjoint(stack.matrices)
-    return [stack.restored(own) for own in blocks.eigh(lower, wants_vectors)]
+    found = blocks.eigh(lower, wants_vectors)
+    # Whether a matrix that is not finite converges depends on each step that LAPACK takes.
+    if stacks.has_any(spoilt := unary("isnan", found[0][:, 0]), *found):
+        function = np.linalg.eigh if wants_vectors else np.linalg.eigvalsh
+        answers = in_lapack(function, stack.matrices[spoilt], triangle)
+        for own, answer in zip(found, answers if wants_vectors else [answers], strict=True):
+            own[spoilt] = answer
+    return [stack.restored(own) for own in found]
 
 
 def eigvals(x: ArrayLike, /) -> Array:

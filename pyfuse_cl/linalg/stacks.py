@@ -143,8 +143,14 @@ def refuse(wrong: Array, message: str, *results: Array) -> None:
     if current.get().trace is not None:
         for result in results:
             fail_if_any(result, wrong, np.linalg.LinAlgError(message))
-        return
+    elif has_any(wrong, *results):
+        raise np.linalg.LinAlgError(message)
+
+
+def has_any(wrong: Array, *results: Array) -> bool:
+    """Waits for one word, which is worked out with the results. Under `jit` it is false."""
+    if current.get().trace is not None:
+        return False
     status = wrong.any()
     flush_cells([cell_of(x) for x in (*results, status)])
-    if status:
-        raise np.linalg.LinAlgError(message)
+    return bool(status)

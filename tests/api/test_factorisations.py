@@ -1,5 +1,7 @@
 """Factorisations on the device, whose residuals are held to ten times LAPACK's."""
 
+import itertools
+
 import numpy as np
 import pytest
 import targets
@@ -169,12 +171,57 @@ def test_nan_stays_in_its_matrix(device):
     x = normal((3, 5, 5), "f8")
     a = x @ adjoint(x)
     a[1, 2, 2] = np.nan
-    for name in ("inv", "det", "cholesky", "eigvalsh"):
+    for name in ("inv", "det", "cholesky"):
         found = np.asarray(getattr(pf.linalg, name)(pf.asarray(a))).reshape(3, -1)
         assert np.isnan(found).any(1).tolist() == [False, True, False], name
     assert np.isnan(np.asarray(pf.linalg.qr(a, "r"))).any((1, 2)).tolist() == [False, True, False]
     with pytest.raises(np.linalg.LinAlgError, match="did not converge"):
         pf.linalg.svd(a)
+
+
+def outcome(function, a):
+    try:
+        found = function(a)
+    except np.linalg.LinAlgError as error:
+        return str(error)
+    return [np.asarray(own) for own in (found if isinstance(found, tuple) else [found])]
+
+
+def assert_like_numpy_when_spoilt(name, base, places, values=(np.nan, np.inf)):
+    for place, value in itertools.product(places, values):
+        a = np.array([base, np.eye(len(base))])
+        a[0][place] = value
+        with pf.profile() as profile, np.errstate(all="ignore"):
+            ours = outcome(getattr(pf.linalg, name), pf.asarray(a))
+            theirs = outcome(getattr(np.linalg, name), a)
+        assert profile.launches and (name.startswith("eig") or not profile.host_calls)
+        assert isinstance(ours, str) == isinstance(theirs, str), (place, value, ours, theirs)
+        for own, other in () if isinstance(ours, str) else zip(ours, theirs, strict=True):
+            own, other = (abs(own), abs(other)) if name == "eigh" else (own, other)
+            np.testing.assert_allclose(own, other, 1e-9, 1e-12, err_msg=f"{value} at {place}")
+
+
+@pytest.mark.parametrize("name", ["det", "slogdet", "inv", "cholesky", "qr", "eigh", "eigvalsh"])
+def test_a_matrix_that_is_not_finite_gives_numpys_values_or_its_error(device, name):
+    x, places = normal((3, 3), "f8"), list(np.ndindex(3, 3))
+    if name == "qr":  # How far a NaN spreads from below the diagonal depends on LAPACK's version.
+        assert_like_numpy_when_spoilt(name, np.eye(3), [(i, j) for i, j in places if i <= j])
+        return
+    for base in (x @ x.T + np.eye(3), np.eye(3), np.zeros((3, 3))):
+        assert_like_numpy_when_spoilt(name, base, places)
+
+
+@pytest.mark.parametrize("name", ["det", "slogdet", "cholesky"])
+def test_nan_passes_from_block_to_block(gpu, name):
+    assert_like_numpy_when_spoilt(name, np.eye(40), [(1, 1), (35, 35), (35, 1)], [np.nan])
+
+
+def test_nan_is_not_taken_for_a_singular_matrix(gpu):
+    for n, dtype in ((3, "c16"), (40, "f8")):
+        a = np.eye(n, dtype=dtype) * np.ones((2, 1, 1))
+        a[0, 1, 1] = np.nan
+        (ours,), _ = on_device("solve", a, np.ones(n))
+        assert np.isnan(ours[0, 1]) and (ours[1] == 1).all()
 
 
 @pytest.mark.parametrize(("name", "message"), [("inv", "Singular"), ("cholesky", "not positive")])
