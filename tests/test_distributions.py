@@ -185,3 +185,54 @@ def test_a_draw_goes_into_out():
 def test_bad_parameters_are_refused(call):
     with pytest.raises(ValueError):
         np.asarray(eval(f"rng.{call}", {"rng": pf.random.default_rng(0), "nan": np.nan}))
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        *["uniform(-1e308, 1e308)", "uniform(0, inf)", "uniform(nan, 1)", "uniform([0, -inf], 1)"],
+        *["uniform(1, -inf)", "normal(0, -0.0)", "exponential([1, -0.0])", "gamma(-0.0)"],
+        *["negative_binomial(1, 1e-18)", "negative_binomial(5e-324, 5e-324)"],
+    ],
+)
+def test_extreme_parameters_raise_what_numpy_raises(call):
+    def drawn(xp):
+        names = {"rng": xp.random.default_rng(0), "nan": np.nan, "inf": np.inf}
+        return np.asarray(eval(f"rng.{call}", names))
+
+    with pytest.raises((ValueError, OverflowError)) as theirs:
+        drawn(np)
+    with pytest.raises(theirs.type):
+        drawn(pf)
+
+
+def test_tiny_shapes_give_all_to_one_side_in_proportion():
+    info, rng = np.finfo(held(float)), pf.random.default_rng(0)
+    keeps = info.bits == 64 or targets.target_of(find_device(None)).subnormals
+    least = float(info.smallest_subnormal if keeps else info.tiny)
+    for make in (
+        lambda: rng.beta(3 * least, least, 4000),
+        lambda: rng.dirichlet([3 * least, 0, least], 4000)[:, 0],
+    ):
+        sample = on_the_device(make)
+        assert set(sample) == {0, 1}
+        assert stats.binomtest(int(sample.sum()), 4000, 0.75).pvalue > UNLIKELY
+
+
+def test_extreme_parameters_give_numbers():
+    info, rng = np.finfo(held(float)), pf.random.default_rng(0)
+    tiny, huge = float(info.tiny) * 4, float(info.max) * 0.9
+    assert not on_the_device(lambda: rng.f(tiny, huge, 999)).any()
+    assert np.isfinite(on_the_device(lambda: rng.f(huge, 1, 999))).all()
+    assert not np.isnan(on_the_device(lambda: rng.noncentral_f(tiny, huge, 1, 999))).any()
+    for centre, concentration in ((np.inf, 0), (huge, 1e-7)):
+        angles = on_the_device(functools.partial(rng.vonmises, centre, concentration, 999))
+        assert fit(angles, stats.uniform(-np.pi, 2 * np.pi)) > UNLIKELY
+    assert on_the_device(lambda: rng.poisson(9.21e18, 999)).min() > 9.2e18
+    wide = on_the_device(lambda: rng.uniform(-3e38, 3e38, 999))
+    assert fit(wide, stats.uniform(-3e38, 6e38)) > UNLIKELY
+
+
+def test_the_older_uniform_takes_its_bounds_in_either_order():
+    sample = on_the_device(lambda: pf.random.RandomState(0).uniform(5, 1, 999))
+    assert fit(sample, stats.uniform(1, 4)) > UNLIKELY

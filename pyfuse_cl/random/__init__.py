@@ -31,11 +31,20 @@ from pyfuse_cl.handle.outputs import Out, deliver
 from pyfuse_cl.handle.reduction import scan
 from pyfuse_cl.handle.transfer import as_array
 from pyfuse_cl.layout import Shape
-from pyfuse_cl.promotion import BOOL, INT64, INTEGER_RANGES, UINT64, supported
+from pyfuse_cl.promotion import BOOL, FLOAT32, INT64, INTEGER_RANGES, UINT64, supported
 from pyfuse_cl.random import variates
 from pyfuse_cl.random.continuous import Continuous
 from pyfuse_cl.random.discrete import Discrete
-from pyfuse_cl.random.draws import Seed, Size, float_dtype, resolve, size_for, unless
+from pyfuse_cl.random.draws import (
+    NOT_NEGATIVE,
+    Draw,
+    Seed,
+    Size,
+    float_dtype,
+    resolve,
+    size_for,
+    unless,
+)
 from pyfuse_cl.random.multivariate import Multivariate
 from pyfuse_cl.stream import Tape
 
@@ -97,6 +106,8 @@ def default_rng(seed: Seed | Generator = None) -> Generator:
 class Generator(Continuous, Discrete, Multivariate):
     """A sequence of random numbers. Draws go to the device of their parameters, or the current."""
 
+    _wants_bounds_in_order = True
+
     def spawn(self, n_children: int) -> list[Generator]:
         """New generators that are independent of this one and of each other."""
         count = as_length(n_children, "the number of children")
@@ -111,12 +122,15 @@ class Generator(Continuous, Discrete, Multivariate):
 
     def uniform(self, low: ArrayLike = 0.0, high: ArrayLike = 1.0, size: Size = None) -> Array:
         """Uniform floats from `low` up to `high`."""
-        tape, shape, (start, end) = resolve(size, low, high, as_floats=True)
-        result = (
-            variates.fraction(self._bits(tape, shape), float_dtype(float, tape)) * (end - start)
-            + start
-        )
-        return unless(end < start, "uniform: high is less than low", result)
+        draw = Draw(self, "uniform", size, low, high, as_floats=True)
+        start, end = draw.given
+        width = end - start
+        draw.refuse(~np.isfinite(width), "high - low is not finite", OverflowError)
+        if self._wants_bounds_in_order:
+            draw.refuse(NOT_NEGATIVE.is_broken(width), "high is less than low")
+        if draw.dtype is FLOAT32:  # It may hold both ends and not their distance.
+            return draw.finished((draw.fraction() * (width / 2) + start / 2) * 2)
+        return draw.finished(draw.fraction() * width + start)
 
     def standard_normal(
         self, size: Size = None, dtype: DTypeLike = float, out: Out = None
@@ -128,9 +142,10 @@ class Generator(Continuous, Discrete, Multivariate):
 
     def normal(self, loc: ArrayLike = 0.0, scale: ArrayLike = 1.0, size: Size = None) -> Array:
         """Normal floats with mean `loc` and standard deviation `scale`."""
-        tape, shape, (mean, spread) = resolve(size, loc, scale, as_floats=True)
-        result = variates.normal(self._bits(tape, shape), float_dtype(float, tape)) * spread + mean
-        return unless(spread < 0, "normal: the scale is negative", result)
+        draw = Draw(self, "normal", size, loc, scale, as_floats=True)
+        mean, spread = draw.given
+        draw.refuse(NOT_NEGATIVE.is_broken(spread), "the scale is negative")
+        return draw.finished(draw.normal() * spread + mean)
 
     def standard_exponential(
         self, size: Size = None, dtype: DTypeLike = float, method: str = "zig", out: Out = None
@@ -144,9 +159,10 @@ class Generator(Continuous, Discrete, Multivariate):
 
     def exponential(self, scale: ArrayLike = 1.0, size: Size = None) -> Array:
         """Exponential floats with mean `scale`."""
-        tape, shape, (mean,) = resolve(size, scale, as_floats=True)
-        result = variates.exponential(self._bits(tape, shape), float_dtype(float, tape)) * mean
-        return unless(mean < 0, "exponential: the scale is negative", result)
+        draw = Draw(self, "exponential", size, scale, as_floats=True)
+        (mean,) = draw.given
+        draw.refuse(NOT_NEGATIVE.is_broken(mean), "the scale is negative")
+        return draw.finished(draw.exponential() * mean)
 
     def integers(
         self,
@@ -256,6 +272,8 @@ class Generator(Continuous, Discrete, Multivariate):
 
 class RandomState(Generator):
     """A generator with NumPy's older names too. The module's functions share one."""
+
+    _wants_bounds_in_order = False
 
     def seed(self, seed: Seed = None) -> None:
         """Starts again, as a new generator with this seed would."""

@@ -14,9 +14,15 @@ from pyfuse_cl.random import variates
 from pyfuse_cl.random.draws import NOT_NEGATIVE, POSITIVE, Draw, Size, Source, size_for
 
 
-def _noncentral_chisquare(draw: Draw, freedom: Array, shift: Array) -> Array:
-    extra = variates.poisson(draw.bits(), shift / 2)
-    return where(shift < math.inf, 2 * draw.gamma(freedom / 2 + extra), shift)
+def _noncentral_shape(draw: Draw, freedom: Array, shift: Array) -> Array:
+    """That of the gamma variate which is half a noncentral chi-square."""
+    return freedom / 2 + where(shift < math.inf, variates.poisson(draw.bits(), shift / 2), shift)
+
+
+def _variance_ratio(draw: Draw, shape: Array, above: Array, below: Array) -> Array:
+    """In logarithms, since a factor may underflow where another overflows."""
+    top, bottom = (variates.log_gamma(draw.bits(), own) for own in (shape, below / 2))
+    return unary("exp", (top - unary("log", above)) - (bottom - unary("log", below)))
 
 
 class Continuous(Source):
@@ -38,7 +44,8 @@ class Continuous(Source):
         """Beta floats, between 0 and 1, whose mean is `a / (a + b)`."""
         draw = Draw(self, "beta", size, a, b)
         shapes = draw.parameter("a", POSITIVE), draw.parameter("b", POSITIVE)
-        own, other = (variates.log_gamma(draw.bits(), shape) for shape in shapes)
+        greatest = binary("maximum", *shapes)
+        own, other = (variates.log_share(draw.bits(), shape, greatest) for shape in shapes)
         odds = unary("exp", -abs(own - other))
         lesser = odds / (1 + odds)
         return draw.finished(where(own < other, lesser, 1 - lesser))
@@ -52,14 +59,13 @@ class Continuous(Source):
         """`chisquare` of normal floats whose means have squares that add up to `nonc`."""
         draw = Draw(self, "noncentral_chisquare", size, df, nonc)
         freedom, shift = draw.parameter("df", POSITIVE), draw.parameter("nonc", NOT_NEGATIVE)
-        return draw.finished(_noncentral_chisquare(draw, freedom, shift))
+        return draw.finished(2 * draw.gamma(_noncentral_shape(draw, freedom, shift)))
 
     def f(self, dfnum: ArrayLike, dfden: ArrayLike, size: Size = None) -> Array:
         """Ratios of two `chisquare` floats, each divided by its degrees of freedom."""
         draw = Draw(self, "f", size, dfnum, dfden)
         above, below = draw.parameter("dfnum", POSITIVE), draw.parameter("dfden", POSITIVE)
-        top, bottom = (variates.log_gamma(draw.bits(), own / 2) for own in (above, below))
-        return draw.finished(unary("exp", top - bottom) * (below / above))
+        return draw.finished(_variance_ratio(draw, above / 2, above, below))
 
     def noncentral_f(
         self, dfnum: ArrayLike, dfden: ArrayLike, nonc: ArrayLike, size: Size = None
@@ -67,8 +73,8 @@ class Continuous(Source):
         """`f`, with `noncentral_chisquare` as the numerator."""
         draw = Draw(self, "noncentral_f", size, dfnum, dfden, nonc)
         above, below = draw.parameter("dfnum", POSITIVE), draw.parameter("dfden", POSITIVE)
-        top = _noncentral_chisquare(draw, above, draw.parameter("nonc", NOT_NEGATIVE))
-        return draw.finished(top / draw.gamma(below / 2) * (below / (2 * above)))
+        shape = _noncentral_shape(draw, above, draw.parameter("nonc", NOT_NEGATIVE))
+        return draw.finished(_variance_ratio(draw, shape, above, below))
 
     def standard_t(self, df: ArrayLike, size: Size = None) -> Array:
         """Student's t, with `df` degrees of freedom."""
@@ -165,6 +171,8 @@ class Continuous(Source):
         draw = Draw(self, "vonmises", size, mu, kappa)
         centre, concentration = draw.parameter("mu"), draw.parameter("kappa", NOT_NEGATIVE)
         away = typed("von_mises", draw.dtype, binary("minimum", concentration, 1e30), draw.bits())
+        # A far centre would round the angle away. As in NumPy, a flat distribution has none.
+        centre = where(concentration < 1e-8, 0, binary("fmod", centre, 2 * math.pi))
         angle = centre + binary("copysign", away, draw.signed_fraction())
         wrapped = (angle + math.pi) % (2 * math.pi) - math.pi
         return draw.finished(where(abs(angle) <= math.pi, angle, wrapped))

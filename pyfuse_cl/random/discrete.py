@@ -5,13 +5,13 @@ from __future__ import annotations
 from numpy.typing import ArrayLike
 
 from pyfuse_cl.handle import Array
-from pyfuse_cl.handle.elementwise import binary, unary
+from pyfuse_cl.handle.elementwise import binary, unary, where
 from pyfuse_cl.handle.typed_ops import typed
 from pyfuse_cl.random import variates
 from pyfuse_cl.random.draws import CHANCE, NOT_NEGATIVE, Draw, Rule, Size, Source
 
-_GREATEST_MEAN = 9.2e18  # Its counts still fit int64.
-_MEAN = Rule("must lie between 0 and 9.2e18", lambda x: (x < 0) | (x > _GREATEST_MEAN) | (x != x))
+_GREATEST_MEAN = 2.0**63 - 10 * 2.0**31.5  # Its counts fit int64, by ten standard deviations.
+_MEAN = Rule("must lie between 0 and 9.22e18", lambda x: (x < 0) | (x > _GREATEST_MEAN) | (x != x))
 _SOME_CHANCE = Rule("must be above 0, and at most 1", lambda x: CHANCE.is_broken(x) | (x == 0))
 _UNCERTAIN = Rule("must be at least 0, and below 1", lambda x: CHANCE.is_broken(x) | (x == 1))
 
@@ -38,8 +38,10 @@ class Discrete(Source):
         """The failures before the `n`th success."""
         draw = Draw(self, "negative_binomial", size, n, p)
         successes, chance = draw.parameter("n", _above(0)), draw.parameter("p", _SOME_CHANCE)
-        mean = draw.gamma(successes) * ((1 - chance) / chance)
-        draw.refuse(~(successes * (1 - chance) <= _GREATEST_MEAN * chance), "the mean is too great")
+        many, likely = draw.checked
+        reach = (1 - likely) / likely * (many + 10 * many**0.5)
+        draw.refuse(reach > _GREATEST_MEAN, "n is too great, or p too small")
+        mean = where(chance == 1, 0, draw.gamma(successes) * ((1 - chance) / chance))
         mean = binary("minimum", mean, 2 * _GREATEST_MEAN)
         return draw.finished(variates.counted(variates.poisson(draw.bits(), mean)))
 

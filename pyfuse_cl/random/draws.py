@@ -50,8 +50,8 @@ class Rule(NamedTuple):
     is_broken: Callable[[Any], Any]
 
 
-# As in NumPy, NaN passes the rules for continuous distributions, and gives NaN.
-NOT_NEGATIVE = Rule("must not be negative", lambda x: x < 0)
+# As in NumPy, -0.0 is negative, and NaN passes the rules for continuous distributions.
+NOT_NEGATIVE = Rule("must not be negative", lambda x: (x <= 0) & np.signbit(x * 1.0))
 POSITIVE = Rule("must be positive", lambda x: x <= 0)
 CHANCE = Rule("must lie between 0 and 1", lambda x: (x < 0) | (x > 1) | (x != x))
 
@@ -60,12 +60,19 @@ class Draw:
     """One call of a distribution. Each variate that it asks for has bits of its own."""
 
     def __init__(
-        self, source: Source, name: str, size: Size, *given: Any, dtype: DTypeLike = float
+        self,
+        source: Source,
+        name: str,
+        size: Size,
+        *given: Any,
+        dtype: DTypeLike = float,
+        as_floats: bool = False,
     ) -> None:
-        self.tape, self.shape, self.given = resolve(size, *given)
+        self.tape, self.shape, self.given = resolve(size, *given, as_floats=as_floats)
         self.dtype = float_dtype(dtype, self.tape)
         self._source, self._name = source, name
-        self._faults: list[tuple[Any, str]] = []
+        self.checked: list[Any] = []  # the parameters so far, with numbers still as numbers
+        self._faults: list[tuple[Any, Exception]] = []
 
     def parameter(self, name: str, rule: Rule | None = None, *, whole: bool = False) -> Array:
         """The next of those given, as an array of the draw's floats, or of int64 if `whole`."""
@@ -80,14 +87,15 @@ class Draw:
             given = int(given) if whole else float(given)
         if rule is not None:
             self.refuse(rule.is_broken(given), f"{name} {rule.text}")
+        self.checked.append(given)
         return given if is_array(given) else storage.fill(self.tape, given, dtype, ())
 
-    def refuse(self, wrong: Any, message: str) -> None:
+    def refuse(self, wrong: Any, message: str, kind: type[Exception] = ValueError) -> None:
         """At once for a number, and for an array when the draw is read."""
         if is_array(wrong):
-            self._faults.append((wrong, f"{self._name}: {message}"))
+            self._faults.append((wrong, kind(f"{self._name}: {message}")))
         elif wrong:
-            raise ValueError(f"{self._name}: {message}")
+            raise kind(f"{self._name}: {message}")
 
     def bits(self, *trailing: int) -> Array:
         return self._source._bits(self.tape, (*self.shape, *trailing))
@@ -108,9 +116,9 @@ class Draw:
         return variates.gamma(self.bits(), shape)
 
     def finished(self, result: Array) -> Array:
-        for wrong, message in self._faults:
-            if wrong.size:
-                unless(wrong, message, result)
+        for wrong, error in self._faults:
+            if wrong.size and result.size:
+                fail_where(result, wrong, error)
         return result
 
 

@@ -79,9 +79,10 @@ class Multivariate(Source):
             raise ValueError(f"dirichlet: alpha must be a vector, not of shape {shapes.shape}")
         draw = Draw(self, "dirichlet", size, shapes[0])
         shapes = storage.cast(shapes, draw.dtype)
-        draw.refuse(~(shapes >= 0), "alpha must not be negative or NaN")
-        logarithms = variates.log_gamma(draw.bits(len(shapes)), shapes)
-        weights = unary("exp", logarithms - logarithms.max(-1, keepdims=True))
+        draw.refuse(shapes < 0, "alpha must not be negative")
+        logarithms = variates.log_share(draw.bits(len(shapes)), shapes, shapes.max())
+        greatest = logarithms.max(-1, keepdims=True)
+        weights = where(logarithms == greatest, 1, unary("exp", logarithms - greatest))
         return draw.finished(where(shapes == 0, 0, weights / weights.sum(-1, keepdims=True)))
 
     def multinomial(self, n: ArrayLike, pvals: ArrayLike, size: Size = None) -> Array:

@@ -13,6 +13,7 @@ from pyfuse_cl.promotion import FLOAT32, INT64, DType
 
 _UINT32: DType = np.dtype("uint32")
 _BOOST_KEY = np.uint64(0xBB67AE85)  # Any but that of the samplers' own trials.
+_DWARFING = 2.0**-80
 
 
 def fraction(bits: Array, dtype: DType) -> Array:
@@ -59,6 +60,16 @@ def log_gamma(bits: Array, shape: Array) -> Array:
     """The logarithm of `gamma`, for ratios: with a small shape, both sides would underflow."""
     raised, shrinking = _gamma_factors(bits, shape)
     return unary("log", raised) + shrinking
+
+
+def log_share(bits: Array, shape: Array, greatest: Array) -> Array:
+    """`log_gamma`, of one of several that are only compared, given the greatest of their shapes.
+
+    Once all are tiny, one variate dwarfs the rest, with a chance in proportion to its shape. So the
+    shapes can be scaled up together, before every logarithm is infinite.
+    """
+    share = where(greatest == 0, 1, shape / greatest)
+    return log_gamma(bits, where(greatest < _DWARFING, share * _DWARFING, shape))
 
 
 def poisson(bits: Array, mean: Array) -> Array:
