@@ -51,6 +51,7 @@ _Norm = Literal["backward", "ortho", "forward"] | None
 _Length = int | None
 _Axes = Sequence[int] | None
 _USUAL: _Norm = "backward"
+_HEADROOM = 4.0
 
 
 class _OneAxis(Protocol):
@@ -75,8 +76,16 @@ def _transformed(name: str, x: Array, steps: list[tuple[int, _Length]], norm: _N
     result = common_dtype((real_dtype(x.dtype), float), has_float64(x))
     inverse, carried = name.startswith("i"), accumulator_dtype(result)
     real, *rest = (storage.cast(part, carried) for part in pairs.components(x))
+    divides = (norm == "forward") != inverse
+    is_scaled = divides or norm == "ortho"
+    # A scaled transform shrinks its sums as they grow, from a start that leaves room to turn them.
+    scale = _HEADROOM if is_scaled else 1.0
     # The inverse is the conjugate of the forward transform of the conjugate.
-    lines: fourier.Lines = real, (-rest[0] if inverse else rest[0]) if rest else None
+    sign = -1 if inverse else 1
+    lines: fourier.Lines = (
+        _times(real, 1 / scale),
+        _times(rest[0], sign / scale) if rest else None,
+    )
     points, last = 1, len(steps) - 1
     for place in range(len(steps)) if to_real else range(last, -1, -1):
         given, n = steps[place]
@@ -87,16 +96,17 @@ def _transformed(name: str, x: Array, steps: list[tuple[int, _Length]], norm: _N
             raise ValueError(f"{name}: a transform needs at least one point, not {length}")
         count = length // 2 + 1 if from_real and place == last else length
         check_fits(name, tape_of(x), with_extent(lines[0].shape, axis, count), carried)
-        lines = real, imag = fourier.transform(lines, axis, length, count, hermitian)
-        points *= length
-    divides = (norm == "forward") != inverse
-    scale = 1 / math.sqrt(points) if norm == "ortho" else 1 / points if divides else 1
-    real = real * scale if scale != 1 else real
+        halvings = (length - 1).bit_length() if is_scaled else 0
+        lines = real, imag = fourier.transform(lines, axis, length, count, hermitian, halvings)
+        points, scale = points * length, scale * 2**halvings
+    scale /= math.sqrt(points) if norm == "ortho" else points if divides else 1
     if to_real:
-        return storage.copy(real, result)
-    return pairs.from_parts(
-        real, imag * (-scale if inverse else scale) if inverse or scale != 1 else imag
-    )
+        return storage.copy(_times(real, scale), result)
+    return pairs.from_parts(_times(real, scale), _times(imag, sign * scale))
+
+
+def _times(x: Array, factor: float) -> Array:
+    return x if factor == 1 else x * factor
 
 
 def _one_axis(name: str, summary: str) -> _OneAxis:

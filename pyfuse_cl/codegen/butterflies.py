@@ -58,6 +58,10 @@ class Butterfly:
         real = self._plus_product(self._named(f"-{b} * {d}"), a, c)
         return Point(real, self._plus_product(self._named(f"{b} * {c}"), a, d))
 
+    def halved(self, point: Point, times: int) -> Point:
+        factor = self._constant(2.0**-times)
+        return Point(*[self._named(f"{part} * {factor}") for part in point]) if times else point
+
     def _rotated(self, point: Point, numerator: int, denominator: int) -> Point:
         """Clockwise, by under half a turn."""
         if not numerator:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from pyfuse_cl.codegen.butterflies import Butterfly, Point
 from pyfuse_cl.codegen.frame import Frame
 from pyfuse_cl.codegen.routines import RoutineHooks
-from pyfuse_cl.fusion.fusers.fourier import FourierSchedule, padded
+from pyfuse_cl.fusion.fusers.fourier import FourierSchedule, halvings_for, padded
 
 
 class Stage(NamedTuple):
@@ -26,6 +26,7 @@ class FourierHooks(RoutineHooks):
             Stage(radix, math.prod(radices[number + 1 :]), math.prod(radices[:number]))
             for number, radix in enumerate(radices)
         ]
+        self.halvings = schedule.halvings
         self.width = schedule.tile if frame.target.kind == "cpu" else 1
         self.real, self.vector = self.type("real"), self.type("real", self.width)
         self.is_hermitian = self.instruction.fold == "hermitian"
@@ -53,7 +54,12 @@ class FourierHooks(RoutineHooks):
     def butterfly(self, stage: Stage) -> tuple[str, list[Point]]:
         """Statements from `re0`, `im0`... and the turns `cos1`, `sin1`..., and their results."""
         writer = Butterfly(self.frame, self.dtype("real"), self.width)
-        found = writer.transform([Point(f"re{t}", f"im{t}") for t in range(stage.radix)])
+        before, after = (
+            halvings_for(points, self.length, self.halvings)
+            for points in (stage.done, stage.done * stage.radix)
+        )
+        given = [Point(f"re{t}", f"im{t}") for t in range(stage.radix)]
+        found = writer.transform([writer.halved(point, after - before) for point in given])
         for t in range(1, stage.radix if stage.stride > 1 else 0):
             found[t] = writer.times(found[t], Point(f"cos{t}", f"sin{t}"))
         return "\n".join(writer.lines), found

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING
 from pyfuse_cl.fusion.fusers import fourier
 from pyfuse_cl.handle import elementwise, routines, shaping, storage
 from pyfuse_cl.handle.roots import LARGEST_KEPT, Parts, kept, roots, widest
-from pyfuse_cl.layout import storage_order
+from pyfuse_cl.layout import Shape, storage_order
 from pyfuse_cl.promotion import DType
 from pyfuse_cl.stream.tape import Tape
 
@@ -27,10 +27,13 @@ LONGEST = 2**31  # so that the square of a position fits in 64 bits
 SHORTEST_SPLIT = 512  # a CPU with too few lines to fill its lanes splits one of this length
 
 
-def transform(x: Lines, axis: int, length: int, count: int, hermitian: bool = False) -> Parts:
+def transform(
+    x: Lines, axis: int, length: int, count: int, hermitian: bool = False, halvings: int = 0
+) -> Parts:
     """The first `count` frequencies along an axis that is cut, or padded with zeros, to `length`.
 
     If `hermitian`, the lines are the first halves of symmetric ones. The result's axes nest alike.
+    It is divided by `2 ** halvings`, a little at each stage.
     """
     if length > LONGEST:
         raise ValueError(f"a transform takes at most 2**31 points, not {length:,}")
@@ -51,35 +54,36 @@ def transform(x: Lines, axis: int, length: int, count: int, hermitian: bool = Fa
             for part in x
         )
         assert real is not None
-        found = _of_lines((real, imag), length, count, hermitian)
+        found = _of_lines((real, imag), length, count, halvings, hermitian)
     back = tuple(order.index(own) for own in range(len(order)))
     first, second = (shaping.transpose(part.reshape(shape), back) for part in found)
     return first, second
 
 
-def _of_lines(x: Lines, length: int, count: int, hermitian: bool = False) -> Parts:
+def _of_lines(x: Lines, length: int, count: int, halvings: int, hermitian: bool = False) -> Parts:
     """Along the middle of three axes."""
     (outer, _, inner), target = x[0].shape, x[0]._cell.tape.target
     if length == 1:
-        return _whole(x, 1, hermitian)
+        real, imag = _whole(x, 1, hermitian)
+        return (real * 2.0**-halvings, imag * 2.0**-halvings) if halvings else (real, imag)
     if not _is_smooth(length):
-        return _by_convolution(_whole(x, length, True) if hermitian else x, length, count)
+        return _by_convolution(_whole(x, length, True) if hermitian else x, length, count, halvings)
     itemsize = x[0].itemsize
     fits = length <= fourier.longest_line(itemsize, inner > 1, target)
     idle = target.kind == "cpu" and 2 * outer * inner <= fourier.vector_lines(itemsize, target)
     if fits and not (idle and length >= SHORTEST_SPLIT):
-        return _pass(x, length, count, inner, hermitian)
-    real, imag = _in_two(_whole(x, length, hermitian), length)
+        return _pass(x, length, (count, inner, halvings), hermitian)
+    real, imag = _in_two(_whole(x, length, hermitian), length, halvings)
     return real[:, :count], imag[:, :count]
 
 
-def _pass(x: Lines, length: int, count: int, apart: int, hermitian: bool = False) -> Parts:
+def _pass(x: Lines, length: int, extents: Shape, hermitian: bool = False) -> Parts:
     tape, dtype = x[0]._cell.tape, x[0].dtype
     table = kept(tape, ("stages", length, dtype), lambda: _stage_roots(tape, length, dtype))
     operands = (*table, *[part[..., None] for part in x if part is not None])
     fold = "hermitian" if hermitian else None
     real, imag = (
-        routines.emit(fourier.FOURIER, output.name, operands, fold=fold, extents=(count, apart))
+        routines.emit(fourier.FOURIER, output.name, operands, fold=fold, extents=extents)
         for output in fourier.FOURIER.outputs
     )
     return real, imag
@@ -131,13 +135,14 @@ def times(x: Lines, factor: Parts) -> Parts:
     return (a * c, a * d) if b is None else (a * c - b * d, a * d + b * c)
 
 
-def _in_two(x: Parts, length: int) -> Parts:
+def _in_two(x: Parts, length: int, halvings: int) -> Parts:
     """The first pass stores its lines transposed, so that the rest leave theirs in order."""
     (outer, _, inner), tape, dtype = x[0].shape, x[0]._cell.tape, x[0].dtype
     first = _factor(length, fourier.longest_line(dtype.itemsize, True, tape.target))
     rest = length // first
     real, imag = (part.reshape(outer, first, rest * inner) for part in x)
-    found = _pass((real, imag), first, first, inner)
+    early = fourier.halvings_for(first, length, halvings)
+    found = _pass((real, imag), first, (first, inner, early))
 
     def turns(rows: int, step: int) -> Parts:
         def make() -> Parts:
@@ -154,10 +159,8 @@ def _in_two(x: Parts, length: int) -> Parts:
         factor = times(factor, (cosines[:, None], sines[:, None]))
     real, imag = (part.reshape(outer, rest // low, low, first, inner) for part in found)
     real, imag = (part.reshape(outer, rest, first * inner) for part in times((real, imag), factor))
-    real, imag = (
-        part.reshape(outer, length, inner) for part in _of_lines((real, imag), rest, rest)
-    )
-    return real, imag
+    real, imag = _of_lines((real, imag), rest, rest, halvings - early)
+    return real.reshape(outer, length, inner), imag.reshape(outer, length, inner)
 
 
 def smooth_length(least: int) -> int:
@@ -165,10 +168,12 @@ def smooth_length(least: int) -> int:
     return min(odd << (-(-least // odd) - 1).bit_length() for odd in (1, 3, 5))
 
 
-def _by_convolution(x: Lines, length: int, count: int) -> Parts:
+def _by_convolution(x: Lines, length: int, count: int, halvings: int) -> Parts:
     """Bluestein's method: `j k = (j**2 + k**2 - (k - j)**2) / 2`."""
     tape, dtype, given = x[0]._cell.tape, x[0].dtype, x[0].shape[1]
     padded = smooth_length(2 * length - 1)
+    # Halved, the product would lose digits unless the spectrum were lifted to a size near 1.
+    lift = max(padded.bit_length() // 2 - 2, 0) if halvings else 0
 
     def chirp(positions: Array, precision: DType) -> Parts:
         return roots((positions * positions % (2 * length))[:, None], 2 * length, precision)
@@ -180,15 +185,15 @@ def _by_convolution(x: Lines, length: int, count: int) -> Parts:
             elementwise.where(distance[:, None] < length, part, 0)[None]
             for part in chirp(distance, widest(tape))
         )
-        real, imag = _of_lines((real, -imag), padded, padded)
-        return storage.cast(real / padded, dtype), storage.cast(imag / padded, dtype)
+        real, imag = _of_lines((real, -imag), padded, padded, 0)
+        divisor = padded / 2**lift
+        return storage.cast(real / divisor, dtype), storage.cast(imag / divisor, dtype)
 
     real, imag = kept(
         tape, ("chirp", length, dtype), lambda: chirp(storage.iota(tape, length), dtype)
     )
-    forward = _of_lines(times(x, (real[:given], imag[:given])), padded, padded)
-    product = times(forward, kept(tape, ("spectrum", length, dtype), spectrum))
-    second, first = _of_lines(
-        (product[1], product[0]), padded, count
-    )  # Swapped, it is the inverse.
+    forward = _of_lines(times(x, (real[:given], imag[:given])), padded, padded, halvings)
+    product = times(forward, kept(tape, ("spectrum", length, dtype, lift), spectrum))
+    # With its parts swapped, a transform is the inverse.
+    second, first = _of_lines((product[1], product[0]), padded, count, lift)
     return times((first, second), (real[:count], imag[:count]))

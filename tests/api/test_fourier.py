@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+import targets
 from numpy_checks import assert_described_alike
 from precision import fitted, need_dtype
 
@@ -119,3 +120,34 @@ def test_a_long_convolution_is_a_transform_only_with_fast_math(mode):
             result = pf.correlate(pf.asarray(x), pf.asarray(taps), mode)
             assert ("fft_real" in str(pf.explain(result))) == fast_math
         np.testing.assert_allclose(np.asarray(result), np.correlate(x, taps, mode), 0, 2e-4)
+
+
+@pytest.mark.parametrize(
+    ("name", "norm", "shape", "dtype"),
+    [
+        ("fft", "forward", (131_072,), "f4"),
+        ("ifft", None, (1009,), "c8"),
+        ("irfft", None, (4, 181), "c8"),
+        ("rfft", "ortho", (3, 1024), "f4"),
+        ("ihfft", "ortho", (257,), "f4"),
+        ("ifftn", None, (48, 40), "c16"),
+    ],
+)
+def test_a_scaled_transform_spans_the_range_of_its_dtype(device, name, norm, shape, dtype):
+    need_dtype(dtype)
+    info, steps = np.finfo(dtype), np.arange(shape[-1])
+    least = info.tiny * (16 if targets.target_of(device).subnormals else 2**32)
+    # A line at one frequency makes the greatest sums. In a convolution a chirp does.
+    turns = [0 * steps, 7 * steps, steps**2 / 2, normal(shape, "f8") * 1000]
+    for wave in (np.exp(2j * np.pi * own / shape[-1]) * np.ones(shape) for own in turns):
+        wave = wave if np.dtype(dtype).kind == "c" else wave.real
+        for size in (float(info.max) * 0.99, float(least) * (16 if norm == "ortho" else 1)):
+            x = (wave * size).astype(dtype)
+            with pf.profile() as profile:
+                actual = np.asarray(getattr(pf.fft, name)(pf.asarray(x), norm=norm))
+            assert profile.launches and not profile.host_calls
+            expected = getattr(np.fft, name)(x.astype(wave.dtype) * (1 / size), norm=norm)
+            for ours, theirs in ((actual.real, expected.real), (actual.imag, expected.imag)):
+                fits = abs(theirs) < min(float(info.max) / size, 1e9) * 0.999
+                errors = abs(ours.astype(float) / size - theirs)[fits]
+                assert (errors <= 8 * info.eps * max(abs(expected).max(), 1)).all()

@@ -33,7 +33,7 @@ def _lines(shape: Shape, extents: Shape) -> Shape:
 
 
 def _spectra(shape: Shape, extents: Shape) -> Shape:
-    return (shape[0] * shape[2] // extents[1], *extents)
+    return (shape[0] * shape[2] // extents[1], *extents[:2])
 
 
 FOURIER = Routine(
@@ -44,10 +44,10 @@ FOURIER = Routine(
 )
 """The forward transform along the second axis of (outer, given, inner, length), padded with zeros.
 
-The extents are how many frequencies to keep, and the `inner` of the result, whose lines come in the
-same order. Real lines have no `imag`. With the `fold` "hermitian", a line is half of a symmetric
-one. For the stage with radix `r` and stride `m`, entry `t * m + b` of the tables is the root of
-unity at `-t * b / (m * r)` of a turn.
+The extents are how many frequencies to keep, the `inner` of the result, whose lines come in the
+same order, and how many times it is halved. Real lines have no `imag`. With the `fold` "hermitian",
+a line is half of a symmetric one. For the stage with radix `r` and stride `m`, entry `t * m + b` of
+the tables is the root of unity at `-t * b / (m * r)` of a turn.
 """
 
 PRIMES = (2, 3, 5, 7, 11, 13)
@@ -70,6 +70,7 @@ class FourierSchedule(RoutineSchedule):
     """Its `tile` is the lines that a work-group, or a vector, holds."""
 
     radices: Shape
+    halvings: int
     loads_across: bool  # neighbours in memory are points of different lines
     stores_across: bool
     load_lanes: int
@@ -92,6 +93,15 @@ def _radices(length: int, most_bits: int) -> Shape:
             found.append(prime)
             rest //= prime
     return tuple(sorted(found, reverse=True))
+
+
+def halvings_for(points: int, length: int, halvings: int) -> int:
+    """How many of a transform's halvings come before it has added up this many of its points.
+
+    They keep step with the sums. Any later, and those could overflow; any sooner, and small numbers
+    would lose digits.
+    """
+    return math.ceil(halvings * math.log(points, length) - 1e-9)
 
 
 def padded(position: int) -> int:
@@ -126,7 +136,7 @@ def schedules(kernel: Kernel, target: Target) -> Iterator[Schedule]:
     if len(kernel.expressions) > MOST_HOOK_EXPRESSIONS:
         raise UnfusableError("too much work would surround the transform")
     (outer, given, inner, length), itemsize = instruction.shape, instruction.dtype.itemsize
-    length, (count, apart) = int(length), (extent for extent, _ in instruction.indexed)
+    length, (count, apart, halvings) = int(length), (extent for extent, _ in instruction.indexed)
     lines, factors = outer * inner, radices(length, itemsize, target)
     loads_across, stores_across = inner > 1, apart > 1
     parts = [own for name, own in kernel.operands.items() if name in ("real", "imag")]
@@ -171,6 +181,7 @@ def schedules(kernel: Kernel, target: Target) -> Iterator[Schedule]:
         tile=tile,
         lanes=1,
         radices=factors,
+        halvings=int(halvings),
         loads_across=loads_across,
         stores_across=stores_across,
         load_lanes=load_lanes,
