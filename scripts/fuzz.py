@@ -8,6 +8,7 @@ the program as a script.
 import argparse
 import contextlib
 import dataclasses
+import os
 import random
 import sys
 import traceback
@@ -174,6 +175,7 @@ def main():
     parser.add_argument("--family", choices=random_programs.FAMILIES, help="draw only these dtypes")
     parser.add_argument("--length", type=int, help="lines in each program, or in each loop")
     arguments = parser.parse_args()
+    os.environ.setdefault("PYFUSE_CHECKED", "1")
     if (arguments.jit or arguments.grids) and (arguments.family or arguments.length):
         parser.error("--jit and --grids take neither --family nor --length")
     one = check_loops if arguments.loops else check

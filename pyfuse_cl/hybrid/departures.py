@@ -93,7 +93,7 @@ def _is_odd_quantile(arguments: tuple[Any, ...], options: dict[str, Any]) -> boo
 
 
 def _has_a_second_row(arguments: tuple[Any, ...], options: dict[str, Any]) -> bool:
-    other = arguments[1] if arguments[1:] else options.get("y")
+    other: Any = arguments[1] if arguments[1:] else options.get("y")
     return _ndim(other) == 2 and len(other) == 1
 
 

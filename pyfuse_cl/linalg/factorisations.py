@@ -42,6 +42,11 @@ class EigResult(NamedTuple):
     eigenvectors: Array
 
 
+class EighResult(NamedTuple):
+    eigenvalues: Array
+    eigenvectors: Array
+
+
 class QRResult(NamedTuple):
     Q: Array
     R: Array
@@ -100,9 +105,9 @@ def eig(x: ArrayLike, /) -> EigResult:
     return EigResult(*in_lapack(np.linalg.eig, x))
 
 
-def eigh(x: ArrayLike, /, UPLO: str = "L") -> EigResult:
+def eigh(x: ArrayLike, /, UPLO: str = "L") -> EighResult:
     """The ascending eigenvalues and the eigenvectors of a Hermitian matrix."""
-    return EigResult(*(_hermitian(x, UPLO, True) or in_lapack(np.linalg.eigh, x, UPLO)))
+    return EighResult(*(_hermitian(x, UPLO, True) or in_lapack(np.linalg.eigh, x, UPLO)))
 
 
 def _hermitian(x: ArrayLike, triangle: str, wants_vectors: bool) -> list[Array] | None:

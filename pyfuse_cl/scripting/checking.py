@@ -134,8 +134,8 @@ class Checker:
                 jittered = self._jittered(repeat, name, arguments, options, found, exact)
                 for x in self._written(arguments, options, found):
                     self._table.get(x).writer[0] = writer
-                for parts in _results(found, exact, jittered):
-                    self._note(*parts, name, writer)
+                for ours, first, second in _results(found, exact, jittered):
+                    self._note(ours, first, second, name, writer)
         except (ArithmeticError, LookupError, TypeError, ValueError) as error:
             _stop(str(error), writer)
         except MemoryError as error:  # which must not pass for the device's refusal
@@ -157,7 +157,8 @@ class Checker:
     def _twin(self, x: Any, which: int) -> Any:
         if not is_any_array(x):
             return x
-        return self._table.get(x)[which][() if is_element(x) else ...]
+        twin: Any = self._table.get(x)[which]
+        return twin[()] if is_element(x) else twin
 
     def _written(self, arguments: Any, options: dict[str, Any], found: Any) -> list[Any]:
         """A call gives back the arrays that it wrote, or nothing if it wrote its first."""

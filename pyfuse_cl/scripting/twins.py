@@ -69,5 +69,6 @@ class TwinTable:
     def _place_settled(self) -> None:
         for key, (reference, twins) in list(self._selected.items()):
             array = reference()
-            if array is not None and selection_of(array) is None and self._selected.pop(key, 0):
+            if array is not None and selection_of(array) is None:
+                del self._selected[key]
                 self.put(array, twins)

@@ -11,6 +11,7 @@ import collections
 import contextlib
 import fnmatch
 import itertools
+import os
 import sys
 
 import targets
@@ -55,6 +56,7 @@ def command_line(usage, draw=Draw):
     parser.add_argument("--optimised", action="store_true", help="compile as for users: slower")
     parser.add_argument("--no-values", action="store_true", help="read no result, which is quicker")
     options = parser.parse_args()
+    os.environ.setdefault("PYFUSE_CHECKED", "1")
     names = [n for n in PATTERNS if any(fnmatch.fnmatchcase(n, glob) for glob in options.names)]
     seeds = range(options.first, options.first + options.count)
     return options, (Call.drawn(name, seed, draw) for name in names for seed in seeds)

@@ -128,7 +128,9 @@ def test_the_place_of_each_output_is_known():
     x = numpy.ones(1)
     for owner, ours in ((numpy, pf), (numpy.ndarray, pf.Array)):
         for name in set(dir(ours)) & set(vars(owner)):
-            if not callable(function := getattr(owner, name)) or isinstance(function, numpy.ufunc | type):
+            if not callable(function := getattr(owner, name)) or isinstance(
+                function, numpy.ufunc | type
+            ):
                 continue
             try:
                 parameters = inspect.signature(function).parameters
