@@ -6,6 +6,7 @@ Some trials forget their plans first, and so are interrupted in a search or a co
 import argparse
 import collections
 import contextlib
+import os
 import random
 import sys
 import time
@@ -45,6 +46,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("count", type=int, nargs="?", default=5000)
     count, draw = parser.parse_args().count, random.Random(0)
+    os.environ.setdefault("PYFUSE_CHECKED", "1")
     trials = [Trial(style, size) for style in STYLES for size in (12, 40_000)]
     warm = [min(seconds_of(trial) for _ in range(4)) for trial in trials]
     with from_empty_caches("earned"):

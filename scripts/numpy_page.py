@@ -266,8 +266,9 @@ def page() -> str:
             ],
             _section(
                 "Departures",
-                "These are of `import pyfuse_cl`, besides those in [Coming from NumPy](coming-from-numpy.md).
-[`run` and `pyfuse_cl.numpy`](scripts.md) keep only those that NumPy leaves open.",
+                "These are of `import pyfuse_cl`, besides those in "
+                "[Coming from NumPy](coming-from-numpy.md).\n[`run` and `pyfuse_cl.numpy`]"
+                "(scripts.md) keep only those that NumPy leaves open.",
                 "\n".join(map(_item, EVERYWHERE)),
                 _table("Departure", DEPARTURES),
             ),
