@@ -136,7 +136,7 @@ def factorised(xp, x):
     """Each result is put together again, and so is whole."""
     la, big = xp.linalg, 512 * xp.eye(x.shape[1], dtype=x.dtype)
     a = x @ x.mT + big
-    (q, r), (w, v), (u, s, vh) = la.qr(a), la.eigh(a), unchecked(la.svd, a)
+    (q, r), (w, v), (u, s, vh) = la.qr(a), unchecked(la.eigh, a), unchecked(la.svd, a)
     lower = unchecked(la.cholesky, a)
     products = [q @ r, v * w[:, None] @ v.mT, u * s[:, None] @ vh, lower @ lower.mT]
     return [xp.rint(own) for own in (*products, unchecked(la.solve, a, a @ x))]
@@ -144,7 +144,9 @@ def factorised(xp, x):
 
 def unchecked(function, *arrays):
     """With no wait for its status, so that it stays pending."""
-    with mock.patch("pyfuse_cl.linalg.stacks.refuse"):
+    with mock.patch.multiple(
+        "pyfuse_cl.linalg.stacks", refuse=mock.DEFAULT, has_any=lambda *_: False
+    ):
         return function(*arrays)
 
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import gc
 import operator
 import os
+import sys
 from collections.abc import Callable, Collection, Iterator
 from typing import Any
 
@@ -130,9 +131,19 @@ class DeviceArray(Subscripted, RefusesBuffer):  # `__buffer__` overrules that fr
         self._changing(lambda host: host.setflags(*arguments, **options))
 
     def resize(self, *shape: Any, refcheck: bool = True) -> None:
+        if not (self.flags.c_contiguous or self.flags.f_contiguous):
+            raise ValueError("resize only works on single-segment arrays")
         resized = _read(self).copy("A")
         resized.resize(*shape, refcheck=False)
         with lock:
+            if resized.size == described(self).size:  # It stays in its memory, with its views.
+                self._host = stores.host_side(self).reshape(resized.shape, order="A")
+                self._array = None
+                return
+            if not self._is_whole():
+                raise ValueError("cannot resize this array: it does not own its data")
+            if refcheck and (stores.is_pinned(self._store) or sys.getrefcount(self._store) > 2):
+                raise ValueError("cannot resize an array that is referenced by another array")
             own = stores.on_host_view(stores.new_store(None, resized), resized.view())
             self._store, self._array, self._host, self._token = (
                 own._store,
@@ -162,12 +173,12 @@ class DeviceArray(Subscripted, RefusesBuffer):  # `__buffer__` overrules that fr
     def base(self) -> Any:
         """None if it is all of its store."""
         with lock:
-            whole = stores.host_side(self).nbytes == self._store.base.nbytes
-            return (
-                None
-                if whole
-                else _export(stores.on_host_view(self._store, self._store.base.view()))
-            )
+            if self._is_whole():
+                return None
+            return _export(stores.on_host_view(self._store, self._store.base.view()))
+
+    def _is_whole(self) -> bool:
+        return bool(stores.host_side(self).nbytes == self._store.base.nbytes)
 
     @property
     def device(self) -> str:
@@ -183,7 +194,10 @@ def _viewing(name: str) -> property:
         own = operator.attrgetter(name)
         return Call(name, own, own, (self,), {}, Nature.VIEWS).run()
 
-    return property(view, lambda self, value: view(self).__setitem__(..., value))
+    def assign(self: Any, value: Any) -> None:
+        view(self)[...] = value
+
+    return property(view, assign if name in ("real", "imag") else None)
 
 
 def _on_host(name: str) -> property:

@@ -181,7 +181,8 @@ class Call:
         if not is_gain or any([_is_among(x, pinned) for x in self.outputs]):
             return "NumPy holds a view of its arrays"
         is_operation = self.ours is self.theirs or isinstance(self.theirs, np.ufunc)
-        if departs(self.name, is_operation, self.arguments, self.options):
+        name = "setitem" if self.theirs is operator.setitem else self.name
+        if departs(name, is_operation, self.arguments, self.options, self.outputs):
             return "the device may depart from NumPy with these arguments"
         return ""
 

@@ -11,11 +11,12 @@ from typing import Any
 import numpy as np
 
 from pyfuse_cl.hybrid.policy import words
-from pyfuse_cl.hybrid.stores import Proxy, described
+from pyfuse_cl.hybrid.stores import Proxy, described, size_of
 
 Rule = Callable[[tuple[Any, ...], dict[str, Any]], bool]
 
 _TAKES_ANY_NUMBER = words("clip fill full full_like where")  # as an operand, which is no length
+_OTHER_BYTE_ORDER = np.dtype("i2").newbyteorder().byteorder
 
 
 def _leaves(items: Any) -> Iterator[Any]:
@@ -41,9 +42,28 @@ def _is_array(x: Any) -> bool:
 
 def _is_odd(x: Any) -> bool:
     """Whether it has no elements, or may stand for a length or an axis and then wrap."""
+    if isinstance(x, Proxy):
+        return not size_of(x)
     if isinstance(x, np.ndarray):
         return not x.size or not x.ndim
     return isinstance(x, np.unsignedinteger | np.int8 | np.int16)
+
+
+def _names_an_odd_dtype(x: Any) -> bool:
+    """The device has one byte order, and keeps no metadata."""
+    if isinstance(x, np.dtype):
+        return not x.isnative or x.metadata is not None
+    return type(x) is str and x.startswith(_OTHER_BYTE_ORDER)
+
+
+def _is_odd_output(name: str, out: Any, given: list[Any]) -> bool:
+    """A function may compute in the dtype of its `out`, or insist on one."""
+    first = next(filter(_is_array, given))
+    if name in ("argmax", "argmin", "nanargmax", "nanargmin"):
+        return True
+    if name == "dot" and not described(out).flags.c_contiguous:
+        return True
+    return out is not first and (_dtype(out) != _dtype(first) or _dtype(out).kind not in "fc")
 
 
 def _always(arguments: tuple[Any, ...], options: dict[str, Any]) -> bool:
@@ -83,7 +103,9 @@ def _has_odd_positions(arguments: tuple[Any, ...], options: dict[str, Any]) -> b
 
 
 def _is_odd_quantile(arguments: tuple[Any, ...], options: dict[str, Any]) -> bool:
-    if not arguments or _dtype(arguments[0]).kind == "i" or options.get("weights") is not None:
+    if _starts_with("i")(arguments, options) or options.get("weights") is not None:
+        return True
+    if not len(arguments[0]):  # A selection by a mask learns only now that it is empty.
         return True
     levels = arguments[1] if arguments[1:] else options.get("q")
     axis = arguments[2] if arguments[2:] else options.get("axis")
@@ -112,6 +134,25 @@ def _compares_integers(arguments: tuple[Any, ...], options: dict[str, Any]) -> b
     return _starts_with("iu")(arguments, options) and _dtype(edges).kind in "iu"
 
 
+def has_no_slices(index: Any) -> bool:
+    entries = index if type(index) is tuple else (index,)
+    return not any(type(entry) is slice or entry is None or entry is ... for entry in entries)
+
+
+def _drops_axes(arguments: tuple[Any, ...], options: dict[str, Any]) -> bool:
+    """An assignment to an element, or through a mask, takes no value with axes to spare."""
+    _, index, value = arguments
+    if not _is_array(value) or not has_no_slices(index):
+        return False
+    if _is_array(index) and _dtype(index).kind == "b":
+        return _ndim(index) == _ndim(arguments[0]) and _ndim(value) > 1
+    return bool(_ndim(value) and (size_of(value) if isinstance(value, Proxy) else value.size) == 1)
+
+
+def _gives_views(arguments: tuple[Any, ...], options: dict[str, Any]) -> bool:
+    return not options.get("copy", True)
+
+
 def _is_not_float(arguments: tuple[Any, ...], options: dict[str, Any]) -> bool:
     """SciPy has loops for two dtypes, and its own way to choose one for the others."""
     return any(_dtype(x) not in (np.float32, np.float64) for x in arguments)
@@ -129,13 +170,16 @@ _RULES: dict[str, Rule] = {
     "corrcoef cov": _has_a_second_row,
     "delete insert": _has_odd_positions,
     "digitize": _compares_integers,
+    "divmod frexp modf": _has("out"),  # The first would be written though the second is refused.
     "einsum": _has_a_path,
     "erf erfc erfinv expit gammaln logit": _is_not_float,
     "gradient histogram histogram_bin_edges": _starts_with("b"),
     "isin": _has("kind"),
+    "meshgrid": _gives_views,
     "nanpercentile nanquantile percentile quantile": _is_odd_quantile,
     "place putmask": _casts_unsafely,
     "reshape": _has_bools,
+    "setitem": _drops_axes,
     "sliding_window_view": _has("writeable"),
     "unwrap": _starts_with("biu"),
 }
@@ -145,10 +189,16 @@ _RULES_BY_NAME = {
 }
 
 
-def departs(name: str, is_operation: bool, arguments: Any, options: dict[str, Any]) -> bool:
+def departs(
+    name: str, is_operation: bool, arguments: Any, options: dict[str, Any], outputs: Any
+) -> bool:
     """An operation is an operator or a ufunc's call, all of whose arguments are operands."""
-    settings = () if is_operation or name in _TAKES_ANY_NUMBER else (*arguments, *options.values())
-    if any(map(_is_odd, _leaves(settings))):
+    given = list(_leaves((*arguments, *options.values())))
+    if any(map(_names_an_odd_dtype, given)):
+        return True
+    if not (is_operation or name in _TAKES_ANY_NUMBER) and (
+        any(map(_is_odd, given)) or any(_is_odd_output(name, x, given) for x in outputs)
+    ):
         return True
     method = name[name.find(".") :] if "." in name else ""
     rules = _RULES_BY_NAME.get(name, []) + _RULES_BY_NAME.get(method, [])

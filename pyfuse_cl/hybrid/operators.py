@@ -11,6 +11,7 @@ from pyfuse_cl.handle.access import form_of
 from pyfuse_cl.handle.form import SCALAR
 from pyfuse_cl.hybrid.alarms import ignores_errors
 from pyfuse_cl.hybrid.calls import Call, Nature
+from pyfuse_cl.hybrid.departures import has_no_slices
 from pyfuse_cl.hybrid.device import REFUSALS, recorded
 from pyfuse_cl.hybrid.functions import broadcast_work, product_work, shape_of
 from pyfuse_cl.hybrid.policy import note_device_work, the_policy
@@ -304,10 +305,13 @@ class Subscripted(Proxy):
 def _assigned(x: Proxy, index: Any, value: Any) -> bool:
     if value is None or x._array is None or not ignores_errors():
         return False
+    size = 0 if type(value) in _SCALARS else form_of(value).size
+    if size == 1 and has_no_slices(index):  # NumPy refuses an array for an element.
+        return False
     x._store.on_host = False
     try:
         recorded(_SETITEM, _SETITEM, (x._array, index, value), _NO_OPTIONS)
     except REFUSALS:
         return False
-    _note_part(x._store, 0 if type(value) in _SCALARS else form_of(value).size)
+    _note_part(x._store, size)
     return True

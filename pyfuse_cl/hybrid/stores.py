@@ -188,8 +188,7 @@ def _send_into(array: Array, host: NDArray[Any]) -> None:
 def recall_loan(store: Store) -> None:
     """Takes back whatever was written to the part that was given out."""
     if store.loan is not None:
-        if form_of(store.loan).role is Role.ARRAY:
-            _send_into(store.loan, _host_view(store, store.loan))
+        _send_into(store.loan, _host_view(store, store.loan))
         store.loan, store.on_device = None, True
         if is_pinned(store):
             leave_device(store)
@@ -253,8 +252,8 @@ def exported(x: Proxy) -> NDArray[Any]:
     """A NumPy view that anyone may keep, and write to. While it lives, it is the same object."""
     store = x._store
     recall_loan(store)
-    if store.on_device and _is_small_part(x):
-        part = _host_view(store, _writable(device_side(x)))
+    if store.on_device and _is_small_part(x) and form_of(device_side(x)).role is Role.ARRAY:
+        part = _host_view(store, x._array)
         if not store.on_host:
             part[...] = fetched(x._array)
         store.loan, store.on_device, store.on_host = x._array, False, False
@@ -266,9 +265,3 @@ def exported(x: Proxy) -> NDArray[Any]:
         view = host.view()
         x._given = weakref.ref(view)
     return view  # type: ignore[no-any-return]
-
-
-def _writable(array: Array) -> Array:
-    form = form_of(array)
-    own = strided_form(form.dtype, form.shape, form.strides, form.float64, Role.ARRAY)
-    return array_over(cell_of(array), own, offset_of(array))

@@ -5,7 +5,6 @@ The device does just what it would unchecked: the same calls, fused and read at 
 
 from __future__ import annotations
 
-import functools
 import sys
 import warnings
 from collections.abc import Callable, Iterator
@@ -23,10 +22,10 @@ ALLOWED_ULPS = {2: 4, 4: 2**10, 8: 2**20}  # of a result's largest value, by the
 MARGIN = 32  # times what the jitter did
 
 _EXACT = words("""
-    abs absolute add array asarray astype concatenate copy eq equal flatten floor ge getitem greater
-    greater_equal gt iadd imul isub itruediv le less less_equal lt max maximum meshgrid min minimum
-    mul multiply ne neg negative not_equal repeat roll setitem sort sqrt stack sub subtract tile
-    truediv where
+    abs absolute add argmax argmin argsort array asarray astype concatenate copy digitize eq equal
+    flatten floor ge getitem greater greater_equal gt iadd imul isin isub itruediv le less
+    less_equal lt max maximum meshgrid min minimum mul multiply ne neg negative not_equal repeat
+    roll round searchsorted setitem sort sqrt stack sub subtract tile truediv unique where
 """)
 """Common calls that round as NumPy's do. To leave one out only makes the check less keen."""
 _UNSPECIFIED = words("eigh qr svd")  # in the signs of their vectors
@@ -76,19 +75,20 @@ def _results(ours: Any, *theirs: Any) -> Iterator[tuple[Any, ...]]:
         yield ours, *theirs
 
 
-@functools.cache
-def _factors(dtype: Any) -> Any:
-    return 1 + np.random.default_rng(0).integers(-2, 3, 8191).astype(dtype) * np.finfo(dtype).eps
-
-
 def _nudged(x: Any) -> Any:
-    """A copy. Short numbers, such as whole ones, come of exact work and are left as they are."""
+    """A copy in which equal numbers stay equal. Short ones come of exact work, and are kept."""
     x = np.array(x, order="C")
     if x.dtype.kind in "fc":
         reals = x.reshape(-1).view(x.real.dtype)
-        is_long = reals.view(f"u{reals.itemsize}") % 4**reals.itemsize != 0
-        np.multiply(reals, np.resize(_factors(reals.dtype), reals.size), reals, where=is_long)
+        bits = reals.view(f"u{reals.itemsize}")
+        factors = 1 + np.array([-2, -1, 1, 2], reals.dtype) * np.finfo(reals.dtype).eps
+        np.multiply(reals, factors[bits % 251 % 4], reals, where=bits % 4**reals.itemsize != 0)
     return x
+
+
+def _widened(x: Any) -> Any:
+    """NumPy's own long sums of narrow floats drift, which only a wider one shows."""
+    return x.astype(np.result_type(x, float), copy=False) if x.dtype.kind in "fc" else x
 
 
 def difference(ours: Any, twins: Twins) -> str:
@@ -106,7 +106,7 @@ def difference(ours: Any, twins: Twins) -> str:
         allowed += MARGIN * float(gaps.max(initial=0, where=np.isfinite(gaps)))
         wrong = ~np.isclose(ours, exact, 0, allowed, equal_nan=True)
         wrong &= np.isfinite(jittered) == is_finite
-    elif np.count_nonzero(wrong) <= MARGIN * np.count_nonzero(moved):
+    elif np.count_nonzero(wrong & ~moved) <= min(MARGIN * moved.sum(), moved.size / MARGIN + 1):
         return ""
     if not wrong.any():
         return ""
@@ -162,8 +162,10 @@ class Checker:
 
     def _written(self, arguments: Any, options: dict[str, Any], found: Any) -> list[Any]:
         """A call gives back the arrays that it wrote, or nothing if it wrote its first."""
-        results = [arguments[0]] if found is None else [x for (x,) in _results(found)]
         given = [x for (x,) in _results([arguments, *options.values()]) if is_any_array(x)]
+        if found is None:
+            return given[:1] if arguments else given
+        results = [x for (x,) in _results(found)]
         return [x for x in results if any(x is own for own in given)]
 
     def _jittered(
@@ -177,7 +179,7 @@ class Checker:
         def twin(x: Any) -> Any:
             own = self._twin(x, 1)
             is_kept = name in _EXACT or any(x is other for other in written)
-            return own if is_kept or not isinstance(own, np.ndarray) else _nudged(own)
+            return own if is_kept or not isinstance(own, np.ndarray) else _widened(_nudged(own))
 
         given, named = _mapped((arguments, options), twin)
         try:
@@ -195,7 +197,8 @@ class Checker:
         exact = np.array(exact)
         if name in _UNSPECIFIED or np.shape(jittered) != exact.shape:
             jittered = unspecified(exact)
-        twins = Twins(exact, np.array(jittered) if name in _EXACT else _nudged(jittered), [writer])
+        jittered = np.array(jittered, exact.dtype)
+        twins = Twins(exact, jittered if name in _EXACT else _nudged(jittered), [writer])
         if not is_any_array(ours):
             if how := difference(np.asarray(ours), twins):
                 _stop(how, writer)

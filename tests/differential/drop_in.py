@@ -41,6 +41,8 @@ def _kinds(found):
     """Where the results have arrays, and where scalars of which class."""
     if isinstance(found, list | tuple):
         return [type(found).__name__, *map(_kinds, found)]
+    if isinstance(found, bytes):
+        return "bytes"
     return "array" if isinstance(found, pyfuse_cl.numpy.ndarray) else np.dtype(type(found)).name
 
 

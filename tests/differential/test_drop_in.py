@@ -1,6 +1,7 @@
 """Through `pyfuse_cl.numpy`, no call departs from NumPy but in rounding and what it leaves open."""
 
 import dataclasses
+import functools
 
 import drop_in
 import pytest
@@ -48,6 +49,20 @@ DEPARTING = [
     ("concatenate", f"f([{INTEGERS}], out=put(np.ones(6)), dtype='f8')"),
     ("isin", f"f({BIG}, {BIG}, kind='table')"),
     ("delete", f"f({INTEGERS}, np.array([1.0]))"),
+    ("ndarray.astype", f"f({INTEGERS}, '>u2').tobytes()"),
+    ("full", "f(6, 1, np.dtype('f8').newbyteorder()).tobytes()"),
+    ("divmod", f"f({BIG}, 4, out=({BIG}, put(np.zeros((2, 3), int))))"),
+    ("sum", "f(put(np.full((2, 3), 0.6)), 0, out=put(np.zeros(3, int)))"),
+    ("argmax", f"f({BIG}, 0, put(np.zeros(3)))"),
+    ("dot", "f(put(np.eye(2)), put(np.eye(2)), put(np.ones((2, 2))).T)"),
+    ("percentile", f"f((x := {INTEGERS} * 1.0)[x > 9], 50)"),
+    ("meshgrid", f"f({INTEGERS}, {INTEGERS}, copy=False)[0].fill(1)"),
+    ("add", f"(x := f({INTEGERS}, 1)).__setitem__(0, x[2:3])"),
+    ("add", f"(x := f({INTEGERS}, 1)).__setitem__(x > 0, x[None])"),
+    ("add", f"setattr(f({BIG}, 1), 'T', 0)"),
+    ("ndarray.resize", f"f({INTEGERS}[:2], 9)"),
+    ("ndarray.resize", f"[x := {INTEGERS} + 1, v := x[1:], x.resize(9)][1]"),
+    ("ndarray.resize", f"[x := {INTEGERS} + 1, v := x[1:], x.resize(2, 3), v.fill(0)][0]"),
     ("linalg.eigh", "f(put(np.eye(2)))"),
     ("special.erf", "f(put(np.ones(3, 'f2')))"),
     ("special.erfinv", "f(put(np.zeros(3, 'u1')))"),
@@ -76,6 +91,7 @@ def test_a_drawn_call_of_each_function_agrees(float64):
     own = targets.target_of(find_device(None))
     narrowed = targets.imposed(dataclasses.replace(own, float64=float64 and own.float64))
     with pf.Stream(narrowed), survey.on_a_new_device():
-        calls = [Call.drawn(name, 1 + float64, CheapDraw) for name in PATTERNS]
+        draw = functools.partial(CheapDraw, plain=True)  # A length that wraps may fill the memory.
+        calls = [Call.drawn(name, 1 + float64, draw) for name in PATTERNS]
         launches, found = launches_and_differences(calls)
     assert found == [] and launches > 100

@@ -186,6 +186,17 @@ def test_a_broadcast_that_numpy_cannot_hold_is_refused_at_once():
     assert str(ours.value) == str(theirs.value)
 
 
+def test_a_write_through_a_part_that_the_device_holds_read_only_is_kept():
+    for x in both(numpy.ones(8 * SIZE, "f4")):
+        part = x[:SIZE]
+        part.flags.writeable = False
+        other = part.view("i4")
+        other.flags.writeable = True
+        other[0] = 0
+        del other
+        assert (x + 1)[:2].tolist() == [1, 2]
+
+
 def test_an_empty_array_reads_the_same_from_either_side():
     for x in (np.empty(SIZE, "f4"), np.empty_like(np.ones(SIZE, "f4"))):
         x[1:] = 1

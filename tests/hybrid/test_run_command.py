@@ -248,6 +248,22 @@ def test_the_check_names_the_line_that_read_a_wrong_value_and_the_one_that_made_
     assert message.strip().endswith("script.py:7") and "from cumsum at" in message
 
 
+@pytest.mark.parametrize(
+    "value",
+    ["np.unique(x)", "np.argsort(x)", "np.exp(x).reshape(-1, 10).argmax(1)", "np.exp(x)[x == 0.3]"],
+)
+def test_the_check_is_not_blinded_by_ties(python, value):
+    script = f"""
+        import numpy as np, pyfuse_cl.hybrid.policy as policy
+        x = np.round(np.random.default_rng(0).random(200_000) + 0, 1)
+        check = policy.the_policy().witness
+        check.fetched = lambda array, host, own=check.fetched: own(array, host * 0 + 7)
+        ({value}).tolist()
+    """
+    status, _, message = seen(python(*OURS, "--check", "script.py", script=script))
+    assert status == 3 and "it is 7" in message
+
+
 def test_the_check_changes_nothing_that_runs_and_allows_for_rounding(python):
     script = """
         import numpy as np, pyfuse_cl as pf
@@ -259,6 +275,8 @@ def test_the_check_changes_nothing_that_runs_and_allows_for_rounding(python):
                 u[u > 1] -= 0.5
             chosen = u[x > 0] * 2
             print(chosen.sum(), len(chosen), chosen[7], np.partition(u.ravel(), 9)[9])
+            np.copyto(src=x, dst=u)
+            print(u.sum(), np.full((200_000, 2), 0.1, "f4").sum(0))
             print((x - x.mean()).sum(), abs(np.fft.ifft(np.fft.fft(x)).imag).max())
             print(np.argsort(x.round(), 0)[5].tolist(), np.linalg.svd(x.reshape(-1, 2, 2))[0].sum())
         print(profile.launches > 5, profile.launches, profile.bytes_to_host)
