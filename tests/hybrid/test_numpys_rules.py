@@ -178,11 +178,12 @@ def test_with_no_float64_the_device_takes_only_what_needs_none(line, stays):
 
 
 def test_a_broadcast_that_numpy_cannot_hold_is_refused_at_once():
-    x, host = both(numpy.ones(2**22, "f4"))
+    """It is beyond any address space, since some systems promise whatever is within theirs."""
+    (x, host), shape = both(numpy.ones(SIZE, "f4")), (2**20, 2**20, SIZE)
     with pytest.raises(MemoryError) as theirs:
-        host[:, None, None] * host[:, None] * host[:99]
+        numpy.broadcast_to(host, shape) * 2
     with pytest.raises(MemoryError) as ours:
-        x[:, None, None] * x[:, None] * x[:99]
+        np.broadcast_to(x, shape) * 2
     assert str(ours.value) == str(theirs.value)
 
 

@@ -16,7 +16,8 @@ def python(tmp_path):
     def run(*arguments, **files):
         for name, text in files.items():
             (tmp_path / f"{name}.py").write_text(textwrap.dedent(text))
-        settings = {**os.environ, "PYTHONPATH": str(targets.ROOT), "IPYTHONDIR": str(tmp_path)}
+        path = os.pathsep.join(filter(None, [str(targets.ROOT), os.environ.get("PYTHONPATH")]))
+        settings = {**os.environ, "PYTHONPATH": path, "IPYTHONDIR": str(tmp_path)}
         command = [sys.executable, *arguments]
         return subprocess.run(command, cwd=tmp_path, env=settings, capture_output=True, text=True)
 
