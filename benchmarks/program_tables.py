@@ -80,4 +80,19 @@ def scripts(report):
     return markdown([report["device"]["name"], *heading], [row])
 
 
+def first_runs(report):
+    results, rows = report["results"], []
+    speeds = [[own["numpy"] / own[run] for own in results.values()] for run in ("run", "second")]
+    for (name, own), *ratios in zip(results.items(), *speeds, strict=True):
+        row = [name + f" ({own['fault']})" * bool(own["fault"])]
+        row += [f"{own[run]:.1f}" for run in ("numpy", "run", "second")]
+        rows.append(row + [f"{ratio:.2f}" for ratio in ratios])
+    rows.append(["Geometric mean", "", "", "", *(f"{geometric_mean(own):.2f}" for own in speeds)])
+    heading = ["Seconds", "`python`", "First", "Second", "Times as fast, first", "Second"]
+    device = report["device"]
+    caption = f"{device['name']}, {device['driver']}, {report['jobs']} scripts at a time."
+    return f"{caption}\n\n{markdown(heading, rows)}"
+
+
 TABLES = {table.__name__: table for table in (programs, public, scripts, bindings, growth)}
+TABLES |= {"public_scripts": first_runs, "fresh_scripts": first_runs}
