@@ -20,6 +20,8 @@ from pyfuse_cl.scripting.twins import Twins, TwinTable, unspecified
 DIFFERS = 3  # the exit status
 ALLOWED_ULPS = {2: 4, 4: 2**10, 8: 2**20}  # of a result's largest value, by the bytes of a real
 MARGIN = 32  # times what the jitter did
+_STEPS = np.array([1, -1, 2, -2], np.int8)  # in the last place
+_BLOCK = 2**15  # elements, which stay in the cache
 
 _EXACT = words("""
     abs absolute add argmax argmin argsort array asarray astype concatenate copy digitize eq equal
@@ -75,15 +77,20 @@ def _results(ours: Any, *theirs: Any) -> Iterator[tuple[Any, ...]]:
         yield ours, *theirs
 
 
-def _nudged(x: Any) -> Any:
-    """A copy in which equal numbers stay equal. Short ones come of exact work, and are kept."""
-    x = np.array(x, order="C")
+def _nudge(x: Any) -> Any:
+    """In place, in an array that owns its memory. Equal numbers stay equal, and short ones, which
+    come of exact work, stay as they are. So do infinities."""
     if x.dtype.kind in "fc":
-        reals = x.reshape(-1).view(x.real.dtype)
-        bits = reals.view(f"u{reals.itemsize}")
-        factors = 1 + np.array([-2, -1, 1, 2], reals.dtype) * np.finfo(reals.dtype).eps
-        np.multiply(reals, factors[bits % 251 % 4], reals, where=bits % 4**reals.itemsize != 0)
+        size = x.real.itemsize
+        flat = x.ravel("K").view(f"i{size}")
+        for start in range(0, flat.size, _BLOCK):
+            bits = flat[start : start + _BLOCK]
+            bits += _STEPS[(bits ^ bits >> 2) & 3] * (bits & 4**size - 1 != 0)
     return x
+
+
+def _owned(x: Any) -> Any:
+    return x if type(x) is np.ndarray and x.base is None else np.array(x)
 
 
 def _widened(x: Any) -> Any:
@@ -156,9 +163,9 @@ class Checker:
 
     def _twin(self, x: Any, which: int) -> Any:
         if not is_any_array(x):
-            return x
+            return x.view() if isinstance(x, np.ndarray) else x  # so that no result owns it
         twin: Any = self._table.get(x)[which]
-        return twin[()] if is_element(x) else twin
+        return twin[()] if is_element(x) else twin.view()
 
     def _written(self, arguments: Any, options: dict[str, Any], found: Any) -> list[Any]:
         """A call gives back the arrays that it wrote, or nothing if it wrote its first."""
@@ -179,7 +186,11 @@ class Checker:
         def twin(x: Any) -> Any:
             own = self._twin(x, 1)
             is_kept = name in _EXACT or any(x is other for other in written)
-            return own if is_kept or not isinstance(own, np.ndarray) else _widened(_nudged(own))
+            return (
+                own
+                if is_kept or not isinstance(own, np.ndarray)
+                else _widened(_nudge(np.array(own)))
+            )
 
         given, named = _mapped((arguments, options), twin)
         try:
@@ -188,17 +199,17 @@ class Checker:
             return exact
         for x in written if name not in _EXACT else ():
             own = self._table.get(x).jittered
-            own[...] = _nudged(own)
+            own[...] = _nudge(np.array(own))
         return jittered
 
     def _note(self, ours: Any, exact: Any, jittered: Any, name: str, writer: str) -> None:
         if self._table.has(ours) if is_any_array(ours) else isinstance(ours, np.dtype | None):
             return
-        exact = np.array(exact)
+        exact, jittered = _owned(exact), np.array(exact) if jittered is exact else jittered
         if name in _UNSPECIFIED or np.shape(jittered) != exact.shape:
             jittered = unspecified(exact)
-        jittered = np.array(jittered, exact.dtype)
-        twins = Twins(exact, jittered if name in _EXACT else _nudged(jittered), [writer])
+        jittered = _owned(np.asarray(jittered, exact.dtype))
+        twins = Twins(exact, jittered if name in _EXACT else _nudge(jittered), [writer])
         if not is_any_array(ours):
             if how := difference(np.asarray(ours), twins):
                 _stop(how, writer)

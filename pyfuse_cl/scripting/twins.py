@@ -28,6 +28,13 @@ def unspecified(like: Any) -> Any:
     return np.full_like(like, np.nan) if like.dtype.kind in "fc" else ~like
 
 
+def _lies_as(twin: Any, array: Any) -> bool:
+    """Whether its own memory can stand for all of the array's storage."""
+    cell = cell_of(array)
+    strides = tuple([step * twin.itemsize for step in form_of(array).strides])
+    return bool(twin.strides == strides and twin.nbytes == cell.size * cell.dtype.itemsize)
+
+
 class TwinTable:
     """It never reads an array, settles one or keeps one alive, so it changes nothing that runs."""
 
@@ -51,7 +58,7 @@ class TwinTable:
         return Twins(exact, jittered, flat.writer)
 
     def put(self, array: Any, twins: Twins) -> None:
-        """Raises `ValueError` if they have another shape than the array."""
+        """It may keep their memory. Raises `ValueError` if they have another shape."""
         if isinstance(selection_of(array), Selection):
             key = id(array)
             self._selected[key] = weakref.ref(array, lambda _: self._selected.pop(key, 0)), twins
@@ -59,6 +66,11 @@ class TwinTable:
         shape, cell = form_of(array).shape, cell_of(array)
         if shape != twins.exact.shape:
             raise ValueError(f"its shape is {shape}, and NumPy's is {twins.exact.shape}")
+        if cell not in self._flat and all(_lies_as(own, array) for own in twins[:2]):
+            self._flat[cell] = Twins(
+                twins.exact.ravel("K"), twins.jittered.ravel("K"), twins.writer
+            )
+            return
         if cell not in self._flat:
             zeros = np.zeros(cell.size, cell.dtype)
             self._flat[cell] = Twins(zeros, unspecified(zeros), twins.writer)
