@@ -20,7 +20,7 @@ from pyfuse_cl.scripting.twins import Twins, TwinTable, unspecified
 DIFFERS = 3  # the exit status
 ALLOWED_ULPS = {2: 4, 4: 2**10, 8: 2**20}  # of a result's largest value, by the bytes of a real
 MARGIN = 32  # times what the jitter did
-_STEPS = np.array([1, -1, 2, -2], np.int8)  # in the last place
+_STEPS = np.array([1, -1, 2, 1], np.int8)  # in the last place, and biased as a driver's errors are
 _BLOCK = 2**15  # elements, which stay in the cache
 
 _EXACT = words("""

@@ -265,6 +265,16 @@ def test_the_check_is_not_blinded_by_ties(python, value):
     assert status == 3 and "it is 7" in message
 
 
+def test_the_check_allows_for_rounding_that_is_biased(python):
+    script = """
+        import numpy as np, pyfuse_cl as pf
+        pf.sinc = lambda x, own=pf.sinc: pf.nextafter(own(x), 9)
+        x = np.random.default_rng(0).random(10**6, "f4") / 2
+        print(np.sinc(x).astype(float).sum() > 0)
+    """
+    assert seen(python(*OURS, "--check", "script.py", script=script)) == (0, "True\n", "")
+
+
 def test_the_check_changes_nothing_that_runs_and_allows_for_rounding(python):
     script = """
         import numpy as np, pyfuse_cl as pf
