@@ -268,9 +268,9 @@ def test_the_check_is_not_blinded_by_ties(python, value):
 def test_the_check_allows_for_rounding_that_is_biased(python):
     script = """
         import numpy as np, pyfuse_cl as pf
-        pf.sinc = lambda x, own=pf.sinc: pf.nextafter(own(x), 9)
-        x = np.random.default_rng(0).random(10**6, "f4") / 2
-        print(np.sinc(x).astype(float).sum() > 0)
+        pf.dot = lambda x, y: x * y * (1 + 2**-21)
+        x = (np.random.default_rng(0).random(10**6) + 1).astype("f4")
+        print(np.dot(x, np.float32(1.3)).astype(float).sum() > 0)
     """
     assert seen(python(*OURS, "--check", "script.py", script=script)) == (0, "True\n", "")
 
