@@ -9,6 +9,7 @@ from pyfuse_cl.target import Target
 
 DEFERRED_FROM_BYTES = 2**20
 EXPANSION = 8  # times the size of anything that it is computed from
+WRITES_OF_A_PASS = 8  # into a value, which age it as much as being passed over once
 
 # A value's marks
 _ROOT = 1
@@ -119,6 +120,7 @@ class Selector:
         """Marks values that are better computed again than stored, such as all-pairs differences.
 
         Each is passed over only so many times, or a loop that builds on one would never be cut.
+        Nor is one that many writes made: they could not work in place across a cut.
         """
         self._measured = True
         largest = self._target.max_buffer_bytes
@@ -127,7 +129,7 @@ class Selector:
             if operation is None:
                 continue
             # `address` is free for now, and holds the size of the largest array behind the value.
-            value.address, value.age = 0, value.deferrals
+            value.address, value.age = 0, WRITES_OF_A_PASS * value.deferrals
             for operand in value.inputs:
                 if type(operand) is Value:
                     source: Value = operand
@@ -138,7 +140,8 @@ class Selector:
                         value.age = max(value.age, source.age)
             if operation.dear:
                 value.address = value.size
-            patience = 16 if value.nbytes > self._large else 2
+            value.age += operation.structure.writes
+            patience = WRITES_OF_A_PASS * (16 if value.nbytes > self._large else 2)
             cheaper = (value.size - 1) // EXPANSION >= value.address and value.age < patience
             if cheaper or (low_memory and not operation.dear) or value.nbytes > largest:
                 self._mark(value, _EXPANDING)

@@ -198,6 +198,12 @@ def test_a_write_through_a_part_that_the_device_holds_read_only_is_kept():
         assert (x + 1)[:2].tolist() == [1, 2]
 
 
+def test_an_array_with_no_views_can_be_resized():
+    x = np.ones(SIZE, "f4") * 2
+    x.resize(SIZE + 1)
+    assert x[-2:].tolist() == [2, 0]
+
+
 def test_an_empty_array_reads_the_same_from_either_side():
     for x in (np.empty(SIZE, "f4"), np.empty_like(np.ones(SIZE, "f4"))):
         x[1:] = 1

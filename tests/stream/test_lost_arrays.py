@@ -53,6 +53,16 @@ def test_a_large_formula_that_a_cut_stores_keeps_its_buffer(program, way):
     assert profile.launches
 
 
+def test_a_large_formula_that_a_long_loop_writes_to_is_not_copied_at_each_cut():
+    with targets.running(find_device(None), "earned"), pf.profile() as profile:
+        d, ratio = pf.asarray(np.ones((1500, 500), "f4")), pf.zeros((1500, 500), "f4")
+        for i in range(1, 1500):
+            ratio[i] = ratio[i - 1] + 1
+            d[i] = d[i - 1] + ratio[i]
+        assert (float(d[-1, 0]), float(ratio[-1, 0])) == (1 + 1499 * 750, 1499)
+    assert 0 < profile.launches < 100 and "copy" not in profile.kernels
+
+
 def test_a_replay_does_not_overwrite_a_value_that_another_cell_holds():
     """A collective between ranks on one device holds its input so, until it has read it."""
 
