@@ -1,5 +1,7 @@
 """No live array loses its buffer, and the checked mode would notice if one did."""
 
+import inspect
+
 import numpy as np
 import pytest
 import random_scripts
@@ -103,7 +105,6 @@ def test_the_check_knows_each_way_to_lose_data():
         invariants.check_data([pending], [pending], ())
 
 
-SEEDS = range(10, 30)
 THE_FAULT = """
 from pyfuse_cl.stream.values import Value
 def store(self, buffer):
@@ -112,20 +113,28 @@ Value.store = store
 """
 
 
-@pytest.mark.parametrize(
-    ("route", "checked", "complaint"),
-    [
-        ("plain", "0", "by plain"),
-        ("run", "1", "a live float"),
-        ("check", "0", "differs from NumPy"),
-    ],
-)
-def test_the_fuzzer_and_both_checks_each_catch_that_fault_when_it_is_put_back(
-    route, checked, complaint
-):
+def test_the_fuzzer_catches_that_fault_when_it_is_put_back():
     if not targets.target_of(find_device(None)).float64:
         pytest.skip("these scripts are float64")
-    with pytest.raises(random_scripts.Mismatch, match=complaint):
+    with pytest.raises(random_scripts.Mismatch):
         random_scripts.check(
-            SEEDS, route, prelude=THE_FAULT, PYFUSE_NATIVE="0", PYFUSE_CHECKED=checked
+            range(10, 30), "plain", prelude=THE_FAULT, PYFUSE_NATIVE="0", PYFUSE_CHECKED="0"
         )
+
+
+# The poison stays, so that no luck gives the lost array its old memory back.
+NO_ASSERTIONS = "from pyfuse_cl.stream import tape\ntape.check_data = lambda *given: None\n"
+
+
+@pytest.mark.parametrize(
+    ("options", "prelude", "complaint"),
+    [([], "", "a live float32.264196. "), (["--check"], NO_ASSERTIONS, "differs from NumPy")],
+    ids=["checked mode", "run --check"],
+)
+def test_both_checks_catch_it_too(options, prelude, complaint, tmp_path):
+    script = tmp_path / "script.py"
+    reads = "import numpy\nprint([x.tolist()[9][9] for x in sweeps(numpy)])"
+    script.write_text(THE_FAULT + prelude + inspect.getsource(sweeps) + reads)
+    command = ["-m", "pyfuse_cl", "run", *options, str(script)]
+    with pytest.raises(AssertionError, match=complaint):
+        targets.run_python(*command, PYFUSE_NATIVE="0", PYFUSE_CHECKED="1")
