@@ -28,6 +28,10 @@ def _leaves(items: Any) -> Iterator[Any]:
             yield item
 
 
+def _argument(arguments: tuple[Any, ...], options: dict[str, Any], place: int, name: str) -> Any:
+    return arguments[place] if place < len(arguments) else options.get(name)
+
+
 def _dtype(x: Any) -> Any:
     return described(x).dtype if isinstance(x, Proxy) else np.asarray(x).dtype
 
@@ -98,7 +102,7 @@ def _casts_unsafely(arguments: tuple[Any, ...], options: dict[str, Any]) -> bool
 
 
 def _has_odd_positions(arguments: tuple[Any, ...], options: dict[str, Any]) -> bool:
-    positions = arguments[1] if arguments[1:] else options.get("obj")
+    positions = _argument(arguments, options, 1, "obj")
     return type(positions) is not slice and _dtype(positions).kind != "i"
 
 
@@ -107,15 +111,15 @@ def _is_odd_quantile(arguments: tuple[Any, ...], options: dict[str, Any]) -> boo
         return True
     if not len(arguments[0]):  # A selection by a mask learns only now that it is empty.
         return True
-    levels = arguments[1] if arguments[1:] else options.get("q")
-    axis = arguments[2] if arguments[2:] else options.get("axis")
+    levels = _argument(arguments, options, 1, "q")
+    axis = _argument(arguments, options, 2, "axis")
     if type(levels) in (int, float):
         return False
     return _ndim(levels) != 1 or type(axis) in (tuple, list)
 
 
 def _has_a_second_row(arguments: tuple[Any, ...], options: dict[str, Any]) -> bool:
-    other: Any = arguments[1] if arguments[1:] else options.get("y")
+    other = _argument(arguments, options, 1, "y")
     return _ndim(other) == 2 and len(other) == 1
 
 
@@ -130,7 +134,7 @@ def _has_a_path(arguments: tuple[Any, ...], options: dict[str, Any]) -> bool:
 
 def _compares_integers(arguments: tuple[Any, ...], options: dict[str, Any]) -> bool:
     """NumPy rounds them to floats if the edges fall."""
-    edges = arguments[1] if arguments[1:] else options.get("bins")
+    edges = _argument(arguments, options, 1, "bins")
     return _starts_with("iu")(arguments, options) and _dtype(edges).kind in "iu"
 
 
