@@ -29,7 +29,7 @@ def public(report):
         rows.append(row)
     heading = ["Seconds", "First", "Second process", "Warm"]
     heading += [own for peer in peers for own in (_PEERS[peer], "Times as fast")]
-    heading += ["`pyfuse_cl.numpy`", "Times NumPy's speed"] * bool(hybrid)
+    heading += ["`run`", "Times NumPy's speed"] * bool(hybrid)
     device = report["device"]
     return f"{device['name']}, {device['driver']}.\n\n{markdown(heading, rows)}"
 

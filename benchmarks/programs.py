@@ -1,7 +1,7 @@
 """Whole programs, unmodified: their first run, that of a second process, and warm, beside peers.
 
 Each runs in processes of its own, from empty caches. PYFUSE_DEVICE chooses the device. `hybrid` is
-the same program through `pyfuse_cl.numpy`.
+the same program with NumPy itself, under `run`.
 """
 
 import argparse
@@ -37,7 +37,7 @@ def program_named(name):
 
     def run(module):
         names = {"__name__": Path(name).stem}
-        exec(compile(_IMPORT.sub(f"import {module.__name__} as np", text), name, "exec"), names)
+        exec(_IMPORT.sub(f"import {module.__name__} as np", text), names)
         return names["main"]()
 
     return run
@@ -58,19 +58,20 @@ def timed(name, module_name, result_file, warm):
     times = []
     while warm and len(times) < WARM_RUNS and (len(times) < 2 or sum(times) < WARM_SECONDS):
         times.append(run()[0])
-        if module is np and sum(times) > WARM_SECONDS:
+        if "pyfuse_cl.stream" not in sys.modules and module is np and sum(times) > WARM_SECONDS:
             break  # It has nothing to warm up.
     return {"first": first, "warm": statistics.median(times or [first])}
 
 
-def in_child(folder, seconds, *arguments):
+def in_child(folder, seconds, launcher, *arguments):
     """`timed`, with every cache of kernels in `folder`."""
-    code = "import json, sys; from benchmarks.programs import timed\n"
+    code = "import json, sys; sys.path.append('.'); from benchmarks.programs import timed\n"
     code += "print(json.dumps(timed(*json.loads(sys.argv[1]))))"
     caches = {"PYFUSE_CACHE_DIR": "own", "CUDA_CACHE_PATH": "cuda", "POCL_CACHE_DIR": "pocl"}
+    (script := folder / "child.py").write_text(code)
     try:
         finished = subprocess.run(
-            [sys.executable, "-W", "ignore", "-c", code, json.dumps(arguments)],
+            [sys.executable, "-W", "ignore", *launcher, script, json.dumps(arguments)],
             cwd=Path(__file__).parents[1],
             env={**os.environ, **{name: str(folder / own) for name, own in caches.items()}},
             capture_output=True,
@@ -95,8 +96,9 @@ def measure(name, peers, seconds):
     with tempfile.TemporaryDirectory() as temporary:
         folder = Path(temporary)
 
-        def run(module, label, warm=True):
-            return in_child(folder, seconds, name, module, str(folder / f"{label}.npy"), warm)
+        def run(module, label, warm=True, launcher=()):
+            result = str(folder / f"{label}.npy")
+            return in_child(folder, seconds, launcher, name, module, result, warm)
 
         result = {"pyfuse": (ours := run("pyfuse_cl", "first"))}
         if "failure" not in ours:
@@ -107,7 +109,7 @@ def measure(name, peers, seconds):
             ours["made_again"] = len(set((folder / "own").rglob("*")) - stored)
         for peer in peers:
             result[peer] = run(peer, peer)
-        hybrid = result["hybrid"] = run("pyfuse_cl.numpy", "hybrid")
+        hybrid = result["hybrid"] = run("numpy", "hybrid", launcher=("-m", "pyfuse_cl", "run"))
         if "failure" not in ours | hybrid:
             first, second, mixed, wanted = (
                 np.load(folder / f"{x}.npy") for x in ("first", "second", "hybrid", "numpy")

@@ -2,7 +2,8 @@
 
 Each is a process in a copy of its folder, with NumPy's global seed set. Under `run` it goes twice:
 from empty caches, the driver's included, and then with what that left.
-A notebook's cells are run as one script, without their magics.
+A notebook's cells are run as one script, without their magics. A file named INCLUDE beside a
+script lists the packages for `run --include`.
 """
 
 import argparse
@@ -41,13 +42,13 @@ def finish():
 """
 
 
-def outcome(script, caches, limit):
+def outcome(script, caches, limit, *flags):
     """Its seconds, exit status, output and figures. With no `caches`, it is NumPy's."""
     with tempfile.TemporaryDirectory() as folder:
-        return outcome_in(Path(folder), script, caches, limit)
+        return outcome_in(Path(folder), script, caches, limit, flags)
 
 
-def outcome_in(folder, script, caches, limit):
+def outcome_in(folder, script, caches, limit, flags):
     (folder / "sitecustomize.py").write_text(_START_UP)
     if script.suffix == ".ipynb":  # A notebook often reads from the folder above its own.
         inside = shutil.copytree(script.parents[1], folder / "copy") / script.parent.name
@@ -60,8 +61,14 @@ def outcome_in(folder, script, caches, limit):
     settings |= {name: f"{caches}/{name}" for name in _CACHES if caches}
     inherited = filter(None, [os.environ.get("PYTHONPATH")])
     settings["PYTHONPATH"] = os.pathsep.join([str(folder), str(ROOT), *inherited])
+    if (script.parent / "INCLUDE").exists():
+        settings["PYFUSE_INCLUDE"] = (script.parent / "INCLUDE").read_text()
     began = time.perf_counter()
-    command = [sys.executable, *["-m", "pyfuse_cl", "run"] * bool(caches), f"{script.stem}.py"]
+    command = [
+        sys.executable,
+        *["-m", "pyfuse_cl", "run", *flags] * bool(caches),
+        f"{script.stem}.py",
+    ]
     options = {"cwd": inside, "env": os.environ | settings, "capture_output": True, "text": True}
     try:
         finished = subprocess.run(command, timeout=limit, **options)
@@ -102,10 +109,15 @@ def fault_in(ours, theirs):
     return fault
 
 
-def compare(script, limit):
+def compare(script, limit, reports):
     with tempfile.TemporaryDirectory() as caches:
         theirs, first, second = (outcome(script, own, limit) for own in (None, caches, caches))
+        reported = outcome(script, caches, limit, "--report") if reports else None
     seconds = {"numpy": theirs[0], "run": first[0], "second": second[0]}
+    if reported:
+        (reports / f"{script.parent.name}_{script.stem}.txt").write_text(reported[1].stderr[-6000:])
+        named = re.search(r"The program took (\S+) s", reported[1].stderr)
+        seconds |= {"reported": reported[0], "named": float(named[1]) if named else 0}
     fault = fault_in(first, theirs) or fault_in(second, theirs)
     return {**seconds, "figures": len(theirs[2]), "fault": fault}
 
@@ -116,10 +128,11 @@ def main():
     parser.add_argument("--json", type=Path, help="also write the results to this file")
     parser.add_argument("--jobs", type=int, default=1, help="scripts at once")
     parser.add_argument("--seconds", type=float, help="the time limit of each process")
+    parser.add_argument("--reports", type=Path, help="a folder for a third run's `--report`")
     options, results = parser.parse_args(), {}
     scripts = [script.resolve() for script in options.scripts]
     with ThreadPoolExecutor(options.jobs) as pool:
-        found = pool.map(lambda script: compare(script, options.seconds), scripts)
+        found = pool.map(lambda script: compare(script, options.seconds, options.reports), scripts)
         for script, own in zip(scripts, found, strict=True):
             name = script.parent.name if script.stem == "main" else script.stem
             results[name] = own

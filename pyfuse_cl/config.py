@@ -39,6 +39,20 @@ def break_even() -> int | None:
     return min(max(int(text), 1), 2**62) if text else None
 
 
+def device_memory() -> int | None:
+    """The most bytes to use on a device, if the user gave any."""
+    if not (text := os.environ.get("PYFUSE_MEMORY_MB", "").strip()):
+        return None
+    if not text.isdecimal() or not int(text):
+        raise ValueError(f"PYFUSE_MEMORY_MB={text!r} is not a positive number of megabytes")
+    return int(text) * 2**20
+
+
+def included_packages() -> list[str]:
+    """The installed packages that count as the user's own code."""
+    return os.environ.get("PYFUSE_INCLUDE", "").replace(",", " ").split()
+
+
 def is_checked() -> bool:
     """Whether memory is poisoned before each use, and each flush checked for lost arrays."""
     return os.environ.get("PYFUSE_CHECKED", "").strip() not in ("", "0")

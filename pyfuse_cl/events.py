@@ -162,7 +162,18 @@ class Record:
         self._unread.popleft()
 
 
+class Meter(Protocol):
+    """Follows what the host is busy with. Unlike a record, it costs nothing for each op."""
+
+    def doing(self, what: str, detail: str = "") -> AbstractContextManager[None]: ...
+
+    def count(self, name: CounterName, amount: int) -> None: ...
+
+    def calling(self, callee: Any, after: Callable[[Any], Any]) -> Callable[[Any], Any]: ...
+
+
 open_records: list[Record] = []
+meters: list[Meter] = []  # at most one
 
 # Re-entrant, because the garbage collector may free a buffer while the lock is held.
 _lock = free_in_children(threading.RLock())
@@ -199,6 +210,8 @@ def private_record() -> Iterator[Record]:
 
 def count(name: CounterName, amount: int = 1) -> None:
     """Add to a counter of every open record."""
+    if meters:
+        meters[0].count(name, amount)
     if open_records:
         line = calling_line() if name == "host_calls" else None
         with _lock:
@@ -249,7 +262,11 @@ def memory_changed(change_in_bytes: int) -> None:
 
 def activity(what: Activity, amount: int = 1) -> AbstractContextManager[None]:
     """Around something that holds up the calling thread. The user's line is charged for it."""
-    return _Charge(what, amount) if open_records else _NOTHING
+    return _Charge(what, amount) if open_records else metered(what)
+
+
+def metered(what: str, detail: str = "") -> AbstractContextManager[None]:
+    return meters[0].doing(what, detail) if meters else _NOTHING
 
 
 def transferring(device: Any, to_device: bool, nbytes: int) -> AbstractContextManager[None]:

@@ -22,6 +22,7 @@ from pyfuse_cl.handle.arguments import (
     is_integer,
 )
 from pyfuse_cl.handle.outputs import Out, deliver
+from pyfuse_cl.handle.traits import declare
 from pyfuse_cl.handle.transfer import as_array
 from pyfuse_cl.promotion import accumulator_dtype, common_dtype, real_dtype
 from pyfuse_cl.stream import tape_for
@@ -110,6 +111,7 @@ def _times(x: Array, factor: float) -> Array:
 
 
 def _one_axis(name: str, summary: str) -> _OneAxis:
+    @declare(cost=16)
     def transform(
         x: ArrayLike, /, n: _Length = None, axis: int = -1, norm: _Norm = _USUAL, out: Out = None
     ) -> Array:
@@ -119,6 +121,7 @@ def _one_axis(name: str, summary: str) -> _OneAxis:
 
 
 def _several_axes(name: str, usual: _Axes, summary: str) -> _SeveralAxes:
+    @declare(cost=16)
     def transform(
         x: ArrayLike, /, s: _Axes = None, axes: _Axes = usual, norm: _Norm = _USUAL, out: Out = None
     ) -> Array:

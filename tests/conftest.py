@@ -8,6 +8,7 @@ import os
 import shutil
 import tempfile
 
+import processes
 import pytest
 import targets
 
@@ -89,3 +90,8 @@ def device(request):
     # A test that llvmpipe's limit ended may leave the same work for the stream to flush.
     with contextlib.suppress(LoopLimitError), pf.Stream(chosen):
         yield chosen
+
+
+@pytest.fixture
+def python(tmp_path):
+    return processes.python_in(tmp_path)

@@ -11,6 +11,7 @@ from pyfuse_cl.api.shared.operands import DeviceLike
 from pyfuse_cl.handle import Array, transfer
 from pyfuse_cl.handle.access import has_float64, tape_of
 from pyfuse_cl.handle.base import is_array
+from pyfuse_cl.handle.traits import declare
 from pyfuse_cl.promotion import DType, available
 from pyfuse_cl.stream import tape_for
 
@@ -21,6 +22,7 @@ def _dtype_of(x: Any) -> Any:
     return x.dtype if isinstance(x, Array | np.ndarray) else x
 
 
+@declare(views="sometimes")
 def astype(
     x: ArrayLike, dtype: DTypeLike, /, *, copy: bool = True, device: DeviceLike = None
 ) -> Array:
@@ -31,6 +33,7 @@ def astype(
     return transfer.converted(x, tape, dtype, "K", copy or None)
 
 
+@declare(views="always")
 def can_cast(from_: Array | DTypeLike, to: DTypeLike, /, casting: Any = "safe") -> bool:
     """Whether NumPy's rule `casting` allows this cast."""
     return np.can_cast(_dtype_of(from_), to, casting)
@@ -51,6 +54,7 @@ def isdtype(dtype: DType | type, kind: Any) -> bool:
     return np.isdtype(dtype, kind)
 
 
+@declare(views="always")
 def result_type(*arrays_and_dtypes: Array | DTypeLike | complex) -> DType:
     """The dtype that these promote to, on the device of any arrays among them."""
     promoted = np.result_type(*map(_dtype_of, arrays_and_dtypes))

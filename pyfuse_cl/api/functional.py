@@ -17,12 +17,14 @@ from pyfuse_cl.api.shared.on_host import on_host
 from pyfuse_cl.handle import Array, storage
 from pyfuse_cl.handle.access import tape_of
 from pyfuse_cl.handle.arguments import as_axis, check_turns, is_single
+from pyfuse_cl.handle.traits import declare
 from pyfuse_cl.handle.transfer import as_array, as_arrays, on_the_host
 from pyfuse_cl.promotion import BOOL
 
 __all__ = ["apply_along_axis", "piecewise", "vectorize"]
 
 
+@declare(has_kernel=False, views="sometimes")
 def apply_along_axis(
     func1d: Callable[..., Any], axis: int, arr: ArrayLike, *args: Any, **kwargs: Any
 ) -> Array:
@@ -38,6 +40,7 @@ def apply_along_axis(
     return moveaxis(joined, own, range(axis, axis + len(own)))
 
 
+@declare(has_kernel=False, views="sometimes")
 def piecewise(x: ArrayLike, condlist: Any, funclist: Sequence[Any], *args: Any, **kw: Any) -> Array:
     """Each function of the elements where its condition holds, and 0 where none does.
 

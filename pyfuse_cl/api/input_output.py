@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from pyfuse_cl.handle import fallback, transfer
+from pyfuse_cl.handle.traits import declare
 from pyfuse_cl.promotion import DTYPES, available
 from pyfuse_cl.stream import tape_for
 
@@ -65,6 +66,7 @@ def _reader(model: Callable[..., Any], *, binary: bool = True) -> Callable[..., 
 
 
 def _writer(model: Callable[..., Any]) -> Callable[..., Any]:
+    @declare(has_kernel=False)
     def write(*arguments: Any, **options: Any) -> Any:
         return fallback.run_on_copies(model, arguments, options)
 

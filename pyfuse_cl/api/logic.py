@@ -17,6 +17,7 @@ from pyfuse_cl.handle.base import is_array
 from pyfuse_cl.handle.elementwise import binary, unary
 from pyfuse_cl.handle.outputs import Out, deliver
 from pyfuse_cl.handle.reduction import Axes, reduce
+from pyfuse_cl.handle.traits import declare
 from pyfuse_cl.handle.transfer import as_array, as_arrays
 from pyfuse_cl.promotion import BOOL
 
@@ -86,11 +87,13 @@ def iscomplex(x: ArrayLike) -> Array:
     return pairs.imag(as_array(x)) != 0
 
 
+@declare(views="always")
 def iscomplexobj(x: object) -> bool:
     """Whether the dtype is complex."""
     return bool(described(x).dtype.kind == "c")
 
 
+@declare(views="always")
 def isrealobj(x: object) -> bool:
     """Whether the dtype is not complex."""
     return not iscomplexobj(x)
@@ -129,6 +132,7 @@ def any(
     return deliver("any", reduce("sum", masked(x, where, 0), axis, BOOL, keepdims), out)
 
 
+@declare(extent="broadcast", cost=2)
 def isclose(
     a: ArrayLike, b: ArrayLike, rtol: Any = 1e-5, atol: Any = 1e-8, equal_nan: bool = False
 ) -> Array:

@@ -12,6 +12,7 @@ from pyfuse_cl.handle.access import cell_of, offset_of
 from pyfuse_cl.handle.arguments import as_integer
 from pyfuse_cl.handle.base import is_array
 from pyfuse_cl.handle.reinterpreting import origin_of
+from pyfuse_cl.handle.traits import declare
 from pyfuse_cl.stream.context import current
 
 __all__ = ["may_share_memory", "shares_memory"]
@@ -46,11 +47,13 @@ def _overlap(test: Any, a: object, b: object, max_work: int | None) -> bool:
     return same_storage and bool(test(np.asarray(_Footprint(a)), np.asarray(_Footprint(b))))
 
 
+@declare(views="always")
 def shares_memory(a: object, b: object, /, max_work: int | None = None) -> bool:
     """Whether a write to one array can change the other."""
     return _overlap(np.shares_memory, a, b, max_work)
 
 
+@declare(views="always")
 def may_share_memory(a: object, b: object, /, max_work: int | None = None) -> bool:
     """Whether the stretches of storage that the two arrays span overlap."""
     return _overlap(np.may_share_memory, a, b, max_work)

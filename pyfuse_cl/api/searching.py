@@ -21,6 +21,7 @@ from pyfuse_cl.handle.form import result_role
 from pyfuse_cl.handle.gather import gather
 from pyfuse_cl.handle.outputs import Out, deliver
 from pyfuse_cl.handle.reduction import Axes, reduce
+from pyfuse_cl.handle.traits import declare
 from pyfuse_cl.handle.transfer import as_array, as_arrays
 from pyfuse_cl.layout import Shape
 from pyfuse_cl.promotion import BOOL, INT32, INT64, common_dtype
@@ -112,6 +113,7 @@ def argwhere(x: ArrayLike, /) -> Array:
 def where(condition: ArrayLike, /) -> tuple[Array, ...]: ...
 @overload
 def where(condition: ArrayLike, x1: ArrayLike, x2: ArrayLike, /) -> Array: ...
+@declare(extent="broadcast", cost=2)
 def where(
     condition: ArrayLike, x1: ArrayLike | None = None, x2: ArrayLike | None = None, /
 ) -> Array | tuple[Array, ...]:
@@ -137,6 +139,7 @@ def precedes(a: Array, b: Array) -> Array:
     return before
 
 
+@declare(cost=16)
 def searchsorted(
     x1: ArrayLike, x2: ArrayLike, /, side: str = "left", sorter: ArrayLike | None = None
 ) -> Array:

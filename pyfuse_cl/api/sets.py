@@ -19,6 +19,7 @@ from pyfuse_cl.handle.form import Role
 from pyfuse_cl.handle.gather import gather
 from pyfuse_cl.handle.reduction import reduce, scan
 from pyfuse_cl.handle.scatter import run_heads, write_distinct
+from pyfuse_cl.handle.traits import declare
 from pyfuse_cl.handle.transfer import as_array, as_arrays
 from pyfuse_cl.promotion import BOOL, INT64, common_dtype
 
@@ -84,6 +85,7 @@ def _tally(x: Array) -> tuple[Array, Array] | None:
     return storage.cast(present, x.dtype) + low, _at(counts, present)
 
 
+@declare(cost=16)
 def unique(
     x: ArrayLike,
     /,

@@ -10,6 +10,7 @@ from pyfuse_cl.handle import Array, routines, storage
 from pyfuse_cl.handle.access import layout_of, tape_of
 from pyfuse_cl.handle.arguments import Integers, as_axis, integers
 from pyfuse_cl.handle.partitions import sorted_when_seen
+from pyfuse_cl.handle.traits import declare
 from pyfuse_cl.handle.transfer import as_array, as_arrays
 from pyfuse_cl.layout import Shape, is_dense, storage_order
 from pyfuse_cl.promotion import INT64
@@ -39,6 +40,7 @@ def _nested(x: Array, order: Shape) -> Array:
     return result
 
 
+@declare(cost=16)
 def sort(
     x: ArrayLike,
     /,
@@ -54,6 +56,7 @@ def sort(
     return _nested(routines.sort(x, axis, bool(descending)), storage_order(layout_of(x)))
 
 
+@declare(cost=16)
 def argsort(
     x: ArrayLike,
     /,

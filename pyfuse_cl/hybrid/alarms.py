@@ -7,10 +7,11 @@ from functools import cache
 from typing import Any
 
 import numpy as np
-from numpy._core import umath
 
-_ERROR_STATE: Any = umath._extobj_contextvar  # `geterr` takes 1 µs
-_FILTERS: Any = getattr(warnings, "_get_filters", None)  # From 3.14, a context may have its own.
+from pyfuse_cl.hybrid import internals
+
+_ERROR_STATE: Any = internals.ERROR_STATE
+_FILTERS: Any = internals.FILTERS
 _QUIET = ("ignore", "default", "once", "module")
 
 _state: Any = None  # the latest that were judged

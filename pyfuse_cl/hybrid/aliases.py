@@ -11,7 +11,18 @@ from types import ModuleType
 from typing import Any
 
 OURS = "pyfuse_cl.numpy"
-_WRAPPED = ("fft", "random", "testing")
+_WRAPPED = ("fft", "random")
+
+
+class _SharesPatches(ModuleType):
+    """What a program sets on our module, libraries find on NumPy's."""
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        super().__setattr__(name, value)
+        is_ours = str(getattr(value, "__module__", getattr(value, "__name__", ""))).startswith(OURS)
+        if not name.startswith("__") and not (is_ours and isinstance(value, ModuleType)):
+            theirs = sys.modules[self.__name__.removeprefix("pyfuse_cl.")]
+            setattr(theirs, name, getattr(value, "__wrapped__", value) if is_ours else value)
 
 
 def take_names(ours: dict[str, Any], theirs: ModuleType) -> None:
@@ -21,8 +32,6 @@ def take_names(ours: dict[str, Any], theirs: ModuleType) -> None:
             ours.setdefault(name, value)
 
     def missing(name: str) -> Any:
-        if name in _WRAPPED and ours["__name__"] == OURS:
-            return importlib.import_module(f"{OURS}.{name}")
         if isinstance(found := getattr(theirs, name), ModuleType) and name in theirs.__all__:
             ours[name] = found
         return found
@@ -30,6 +39,7 @@ def take_names(ours: dict[str, Any], theirs: ModuleType) -> None:
     ours["__all__"] = list(theirs.__all__)
     ours["__dir__"] = lambda: dir(theirs)
     ours["__getattr__"] = missing
+    sys.modules[ours["__name__"]].__class__ = _SharesPatches
 
 
 class _Submodules(importlib.abc.MetaPathFinder, importlib.abc.Loader):

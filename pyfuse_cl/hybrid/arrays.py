@@ -1,11 +1,9 @@
-"""The classes that users meet: a large array's proxy, a watched small array, and `ndarray`."""
+"""The class of a large array, which answers as NumPy's does."""
 
 from __future__ import annotations
 
-import gc
 import operator
 import os
-import sys
 from collections.abc import Callable, Collection, Iterator
 from typing import Any
 
@@ -13,64 +11,109 @@ import numpy as np
 
 from pyfuse_cl.handle.buffers import RefusesBuffer
 from pyfuse_cl.handle.ufuncs import counterpart
-from pyfuse_cl.hybrid import functions, stores
-from pyfuse_cl.hybrid.calls import Call, Nature
-from pyfuse_cl.hybrid.operators import Subscripted, binary, is_lone_and_small, on_host, unary
-from pyfuse_cl.hybrid.policy import stay_on_host, words
-from pyfuse_cl.hybrid.results import Watched, from_host
-from pyfuse_cl.hybrid.stores import Proxy, described, lock
+from pyfuse_cl.hybrid import functions, storage
+from pyfuse_cl.hybrid.calls import MAY_VIEW, READS, VIEWS, ArrayCall
+from pyfuse_cl.hybrid.functions import declare_method
+from pyfuse_cl.hybrid.internals import references
+from pyfuse_cl.hybrid.operators import Subscripted, operation
+from pyfuse_cl.hybrid.policy import stay_on_host
+from pyfuse_cl.hybrid.storage import Proxy, described, lock
 
-_ARITHMETIC = words("add sub mul truediv floordiv mod pow matmul and or xor lshift rshift")
-_COMPARISONS = words("lt le eq ne gt ge")
-_READ_ON_HOST = words("bool bytes complex float format index int repr str")
+ARITHMETIC = (
+    "add", "sub", "mul", "truediv", "floordiv", "mod", "pow", "matmul", "and", "or", "xor",
+    "lshift", "rshift",
+)  # fmt: skip
+COMPARISONS = ("lt", "le", "eq", "ne", "gt", "ge")
+_ONLY_READS = READS._replace(has_kernel=False)
 
 
 def _export(x: Proxy) -> Any:
     with lock:
-        return stores.exported(x)
+        return storage.exported(x)
 
 
 def _read(x: Proxy) -> Any:
     with lock:
-        return stores.readable(x)
+        return storage.readable(x)
 
 
 def _defers_to(other: Any) -> bool:
     """Whether another library's class has a say in a ufunc."""
-    own = getattr(type(other), "__array_ufunc__", np.ndarray.__array_ufunc__)
-    return own is not np.ndarray.__array_ufunc__ and own is not _array_ufunc
+    hook = getattr(type(other), "__array_ufunc__", np.ndarray.__array_ufunc__)
+    return hook is not np.ndarray.__array_ufunc__ and hook is not _array_ufunc
 
 
 def _array_ufunc(self: Any, model: np.ufunc, how: str, *inputs: Any, **options: Any) -> Any:
-    if how != "__call__" and is_lone_and_small(inputs, options):
-        return on_host(getattr(model, how), inputs, options)
     if any(map(_defers_to, (*inputs, *options.get("out", ())))):
-        return Call(
-            model.__name__, getattr(model, how), None, inputs, options, Nature.ANYTHING
-        ).run()
+        return ArrayCall(model.__name__, getattr(model, how), None, inputs, options, MAY_VIEW).run()
     if how != "__call__" or options or model.nout > 1 or model.signature or model.nin > 2:
-        return functions.ufunc(model, how, inputs, options)
-    if len(inputs) == 1:
-        return unary(model, counterpart(model), inputs[0])
-    return binary(model, counterpart(model), inputs[0], inputs[1], False)
+        return functions.ufunc_call(model, how, inputs, options).run()
+    return operation(model, counterpart(model), inputs, False)
 
 
 def _array_function(
     self: Any, function: Any, types: Collection[type], arguments: Any, options: dict[str, Any]
 ) -> Any:
-    if is_lone_and_small(arguments, options):
-        return on_host(function, arguments, options)
     if all(issubclass(kind, (Proxy, np.ndarray)) for kind in types):
         return functions.function(function, arguments, options)
     return NotImplemented
 
 
+class _Flags:
+    """An array's `flags`, as they are now, however long this is kept."""
+
+    def __init__(self, x: DeviceArray) -> None:
+        vars(self)["_of"] = x
+
+    def _now(self) -> Any:
+        with lock:
+            return storage.host_side(self._of).flags
+
+    def __getitem__(self, key: str) -> Any:
+        return self._of._owner is None if key in ("O", "OWNDATA") else self._now()[key]
+
+    def __getattr__(self, name: str) -> Any:
+        return self["O"] if name == "owndata" else getattr(self._now(), name)
+
+    def __setitem__(self, key: str, value: Any) -> None:
+        self._of._changing(lambda host: operator.setitem(host.flags, key, value))
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        self._of._changing(lambda host: setattr(host.flags, name, value))
+
+    def __eq__(self, other: object) -> bool:
+        return repr(self) == repr(other)
+
+    def __repr__(self) -> str:
+        return repr(self._now()).replace("OWNDATA : False", f"OWNDATA : {self['O']}")
+
+
 class DeviceArray(Subscripted, RefusesBuffer):  # `__buffer__` overrules that from Python 3.12.
-    """A large array of `pyfuse_cl.numpy`. It acts as NumPy's does, wherever its values are."""
+    """A large array. It acts as NumPy's does, wherever its values are."""
 
     __slots__ = ()
     __array_priority__ = 1.0
     __hash__ = None  # type: ignore[assignment]
+
+    sort = declare_method("sort", READS._replace(cost=16), in_place=True)
+    partition = declare_method("partition", in_place=True)
+    fill = declare_method("fill", in_place=True)
+    put = declare_method("put", in_place=True)
+    conj = declare_method("conj", MAY_VIEW)
+    conjugate = declare_method("conjugate", MAY_VIEW)
+    dump = declare_method("dump", _ONLY_READS)
+    dumps = declare_method("dumps", _ONLY_READS)
+    tobytes = declare_method("tobytes", _ONLY_READS)
+    tofile = declare_method("tofile", _ONLY_READS)
+    tolist = declare_method("tolist", _ONLY_READS)
+
+    @property  # type: ignore[misc]
+    def __class__(self) -> Any:
+        """So `isinstance` sends a library that meets one down its path for arrays."""
+        return np.ndarray
+
+    def __dir__(self) -> list[str]:
+        return [*dir(np.ndarray), "to_numpy"]
 
     def __len__(self) -> int:
         return len(described(self))
@@ -88,18 +131,23 @@ class DeviceArray(Subscripted, RefusesBuffer):  # `__buffer__` overrules that fr
         return np.array(_read(self) if copy else _export(self), dtype, copy=copy)
 
     @property
-    def __array_interface__(self) -> dict[str, Any]:
-        """Its data is an array and no address, so that whoever keeps it pins the store."""
-        with lock:
-            view = stores.exported(self)
-            memory, offset = self._store.base.ravel("K"), stores.byte_offset(self._store, view)
-        memory.flags.writeable = view.flags.writeable
-        return {
-            **view.__array_interface__,
-            "data": memory,
-            "offset": offset,
-            "strides": view.strides,
-        }
+    def __array_struct__(self) -> Any:
+        """NumPy asks for this before the interface, and keeps it, and so pins the storage."""
+        return _export(self).__array_struct__
+
+    @property
+    def __array_interface__(self) -> Any:
+        """With strides, a reader such as Pillow asks for bytes, and not for a buffer."""
+        return {**self._addressed().__array_interface__, "strides": described(self).strides}
+
+    @property
+    def ctypes(self) -> Any:
+        return self._addressed().ctypes
+
+    def _addressed(self) -> Any:
+        """No count of references shows how long an address is kept."""
+        view, self._storage.is_addressed = _export(self), True
+        return view
 
     def __buffer__(self, flags: int) -> memoryview:
         return memoryview(_export(self))
@@ -137,24 +185,20 @@ class DeviceArray(Subscripted, RefusesBuffer):  # `__buffer__` overrules that fr
         resized.resize(*shape, refcheck=False)
         with lock:
             if resized.size == described(self).size:  # It stays in its memory, with its views.
-                self._host = stores.host_side(self).reshape(resized.shape, order="A")
+                self._host = storage.host_side(self).reshape(resized.shape, order="A")
                 self._array = None
                 return
-            if not self._is_whole():
+            if self._owner is not None:
                 raise ValueError("cannot resize this array: it does not own its data")
-            if refcheck and (stores.is_pinned(self._store) or sys.getrefcount(self._store) > 2):
+            if refcheck and (storage.is_pinned(self._storage) or references(self._storage) > 2):
                 raise ValueError("cannot resize an array that is referenced by another array")
-            own = stores.on_host_view(stores.new_store(None, resized), resized.view())
-            self._store, self._array, self._host, self._token = (
-                own._store,
-                None,
-                own._host,
-                own._token,
-            )
+            new = storage.on_host_view(storage.new_storage(None, resized), resized.view(), None)
+            self._storage, self._host, self._token = new._storage, new._host, new._token
+            self._array = self._given = None
 
     def _changing(self, change: Callable[[Any], Any]) -> Any:
         with lock:
-            found, self._array = change(stores.host_side(self)), None
+            found, self._array = change(storage.host_side(self)), None
         return found
 
     @property
@@ -167,18 +211,11 @@ class DeviceArray(Subscripted, RefusesBuffer):  # `__buffer__` overrules that fr
 
     @property
     def flags(self) -> Any:
-        return self._changing(operator.attrgetter("flags"))
+        return _Flags(self)
 
     @property
     def base(self) -> Any:
-        """None if it is all of its store."""
-        with lock:
-            if self._is_whole():
-                return None
-            return _export(stores.on_host_view(self._store, self._store.base.view()))
-
-    def _is_whole(self) -> bool:
-        return bool(stores.host_side(self).nbytes == self._store.base.nbytes)
+        return self._owner
 
     @property
     def device(self) -> str:
@@ -191,8 +228,8 @@ def _describing(name: str) -> property:
 
 def _viewing(name: str) -> property:
     def view(self: Any) -> Any:
-        own = operator.attrgetter(name)
-        return Call(name, own, own, (self,), {}, Nature.VIEWS).run()
+        get = operator.attrgetter(name)
+        return ArrayCall(name, get, get, (self,), {}, VIEWS).run()
 
     def assign(self: Any, value: Any) -> None:
         view(self)[...] = value
@@ -208,27 +245,24 @@ def _on_host(name: str) -> property:
 
 
 def _reading(name: str) -> Callable[..., Any]:
-    own = {"bytes": bytes}.get(name) or getattr(np.ndarray, f"__{name}__")
-    return lambda self, *arguments: own(_read(self), *arguments)
+    convert = {"bytes": bytes}.get(name) or getattr(np.ndarray, f"__{name}__")
+    return lambda self, *arguments: convert(_read(self), *arguments)
 
 
 def _operators() -> Iterator[tuple[str, Callable[..., Any]]]:
-    def forward(own: Any, writes: bool = False) -> Callable[..., Any]:
-        return lambda self, other: binary(own, own, self, other, writes)
+    def forward(op: Any, writes: bool = False) -> Callable[..., Any]:
+        return lambda *operands: operation(op, op, operands, writes)
 
-    def reflected(own: Any) -> Callable[..., Any]:
-        return lambda self, other: binary(own, own, other, self, False)
+    def reflected(op: Any) -> Callable[..., Any]:
+        return lambda self, other: operation(op, op, (other, self), False)
 
-    def alone(own: Any) -> Callable[..., Any]:
-        return lambda self: unary(own, own, self)
-
-    for name in (*_ARITHMETIC, *_COMPARISONS):
+    for name in (*ARITHMETIC, *COMPARISONS):
         yield f"__{name}__", forward(getattr(operator, f"__{name}__"))
-    for name in _ARITHMETIC:
+    for name in ARITHMETIC:
         yield f"__r{name}__", reflected(getattr(operator, f"__{name}__"))
         yield f"__i{name}__", forward(getattr(operator, f"__i{name}__"), True)
     for name in ("neg", "pos", "abs", "invert"):
-        yield f"__{name}__", alone(getattr(operator, name))
+        yield f"__{name}__", forward(getattr(operator, name))
     yield "__divmod__", lambda self, other: np.divmod(self, other)
     yield "__rdivmod__", lambda self, other: np.divmod(other, self)
     yield "__array_ufunc__", _array_ufunc
@@ -240,9 +274,9 @@ def _members() -> Iterator[tuple[str, Any]]:
         yield name, _describing(name)
     for name in ("T", "mT", "real", "imag"):
         yield name, _viewing(name)
-    for name in ("ctypes", "data", "flat"):
+    for name in ("data", "flat"):
         yield name, _on_host(name)
-    for name in _READ_ON_HOST:
+    for name in ("bool", "bytes", "complex", "float", "format", "index", "int", "repr", "str"):
         yield f"__{name}__", _reading(name)
     for name, member in vars(np.ndarray).items():
         if callable(member) and not name.startswith("_") and not hasattr(DeviceArray, name):
@@ -251,56 +285,20 @@ def _members() -> Iterator[tuple[str, Any]]:
 
 for _name, _member in (*_operators(), *_members()):
     setattr(DeviceArray, _name, _member)
-for _name, _member in _operators():
-    setattr(Watched, _name, _member)
-for _name in ("__repr__", "__reduce_ex__", "__reduce__"):
-    setattr(
-        Watched,
-        _name,
-        lambda self, *given, name=_name: getattr(self.view(np.ndarray), name)(*given),
-    )
-stores.make_instances_of(DeviceArray)
-
-
-class _AnyArray(type):
-    def __instancecheck__(cls, x: object) -> bool:
-        return isinstance(x, np.ndarray | Proxy) if cls is ndarray else super().__instancecheck__(x)
-
-    def __subclasscheck__(cls, kind: type) -> bool:
-        if cls is ndarray:
-            return issubclass(kind, np.ndarray | Proxy)
-        return super().__subclasscheck__(kind)
-
-    def __call__(cls, *arguments: Any, **options: Any) -> Any:
-        if cls is ndarray:
-            return from_host(np.ndarray(*arguments, **options))
-        return super().__call__(*arguments, **options)
-
-
-class ndarray(np.ndarray, metaclass=_AnyArray):
-    """Stands for NumPy's class. Arrays that may be on a device are instances of it too."""
-
-    __slots__ = ()
-    __module__ = "pyfuse_cl.numpy"
-
-    def __repr__(self) -> str:
-        return np.ndarray.__repr__(self.view(np.ndarray) if type(self) is ndarray else self)
+storage.make_instances_of(DeviceArray)
 
 
 def _fetch_all() -> None:
     """A forked child cannot use a device, so it must find every array on the host."""
     with lock:
-        for x in gc.get_objects():
-            if type(x) is DeviceArray:
-                stores.reach_host(x._store)
+        for each in storage.storages():
+            storage.reach_host(each)
 
 
 def _forget_the_device() -> None:
     stay_on_host()
-    for x in gc.get_objects():
-        if type(x) is DeviceArray:
-            stores.host_side(x)
-            x._store.on_device = False
+    for each in storage.storages():
+        each.on_device = False
 
 
 if hasattr(os, "register_at_fork"):

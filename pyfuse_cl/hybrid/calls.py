@@ -6,49 +6,49 @@ missing here, is NumPy's own.
 
 from __future__ import annotations
 
-import enum
 import operator
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from pyfuse_cl import events
 from pyfuse_cl.errors import DeviceError
 from pyfuse_cl.handle.access import cell_of, form_of
 from pyfuse_cl.handle.base import is_any_array
+from pyfuse_cl.handle.traits import Traits
 from pyfuse_cl.hybrid.alarms import ignores_errors
 from pyfuse_cl.hybrid.departures import departs
 from pyfuse_cl.hybrid.device import REFUSALS, recorded, sent
-from pyfuse_cl.hybrid.policy import (
-    CALL,
-    TRANSFER,
-    WATCHED_OPS,
-    is_large,
-    note_device_work,
-    the_policy,
-    user_frame,
-)
-from pyfuse_cl.hybrid.results import Watched, from_device, from_host, suits_device
-from pyfuse_cl.hybrid.stores import (
+from pyfuse_cl.hybrid.internals import result_class
+from pyfuse_cl.hybrid.placement import prefers_device
+from pyfuse_cl.hybrid.policy import is_large, note_call, note_wait, the_policy
+from pyfuse_cl.hybrid.results import begin_call, from_device, from_host, suits_device
+from pyfuse_cl.hybrid.storage import (
+    LARGE_USE,
+    SMALL_READ,
+    SMALL_USE,
     Proxy,
-    Store,
     described,
     device_side,
     exported,
     fits_device,
     host_side,
+    is_overdue,
     is_pinned,
-    is_tired,
+    is_proxy,
     leave_device,
     lock,
+    merge_part,
+    note_use,
     on_device_view,
     on_host_view,
     reach_device,
     reach_host,
     readable,
-    recall_loan,
     size_of,
 )
+from pyfuse_cl.hybrid.users import user_frame
 from pyfuse_cl.promotion import SCALAR_TYPES
 
 if TYPE_CHECKING:
@@ -61,25 +61,25 @@ _NDARRAY = np.ndarray
 _PLAIN = frozenset({*SCALAR_TYPES, str, type(None), slice, type(...), type, range})
 _NUMBERS = frozenset({int, float, complex, bool})
 _SUBSCRIPTS = (operator.getitem, operator.setitem)
-SMALL = "small"
-PRODUCTS = frozenset({"dot", "matmul", "imatmul"})
+_MOST_CONSTANT_BYTES = 256  # of a NumPy operand that the device is likely to have kept
 
+READS, VIEWS, MAY_VIEW = Traits(), Traits(views="always"), Traits(views="sometimes")
 
-class Nature(enum.Enum):
-    """What a function may do with the arrays that it is given, besides writing its outputs."""
-
-    READS = enum.auto()
-    VIEWS = enum.auto()  # it may return views, and is no work if it does
-    ANYTHING = enum.auto()
+SMALL = "it is small"
+DEMOTED = "its loop waits too often for the device to pay"
+BORROWED = "NumPy or a library holds its arrays"
 
 
 @cclass
-class Call:
-    """`work` is in elements, and is by default the size of the largest array."""
+class ArrayCall:
+    """`size` measures its work, in elements, and is by default that of the largest array.
+
+    A function that may view its arguments may write to them too, if NumPy runs it.
+    """
 
     __slots__ = (
-        "arguments", "foreign", "hosts", "largest", "name", "nature", "options", "ours", "outputs",
-        "proxies", "reason", "theirs", "work",
+        "arguments", "foreign", "hosts", "name", "options", "ours", "outputs", "proxies", "size",
+        "theirs", "traits",
     )  # fmt: skip
 
     def __init__(
@@ -89,34 +89,33 @@ class Call:
         ours: Callable[..., Any] | None,
         arguments: tuple[Any, ...],
         options: dict[str, Any],
-        nature: Nature = Nature.READS,
+        traits: Traits = READS,
         outputs: tuple[Any, ...] = (),
-        work: int = -1,
+        size: int = -1,
     ) -> None:
-        self.name, self.theirs, self.ours, self.nature = name, theirs, ours, nature
-        self.arguments, self.options, self.outputs, self.work = arguments, options, outputs, work
+        self.name, self.theirs, self.ours, self.traits = name, theirs, ours, traits
+        self.arguments, self.options, self.outputs = arguments, options, outputs
         self.proxies: list[Proxy] = []
         self.hosts: list[Any] = []
         self.foreign = ""  # the name of a class that only NumPy can deal with
-        self.reason = ""  # why it ran in NumPy
-        self.largest = 0
+        self.size = 0
         self._gather(arguments)
         if options:
             self._gather(tuple(options.values()))
-        if work < 0:
-            self.work = self.largest
+        if size >= 0:
+            self.size = size
 
     def _gather(self, items: Any) -> None:
         for item in items:
             kind: type = type(item)
             if kind in _PLAIN:
                 continue
-            if isinstance(item, Proxy):
+            if is_proxy(item):
                 self.proxies.append(item)
-                self.largest = max(self.largest, size_of(item))
-            elif kind is _NDARRAY or kind is Watched:
+                self.size = max(self.size, size_of(item))
+            elif kind is _NDARRAY:
                 self.hosts.append(item)
-                self.largest = max(self.largest, item.size)
+                self.size = max(self.size, item.size)
             elif kind is tuple or kind is list:
                 if not _NUMBERS.issuperset(map(type, item)):
                     self._gather(item)
@@ -129,98 +128,103 @@ class Call:
         return _mapped(self.arguments, convert), options
 
     def run(self) -> Any:
-        observer = _policy.observer
-        return self.perform() if observer is None else observer(self)
-
-    def perform(self) -> Any:
         with lock:
-            self.reason = self._obstacle()
-            if not self.reason:
+            large = is_large(self.size)
+            reason = self._obstacle(large)
+            if not reason:
                 try:
-                    return self._on_device()
+                    return self._on_device(large)
                 except REFUSALS as refusal:
-                    self.reason = f"the device refused: {refusal}"
+                    reason = f"the device refused: {refusal}"
                 except DeviceError as failure:
-                    self.reason = str(failure)
-        return self._in_numpy()
+                    reason = str(failure)
+        if not events.meters or self.size < _policy.break_even:
+            return self._in_numpy()
+        with events.metered("numpy", f"{self.name}: {reason if large else DEMOTED}"):
+            return self._in_numpy()
 
-    def _obstacle(self) -> str:
-        large, stranded, tired = is_large(self.work), False, False
-        for x in self.proxies:
-            store = x._store
-            recall_loan(store)
-            is_written = _is_among(x, self.outputs) and is_large(_extent(store))
-            stranded = stranded or (store.on_device and (not store.on_host or is_written))
-            tired = tired or (store.on_device and is_tired(store))
-        if self.nature is Nature.VIEWS:
-            is_resident = all([x._store.on_device for x in self.proxies])
-            if self.hosts or not self.proxies or not is_resident or (tired and not large):
-                return SMALL
-        elif not large and (tired or not stranded):
-            return SMALL
-        if self.ours is None:
-            return "it has no kernel" if large else SMALL
+    def _obstacle(self, large: bool) -> str:
+        """Why NumPy is to run it, if it is."""
+        if self.ours is None or not self.traits.has_kernel:
+            return "it has no kernel"
+        if not self._prefers_device(large):
+            return BORROWED if large else SMALL
         if self.foreign:
             return f"it was given a {self.foreign}"
         if not ignores_errors():
             return "`errstate` or a filter of warnings acts on floating-point errors"
-        return self._obstacle_in_arrays(large, stranded)
-
-    def _obstacle_in_arrays(self, large: bool, stranded: bool) -> str:
-        if not all([isinstance(x, Proxy) for x in self.outputs]):
-            return "its output is NumPy's own" if large else SMALL
-        for own in self.hosts + [described(x) for x in self.proxies]:
-            if not suits_device(own.dtype):
-                return f"the device has no {own.dtype}"
+        for x in self.outputs:
+            if not is_proxy(x) or (not x._storage.on_device and is_pinned(x._storage)):
+                return "NumPy or a library holds its output"
+        for array in self.hosts + [described(x) for x in self.proxies]:
+            if not suits_device(array.dtype):
+                return f"the device has no {array.dtype}"
+        if any([host.nbytes > _policy.largest_bytes for host in self.hosts]):
+            return "its arrays would take too much of the device's memory"
         if not self.proxies and not user_frame():
-            return SMALL
-        pinned = [x for x in self.proxies if not x._store.on_device and is_pinned(x._store)]
-        moved = sum([x.size for x in self.hosts]) + sum([size_of(x) for x in pinned])
-        resident = [x for x in self.proxies if not _is_among(x, pinned)]
-        is_gain = stranded or 4 * moved < self.work or any([is_large(size_of(x)) for x in resident])
-        if not is_gain or any([_is_among(x, pinned) for x in self.outputs]):
-            return "NumPy holds a view of its arrays"
+            return "a library called it"
         is_operation = self.ours is self.theirs or isinstance(self.theirs, np.ufunc)
         name = "setitem" if self.theirs is operator.setitem else self.name
         if departs(name, is_operation, self.arguments, self.options, self.outputs):
             return "the device may depart from NumPy with these arguments"
         return ""
 
-    def _on_device(self) -> Any:
-        assert self.ours is not None
-        large = is_large(self.work)
-        owners: dict[Any, Store | None] = {}
+    def _prefers_device(self, large: bool) -> bool:
+        borrowed, is_held, is_stale, overdue, is_resident = 0, False, False, False, True
+        for host in self.hosts:
+            borrowed += host.size
+        for x in self.proxies:
+            storage = x._storage
+            merge_part(storage)
+            if storage.on_device:
+                # A small write in NumPy would cost a large array its place on the device.
+                is_written = _is_among(x, self.outputs) and is_large(form_of(storage.root).size)
+                is_stale = is_stale or is_written or not storage.on_host
+                overdue = overdue or is_overdue(storage)
+            is_resident = is_resident and storage.on_device
+            if not storage.on_device and is_pinned(storage):
+                borrowed += size_of(x)
+            else:
+                is_held = is_held or size_of(x) >= _policy.break_even
+        if self.traits.views == "always":  # It is no work, and stays where its arrays are.
+            return is_resident and bool(self.proxies) and not self.hosts and (large or not overdue)
+        elements = self.size * self.traits.cost
+        return prefers_device(large, elements, borrowed, is_held, is_stale, overdue)
+
+    def _on_device(self, large: bool) -> Any:
+        viewed: dict[Any, Proxy | None] = {}  # by cell. None stands for a copy of NumPy's memory.
         originals: dict[int, Any] = {}
+        # Between NumPy's own arrays, an operator would be NumPy's. Indices are best checked here.
+        is_operator = self.ours is self.theirs and self.ours not in _SUBSCRIPTS
+        sends_all = is_operator or self.traits.views != "never"
 
         def placed(x: Any) -> Any:
-            if not isinstance(x, Proxy):
-                # Between NumPy's own arrays, an operator would be NumPy's.
-                is_operand = self.ours is self.theirs and self.ours not in _SUBSCRIPTS
-                return sent(x.view(_NDARRAY)) if is_operand else x.view(_NDARRAY)
-            if not reach_device(x._store):
-                array = sent(host_side(x))
-                owners[cell_of(array)] = None
+            if is_proxy(x) and reach_device(x._storage):
+                array = device_side(x)
+                originals[id(array)] = x
                 return array
-            array = device_side(x)
-            originals[id(array)] = x
-            return array
+            if is_proxy(x) or sends_all or (self.arguments and x is self.arguments[0]):
+                array = sent(host_side(x) if is_proxy(x) else x)
+                viewed[cell_of(array)] = None
+                return array
+            if x.nbytes > _MOST_CONSTANT_BYTES:
+                note_wait(x.nbytes)
+            return x
 
+        begin_call()
+        for x in self.proxies:
+            note_use(x._storage, LARGE_USE if large else SMALL_USE + 3 * len(self.hosts))
         arguments, options = self.mapped(placed)
         for x in self.outputs:
-            x._store.on_host = False
+            x._storage.on_host = False
         found = recorded(self.theirs, self.ours, arguments, options)
-        debt = 0
+        small_uses = 0  # which a chain of small calls shares
         for x in self.proxies:
-            store = x._store
-            if store.on_device:
-                owners[cell_of(x._array)] = store
-                store.debt = 0 if large else store.debt + 1 + 3 * len(self.hosts)
-                debt = max(debt, store.debt)
-        if large:
-            _policy.credit = WATCHED_OPS
-        is_futile = self.name in PRODUCTS and not _policy.is_gpu
-        saved = 0 if is_futile or self.nature is Nature.VIEWS else min(self.work, 2**62)
-        note_device_work(saved, CALL + TRANSFER * len(self.hosts))
+            if x._storage.on_device:
+                viewed[cell_of(x._array)] = x
+                small_uses = max(small_uses, x._storage.small_uses)
+        if self.traits.views != "always":
+            note_call(self.size, self.traits.cost, self.traits.extent == "product")
 
         def received(array: Any) -> Any:
             if not is_any_array(array):
@@ -228,31 +232,32 @@ class Call:
             if id(array) in originals:
                 return originals[id(array)]
             cell = cell_of(array)
-            if cell in owners and form_of(array).size:
-                if (owner := owners[cell]) is None:
+            if cell in viewed and form_of(array).size:
+                if (source := viewed[cell]) is None:
                     raise ValueError("its result views memory that NumPy holds")
-                return on_device_view(owner, array)
+                return on_device_view(source._storage, array, source)
             made = from_device(array)
-            if isinstance(made, Proxy):
-                owners[cell], made._store.debt = made._store, debt
+            if is_proxy(made):
+                viewed[cell] = made
+                note_use(made._storage, small_uses)
             elif not large:
                 for x in self.proxies:
-                    x._store.debt += 8  # for the wait
+                    note_use(x._storage, SMALL_READ)
             return made
 
-        return _each_result(found, received)
+        return self._each_result(found, received)
 
     def _in_numpy(self) -> Any:
-        is_exposed = self.nature is Nature.ANYTHING or bool(self.foreign)
+        views = self.traits.views
         originals: dict[int, Any] = {}
 
         def fetched(x: Any) -> Any:
-            if not isinstance(x, Proxy):
-                view = x if type(x) is _NDARRAY else x.view(_NDARRAY)
-            elif is_exposed or _is_among(x, self.outputs):
-                view = exported(x)
-            elif self.nature is Nature.VIEWS:
-                reach_host(x._store)
+            if not is_proxy(x):
+                view = x
+            elif views == "sometimes" or self.foreign or _is_among(x, self.outputs):
+                view = exported(x, False)
+            elif views == "always":
+                reach_host(x._storage)
                 view = host_side(x).view()
             else:
                 view = readable(x)
@@ -264,26 +269,33 @@ class Call:
                 return originals[id(array)]
             if type(array) is _NDARRAY and array.base is not None:
                 for x in self.proxies:
-                    if array.base is x._store.base:
-                        return _view_of(x._store, array)
+                    if array.base is x._storage.base:
+                        return view_of(x, array)
+                if views != "never":  # It would be pinned by the array that it views.
+                    for host in self.hosts:
+                        if array.base is host or array.base is host.base:
+                            return array
             return from_host(array)
 
         with lock:
             arguments, options = self.mapped(fetched)
-        if self.reason is SMALL:
-            _policy.credit -= 1
         found = self.theirs(*arguments, **options)
         with lock:
-            found = _each_result(found, received)
+            found = self._each_result(found, received)
             del arguments, options
             for x in self.proxies:
-                if x._store.on_device and is_pinned(x._store):
-                    leave_device(x._store)
+                if x._storage.on_device and is_pinned(x._storage):
+                    leave_device(x._storage)
         return found
 
-
-def _extent(store: Store) -> int:
-    return int(cell_of(store.root).size) if store.root is not None else 0
+    def _each_result(self, found: Any, convert: Callable[[Any], Any]) -> Any:
+        if not isinstance(found, tuple | list) or (found and type(found[0]) in _NUMBERS):
+            return convert(found)
+        kind: Any = type(found)
+        items = [self._each_result(item, convert) for item in found]
+        if not hasattr(found, "_fields"):
+            return kind(items)
+        return (result_class(self.theirs, kind.__name__) or kind)(*items)
 
 
 def _is_among(x: Any, others: Any) -> bool:
@@ -293,10 +305,12 @@ def _is_among(x: Any, others: Any) -> bool:
     return False
 
 
-def _view_of(store: Store, view: Any) -> Any:
-    is_kept = is_large(view.size) or (store.on_device and not is_tired(store))
-    if is_kept and view.ndim and suits_device(view.dtype) and fits_device(store, view):
-        return on_host_view(store, view)
+def view_of(x: Proxy, view: Any) -> Any:
+    """For a view that NumPy made of the memory of `x`."""
+    storage = x._storage
+    is_kept = is_large(view.size) or (storage.on_device and not is_overdue(storage))
+    if is_kept and view.ndim and suits_device(view.dtype) and fits_device(storage, view):
+        return on_host_view(storage, view.view(), x)
     return view
 
 
@@ -305,12 +319,5 @@ def _mapped(item: Any, convert: Callable[[Any], Any]) -> Any:
     if kind is tuple or kind is list:
         if _NUMBERS.issuperset(map(type, item)):
             return item
-        return kind([_mapped(own, convert) for own in item])
-    return convert(item) if kind is _NDARRAY or kind is Watched or isinstance(item, Proxy) else item
-
-
-def _each_result(found: Any, convert: Callable[[Any], Any]) -> Any:
-    if not isinstance(found, tuple | list) or (found and type(found[0]) in _NUMBERS):
-        return convert(found)
-    items = [_each_result(item, convert) for item in found]
-    return type(found)(*items) if hasattr(found, "_fields") else type(found)(items)
+        return kind([_mapped(part, convert) for part in item])
+    return convert(item) if kind is _NDARRAY or is_proxy(item) else item

@@ -10,12 +10,11 @@ from typing import Any
 
 import numpy as np
 
-from pyfuse_cl.hybrid.policy import words
-from pyfuse_cl.hybrid.stores import Proxy, described, size_of
+from pyfuse_cl.hybrid.storage import Proxy, described, size_of
 
 Rule = Callable[[tuple[Any, ...], dict[str, Any]], bool]
 
-_TAKES_ANY_NUMBER = words("clip fill full full_like where")  # as an operand, which is no length
+_TAKES_ANY_NUMBER = ("clip", "fill", "full", "full_like", "where")  # as an operand, and no length
 _OTHER_BYTE_ORDER = np.dtype("i2").newbyteorder().byteorder
 
 

@@ -7,24 +7,27 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from pyfuse_cl.handle.access import is_element
+from pyfuse_cl import events
+from pyfuse_cl.handle.access import cell_of, is_element
 from pyfuse_cl.handle.transfer import as_array, to_host
-from pyfuse_cl.hybrid.policy import WAIT, note_device_work, the_policy
+from pyfuse_cl.hybrid.policy import note_wait, the_policy
+from pyfuse_cl.stream import flush_cells, synchronize
 from pyfuse_cl.stream.strictness import is_strict
 
 REFUSALS = (TypeError, ValueError, LookupError, ArithmeticError, MemoryError, NotImplementedError)
 """After one of these, nothing has been written, and NumPy decides what the call does."""
 
 _policy = the_policy()
+_hold_to_numpys_rules, _release = is_strict.set, is_strict.reset
 
 
 def recorded(theirs: Any, ours: Any, arguments: tuple[Any, ...], options: dict[str, Any]) -> Any:
     """Calls `ours`, which stands for NumPy's `theirs`, under NumPy's rules."""
-    token = is_strict.set(True)
+    token, _policy.is_busy = _hold_to_numpys_rules(True), True
     try:
-        found = ours(*arguments, **options)
+        found = ours(*arguments, **options) if options else ours(*arguments)
     finally:
-        is_strict.reset(token)
+        _release(token)
     if _policy.witness is not None:
         _policy.witness.recorded(theirs, arguments, options, found)
     return found
@@ -32,13 +35,34 @@ def recorded(theirs: Any, ours: Any, arguments: tuple[Any, ...], options: dict[s
 
 def sent(host: NDArray[Any]) -> Any:
     """An `Array` with a copy of these values."""
-    return recorded(np.asarray, as_array, (host,), {})
+    note_wait(host.nbytes)
+    _policy.committed += host.nbytes
+    with events.metered("transfer"):
+        return recorded(np.asarray, as_array, (host,), {})
 
 
 def fetched(array: Any) -> Any:
     """An `Array`'s values, as a new NumPy array or scalar."""
-    note_device_work(0, WAIT)
     host: NDArray[Any] = array.dtype.type(array.item()) if is_element(array) else to_host(array)
+    note_wait(host.nbytes)
     if _policy.witness is not None:
         _policy.witness.fetched(array, host)
     return host
+
+
+def downloaded(array: Any) -> Any:
+    """`fetched`, for all of a cell. A meter is shown the wait apart from the transfer."""
+    if events.meters:
+        with events.metered("wait"):
+            flush_cells([cell_of(array)])
+            cell_of(array).tape.queue.marker().wait()
+    with events.metered("transfer"):
+        return fetched(array)
+
+
+def finish_work() -> None:
+    """Waits until the device has done all that was asked of it."""
+    if _policy.is_busy:
+        _policy.is_busy = False
+        synchronize()
+        note_wait(0)

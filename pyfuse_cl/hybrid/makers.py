@@ -10,11 +10,12 @@ from typing import Any
 import numpy as np
 
 from pyfuse_cl.handle import namespace
+from pyfuse_cl.handle.traits import traits_of
 from pyfuse_cl.hybrid import functions
-from pyfuse_cl.hybrid.calls import Call, Nature
+from pyfuse_cl.hybrid.calls import MAY_VIEW, READS, ArrayCall
 from pyfuse_cl.hybrid.policy import is_large, the_policy
-from pyfuse_cl.hybrid.results import Watched, from_host
-from pyfuse_cl.hybrid.stores import Proxy, lock
+from pyfuse_cl.hybrid.results import from_host
+from pyfuse_cl.hybrid.storage import is_proxy, lock, note_use
 
 _policy = the_policy()
 _REALS = (int, float)
@@ -24,11 +25,11 @@ def adopting(theirs: Callable[..., Any], module: str = "pyfuse_cl.numpy") -> Any
     """NumPy makes the array, which then may move."""
 
     @functools.wraps(theirs)
-    def own(*arguments: Any, **options: Any) -> Any:
+    def wrapper(*arguments: Any, **options: Any) -> Any:
         return from_host(theirs(*arguments, **options))
 
-    own.__module__ = module
-    return own
+    wrapper.__module__ = module
+    return wrapper
 
 
 def converting(theirs: Callable[..., Any]) -> Any:
@@ -36,23 +37,18 @@ def converting(theirs: Callable[..., Any]) -> Any:
     name = theirs.__name__
 
     @functools.wraps(theirs)
-    def own(*arguments: Any, **options: Any) -> Any:
+    def wrapper(*arguments: Any, **options: Any) -> Any:
         first = given = arguments[0] if arguments else None
         while type(first) in (list, tuple) and first:
             first = first[0]
-        if isinstance(first, Proxy):
+        if is_proxy(first):
             ours = getattr(namespace.package, name)
-            call = functions.call_of(theirs, ours, arguments, options)
-            if first is not given:
-                call.nature = Nature.READS
-            return call.run()
-        if type(given) is Watched:
-            found = theirs(plain := given.view(np.ndarray), *arguments[1:], **options)
-            return given if found is plain else from_host(found)
+            traits = traits_of(ours) if first is given else READS
+            return functions.call_of(theirs, ours, traits, arguments, options).run()
         return from_host(theirs(*arguments, **options))
 
-    own.__module__ = "pyfuse_cl.numpy"
-    return own
+    wrapper.__module__ = "pyfuse_cl.numpy"
+    return wrapper
 
 
 def _of_shape(shape: Any = (), *rest: Any, **options: Any) -> Any:
@@ -89,21 +85,27 @@ def making(theirs: Callable[..., Any]) -> Any:
     name, size_of = theirs.__name__, SIZES[theirs.__name__]
 
     @functools.wraps(theirs)
-    def own(*arguments: Any, **options: Any) -> Any:
+    def wrapper(*arguments: Any, **options: Any) -> Any:
         size = size_of(*arguments, **options)
         if size < _policy.break_even or not is_large(size):
             return from_host(theirs(*arguments, **options))
         ours = getattr(namespace.package, name.replace("empty", "zeros"))  # See `call_of`.
-        made = Call(name, theirs, ours, arguments, options, work=size).run()
-        if name in ("empty", "zeros") and isinstance(made, Proxy) and not made._store.on_host:
+        made = ArrayCall(name, theirs, ours, arguments, options, size=size).run()
+        if name in ("empty", "zeros") and is_proxy(made) and not made._storage.on_host:
             with lock:  # Untouched pages cost nothing, so it starts on both sides.
-                store = made._store
-                store.base, store.on_host = np.zeros(size, made.dtype), True  # type: ignore[attr-defined]
-                store.debt = 2**40
+                storage = made._storage
+                storage.base, storage.on_host = np.zeros(size, made.dtype), True
+                note_use(storage, 2**40)  # If its first use is small, that is NumPy's.
         return made
 
-    own.__module__ = "pyfuse_cl.numpy"
-    return own
+    wrapper.__module__ = "pyfuse_cl.numpy"
+    return wrapper
+
+
+CONVERTERS = (np.array, np.asanyarray, np.asarray, np.ascontiguousarray, np.asfortranarray)
+MAKERS: dict[Any, Any] = {theirs: converting(theirs) for theirs in CONVERTERS}
+"""By NumPy's function, the one that stands for it."""
+MAKERS |= {getattr(np, name): making(getattr(np, name)) for name in SIZES}
 
 
 class Subscriptable:
@@ -113,32 +115,18 @@ class Subscriptable:
         self._theirs, self.__doc__ = theirs, theirs.__doc__
 
     def __getitem__(self, index: Any) -> Any:
-        own = type(self._theirs).__getitem__
-        return Call("[...]", functools.partial(own, self._theirs), None, (index,), {}).run()
+        get = type(self._theirs).__getitem__
+        return ArrayCall("[...]", functools.partial(get, self._theirs), None, (index,), {}).run()
 
 
 def drawing(theirs: Callable[..., Any]) -> Any:
     """A random function or method. It may shuffle an array that it is given, or fill one."""
 
     @functools.wraps(theirs)
-    def own(*arguments: Any, **options: Any) -> Any:
+    def wrapper(*arguments: Any, **options: Any) -> Any:
         for x in (*arguments, *options.values()) if options else arguments:
-            if isinstance(x, Proxy):
-                return Call(
-                    theirs.__name__, theirs, None, arguments, options, Nature.ANYTHING
-                ).run()
+            if is_proxy(x):
+                return ArrayCall(theirs.__name__, theirs, None, arguments, options, MAY_VIEW).run()
         return from_host(theirs(*arguments, **options))
 
-    return own
-
-
-def comparing(theirs: Callable[..., Any]) -> Any:
-    """An assertion that tells arrays from scalars by their class."""
-
-    @functools.wraps(theirs)
-    def own(*arguments: Any, **options: Any) -> Any:
-        __tracebackhide__ = True
-        plain, named = Call("", theirs, None, arguments, options).mapped(np.array)
-        return theirs(*plain, **named)
-
-    return own
+    return wrapper

@@ -3,51 +3,54 @@ cimport cython
 from pyfuse_cl.handle.form cimport Form
 from pyfuse_cl.hybrid.alarms cimport ignores_errors
 from pyfuse_cl.hybrid.device cimport recorded
-from pyfuse_cl.hybrid.policy cimport Policy, note_device_work, the_policy
-from pyfuse_cl.hybrid.results cimport from_device, from_host
-from pyfuse_cl.hybrid.stores cimport Proxy, Store, device_side, host_side, is_tired, on_device_view, on_host_view, size_of
+from pyfuse_cl.hybrid.policy cimport Policy, is_large, note_call, note_wait, the_policy
+from pyfuse_cl.hybrid.results cimport begin_call, from_device, from_host
+from pyfuse_cl.hybrid.storage cimport (
+    Proxy, Storage, described, device_side, host_side, is_overdue, is_proxy, note_use,
+    on_device_view, on_host_view,
+)
 from pyfuse_cl.operation cimport i64
 
 cdef Policy _policy
-cdef object _NDARRAY, _WATCHED, _MATMUL, _GETITEM, _SETITEM
-cdef frozenset _SCALARS, _SETTINGS, _POSITIONS
+cdef list _meters
+cdef object _NDARRAY, _GETITEM, _SETITEM
+cdef frozenset _SCALARS, _POSITIONS
 
 @cython.locals(proxy=Proxy)
-cdef _ready(x)
+cdef _on_device(x)
 
-@cython.locals(proxy=Proxy, form=Form)
-cdef bint _counts_as_large(x) except -1
-
-@cython.locals(proxy=Proxy)
-cdef bint _follows(left, right) except -1
-
-@cython.locals(proxy=Proxy, result=Proxy)
-cdef _indebted(found, left, right)
-
-cdef bint _takes_short_cuts() except -1
-
-@cython.locals(form=Form)
-cdef _saving(found, bint is_futile)
+@cython.locals(proxy=Proxy, storage=Storage)
+cdef _on_host(x, bint is_written)
 
 @cython.locals(proxy=Proxy)
-cdef _small_host(x)
+cdef _size_of(x)
 
-@cython.locals(first=tuple, second=tuple, size=i64, own=i64, axis=Py_ssize_t)
-cdef bint _stays_small(left, right) except -1
-cpdef unary(theirs, ours, x)
+@cython.locals(proxy=Proxy)
+cdef _shape_of(x)
+cpdef size_of_operation(traits, left, right)
 
-@cython.locals(target=Proxy)
-cpdef binary(theirs, ours, left, right, bint writes)
+@cython.locals(proxy=Proxy)
+cdef i64 _small_uses(x) except -2
+
+@cython.locals(proxy=Proxy)
+cdef _note(x, i64 kind)
+
+@cython.locals(large=bint)
+cpdef operation(theirs, ours, tuple operands, bint writes)
+
+@cython.locals(target=Proxy, small_uses=i64)
+cdef _recorded_at_once(theirs, ours, tuple operands, traits, size, bint large, bint writes)
 
 @cython.locals(entries=tuple)
-cdef bint _is_basic(index) except -1
+cpdef bint is_basic(index) except -1
 
 @cython.locals(part=Proxy)
 cdef Proxy _large_part(Proxy x, index, host)
 
-cdef _part(array, index)
-cdef _note_part(Store store, i64 size)
-cdef bint _assigned(Proxy x, index, value) except -1
+@cython.locals(storage=Storage, form=Form)
+cdef _part_on_device(Proxy x, index)
+cdef bint _assigned_on_host(Proxy x, index, value) except -1
+cdef bint _assigned_on_device(Proxy x, index, value) except -1
 
 cdef class Subscripted(Proxy):
     pass

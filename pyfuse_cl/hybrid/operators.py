@@ -1,4 +1,7 @@
-"""Operators and subscripts. The usual cases take a short cut, and the rest become a `Call`."""
+"""Operators and subscripts. The usual cases take a short cut, and the rest become a call.
+
+A short cut does what `ArrayCall` would, where all operands are on one side already.
+"""
 
 from __future__ import annotations
 
@@ -7,26 +10,31 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from pyfuse_cl import events
 from pyfuse_cl.handle.access import form_of
 from pyfuse_cl.handle.form import SCALAR
 from pyfuse_cl.hybrid.alarms import ignores_errors
-from pyfuse_cl.hybrid.calls import Call, Nature
+from pyfuse_cl.hybrid.calls import MAY_VIEW, READS, VIEWS, ArrayCall
 from pyfuse_cl.hybrid.departures import has_no_slices
 from pyfuse_cl.hybrid.device import REFUSALS, recorded
-from pyfuse_cl.hybrid.functions import broadcast_work, product_work, shape_of
-from pyfuse_cl.hybrid.policy import note_device_work, the_policy
-from pyfuse_cl.hybrid.results import Watched, from_device, from_host
-from pyfuse_cl.hybrid.stores import (
+from pyfuse_cl.hybrid.policy import is_large, note_call, note_wait, the_policy
+from pyfuse_cl.hybrid.results import begin_call, from_device, from_host
+from pyfuse_cl.hybrid.storage import (
+    LARGE_USE,
+    SMALL_READ,
+    SMALL_USE,
     Proxy,
-    Store,
+    described,
     device_side,
     host_side,
-    is_tired,
+    is_overdue,
+    is_proxy,
     lock,
+    note_use,
     on_device_view,
     on_host_view,
-    size_of,
 )
+from pyfuse_cl.hybrid.work import ELEMENTWISE, OPERATIONS, PRODUCT, picked_size, size_of_call
 from pyfuse_cl.promotion import SCALAR_TYPES
 
 if TYPE_CHECKING:
@@ -35,168 +43,130 @@ else:
     from pyfuse_cl.native import cclass, no_gc
 
 _policy = the_policy()
-_NDARRAY, _WATCHED = np.ndarray, Watched
+_meters = events.meters
+_NDARRAY = np.ndarray
 _SCALARS = frozenset(SCALAR_TYPES)
-_SETTINGS = _SCALARS | {str, type}
 _POSITIONS = frozenset({int, np.int64, np.int32})
-_MATMUL, _GETITEM, _SETITEM = operator.matmul, operator.getitem, operator.setitem
+_GETITEM, _SETITEM = operator.getitem, operator.setitem
 _NO_OPTIONS: dict[str, Any] = {}
+_PICKS = READS._replace(cost=4)
 
 
-def _ready(x: Any) -> Any:
-    """A scalar, or the `Array` of a proxy whose store is on the device. Or else None."""
-    if type(x) in _SCALARS:
-        return x
-    if not isinstance(x, Proxy):
+def _on_device(x: Any) -> Any:
+    """A scalar, or the `Array` of a proxy whose storage is on the device. Or else None."""
+    if not is_proxy(x):
+        return x if type(x) in _SCALARS else None
+    proxy: Proxy = x
+    return proxy._array if proxy._storage.on_device else None
+
+
+def _on_host(x: Any, is_written: bool) -> Any:
+    """A scalar, or an array that NumPy may use as it is. Or else None."""
+    if not is_proxy(x):
+        return x if type(x) is _NDARRAY or type(x) in _SCALARS else None
+    proxy: Proxy = x
+    if proxy._host is None:
         return None
+    view = proxy._host.view()  # which pins it against other threads
+    storage = proxy._storage
+    return view if storage.on_host and not (is_written and storage.on_device) else None
+
+
+def _size_of(x: Any) -> Any:
+    if not is_proxy(x):
+        return x.size if type(x) is _NDARRAY else 1
     proxy: Proxy = x
-    return proxy._array if proxy._store.on_device else None
+    return proxy._host.size if proxy._array is None else form_of(proxy._array).size
 
 
-def _counts_as_large(x: Any) -> bool:
-    """If so, its store's debt is forgiven."""
-    if not isinstance(x, Proxy):
-        return False
+def size_of_operation(traits: Any, left: Any, right: Any) -> Any:
+    first, second = _size_of(left), _size_of(right)
+    if traits is not PRODUCT:
+        if first == 1 or second == 1:
+            return first * second
+        if _shape_of(left) == _shape_of(right):
+            return first
+    return max(size_of_call(traits, (left, right)), 0 if traits is PRODUCT else max(first, second))
+
+
+def _shape_of(x: Any) -> Any:
+    if not is_proxy(x):
+        return x.shape
     proxy: Proxy = x
-    form = form_of(proxy._array)
-    if form.size < _policy.break_even:
-        return False
-    proxy._store.debt = 0
-    return True
+    return proxy._host.shape if proxy._array is None else form_of(proxy._array).shape
 
 
-def _saving(found: Any, is_futile: bool) -> Any:
-    """The result of a short cut on the device, which the balance takes note of."""
-    form = form_of(found)
-    note_device_work(0 if is_futile else form.size, 0)
-    return found
+def _small_uses(x: Any) -> int:
+    """After one more, or -1 if that would be too many."""
+    if not is_proxy(x):
+        return 0
+    proxy: Proxy = x
+    return -1 if is_overdue(proxy._storage) else proxy._storage.small_uses + SMALL_USE
 
 
-def _follows(left: Any, right: Any) -> bool:
-    """Whether a small op stays with operands that the host lacks. If so, their debts grow."""
-    is_stranded = False
-    for x in (left, right):
-        if isinstance(x, Proxy):
-            proxy: Proxy = x
-            if is_tired(proxy._store):
-                return False
-            proxy._store.debt += 1
-            is_stranded = is_stranded or not proxy._store.on_host
-    return is_stranded
-
-
-def _indebted(found: Any, left: Any, right: Any) -> Any:
-    """A chain of small ops shares one debt."""
-    for x in (left, right):
-        if isinstance(x, Proxy) and isinstance(found, Proxy):
-            proxy: Proxy = x
-            result: Proxy = found
-            result._store.debt = max(result._store.debt, proxy._store.debt)
-    return found
-
-
-def _takes_short_cuts() -> bool:
-    return _policy.observer is None and ignores_errors()
-
-
-def _small_host(x: Any) -> Any:
-    """A scalar, or the NumPy view of a small array that only the host has. Or else None."""
-    kind: type = type(x)
-    if kind is _WATCHED or kind is _NDARRAY:
-        if x.size >= _policy.break_even:
-            return None
-        return x if kind is _NDARRAY else x.view(_NDARRAY)
-    if kind in _SCALARS:
-        return x
-    if isinstance(x, Proxy) and _policy.observer is None:
+def _note(x: Any, kind: int) -> None:
+    if is_proxy(x):
         proxy: Proxy = x
-        if proxy._host is not None and proxy._host.size < _policy.break_even:
-            view = proxy._host.view()  # which pins it against other threads
-            return view if proxy._store.on_host and not proxy._store.on_device else None
-    return None
+        note_use(proxy._storage, kind)
 
 
-def is_lone_and_small(arguments: tuple[Any, ...], options: dict[str, Any]) -> bool:
-    """Whether a call starts with a small watched array, and has no other."""
-    if not arguments or type(arguments[0]) is not _WATCHED or _policy.observer is not None:
-        return False
-    for other in (*arguments[1:], *options.values()):
-        if type(other) not in _SETTINGS and not _is_basic(other):
-            return False
-    return bool(arguments[0].size < _policy.break_even)
-
-
-def on_host(theirs: Any, arguments: tuple[Any, ...], options: dict[str, Any]) -> Any:
-    """Runs a call that `is_lone_and_small`."""
-    _policy.credit -= 1
-    plain = arguments[0].view(_NDARRAY)
-    found = theirs(plain, *arguments[1:], **options)
-    return arguments[0] if found is plain else from_host(found)
-
-
-def _stays_small(left: Any, right: Any) -> bool:
-    if type(left) is not _NDARRAY or type(right) is not _NDARRAY:
-        return True
-    first, second = left.shape, right.shape
-    size = 1
-    for axis in range(1, max(len(first), len(second)) + 1):
-        own = first[-axis] if axis <= len(first) else 1
-        size *= own if own != 1 or axis > len(second) else second[-axis]
-    return size < _policy.break_even
-
-
-def _is_small_product(left: Any, right: Any) -> bool:
-    return _policy.observer is None and product_work(left, right) < _policy.break_even
-
-
-def unary(theirs: Any, ours: Any, x: Any) -> Any:
-    if (own := _small_host(x)) is not None:
-        _policy.credit -= 1
-        return from_host(theirs(own))
-    if ours is not None and _takes_short_cuts():
-        with lock:
-            if (own := _ready(x)) is not None and _counts_as_large(x):
-                try:
-                    found = recorded(theirs, ours, (own,), _NO_OPTIONS)
-                except REFUSALS:
-                    found = None
-                if found is not None:
-                    return from_device(_saving(found, False))
-    return Call(theirs.__name__, theirs, ours, (x,), _NO_OPTIONS).run()
-
-
-def binary(theirs: Any, ours: Any, left: Any, right: Any, writes: bool) -> Any:
-    first = _small_host(left)
-    second = None if first is None else _small_host(right)
-    if second is not None:
-        if _is_small_product(first, second) if theirs is _MATMUL else _stays_small(first, second):
-            _policy.credit -= 1
-            found = theirs(first, second)
+def operation(theirs: Any, ours: Any, operands: tuple[Any, ...], writes: bool) -> Any:
+    """An operator or a ufunc, with one operand or two. If it `writes`, it does so to the first."""
+    left, right = operands[0], operands[1] if len(operands) > 1 else 0
+    traits = OPERATIONS.get(theirs, ELEMENTWISE)
+    size = size_of_operation(traits, left, right)
+    large = is_large(size)
+    if not large and not (_meters and size >= _policy.break_even):
+        first = _on_host(left, writes)
+        second = None if first is None else _on_host(right, False)
+        if second is not None:
+            found = theirs(first, second) if len(operands) > 1 else theirs(first)
             return left if writes else from_host(found)
-    elif ours is not None and _takes_short_cuts():
+        first = None  # It would pin its storage.
+    if ours is not None and _policy.is_known:
         with lock:
-            first, second = _ready(left), _ready(right)
-            is_ready = first is not None and second is not None
-            if is_ready and (
-                _counts_as_large(left) | _counts_as_large(right) or _follows(left, right)
-            ):
-                if writes:
-                    target: Proxy = left
-                    target._store.on_host = False
-                try:
-                    found = recorded(theirs, ours, (first, second), _NO_OPTIONS)
-                except REFUSALS:
-                    found = None
-                if found is not None:
-                    _saving(found, theirs is _MATMUL and not _policy.is_gpu)
-                    return left if writes else _indebted(from_device(found), left, right)
-    work = product_work(left, right) if theirs is _MATMUL else broadcast_work((left, right))
+            found = _recorded_at_once(theirs, ours, operands, traits, size, large, writes)
+        if found is not None:
+            return found
     outputs = (left,) if writes else ()
     name = theirs.__name__
-    return Call(name, theirs, ours, (left, right), _NO_OPTIONS, Nature.READS, outputs, work).run()
+    return ArrayCall(name, theirs, ours, operands, _NO_OPTIONS, traits, outputs, size).run()
 
 
-def _is_basic(index: Any) -> bool:
+def _recorded_at_once(
+    theirs: Any, ours: Any, operands: Any, traits: Any, size: Any, large: bool, writes: bool
+) -> Any:
+    """None if it cannot be."""
+    begin_call()
+    left, right = operands[0], operands[1] if len(operands) > 1 else 0
+    first, second = _on_device(left), _on_device(right)
+    if first is None or second is None or not ignores_errors():
+        return None
+    small_uses = 0  # which a chain of small ops shares
+    if not large:
+        if min(_small_uses(left), _small_uses(right)) < 0 or (
+            _meters and size >= _policy.break_even
+        ):
+            return None
+        small_uses = max(_small_uses(left), _small_uses(right))
+    _note(left, LARGE_USE if large else SMALL_USE)
+    _note(right, LARGE_USE if large else SMALL_USE)
+    if writes:
+        target: Proxy = left
+        target._storage.on_host = False
+    try:
+        arguments = (first, second) if len(operands) > 1 else (first,)
+        found = recorded(theirs, ours, arguments, _NO_OPTIONS)
+        found = left if writes else from_device(found)
+    except REFUSALS:
+        return None
+    note_call(size, traits.cost, traits is PRODUCT)
+    if small_uses and not writes:
+        _note(found, small_uses)
+    return found
+
+
+def is_basic(index: Any) -> bool:
     if type(index) is not tuple:
         return type(index) in _POSITIONS or type(index) is slice or index is None or index is ...
     entries: tuple[Any, ...] = index
@@ -206,55 +176,64 @@ def _is_basic(index: Any) -> bool:
     return True
 
 
-def _picking_work(x: Proxy, index: Any) -> int:
-    """About how many elements an index with arrays looks at."""
-    entries = index if type(index) is tuple else (index,)
-    shape, work = shape_of(x), 1
-    for axis, extent in enumerate(shape):
-        entry = entries[axis] if axis < len(entries) else slice(None)
-        if type(entry) is slice:
-            work *= extent
-    picked = [size_of(e) if isinstance(e, Proxy) else getattr(e, "size", 1) for e in entries]
-    return int(min(work * max(picked, default=1), 64 * max(size_of(x), max(picked, default=1))))
+def _note_check_of_indices(x: Any, index: Any) -> None:
+    """Integers that only the device has are checked there, and the verdict is waited for."""
+    if is_proxy(x) and x._storage.on_device:
+        for entry in index if type(index) is tuple else (index,):
+            if is_proxy(entry) and described(entry).dtype.kind != "b":
+                note_wait(0)
 
 
-def _subscript(x: Proxy, index: Any) -> Any:
-    is_basic = _is_basic(index)
-    if is_basic:
-        nature, work = Nature.VIEWS, 0
+def subscript(x: Any, index: Any) -> Any:
+    """`x` may be NumPy's own, if the index has arrays."""
+    traits, size = (VIEWS, 0) if is_basic(index) else (_PICKS, picked_size(x, index))
+    call = ArrayCall("x[...]", _GETITEM, _GETITEM, (x, index), _NO_OPTIONS, traits, (), size)
+    if traits is _PICKS and len(call.proxies) + len(call.hosts) == 1:
+        call.traits = MAY_VIEW  # It has only lists or scalars.
+    found = call.run()
+    _note_check_of_indices(x, index)
+    return found
+
+
+def assignment(x: Any, index: Any, value: Any) -> None:
+    """`x` may be NumPy's own."""
+    if is_basic(index):
+        traits, size = READS, (host_side(x) if is_proxy(x) else x)[index].size
     else:
-        nature, work = Nature.READS, _picking_work(x, index)
-    call = Call("x[...]", _GETITEM, _GETITEM, (x, index), _NO_OPTIONS, nature, (), work)
-    if not (is_basic or call.proxies[1:] or call.hosts):  # It may be a view after all.
-        call.nature = Nature.ANYTHING
-    return call.run()
-
-
-def _assignment(x: Proxy, index: Any, value: Any) -> None:
-    work = host_side(x)[index].size if _is_basic(index) else _picking_work(x, index)
+        traits, size = _PICKS, picked_size(x, index)
     given = (x, index, value)
-    Call("x[...] = y", _SETITEM, _SETITEM, given, _NO_OPTIONS, Nature.READS, (x,), work).run()
-
-
-def _is_small(store: Store) -> bool:
-    return bool(form_of(store.root).size < _policy.break_even)
+    call = ArrayCall("x[...] = y", _SETITEM, _SETITEM, given, _NO_OPTIONS, traits, (x,), size)
+    call.run()
+    _note_check_of_indices(x, index)
 
 
 def _large_part(x: Proxy, index: Any, host: Any) -> Proxy:
     """Its `Array` is cheaper to slice from that of `x` than to work out later."""
-    part = on_host_view(x._store, host)
-    if x._store.on_device:
+    part = on_host_view(x._storage, host, x)
+    if x._storage.on_device:
         with lock:
             part._array = device_side(x)[index]
     return part
 
 
-def _part(array: Any, index: Any) -> Any:
-    return recorded(_GETITEM, _GETITEM, (array, index), _NO_OPTIONS)
-
-
-def _note_part(store: Store, size: int) -> None:
-    store.debt = 0 if size >= _policy.break_even else store.debt + 1
+def _part_on_device(x: Proxy, index: Any) -> Any:
+    """None if it is not so simple."""
+    storage = x._storage
+    if not storage.on_device:
+        return None
+    try:
+        found = recorded(_GETITEM, _GETITEM, (x._array, index), _NO_OPTIONS)
+    except REFUSALS:
+        return None
+    form = form_of(found)
+    if form.shape and form.size:
+        if form.size < _policy.break_even:
+            note_use(storage, SMALL_USE)
+        return on_device_view(storage, found, x)
+    if form.role is SCALAR and form_of(storage.root).size >= _policy.break_even:
+        note_use(storage, SMALL_READ)
+        return from_device(found)
+    return None
 
 
 @no_gc
@@ -263,55 +242,60 @@ class Subscripted(Proxy):
     __slots__ = ()
 
     def __getitem__(self, index: Any) -> Any:
-        store = self._store
-        if _is_basic(index) and _policy.observer is None:
-            if store.on_host and self._host is not None:
+        storage = self._storage
+        if is_basic(index):
+            if storage.on_host and self._host is not None:
                 found = self._host[index]
                 if type(found) is not _NDARRAY:
                     return found
-                if found.size >= _policy.break_even and found.ndim:
+                if found.ndim and is_large(found.size):
                     return _large_part(self, index, found)
-                if not store.on_device:
+                if not storage.on_device:
                     return found
                 found = None
-            elif store.on_device and self._array is not None and not is_tired(store):
+            elif self._array is not None and not is_overdue(storage):
                 with lock:
-                    try:
-                        found = _part(self._array, index) if store.on_device else None
-                    except REFUSALS:
-                        found = None
-                    if found is not None and (form := form_of(found)).shape and form.size:
-                        store.debt += form.size < _policy.break_even
-                        return on_device_view(store, found)
-                    if found is not None and form.role is SCALAR and not _is_small(store):
-                        store.debt += 8
-                        return from_device(found)
-        return _subscript(self, index)
+                    found = _part_on_device(self, index)
+                if found is not None:
+                    return found
+        return subscript(self, index)
 
     def __setitem__(self, index: Any, value: Any) -> None:
-        store = self._store
-        if _is_basic(index) and _policy.observer is None:
-            if store.on_host and not store.on_device:
-                if self._host is not None and (own := _small_host(value)) is not None:
-                    self._host.view()[index] = own  # The view pins it against other threads.
+        storage = self._storage
+        if is_basic(index):
+            if storage.on_host and not storage.on_device:
+                if self._host is not None and _assigned_on_host(self, index, value):
                     return
-            elif store.on_device and not store.on_host and not is_tired(store):
+            elif not storage.on_host and not is_overdue(storage):
                 with lock:
-                    if store.on_device and _assigned(self, index, _ready(value)):
+                    if _assigned_on_device(self, index, value):
                         return
-        _assignment(self, index, value)
+        assignment(self, index, value)
 
 
-def _assigned(x: Proxy, index: Any, value: Any) -> bool:
-    if value is None or x._array is None or not ignores_errors():
+def _assigned_on_host(x: Proxy, index: Any, value: Any) -> bool:
+    source = _on_host(value, False)
+    if source is None or (type(source) is _NDARRAY and is_large(source.size)):
         return False
-    size = 0 if type(value) in _SCALARS else form_of(value).size
+    x._host.view()[index] = source  # The view pins it against other threads.
+    return True
+
+
+def _assigned_on_device(x: Proxy, index: Any, value: Any) -> bool:
+    begin_call()
+    source = _on_device(value)
+    if source is None or x._array is None or not x._storage.on_device or not ignores_errors():
+        return False
+    size = 0 if type(source) in _SCALARS else form_of(source).size
     if size == 1 and has_no_slices(index):  # NumPy refuses an array for an element.
         return False
-    x._store.on_host = False
+    kind = LARGE_USE if is_large(size) else SMALL_USE
+    note_use(x._storage, kind)
+    _note(value, kind)
+    x._storage.on_host = False
     try:
-        recorded(_SETITEM, _SETITEM, (x._array, index, value), _NO_OPTIONS)
+        recorded(_SETITEM, _SETITEM, (x._array, index, source), _NO_OPTIONS)
     except REFUSALS:
         return False
-    _note_part(x._store, size)
+    note_call(size, 1, False)
     return True

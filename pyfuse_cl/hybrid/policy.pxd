@@ -1,17 +1,15 @@
-cimport cython
-
 from pyfuse_cl.operation cimport i64
 
 cdef class Policy:
-    cdef public i64 break_even, lowest, highest, balance, credit
-    cdef public bint is_known, float64, is_gpu
-    cdef public object observer, witness
+    cdef public i64 break_even, largest_bytes, room, committed, clock
+    cdef public i64 elements, products, calls, waits, nbytes, largest_suspect, largest_demoted
+    cdef public bint is_known, is_fixed, is_busy, float64
+    cdef public object costs, suspects, demoted, witness
 
 cdef Policy _policy
+cdef dict _lines
 
 cpdef Policy the_policy()
 cpdef bint is_large(elements) except -1
-
-@cython.locals(stake=i64, saved=i64)
-cpdef note_device_work(i64 elements, i64 launches)
-cpdef note_mid_sized(i64 elements)
+cpdef note_call(size, i64 cost, bint is_product)
+cpdef note_wait(i64 nbytes)

@@ -1,24 +1,19 @@
-"""When work is worth a device, and whose code is asking.
+"""Keeps the counts that `placement.py` decides by, and applies its verdicts.
 
-Whether mid-sized work pays depends on the calls around it, so a *balance* is kept, in elements, of
-what the device has saved and lost. A losing program's break-even size rises, and after enough work
-in NumPy it falls again. Only counts go into it, so a program makes the same choices on every run.
+Whether work pays on the device depends on the waits around it, which no one call shows. So usage is
+summed over *periods* of a few waits. When two in a row lose, the lines that ran in the second leave
+work of that size to NumPy from then on. Other lines, and larger work, are not affected.
 """
 
 from __future__ import annotations
 
-import contextlib
-import os
-import sys
-import sysconfig
-from functools import cache
-from types import FrameType
 from typing import TYPE_CHECKING, Any
 
-from pyfuse_cl import config
+from pyfuse_cl import config, events
 from pyfuse_cl.caller import warn
 from pyfuse_cl.errors import DeviceError
-from pyfuse_cl.fusion.tuning import tuning_for
+from pyfuse_cl.hybrid import internals, placement
+from pyfuse_cl.hybrid.users import calling_frame
 from pyfuse_cl.stream import tape_for
 
 if TYPE_CHECKING:
@@ -28,39 +23,34 @@ else:
 
 NEVER = 2**62
 LEAST_BREAK_EVEN = 4096  # below it, no device is opened to ask
-NUMPY_ELEMENTS_PER_SECOND = 1e9
-WATCHED_OPS = 5000  # on small arrays, with no large result, after which none is looked for
-STAKE = 256  # launches' time that the balance may reach, either way
-RISE, HIGHEST_RISE = 8, 64  # of the break-even size
-RETRY_SHARE = 32  # of NumPy's time on mid-sized work, one part in so many pays for another try
-WAIT, TRANSFER, CALL = 4, 1, 1  # in launches
-
-_PACKAGE = os.path.dirname(os.path.dirname(__file__)) + os.sep
-# Asking for this imports modules, so it cannot be left to the import hook that needs it.
-_PYTHONS_OWN = (sysconfig.get_path("stdlib") + os.sep, "<frozen")
+WAITS_IN_A_PERIOD = 24
+ARRAY_SHARE = 8  # An array on the device leaves room for a call's other operands and its scratch.
 
 
 @cclass
 class Policy:
-    __slots__ = (
-        "balance", "break_even", "credit", "float64", "highest", "is_gpu", "is_known",
-        "lowest", "observer", "witness",
-    )  # fmt: skip
-
     break_even: int  # elements. Until it `is_known`, the least that it could be
-    lowest: int  # that it can be: what NumPy does in the time of a launch
-    highest: int
-    balance: int
-    is_gpu: bool  # A CPU takes half of NumPy's time over an element, and all of it over a product.
     is_known: bool
+    is_fixed: bool  # by the user, so that no line is demoted
     float64: bool
-    credit: int  # of `WATCHED_OPS`
-    observer: Any  # is told of each call, which then takes no short cut
+    costs: Any
+    largest_bytes: int  # of an array on the device
+    room: int  # bytes, for all of them
+    committed: int  # at least what they take
+    clock: int  # counts calls, for the order in which arrays were used
+    is_busy: bool  # Work has been recorded since the last wait for all of it.
+
+    elements: int  # These five are the period's `Usage`.
+    products: int
+    calls: int
+    waits: int
+    nbytes: int
+    suspects: Any  # its lines, if the period before it lost. Or else None
+    largest_suspect: int
+    demoted: Any  # by line, the size up to which its work is NumPy's
+    largest_demoted: int
+
     witness: Any  # is told of what passes through `device.py`, and changes nothing
-
-
-def words(text: str) -> frozenset[str]:
-    return frozenset(text.split())
 
 
 def the_policy() -> Policy:
@@ -68,92 +58,100 @@ def the_policy() -> Policy:
 
 
 def reset(break_even: int | None = None) -> None:
-    _given[:] = [break_even or config.break_even()]
-    _start_from(_given[0] or LEAST_BREAK_EVEN, 1)
-    _policy.is_known = _policy.is_gpu = False
-    _policy.credit, _policy.float64 = WATCHED_OPS, False
+    given = break_even or config.break_even()
+    _policy.break_even, _policy.is_fixed = given or LEAST_BREAK_EVEN, given is not None
+    _policy.is_known = _policy.float64 = False
+    _policy.largest_bytes = _policy.room = _policy.committed = 0
+    _policy.demoted, _policy.largest_demoted = {}, 0
+    _begin_period(None)
 
 
-def _start_from(lowest: int, rise: int) -> None:
-    _policy.break_even = _policy.lowest = lowest
-    _policy.highest, _policy.balance = lowest * rise, 0
-
-
-def stay_on_host() -> None:
-    _start_from(NEVER, 1)
-    _policy.is_known = True
-
-
-def note_device_work(elements: int, launches: int) -> None:
-    """NumPy was spared so many elements, for so many launches' time."""
-    if _policy.highest == _policy.lowest:
-        return
-    stake = STAKE * _policy.lowest
-    saved = min(elements if _policy.is_gpu else elements // 2, stake)
-    _policy.balance = min(_policy.balance + saved - launches * _policy.lowest, stake)
-    if _policy.balance < -stake:
-        _policy.break_even, _policy.balance = min(RISE * _policy.break_even, _policy.highest), 0
-
-
-def note_mid_sized(elements: int) -> None:
-    """NumPy did work that only the risen break-even size kept from the device."""
-    _policy.balance += elements // RETRY_SHARE
-    if _policy.balance > STAKE * _policy.lowest:
-        _policy.break_even, _policy.balance = _policy.lowest, 0
+def stay_on_host(reason: str = "") -> None:
+    _policy.break_even, _policy.is_known, _policy.is_busy = NEVER, True, False
+    if reason:
+        warn(f"everything runs in NumPy: {reason}")
 
 
 def is_large(elements: int) -> bool:
-    """Whether NumPy would take longer over these than the device takes to launch a kernel."""
-    if elements >= _policy.break_even and not _policy.is_known:
+    """Whether so much work, at the calling line, is worth a launch."""
+    if elements < _policy.break_even:
+        return False
+    if not _policy.is_known:
         _ask_the_device()
-    return elements >= _policy.break_even
+        return elements >= _policy.break_even
+    return elements > _policy.largest_demoted or elements > _policy.demoted.get(_line(), 0)
 
 
 def _ask_the_device() -> None:
-    try:
-        target = tape_for(None).target
-    except DeviceError as error:
-        stay_on_host()
-        warn(f"everything runs in NumPy: {error}")
+    if failed := internals.failed_check():
+        stay_on_host(f"the self-check of {failed} failed with this Python and NumPy")
         return
-    own = int(tuning_for(target).launch_seconds * NUMPY_ELEMENTS_PER_SECOND)
-    _start_from(_given[0] or max(own, LEAST_BREAK_EVEN), 1 if _given[0] else HIGHEST_RISE)
-    _policy.is_gpu = target.kind == "gpu"
+    try:
+        with events.metered("open"):
+            target = tape_for(None).target
+    except DeviceError as error:
+        stay_on_host(str(error))
+        return
+    _policy.costs = placement.costs_of(target)
+    if not _policy.is_fixed:
+        _policy.break_even = max(_policy.costs.launch, LEAST_BREAK_EVEN)
+    _policy.largest_bytes = min(target.max_buffer_bytes, target.memory_bytes // ARRAY_SHARE)
+    _policy.room = _policy.committed = target.memory_bytes // 2  # so that the first call counts
     _policy.float64, _policy.is_known = target.float64, True
 
 
-@cache
-def is_installed(path: str) -> bool:
-    """Whether a file is Python's own or an installed library's."""
-    folders = {"site-packages", "dist-packages"}.intersection(path.split(os.sep))
-    return bool(folders) or path.startswith(_PYTHONS_OWN)
-
-
-_importers: dict[str, bool] = {}
-
-
-def note_importer(path: str) -> None:
-    _importers[path] = True
-
-
-def user_frame() -> FrameType | None:
-    """The frame that called this package, unless it is of a library that has the real NumPy."""
-    frame: FrameType | None = None
-    with contextlib.suppress(ValueError):
-        frame = sys._getframe()
-    while frame is not None and frame.f_code.co_filename.startswith(_PACKAGE):
-        frame = frame.f_back
+def _line() -> Any:
+    frame = calling_frame()
     if frame is None:
         return None
-    path = frame.f_code.co_filename
-    if path not in _importers:
-        ours = sys.modules["pyfuse_cl.numpy"]
-        imports_us = any([value is ours for value in list(frame.f_globals.values())])
-        _importers[path] = imports_us or not is_installed(path)
-    return frame if _importers[path] else None
+    code = frame.f_code
+    instruction = id(code), frame.f_lasti  # A line's number takes a search to find.
+    if instruction not in _lines:
+        _lines[instruction] = (code.co_filename, frame.f_lineno), code
+    return _lines[instruction][0]
 
 
-_given: list[int | None] = []
+def note_call(size: int, cost: int, is_product: bool) -> None:
+    """Of the device, with `size` as it was given to `is_large`."""
+    size = min(size, 2**40)  # A selection by a mask counts as endless.
+    _policy.calls += 1
+    if is_product:
+        _policy.products += size
+    else:
+        _policy.elements += size * cost
+    if _policy.suspects is not None:
+        _policy.suspects.add(_line())
+        _policy.largest_suspect = max(_policy.largest_suspect, size)
+
+
+def note_wait(nbytes: int) -> None:
+    """For a read or an upload."""
+    _policy.waits += 1
+    _policy.nbytes += nbytes
+    if _policy.waits >= WAITS_IN_A_PERIOD:
+        _end_period()
+
+
+def _end_period() -> None:
+    counts = _policy.elements, _policy.products, _policy.calls, _policy.waits, _policy.nbytes
+    is_judged = _policy.calls and _policy.is_known and not _policy.is_fixed
+    if not is_judged or placement.pays(_policy.costs, placement.Usage(*counts)):
+        _begin_period(None)
+    else:
+        size = 2 * _policy.largest_suspect  # so that a growing array does not lose on every turn
+        for line in _policy.suspects or ():
+            _policy.demoted[line] = max(_policy.demoted.get(line, 0), size)
+        _policy.largest_demoted = max(_policy.largest_demoted, size)
+        _begin_period(None if _policy.suspects else set())
+
+
+def _begin_period(suspects: Any) -> None:
+    _policy.elements = _policy.products = _policy.calls = _policy.waits = _policy.nbytes = 0
+    _policy.suspects, _policy.largest_suspect = suspects, 0
+
+
+_lines: dict[tuple[int, int], Any] = {}  # each with its code, which keeps the identity in use
 _policy: Policy = Policy.__new__(Policy)
-_policy.observer = _policy.witness = None
+_policy.witness = _policy.costs = None
+_policy.clock, _policy.is_busy = 0, False
 reset()

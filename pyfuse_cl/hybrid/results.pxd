@@ -2,8 +2,8 @@ cimport cython
 
 from pyfuse_cl.handle.form cimport Form
 from pyfuse_cl.hybrid.device cimport fetched
-from pyfuse_cl.hybrid.policy cimport Policy, is_large, note_mid_sized, the_policy
-from pyfuse_cl.hybrid.stores cimport new_store, on_device_view, on_host_view
+from pyfuse_cl.hybrid.policy cimport Policy, is_large, the_policy
+from pyfuse_cl.hybrid.storage cimport new_storage, on_device_view, on_host_view
 from pyfuse_cl.operation cimport i64
 
 cdef Policy _policy
@@ -12,9 +12,8 @@ cdef i64 SURELY_HELD
 cdef frozenset _DTYPES, _WIDE
 
 cpdef bint suits_device(dtype) except -1
-
-@cython.locals(size=i64)
 cpdef from_host(found)
 
 @cython.locals(form=Form)
 cpdef from_device(array)
+cpdef begin_call()

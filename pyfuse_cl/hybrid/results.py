@@ -1,7 +1,8 @@
-"""Chooses what a user gets for a result: a NumPy scalar or array, a watched one, or a proxy."""
+"""Chooses what a user gets for a result: NumPy's scalar or array, or a proxy."""
 
 from __future__ import annotations
 
+import weakref
 from typing import Any
 
 import numpy as np
@@ -9,11 +10,12 @@ import numpy as np
 from pyfuse_cl.handle.access import form_of
 from pyfuse_cl.handle.base import selection_of
 from pyfuse_cl.hybrid.device import fetched
-from pyfuse_cl.hybrid.policy import is_large, note_mid_sized, the_policy, user_frame
-from pyfuse_cl.hybrid.stores import fits_device, new_store, on_device_view, on_host_view
+from pyfuse_cl.hybrid.policy import is_large, the_policy
+from pyfuse_cl.hybrid.spilling import make_room
+from pyfuse_cl.hybrid.storage import fits_device, new_storage, on_device_view, on_host_view
+from pyfuse_cl.hybrid.users import user_frame
 from pyfuse_cl.promotion import DTYPES
 
-FEWEST_WATCHED = 256  # elements; no two smaller arrays make much work
 SURELY_HELD = 2**26  # elements, which any host has room for
 
 _policy = the_policy()
@@ -22,48 +24,54 @@ _DTYPES = frozenset({*DTYPES, *map(np.dtype, "FD")})
 _WIDE = frozenset(map(np.dtype, "dD"))
 
 
-class Watched(np.ndarray):
-    """A small NumPy array whose ops are looked at, in case they broadcast to something large.
-
-    `arrays.py` gives it its methods.
-    """
-
-    __slots__ = ()
-
-
 def suits_device(dtype: Any) -> bool:
     return dtype in _DTYPES and dtype.metadata is None and (_policy.float64 or dtype not in _WIDE)
 
 
 def from_host(found: Any) -> Any:
-    """For what NumPy gave. A large array that has its own memory gets a store."""
-    if type(found) is not _NDARRAY:
+    """For what NumPy or a library gave. A large array in NumPy's own memory gets a storage."""
+    if type(found) is not _NDARRAY or not is_large(found.size):
         return found
-    size = found.size
-    if size >= _policy.break_even and is_large(size):
-        return _adopted(found) if found.ndim and user_frame() else found
-    if size >= _policy.lowest:
-        note_mid_sized(size)
-    elif size < FEWEST_WATCHED or _policy.credit <= 0:
-        return found
-    return found.view(Watched) if found.dtype in _DTYPES else found
+    return _adopted(found) if found.ndim and user_frame() else found
 
 
 def _adopted(found: Any) -> Any:
     owner = found if found.base is None else found.base
     if type(owner) is not _NDARRAY or not owner.flags.owndata or not suits_device(owner.dtype):
         return found
-    store = new_store(None, owner)
-    if found is owner or (suits_device(found.dtype) and fits_device(store, found)):
-        return on_host_view(store, found.view())
-    return found
+    if owner.nbytes > _policy.largest_bytes:
+        return found
+    storage, whole = new_storage(None, owner), None
+    if found is not owner:
+        if not (suits_device(found.dtype) and fits_device(storage, found)):
+            return found
+        whole = on_host_view(storage, owner.view(), None)
+        whole._given = weakref.ref(owner)
+    x = on_host_view(storage, found.view(), whole)
+    x._given = weakref.ref(found)
+    return x
 
 
 def from_device(array: Any) -> Any:
-    """For an `Array` with storage of its own. Only a scalar is waited for."""
+    """For an `Array` with memory of its own. Only a scalar is waited for.
+
+    It raises `MemoryError` if the array is too large, before any of it has been computed.
+    """
     form = form_of(array)
     if not (form.shape and form.size):
         return fetched(array)
-    if form.size > SURELY_HELD and selection_of(array) is None:
-        np.empty(form.shape, form.dtype)  # which touches no page, and fails where NumPy would
-    return on_device_view(new_store(array, None), array)
+    if selection_of(array) is None:
+        nbytes = form.size * form.dtype.itemsize
+        if nbytes > _policy.largest_bytes:
+            raise MemoryError("its result would take too much of the device's memory")
+        if form.size > SURELY_HELD:
+            np.empty(form.shape, form.dtype)  # which touches no page, and fails where NumPy would
+        _policy.committed += nbytes
+    return on_device_view(new_storage(array, None), array, None)
+
+
+def begin_call() -> None:
+    """Before the operands of a call of the device are chosen, since any of them may be moved."""
+    _policy.clock += 1
+    if _policy.committed >= _policy.room:
+        make_room()

@@ -12,6 +12,7 @@ from pyfuse_cl.api.creation.from_shape import eye
 from pyfuse_cl.api.shared.on_host import in_lapack
 from pyfuse_cl.handle import Array
 from pyfuse_cl.handle.elementwise import unary, where
+from pyfuse_cl.handle.traits import declare
 from pyfuse_cl.linalg import blocks, stacks
 from pyfuse_cl.linalg.stacks import Stack
 
@@ -68,6 +69,7 @@ def _one(function: Any, *arguments: Any, **options: Any) -> Array:
     return result
 
 
+@declare(cost=16)
 def cholesky(x: ArrayLike, /, *, upper: bool = False) -> Array:
     """The lower, or `upper`, triangular factor of a Hermitian positive-definite matrix."""
     if (stack := stacks.of_squares(x)) is None:
@@ -83,6 +85,7 @@ def cond(x: ArrayLike, /, p: float | str | None = None) -> Array:
     return _one(np.linalg.cond, x, p)
 
 
+@declare(cost=16)
 def det(x: ArrayLike, /) -> Array:
     """The determinant."""
     if (stack := stacks.of_squares(x)) is None:
@@ -105,6 +108,7 @@ def eig(x: ArrayLike, /) -> EigResult:
     return EigResult(*in_lapack(np.linalg.eig, x))
 
 
+@declare(cost=16)
 def eigh(x: ArrayLike, /, UPLO: str = "L") -> EighResult:
     """The ascending eigenvalues and the eigenvectors of a Hermitian matrix."""
     return EighResult(*(_hermitian(x, UPLO, True) or in_lapack(np.linalg.eigh, x, UPLO)))
@@ -136,6 +140,7 @@ def eigvalsh(x: ArrayLike, /, UPLO: str = "L") -> Array:
     return found[0] if found else _one(np.linalg.eigvalsh, x, UPLO)
 
 
+@declare(cost=16)
 def inv(x: ArrayLike, /) -> Array:
     """The inverse. A singular matrix raises `LinAlgError`."""
     if (stack := stacks.of_squares(x)) is None:
@@ -193,6 +198,7 @@ def pinv(
     return _one(np.linalg.pinv, x, rcond, hermitian, **options)
 
 
+@declare(cost=16)
 def qr(x: ArrayLike, /, mode: str = "reduced") -> Any:
     """`Q` with orthonormal columns and upper triangular `R`. Mode "r" gives `R` alone."""
     stack = stacks.for_reflections(x, mode == "complete")
@@ -213,12 +219,14 @@ def slogdet(x: ArrayLike, /) -> SlogdetResult:
     return SlogdetResult(*map(stack.restored, _signed_logarithm(stack)))
 
 
+@declare(cost=16)
 def solve(x1: ArrayLike, x2: ArrayLike, /) -> Array:
     """The `x` for which `x1 @ x == x2`. A singular matrix raises `LinAlgError`."""
     system = stacks.of_system(x1, x2)
     return _one(np.linalg.solve, x1, x2) if system is None else _solution(*system)
 
 
+@declare(cost=16)
 def svd(
     x: ArrayLike, /, full_matrices: bool = True, compute_uv: bool = True, hermitian: bool = False
 ) -> Any:

@@ -15,6 +15,7 @@ from pyfuse_cl.api.manipulation.shapes import broadcast_to
 from pyfuse_cl.handle import Array
 from pyfuse_cl.handle.arguments import as_integer
 from pyfuse_cl.handle.outputs import Out, deliver
+from pyfuse_cl.handle.traits import declare
 from pyfuse_cl.handle.transfer import as_array, as_arrays
 from pyfuse_cl.linalg.factorisations import inv
 
@@ -26,6 +27,7 @@ def cross(x1: ArrayLike, x2: ArrayLike, /, *, axis: int = -1) -> Array:
     return products.cross(x1, x2, axis=axis)
 
 
+@declare(views="always")
 def diagonal(x: ArrayLike, /, *, offset: int = 0) -> Array:
     """A read-only view of a diagonal of the last two axes, above the main one if positive."""
     return reading.diagonal(x, offset, -2, -1)
@@ -36,6 +38,7 @@ def trace(x: ArrayLike, /, *, offset: int = 0, dtype: DTypeLike | None = None) -
     return products.trace(x, offset, -2, -1, dtype)
 
 
+@declare(extent="outer", cost=2)
 def outer(x1: ArrayLike, x2: ArrayLike, /) -> Array:
     """The product of each element of one vector with each of another."""
     a, b = as_arrays(x1, x2)

@@ -13,13 +13,11 @@ if _typing.TYPE_CHECKING:
 else:
     from pyfuse_cl.hybrid import aliases as _aliases
     from pyfuse_cl.hybrid import makers as _makers
-    from pyfuse_cl.hybrid.arrays import ndarray as ndarray
     from pyfuse_cl.numpy import fft as fft
     from pyfuse_cl.numpy import random as random
 
+    globals().update({_theirs.__name__: _ours for _theirs, _ours in _makers.MAKERS.items()})
     for _wrap, _names in {
-        _makers.making: " ".join(_makers.SIZES),
-        _makers.converting: "array asanyarray asarray ascontiguousarray asfortranarray",
         _makers.adopting: """bartlett blackman fromfile fromfunction fromiter genfromtxt geomspace
             hamming hanning indices kaiser load loadtxt logspace tri""",
         _makers.Subscriptable: "c_ mgrid ogrid r_",

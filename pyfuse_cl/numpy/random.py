@@ -1,6 +1,8 @@
 """`numpy.random`. NumPy draws the numbers, so a seed gives its own; large draws may then move."""
 
+import copy as _copy
 import typing as _typing
+import warnings as _warnings
 
 import numpy as _numpy
 
@@ -17,13 +19,23 @@ else:
             is_ours = cls.__module__ == __name__
             return isinstance(x, cls.__base__) if is_ours else super().__instancecheck__(x)
 
+    def _deep_copy(self, memo):
+        twin = type(self)(_copy.deepcopy(self._bit_generator, memo))
+        if isinstance(self, _theirs.RandomState):  # It may hold the second of two normal numbers.
+            twin.set_state(self.get_state(legacy=False))
+        return twin
+
+    # One of NumPy's own class, as from a pickle, would swap the rows of a large array as views.
+    _warnings.filterwarnings("error", "you are shuffling a 'DeviceArray'", UserWarning)
+
     def _adopting(base):
         methods = {
             name: _drawing(member)
             for name, member in vars(base).items()
             if callable(member) and not name.startswith("_")
         }
-        return _Either(base.__name__, (base,), methods | {"__module__": __name__})
+        extras = {"__module__": __name__, "__deepcopy__": _deep_copy}
+        return _Either(base.__name__, (base,), methods | extras)
 
     Generator, RandomState = _adopting(_theirs.Generator), _adopting(_theirs.RandomState)
 

@@ -24,6 +24,7 @@ import numpy as np
 from pyfuse_cl.handle import Array
 from pyfuse_cl.handle.access import cell_of
 from pyfuse_cl.handle.base import is_array
+from pyfuse_cl.originals import original_code
 from pyfuse_cl.replay.bytecode import BY_NAME, Use, names_used
 from pyfuse_cl.replay.guards import Fetch, Guards
 from pyfuse_cl.replay.libraries import (
@@ -242,7 +243,7 @@ class Reach:
                 self._meet(getattr(function, attribute, None), name)
             return
         code = self.guards.link(getattr, function, "__code__", name)
-        found = names_used(code)
+        found = names_used(original_code(code, scope))
         if found.obstacle:
             raise NotReplayableError(found.obstacle)
         self._reflects |= found.reflects

@@ -2,6 +2,7 @@
 
 import hashlib
 import re
+import sys
 from collections import Counter
 from collections.abc import Mapping
 from typing import Literal
@@ -94,6 +95,7 @@ def target_of(hardware: cl.Device) -> Target:
         # It runs work-items in SIMD lanes and cuts long loops short, so it is planned for as a GPU.
         # It reports groups of 1,024 for the device, and then 32 for every kernel.
         kind, largest_group = "gpu", min(largest_group, 32)
+    memory_bytes = min(hardware.global_mem_size, config.device_memory() or sys.maxsize)
     return Target(
         kind=kind,
         vendor=vendor,
@@ -101,8 +103,8 @@ def target_of(hardware: cl.Device) -> Target:
         max_group_size=largest_group,
         local_bytes=hardware.local_mem_size,
         argument_bytes=hardware.max_parameter_size,
-        max_buffer_bytes=hardware.max_mem_alloc_size,
-        memory_bytes=hardware.global_mem_size,
+        max_buffer_bytes=min(hardware.max_mem_alloc_size, memory_bytes),
+        memory_bytes=memory_bytes,
         native_floats=native_floats,
         float64="cl_khr_fp64" in extensions,
         exact_division=intel_cpu or bool(float32 & flags.CORRECTLY_ROUNDED_DIVIDE_SQRT),

@@ -1,1 +1,1 @@
-"""Runs scripts and notebooks unchanged, with `pyfuse_cl.numpy` for their `numpy`."""
+"""Runs scripts and notebooks unchanged, by rewriting the code that the user wrote."""

@@ -14,7 +14,7 @@ import numpy as np
 
 from pyfuse_cl.handle.access import form_of, is_element
 from pyfuse_cl.handle.base import is_any_array
-from pyfuse_cl.hybrid.policy import user_frame, words
+from pyfuse_cl.hybrid.users import user_frame
 from pyfuse_cl.scripting.twins import Twins, TwinTable, unspecified
 
 DIFFERS = 3  # the exit status
@@ -23,14 +23,14 @@ MARGIN = 32  # times what the jitter did
 _STEPS = np.array([1, -1, 2, 1], np.int8)  # in the last place, and biased as a driver's errors are
 _BLOCK = 2**15  # elements, which stay in the cache
 
-_EXACT = words("""
+_EXACT = frozenset("""
     abs absolute add argmax argmin argsort array asarray astype concatenate copy digitize eq equal
     flatten floor ge getitem greater greater_equal gt iadd imul isin isub itruediv le less
     less_equal lt max maximum meshgrid min minimum mul multiply ne neg negative not_equal repeat
     roll round searchsorted setitem sort sqrt stack sub subtract tile truediv unique where
-""")
+""".split())  # fmt: skip  # noqa: SIM905
 """Common calls that round as NumPy's do. To leave one out only makes the check less keen."""
-_UNSPECIFIED = words("eigh qr svd")  # in the signs of their vectors
+_UNSPECIFIED = ("eigh", "qr", "svd")  # in the signs of their vectors
 
 _AS_ON_THE_DEVICE: dict[str, Callable[..., Any]] = {
     "argpartition": lambda a, kth, axis=-1, *_, **__: np.argsort(a, axis, "stable"),

@@ -1,54 +1,91 @@
-"""What a rewritten script calls, to give a library an array of NumPy's own class."""
+"""Gives a library NumPy's own arrays, on the same memory, and takes up those that it returns."""
 
 from __future__ import annotations
 
-import inspect
-import sys
-from types import BuiltinFunctionType, MethodDescriptorType, ModuleType
+from collections import deque
 from typing import Any
 
 import numpy as np
 
-from pyfuse_cl.hybrid.arrays import DeviceArray
-from pyfuse_cl.hybrid.policy import is_installed
+from pyfuse_cl.hybrid.calls import view_of
+from pyfuse_cl.hybrid.results import from_host
+from pyfuse_cl.hybrid.storage import exported, is_proxy, lock
+from pyfuse_cl.promotion import SCALAR_TYPES
 
-_UNDERSTANDING = sys.stdlib_module_names | {"__main__", "numpy", "pyfuse_cl"}
-
-
-def may_be_a_library(module: str) -> bool:
-    return module.partition(".")[0] not in _UNDERSTANDING
-
-
-def library_of(value: Any) -> str | None:
-    """The installed module that defines a value or its class. It is empty if it has no name."""
-    if isinstance(value, BuiltinFunctionType) and value.__module__ is None:
-        return "" if value.__self__ is None else library_of(value.__self__)
-    own = value.__name__ if isinstance(value, ModuleType) else getattr(value, "__module__", None)
-    for module in (type(value).__module__, own):
-        if isinstance(module, str) and may_be_a_library(module):
-            path = getattr(sys.modules.get(module), "__file__", None)
-            if path is None or is_installed(path):
-                return module
-    return None
+ATOMS = frozenset({*SCALAR_TYPES, str, bytes, type(None), slice, type(...), type, range})
+"""The classes of what neither is an array nor holds one."""
 
 
-def _looked_up(owner: Any, attributes: tuple[str, ...]) -> Any:
-    """As far as that goes with no property run."""
-    for name in attributes:
-        look_up = getattr if isinstance(owner, ModuleType) else inspect.getattr_static
-        found = look_up(owner, name, None)
-        is_computed = hasattr(type(found), "__get__") and not callable(found)
-        if found is None or is_computed or type(found) is MethodDescriptorType:
-            break
-        owner = found
-    return owner
+def to_numpy(x: Any) -> Any:
+    return x.to_numpy() if is_proxy(x) else x
 
 
-def handed(argument: Any, root: Any, attributes: tuple[str, ...]) -> Any:
-    """An argument of `root.a.b(...)`. A ufunc dispatches, and so may stay on the device."""
-    if type(argument) is not DeviceArray:
-        return argument
-    callee = _looked_up(root, attributes)
-    if isinstance(callee, np.ufunc) or library_of(callee) is None:
-        return argument
-    return argument.to_numpy()
+class Handover:
+    """The arrays of one call."""
+
+    def __init__(self, with_neighbours: bool = False) -> None:
+        self._with_neighbours = with_neighbours
+        self._given: list[tuple[Any, Any]] = []  # NumPy's array, and what the user has for it
+        self._seen: set[int] = set()
+
+    def give(self, item: Any) -> Any:
+        """A list or a dict is changed in place, since the library may keep it or add to it."""
+        kind = type(item)
+        if kind in ATOMS:
+            return item
+        if is_proxy(item):
+            with lock:
+                self._given.append((exported(item, self._with_neighbours), item))
+            return self._given[-1][0]
+        if kind is np.ndarray:
+            self._given.append((item, item))
+        elif issubclass(kind, tuple):
+            return _rebuilt(item, self.give)
+        elif issubclass(kind, (list, dict, deque)) and id(item) not in self._seen:
+            self._seen.add(id(item))
+            self._give_members(item, kind)
+        return item
+
+    def _give_members(self, container: Any, kind: type) -> None:
+        base: Any = next(base for base in (dict, list, deque) if issubclass(kind, base))
+        members = dict.values(container) if base is dict else base.__iter__(container)
+        if ATOMS.issuperset(map(type, members)):
+            return
+        pairs = dict.items(container) if base is dict else enumerate(base.__iter__(container))
+        for key, member in list(pairs):
+            if (given := self.give(member)) is not member:
+                base.__setitem__(container, key, given)
+
+    def take(self, found: Any) -> Any:
+        if type(found) is not np.ndarray:
+            return _rebuilt(found, self.take) if issubclass(type(found), tuple) else found
+        for given, original in self._given:
+            if found is given:
+                return original
+        for given, original in self._given if found.base is not None else ():
+            if found.base is given or found.base is given.base:
+                with lock:
+                    return view_of(original, found) if is_proxy(original) else found
+        return from_host(found)
+
+
+def _rebuilt(items: Any, convert: Any) -> Any:
+    """A tuple, or a named one. Any other subclass may have more to it, and stays as it is."""
+    kind = type(items)
+    if kind is not tuple and (hasattr(items, "__dict__") or not hasattr(kind, "_make")):
+        return items
+    if ATOMS.issuperset(map(type, items)):
+        return items
+    new = [convert(item) for item in items]
+    return (
+        items if all(a is b for a, b in zip(new, items, strict=True)) else tuple.__new__(kind, new)
+    )
+
+
+def stands_for(x: Any, other: Any) -> bool:
+    """Whether a proxy and another array would be one object under `python`."""
+    known = None if x._given is None else x._given()
+    if is_proxy(other):
+        return known is not None and other._given is not None and other._given() is known
+    is_its_memory = x._owner is None and other is x._storage.base
+    return other is not None and (other is known or is_its_memory)

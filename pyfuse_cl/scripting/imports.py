@@ -1,99 +1,112 @@
-"""Gives the user's own code `pyfuse_cl.numpy` for `numpy`. Libraries keep the real one."""
+"""Has the user's own modules rewritten as they are imported. Libraries are left as they are."""
 
 from __future__ import annotations
 
-import builtins
 import importlib
+import importlib.util
+import runpy
 import sys
-from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
-from importlib.util import cache_from_source
+from collections.abc import Iterable
+from importlib.machinery import ModuleSpec, SourceFileLoader
 from types import CodeType, ModuleType
 from typing import Any
 
-from pyfuse_cl.hybrid.aliases import OURS
-from pyfuse_cl.hybrid.policy import is_installed, note_importer
-from pyfuse_cl.scripting import numbas
-from pyfuse_cl.scripting.handing import handed
-from pyfuse_cl.scripting.rewriting import HANDED, VERSION, compiled
+from pyfuse_cl import config
+from pyfuse_cl.hybrid import internals
+from pyfuse_cl.hybrid.policy import stay_on_host
+from pyfuse_cl.hybrid.users import is_installed, note_users_file
+from pyfuse_cl.scripting import routes
+from pyfuse_cl.scripting.handing import to_numpy
+from pyfuse_cl.scripting.rewriting import VERSION, compiled
+
+_BENEATH_US = ("numpy", "pyfuse_cl", "pyopencl")
+_included: set[str] = set()
 
 
 class _RewritingLoader(SourceFileLoader):
     """Its bytecode has a name of its own, which a plain `python` never reads."""
 
-    def _own(self, path: str) -> str:
-        is_bytecode = path == cache_from_source(self.path)
+    def _renamed(self, path: str) -> str:
+        is_bytecode = path == importlib.util.cache_from_source(self.path)
         return f"{path.removesuffix('.pyc')}-pyfuse{VERSION}.pyc" if is_bytecode else path
 
     def source_to_code(self, data: Any, path: Any, *name: Any, **options: Any) -> CodeType:  # type: ignore[override]
         return compiled(data, path)
 
     def get_data(self, path: str) -> bytes:
-        return super().get_data(self._own(path))
+        return super().get_data(self._renamed(path))
 
     def set_data(self, path: str, data: Any, **options: Any) -> None:
-        super().set_data(self._own(path), data, **options)
+        super().set_data(self._renamed(path), data, **options)
 
 
 class _NumbaLoader(SourceFileLoader):
     def exec_module(self, module: ModuleType) -> None:
         super().exec_module(module)
-        numbas.adapt()
+        _adapt_numba()
 
 
-class Redirection:
-    """Stands in for `__import__`, which alone is told who is importing, and finds modules."""
+def _adapt_numba() -> None:
+    if not internals.adapt_numba(to_numpy):
+        routes.restores_code.append(True)
+        stay_on_host("the self-check of Numba's front end failed with this release")
 
-    def __init__(self, package: str | None = None) -> None:
-        self._theirs, self._package = builtins.__import__, package
 
-    def _is_users(self, names: dict[str, Any]) -> bool:
-        name, path = str(names.get("__name__", "")), names.get("__file__")
-        top = name.partition(".")[0]
-        if top == "__main__" or f"{name}.".startswith(f"{self._package}."):
-            return True
-        return (
-            top not in ("pyfuse_cl", "numpy") and isinstance(path, str) and not is_installed(path)
-        )
+def _is_users(name: str, path: str) -> bool:
+    if any(f"{name}.".startswith(f"{package}.") for package in _included):
+        return True
+    return name.partition(".")[0] not in _BENEATH_US and not is_installed(path)
 
-    def __call__(
-        self, name: str, globals: Any = None, locals: Any = None, fromlist: Any = (), level: int = 0
-    ) -> Any:
-        is_numpy = not level and (name == "numpy" or name.startswith("numpy."))
-        if not (is_numpy and globals and self._is_users(globals)):
-            return self._theirs(name, globals, locals, fromlist, level)
-        self._theirs(name, globals, locals, fromlist, level)  # so that any error is NumPy's
-        note_importer(globals.get("__file__") or "")
-        module = importlib.import_module(f"pyfuse_cl.{name}")
-        return module if fromlist else sys.modules[OURS]
+
+class _Finder:
+    """Asks the other finders, and changes the loader of what they find."""
 
     def find_spec(self, name: str, path: Any, target: Any = None) -> ModuleSpec | None:
-        spec = PathFinder.find_spec(name, path, target)
+        later = sys.meta_path[sys.meta_path.index(self) + 1 :]
+        specs = (x.find_spec(name, path, target) for x in later if hasattr(x, "find_spec"))
+        spec = next(filter(None, specs), None)
         if spec is not None and type(spec.loader) is SourceFileLoader:
             if name == "numba":
                 spec.loader = _NumbaLoader(name, spec.loader.path)
-            elif self._is_users({"__name__": name, "__file__": spec.origin}):
+            elif _is_users(name, spec.loader.path):
+                note_users_file(spec.loader.path)
                 spec.loader = _RewritingLoader(name, spec.loader.path)
         return spec
 
-    def begin(self) -> None:
-        builtins.__import__ = self
-        setattr(builtins, HANDED, handed)  # for code that clears its globals
-        if "numba" in sys.modules:
-            numbas.adapt()
-        sys.meta_path.insert(sys.meta_path.index(PathFinder), self)
 
-    def end(self) -> None:
-        sys.meta_path.remove(self)
-        builtins.__import__ = self._theirs
+_finder = _Finder()
 
 
-def redirect(package: str | None = None) -> None:
-    """`package` counts as the user's, though it is installed."""
-    if not isinstance(builtins.__import__, Redirection):
-        importlib.import_module(OURS)
-        Redirection(package).begin()
+def include(packages: Iterable[str]) -> None:
+    """They count as the user's own code from now on. Raises `ValueError` for one that cannot."""
+    for package in packages:
+        top = package.partition(".")[0]
+        if not top.isidentifier() or not (top in sys.modules or importlib.util.find_spec(top)):
+            raise ValueError(f"cannot include {package!r}: no package is imported by that name")
+        if package in _BENEATH_US or top in sys.stdlib_module_names:
+            raise ValueError(f"cannot include {package!r}: pyfuse_cl itself runs on it")
+        if package in sys.modules and package not in _included:
+            raise ValueError(f"cannot include {package!r}: it has been imported already")
+        _included.add(package)
 
 
-def restore() -> None:
-    if isinstance(own := builtins.__import__, Redirection):
-        own.end()
+def include_program(module: str) -> None:
+    """The package of what `-m` runs."""
+    if (top := module.partition(".")[0]) not in (*_BENEATH_US, *sys.stdlib_module_names):
+        _included.add(top)
+
+
+def begin() -> None:
+    importlib.import_module("pyfuse_cl.scripting.blocks")
+    include(config.included_packages())
+    if "numba" in sys.modules:
+        _adapt_numba()
+    if _finder not in sys.meta_path:
+        sys.meta_path.insert(0, _finder)
+    vars(runpy)["compile"] = lambda source, path, mode: compiled(source, path)  # for `run_path`
+
+
+def end() -> None:
+    if _finder in sys.meta_path:
+        sys.meta_path.remove(_finder)
+        del vars(runpy)["compile"]

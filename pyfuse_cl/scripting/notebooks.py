@@ -1,40 +1,79 @@
-"""`%load_ext pyfuse_cl`."""
+"""`%load_ext pyfuse_cl`, and its magics."""
 
 from __future__ import annotations
 
 import ast
-from types import ModuleType
+import copy
+import functools
+import itertools
 from typing import Any
 
+from pyfuse_cl.hybrid.device import finish_work
+from pyfuse_cl.originals import TABLE_PREFIX
 from pyfuse_cl.scripting import imports
-from pyfuse_cl.scripting.handing import handed, library_of
-from pyfuse_cl.scripting.rewriting import HANDED, names_in, rewrite
+from pyfuse_cl.scripting.blocks import new_table
+from pyfuse_cl.scripting.metering import Meter
+from pyfuse_cl.scripting.reporting import report
+from pyfuse_cl.scripting.rewriting import rewrite_cell
 
-
-def _module(value: Any) -> str | None:
-    if isinstance(value, ModuleType):
-        return value.__name__
-    return library_of(value)
+_numbers = itertools.count()
+_timers: list[Any] = []  # the magics that are timing something now
 
 
 class _Cells:
     def __init__(self, shell: Any) -> None:
         self._shell = shell
 
-    def visit(self, cell: ast.AST) -> Any:
-        names = self._shell.user_global_ns
-        names[HANDED] = handed  # so that a function's pickle has it
-        modules = {name: _module(names.get(name)) for name in names_in(cell)}
-        rewrite(cell, {name: module for name, module in modules.items() if module is not None})
-        return cell
+    def visit(self, cell: ast.Module) -> ast.Module:
+        name = f"{TABLE_PREFIX}{next(_numbers)}__"
+        try:
+            rewritten = copy.deepcopy(cell)
+            count = rewrite_cell(rewritten, name, bool(_timers))
+        except RecursionError:
+            return cell
+        if count:  # It is among the globals so that a function's pickle has it.
+            self._shell.user_global_ns[name] = new_table(name, count, cell)
+        return rewritten
+
+
+def _waiting(magic: Any) -> Any:
+    """`%time` or `%timeit`, which neither counts earlier work nor leaves out its own."""
+
+    @functools.wraps(magic)
+    def timed(*arguments: Any, **options: Any) -> Any:
+        finish_work()
+        _timers.append(magic)
+        try:
+            return magic(*arguments, **options)
+        finally:
+            _timers.pop()
+
+    return timed
 
 
 def load(shell: Any) -> None:
+    def pyfuse_include(line: str) -> None:
+        """Treats installed packages as your own code. Give their names before you import them."""
+        imports.include(line.replace(",", " ").split())
+
+    def pyfuse_report(line: str, cell: str) -> None:
+        """Runs the cell, and says where its time went."""
+        finish_work()
+        with Meter() as meter:
+            shell.run_cell(cell)
+            finish_work()
+        print(report(meter, "cell"))
+
+    if "pyfuse_report" not in shell.magics_manager.magics["cell"]:
+        for kind, name in itertools.product(("line", "cell"), ("time", "timeit")):
+            shell.register_magic_function(_waiting(shell.find_magic(name, kind)), kind, name)
     unload(shell)
-    imports.redirect()
+    imports.begin()
     shell.ast_transformers.append(_Cells(shell))
+    shell.register_magic_function(pyfuse_include, "line")
+    shell.register_magic_function(pyfuse_report, "cell")
 
 
 def unload(shell: Any) -> None:
-    imports.restore()
-    shell.ast_transformers[:] = [own for own in shell.ast_transformers if type(own) is not _Cells]
+    imports.end()
+    shell.ast_transformers[:] = [x for x in shell.ast_transformers if type(x) is not _Cells]

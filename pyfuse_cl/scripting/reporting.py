@@ -1,69 +1,136 @@
-"""`run --report`: what each line ran where, and how long the host spent on it."""
+"""`run --report`: where the wall clock went, on one screen, and what to change."""
 
 from __future__ import annotations
 
-import contextlib
 import linecache
-import os
 import sys
-import time
-from collections import Counter, defaultdict
-from dataclasses import dataclass, field
-from typing import Any
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterator, Mapping
+from typing import TypeVar
 
-from pyfuse_cl.hybrid.calls import SMALL, Call
-from pyfuse_cl.hybrid.policy import user_frame
-from pyfuse_cl.report.profile import profile
+from pyfuse_cl.caller import Line
+from pyfuse_cl.hybrid.calls import BORROWED, DEMOTED
+from pyfuse_cl.scripting.metering import (
+    COMPILING,
+    DEVICE,
+    LIBRARY,
+    NOWHERE,
+    NUMPY,
+    PYTHON,
+    TRANSFERS,
+    Charge,
+    Meter,
+)
 
-MOST_LINES = 25
+MOST_LINES, MOST_CAUSES, MOST_FUNCTIONS = 10, 2, 4
+LEAST_SHARE = 0.01  # of the time, for a row
+LEAST_GAIN = 0.1  # for advice
+_MOSTLY_COMPILED = ("h5py", "matplotlib", "numba", "numpy", "pandas", "scipy", "skimage", "sklearn")
+
+_Key = TypeVar("_Key", bound=Hashable)
+_Seconds = Mapping[Charge, float]
 
 
-@dataclass
-class _Line:
-    on_device: int = 0
-    small: int = 0
-    seconds: float = 0
-    reasons: Counter[str] = field(default_factory=Counter)
+def _ranked(seconds: _Seconds, key: Callable[[Charge], _Key]) -> list[tuple[_Key, float]]:
+    sums: defaultdict[_Key, float] = defaultdict(float)
+    for charge, spent in seconds.items():
+        sums[key(charge)] += spent
+    return sorted(sums.items(), key=lambda pair: -pair[1])
 
 
-class Report:
-    def __init__(self) -> None:
-        self._lines: dict[tuple[str, int], _Line] = defaultdict(_Line)
-        self._stack, self._process = contextlib.ExitStack(), os.getpid()
-        self._profile, self._start = self._stack.enter_context(profile()), time.perf_counter()
+def _bytes(count: int) -> str:
+    return f"{count / 1e9:.1f} GB" if count >= 1e9 else f"{count / 1e6:.1f} MB"
 
-    def __call__(self, call: Call) -> Any:
-        frame, start = user_frame(), time.perf_counter()
-        place = (frame.f_code.co_filename, frame.f_lineno) if frame else ("in libraries", 0)
-        try:
-            return call.perform()
-        finally:
-            line = self._lines[place]
-            line.seconds += time.perf_counter() - start
-            line.on_device += not call.reason
-            line.small += call.reason is SMALL
-            if call.reason and call.reason is not SMALL:
-                line.reasons[f"{call.name}: {call.reason}"] += 1
 
-    def finish(self) -> None:
-        if os.getpid() == self._process:
-            self._stack.close()
-            print(self, file=sys.stderr)
+def _printable(text: str) -> str:
+    return "".join(character if character.isprintable() else " " for character in text)
 
-    def __str__(self) -> str:
-        total, lines = time.perf_counter() - self._start, self._lines
-        inside = sum(line.seconds for line in lines.values())
-        rows = [f"\nThe program took {total:.2f} s, and {inside:.2f} s of that in these calls:\n"]
-        rows.append(f"{'line':28}{'device':>8}{'small':>8}{'NumPy':>8}{'seconds':>9}  code")
-        ranked = sorted(lines, key=lambda at: (not lines[at].reasons, -lines[at].seconds))
-        for path, number in sorted(ranked[:MOST_LINES]):
-            own, place = (
-                lines[path, number],
-                f"{os.path.basename(path)}:{number}".removesuffix(":0"),
-            )
-            counts = f"{own.on_device:8}{own.small:8}{own.reasons.total():8}{own.seconds:9.3f}"
-            rows.append(f"{place:28}{counts}  {linecache.getline(path, number).strip()[:60]}")
-            rows += [f"    {reason}" for reason, _ in own.reasons.most_common(3)]
-        if len(ranked) > MOST_LINES:
-            rows.append(f"and {len(ranked) - MOST_LINES} more lines")
-        return "\n".join([*rows, "", str(self._profile)])
+
+def _kinds(meter: Meter, least: float) -> Iterator[tuple[float, str]]:
+    counts = meter.counts
+    notes = {
+        DEVICE: "launching, and waiting for results",
+        COMPILING: f"{counts['compiles']:,} kernels, and their plans",
+        TRANSFERS: f"{_bytes(counts['bytes_to_device'])} to the device, "
+        f"{_bytes(counts['bytes_to_host'])} back",
+        PYTHON: "with small arrays, and the recording of large work",
+    }
+    for kind, spent in _ranked(meter.seconds, lambda charge: charge.kind):
+        yield spent, f"{kind}: {notes[kind]}" if kind in notes else kind
+        if kind == LIBRARY:
+            calls = {charge: x for charge, x in meter.seconds.items() if charge.kind == LIBRARY}
+            functions = _ranked(calls, lambda charge: charge.detail)[:MOST_FUNCTIONS]
+            yield from ((x, f"  {name}") for name, x in functions if x >= least)
+
+
+def _causes(meter: Meter, line: Line, least: float) -> Iterator[str]:
+    seconds = {charge: spent for charge, spent in meter.seconds.items() if charge.line == line}
+    ranked = _ranked(seconds, lambda charge: (charge.kind, charge.detail))[:MOST_CAUSES]
+    for place, ((kind, detail), spent) in enumerate(ranked):
+        if not place or spent >= least:
+            words = detail if kind == LIBRARY else f"{kind} ({detail})" if detail else kind
+            yield f"{words} {spent:.2f} s"
+    if meter.nbytes[line] >= 1e5:
+        yield f"moved {_bytes(meter.nbytes[line])}"
+
+
+def _remedy(kind: str, detail: str) -> str:
+    package = detail.partition(".")[0]
+    if kind == COMPILING:
+        return "Run it again: kernels and plans are kept, so a second run compiles little."
+    if kind == TRANSFERS and detail:
+        return "Use smaller arrays or float32, or delete those that are done with."
+    if kind == TRANSFERS:
+        return "Read, save or hand over large arrays less often."
+    if kind == PYTHON:
+        return "Write the loop as operations on whole arrays, or give it larger ones."
+    if kind == NUMPY and detail.endswith(DEMOTED):
+        return "Read scalars less often in that loop, or give it larger arrays."
+    if kind == NUMPY and (detail.endswith(BORROWED) or "holds" in detail):
+        return "Work on a copy of the array, which can then stay on the device."
+    if kind == NUMPY:
+        return f"Write it with other calls or options ({detail})."
+    if detail.startswith("numpy.random"):
+        return "Draw with pyfuse_cl.random, which runs on the device and gives other numbers."
+    if package not in _MOSTLY_COMPILED and package not in sys.stdlib_module_names:
+        return f"If {package} is Python over NumPy, add `--include {package}`."
+    return f"Call {detail} less often, or write it with NumPy's functions."
+
+
+def _advice(meter: Meter, total: float) -> list[str]:
+    def cause(charge: Charge) -> tuple[str, str]:
+        return charge.kind, _remedy(charge.kind, charge.detail)
+
+    kinds = (COMPILING, TRANSFERS, PYTHON, NUMPY, LIBRARY)
+    seconds = {charge: spent for charge, spent in meter.seconds.items() if charge.kind in kinds}
+    rows = []
+    for (kind, remedy), spent in _ranked(seconds, cause)[:2]:
+        if spent >= LEAST_GAIN * total:
+            charges = {
+                charge: x for charge, x in seconds.items() if cause(charge) == (kind, remedy)
+            }
+            line = _ranked(charges, lambda charge: charge.line)[0][0]
+            where = "" if kind == COMPILING else f", most at {line}"
+            rows.append(f"  Up to {spent:.2f} s{where}. {remedy}")
+    return rows or ["  Nothing stands out: the time is the device's own, or that of starting."]
+
+
+def report(meter: Meter, subject: str) -> str:
+    total = sum(meter.seconds.values()) or 1e-9
+    least = LEAST_SHARE * total
+
+    def row(spent: float, text: str) -> str:
+        return f"{spent:8.2f} s {spent / total:4.0%}  {text}"
+
+    rows = ["", f"The {subject} took {total:.2f} s.", ""]
+    rows += [row(spent, text) for spent, text in _kinds(meter, least) if spent]
+    rows += ["", "The costliest lines. One that waits is charged for the device's earlier work."]
+    lines = [pair for pair in _ranked(meter.seconds, lambda x: x.line) if pair[0] != NOWHERE]
+    shown = [pair for pair in lines[:MOST_LINES] if pair[1] >= least]
+    for line, spent in shown:
+        rows.append(row(spent, f"{line}  {linecache.getline(*line).strip()}")[:100])
+        rows.append(" " * 19 + ", ".join(_causes(meter, line, least)))
+    if rest := lines[len(shown) :]:
+        rows.append(row(sum(spent for _, spent in rest), f"{len(rest)} more lines"))
+    rows += ["", "What would gain most:", *_advice(meter, total)]
+    return "\n".join(map(_printable, rows))

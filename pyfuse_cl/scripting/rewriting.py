@@ -1,130 +1,279 @@
-"""Rewrites the user's calls of libraries, whose compiled code takes only NumPy's own class.
+"""Rewrites the user's code so that a `Block` sees each call, subscript and operator as it runs.
 
-`cv.blur(x)` becomes `cv.blur(handed(x, cv, ("blur",)))`, which adds no frame and moves no line.
-Only names that may come from outside the module are touched, and not NumPy's or Python's own.
+A straight run of statements that may repeat is kept in both forms, under a flag in a table:
+
+    if table[1]:
+        y = table[2].operate(ADD, table[2].result(table[2].callee(f)(x))(), 1)
+    else:
+        y = f(x) + 1
+
+Nothing is decided by spelling here. No line moves, and no local name or frame is added.
 """
 
 from __future__ import annotations
 
 import ast
-import builtins
-from collections.abc import Callable, Iterable, Iterator, Mapping
+import hashlib
+import re
+from collections.abc import Callable
+from itertools import groupby
 from types import CodeType
-from typing import Any
+from typing import Any, TypeVar
 
-from pyfuse_cl.scripting.handing import handed, may_be_a_library
+from pyfuse_cl.originals import TABLE_PREFIX
 
-VERSION = 1  # of the stored bytecode
-HANDED = "__pyfuse_handed__"
-_PRELUDE = f"from {handed.__module__} import handed as {HANDED}"
+VERSION = 2  # of the stored bytecode
 
+_ARITHMETIC = {
+    ast.Add: "add", ast.Sub: "sub", ast.Mult: "mul", ast.Div: "truediv", ast.FloorDiv: "floordiv",
+    ast.Mod: "mod", ast.Pow: "pow", ast.MatMult: "matmul", ast.BitAnd: "and", ast.BitOr: "or",
+    ast.BitXor: "xor", ast.LShift: "lshift", ast.RShift: "rshift",
+}  # fmt: skip
+_COMPARISONS = {
+    ast.Lt: "lt",
+    ast.LtE: "le",
+    ast.Eq: "eq",
+    ast.NotEq: "ne",
+    ast.Gt: "gt",
+    ast.GtE: "ge",
+}
+OPERATORS = (
+    *_ARITHMETIC.values(),
+    *_COMPARISONS.values(),
+    *[f"i{x}" for x in _ARITHMETIC.values()],
+)
 
-def names_in(*trees: ast.AST | None, context: type = ast.Load) -> set[str]:
-    nodes = (node for tree in trees if tree for node in ast.walk(tree))
-    return {node.id for node in nodes if type(node) is ast.Name and type(node.ctx) is context}
+_SIMPLE = (
+    ast.AnnAssign, ast.Assert, ast.Assign, ast.AugAssign, ast.Delete, ast.Expr, ast.Raise,
+    ast.Return,
+)  # fmt: skip
+_LEAVES = (ast.Name, ast.Constant)
+_COMPILERS = re.compile(r"(jit|jitable|vectorize|stencil|cfunc|overload)\b")
+"""Decorators that never run a function as Python. Numba's cache goes by its bytecode."""
 
-
-def _imported(nodes: Iterable[ast.AST]) -> Iterator[tuple[str, str]]:
-    """Each name that an import binds, or `*`, with its module."""
-    for node in nodes:
-        if isinstance(node, ast.Import):
-            yield from ((own.asname or own.name.partition(".")[0], own.name) for own in node.names)
-        elif isinstance(node, ast.ImportFrom):
-            module = "." * node.level + (node.module or "")
-            yield from ((own.asname or own.name, module) for own in node.names)
-
-
-def _flows(nodes: Iterable[ast.AST]) -> Iterator[tuple[set[str], set[str]]]:
-    """The names that each statement reads, and those that it binds to what it made of them."""
-    for node in nodes:
-        match node:
-            case ast.Assign(targets, value):
-                yield names_in(value), names_in(*targets, context=ast.Store)
-            case (
-                ast.AnnAssign(target=target, value=source)
-                | ast.For(target, source)
-                | ast.comprehension(target, source)
-                | ast.withitem(source, target)
-            ):
-                yield names_in(source), names_in(target, context=ast.Store)
-            case ast.FunctionDef() | ast.ClassDef():
-                yield names_in(*node.decorator_list), {node.name}
+_Node = TypeVar("_Node", bound=ast.AST)
 
 
-class _Origins:
-    """Where a module's names may come from. It goes by spelling, so it errs towards more."""
+def _at(node: _Node, model: Any) -> _Node:
+    return ast.copy_location(node, model)
 
-    def __init__(self, tree: ast.AST, earlier: Mapping[str, str]) -> None:
-        nodes = list(ast.walk(tree))
-        self._imported = [*earlier.items(), *_imported(nodes)]
-        self._made_from: dict[str, set[str]] = {}
-        for sources, targets in _flows(nodes):
-            for source in sources:
-                self._made_from.setdefault(source, set()).update(targets)
-        if any(name == "*" for name, _ in self._imported):
-            known = {name for name, _ in self._imported} | set(dir(builtins))
-            self._made_from["*"] = names_in(tree) - known
 
-    def reached(self, is_wanted: Callable[[str], bool]) -> set[str]:
-        """The names imported from such modules, and those made from them."""
-        waiting = [name for name, module in self._imported if is_wanted(module)]
-        found = set(waiting)
-        while waiting:
-            new = self._made_from.get(waiting.pop(), set()) - found
-            found |= new
-            waiting += new
+def _changed(node: _Node, **fields: Any) -> _Node:
+    """A copy, since the original is the quiet form."""
+    copy = type(node).__new__(type(node))
+    vars(copy).update(vars(node), **fields)
+    return copy
+
+
+def _is_literal(node: ast.AST) -> bool:
+    if type(node) is ast.BinOp:
+        return _is_literal(node.right) and _is_literal(node.left)
+    return type(node.operand if type(node) is ast.UnaryOp else node) is ast.Constant
+
+
+def _is_text(node: ast.AST) -> bool:
+    return type(node) is ast.JoinedStr or (type(node) is ast.Constant and type(node.value) is str)
+
+
+def _is_simple(statement: ast.stmt) -> bool:
+    is_docstring = type(statement) is ast.Expr and type(statement.value) is ast.Constant
+    return isinstance(statement, _SIMPLE) and not is_docstring
+
+
+class _Watched:
+    """Makes the watched form of one block's nodes. Those with no site come back as they are."""
+
+    def __init__(self, unit: _Unit) -> None:
+        self._unit, self.place = unit, 0
+
+    def site(self, method: str, model: Any, *arguments: ast.expr) -> ast.expr:
+        self.place = self.place or self._unit.new_place()
+        block = self._unit.entry(self.place + 1, model)
+        function = _at(ast.Attribute(block, method, ast.Load()), model)
+        function.end_lineno = function.lineno  # or Python would move the call to its last line
+        function.end_col_offset = function.col_offset
+        return _at(ast.Call(function, list(arguments), []), model)
+
+    def _operate(self, name: str, model: Any, left: ast.expr, right: ast.expr) -> ast.expr:
+        number = _at(ast.Constant(OPERATORS.index(name)), model)
+        return self.site("operate", model, number, self.of(left), self.of(right))
+
+    def of(self, node: Any) -> Any:
+        if type(node) is list:
+            items = [self.of(item) for item in node]
+            return node if items == node else items
+        if type(node) in _LEAVES or not isinstance(node, ast.AST):
+            return node
+        return getattr(self, f"_of_{type(node).__name__}", self._of_parts)(node)
+
+    def _of_parts(self, node: Any, *names: str) -> Any:
+        fields = {}
+        for name in names or node._fields:
+            old = getattr(node, name, None)
+            if (new := self.of(old)) is not old:
+                fields[name] = new
+        return _changed(node, **fields) if fields else node
+
+    def test(self, node: Any) -> Any:
+        """No large array has a truth value, so a comparison here is of small things."""
+        if type(node) is ast.BoolOp:
+            values = [self.test(value) for value in node.values]
+            return node if values == node.values else _changed(node, values=values)
+        is_comparison = type(node) is ast.Compare and type(node.ops[0]) in _COMPARISONS
+        return self._of_parts(node) if is_comparison else self.of(node)
+
+    def result(self, node: Any) -> Any:
+        return (
+            node
+            if node is None or _is_literal(node)
+            else self.site("returned", node, self.of(node))
+        )
+
+    def _of_BinOp(self, node: ast.BinOp) -> Any:
+        if _is_literal(node) or _is_text(node.left) or _is_text(node.right):
+            return self._of_parts(node)
+        return self._operate(_ARITHMETIC[type(node.op)], node, node.left, node.right)
+
+    def _of_Compare(self, node: ast.Compare) -> Any:
+        kind, left, right = type(node.ops[0]), node.left, node.comparators[0]
+        if len(node.ops) == 1 and kind in _COMPARISONS and not _is_text(right):
+            return self._operate(_COMPARISONS[kind], node, left, right)
+        is_identity = len(node.ops) == 1 and kind in (ast.Is, ast.IsNot)
+        if not is_identity or _is_literal(left) or _is_literal(right):
+            return self._of_parts(node)
+        same = self.site("same", node, self.of(left), self.of(right))
+        return same if kind is ast.Is else _at(ast.UnaryOp(ast.Not(), same), node)
+
+    def _of_Call(self, node: ast.Call) -> Any:
+        callee = self.site("callee", node.func, self.of(node.func))
+        call = _changed(node, func=callee, args=self.of(node.args), keywords=self.of(node.keywords))
+        return _at(ast.Call(self.site("result", node, call), [], []), node)
+
+    def _of_Subscript(self, node: ast.Subscript, method: str = "indexed") -> Any:
+        container = self.site(method, node.value, self.of(node.value))
+        return _changed(node, value=container, slice=self.of(node.slice))
+
+    def _of_Attribute(self, node: ast.Attribute, method: str = "owner") -> Any:
+        if type(node.ctx) is not ast.Store:
+            return self._of_parts(node, "value")
+        return _changed(node, value=self.site(method, node.value, self.of(node.value)))
+
+    def _of_AugAssign(self, node: ast.AugAssign) -> Any:
+        target = node.target
+        if isinstance(target, ast.Name):
+            name, left = f"i{_ARITHMETIC[type(node.op)]}", _changed(target, ctx=ast.Load())
+            return _at(ast.Assign([target], self._operate(name, node, left, node.value)), node)
+        if isinstance(target, ast.Attribute):
+            target = self._of_Attribute(target, "updated")
+        else:
+            target = self._of_Subscript(target, "updated_item")
+        return _changed(node, target=target, value=self.of(node.value))
+
+    def _of_AnnAssign(self, node: ast.AnnAssign) -> Any:
+        return self._of_parts(node, "target", "value") if node.value else node
+
+    def _of_Return(self, node: ast.Return | ast.Yield) -> Any:
+        value = self.result(node.value)
+        return node if value is node.value else _changed(node, value=value)
+
+    _of_Yield = _of_Return
+
+    def _of_arguments(self, node: ast.arguments) -> Any:
+        return self._of_parts(node, "defaults", "kw_defaults")
+
+    # What runs later, or many times, is a block of its own, which both forms of this one share.
+
+    def _of_Lambda(self, node: ast.Lambda) -> Any:
+        node.body = self._unit.switched(node.body, _Watched.result)
+        return self._of_parts(node, "args")
+
+    def _of_ListComp(self, node: Any) -> Any:
+        unit, (first, *rest) = self._unit, node.generators
+        how = _Watched.result if type(node) is ast.GeneratorExp else _Watched.of
+        for name in set(node._fields) - {"generators"}:
+            setattr(node, name, unit.switched(getattr(node, name), how))
+        for loop in node.generators:
+            loop.ifs = [unit.switched(test, _Watched.test) for test in loop.ifs]
+        for loop in rest:
+            loop.iter = unit.switched(loop.iter, _Watched.of)
+        watched = self._of_parts(first, "iter")
+        return node if watched is first else _changed(node, generators=[watched, *rest])
+
+    _of_SetComp = _of_DictComp = _of_GeneratorExp = _of_ListComp
+
+
+class _Unit:
+    """A module or a cell, which is changed in place."""
+
+    def __init__(self, name: str) -> None:
+        self.name, self.blocks = name, 0
+
+    def new_place(self) -> int:
+        self.blocks += 1
+        return 2 * self.blocks - 1
+
+    def entry(self, place: int, model: Any) -> ast.expr:
+        table, index = _at(ast.Name(self.name, ast.Load()), model), _at(ast.Constant(place), model)
+        return _at(ast.Subscript(table, index, ast.Load()), model)
+
+    def switched(self, node: Any, how: Callable[[_Watched, Any], Any], repeats: bool = True) -> Any:
+        if type(node) is ast.Starred:
+            return _changed(node, value=self.switched(node.value, _Watched.of, repeats))
+        watched = _Watched(self)
+        new = how(watched, node)
+        if new is node or not repeats:
+            return new
+        return _at(ast.IfExp(self.entry(watched.place, node), new, node), node)
+
+    def statements(self, body: list[ast.stmt], repeats: bool) -> list[ast.stmt]:
+        found: list[ast.stmt] = []
+        for is_simple, group in groupby(body, _is_simple):
+            run = list(group)
+            if not is_simple:
+                found += [self._compound(statement, repeats) for statement in run]
+            elif not repeats:
+                found += [_Watched(self).of(statement) for statement in run]
+            else:
+                watched = _Watched(self)
+                new = watched.of(run)
+                flag = self.entry(watched.place, run[0])
+                found += run if new is run else [_at(ast.If(flag, new, run), run[0])]
         return found
 
-
-def _calls(tree: ast.AST, compilers: set[str]) -> list[ast.Call]:
-    """All but those in annotations, and in what Numba compiles, which it matches by pattern."""
-    found, waiting = [], [tree]
-    while waiting:
-        node = waiting.pop()
-        if compilers and names_in(*getattr(node, "decorator_list", ())) & compilers:
-            continue
-        if type(node) is ast.Call:
-            found.append(node)
-        skipped = getattr(node, "annotation", None) or getattr(node, "returns", None)
-        waiting += [child for child in ast.iter_child_nodes(node) if child is not skipped]
-    return found
-
-
-def _callee(node: ast.expr) -> tuple[ast.expr, tuple[str, ...]]:
-    """The start of a dotted name, and the rest. What a library returns is taken to be its own."""
-    attributes: tuple[str, ...] = ()
-    while isinstance(node, ast.Attribute | ast.Call):
-        if isinstance(node, ast.Call):
-            attributes, node = (), node.func
-        else:
-            attributes, node = (node.attr, *attributes), node.value
-    return node, attributes
+    def _compound(self, node: Any, repeats: bool) -> Any:
+        """Or one of its clauses."""
+        is_function = isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef)
+        if is_function and any(_COMPILERS.search(ast.unparse(x)) for x in node.decorator_list):
+            return node
+        is_loop = isinstance(node, ast.For | ast.AsyncFor | ast.While)
+        for name, value in ast.iter_fields(node):
+            if name in ("body", "orelse", "finalbody"):
+                value = self.statements(value, repeats or is_function or is_loop)
+            elif name in ("handlers", "cases", "items"):
+                value = [self._compound(clause, repeats) for clause in value]
+            elif name in ("test", "guard"):
+                value = self.switched(value, _Watched.test, repeats or is_loop)
+            elif name in ("iter", "context_expr", "subject"):
+                value = self.switched(value, _Watched.of, repeats)
+            setattr(node, name, value)
+        return node
 
 
-def _handing(argument: ast.expr, root: ast.Name, attributes: Any) -> ast.expr:
-    if isinstance(argument, ast.Tuple | ast.List):
-        argument.elts = [_handing(element, root, attributes) for element in argument.elts]
-        return argument
-    if isinstance(argument, ast.Constant | ast.Starred | ast.JoinedStr):
-        return argument
-    function = ast.copy_location(ast.Name(HANDED, ast.Load()), argument)
-    rest = ast.copy_location(ast.Constant(attributes), argument)
-    return ast.copy_location(ast.Call(function, [argument, root, rest], []), argument)
+def rewrite_cell(cell: ast.Module, name: str, is_timed: bool) -> int:
+    """Returns its number of blocks. `%timeit` repeats it, and its last expression is shown."""
+    unit, body = _Unit(name), cell.body
+    if is_timed and body and not isinstance(body[-1], ast.Expr):
+        body.append(_at(ast.Expr(_at(ast.Constant(None), body[-1])), body[-1]))
 
+    def ending(watched: _Watched, node: Any) -> Any:
+        return watched.site("timed", node, watched.of(node)) if is_timed else watched.of(node)
 
-def rewrite(tree: ast.AST, earlier: Mapping[str, str]) -> bool:
-    """Whether it has such calls. `earlier` has the modules of names that are already bound."""
-    origins = _Origins(tree, earlier)
-    foreign, found = origins.reached(may_be_a_library), False
-    for call in _calls(tree, origins.reached(lambda module: module.split(".")[0] == "numba")):
-        root, attributes = _callee(call.func)
-        if isinstance(root, ast.Name) and root.id in foreign:
-            call.args, found = [_handing(x, root, attributes) for x in call.args], True
-            for keyword in call.keywords:
-                # A tuple here is as a rule passed on to the user's own function.
-                if keyword.arg and not isinstance(keyword.value, ast.Tuple):
-                    keyword.value = _handing(keyword.value, root, attributes)
-    return found
+    if body and isinstance(last := body[-1], ast.Expr):
+        last.value = unit.switched(last.value, ending)
+        cell.body = [*unit.statements(body[:-1], is_timed), last]
+    else:
+        cell.body = unit.statements(body, False)
+    return unit.blocks
 
 
 def _must_lead(statement: ast.stmt) -> bool:
@@ -133,13 +282,19 @@ def _must_lead(statement: ast.stmt) -> bool:
     return isinstance(statement, ast.Expr) and isinstance(statement.value, ast.Constant)
 
 
-def compiled(source: bytes, path: str) -> CodeType:
+def compiled(source: bytes | str, path: str, flags: int = 0) -> CodeType:
+    name = f"{TABLE_PREFIX}{hashlib.sha256(repr((path, source)).encode()).hexdigest()[:12]}__"
     try:
-        tree = compile(source, path, "exec", ast.PyCF_ONLY_AST, dont_inherit=True)
+        tree = compile(source, path, "exec", flags | ast.PyCF_ONLY_AST, dont_inherit=True)
         assert isinstance(tree, ast.Module)
-        if rewrite(tree, {}):
+        unit = _Unit(name)
+        tree.body = unit.statements(tree.body, False)
+        if unit.blocks:
             first = next(n for n, statement in enumerate(tree.body) if not _must_lead(statement))
-            tree.body[first:first] = ast.parse(_PRELUDE).body
-        return compile(tree, path, "exec", dont_inherit=True)
+            blocks = f"__import__('{__package__}.blocks', fromlist='_')"
+            prelude = f"{name} = {blocks}.new_table({name!r}, {unit.blocks}, {source!r})"
+            tree.body[first:first] = ast.parse(prelude).body
+        found: CodeType = compile(tree, path, "exec", flags, dont_inherit=True)
     except RecursionError:  # Python reads deeper expressions from text than from a tree.
-        return compile(source, path, "exec", dont_inherit=True)
+        found = compile(source, path, "exec", flags, dont_inherit=True)
+    return found

@@ -7,17 +7,19 @@ import builtins
 import os
 import runpy
 import sys
+import time
 from collections.abc import Sequence
 from importlib.machinery import SourceFileLoader
 from types import TracebackType
 
 from pyfuse_cl.hybrid.policy import the_policy
+from pyfuse_cl.hybrid.users import PACKAGE_PATHS
 from pyfuse_cl.scripting import imports
 from pyfuse_cl.scripting.checking import Checker
-from pyfuse_cl.scripting.reporting import Report
+from pyfuse_cl.scripting.metering import Meter
+from pyfuse_cl.scripting.reporting import report
 from pyfuse_cl.scripting.rewriting import compiled
 
-_PACKAGE = os.path.dirname(os.path.dirname(__file__)) + os.sep
 _IMPORTING = "<frozen importlib"
 
 
@@ -25,14 +27,14 @@ def _users_frames(trace: TracebackType | None) -> TracebackType | None:
     kept: list[TracebackType] = []
     while trace is not None:
         frame = trace.tb_frame
-        is_ours = frame.f_code.co_filename.startswith((_PACKAGE, f"pyfuse_cl{os.sep}"))
+        is_ours = frame.f_code.co_filename.startswith(PACKAGE_PATHS)
         while is_ours and kept and kept[-1].tb_frame.f_code.co_filename.startswith(_IMPORTING):
             kept.pop()  # Python hides these above its own loader.
         if not is_ours and frame.f_globals is not vars(runpy):
             kept.append(trace)
         trace = trace.tb_next
-    for own in reversed(kept):
-        trace = TracebackType(trace, own.tb_frame, own.tb_lasti, own.tb_lineno)
+    for link in reversed(kept):
+        trace = TracebackType(trace, link.tb_frame, link.tb_lasti, link.tb_lineno)
     return trace
 
 
@@ -51,23 +53,49 @@ def _hide_our_frames() -> None:
     sys.excepthook = hook
 
 
-def run(target: str, arguments: Sequence[str], is_module: bool, report: bool, check: bool) -> None:
+def _report_at_exit() -> None:
+    meter, process = Meter(time.thread_time()).__enter__(), os.getpid()
+
+    @atexit.register
+    def finish() -> None:
+        if os.getpid() == process:
+            meter.__exit__()
+            sys.stdout.flush()
+            print(report(meter, "program"), file=sys.stderr)
+
+
+def run(
+    target: str,
+    arguments: Sequence[str],
+    is_module: bool,
+    reports: bool,
+    check: bool,
+    included: Sequence[str],
+) -> None:
     """Whatever the program raises passes through, so that Python ends as it would have."""
     if not is_module and not os.path.exists(target):
         print(f"can't open file {os.path.abspath(target)!r}: there is none", file=sys.stderr)
         raise SystemExit(2)
     if check:
         the_policy().witness = Checker()
-    if report:
-        reporter = the_policy().observer = Report()
-        atexit.register(reporter.finish)
-    imports.redirect(target.partition(".")[0] if is_module else None)
+    is_file = os.path.isfile(target) and not target.endswith((".zip", ".pyz", ".pyc"))
+    if is_module:
+        imports.include_program(target)
+    elif is_file:
+        sys.path[0] = os.path.dirname(os.path.realpath(target))
+    try:
+        imports.include(name for given in included for name in given.split(","))
+        imports.begin()
+    except ValueError as error:
+        print(error, file=sys.stderr)
+        raise SystemExit(2) from None
+    if reports:
+        _report_at_exit()
     _hide_our_frames()
     sys.argv[:] = [target, *arguments]
     if is_module:
         runpy._run_module_as_main(target)  # type: ignore[attr-defined]  # what `python -m` calls
-    elif os.path.isfile(target) and not target.endswith((".zip", ".pyz", ".pyc")):
-        sys.path[0] = os.path.dirname(os.path.realpath(target))
+    elif is_file:
         _run_file(os.path.abspath(target))
     else:
         runpy.run_path(target, run_name="__main__")

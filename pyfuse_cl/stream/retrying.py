@@ -33,6 +33,8 @@ def submit(
                 tape.run(roots, optional, origin, leave, fallback, low_memory)
             break
         except MemoryError:
+            if tape.spill is not None and tape.spill():
+                continue
             if low_memory or optional:
                 raise
             low_memory = True  # The roots may fit without the named values on the way to them.

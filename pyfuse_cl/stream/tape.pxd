@@ -12,7 +12,7 @@ cdef class Tape:
     cdef public list pending
     cdef readonly dict arriving, constants, tables
     cdef public i64 limit, new_bytes, passed_over
-    cdef public object lock, usual_options, warned
+    cdef public object lock, usual_options, warned, spill
     cdef readonly bint is_checked, is_narrow
     cdef readonly Selector selector
     cdef public Dispatcher dispatcher

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import threading
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from typing import Any
 
 from pyfuse_cl import config
@@ -39,6 +39,7 @@ class Tape:
         self.dispatcher = Dispatcher(self.queue, self.selector, Planning(self.queue, DiskCache()))
         self.limit, self.new_bytes, self.passed_over = PENDING_OPS, 0, 0  # for limits.py
         self.warned = False  # of a fallback
+        self.spill: Callable[[], bool] | None = None  # frees some memory, and says if it could
         self.is_checked, self.is_narrow = config.is_checked(), not self.target.float64
 
     @property

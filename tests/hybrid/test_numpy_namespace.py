@@ -18,7 +18,7 @@ from scipy import ndimage
 
 import pyfuse_cl as pf
 import pyfuse_cl.numpy as np
-from pyfuse_cl.hybrid import policy, stores
+from pyfuse_cl.hybrid import policy, storage
 
 LARGE = 2**15
 
@@ -33,7 +33,7 @@ def break_even():
 
 
 def on_device(x):
-    return isinstance(x, stores.Proxy) and x._store.on_device and not x._store.on_host
+    return isinstance(x, storage.Proxy) and x._storage.on_device and not x._storage.on_host
 
 
 def computed(*shape):
@@ -69,16 +69,6 @@ def test_large_work_fuses_and_its_scalars_are_numpys():
         total = (np.sqrt(np.arange(LARGE) * 4.0) + 1).max()
     assert type(total) is numpy.float64 and json.dumps(total) == str((4 * LARGE - 4) ** 0.5 + 1)
     assert 0 < profile.launches <= 2 and profile.bytes_to_host == 8
-
-
-def test_all_pairs_of_small_arrays_reach_the_device_and_fuse():
-    points = np.random.default_rng(0).integers(0, 9, (600, 3)) * 1.0
-    with pf.profile() as profile:
-        nearest = ((points[:, None] - points[None]) ** 2).sum(2).max(1)
-        found = nearest.tolist()
-    host = numpy.asarray(points)
-    assert found == ((host[:, None] - host[None]) ** 2).sum(2).max(1).tolist()
-    assert profile.launches > 0 and profile.peak_bytes < 600 * 600
 
 
 def test_a_seed_gives_numpys_numbers():
@@ -137,16 +127,6 @@ def test_a_view_that_numpy_keeps_stays_a_view(index):
     del kept
     x += 1
     assert on_device(x)
-
-
-def test_a_row_that_is_lent_and_returned_leaves_the_rest_on_the_device():
-    x, host = computed(400, 400)
-    with pf.profile() as profile:
-        numpy.asarray(x[7])[:] = -1
-        x += 1
-    assert on_device(x) and profile.bytes_to_host == profile.bytes_to_device == 3200
-    host[7] = -1
-    numpy.testing.assert_array_equal(x, host + 1)
 
 
 def test_asarray_shares_numpys_memory():
@@ -232,18 +212,18 @@ def test_a_device_with_no_float64_leaves_it_to_numpy():
 @pytest.mark.parametrize("seed", range(12))
 @pytest.mark.sampled(3)
 def test_random_programs_agree_wherever_their_arrays_are(seed):
-    """Between lines, arrays are lent to NumPy, kept by it for a while, or tired of the device."""
+    """Between lines, arrays go to NumPy, are kept by it for a while, or are due to leave."""
     chance, kept = random.Random(seed), []
-    policy.reset(chance.choice([1, 6, 40]))
+    policy.reset(least := chance.choice([1, 6, 40]))
 
     def disturb(names):
-        for x in [x for x in names.values() if isinstance(x, stores.Proxy)]:
+        for x in [x for x in names.values() if isinstance(x, storage.Proxy)]:
             if chance.random() < 0.1:
                 kept[:] = [numpy.asarray(x), *kept[: chance.randrange(2)]]
             elif chance.random() < 0.05:
-                x._store.debt = 10**6
+                x._storage.small_uses = 10**6
         if chance.random() < 0.1:
-            policy.the_policy().break_even = policy.the_policy().lowest * chance.choice([1, 8])
+            policy.the_policy().break_even = least * chance.choice([1, 8])
 
     lines = random_programs.generate(seed, 30)
     ours, theirs = [], []
@@ -267,25 +247,22 @@ def launches_of(step, turns):
     return profile.launches
 
 
-def test_a_loop_that_loses_on_the_device_leaves_it_and_a_later_one_comes_back():
+def test_a_loop_that_waits_on_every_turn_leaves_the_device_and_other_lines_do_not():
     policy.reset()
     assert policy.is_large(10**9)
-    size = 2 * policy.the_policy().lowest
+    size = 2 * policy.the_policy().break_even
     x, totals = np.ones(size), []
-    assert launches_of(lambda: totals.append(x.sum()), 10) >= 10
-    launches_of(lambda: totals.append(x.sum()), 200)
-    assert launches_of(lambda: totals.append(x.sum()), 50) == 0
+
+    def total():
+        totals.append(x.sum())
+
+    assert launches_of(total, 10) >= 10
+    launches_of(total, 60)
+    assert launches_of(total, 500) == 0
     assert set(totals) == {size}
-    assert on_device(np.ones(100 * size) + 1)
-
-    def step():
-        nonlocal x
-        x = (x * 4 + 2) / 2 - x - 1
-
-    launches_of(step, 1000)
-    pf.synchronize()
-    assert on_device(x) and launches_of(lambda: (step(), pf.synchronize()), 10) >= 10
-    assert (x == 1).all()
+    assert on_device(x * 2)
+    x = np.ones(100 * size) + 1
+    assert launches_of(total, 3) >= 3
 
 
 def test_a_given_break_even_never_moves():

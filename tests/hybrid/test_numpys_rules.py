@@ -12,7 +12,7 @@ import targets
 import pyfuse_cl as pf
 import pyfuse_cl.numpy as np
 from pyfuse_cl.handle.fallback import outputs_of
-from pyfuse_cl.hybrid import policy, stores
+from pyfuse_cl.hybrid import policy, storage
 from pyfuse_cl.runtime import find_device
 
 SIZE = 2**15
@@ -26,7 +26,7 @@ def break_even():
 
 
 def on_device(x):
-    return isinstance(x, stores.Proxy) and x._store.on_device and not x._store.on_host
+    return isinstance(x, storage.Proxy) and x._storage.on_device and not x._storage.on_host
 
 
 def both(make):

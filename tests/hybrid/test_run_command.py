@@ -1,34 +1,10 @@
 """`python -m pyfuse_cl run` behaves as `python` does, with large work on the device."""
 
-import os
-import subprocess
-import sys
-import textwrap
-
 import pytest
-import targets
-
-OURS = ["-m", "pyfuse_cl", "run"]
+from processes import OURS, seen
 
 
-@pytest.fixture
-def python(tmp_path):
-    def run(*arguments, **files):
-        for name, text in files.items():
-            (tmp_path / f"{name}.py").write_text(textwrap.dedent(text))
-        path = os.pathsep.join(filter(None, [str(targets.ROOT), os.environ.get("PYTHONPATH")]))
-        settings = {**os.environ, "PYTHONPATH": path, "IPYTHONDIR": str(tmp_path)}
-        command = [sys.executable, *arguments]
-        return subprocess.run(command, cwd=tmp_path, env=settings, capture_output=True, text=True)
-
-    return run
-
-
-def seen(finished):
-    return finished.returncode, finished.stdout, finished.stderr
-
-
-def test_only_the_users_code_gets_our_numpy(python):
+def test_the_users_code_has_numpy_itself_and_reaches_the_device(python):
     script = """
         import numpy as np, numpy.linalg, helper, scipy.special, scipy.stats._stats_py as library
         from numpy.random import default_rng
@@ -39,7 +15,7 @@ def test_only_the_users_code_gets_our_numpy(python):
         print(np.__name__, numpy.__name__, library.np.__name__, total, profile.launches > 0)
     """
     finished = python(*OURS, "script.py", script=script, helper="from numpy import *")
-    assert seen(finished) == (0, "pyfuse_cl.numpy pyfuse_cl.numpy numpy 2000000.0 True\n", "")
+    assert seen(finished) == (0, "numpy numpy numpy 2000000.0 True\n", "")
 
 
 @pytest.mark.parametrize("start", [["script.py"], ["-m", "script"]])
@@ -217,21 +193,6 @@ def test_a_very_long_expression_still_runs(python):
     assert seen(python(*OURS, "script.py", script=script)) == (0, "900.0\n", "")
 
 
-def test_the_report_says_what_fell_back_and_why(python):
-    script = """
-        import numpy as np
-        x = np.arange(10**6) * 2.0
-        y = np.i0(x / 1e6)
-        with np.errstate(all="raise"):
-            z = y + 1
-    """
-    rows = python(*OURS, "--report", "script.py", script=script).stderr.splitlines()
-    at = {row.split()[0]: number for number, row in reversed([*enumerate(rows)]) if " = " in row}
-    assert rows[at["script.py:3"]].split()[1:4] == ["2", "0", "0"]
-    assert rows[at["script.py:4"] + 1].strip() == "i0: it has no kernel"
-    assert "errstate" in rows[at["script.py:6"] + 1]
-
-
 def test_the_check_names_the_line_that_read_a_wrong_value_and_the_one_that_made_it(python):
     script = """
         import numpy as np, pyfuse_cl as pf, sys
@@ -308,12 +269,6 @@ def test_a_script_with_a_module_of_its_own_runs_from_an_empty_cache(python, monk
     """
     finished = python(*OURS, "script.py", script=script, helper=helper)
     assert seen(finished) == (0, "2000000.0\nTrue\n", "")
-
-
-def test_the_ipython_extension(python):
-    cells = "%load_ext pyfuse_cl\nimport numpy\nprint(numpy.__name__)\n%unload_ext pyfuse_cl\n"
-    finished = python("-m", "IPython", "-c", f"{cells}import numpy\nprint(numpy.__name__)")
-    assert finished.stdout.split()[-2:] == ["pyfuse_cl.numpy", "numpy"]
 
 
 def test_a_cell_knows_the_libraries_of_earlier_cells(python):

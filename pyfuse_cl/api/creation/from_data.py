@@ -15,6 +15,7 @@ from pyfuse_cl.handle.arguments import as_length
 from pyfuse_cl.handle.base import is_array
 from pyfuse_cl.handle.form import Role
 from pyfuse_cl.handle.standard import DLPACK_HOST
+from pyfuse_cl.handle.traits import declare
 
 __all__ = [
     "array",
@@ -30,6 +31,7 @@ __all__ = [
 ndarray = Array
 
 
+@declare(views="always")
 def asarray(
     obj: object,
     /,
@@ -79,6 +81,7 @@ def copy(a: ArrayLike, order: str = "K", subok: bool = False) -> Array:
     return array(a, order=order, subok=subok)
 
 
+@declare(views="always")
 def asanyarray(
     a: object,
     dtype: DTypeLike | None = None,
@@ -91,11 +94,13 @@ def asanyarray(
     return array(a, dtype, copy=copy, order=order, subok=True, device=device)
 
 
+@declare(views="always")
 def ascontiguousarray(a: object, dtype: DTypeLike | None = None) -> Array:
     """`a` in C order, with at least one dimension."""
     return array(a, dtype, copy=None, order="C", ndmin=1)
 
 
+@declare(views="always")
 def asfortranarray(a: object, dtype: DTypeLike | None = None) -> Array:
     """`a` in Fortran order, with at least one dimension."""
     return array(a, dtype, copy=None, order="F", ndmin=1)

@@ -19,6 +19,7 @@ from pyfuse_cl.handle.access import has_float64
 from pyfuse_cl.handle.arguments import Integers, as_axis, as_length, as_number, as_shape
 from pyfuse_cl.handle.base import is_array
 from pyfuse_cl.handle.elementwise import binary, fail_where, unary, where
+from pyfuse_cl.handle.traits import declare
 from pyfuse_cl.handle.transfer import as_arrays
 from pyfuse_cl.promotion import (
     BOOL,
@@ -197,6 +198,7 @@ def geomspace(
     return _as_dtype(moveaxis(values, 0, axis), dtype)
 
 
+@declare(views="sometimes", extent="outer")
 def meshgrid(
     *arrays: ArrayLike, copy: bool = True, sparse: bool = False, indexing: str = "xy"
 ) -> tuple[Array, ...]:

@@ -34,6 +34,7 @@ from pyfuse_cl.handle.elementwise import binary
 from pyfuse_cl.handle.form import result_role
 from pyfuse_cl.handle.gather import check_before, check_on_device, gather, gather_at, index_layout
 from pyfuse_cl.handle.outputs import Out, deliver
+from pyfuse_cl.handle.traits import declare
 from pyfuse_cl.handle.transfer import as_array, as_arrays
 from pyfuse_cl.layout import Layout, broadcast, broadcast_shapes, iteration_order
 from pyfuse_cl.promotion import BOOL, INT64, common_dtype
@@ -161,6 +162,7 @@ def extract(condition: ArrayLike, arr: ArrayLike) -> Array:
     return compress(ravel(wanted), x)
 
 
+@declare(views="always")
 def diagonal(a: ArrayLike, offset: int = 0, axis1: int = 0, axis2: int = 1) -> Array:
     """A read-only view of the diagonal of two axes, which becomes the last axis."""
     x, offset = as_array(a), as_integer(offset)
@@ -170,6 +172,7 @@ def diagonal(a: ArrayLike, offset: int = 0, axis1: int = 0, axis2: int = 1) -> A
     return strided_view(x, layout)
 
 
+@declare(views="always")
 def sliding_window_view(
     x: ArrayLike,
     window_shape: Integers,

@@ -16,6 +16,7 @@ from pyfuse_cl.handle.access import has_float64, layout_of, tape_of
 from pyfuse_cl.handle.arguments import as_integer
 from pyfuse_cl.handle.form import Role
 from pyfuse_cl.handle.outputs import Out, check_cast, deliver, only_output
+from pyfuse_cl.handle.traits import declare
 from pyfuse_cl.layout import Layout
 from pyfuse_cl.promotion import DType, accumulator_dtype, common_dtype, supported
 
@@ -30,6 +31,7 @@ class _Term(NamedTuple):
     labels: str  # one for each axis, with no repeats
 
 
+@declare(views="sometimes", cost=8)
 def einsum(
     *operands: Any,
     out: Out = None,

@@ -16,6 +16,7 @@ from pyfuse_cl.api.ufunc.core_axes import call_on_cores
 from pyfuse_cl.handle import Array, pairs, reduction
 from pyfuse_cl.handle.arguments import Integers, as_axes, as_integer, is_single
 from pyfuse_cl.handle.outputs import Out, deliver
+from pyfuse_cl.handle.traits import declare
 from pyfuse_cl.handle.transfer import as_arrays
 
 __all__ = [
@@ -34,6 +35,7 @@ __all__ = [
 ]
 
 
+@declare(extent="product")
 def matmul(x1: ArrayLike, x2: ArrayLike, /, out: Out = None, **options: Any) -> Array:
     """`x1 @ x2`. Axes before the last two broadcast."""
     left, right = as_arrays(x1, x2)
@@ -76,6 +78,7 @@ def vecdot(
     return call_on_cores(np.vecdot, vecdot, (left, right), (1, 1, 0), out, **options)
 
 
+@declare(extent="product")
 def dot(a: ArrayLike, b: ArrayLike, out: Out = None) -> Array:
     """Sums products over the last axis of `a` and the second to last, or only, axis of `b`."""
     left, right = as_arrays(a, b)
@@ -117,12 +120,14 @@ def vecmat(x1: ArrayLike, x2: ArrayLike, /, out: Out = None, **options: Any) -> 
     return matvec(matrices.mT, pairs.conjugate(vectors), out)
 
 
+@declare(extent="outer", cost=2)
 def outer(a: ArrayLike, b: ArrayLike, out: Out = None) -> Array:
     """The product of every element of `a` with every element of `b`, as a matrix."""
     left, right = as_arrays(a, b)
     return deliver("outer", left.reshape(left.size, 1) * right.reshape(right.size), out)
 
 
+@declare(extent="outer", cost=2)
 def kron(a: ArrayLike, b: ArrayLike) -> Array:
     """The Kronecker product: a block for each element of `a`, which scales `b`."""
     left, right = as_arrays(a, b)

@@ -17,6 +17,7 @@ from pyfuse_cl.handle.arguments import Integers, as_axis, as_number, integers, i
 from pyfuse_cl.handle.joining import concatenated
 from pyfuse_cl.handle.outputs import Out, deliver
 from pyfuse_cl.handle.shaping import along
+from pyfuse_cl.handle.traits import declare
 from pyfuse_cl.handle.transfer import as_array, as_arrays
 from pyfuse_cl.promotion import common_dtype, supported
 
@@ -147,6 +148,7 @@ def append(arr: ArrayLike, values: ArrayLike, axis: int | None = None) -> Array:
     return concat((arr, values), axis)
 
 
+@declare(views="always")
 def array_split(ary: ArrayLike, indices_or_sections: Integers, axis: int = 0) -> list[Array]:
     """Views cut at these positions, or into this many parts, the longer ones first."""
     x = as_array(ary)
@@ -167,6 +169,7 @@ def array_split(ary: ArrayLike, indices_or_sections: Integers, axis: int = 0) ->
     return [along(x, axis, *ends) for ends in itertools.pairwise([0, *cuts, x.shape[axis]])]
 
 
+@declare(views="always")
 def split(ary: ArrayLike, indices_or_sections: Integers, axis: int = 0) -> list[Array]:
     """Views cut at these positions, or into this many equal parts."""
     x = as_array(ary)
@@ -176,12 +179,14 @@ def split(ary: ArrayLike, indices_or_sections: Integers, axis: int = 0) -> list[
     return array_split(x, indices_or_sections if count is None else count, axis)
 
 
+@declare(views="always")
 def hsplit(ary: ArrayLike, indices_or_sections: Integers) -> list[Array]:
     """`split` along axis 1, or along a vector."""
     x = as_array(ary)
     return split(x, indices_or_sections, int(x.ndim > 1))
 
 
+@declare(views="always")
 def vsplit(ary: ArrayLike, indices_or_sections: Integers) -> list[Array]:
     """`split` along axis 0 of an array of two or more dimensions."""
     x = as_array(ary)
@@ -190,11 +195,13 @@ def vsplit(ary: ArrayLike, indices_or_sections: Integers) -> list[Array]:
     return split(x, indices_or_sections, 0)
 
 
+@declare(views="always")
 def dsplit(ary: ArrayLike, indices_or_sections: Integers) -> list[Array]:
     """`split` along axis 2."""
     return split(ary, indices_or_sections, 2)
 
 
+@declare(views="always")
 def unstack(x: ArrayLike, /, *, axis: int = 0) -> tuple[Array, ...]:
     """The slices of `x` along `axis`."""
     x = as_array(x)

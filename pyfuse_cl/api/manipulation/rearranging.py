@@ -33,6 +33,7 @@ from pyfuse_cl.handle.gather import gather
 from pyfuse_cl.handle.joining import rolled
 from pyfuse_cl.handle.reduction import scan
 from pyfuse_cl.handle.shaping import along
+from pyfuse_cl.handle.traits import declare
 from pyfuse_cl.handle.transfer import as_array, as_numpy
 from pyfuse_cl.promotion import INT64
 
@@ -50,6 +51,7 @@ __all__ = [
 ]
 
 
+@declare(views="always")
 def flip(x: ArrayLike, /, axis: Integers | None = None) -> Array:
     """A view with these axes, or all, running backwards."""
     x = as_array(x)
@@ -57,16 +59,19 @@ def flip(x: ArrayLike, /, axis: Integers | None = None) -> Array:
     return x[tuple(slice(None, None, -1 if a in axes else 1) for a in range(x.ndim))]
 
 
+@declare(views="always")
 def fliplr(m: ArrayLike) -> Array:
     """A view with the columns reversed."""
     return flip(m, 1)
 
 
+@declare(views="always")
 def flipud(m: ArrayLike) -> Array:
     """A view with the rows reversed."""
     return flip(m, 0)
 
 
+@declare(views="always")
 def rot90(m: ArrayLike, k: int = 1, axes: Integers = (0, 1)) -> Array:
     """A view turned `k` quarter turns, from the first of `axes` towards the second."""
     x = as_array(m)

@@ -22,6 +22,7 @@ from pyfuse_cl.handle.arguments import (
     is_single,
 )
 from pyfuse_cl.handle.form import axis_order
+from pyfuse_cl.handle.traits import declare
 from pyfuse_cl.handle.transfer import as_array, as_arrays
 from pyfuse_cl.layout import Shape, is_c_ordered
 
@@ -48,16 +49,19 @@ __all__ = [
 ]
 
 
+@declare(views="always")
 def shape(a: ArrayLike) -> Shape:
     """The extent of each axis."""
     return tuple(described(a).shape)
 
 
+@declare(views="always")
 def ndim(a: ArrayLike) -> int:
     """The number of axes."""
     return len(shape(a))
 
 
+@declare(views="always")
 def size(a: ArrayLike, axis: Integers | None = None) -> int:
     """The number of elements, in all or along `axis`."""
     extents = shape(a)
@@ -65,6 +69,7 @@ def size(a: ArrayLike, axis: Integers | None = None) -> int:
     return int(np.prod([extents[chosen] for chosen in axes], dtype=object))
 
 
+@declare(views="always")
 def reshape(
     x: ArrayLike, /, shape: Integers, order: str = "C", *, copy: bool | None = None
 ) -> Array:
@@ -72,6 +77,7 @@ def reshape(
     return shaping.reshape(as_array(x), shape, order, copy)
 
 
+@declare(views="always")
 def ravel(a: ArrayLike, order: str = "C") -> Array:
     """The elements in one dimension: a view if they are contiguous in that order."""
     x = as_array(a)
@@ -79,6 +85,7 @@ def ravel(a: ArrayLike, order: str = "C") -> Array:
     return shaping.reshape(x, -1, copy=None if is_c_ordered(layout_of(x)) else True)
 
 
+@declare(views="always")
 def permute_dims(x: ArrayLike, /, axes: Integers | None = None) -> Array:
     """A view with the axes in this order, or reversed."""
     return shaping.transpose(as_array(x), axes)
@@ -87,11 +94,13 @@ def permute_dims(x: ArrayLike, /, axes: Integers | None = None) -> Array:
 transpose = permute_dims
 
 
+@declare(views="always")
 def matrix_transpose(x: ArrayLike, /) -> Array:
     """A view with the last two axes swapped."""
     return shaping.matrix_transpose(as_array(x))
 
 
+@declare(views="always")
 def moveaxis(x: ArrayLike, /, source: Integers, destination: Integers) -> Array:
     """A view with the `source` axes moved to `destination`, and the others in their old order."""
     x = as_array(x)
@@ -103,6 +112,7 @@ def moveaxis(x: ArrayLike, /, source: Integers, destination: Integers) -> Array:
     return shaping.transpose(x, [moved[a] if a in moved else next(others) for a in range(x.ndim)])
 
 
+@declare(views="always")
 def swapaxes(a: ArrayLike, axis1: int, axis2: int) -> Array:
     """A view with two axes exchanged."""
     x = as_array(a)
@@ -112,6 +122,7 @@ def swapaxes(a: ArrayLike, axis1: int, axis2: int) -> Array:
     return shaping.transpose(x, axes)
 
 
+@declare(views="always")
 def rollaxis(a: ArrayLike, axis: int, start: int = 0) -> Array:
     """A view with `axis` moved to just before axis `start`."""
     x = as_array(a)
@@ -120,6 +131,7 @@ def rollaxis(a: ArrayLike, axis: int, start: int = 0) -> Array:
     return moveaxis(x, axis, start - (axis < start))
 
 
+@declare(views="always")
 def expand_dims(x: ArrayLike, /, axis: Integers = 0) -> Array:
     """A view with new axes of extent 1 at these positions of the result."""
     x, given = as_array(x), integers(axis)
@@ -128,6 +140,7 @@ def expand_dims(x: ArrayLike, /, axis: Integers = 0) -> Array:
     return x[(*[None if position in added else slice(None) for position in range(ndim)], ...)]
 
 
+@declare(views="always")
 def squeeze(x: ArrayLike, /, axis: Integers | None = None) -> Array:
     """A view without these axes of extent 1, or without all of them."""
     x = as_array(x)
@@ -145,11 +158,13 @@ def broadcast_shapes(*shapes: Integers) -> Shape:
     return layout.broadcast_shapes(*map(as_shape, shapes))
 
 
+@declare(views="always")
 def broadcast_to(x: ArrayLike, /, shape: Integers) -> Array:
     """A read-only view of `x` stretched to `shape`."""
     return shaping.broadcast_to(as_array(x), as_shape(shape))
 
 
+@declare(views="always")
 def broadcast_arrays(*arrays: ArrayLike) -> tuple[Array, ...]:
     """The arrays stretched to one shape. Those that had to stretch are read-only views."""
     converted = as_arrays(*arrays)
@@ -162,16 +177,19 @@ def _at_least(arrays: tuple[ArrayLike, ...], widenings: list[Any]) -> Any:
     return widened[0] if len(widened) == 1 else tuple(widened)
 
 
+@declare(views="always")
 def atleast_1d(*arrays: ArrayLike) -> Any:
     """Each array with at least one dimension."""
     return _at_least(arrays, [None])
 
 
+@declare(views="always")
 def atleast_2d(*arrays: ArrayLike) -> Any:
     """Each array with at least two dimensions. A vector becomes a row."""
     return _at_least(arrays, [(None, None), None])
 
 
+@declare(views="always")
 def atleast_3d(*arrays: ArrayLike) -> Any:
     """Each array with at least three dimensions. A matrix gains a last axis."""
     return _at_least(arrays, [(None, None, None), (None, ..., None), (..., None)])

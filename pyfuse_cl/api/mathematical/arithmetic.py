@@ -16,6 +16,7 @@ from pyfuse_cl.handle.access import has_float64, is_element, tape_of
 from pyfuse_cl.handle.elementwise import binary, unary, where
 from pyfuse_cl.handle.form import Role
 from pyfuse_cl.handle.outputs import Out, deliver
+from pyfuse_cl.handle.traits import declare
 from pyfuse_cl.handle.transfer import as_array, as_operand
 from pyfuse_cl.promotion import BOOL, INTEGER_RANGES, common_dtype
 
@@ -103,6 +104,7 @@ def lcm(x1: Any, x2: Any, /) -> Array:
     return scalar_if_0d(where(binary("less", x2, 0), -multiple, multiple))
 
 
+@declare(extent="broadcast", cost=2)
 def clip(
     x: ArrayLike,
     /,
@@ -153,11 +155,13 @@ def nan_to_num(
     return scalar_if_0d(result)
 
 
+@declare(views="always")
 def real(x: ArrayLike, /) -> Array:
     """A view of the real part, which for real values is the array itself."""
     return pairs.real(as_array(x))
 
 
+@declare(views="always")
 def imag(x: ArrayLike, /) -> Array:
     """A view of the imaginary part, which for real values is read-only zeros."""
     return pairs.imag(as_array(x))

@@ -15,6 +15,7 @@ from pyfuse_cl.handle import Array, storage
 from pyfuse_cl.handle.access import tape_of
 from pyfuse_cl.handle.arguments import as_length, check_turns, left_in_place
 from pyfuse_cl.handle.elementwise import where
+from pyfuse_cl.handle.traits import declare
 from pyfuse_cl.handle.transfer import as_array, as_arrays
 
 __all__ = [
@@ -127,11 +128,13 @@ def polyint(p: Any, m: int = 1, k: Any = None) -> Array:
     return result
 
 
+@declare(has_kernel=False)
 def polyfit(*arguments: Any, **options: Any) -> Any:
     """NumPy's least-squares fit of a polynomial, on the host."""
     return on_host(np.polyfit, *arguments, **options)
 
 
+@declare(has_kernel=False)
 def roots(p: Any) -> Array:
     """NumPy's roots of a polynomial, on the host."""
     found: Array = on_host(np.roots, p)

@@ -23,6 +23,7 @@ from pyfuse_cl.handle.arguments import as_mode, as_number
 from pyfuse_cl.handle.elementwise import binary, unary, where
 from pyfuse_cl.handle.form import Role, result_role
 from pyfuse_cl.handle.gather import gather
+from pyfuse_cl.handle.traits import declare
 from pyfuse_cl.handle.transfer import as_arrays
 from pyfuse_cl.promotion import FLOAT64, accumulator_dtype, available, common_dtype
 from pyfuse_cl.stream.context import current
@@ -76,6 +77,7 @@ def _by_transform(signal: Array, taps: Array) -> Array:
     return fourier.transform((real, -imag), 0, length, length)[0] / length
 
 
+@declare(cost=16)
 def convolve(a: ArrayLike, v: ArrayLike, mode: str | int = "full") -> Array:
     """The convolution of two vectors. `mode` is "full", "same" or "valid"."""
     signal, taps = _vectors("convolve", a, v)
@@ -84,6 +86,7 @@ def convolve(a: ArrayLike, v: ArrayLike, mode: str | int = "full") -> Array:
     return _slid(signal, taps[::-1], mode)
 
 
+@declare(cost=16)
 def correlate(a: ArrayLike, v: ArrayLike, mode: str | int = "valid") -> Array:
     """The sums of `a[n + k] * conj(v[n])`, for the shifts `k` that `mode` selects."""
     signal, taps = _vectors("correlate", a, v)
@@ -93,6 +96,7 @@ def correlate(a: ArrayLike, v: ArrayLike, mode: str | int = "valid") -> Array:
     return _slid(signal, taps, mode)
 
 
+@declare(cost=16)
 def interp(
     x: ArrayLike,
     xp: ArrayLike,

@@ -20,6 +20,7 @@ from pyfuse_cl.handle.elementwise import binary, unary
 from pyfuse_cl.handle.form import SCALAR
 from pyfuse_cl.handle.outputs import Out, deliver, only_output
 from pyfuse_cl.handle.reduction import Axes, folded_count, reduce
+from pyfuse_cl.handle.traits import declare
 from pyfuse_cl.handle.transfer import as_array
 from pyfuse_cl.promotion import (
     FLOAT64,
@@ -129,6 +130,7 @@ class _Spread(Protocol):
 def _spread(name: str, summary: str) -> _Spread:
     skips_nan, is_root = name.startswith("nan"), name.endswith("std")
 
+    @declare(cost=4)
     def function(
         a: ArrayLike,
         axis: Axes = None,

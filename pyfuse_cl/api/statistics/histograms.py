@@ -18,6 +18,7 @@ from pyfuse_cl.handle.access import has_float64, tape_of
 from pyfuse_cl.handle.arguments import as_integer, as_length, as_number, check_fits, is_single
 from pyfuse_cl.handle.gather import as_table, gather, known_span, note_span
 from pyfuse_cl.handle.reduction import reduce
+from pyfuse_cl.handle.traits import declare
 from pyfuse_cl.handle.transfer import as_array, as_arrays, on_the_host, to_host
 from pyfuse_cl.promotion import BOOL, FLOAT32, FLOAT64, INT32, INT64, DType, available, common_dtype
 
@@ -42,6 +43,7 @@ def weighted(bins: Array, weights: Array, count: int, dtype: DType) -> Array:
     return totals
 
 
+@declare(cost=4)
 def bincount(x: ArrayLike, /, weights: ArrayLike | None = None, minlength: int = 0) -> Array:
     """How often each integer from 0 up occurs, or the sum of the `weights` of its occurrences."""
     is_empty_list = isinstance(x, list | tuple) and not x
@@ -175,6 +177,7 @@ def _even_bins(x: Array, edges: Array) -> Array:
     return bins - below + above
 
 
+@declare(views="sometimes", cost=8)
 def histogram(
     a: ArrayLike,
     bins: ArrayLike = 10,
@@ -204,6 +207,7 @@ def histogram(
     return totals, edges
 
 
+@declare(cost=16)
 def digitize(x: ArrayLike, bins: ArrayLike, right: bool = False) -> Array:
     """The bin of each element, for edges that rise or fall. With `right`, bins end inclusively.
 

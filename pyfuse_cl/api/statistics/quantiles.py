@@ -21,6 +21,7 @@ from pyfuse_cl.handle.form import result_role
 from pyfuse_cl.handle.outputs import Out, deliver
 from pyfuse_cl.handle.reduction import Axes, reduce, scan
 from pyfuse_cl.handle.shaping import broadcast_to
+from pyfuse_cl.handle.traits import declare
 from pyfuse_cl.handle.transfer import as_array, from_host
 from pyfuse_cl.layout import Shape
 from pyfuse_cl.promotion import (
@@ -246,6 +247,7 @@ def _between(low: Array, high: Array, share: Array, dtype: DType) -> Array:
     return where(share >= 0.5, high - gap * storage.cast(1 - share, dtype), from_low)
 
 
+@declare(cost=16)
 def median(
     a: ArrayLike,
     axis: Axes = None,
@@ -284,6 +286,7 @@ class _Quantile(Protocol):
 
 
 def _variant(name: str, summary: str) -> _Quantile:
+    @declare(cost=16)
     def function(
         a: ArrayLike,
         q: ArrayLike,

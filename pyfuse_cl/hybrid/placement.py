@@ -1,0 +1,67 @@
+"""Where work runs. These functions are pure: sizes, residence and a device's costs go in.
+
+Time is counted in *elements*: one is what NumPy takes to add two numbers of a large array. No clock
+is read, so a program makes the same choices, and gets the same bits, on every run.
+"""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+from pyfuse_cl.fusion.tuning import tuning_for
+from pyfuse_cl.target import Target
+
+ELEMENTS_PER_SECOND = 1e9
+UPLOAD = 4  # an element that is sent for one call alone
+SMALL_USES = 32  # that any array on the device is allowed in a row
+
+
+class Costs(NamedTuple):
+    launch: int
+    wait: int  # for a value, with the launches that nothing then overlaps
+    byte: float  # either way
+    element: float
+    product: float  # for an element's worth of the BLAS's work
+
+
+class Usage(NamedTuple):
+    """What a stretch of the program asked of the device."""
+
+    elements: int
+    products: int  # in elements too
+    calls: int
+    waits: int  # reads and uploads
+    nbytes: int
+
+
+def costs_of(target: Target) -> Costs:
+    launch = int(tuning_for(target).launch_seconds * ELEMENTS_PER_SECOND)
+    if target.kind == "gpu":
+        return Costs(launch, 24 * launch, 0.15, 0.02, 0.1)
+    return Costs(launch, 4 * launch, 0.15, 0.4, 1)
+
+
+def prefers_device(
+    is_large: bool, elements: int, borrowed: int, is_held: bool, is_stale: bool, is_overdue: bool
+) -> bool:
+    """For one call, which would take NumPy so many `elements`.
+
+    `borrowed` elements of its operands cannot stay on the device. It `is_held` if a large one can.
+    It `is_stale` if NumPy would first need a download, and `is_overdue` if an operand has had its
+    share of small uses.
+    """
+    if not is_large:
+        return is_stale and not is_overdue
+    return is_stale or is_held or UPLOAD * borrowed < elements
+
+
+def small_uses_allowed(nbytes: int) -> int:
+    """Between two large uses. After so many, a move to the host would have been as quick."""
+    return SMALL_USES + nbytes // 2**15
+
+
+def pays(costs: Costs, usage: Usage) -> bool:
+    """Whether the device was quicker than NumPy would have been."""
+    computing = usage.elements * costs.element + usage.products * costs.product
+    overheads = usage.calls * costs.launch / 2 + usage.waits * costs.wait
+    return computing + overheads + usage.nbytes * costs.byte < usage.elements + usage.products

@@ -1,0 +1,69 @@
+"""Tells the user's code from a library's."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import sys
+import sysconfig
+from functools import cache
+from types import FrameType
+
+from pyfuse_cl.hybrid import internals
+from pyfuse_cl.originals import TABLE_PREFIX
+
+# Compiled modules name their sources from the project's root.
+PACKAGE_PATHS = (os.path.dirname(os.path.dirname(__file__)) + os.sep, f"pyfuse_cl{os.sep}")
+# Asking for this imports modules, so it cannot be left to the import hook that needs it.
+_PYTHONS_OWN = (sysconfig.get_path("stdlib") + os.sep, "<frozen")
+
+_is_users_file: dict[str, bool] = {}
+
+
+@cache
+def is_installed(path: str) -> bool:
+    """Whether a file is Python's own or an installed library's."""
+    folders = {"site-packages", "dist-packages"}.intersection(path.split(os.sep))
+    return bool(folders) or path.startswith(_PYTHONS_OWN)
+
+
+def note_users_file(path: str) -> None:
+    _is_users_file[path] = True
+
+
+def is_users_file(path: str) -> bool:
+    return _is_users_file.get(path) or not is_installed(path)
+
+
+def is_users(frame: FrameType) -> bool:
+    """An installed module is the user's if it is included, or imports `pyfuse_cl.numpy` itself."""
+    path = frame.f_code.co_filename
+    if path == "<string>":  # as any module's `exec` calls its text
+        is_rewritten = any(name.startswith(TABLE_PREFIX) for name in frame.f_code.co_names)
+        return is_rewritten or frame.f_globals.get("__name__") == "__main__"
+    if path not in _is_users_file:
+        names, ours = frame.f_globals, sys.modules.get("pyfuse_cl.numpy", frame)
+        home = path if os.path.isabs(path) else str(names.get("__file__", path))
+        is_ours = path.startswith(PACKAGE_PATHS)
+        imports_us = any(value is ours for value in list(names.values()))
+        _is_users_file[path] = not is_ours and (imports_us or not is_installed(home))
+    return _is_users_file[path]
+
+
+def outside(frame: FrameType | None) -> FrameType | None:
+    """The first frame, from this one outwards, that is not this package's."""
+    while frame is not None and frame.f_code.co_filename.startswith(PACKAGE_PATHS):
+        frame = frame.f_back
+    return frame
+
+
+def calling_frame() -> FrameType | None:
+    with contextlib.suppress(ValueError):
+        return outside(internals.current_frame())
+    return None
+
+
+def user_frame() -> FrameType | None:
+    """The frame that called this package, unless it is a library's."""
+    frame = calling_frame()
+    return frame if frame is not None and is_users(frame) else None

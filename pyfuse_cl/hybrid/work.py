@@ -1,0 +1,78 @@
+"""How much work a call is, in elements, from the shapes of its arguments."""
+
+from __future__ import annotations
+
+import math
+import operator
+from typing import Any
+
+import numpy as np
+
+from pyfuse_cl.handle.traits import Traits
+from pyfuse_cl.hybrid.storage import described, is_proxy, size_of
+from pyfuse_cl.ops import OPS
+
+TERMS_OF_AN_ELEMENT = 64  # that BLAS multiplies and adds while a ufunc does one element
+OPERANDS_OF_AN_ELEMENT = 16  # or that it reads
+
+PRODUCT, ELEMENTWISE = Traits(extent="product"), Traits(extent="broadcast")
+
+# NumPy's additions wait for memory, so its other ops take fewer times as long than a device's do.
+OPERATIONS: dict[Any, Traits] = {
+    op.ufunc: ELEMENTWISE._replace(cost=op.cost // 4) for op in OPS.values() if op.cost >= 8
+}
+"""The ufuncs and operators that are not `ELEMENTWISE`."""
+OPERATIONS |= dict.fromkeys((np.matmul, operator.matmul, operator.imatmul), PRODUCT)
+OPERATIONS |= dict.fromkeys(
+    (operator.mod, operator.imod, operator.floordiv, operator.ifloordiv), OPERATIONS[np.remainder]
+)
+
+
+def shape_of(x: Any) -> tuple[int, ...]:
+    if is_proxy(x):
+        # A selection by a mask has no length yet.
+        return described(x).shape if size_of(x) < 2**56 else (size_of(x),)
+    return x.shape if isinstance(x, np.ndarray) else ()
+
+
+def size_of_call(traits: Traits, arguments: Any) -> int:
+    """Or -1, for the size of the largest array."""
+    if traits.extent == "broadcast":
+        return _broadcast_size(arguments)
+    if traits.extent == "product" and len(arguments) > 1:
+        return _product_size(shape_of(arguments[0]), shape_of(arguments[1]))
+    if traits.extent == "outer":
+        return math.prod([math.prod(shape_of(x)) for x in arguments])
+    return -1
+
+
+def _broadcast_size(operands: Any) -> int:
+    shapes = [shape for x in operands if (shape := shape_of(x))]
+    if len(shapes) < 2 or (len(shapes) == 2 and shapes[0] == shapes[1]):
+        return -1
+    size = 1
+    for axis in range(1, max(map(len, shapes)) + 1):
+        size *= max([shape[-axis] for shape in shapes if len(shape) >= axis])
+    return size
+
+
+def _product_size(first: tuple[int, ...], second: tuple[int, ...]) -> int:
+    if not first or not second or not first[-1]:
+        return -1
+    sizes = math.prod(first), math.prod(second)
+    stacks = min(math.prod(first[:-2]), math.prod(second[:-2])) or 1
+    terms = sizes[0] * sizes[1] // first[-1] // stacks
+    return max(
+        terms // TERMS_OF_AN_ELEMENT, terms // first[-1], max(sizes) // OPERANDS_OF_AN_ELEMENT
+    )
+
+
+def picked_size(x: Any, index: Any) -> int:
+    """About how many elements an index with arrays looks at."""
+    entries = index if type(index) is tuple else (index,)
+    shape, size = shape_of(x), 1
+    for axis, extent in enumerate(shape):
+        if axis >= len(entries) or type(entries[axis]) is slice:
+            size *= extent
+    picked = max(_broadcast_size(entries), 1, *[math.prod(shape_of(entry)) for entry in entries])
+    return min(size * picked, 64 * max(math.prod(shape), picked))

@@ -1,0 +1,41 @@
+cimport cython
+
+from pyfuse_cl.hybrid.operators cimport is_basic, operation, size_of_operation
+from pyfuse_cl.hybrid.policy cimport Policy, is_large, the_policy
+from pyfuse_cl.hybrid.results cimport from_host
+from pyfuse_cl.hybrid.storage cimport is_proxy
+from pyfuse_cl.operation cimport i64
+
+cdef Policy _policy
+cdef list _meters, _quiet
+cdef object _NDARRAY
+cdef frozenset _SCALARS, _ATOMS
+cdef tuple _FUNCTIONS, _WRITES
+
+@cython.final
+cdef class Block:
+    cdef list table
+    cdef i64 place, remaining
+    cdef bint has_run
+
+    cdef count(self)
+    cpdef stay(self)
+    cpdef stay_if_needed(self)
+    cpdef seen(self, found)
+
+    @cython.locals(is_left_array=bint, is_right_array=bint, is_left_ours=bint, is_right_ours=bint)
+    cpdef operate(self, Py_ssize_t number, left, right)
+
+@cython.final
+cdef class _Routed:
+    cdef object route, function
+
+@cython.final
+cdef class _Indexed:
+    cdef Block block
+    cdef object container
+
+@cython.locals(block=Block)
+cdef _wake_all()
+
+cdef bint _holds_a_proxy(value) except -1

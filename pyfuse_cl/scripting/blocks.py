@@ -1,0 +1,339 @@
+"""What rewritten code calls. Each `Block` watches one straight run of the user's statements.
+
+Such a run is compiled twice, and a flag in its module's table chooses: see `rewriting.py`. A block
+that meets nothing of note for a while goes *quiet*, and its statements then run as they were
+written. One that meets a large array is watched for good, as is one that may hand such an array to
+a library. All quiet blocks wake when that first happens to a block, and when the program reaches a
+block that has never run.
+"""
+
+from __future__ import annotations
+
+import builtins
+import operator
+from itertools import islice
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from pyfuse_cl import events
+from pyfuse_cl.hybrid.device import finish_work
+from pyfuse_cl.hybrid.operators import assignment, is_basic, operation, size_of_operation, subscript
+from pyfuse_cl.hybrid.policy import is_large, the_policy
+from pyfuse_cl.hybrid.results import from_host
+from pyfuse_cl.hybrid.storage import is_proxy
+from pyfuse_cl.hybrid.users import calling_frame, note_users_file, outside
+from pyfuse_cl.hybrid.work import ELEMENTWISE, OPERATIONS, picked_size
+from pyfuse_cl.originals import Original
+from pyfuse_cl.promotion import SCALAR_TYPES
+from pyfuse_cl.scripting.handing import ATOMS, Handover, stands_for
+from pyfuse_cl.scripting.parties import is_defined_by_library, is_library_class, is_library_module
+from pyfuse_cl.scripting.rewriting import OPERATORS
+from pyfuse_cl.scripting.routes import Prepared, route_for
+
+if TYPE_CHECKING:
+    from cython import cclass
+else:
+    from pyfuse_cl.native import cclass
+
+PATIENCE = 64  # sites that a block passes with nothing of note, before it goes quiet
+FOR_GOOD = 2**62
+
+_policy = the_policy()
+_meters = events.meters
+_NDARRAY = np.ndarray
+_SCALARS = frozenset(SCALAR_TYPES)
+_ATOMS = ATOMS
+_FUNCTIONS = tuple([getattr(operator, f"__{name}__") for name in OPERATORS])
+_WRITES = tuple([name.startswith("i") for name in OPERATORS])
+_quiet: list[Block] = []
+
+
+def new_table(name: str, count: int, source: Any) -> list[Any]:
+    """After the original come two places for each block: its flag, and itself."""
+    table: list[Any] = [Original(source)]
+    for _ in range(count):
+        table += [Block(table, len(table))] * 2
+    setattr(builtins, name, table)  # for code that clears its globals
+    if frame := calling_frame():
+        note_users_file(frame.f_code.co_filename)
+    return table
+
+
+def _wake_all() -> None:
+    while _quiet:
+        block: Block = _quiet.pop()
+        block.table[block.place], block.remaining = block, PATIENCE
+
+
+@cclass
+class Block:
+    __slots__ = ("has_run", "place", "remaining", "table")
+
+    def __init__(self, table: list[Any], place: int) -> None:
+        self.table, self.place, self.remaining, self.has_run = table, place, 1, False
+
+    def __reduce__(self) -> Any:
+        return (
+            bool,
+            (),
+        )  # A function that is pickled by value loads quiet, and needs nothing of ours.
+
+    def count(self) -> None:
+        self.remaining -= 1
+        if self.remaining > 0:
+            return
+        self.remaining = PATIENCE
+        if not self.has_run:
+            self.has_run = True
+            _wake_all()
+        elif self.table[self.place] is self:
+            self.table[self.place] = False
+            _quiet.append(self)
+
+    def stay(self) -> None:
+        if self.remaining <= PATIENCE:
+            _wake_all()
+            self.remaining, self.has_run = FOR_GOOD, True
+
+    def stay_if_needed(self) -> None:
+        """Until some work has been large, there is nothing to hand over or to wait for."""
+        if _policy.is_known:
+            self.stay()
+
+    def seen(self, found: Any) -> Any:
+        if is_proxy(found):
+            self.stay()
+        return found
+
+    def operate(self, number: int, left: Any, right: Any) -> Any:
+        """With one of `OPERATORS`."""
+        self.count()
+        function, first, second = _FUNCTIONS[number], type(left), type(right)
+        is_left_array, is_right_array = first is _NDARRAY, second is _NDARRAY
+        if first in _SCALARS and second in _SCALARS:
+            return function(left, right)
+        is_left_ours, is_right_ours = is_proxy(left), is_proxy(right)
+        if (is_left_ours or is_left_array or first in _SCALARS) and (
+            is_right_ours or is_right_array or second in _SCALARS
+        ):
+            if not (is_left_ours or is_right_ours):
+                size = size_of_operation(OPERATIONS.get(function, ELEMENTWISE), left, right)
+                if not is_large(size) and not (_meters and size >= _policy.break_even):
+                    return function(left, right)
+            self.stay()
+            if not _WRITES[number]:
+                return operation(function, function, (left, right), False)
+            if first in _SCALARS:
+                return function(left, right)
+            return from_host(operation(function, function, (left, right), True))
+        if (is_left_array or not is_library_class(first)) and (
+            is_right_array or not is_library_class(second)
+        ):
+            return self.seen(function(left, right))
+        if first not in _ATOMS and second not in _ATOMS:
+            self.stay_if_needed()
+        handover = Handover()
+        return self.seen(handover.take(function(handover.give(left), handover.give(right))))
+
+    def same(self, left: Any, right: Any) -> bool:
+        """`is`."""
+        self.count()
+        if is_proxy(self.seen(left)):
+            return left is right or stands_for(left, right)
+        return left is right or (is_proxy(self.seen(right)) and stands_for(right, left))
+
+    def callee(self, function: Any) -> Any:
+        """`f(x)` is `result(callee(f)(x))()`."""
+        self.count()
+        route = route_for(function)
+        return function if route is None else _Routed(route, function)
+
+    def result(self, found: Any) -> Any:
+        if type(found) is not Prepared:
+            return [self.seen(found)].pop
+        if found.matters:
+            self.stay_if_needed()
+        if self.remaining > PATIENCE:
+            return found.call
+        return map(self.seen_in, map(operator.call, (found.call,))).__next__
+
+    def seen_in(self, found: Any) -> Any:
+        if type(found) is tuple and len(found) < PATIENCE:
+            for item in found:
+                self.seen(item)
+        return self.seen(found)
+
+    def indexed(self, container: Any) -> Any:
+        """`x[i]` is `indexed(x)[i]`."""
+        self.count()
+        kind = type(container)
+        if kind is list or kind is dict or is_proxy(container):
+            return container
+        return (
+            _Indexed(self, container) if kind is _NDARRAY or is_library_class(kind) else container
+        )
+
+    def owner(self, target: Any) -> Any:
+        """`x.a = y` is `owner(x).a = y`."""
+        self.count()
+        kind = type(target)
+        is_librarys = (
+            kind is not _NDARRAY and is_library_class(kind) and is_defined_by_library(kind)
+        )
+        return _Updated(self, target) if is_librarys else target
+
+    def updated(self, target: Any) -> Any:
+        """`x.a += y` is `updated(x).a += y`."""
+        self.count()
+        return _Updated(self, target)
+
+    def updated_item(self, container: Any) -> Any:
+        """`x[i] += y` is `updated_item(x)[i] += y`."""
+        self.count()
+        return container if is_proxy(container) else _Updated(self, container)
+
+    def returned(self, value: Any) -> Any:
+        """Or yielded. The function may be a library's callback."""
+        self.count()
+        kind = type(value)
+        if not _policy.is_known or kind in _ATOMS or kind is _NDARRAY:
+            return value
+        if not (is_proxy(value) or _holds_a_proxy(value)):
+            return value
+        self.stay()
+        frame = calling_frame()
+        caller = outside(frame.f_back if frame else None)
+        if caller is None:
+            return value
+        if caller.f_code.co_filename == "<timeit-src>":
+            finish_work()  # It is about to be dropped, and so would never be computed.
+        elif is_library_module(caller.f_globals.get("__name__", "__main__")):
+            return Handover().give(value)
+        return value
+
+    def timed(self, value: Any) -> Any:
+        """The end of what `%time` or `%timeit` measures, and its value."""
+        self.count()
+        self.stay_if_needed()
+        finish_work()
+        return value
+
+
+def _holds_a_proxy(value: Any) -> bool:
+    """Among its first few members, so that the look costs no more than a call."""
+    kind: Any = type(value)
+    if kind is not dict and kind is not list and not issubclass(kind, tuple):
+        return False
+    for member in islice(value.values() if kind is dict else value, PATIENCE):
+        if is_proxy(member):
+            return True
+    return False
+
+
+@cclass
+class _Routed:
+    __slots__ = ("function", "route")
+
+    def __init__(self, route: Any, function: Any) -> None:
+        self.route, self.function = route, function
+
+    def __call__(self, /, *arguments: Any, **options: Any) -> Any:
+        return self.route(self.function, arguments, options)
+
+
+@cclass
+class _Indexed:
+    """A plain array, or a library's container."""
+
+    __slots__ = ("block", "container")
+
+    def __init__(self, block: Block, container: Any) -> None:
+        self.block, self.container = block, container
+
+    def __getitem__(self, index: Any) -> Any:
+        container = self.container
+        if type(container) is not _NDARRAY:
+            handover = self._handover(index, None)
+            return self.block.seen(handover.take(container[handover.give(index)]))
+        if is_basic(index) or not _is_work(container, index):
+            return container[index]
+        self.block.stay()
+        return subscript(container, index)
+
+    def __setitem__(self, index: Any, value: Any) -> None:
+        container = self.container
+        if type(container) is not _NDARRAY or container.dtype.hasobject:
+            handover = self._handover(index, value)
+            container[handover.give(index)] = handover.give(value)
+        elif is_proxy(value) or is_proxy(index) or _holds_a_proxy(index):
+            self.block.stay()
+            assignment(container, index, value)
+        else:
+            container[index] = value
+
+    def __delitem__(self, index: Any) -> None:
+        del self.container[self._handover(index, None).give(index)]
+
+    def _handover(self, index: Any, value: Any) -> Handover:
+        if type(value) not in _ATOMS or not (type(index) in _ATOMS or is_basic(index)):
+            self.block.stay_if_needed()
+        return Handover()
+
+
+def _is_work(array: Any, index: Any) -> bool:
+    """Whether an index with arrays picks from a plain one as the device might."""
+    if is_proxy(index) or _holds_a_proxy(index):
+        return True
+    if type(index) is not _NDARRAY and type(index) is not tuple:
+        return False
+    return is_large(picked_size(array, index))
+
+
+class _Updated:
+    """The target of an assignment to an attribute, or of an augmented one."""
+
+    __slots__ = ("parts",)
+
+    def __init__(self, block: Block, target: Any) -> None:
+        _keep_parts(self, (block, target))
+
+    def __getattribute__(self, name: str) -> Any:
+        block, target = _parts_of(self)
+        return _Operand(block, getattr(target, name))
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        block, target = _parts_of(self)
+        if type(value) not in _ATOMS and is_defined_by_library(type(target)):
+            block.stay_if_needed()
+            value = Handover().give(value)
+        setattr(target, name, value)
+
+    def __getitem__(self, index: Any) -> Any:
+        block, target = _parts_of(self)
+        return _Operand(block, block.indexed(target)[index])
+
+    def __setitem__(self, index: Any, value: Any) -> None:
+        block, target = _parts_of(self)
+        block.indexed(target)[index] = value
+
+
+_parts_of, _keep_parts = vars(_Updated)["parts"].__get__, vars(_Updated)["parts"].__set__
+
+
+class _Operand:
+    """The left side of an augmented assignment."""
+
+    __slots__ = ("block", "value")
+
+    def __init__(self, block: Block, value: Any) -> None:
+        self.block, self.value = block, value
+
+
+def _in_place(number: int) -> Any:
+    return lambda left, right: left.block.operate(number, left.value, right)
+
+
+for _number, _name in enumerate(OPERATORS):
+    if _WRITES[_number]:
+        setattr(_Operand, f"__{_name}__", _in_place(_number))

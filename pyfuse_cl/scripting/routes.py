@@ -1,0 +1,246 @@
+"""How a call in the user's code is made, by what its callee is.
+
+A route gets the callee and the arguments, and returns a `Prepared` call. The user's own frame then
+makes it, so that a library which looks at its caller, or warns it, finds the user's.
+"""
+
+from __future__ import annotations
+import __future__
+
+import datetime
+import functools
+import os
+import time
+import timeit
+import types
+from collections.abc import Callable
+from itertools import starmap
+from typing import Any
+
+import numpy as np
+from numpy.lib.stride_tricks import as_strided
+
+from pyfuse_cl import events
+from pyfuse_cl.hybrid import functions, internals
+from pyfuse_cl.hybrid.calls import ArrayCall
+from pyfuse_cl.hybrid.device import finish_work
+from pyfuse_cl.hybrid.makers import MAKERS
+from pyfuse_cl.hybrid.policy import is_large, the_policy
+from pyfuse_cl.hybrid.storage import is_proxy
+from pyfuse_cl.hybrid.users import calling_frame
+from pyfuse_cl.scripting import parties
+from pyfuse_cl.scripting.handing import ATOMS, Handover
+from pyfuse_cl.scripting.rewriting import compiled
+
+_Arguments = tuple[Any, ...]
+_Options = dict[str, Any]
+_policy = the_policy()
+
+restores_code: list[bool] = []
+"""Not empty if Numba could not be adapted. Any library then gets functions unrewritten."""
+
+
+class Prepared:
+    """`call` runs no Python between its caller and the callee."""
+
+    __slots__ = ("call", "matters")
+
+    def __init__(self, call: Callable[[], Any], matters: bool) -> None:
+        self.call = call
+        self.matters = matters  # With large arrays about, the line must stay watched.
+
+
+Route = Callable[[Any, _Arguments, _Options], Prepared]
+
+
+def _prepared(
+    callee: Any, arguments: Any, options: _Options, after: Any = None, matters: bool = False
+) -> Prepared:
+    results = starmap(functools.partial(callee, **options) if options else callee, (arguments,))
+    return Prepared((results if after is None else map(after, results)).__next__, matters)
+
+
+def to_library(callee: Any, arguments: _Arguments, options: _Options) -> Prepared:
+    given = (*arguments, *options.values())
+    handover = Handover(callee is as_strided)
+    matters = not ATOMS.issuperset(map(type, given))
+    if restores_code:
+        for argument in given:
+            internals.restore_code(argument)
+    if type(callee) is functools.partial:
+        arguments, options = (*callee.args, *arguments), {**callee.keywords, **options}
+        callee, matters = callee.func, True
+    if matters and _policy.is_known:
+        # By SciPy's custom, `args` only passes through to the user's own function.
+        passes_on = "args" in options and any(map(_is_users_function, given))
+        arguments = handover.give(arguments)
+        options = {
+            k: x if passes_on and k == "args" else handover.give(x) for k, x in options.items()
+        }
+    after: Any = handover.take
+    if events.meters:
+        after = events.meters[0].calling(callee, after)
+    return _prepared(callee, arguments, options, after, matters)
+
+
+def _is_users_function(x: Any) -> bool:
+    return type(x) in (types.FunctionType, types.MethodType) and not parties.is_library_function(x)
+
+
+def _to_forwarder(callee: Any, arguments: _Arguments, options: _Options) -> Prepared:
+    """`operator.add`, `map`, `submit` and their like."""
+    for x in (*arguments, *options.values()):
+        kind = type(x)
+        if kind in ATOMS or kind is np.ndarray:
+            continue
+        if route_for(x) is to_library if callable(x) else parties.is_library_class(kind):
+            return to_library(callee, arguments, options)
+    return _prepared(callee, arguments, options)
+
+
+def _is_small(arguments: _Arguments, options: _Options) -> bool:
+    """Whether it is plain that no array is large, and that together they make no large one."""
+    size = 1
+    for x in (*arguments, *options.values()) if options else arguments:
+        kind = type(x)
+        if kind is np.ndarray:
+            size *= x.size
+        elif kind not in ATOMS and not (kind is tuple and ATOMS.issuperset(map(type, x))):
+            return False
+    return size < _policy.break_even
+
+
+def _placed(call: ArrayCall, callee: Any, arguments: _Arguments, options: _Options) -> Prepared:
+    if call.foreign:  # which may have its own answer to NumPy's function
+        return to_library(callee, arguments, options)
+    if call.proxies or is_large(call.size) or (events.meters and call.size >= _policy.break_even):
+        return Prepared(call.run, True)
+    return _prepared(callee, arguments, options, None if call.outputs else _taking_up(arguments))
+
+
+def _taking_up(arguments: _Arguments) -> Callable[[Any], Any]:
+    handover = Handover()
+    for x in arguments:
+        if type(x) is np.ndarray:
+            handover.give(x)
+    return handover.take
+
+
+def _to_function(callee: Any, arguments: _Arguments, options: _Options) -> Prepared:
+    if _is_small(arguments, options):
+        return _prepared(callee, arguments, options, _taking_up(arguments))
+    return _placed(functions.function_call(callee, arguments, options), callee, arguments, options)
+
+
+def _to_method(callee: Any, arguments: _Arguments, options: _Options) -> Prepared:
+    """Of a plain array, or of NumPy's class."""
+    given = (callee.__self__, *arguments) if hasattr(callee, "__self__") else arguments
+    name = callee.__name__
+    if given and is_proxy(given[0]):
+        return _prepared(getattr(given[0], name), given[1:], options, None, True)
+    if _is_small(given, options) or name == "resize":  # which counts references
+        return _prepared(
+            callee, arguments, options, _taking_up(given) if name == "repeat" else None
+        )
+    if name.startswith("_") or not given or type(given[0]) is not np.ndarray:
+        return to_library(callee, arguments, options)
+    return _placed(functions.method_call(name, given, options), callee, arguments, options)
+
+
+def _to_ufunc(callee: Any, arguments: _Arguments, options: _Options) -> Prepared:
+    """Or one of its methods. With a proxy among its operands, NumPy's dispatch brings it to us."""
+    if _is_small(arguments, options):
+        return _prepared(callee, arguments, options)
+    is_call = type(callee) is np.ufunc
+    model, how = (callee, "__call__") if is_call else (callee.__self__, callee.__name__)
+    kinds = set(map(type, arguments)) - ATOMS
+    if any(kind is not np.ndarray and parties.is_library_class(kind) for kind in kinds):
+        return to_library(callee, arguments, options)
+    if any(map(is_proxy, (*arguments, *options.values()))):
+        return _prepared(callee, arguments, options, None, True)
+    if options or len(arguments) != model.nin or how not in ("__call__", "outer"):
+        return to_library(callee, arguments, options)
+    return _placed(functions.ufunc_call(model, how, arguments, options), callee, arguments, options)
+
+
+def _to_maker(callee: Any, arguments: _Arguments, options: _Options) -> Prepared:
+    given = (*arguments, *options.values())
+    kinds = set(map(type, given)) - ATOMS - {np.ndarray}
+    if any(parties.is_library_class(kind) and not issubclass(kind, np.dtype) for kind in kinds):
+        return to_library(callee, arguments, options)
+    return _prepared(MAKERS[callee], arguments, options)
+
+
+def _to_type(callee: Any, arguments: _Arguments, options: _Options) -> Prepared:
+    is_ours = len(arguments) == 1 and is_proxy(arguments[0])
+    return _prepared(callee, (np.empty(0),) if is_ours else arguments, options, None, is_ours)
+
+
+def _to_clock(callee: Any, arguments: _Arguments, options: _Options) -> Prepared:
+    finish_work()
+    return _prepared(callee, arguments, options, None, True)
+
+
+def _after_work(clock: Callable[[], Any]) -> Callable[[], Any]:
+    def read() -> Any:
+        finish_work()
+        return clock()
+
+    return read
+
+
+def _to_timeit(callee: Any, arguments: _Arguments, options: _Options) -> Prepared:
+    if len(arguments) < 3:
+        options = {**options, "timer": _after_work(options.get("timer", timeit.default_timer))}
+    return _prepared(callee, arguments, options, None, True)
+
+
+def _to_exec(callee: Any, arguments: _Arguments, options: _Options) -> Prepared:
+    """A whole file that is run this way is the user's code too."""
+    if arguments and type(arguments[0]) is str and "numpy" in arguments[0]:
+        frame = calling_frame()
+        flags = frame.f_code.co_flags & __future__.annotations.compiler_flag if frame else 0
+        arguments = (compiled(arguments[0], "<string>", flags), *arguments[1:])
+    return _prepared(callee, arguments, options)
+
+
+_CLOCKS = (
+    *[getattr(time, name + unit) for unit in ("", "_ns") for name in ("monotonic", "perf_counter")],
+    *[getattr(time, name + unit) for unit in ("", "_ns") for name in ("process_time", "time")],
+    *[datetime.datetime.now, datetime.datetime.today, datetime.datetime.utcnow, os.times],
+)
+_KNOWN: dict[Any, Route] = {
+    **dict.fromkeys(MAKERS, _to_maker),
+    **dict.fromkeys(_CLOCKS, _to_clock),
+    **dict.fromkeys((timeit.timeit, timeit.repeat, timeit.Timer), _to_timeit),
+    **dict.fromkeys((divmod, filter, map, pow, setattr), _to_forwarder),
+    exec: _to_exec,
+    type: _to_type,
+}
+_NAMED = (types.BuiltinFunctionType, types.FunctionType, type)
+
+
+def route_for(callee: Any) -> Route | None:
+    """None if it can be called as it is."""
+    kind = type(callee)
+    if kind is np.ufunc:
+        return _to_ufunc
+    if kind is internals.DISPATCHER:
+        return _to_function
+    if kind in _NAMED and callee in _KNOWN:
+        return _KNOWN[callee]
+    if kind is types.BuiltinFunctionType:
+        if type(callee.__self__) is np.ndarray:
+            return _to_method
+        if type(callee.__self__) is np.ufunc:
+            return _to_ufunc
+    elif kind is types.MethodDescriptorType and callee.__objclass__ is np.ndarray:
+        return _to_method
+    if not callable(callee):
+        return None
+    if parties.is_library_function(callee):
+        is_dispatched = kind is functools.partial and route_for(callee.func) is not to_library
+        return None if is_dispatched else to_library
+    is_named = kind in _NAMED or kind is types.MethodType
+    package = parties.package_of(getattr(callee, "__module__", None)) if is_named else ""
+    return _to_forwarder if package in parties.FORWARDING else None
