@@ -9,7 +9,7 @@ from types import CodeType
 from typing import Any
 
 TABLE_PREFIX = "__pyfuse_"
-"""Of the one global name that rewritten code uses. Its value starts with an `Original`."""
+"""Of the global names that rewritten code uses. One is a list that starts with an `Original`."""
 
 
 def _nested(code: CodeType) -> Iterator[CodeType]:
@@ -45,7 +45,8 @@ def original_code(code: CodeType, scope: Mapping[str, Any]) -> CodeType:
     """`scope` is the function's globals. Code that was not rewritten is its own original."""
     for part in _nested(code):
         for name in part.co_names:
-            if name.startswith(TABLE_PREFIX) and (original := scope.get(name, [None])[0]):
-                found: CodeType = original.code_for(code)
+            table = scope.get(name) if name.startswith(TABLE_PREFIX) else None
+            if type(table) is list and table[0]:
+                found: CodeType = table[0].code_for(code)
                 return found
     return code

@@ -49,6 +49,7 @@ from pyfuse_cl.hybrid.storage import (
     size_of,
 )
 from pyfuse_cl.hybrid.users import user_frame
+from pyfuse_cl.hybrid.work import cost_of_rows, shape_of
 from pyfuse_cl.promotion import SCALAR_TYPES
 
 if TYPE_CHECKING:
@@ -170,7 +171,7 @@ class ArrayCall:
         return ""
 
     def _prefers_device(self, large: bool) -> bool:
-        borrowed, is_held, is_stale, overdue, is_resident = 0, False, False, False, True
+        borrowed, held, is_stale, overdue, is_resident = 0, 0, False, False, True
         for host in self.hosts:
             borrowed += host.size
         for x in self.proxies:
@@ -185,11 +186,11 @@ class ArrayCall:
             if not storage.on_device and is_pinned(storage):
                 borrowed += size_of(x)
             else:
-                is_held = is_held or size_of(x) >= _policy.break_even
+                held += size_of(x)
         if self.traits.views == "always":  # It is no work, and stays where its arrays are.
             return is_resident and bool(self.proxies) and not self.hosts and (large or not overdue)
         elements = self.size * self.traits.cost
-        return prefers_device(large, elements, borrowed, is_held, is_stale, overdue)
+        return prefers_device(large, elements, borrowed, held, is_stale, overdue)
 
     def _on_device(self, large: bool) -> Any:
         viewed: dict[Any, Proxy | None] = {}  # by cell. None stands for a copy of NumPy's memory.
@@ -224,7 +225,8 @@ class ArrayCall:
                 viewed[cell_of(x._array)] = x
                 small_uses = max(small_uses, x._storage.small_uses)
         if self.traits.views != "always":
-            note_call(self.size, self.traits.cost, self.traits.extent == "product")
+            rows = cost_of_rows(shape_of(self.proxies[0])) if self.proxies else 0
+            note_call(self.size, self.traits.cost + rows, self.traits.extent == "product")
 
         def received(array: Any) -> Any:
             if not is_any_array(array):

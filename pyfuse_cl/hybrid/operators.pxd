@@ -13,7 +13,7 @@ from pyfuse_cl.operation cimport i64
 
 cdef Policy _policy
 cdef list _meters
-cdef object _NDARRAY, _GETITEM, _SETITEM
+cdef object _NDARRAY, _GETITEM, _SETITEM, _POWER
 cdef frozenset _SCALARS, _POSITIONS
 
 @cython.locals(proxy=Proxy)
@@ -40,6 +40,8 @@ cpdef operation(theirs, ours, tuple operands, bint writes)
 
 @cython.locals(target=Proxy, small_uses=i64)
 cdef _recorded_at_once(theirs, ours, tuple operands, traits, size, bint large, bint writes)
+
+cdef i64 _extra_cost(theirs, first, second) except -1
 
 @cython.locals(entries=tuple)
 cpdef bint is_basic(index) except -1

@@ -34,7 +34,14 @@ from pyfuse_cl.hybrid.storage import (
     on_device_view,
     on_host_view,
 )
-from pyfuse_cl.hybrid.work import ELEMENTWISE, OPERATIONS, PRODUCT, picked_size, size_of_call
+from pyfuse_cl.hybrid.work import (
+    ELEMENTWISE,
+    OPERATIONS,
+    PRODUCT,
+    cost_of_rows,
+    picked_size,
+    size_of_call,
+)
 from pyfuse_cl.promotion import SCALAR_TYPES
 
 if TYPE_CHECKING:
@@ -47,9 +54,9 @@ _meters = events.meters
 _NDARRAY = np.ndarray
 _SCALARS = frozenset(SCALAR_TYPES)
 _POSITIONS = frozenset({int, np.int64, np.int32})
-_GETITEM, _SETITEM = operator.getitem, operator.setitem
+_GETITEM, _SETITEM, _POWER = operator.getitem, operator.setitem, operator.pow
 _NO_OPTIONS: dict[str, Any] = {}
-_PICKS = READS._replace(cost=4)
+_PICKS = READS._replace(cost=2)
 
 
 def _on_device(x: Any) -> Any:
@@ -160,10 +167,19 @@ def _recorded_at_once(
         found = left if writes else from_device(found)
     except REFUSALS:
         return None
-    note_call(size, traits.cost, traits is PRODUCT)
+    note_call(size, traits.cost + _extra_cost(theirs, first, second), traits is PRODUCT)
     if small_uses and not writes:
         _note(found, small_uses)
     return found
+
+
+def _extra_cost(theirs: Any, first: Any, second: Any) -> int:
+    """NumPy's, for each element, beyond what the operation alone says."""
+    if type(second) in _SCALARS:
+        return OPERATIONS[np.power].cost if theirs is _POWER and second != 2 else 0
+    if type(first) in _SCALARS or form_of(first).shape == form_of(second).shape:
+        return 0
+    return max(cost_of_rows(form_of(first).shape), cost_of_rows(form_of(second).shape))
 
 
 def is_basic(index: Any) -> bool:

@@ -12,7 +12,7 @@ from pyfuse_cl.fusion.tuning import tuning_for
 from pyfuse_cl.target import Target
 
 ELEMENTS_PER_SECOND = 1e9
-UPLOAD = 4  # an element that is sent for one call alone
+MOVE = 4  # an element's way over the bus
 SMALL_USES = 32  # that any array on the device is allowed in a row
 
 
@@ -38,21 +38,20 @@ def costs_of(target: Target) -> Costs:
     launch = int(tuning_for(target).launch_seconds * ELEMENTS_PER_SECOND)
     if target.kind == "gpu":
         return Costs(launch, 24 * launch, 0.15, 0.02, 0.1)
-    return Costs(launch, 4 * launch, 0.15, 0.4, 1)
+    return Costs(launch, 8 * launch, 0.15, 0.6, 1)
 
 
 def prefers_device(
-    is_large: bool, elements: int, borrowed: int, is_held: bool, is_stale: bool, is_overdue: bool
+    is_large: bool, elements: int, borrowed: int, held: int, is_stale: bool, is_overdue: bool
 ) -> bool:
     """For one call, which would take NumPy so many `elements`.
 
-    `borrowed` elements of its operands cannot stay on the device. It `is_held` if a large one can.
-    It `is_stale` if NumPy would first need a download, and `is_overdue` if an operand has had its
-    share of small uses.
+    Of its operands' elements, `held` can stay on the device, and `borrowed` cannot. It `is_stale`
+    if NumPy would first need a download, and `is_overdue` if an operand has had its small uses.
     """
     if not is_large:
         return is_stale and not is_overdue
-    return is_stale or is_held or UPLOAD * borrowed < elements
+    return MOVE * borrowed < elements + MOVE * held
 
 
 def small_uses_allowed(nbytes: int) -> int:

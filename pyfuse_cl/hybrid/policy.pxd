@@ -2,7 +2,7 @@ from pyfuse_cl.operation cimport i64
 
 cdef class Policy:
     cdef public i64 break_even, largest_bytes, room, committed, clock
-    cdef public i64 elements, products, calls, waits, nbytes, largest_suspect, largest_demoted
+    cdef public i64 elements, products, calls, waits, nbytes, largest_demoted
     cdef public bint is_known, is_fixed, is_busy, float64
     cdef public object costs, suspects, demoted, witness
 

@@ -45,8 +45,7 @@ class Policy:
     calls: int
     waits: int
     nbytes: int
-    suspects: Any  # its lines, if the period before it lost. Or else None
-    largest_suspect: int
+    suspects: Any  # its lines' largest work, if the period before it lost. Or else None
     demoted: Any  # by line, the size up to which its work is NumPy's
     largest_demoted: int
 
@@ -113,15 +112,15 @@ def _line() -> Any:
 
 def note_call(size: int, cost: int, is_product: bool) -> None:
     """Of the device, with `size` as it was given to `is_large`."""
-    size = min(size, 2**40)  # A selection by a mask counts as endless.
+    size = size if size < 2**48 else _policy.break_even  # A selection has no length yet.
     _policy.calls += 1
     if is_product:
         _policy.products += size
     else:
         _policy.elements += size * cost
     if _policy.suspects is not None:
-        _policy.suspects.add(_line())
-        _policy.largest_suspect = max(_policy.largest_suspect, size)
+        line = _line()
+        _policy.suspects[line] = max(_policy.suspects.get(line, 0), size)
 
 
 def note_wait(nbytes: int) -> None:
@@ -138,16 +137,16 @@ def _end_period() -> None:
     if not is_judged or placement.pays(_policy.costs, placement.Usage(*counts)):
         _begin_period(None)
     else:
-        size = 2 * _policy.largest_suspect  # so that a growing array does not lose on every turn
-        for line in _policy.suspects or ():
-            _policy.demoted[line] = max(_policy.demoted.get(line, 0), size)
-        _policy.largest_demoted = max(_policy.largest_demoted, size)
-        _begin_period(None if _policy.suspects else set())
+        for line, size in (_policy.suspects or {}).items():
+            # Twice, so that a growing array does not lose again on the next turn.
+            _policy.demoted[line] = max(_policy.demoted.get(line, 0), 2 * size)
+            _policy.largest_demoted = max(_policy.largest_demoted, 2 * size)
+        _begin_period(None if _policy.suspects else {})
 
 
 def _begin_period(suspects: Any) -> None:
     _policy.elements = _policy.products = _policy.calls = _policy.waits = _policy.nbytes = 0
-    _policy.suspects, _policy.largest_suspect = suspects, 0
+    _policy.suspects = suspects
 
 
 _lines: dict[tuple[int, int], Any] = {}  # each with its code, which keeps the identity in use

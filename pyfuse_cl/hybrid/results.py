@@ -16,6 +16,7 @@ from pyfuse_cl.hybrid.storage import fits_device, new_storage, on_device_view, o
 from pyfuse_cl.hybrid.users import user_frame
 from pyfuse_cl.promotion import DTYPES
 
+ALWAYS_ADOPTED = 16  # times the break-even size
 SURELY_HELD = 2**26  # elements, which any host has room for
 
 _policy = the_policy()
@@ -30,7 +31,10 @@ def suits_device(dtype: Any) -> bool:
 
 def from_host(found: Any) -> Any:
     """For what NumPy or a library gave. A large array in NumPy's own memory gets a storage."""
-    if type(found) is not _NDARRAY or not is_large(found.size):
+    if type(found) is not _NDARRAY:
+        return found
+    # Even where its line is left to NumPy, other lines may use it, and a proxy costs it little.
+    if not is_large(found.size) and found.size // ALWAYS_ADOPTED < _policy.break_even:
         return found
     return _adopted(found) if found.ndim and user_frame() else found
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
 import os
 import sys
 import sysconfig
@@ -37,17 +36,22 @@ def is_users_file(path: str) -> bool:
 
 def is_users(frame: FrameType) -> bool:
     """An installed module is the user's if it is included, or imports `pyfuse_cl.numpy` itself."""
-    path = frame.f_code.co_filename
-    if path == "<string>":  # as any module's `exec` calls its text
-        is_rewritten = any(name.startswith(TABLE_PREFIX) for name in frame.f_code.co_names)
-        return is_rewritten or frame.f_globals.get("__name__") == "__main__"
-    if path not in _is_users_file:
-        names, ours = frame.f_globals, sys.modules.get("pyfuse_cl.numpy", frame)
-        home = path if os.path.isabs(path) else str(names.get("__file__", path))
-        is_ours = path.startswith(PACKAGE_PATHS)
-        imports_us = any(value is ours for value in list(names.values()))
-        _is_users_file[path] = not is_ours and (imports_us or not is_installed(home))
-    return _is_users_file[path]
+    path, names = frame.f_code.co_filename, frame.f_globals
+    if path in _is_users_file:
+        return _is_users_file[path]
+    if path.startswith(PACKAGE_PATHS):
+        return _is_users_file.setdefault(path, False)
+    if not os.path.isabs(path):  # It was made from text, so it is as its module or its caller is.
+        if names.get("__name__") == "__main__" and not path.startswith(_PYTHONS_OWN):
+            return True
+        if any(name.startswith(TABLE_PREFIX) for name in frame.f_code.co_names):
+            return True
+        if isinstance(home := names.get("__file__"), str):
+            return is_users_file(home)
+        return frame.f_back is not None and is_users(frame.f_back)
+    ours = sys.modules.get("pyfuse_cl.numpy", frame)
+    imports_us = any(value is ours for value in list(names.values()))
+    return _is_users_file.setdefault(path, imports_us or not is_installed(path))
 
 
 def outside(frame: FrameType | None) -> FrameType | None:
@@ -58,9 +62,7 @@ def outside(frame: FrameType | None) -> FrameType | None:
 
 
 def calling_frame() -> FrameType | None:
-    with contextlib.suppress(ValueError):
-        return outside(internals.current_frame())
-    return None
+    return outside(internals.current_frame())
 
 
 def user_frame() -> FrameType | None:

@@ -15,6 +15,8 @@ from pyfuse_cl.ops import OPS
 TERMS_OF_AN_ELEMENT = 64  # that BLAS multiplies and adds while a ufunc does one element
 OPERANDS_OF_AN_ELEMENT = 16  # or that it reads
 
+SHORT_ROW, ROW_COST = 8, 4  # NumPy's inner loop is a row, so short ones cost it more
+
 PRODUCT, ELEMENTWISE = Traits(extent="product"), Traits(extent="broadcast")
 
 # NumPy's additions wait for memory, so its other ops take fewer times as long than a device's do.
@@ -33,6 +35,11 @@ def shape_of(x: Any) -> tuple[int, ...]:
         # A selection by a mask has no length yet.
         return described(x).shape if size_of(x) < 2**56 else (size_of(x),)
     return x.shape if isinstance(x, np.ndarray) else ()
+
+
+def cost_of_rows(shape: tuple[int, ...]) -> int:
+    """What a broadcast or a reduction adds to the cost of each element."""
+    return ROW_COST if len(shape) > 1 and shape[-1] <= SHORT_ROW else 0
 
 
 def size_of_call(traits: Traits, arguments: Any) -> int:

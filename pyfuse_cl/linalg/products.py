@@ -38,7 +38,7 @@ def trace(x: ArrayLike, /, *, offset: int = 0, dtype: DTypeLike | None = None) -
     return products.trace(x, offset, -2, -1, dtype)
 
 
-@declare(extent="outer", cost=2)
+@declare(extent="outer")
 def outer(x1: ArrayLike, x2: ArrayLike, /) -> Array:
     """The product of each element of one vector with each of another."""
     a, b = as_arrays(x1, x2)

@@ -14,13 +14,13 @@ cdef tuple _FUNCTIONS, _WRITES
 
 @cython.final
 cdef class Block:
-    cdef list table
-    cdef i64 place, remaining
-    cdef bint has_run
+    cdef object scope, flag
+    cdef i64 remaining
+    cdef bint has_run, has_stayed
 
     cdef count(self)
-    cpdef stay(self)
-    cpdef stay_if_needed(self)
+    cpdef stay(self, i64 sites)
+    cpdef stay_for_good(self)
     cpdef seen(self, found)
 
     @cython.locals(is_left_array=bint, is_right_array=bint, is_left_ours=bint, is_right_ours=bint)

@@ -1,10 +1,10 @@
 """What rewritten code calls. Each `Block` watches one straight run of the user's statements.
 
-Such a run is compiled twice, and a flag in its module's table chooses: see `rewriting.py`. A block
+Such a run is compiled twice, and a global flag chooses: see `rewriting.py`. A block
 that meets nothing of note for a while goes *quiet*, and its statements then run as they were
-written. One that meets a large array is watched for good, as is one that may hand such an array to
-a library. All quiet blocks wake when that first happens to a block, and when the program reaches a
-block that has never run.
+written. One that makes large arrays is watched while it does, and one that may hand them to a
+library for good. All quiet blocks wake when that first happens to a block, and when the program
+reaches a block that has never run.
 """
 
 from __future__ import annotations
@@ -22,13 +22,13 @@ from pyfuse_cl.hybrid.operators import assignment, is_basic, operation, size_of_
 from pyfuse_cl.hybrid.policy import is_large, the_policy
 from pyfuse_cl.hybrid.results import from_host
 from pyfuse_cl.hybrid.storage import is_proxy
-from pyfuse_cl.hybrid.users import calling_frame, note_users_file, outside
+from pyfuse_cl.hybrid.users import calling_frame, outside
 from pyfuse_cl.hybrid.work import ELEMENTWISE, OPERATIONS, picked_size
 from pyfuse_cl.originals import Original
 from pyfuse_cl.promotion import SCALAR_TYPES
 from pyfuse_cl.scripting.handing import ATOMS, Handover, stands_for
 from pyfuse_cl.scripting.parties import is_defined_by_library, is_library_class, is_library_module
-from pyfuse_cl.scripting.rewriting import OPERATORS
+from pyfuse_cl.scripting.rewriting import OPERATORS, flag_name
 from pyfuse_cl.scripting.routes import Prepared, route_for
 
 if TYPE_CHECKING:
@@ -37,6 +37,7 @@ else:
     from pyfuse_cl.native import cclass
 
 PATIENCE = 64  # sites that a block passes with nothing of note, before it goes quiet
+RENEWAL = 1024  # the same, once it has made a large array
 FOR_GOOD = 2**62
 
 _policy = the_policy()
@@ -49,29 +50,29 @@ _WRITES = tuple([name.startswith("i") for name in OPERATORS])
 _quiet: list[Block] = []
 
 
-def new_table(name: str, count: int, source: Any) -> list[Any]:
-    """After the original come two places for each block: its flag, and itself."""
-    table: list[Any] = [Original(source)]
-    for _ in range(count):
-        table += [Block(table, len(table))] * 2
-    setattr(builtins, name, table)  # for code that clears its globals
-    if frame := calling_frame():
-        note_users_file(frame.f_code.co_filename)
-    return table
+def install(scope: dict[str, Any], name: str, count: int, flagged: Any, source: Any) -> None:
+    """Gives a module's globals its table of blocks, and a flag for each that may repeat."""
+    blocks = [Block(scope, flag_name(name, place)) for place in range(1, count + 1)]
+    names: dict[str, Any] = {name: [Original(source), *blocks]}
+    names |= {flag_name(name, place): blocks[place - 1] for place in flagged}
+    scope.update(names)
+    if scope.get("__name__") == "__main__":  # which may clear its globals
+        vars(builtins).update(names)
 
 
 def _wake_all() -> None:
     while _quiet:
         block: Block = _quiet.pop()
-        block.table[block.place], block.remaining = block, PATIENCE
+        block.scope[block.flag], block.remaining = block, max(block.remaining, PATIENCE)
 
 
 @cclass
 class Block:
-    __slots__ = ("has_run", "place", "remaining", "table")
+    __slots__ = ("flag", "has_run", "has_stayed", "remaining", "scope")
 
-    def __init__(self, table: list[Any], place: int) -> None:
-        self.table, self.place, self.remaining, self.has_run = table, place, 1, False
+    def __init__(self, scope: dict[str, Any], flag: str) -> None:
+        self.scope, self.flag, self.remaining, self.has_run = scope, flag, 1, False
+        self.has_stayed = False
 
     def __reduce__(self) -> Any:
         return (
@@ -87,23 +88,27 @@ class Block:
         if not self.has_run:
             self.has_run = True
             _wake_all()
-        elif self.table[self.place] is self:
-            self.table[self.place] = False
+        elif self.scope.get(self.flag) is self:
+            self.scope[self.flag] = False
             _quiet.append(self)
 
-    def stay(self) -> None:
-        if self.remaining <= PATIENCE:
-            _wake_all()
-            self.remaining, self.has_run = FOR_GOOD, True
+    def stay(self, sites: int) -> None:
+        if not self.has_stayed or self.remaining <= PATIENCE:
+            if not self.has_stayed:
+                _wake_all()
+            if self.scope.get(self.flag) is False:
+                self.scope[self.flag] = self
+            self.has_stayed = self.has_run = True
+        self.remaining = max(self.remaining, sites)
 
-    def stay_if_needed(self) -> None:
+    def stay_for_good(self) -> None:
         """Until some work has been large, there is nothing to hand over or to wait for."""
         if _policy.is_known:
-            self.stay()
+            self.stay(FOR_GOOD)
 
     def seen(self, found: Any) -> Any:
         if is_proxy(found):
-            self.stay()
+            self.stay(RENEWAL)
         return found
 
     def operate(self, number: int, left: Any, right: Any) -> Any:
@@ -121,18 +126,18 @@ class Block:
                 size = size_of_operation(OPERATIONS.get(function, ELEMENTWISE), left, right)
                 if not is_large(size) and not (_meters and size >= _policy.break_even):
                     return function(left, right)
-            self.stay()
             if not _WRITES[number]:
-                return operation(function, function, (left, right), False)
+                return self.seen(operation(function, function, (left, right), False))
             if first in _SCALARS:
                 return function(left, right)
-            return from_host(operation(function, function, (left, right), True))
+            found = operation(function, function, (left, right), True)
+            return found if is_left_ours else self.seen(from_host(found))
         if (is_left_array or not is_library_class(first)) and (
             is_right_array or not is_library_class(second)
         ):
             return self.seen(function(left, right))
         if first not in _ATOMS and second not in _ATOMS:
-            self.stay_if_needed()
+            self.stay_for_good()
         handover = Handover()
         return self.seen(handover.take(function(handover.give(left), handover.give(right))))
 
@@ -153,8 +158,8 @@ class Block:
         if type(found) is not Prepared:
             return [self.seen(found)].pop
         if found.matters:
-            self.stay_if_needed()
-        if self.remaining > PATIENCE:
+            self.stay_for_good()
+        if self.remaining > RENEWAL:
             return found.call
         return map(self.seen_in, map(operator.call, (found.call,))).__next__
 
@@ -201,7 +206,7 @@ class Block:
             return value
         if not (is_proxy(value) or _holds_a_proxy(value)):
             return value
-        self.stay()
+        self.stay(RENEWAL)
         frame = calling_frame()
         caller = outside(frame.f_back if frame else None)
         if caller is None:
@@ -215,7 +220,7 @@ class Block:
     def timed(self, value: Any) -> Any:
         """The end of what `%time` or `%timeit` measures, and its value."""
         self.count()
-        self.stay_if_needed()
+        self.stay_for_good()
         finish_work()
         return value
 
@@ -258,7 +263,7 @@ class _Indexed:
             return self.block.seen(handover.take(container[handover.give(index)]))
         if is_basic(index) or not _is_work(container, index):
             return container[index]
-        self.block.stay()
+        self.block.stay(RENEWAL)
         return subscript(container, index)
 
     def __setitem__(self, index: Any, value: Any) -> None:
@@ -267,7 +272,7 @@ class _Indexed:
             handover = self._handover(index, value)
             container[handover.give(index)] = handover.give(value)
         elif is_proxy(value) or is_proxy(index) or _holds_a_proxy(index):
-            self.block.stay()
+            self.block.stay(RENEWAL)
             assignment(container, index, value)
         else:
             container[index] = value
@@ -277,7 +282,7 @@ class _Indexed:
 
     def _handover(self, index: Any, value: Any) -> Handover:
         if type(value) not in _ATOMS or not (type(index) in _ATOMS or is_basic(index)):
-            self.block.stay_if_needed()
+            self.block.stay_for_good()
         return Handover()
 
 
@@ -305,7 +310,7 @@ class _Updated:
     def __setattr__(self, name: str, value: Any) -> None:
         block, target = _parts_of(self)
         if type(value) not in _ATOMS and is_defined_by_library(type(target)):
-            block.stay_if_needed()
+            block.stay_for_good()
             value = Handover().give(value)
         setattr(target, name, value)
 

@@ -11,7 +11,7 @@ from typing import Any
 from pyfuse_cl.hybrid.device import finish_work
 from pyfuse_cl.originals import TABLE_PREFIX
 from pyfuse_cl.scripting import imports
-from pyfuse_cl.scripting.blocks import new_table
+from pyfuse_cl.scripting.blocks import install
 from pyfuse_cl.scripting.metering import Meter
 from pyfuse_cl.scripting.reporting import report
 from pyfuse_cl.scripting.rewriting import rewrite_cell
@@ -28,11 +28,11 @@ class _Cells:
         name = f"{TABLE_PREFIX}{next(_numbers)}__"
         try:
             rewritten = copy.deepcopy(cell)
-            count = rewrite_cell(rewritten, name, bool(_timers))
+            count, flagged = rewrite_cell(rewritten, name, bool(_timers))
         except RecursionError:
             return cell
-        if count:  # It is among the globals so that a function's pickle has it.
-            self._shell.user_global_ns[name] = new_table(name, count, cell)
+        if count:
+            install(self._shell.user_global_ns, name, count, flagged, cell)
         return rewritten
 
 

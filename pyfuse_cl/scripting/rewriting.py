@@ -1,8 +1,8 @@
 """Rewrites the user's code so that a `Block` sees each call, subscript and operator as it runs.
 
-A straight run of statements that may repeat is kept in both forms, under a flag in a table:
+A straight run of statements that may repeat is kept in both forms, under a flag:
 
-    if table[1]:
+    if flag_2:
         y = table[2].operate(ADD, table[2].result(table[2].callee(f)(x))(), 1)
     else:
         y = f(x) + 1
@@ -54,6 +54,10 @@ _COMPILERS = re.compile(r"(jit|jitable|vectorize|stencil|cfunc|overload)\b")
 _Node = TypeVar("_Node", bound=ast.AST)
 
 
+def flag_name(table: str, place: int) -> str:
+    return f"{table}{place}__"
+
+
 def _at(node: _Node, model: Any) -> _Node:
     return ast.copy_location(node, model)
 
@@ -88,7 +92,7 @@ class _Watched:
 
     def site(self, method: str, model: Any, *arguments: ast.expr) -> ast.expr:
         self.place = self.place or self._unit.new_place()
-        block = self._unit.entry(self.place + 1, model)
+        block = self._unit.entry(self.place, model)
         function = _at(ast.Attribute(block, method, ast.Load()), model)
         function.end_lineno = function.lineno  # or Python would move the call to its last line
         function.end_col_offset = function.col_offset
@@ -206,15 +210,20 @@ class _Unit:
     """A module or a cell, which is changed in place."""
 
     def __init__(self, name: str) -> None:
-        self.name, self.blocks = name, 0
+        self.name, self.blocks, self.flagged = name, 0, list[int]()
 
     def new_place(self) -> int:
         self.blocks += 1
-        return 2 * self.blocks - 1
+        return self.blocks
 
     def entry(self, place: int, model: Any) -> ast.expr:
         table, index = _at(ast.Name(self.name, ast.Load()), model), _at(ast.Constant(place), model)
         return _at(ast.Subscript(table, index, ast.Load()), model)
+
+    def _flag(self, place: int, model: Any) -> ast.expr:
+        """A name of its own is the cheapest thing to test."""
+        self.flagged.append(place)
+        return _at(ast.Name(flag_name(self.name, place), ast.Load()), model)
 
     def switched(self, node: Any, how: Callable[[_Watched, Any], Any], repeats: bool = True) -> Any:
         if type(node) is ast.Starred:
@@ -223,7 +232,7 @@ class _Unit:
         new = how(watched, node)
         if new is node or not repeats:
             return new
-        return _at(ast.IfExp(self.entry(watched.place, node), new, node), node)
+        return _at(ast.IfExp(self._flag(watched.place, node), new, node), node)
 
     def statements(self, body: list[ast.stmt], repeats: bool) -> list[ast.stmt]:
         found: list[ast.stmt] = []
@@ -236,8 +245,9 @@ class _Unit:
             else:
                 watched = _Watched(self)
                 new = watched.of(run)
-                flag = self.entry(watched.place, run[0])
-                found += run if new is run else [_at(ast.If(flag, new, run), run[0])]
+                if new is not run:
+                    new = [_at(ast.If(self._flag(watched.place, run[0]), new, run), run[0])]
+                found += new
         return found
 
     def _compound(self, node: Any, repeats: bool) -> Any:
@@ -259,8 +269,8 @@ class _Unit:
         return node
 
 
-def rewrite_cell(cell: ast.Module, name: str, is_timed: bool) -> int:
-    """Returns its number of blocks. `%timeit` repeats it, and its last expression is shown."""
+def rewrite_cell(cell: ast.Module, name: str, is_timed: bool) -> tuple[int, list[int]]:
+    """Returns how many blocks it has, and those with flags. `%timeit` may repeat it."""
     unit, body = _Unit(name), cell.body
     if is_timed and body and not isinstance(body[-1], ast.Expr):
         body.append(_at(ast.Expr(_at(ast.Constant(None), body[-1])), body[-1]))
@@ -273,7 +283,7 @@ def rewrite_cell(cell: ast.Module, name: str, is_timed: bool) -> int:
         cell.body = [*unit.statements(body[:-1], is_timed), last]
     else:
         cell.body = unit.statements(body, False)
-    return unit.blocks
+    return unit.blocks, unit.flagged
 
 
 def _must_lead(statement: ast.stmt) -> bool:
@@ -292,7 +302,8 @@ def compiled(source: bytes | str, path: str, flags: int = 0) -> CodeType:
         if unit.blocks:
             first = next(n for n, statement in enumerate(tree.body) if not _must_lead(statement))
             blocks = f"__import__('{__package__}.blocks', fromlist='_')"
-            prelude = f"{name} = {blocks}.new_table({name!r}, {unit.blocks}, {source!r})"
+            parts = name, unit.blocks, tuple(unit.flagged), source
+            prelude = f"{blocks}.install(__import__('builtins').globals(), *{parts!r})"
             tree.body[first:first] = ast.parse(prelude).body
         found: CodeType = compile(tree, path, "exec", flags, dont_inherit=True)
     except RecursionError:  # Python reads deeper expressions from text than from a tree.

@@ -114,7 +114,7 @@ def _placed(call: ArrayCall, callee: Any, arguments: _Arguments, options: _Optio
     if call.foreign:  # which may have its own answer to NumPy's function
         return to_library(callee, arguments, options)
     if call.proxies or is_large(call.size) or (events.meters and call.size >= _policy.break_even):
-        return Prepared(call.run, True)
+        return Prepared(call.run, bool(events.meters))
     return _prepared(callee, arguments, options, None if call.outputs else _taking_up(arguments))
 
 
@@ -157,7 +157,7 @@ def _to_ufunc(callee: Any, arguments: _Arguments, options: _Options) -> Prepared
     if any(kind is not np.ndarray and parties.is_library_class(kind) for kind in kinds):
         return to_library(callee, arguments, options)
     if any(map(is_proxy, (*arguments, *options.values()))):
-        return _prepared(callee, arguments, options, None, True)
+        return _prepared(callee, arguments, options)
     if options or len(arguments) != model.nin or how not in ("__call__", "outer"):
         return to_library(callee, arguments, options)
     return _placed(functions.ufunc_call(model, how, arguments, options), callee, arguments, options)

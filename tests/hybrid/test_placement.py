@@ -84,7 +84,7 @@ CASES = {
         """,
     ),
 }
-HEAD = "import numpy as np, pyfuse_cl as pf, scipy.linalg, scipy.ndimage, scipy.optimize, scipy.signal\n"
+HEAD = "import numpy as np, pyfuse_cl as pf, scipy\n"
 TAIL = "print(total, counts.launches, counts.bytes_to_device + counts.bytes_to_host)\n"
 
 

@@ -71,8 +71,8 @@ def executed(code):
 def test_the_language_means_what_it_did():
     ours, theirs = executed(compiled(LANGUAGE, "a.py")), executed(compile(LANGUAGE, "a.py", "exec"))
     assert repr(ours["results"]) == repr(theirs["results"])
-    (table,) = [value for name, value in ours.items() if name.startswith(TABLE_PREFIX)]
-    assert False in table[1::2] and any(table[1::2])
+    flags = [type(value) for name, value in ours.items() if name.startswith(TABLE_PREFIX)]
+    assert bool in flags and blocks.Block in flags
 
 
 def test_a_loop_with_no_large_array_soon_calls_nothing_of_ours():

@@ -184,7 +184,7 @@ def test_rewritten_bytecode_is_kept_apart(python, monkeypatch, tmp_path):
     monkeypatch.delenv("PYTHONPYCACHEPREFIX", raising=False)
     files = {"script": "import helper\nprint(len(vars(helper)))", "helper": HELPER}
     counts = [int(python(*start, "script.py", **files).stdout) for start in (OURS, [], OURS, [])]
-    assert counts == [counts[1] + 1, counts[1]] * 2
+    assert counts == counts[:2] * 2 and counts[0] > counts[1]
     assert len(list(tmp_path.glob("__pycache__/helper.*"))) == 2
 
 

@@ -120,14 +120,14 @@ def vecmat(x1: ArrayLike, x2: ArrayLike, /, out: Out = None, **options: Any) -> 
     return matvec(matrices.mT, pairs.conjugate(vectors), out)
 
 
-@declare(extent="outer", cost=2)
+@declare(extent="outer")
 def outer(a: ArrayLike, b: ArrayLike, out: Out = None) -> Array:
     """The product of every element of `a` with every element of `b`, as a matrix."""
     left, right = as_arrays(a, b)
     return deliver("outer", left.reshape(left.size, 1) * right.reshape(right.size), out)
 
 
-@declare(extent="outer", cost=2)
+@declare(extent="outer")
 def kron(a: ArrayLike, b: ArrayLike) -> Array:
     """The Kronecker product: a block for each element of `a`, which scales `b`."""
     left, right = as_arrays(a, b)
