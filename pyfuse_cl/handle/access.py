@@ -6,6 +6,7 @@ from collections.abc import Callable, Hashable
 from operator import attrgetter
 
 from pyfuse_cl.handle.array import Array
+from pyfuse_cl.handle.base import form_of as form_of
 from pyfuse_cl.handle.base import wrap
 from pyfuse_cl.handle.form import SCALAR, Form
 from pyfuse_cl.layout import Layout
@@ -14,7 +15,6 @@ from pyfuse_cl.stream import Cell, Tape
 tape_of: Callable[[Array], Tape] = attrgetter("_cell.tape")
 has_float64: Callable[[Array], bool] = attrgetter("_form.float64")
 layout_of: Callable[[Array], Layout] = attrgetter("_form.layout")
-form_of: Callable[[Array], Form] = attrgetter("_form")
 offset_of: Callable[[Array], int] = attrgetter("_offset")
 
 cell_of: Callable[[Array], Cell] = attrgetter("_cell")

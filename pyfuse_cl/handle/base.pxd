@@ -23,6 +23,7 @@ cpdef Handle owner(Cell cell, Form form)
 @cython.locals(array=Handle)
 cpdef bint is_array(x) except -1
 
+cpdef Form form_of(Handle x)
 cpdef Handle settled(Handle x)
 cpdef bint is_settled(x) except -1
 

@@ -87,6 +87,10 @@ def is_array(x: object) -> TypeIs[Array]:
     return True
 
 
+def form_of(x: Array) -> Form:
+    return x._form
+
+
 def settled(x: Array) -> Array:
     if x._selection is not None:
         x._selection.settle(x)

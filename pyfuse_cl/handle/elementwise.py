@@ -385,7 +385,7 @@ def fail_where(result: Array, wrong: Array, error: Exception) -> None:
     For an `OutOfBounds`, `wrong` holds the offending indices, and zeros elsewhere.
     """
     flag = record(wrong._cell.tape, _check(wrong._form), (wrong._cell,), (wrong._offset,))
-    if not is_strict.get():
+    if not is_strict():
         require(result._cell, flag, error)
     elif read_number(flag, 0):
         raise error

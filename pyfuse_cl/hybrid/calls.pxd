@@ -1,5 +1,6 @@
 cimport cython
 
+from pyfuse_cl.handle.base cimport form_of
 from pyfuse_cl.hybrid.alarms cimport ignores_errors
 from pyfuse_cl.hybrid.device cimport recorded
 from pyfuse_cl.hybrid.policy cimport Policy, is_large, note_call, note_wait, the_policy
@@ -11,12 +12,13 @@ from pyfuse_cl.hybrid.storage cimport (
 
 cdef Policy _policy
 cdef object _NDARRAY
-cdef frozenset _PLAIN, _NUMBERS
+cdef frozenset _PLAIN, _NUMBERS, _USUAL
 
 cdef class ArrayCall:
     cdef public object name, theirs, ours, traits, arguments, options, outputs, size
     cdef public list proxies, hosts
     cdef public str foreign
+    cdef bint is_usual
 
     cdef _gather(self, items)
     cdef str _obstacle(self, bint large)

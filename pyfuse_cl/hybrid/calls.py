@@ -14,11 +14,11 @@ import numpy as np
 
 from pyfuse_cl import events
 from pyfuse_cl.errors import DeviceError
-from pyfuse_cl.handle.access import cell_of, form_of
-from pyfuse_cl.handle.base import is_any_array
+from pyfuse_cl.handle.access import cell_of
+from pyfuse_cl.handle.base import form_of, is_any_array
 from pyfuse_cl.handle.traits import Traits
 from pyfuse_cl.hybrid.alarms import ignores_errors
-from pyfuse_cl.hybrid.departures import departs
+from pyfuse_cl.hybrid.departures import departs, rules_for
 from pyfuse_cl.hybrid.device import REFUSALS, recorded, sent
 from pyfuse_cl.hybrid.internals import result_class
 from pyfuse_cl.hybrid.placement import prefers_device
@@ -59,8 +59,9 @@ else:
 
 _policy = the_policy()
 _NDARRAY = np.ndarray
-_PLAIN = frozenset({*SCALAR_TYPES, str, type(None), slice, type(...), type, range})
 _NUMBERS = frozenset({int, float, complex, bool})
+_USUAL = _NUMBERS | {np.float64, np.int64, type(None), slice, type(...), type, range}
+_PLAIN = frozenset({*SCALAR_TYPES, str})
 _SUBSCRIPTS = (operator.getitem, operator.setitem)
 _MOST_CONSTANT_BYTES = 256  # of a NumPy operand that the device is likely to have kept
 
@@ -79,8 +80,8 @@ class ArrayCall:
     """
 
     __slots__ = (
-        "arguments", "foreign", "hosts", "name", "options", "ours", "outputs", "proxies", "size",
-        "theirs", "traits",
+        "arguments", "foreign", "hosts", "is_usual", "name", "options", "ours", "outputs",
+        "proxies", "size", "theirs", "traits",
     )  # fmt: skip
 
     def __init__(
@@ -99,7 +100,7 @@ class ArrayCall:
         self.proxies: list[Proxy] = []
         self.hosts: list[Any] = []
         self.foreign = ""  # the name of a class that only NumPy can deal with
-        self.size = 0
+        self.size, self.is_usual = 0, True  # if it has no argument that `departs` always looks at
         self._gather(arguments)
         if options:
             self._gather(tuple(options.values()))
@@ -109,18 +110,22 @@ class ArrayCall:
     def _gather(self, items: Any) -> None:
         for item in items:
             kind: type = type(item)
-            if kind in _PLAIN:
+            if kind in _USUAL:
                 continue
             if is_proxy(item):
                 self.proxies.append(item)
                 self.size = max(self.size, size_of(item))
+                self.is_usual = self.is_usual and size_of(item) > 0
             elif kind is _NDARRAY:
                 self.hosts.append(item)
                 self.size = max(self.size, item.size)
+                self.is_usual = self.is_usual and item.size > 1
             elif kind is tuple or kind is list:
                 if not _NUMBERS.issuperset(map(type, item)):
                     self._gather(item)
-            elif not isinstance(item, np.dtype):
+            elif kind in _PLAIN or isinstance(item, np.dtype):
+                self.is_usual = False
+            else:
                 self.foreign = kind.__name__
 
     def mapped(self, convert: Callable[[Any], Any]) -> tuple[Any, dict[str, Any]]:
@@ -160,12 +165,14 @@ class ArrayCall:
         for array in self.hosts + [described(x) for x in self.proxies]:
             if not suits_device(array.dtype):
                 return f"the device has no {array.dtype}"
-        if any([host.nbytes > _policy.largest_bytes for host in self.hosts]):
+        if self.hosts and max([host.nbytes for host in self.hosts]) > _policy.largest_bytes:
             return "its arrays would take too much of the device's memory"
         if not self.proxies and not user_frame():
             return "a library called it"
-        is_operation = self.ours is self.theirs or isinstance(self.theirs, np.ufunc)
         name = "setitem" if self.theirs is operator.setitem else self.name
+        if self.is_usual and not self.outputs and not rules_for(name):
+            return ""
+        is_operation = self.ours is self.theirs or isinstance(self.theirs, np.ufunc)
         if departs(name, is_operation, self.arguments, self.options, self.outputs):
             return "the device may depart from NumPy with these arguments"
         return ""
@@ -291,7 +298,7 @@ class ArrayCall:
         return found
 
     def _each_result(self, found: Any, convert: Callable[[Any], Any]) -> Any:
-        if not isinstance(found, tuple | list) or (found and type(found[0]) in _NUMBERS):
+        if not isinstance(found, (tuple, list)) or (found and type(found[0]) in _NUMBERS):
             return convert(found)
         kind: Any = type(found)
         items = [self._each_result(item, convert) for item in found]

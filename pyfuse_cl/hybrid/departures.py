@@ -6,6 +6,7 @@ docs/numpy.md lists these departures, and tests/differential/drop_in.py looks fo
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -186,10 +187,13 @@ _RULES: dict[str, Rule] = {
     "sliding_window_view": _has("writeable"),
     "unwrap": _starts_with("biu"),
 }
-_RULES_BY_NAME = {
-    name: [rule for names, rule in _RULES.items() if name in names.split()]
-    for name in " ".join(_RULES).split()
-}
+
+
+@cache
+def rules_for(name: str) -> list[Rule]:
+    """A ufunc's method, such as `add.at`, also has those of `.at`."""
+    wanted = {name, name[name.find(".") :]} if "." in name else {name}
+    return [rule for names, rule in _RULES.items() if wanted.intersection(names.split())]
 
 
 def departs(
@@ -203,9 +207,7 @@ def departs(
         any(map(_is_odd, given)) or any(_is_odd_output(name, x, given) for x in outputs)
     ):
         return True
-    method = name[name.find(".") :] if "." in name else ""
-    rules = _RULES_BY_NAME.get(name, []) + _RULES_BY_NAME.get(method, [])
     try:
-        return any(rule(arguments, options) for rule in rules)
+        return any(rule(arguments, options) for rule in rules_for(name))
     except (TypeError, ValueError):  # such as a ragged list, about which NumPy has its own words
         return True

@@ -1,7 +1,8 @@
 from pyfuse_cl.hybrid.policy cimport Policy, note_wait, the_policy
 
 cdef Policy _policy
-cdef object _hold_to_numpys_rules, _release
+cdef list _strict_thread
+cdef object _this_thread
 
 cpdef recorded(theirs, ours, tuple arguments, dict options)
 cpdef fetched(array)

@@ -1,7 +1,11 @@
-"""The two doors to the device: every op goes in by one, and every value comes out by the other."""
+"""The two doors to the device: every op goes in by one, and every value comes out by the other.
+
+Callers hold the lock of `storage.py`, but for `finish_work`.
+"""
 
 from __future__ import annotations
 
+import threading
 from typing import Any
 
 import numpy as np
@@ -12,22 +16,22 @@ from pyfuse_cl.handle.access import cell_of, is_element
 from pyfuse_cl.handle.transfer import as_array, to_host
 from pyfuse_cl.hybrid.policy import note_wait, the_policy
 from pyfuse_cl.stream import flush_cells, synchronize
-from pyfuse_cl.stream.strictness import is_strict
+from pyfuse_cl.stream.strictness import strict_thread
 
 REFUSALS = (TypeError, ValueError, LookupError, ArithmeticError, MemoryError, NotImplementedError)
 """After one of these, nothing has been written, and NumPy decides what the call does."""
 
 _policy = the_policy()
-_hold_to_numpys_rules, _release = is_strict.set, is_strict.reset
+_strict_thread, _this_thread = strict_thread, threading.get_ident
 
 
 def recorded(theirs: Any, ours: Any, arguments: tuple[Any, ...], options: dict[str, Any]) -> Any:
     """Calls `ours`, which stands for NumPy's `theirs`, under NumPy's rules."""
-    token, _policy.is_busy = _hold_to_numpys_rules(True), True
+    outer, _strict_thread[0], _policy.is_busy = _strict_thread[0], _this_thread(), True
     try:
         found = ours(*arguments, **options) if options else ours(*arguments)
     finally:
-        _release(token)
+        _strict_thread[0] = outer
     if _policy.witness is not None:
         _policy.witness.recorded(theirs, arguments, options, found)
     return found

@@ -1,5 +1,6 @@
 cimport cython
 
+from pyfuse_cl.handle.base cimport form_of
 from pyfuse_cl.handle.form cimport Form
 from pyfuse_cl.hybrid.alarms cimport ignores_errors
 from pyfuse_cl.hybrid.device cimport recorded

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from pyfuse_cl import events
-from pyfuse_cl.handle.access import form_of
+from pyfuse_cl.handle.base import form_of
 from pyfuse_cl.handle.form import SCALAR
 from pyfuse_cl.hybrid.alarms import ignores_errors
 from pyfuse_cl.hybrid.calls import MAY_VIEW, READS, VIEWS, ArrayCall

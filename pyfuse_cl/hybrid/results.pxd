@@ -1,5 +1,6 @@
 cimport cython
 
+from pyfuse_cl.handle.base cimport form_of, selection_of
 from pyfuse_cl.handle.form cimport Form
 from pyfuse_cl.hybrid.device cimport fetched
 from pyfuse_cl.hybrid.policy cimport Policy, is_large, the_policy
@@ -14,6 +15,6 @@ cdef frozenset _DTYPES, _WIDE
 cpdef bint suits_device(dtype) except -1
 cpdef from_host(found)
 
-@cython.locals(form=Form)
+@cython.locals(form=Form, nbytes=object)
 cpdef from_device(array)
 cpdef begin_call()

@@ -7,8 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from pyfuse_cl.handle.access import form_of
-from pyfuse_cl.handle.base import selection_of
+from pyfuse_cl.handle.base import form_of, selection_of
 from pyfuse_cl.hybrid.device import fetched
 from pyfuse_cl.hybrid.policy import is_large, the_policy
 from pyfuse_cl.hybrid.spilling import make_room
@@ -65,7 +64,7 @@ def from_device(array: Any) -> Any:
     if not (form.shape and form.size):
         return fetched(array)
     if selection_of(array) is None:
-        nbytes = form.size * form.dtype.itemsize
+        nbytes = form.dtype.itemsize * form.size
         if nbytes > _policy.largest_bytes:
             raise MemoryError("its result would take too much of the device's memory")
         if form.size > SURELY_HELD:

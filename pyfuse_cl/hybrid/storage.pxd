@@ -1,5 +1,6 @@
 cimport cython
 
+from pyfuse_cl.handle.base cimport form_of
 from pyfuse_cl.hybrid.policy cimport Policy, the_policy
 from pyfuse_cl.operation cimport i64
 

@@ -17,8 +17,8 @@ from numpy.typing import NDArray
 from pyfuse_cl.forking import free_in_children
 from pyfuse_cl.graph import Kind
 from pyfuse_cl.handle import Array
-from pyfuse_cl.handle.access import array_over, cell_of, form_of, offset_of
-from pyfuse_cl.handle.base import settled
+from pyfuse_cl.handle.access import array_over, cell_of, offset_of
+from pyfuse_cl.handle.base import form_of, settled
 from pyfuse_cl.handle.form import Role, strided_form
 from pyfuse_cl.hybrid.device import downloaded, fetched, recorded, sent
 from pyfuse_cl.hybrid.internals import references

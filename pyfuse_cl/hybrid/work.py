@@ -32,8 +32,8 @@ OPERATIONS |= dict.fromkeys(
 
 def shape_of(x: Any) -> tuple[int, ...]:
     if is_proxy(x):
-        # A selection by a mask has no length yet.
-        return described(x).shape if size_of(x) < 2**56 else (size_of(x),)
+        size = size_of(x)  # A selection by a mask has no length yet.
+        return described(x).shape if size < 2**56 else (size,)
     return x.shape if isinstance(x, np.ndarray) else ()
 
 
@@ -54,8 +54,8 @@ def size_of_call(traits: Traits, arguments: Any) -> int:
 
 
 def _broadcast_size(operands: Any) -> int:
-    shapes = [shape for x in operands if (shape := shape_of(x))]
-    if len(shapes) < 2 or (len(shapes) == 2 and shapes[0] == shapes[1]):
+    shapes = set(map(shape_of, operands)) - {()}
+    if len(shapes) < 2:
         return -1
     size = 1
     for axis in range(1, max(map(len, shapes)) + 1):

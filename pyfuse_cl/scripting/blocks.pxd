@@ -39,3 +39,4 @@ cdef class _Indexed:
 cdef _wake_all()
 
 cdef bint _holds_a_proxy(value) except -1
+cdef bint _dispatches(tuple arguments) except -1

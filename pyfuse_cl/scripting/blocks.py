@@ -29,7 +29,7 @@ from pyfuse_cl.promotion import SCALAR_TYPES
 from pyfuse_cl.scripting.handing import ATOMS, Handover, stands_for
 from pyfuse_cl.scripting.parties import is_defined_by_library, is_library_class, is_library_module
 from pyfuse_cl.scripting.rewriting import OPERATORS, flag_name
-from pyfuse_cl.scripting.routes import Prepared, route_for
+from pyfuse_cl.scripting.routes import Prepared, route_for, to_ufunc
 
 if TYPE_CHECKING:
     from cython import cclass
@@ -236,6 +236,14 @@ def _holds_a_proxy(value: Any) -> bool:
     return False
 
 
+def _dispatches(arguments: tuple[Any, ...]) -> bool:
+    """Whether NumPy's own dispatch will bring the call to us, which is the quicker way."""
+    for x in arguments:
+        if not (is_proxy(x) or type(x) in _SCALARS):
+            return False
+    return len(arguments) > 0 and is_proxy(arguments[0])
+
+
 @cclass
 class _Routed:
     __slots__ = ("function", "route")
@@ -244,6 +252,8 @@ class _Routed:
         self.route, self.function = route, function
 
     def __call__(self, /, *arguments: Any, **options: Any) -> Any:
+        if self.route is to_ufunc and _dispatches(arguments) and not options:
+            return self.function(*arguments)
         return self.route(self.function, arguments, options)
 
 

@@ -147,7 +147,7 @@ def _to_method(callee: Any, arguments: _Arguments, options: _Options) -> Prepare
     return _placed(functions.method_call(name, given, options), callee, arguments, options)
 
 
-def _to_ufunc(callee: Any, arguments: _Arguments, options: _Options) -> Prepared:
+def to_ufunc(callee: Any, arguments: _Arguments, options: _Options) -> Prepared:
     """Or one of its methods. With a proxy among its operands, NumPy's dispatch brings it to us."""
     if _is_small(arguments, options):
         return _prepared(callee, arguments, options)
@@ -224,7 +224,7 @@ def route_for(callee: Any) -> Route | None:
     """None if it can be called as it is."""
     kind = type(callee)
     if kind is np.ufunc:
-        return _to_ufunc
+        return to_ufunc
     if kind is internals.DISPATCHER:
         return _to_function
     if kind in _NAMED and callee in _KNOWN:
@@ -233,7 +233,7 @@ def route_for(callee: Any) -> Route | None:
         if type(callee.__self__) is np.ndarray:
             return _to_method
         if type(callee.__self__) is np.ufunc:
-            return _to_ufunc
+            return to_ufunc
     elif kind is types.MethodDescriptorType and callee.__objclass__ is np.ndarray:
         return _to_method
     if not callable(callee):

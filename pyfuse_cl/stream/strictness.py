@@ -1,9 +1,14 @@
-"""Whether the present call is held to NumPy's rules, as those of `pyfuse_cl.numpy` are.
+"""Whether the present call is held to NumPy's rules, as those of the drop-in are.
 
 If so, an error that depends on values is waited for, and raised before anything is written. And a
 device with no float64 refuses an op that needs it, where it would otherwise use float32.
 """
 
-from contextvars import ContextVar
+from threading import get_ident
 
-is_strict = ContextVar("is_strict", default=False)
+strict_thread = [0]
+"""The drop-in makes one call at a time. To set a context variable would add a tenth to each."""
+
+
+def is_strict() -> bool:
+    return strict_thread[0] == get_ident()

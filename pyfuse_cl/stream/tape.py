@@ -45,7 +45,7 @@ class Tape:
     @property
     def float64(self) -> bool:
         """Whether results are given float64 where NumPy has it, and not float32 in its place."""
-        return not self.is_narrow or is_strict.get()
+        return not self.is_narrow or is_strict()
 
     def run(
         self,
