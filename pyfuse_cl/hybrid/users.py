@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import os
+import re
 import sys
 import sysconfig
 from functools import cache
+from pathlib import Path
 from types import FrameType
 
 from pyfuse_cl.hybrid import internals
@@ -23,7 +25,18 @@ _is_users_file: dict[str, bool] = {}
 def is_installed(path: str) -> bool:
     """Whether a file is Python's own or an installed library's."""
     folders = {"site-packages", "dist-packages"}.intersection(path.split(os.sep))
-    return bool(folders) or path.startswith(_PYTHONS_OWN)
+    if folders or path.startswith(_PYTHONS_OWN):
+        return True
+    roots = {os.path.abspath(root) for root in sys.path if isinstance(root, str)}
+    steps = (Path(path), *Path(path).parents)
+    return any(x.name in _recorded_in(x.parent) for x in steps if str(x.parent) in roots)
+
+
+@cache
+def _recorded_in(folder: Path) -> set[str]:
+    """What `pip install --target` has put there."""
+    texts = [record.read_text(errors="replace") for record in folder.glob("*.dist-info/RECORD")]
+    return {re.split("[/,]", row)[0] for text in texts for row in text.splitlines()}
 
 
 def note_users_file(path: str) -> None:

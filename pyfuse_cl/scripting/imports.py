@@ -19,7 +19,7 @@ from pyfuse_cl.scripting import routes
 from pyfuse_cl.scripting.handing import to_numpy
 from pyfuse_cl.scripting.rewriting import VERSION, compiled
 
-_BENEATH_US = ("numpy", "pyfuse_cl", "pyopencl")
+_BENEATH_US = ("mako", "numpy", "pyfuse_cl", "pyopencl", "pytools")
 _included: set[str] = set()
 
 

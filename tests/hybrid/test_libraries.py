@@ -263,3 +263,10 @@ def test_an_included_package_is_the_users_code(python, tmp_path, monkeypatch, ho
 def test_what_cannot_be_included_is_named(python, name):
     finished = python(*OURS, "--include", name, "script.py", script="print(1)")
     assert seen(finished)[:2] == (2, "") and f"cannot include {name!r}" in finished.stderr
+
+
+def test_what_pip_put_in_a_folder_of_the_users_choice_is_a_library(python, tmp_path):
+    (tmp_path / "package-1.0.dist-info").mkdir()
+    (tmp_path / "package-1.0.dist-info" / "RECORD").write_text("package.py,sha256=,1\n")
+    finished = python(*OURS, "script.py", script=USES_IT, package=PACKAGE)
+    assert seen(finished) == (0, "2000000.0\nFalse\n", "")
