@@ -146,7 +146,7 @@ class ArrayCall:
                     reason = str(failure)
         if not events.meters or self.size < _policy.break_even:
             return self._in_numpy()
-        with events.metered("numpy", f"{self.name}: {reason if large else DEMOTED}"):
+        with events.metered("numpy", f"{self.name}: {DEMOTED if reason is SMALL else reason}"):
             return self._in_numpy()
 
     def _obstacle(self, large: bool) -> str:

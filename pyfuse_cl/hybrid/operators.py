@@ -17,6 +17,7 @@ from pyfuse_cl.hybrid.alarms import ignores_errors
 from pyfuse_cl.hybrid.calls import MAY_VIEW, READS, VIEWS, ArrayCall
 from pyfuse_cl.hybrid.departures import has_no_slices
 from pyfuse_cl.hybrid.device import REFUSALS, recorded
+from pyfuse_cl.hybrid.makers import MAKERS
 from pyfuse_cl.hybrid.policy import is_large, note_call, note_wait, the_policy
 from pyfuse_cl.hybrid.results import begin_call, from_device, from_host
 from pyfuse_cl.hybrid.storage import (
@@ -200,8 +201,20 @@ def _note_check_of_indices(x: Any, index: Any) -> None:
                 note_wait(0)
 
 
+def _with_ranges_made(x: Any, index: Any) -> Any:
+    """A long `range` in an index is made on the device, and not element by element and sent."""
+    if type(index) is not tuple or not (is_proxy(x) and x._storage.on_device):
+        return index
+    entries = list(index)
+    for place, entry in enumerate(entries):
+        if type(entry) is range and is_large(len(entry)):
+            entries[place] = MAKERS[np.arange](entry.start, entry.stop, entry.step)
+    return tuple(entries)
+
+
 def subscript(x: Any, index: Any) -> Any:
     """`x` may be NumPy's own, if the index has arrays."""
+    index = _with_ranges_made(x, index)
     traits, size = (VIEWS, 0) if is_basic(index) else (_PICKS, picked_size(x, index))
     call = ArrayCall("x[...]", _GETITEM, _GETITEM, (x, index), _NO_OPTIONS, traits, (), size)
     if traits is _PICKS and len(call.proxies) + len(call.hosts) == 1:
@@ -213,6 +226,7 @@ def subscript(x: Any, index: Any) -> Any:
 
 def assignment(x: Any, index: Any, value: Any) -> None:
     """`x` may be NumPy's own."""
+    index = _with_ranges_made(x, index)
     if is_basic(index):
         traits, size = READS, (host_side(x) if is_proxy(x) else x)[index].size
     else:

@@ -34,6 +34,14 @@ CASES = {
             x = (x + table[x.astype(int)] + table.take(x.astype(int))) % 19
         """,
     ),
+    "a range as an index": (
+        0.1,
+        """
+        x, labels = np.ones((50_000, 3)), np.arange(50_000) % 3
+        for _ in range(5):
+            x[range(50_000), labels] += x[range(49_999, -1, -1), labels]
+        """,
+    ),
     "a library's array": (
         2.1,
         """
