@@ -139,7 +139,7 @@ def precedes(a: Array, b: Array) -> Array:
     return before
 
 
-@declare(cost=16)
+@declare(extent="indices", cost=16)
 def searchsorted(
     x1: ArrayLike, x2: ArrayLike, /, side: str = "left", sorter: ArrayLike | None = None
 ) -> Array:

@@ -11,8 +11,8 @@ _Function = TypeVar("_Function", bound=Callable[..., Any])
 class Traits(NamedTuple):
     views: Literal["never", "sometimes", "always"] = "never"
     """Whether its results may share an argument's memory. If always, the call is no work."""
-    extent: Literal["largest", "broadcast", "outer", "product"] = "largest"
-    """How its work follows from the shapes of its arguments."""
+    extent: Literal["largest", "broadcast", "outer", "product", "first", "indices"] = "largest"
+    """How its work follows from the shapes of its arguments. Indices, or queries, come second."""
     cost: int = 1  # NumPy's time for an element of that work, in additions
     has_kernel: bool = True  # If not, it reads everything on the host.
 

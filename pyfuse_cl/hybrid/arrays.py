@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import operator
 import os
+import warnings
 from collections.abc import Callable, Collection, Iterator
 from typing import Any
 
@@ -98,7 +99,7 @@ class DeviceArray(Subscripted, RefusesBuffer):  # `__buffer__` overrules that fr
     sort = declare_method("sort", READS._replace(cost=16), in_place=True)
     partition = declare_method("partition", in_place=True)
     fill = declare_method("fill", in_place=True)
-    put = declare_method("put", in_place=True)
+    put = declare_method("put", READS._replace(extent="indices"), in_place=True)
     conj = declare_method("conj", MAY_VIEW)
     conjugate = declare_method("conjugate", MAY_VIEW)
     dump = declare_method("dump", _ONLY_READS)
@@ -145,8 +146,7 @@ class DeviceArray(Subscripted, RefusesBuffer):  # `__buffer__` overrules that fr
         return self._addressed().ctypes
 
     def _addressed(self) -> Any:
-        """No count of references shows how long an address is kept."""
-        view, self._storage.is_addressed = _export(self), True
+        storage.pin_for_good(view := _export(self))
         return view
 
     def __buffer__(self, flags: int) -> memoryview:
@@ -210,6 +210,15 @@ class DeviceArray(Subscripted, RefusesBuffer):  # `__buffer__` overrules that fr
         self._changing(lambda host: setattr(host, "shape", shape))
 
     @property
+    def dtype(self) -> Any:
+        return described(self).dtype
+
+    @dtype.setter
+    def dtype(self, dtype: Any) -> None:
+        self._addressed()  # Its elements may no longer be those of the device's copy.
+        self._changing(lambda host: setattr(host, "dtype", dtype))
+
+    @property
     def flags(self) -> Any:
         return _Flags(self)
 
@@ -270,7 +279,7 @@ def _operators() -> Iterator[tuple[str, Callable[..., Any]]]:
 
 
 def _members() -> Iterator[tuple[str, Any]]:
-    for name in ("dtype", "itemsize", "nbytes", "ndim", "size", "strides"):
+    for name in ("itemsize", "nbytes", "ndim", "size", "strides"):
         yield name, _describing(name)
     for name in ("T", "mT", "real", "imag"):
         yield name, _viewing(name)
@@ -286,6 +295,8 @@ def _members() -> Iterator[tuple[str, Any]]:
 for _name, _member in (*_operators(), *_members()):
     setattr(DeviceArray, _name, _member)
 storage.make_instances_of(DeviceArray)
+# If one slips through to NumPy's own generator, that would swap its rows as views, and lose half.
+warnings.filterwarnings("error", "you are shuffling a 'DeviceArray'", UserWarning)
 
 
 def _fetch_all() -> None:

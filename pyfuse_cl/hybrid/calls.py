@@ -22,7 +22,7 @@ from pyfuse_cl.hybrid.departures import departs, rules_for
 from pyfuse_cl.hybrid.device import REFUSALS, recorded, sent
 from pyfuse_cl.hybrid.internals import result_class
 from pyfuse_cl.hybrid.placement import prefers_device
-from pyfuse_cl.hybrid.policy import is_large, note_call, note_wait, the_policy
+from pyfuse_cl.hybrid.policy import is_large, is_reported, note_call, note_wait, the_policy
 from pyfuse_cl.hybrid.results import begin_call, from_device, from_host, suits_device
 from pyfuse_cl.hybrid.storage import (
     LARGE_USE,
@@ -47,6 +47,7 @@ from pyfuse_cl.hybrid.storage import (
     reach_host,
     readable,
     size_of,
+    stays_on_host,
 )
 from pyfuse_cl.hybrid.users import user_frame
 from pyfuse_cl.hybrid.work import cost_of_rows, shape_of
@@ -144,7 +145,7 @@ class ArrayCall:
                     reason = f"the device refused: {refusal}"
                 except DeviceError as failure:
                     reason = str(failure)
-        if not events.meters or self.size < _policy.break_even:
+        if not is_reported(self.size):
             return self._in_numpy()
         with events.metered("numpy", f"{self.name}: {DEMOTED if reason is SMALL else reason}"):
             return self._in_numpy()
@@ -160,7 +161,7 @@ class ArrayCall:
         if not ignores_errors():
             return "`errstate` or a filter of warnings acts on floating-point errors"
         for x in self.outputs:
-            if not is_proxy(x) or (not x._storage.on_device and is_pinned(x._storage)):
+            if not is_proxy(x) or stays_on_host(x):
                 return "NumPy or a library holds its output"
         for array in self.hosts + [described(x) for x in self.proxies]:
             if not suits_device(array.dtype):
@@ -190,8 +191,9 @@ class ArrayCall:
                 is_stale = is_stale or is_written or not storage.on_host
                 overdue = overdue or is_overdue(storage)
             is_resident = is_resident and storage.on_device
-            if not storage.on_device and is_pinned(storage):
+            if stays_on_host(x):
                 borrowed += size_of(x)
+                storage.host_work += size_of(x) if large and self.traits.views != "always" else 0
             else:
                 held += size_of(x)
         if self.traits.views == "always":  # It is no work, and stays where its arrays are.
@@ -207,7 +209,7 @@ class ArrayCall:
         sends_all = is_operator or self.traits.views != "never"
 
         def placed(x: Any) -> Any:
-            if is_proxy(x) and reach_device(x._storage):
+            if is_proxy(x) and not stays_on_host(x) and reach_device(x._storage):
                 array = device_side(x)
                 originals[id(array)] = x
                 return array
@@ -258,7 +260,7 @@ class ArrayCall:
 
     def _in_numpy(self) -> Any:
         views = self.traits.views
-        originals: dict[int, Any] = {}
+        given: list[tuple[Any, Any]] = []
 
         def fetched(x: Any) -> Any:
             if not is_proxy(x):
@@ -270,28 +272,18 @@ class ArrayCall:
                 view = host_side(x).view()
             else:
                 view = readable(x)
-            originals[id(view)] = x
+            given.append((view, x))
             return view
 
         def received(array: Any) -> Any:
-            if id(array) in originals:
-                return originals[id(array)]
-            if type(array) is _NDARRAY and array.base is not None:
-                for x in self.proxies:
-                    if array.base is x._storage.base:
-                        return view_of(x, array)
-                if views != "never":  # It would be pinned by the array that it views.
-                    for host in self.hosts:
-                        if array.base is host or array.base is host.base:
-                            return array
-            return from_host(array)
+            return taken_up(array, given)
 
         with lock:
             arguments, options = self.mapped(fetched)
         found = self.theirs(*arguments, **options)
         with lock:
             found = self._each_result(found, received)
-            del arguments, options
+            del arguments, options, given[:]
             for x in self.proxies:
                 if x._storage.on_device and is_pinned(x._storage):
                     leave_device(x._storage)
@@ -314,9 +306,24 @@ def _is_among(x: Any, others: Any) -> bool:
     return False
 
 
-def view_of(x: Proxy, view: Any) -> Any:
-    """For a view that NumPy made of the memory of `x`."""
+def taken_up(found: Any, given: list[tuple[Any, Any]]) -> Any:
+    """What the user gets for a result of NumPy's or a library's. Each array that it was `given`
+    comes with what the user has for that."""
+    if type(found) is not _NDARRAY:
+        return found
+    for array, original in given:
+        if found is array:
+            return original
+    for array, original in given if found.base is not None else ():
+        if found.base is array or found.base is array.base:
+            return _view_of(original, found) if is_proxy(original) else found
+    return from_host(found)
+
+
+def _view_of(x: Proxy, view: Any) -> Any:
     storage = x._storage
+    if view.base is not storage.base:  # It views a copy of a small part.
+        return from_host(view)
     is_kept = is_large(view.size) or (storage.on_device and not is_overdue(storage))
     if is_kept and view.ndim and suits_device(view.dtype) and fits_device(storage, view):
         return on_host_view(storage, view.view(), x)

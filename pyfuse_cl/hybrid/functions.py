@@ -18,6 +18,7 @@ from pyfuse_cl.hybrid.users import user_frame
 from pyfuse_cl.hybrid.work import ELEMENTWISE, OPERATIONS, size_of_call
 
 _Options = dict[str, Any]
+_EXTENTS: dict[str, Any] = {"at": "indices", "outer": "outer"}  # of a ufunc's methods
 
 
 def call_of(
@@ -60,7 +61,7 @@ def ufunc_call(model: np.ufunc, how: str, inputs: tuple[Any, ...], options: _Opt
     )
     if how != "__call__":
         theirs, ours, name = getattr(model, how), getattr(ours, how, None), f"{name}.{how}"
-        traits = traits._replace(extent="outer" if how == "outer" else "largest")
+        traits = traits._replace(extent=_EXTENTS.get(how, "largest"))
     size = size_of_call(traits, inputs)
     return ArrayCall(name, theirs, ours, inputs, options, traits, outputs, size)
 

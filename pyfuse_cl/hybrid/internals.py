@@ -10,6 +10,7 @@ import importlib
 import sys
 import warnings
 from collections.abc import Callable
+from types import FunctionType, MethodType
 from typing import Any
 
 import numpy as np
@@ -84,8 +85,8 @@ def failed_check() -> str | None:
 
 def restore_code(function: Any) -> None:
     """Undoes the rewriting of a function, for good."""
-    if hasattr(function, "__globals__"):
-        function = getattr(function, "__func__", function)
+    function = function.__func__ if type(function) is MethodType else function
+    if type(function) is FunctionType:
         function.__code__ = original_code(function.__code__, function.__globals__)
 
 

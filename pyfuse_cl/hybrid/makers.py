@@ -13,7 +13,7 @@ from pyfuse_cl.handle import namespace
 from pyfuse_cl.handle.traits import traits_of
 from pyfuse_cl.hybrid import functions
 from pyfuse_cl.hybrid.calls import MAY_VIEW, READS, ArrayCall
-from pyfuse_cl.hybrid.policy import is_large, the_policy
+from pyfuse_cl.hybrid.policy import NEVER, is_large, the_policy
 from pyfuse_cl.hybrid.results import from_host
 from pyfuse_cl.hybrid.storage import is_proxy, lock, note_use
 
@@ -95,7 +95,7 @@ def making(theirs: Callable[..., Any]) -> Any:
             with lock:  # Untouched pages cost nothing, so it starts on both sides.
                 storage = made._storage
                 storage.base, storage.on_host = np.zeros(size, made.dtype), True
-                note_use(storage, 2**40)  # If its first use is small, that is NumPy's.
+                note_use(storage, NEVER // 2)  # If its first use is small, that is NumPy's.
         return made
 
     wrapper.__module__ = "pyfuse_cl.numpy"

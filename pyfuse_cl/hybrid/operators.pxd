@@ -4,7 +4,7 @@ from pyfuse_cl.handle.base cimport form_of
 from pyfuse_cl.handle.form cimport Form
 from pyfuse_cl.hybrid.alarms cimport ignores_errors
 from pyfuse_cl.hybrid.device cimport recorded
-from pyfuse_cl.hybrid.policy cimport Policy, is_large, note_call, note_wait, the_policy
+from pyfuse_cl.hybrid.policy cimport Policy, is_large, is_reported, note_call, note_wait, the_policy
 from pyfuse_cl.hybrid.results cimport begin_call, from_device, from_host
 from pyfuse_cl.hybrid.storage cimport (
     Proxy, Storage, described, device_side, host_side, is_overdue, is_proxy, note_use,
@@ -13,7 +13,6 @@ from pyfuse_cl.hybrid.storage cimport (
 from pyfuse_cl.operation cimport i64
 
 cdef Policy _policy
-cdef list _meters
 cdef object _NDARRAY, _GETITEM, _SETITEM, _POWER
 cdef frozenset _SCALARS, _POSITIONS
 

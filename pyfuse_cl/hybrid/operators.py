@@ -10,7 +10,6 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from pyfuse_cl import events
 from pyfuse_cl.handle.base import form_of
 from pyfuse_cl.handle.form import SCALAR
 from pyfuse_cl.hybrid.alarms import ignores_errors
@@ -18,7 +17,7 @@ from pyfuse_cl.hybrid.calls import MAY_VIEW, READS, VIEWS, ArrayCall
 from pyfuse_cl.hybrid.departures import has_no_slices
 from pyfuse_cl.hybrid.device import REFUSALS, recorded
 from pyfuse_cl.hybrid.makers import MAKERS
-from pyfuse_cl.hybrid.policy import is_large, note_call, note_wait, the_policy
+from pyfuse_cl.hybrid.policy import is_large, is_reported, note_call, note_wait, the_policy
 from pyfuse_cl.hybrid.results import begin_call, from_device, from_host
 from pyfuse_cl.hybrid.storage import (
     LARGE_USE,
@@ -51,7 +50,6 @@ else:
     from pyfuse_cl.native import cclass, no_gc
 
 _policy = the_policy()
-_meters = events.meters
 _NDARRAY = np.ndarray
 _SCALARS = frozenset(SCALAR_TYPES)
 _POSITIONS = frozenset({int, np.int64, np.int32})
@@ -124,7 +122,7 @@ def operation(theirs: Any, ours: Any, operands: tuple[Any, ...], writes: bool) -
     traits = OPERATIONS.get(theirs, ELEMENTWISE)
     size = size_of_operation(traits, left, right)
     large = is_large(size)
-    if not large and not (_meters and size >= _policy.break_even):
+    if not large and not is_reported(size):
         first = _on_host(left, writes)
         second = None if first is None else _on_host(right, False)
         if second is not None:
@@ -152,9 +150,7 @@ def _recorded_at_once(
         return None
     small_uses = 0  # which a chain of small ops shares
     if not large:
-        if min(_small_uses(left), _small_uses(right)) < 0 or (
-            _meters and size >= _policy.break_even
-        ):
+        if min(_small_uses(left), _small_uses(right)) < 0 or is_reported(size):
             return None
         small_uses = max(_small_uses(left), _small_uses(right))
     _note(left, LARGE_USE if large else SMALL_USE)

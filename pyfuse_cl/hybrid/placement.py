@@ -59,6 +59,11 @@ def small_uses_allowed(nbytes: int) -> int:
     return SMALL_USES + nbytes // 2**15
 
 
+def repays_upload(work: int, size: int) -> bool:
+    """Whether an array has had enough large work on its parts for all of it to be sent."""
+    return 8 * work >= size
+
+
 def pays(costs: Costs, usage: Usage) -> bool:
     """Whether the device was quicker than NumPy would have been."""
     computing = usage.elements * costs.element + usage.products * costs.product

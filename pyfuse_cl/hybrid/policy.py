@@ -22,6 +22,7 @@ else:
     from pyfuse_cl.native import cclass
 
 NEVER = 2**62
+UNKNOWN_SIZE = 2**48  # A selection by a mask has at least this, until its length is known.
 LEAST_BREAK_EVEN = 4096  # below it, no device is opened to ask
 WAITS_IN_A_PERIOD = 24
 ARRAY_SHARE = 8  # An array on the device leaves room for a call's other operands and its scratch.
@@ -81,6 +82,11 @@ def is_large(elements: int) -> bool:
     return elements > _policy.largest_demoted or elements > _policy.demoted.get(_line(), 0)
 
 
+def is_reported(elements: int) -> bool:
+    """Whether a meter is to be told why NumPy does so much work, which rules out a short cut."""
+    return elements >= _policy.break_even and len(events.meters) > 0
+
+
 def _ask_the_device() -> None:
     if failed := internals.failed_check():
         stay_on_host(f"the self-check of {failed} failed with this Python and NumPy")
@@ -112,7 +118,7 @@ def _line() -> Any:
 
 def note_call(size: int, cost: int, is_product: bool) -> None:
     """Of the device, with `size` as it was given to `is_large`."""
-    size = size if size < 2**48 else _policy.break_even  # A selection has no length yet.
+    size = size if size < UNKNOWN_SIZE else _policy.break_even
     _policy.calls += 1
     if is_product:
         _policy.products += size

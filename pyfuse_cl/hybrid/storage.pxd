@@ -8,8 +8,8 @@ from pyfuse_cl.operation cimport i64
 cdef class Storage:
     cdef object __weakref__
     cdef public object root, base, token, part
-    cdef public bint on_device, on_host, is_addressed
-    cdef public i64 last_use, small_uses
+    cdef public bint on_device, on_host
+    cdef public i64 last_use, small_uses, host_work
 
 cdef class Proxy:
     cdef object __weakref__
@@ -39,6 +39,9 @@ cpdef Proxy on_host_view(Storage storage, host, Proxy viewed)
 cdef _hold(Proxy x, host)
 
 cpdef bint is_pinned(Storage storage) except -1
+
+@cython.locals(storage=Storage)
+cpdef bint stays_on_host(Proxy x) except -1
 cpdef note_use(Storage storage, i64 kind)
 cpdef bint is_overdue(Storage storage) except -1
 cpdef size_of(Proxy x)

@@ -22,7 +22,7 @@ from pyfuse_cl.handle.base import form_of, settled
 from pyfuse_cl.handle.form import Role, strided_form
 from pyfuse_cl.hybrid.device import downloaded, fetched, recorded, sent
 from pyfuse_cl.hybrid.internals import references
-from pyfuse_cl.hybrid.placement import SMALL_USES, small_uses_allowed
+from pyfuse_cl.hybrid.placement import SMALL_USES, repays_upload, small_uses_allowed
 from pyfuse_cl.hybrid.policy import the_policy
 from pyfuse_cl.operation import flat_operation
 from pyfuse_cl.promotion import real_dtype
@@ -39,6 +39,7 @@ lock = free_in_children(threading.RLock())
 _policy = the_policy()
 _registry: dict[Any, None] = {}  # a weak reference to each storage that has been on the device
 _forget = _registry.pop
+_addressed: Any = weakref.WeakValueDictionary()  # arrays that own memory, by identity
 _weakly = weakref.ref
 
 
@@ -46,7 +47,7 @@ _weakly = weakref.ref
 @cclass
 class Storage:
     __slots__ = (
-        "__weakref__", "base", "is_addressed", "last_use", "on_device", "on_host", "part", "root",
+        "__weakref__", "base", "host_work", "last_use", "on_device", "on_host", "part", "root",
         "small_uses", "token",
     )  # fmt: skip
 
@@ -56,9 +57,9 @@ class Storage:
     on_device: bool  # that copy is current, and may be written
     on_host: bool
     part: Any  # If neither is, the device's is, but for this small view, which a library was given.
-    is_addressed: bool  # The address of `base` was taken, which pins it for good.
     last_use: int  # by the policy's clock
     small_uses: int  # on the device, since the last large one
+    host_work: int  # elements of large work that it has sat out, since it was last on the device
 
 
 @no_gc
@@ -93,7 +94,7 @@ def new_storage(root: Any, base: Any) -> Storage:
     storage: Storage = Storage.__new__(Storage)
     storage.root, storage.base, storage.token, storage.part = root, base, None, None
     storage.on_device, storage.on_host = root is not None, base is not None
-    storage.is_addressed, storage.last_use, storage.small_uses = False, _policy.clock, 0
+    storage.host_work, storage.last_use, storage.small_uses = 0, _policy.clock, 0
     if root is not None:
         _registry[_weakly(storage, _forget)] = None
     return storage
@@ -135,7 +136,23 @@ def is_pinned(storage: Storage) -> bool:
         return False
     if storage.token is None:
         storage.token = object()
-    return storage.is_addressed or references(storage.base) > references(storage.token)
+    return references(storage.base) > references(storage.token) or id(storage.base) in _addressed
+
+
+def pin_for_good(view: Any) -> None:
+    """Its address is being taken, and no count of references shows how long that is kept."""
+    owner = view.base if type(view.base) is np.ndarray else view
+    _addressed[id(owner)] = owner
+
+
+def stays_on_host(x: Proxy) -> bool:
+    """Whether the device can at most be sent a copy of it, for one call."""
+    storage = x._storage
+    if storage.on_device:
+        return False
+    return is_pinned(storage) or not repays_upload(
+        storage.host_work + size_of(x), storage.base.size
+    )
 
 
 def note_use(storage: Storage, kind: int) -> None:
@@ -225,22 +242,31 @@ def _send_into(array: Array, host: NDArray[Any]) -> None:
     recorded(operator.setitem, operator.setitem, (array, ..., sent(host)), {})
 
 
-def _fill(storage: Storage, array: Array, values: Any) -> None:
+def _fill(storage: Storage, array: Array, values: Any, where: Any = True) -> None:
     """The host's side of a view. A library may have made the owner read-only since."""
     flags = storage.base.flags
     was_writeable, flags.writeable = flags.writeable, True
-    _host_view(storage, array)[...] = values
+    np.copyto(_host_view(storage, array), values, where=where)
     flags.writeable = was_writeable
 
 
 def merge_part(storage: Storage) -> None:
-    """Takes back whatever was written to the part that was given out."""
-    if storage.part is not None:
-        storage.last_use = _policy.clock
-        _send_into(storage.part, _host_view(storage, storage.part))
+    """Joins the part that was given out to the rest: on the host, if it is still being used."""
+    part = storage.part
+    if part is None:
+        return
+    storage.last_use = _policy.clock
+    if is_pinned(storage):  # Another thread may be writing there now.
+        whole = _flat_device(storage)
+        reals = part.itemsize // whole.itemsize
+        is_stale, strides = np.ones(whole.size, bool), [n // whole.itemsize for n in part.strides]
+        np.ndarray(part.shape, f"u{reals}", is_stale, offset_of(part) * reals, strides)[...] = 0
+        _fill(storage, whole, downloaded(whole), is_stale)
+        storage.part, storage.on_device, storage.on_host = None, True, True
+        leave_device(storage)
+    else:
+        _send_into(part, _host_view(storage, part))
         storage.part, storage.on_device = None, True
-        if is_pinned(storage):
-            leave_device(storage)
 
 
 def reach_device(storage: Storage) -> bool:
@@ -257,7 +283,7 @@ def reach_device(storage: Storage) -> bool:
             _registry[_weakly(storage, _forget)] = None
         else:
             _send_into(_flat_device(storage), _flat_host(storage))
-        storage.on_device, storage.small_uses = True, 0
+        storage.on_device, storage.small_uses, storage.host_work = True, 0, 0
     finally:
         storage.on_host = True
     return True
@@ -287,13 +313,14 @@ def readable(x: Proxy) -> Any:
     """Its values, for a reader that keeps nothing. A small part is fetched alone."""
     storage = x._storage
     merge_part(storage)
-    if not storage.on_host and _is_small_part(x):
+    if not storage.on_host and _is_read_alone(x):
         return fetched(device_side(x))
     reach_host(storage)
     return host_side(x).view()
 
 
-def _is_small_part(x: Proxy) -> bool:
+def _is_read_alone(x: Proxy) -> bool:
+    """Counts a read of it, and says whether the rest of its storage may stay where it is."""
     storage = x._storage
     note_use(storage, SMALL_READ)
     return bool(4 * described(x).size < _flat_device(storage).size and not is_overdue(storage))
@@ -306,7 +333,7 @@ def exported(x: Proxy, with_neighbours: bool = True) -> NDArray[Any]:
     """
     storage = x._storage
     merge_part(storage)
-    is_alone = not with_neighbours and storage.on_device and _is_small_part(x)
+    is_alone = not with_neighbours and storage.on_device and _is_read_alone(x)
     if is_alone and form_of(device_side(x)).role is Role.ARRAY:
         if not storage.on_host:
             host_side(x)

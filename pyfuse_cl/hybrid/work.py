@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from pyfuse_cl.handle.traits import Traits
+from pyfuse_cl.hybrid.policy import UNKNOWN_SIZE
 from pyfuse_cl.hybrid.storage import described, is_proxy, size_of
 from pyfuse_cl.ops import OPS
 
@@ -33,7 +34,7 @@ OPERATIONS |= dict.fromkeys(
 def shape_of(x: Any) -> tuple[int, ...]:
     if is_proxy(x):
         size = size_of(x)  # A selection by a mask has no length yet.
-        return described(x).shape if size < 2**56 else (size,)
+        return described(x).shape if size < UNKNOWN_SIZE else (size,)
     return x.shape if isinstance(x, np.ndarray) else ()
 
 
@@ -48,9 +49,21 @@ def size_of_call(traits: Traits, arguments: Any) -> int:
         return _broadcast_size(arguments)
     if traits.extent == "product" and len(arguments) > 1:
         return _product_size(shape_of(arguments[0]), shape_of(arguments[1]))
+    if traits.extent == "first" and arguments:
+        return _count(arguments[0])
+    if traits.extent == "indices" and len(arguments) > 1:
+        shape = shape_of(arguments[0])
+        return _count(arguments[1]) * math.prod(shape) // max(min(shape, default=1), 1)
     if traits.extent == "outer":
         return math.prod([math.prod(shape_of(x)) for x in arguments])
     return -1
+
+
+def _count(x: Any) -> int:
+    """Of queries or indices, which may be a list, or a tuple with an array for each axis."""
+    if type(x) is tuple:
+        return max(map(_count, x), default=0)
+    return len(x) if type(x) is list else math.prod(shape_of(x))
 
 
 def _broadcast_size(operands: Any) -> int:

@@ -2,7 +2,6 @@
 
 import copy as _copy
 import typing as _typing
-import warnings as _warnings
 
 import numpy as _numpy
 
@@ -24,9 +23,6 @@ else:
         if isinstance(self, _theirs.RandomState):  # It may hold the second of two normal numbers.
             twin.set_state(self.get_state(legacy=False))
         return twin
-
-    # One of NumPy's own class, as from a pickle, would swap the rows of a large array as views.
-    _warnings.filterwarnings("error", "you are shuffling a 'DeviceArray'", UserWarning)
 
     def _adopting(base):
         methods = {

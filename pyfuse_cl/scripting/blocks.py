@@ -16,20 +16,19 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from pyfuse_cl import events
 from pyfuse_cl.hybrid.device import finish_work
 from pyfuse_cl.hybrid.operators import assignment, is_basic, operation, size_of_operation, subscript
-from pyfuse_cl.hybrid.policy import is_large, the_policy
+from pyfuse_cl.hybrid.policy import is_large, is_reported, the_policy
 from pyfuse_cl.hybrid.results import from_host
-from pyfuse_cl.hybrid.storage import is_proxy
+from pyfuse_cl.hybrid.storage import is_proxy, pin_for_good
 from pyfuse_cl.hybrid.users import calling_frame, outside
 from pyfuse_cl.hybrid.work import ELEMENTWISE, OPERATIONS, picked_size
 from pyfuse_cl.originals import Original
 from pyfuse_cl.promotion import SCALAR_TYPES
 from pyfuse_cl.scripting.handing import ATOMS, Handover, stands_for
 from pyfuse_cl.scripting.parties import is_defined_by_library, is_library_class, is_library_module
-from pyfuse_cl.scripting.rewriting import OPERATORS, flag_name
-from pyfuse_cl.scripting.routes import Prepared, route_for, to_ufunc
+from pyfuse_cl.scripting.rewriting import IN_PLACE, OPERATORS, flag_name
+from pyfuse_cl.scripting.routes import Prepared, as_decorator, route_for, to_ufunc
 
 if TYPE_CHECKING:
     from cython import cclass
@@ -39,14 +38,15 @@ else:
 PATIENCE = 64  # sites that a block passes with nothing of note, before it goes quiet
 RENEWAL = 1024  # the same, once it has made a large array
 FOR_GOOD = 2**62
+FIRST_MEMBERS = 64  # of a container that is returned, among which arrays are looked for
 
 _policy = the_policy()
-_meters = events.meters
 _NDARRAY = np.ndarray
 _SCALARS = frozenset(SCALAR_TYPES)
 _ATOMS = ATOMS
 _FUNCTIONS = tuple([getattr(operator, f"__{name}__") for name in OPERATORS])
-_WRITES = tuple([name.startswith("i") for name in OPERATORS])
+_WRITES = tuple([name in IN_PLACE for name in OPERATORS])
+_CALLED_BY_NUMPY = ("__array__", "__array_wrap__")  # from C, so that no frame shows it
 _quiet: list[Block] = []
 
 
@@ -124,7 +124,7 @@ class Block:
         ):
             if not (is_left_ours or is_right_ours):
                 size = size_of_operation(OPERATIONS.get(function, ELEMENTWISE), left, right)
-                if not is_large(size) and not (_meters and size >= _policy.break_even):
+                if not is_large(size) and not is_reported(size):
                     return function(left, right)
             if not _WRITES[number]:
                 return self.seen(operation(function, function, (left, right), False))
@@ -136,10 +136,31 @@ class Block:
             is_right_array or not is_library_class(second)
         ):
             return self.seen(function(left, right))
-        if first not in _ATOMS and second not in _ATOMS:
-            self.stay_for_good()
         handover = Handover()
-        return self.seen(handover.take(function(handover.give(left), handover.give(right))))
+        found = function(self.give(handover, left), self.give(handover, right))
+        return self.seen(handover.take(found))
+
+    def give(self, handover: Handover, item: Any) -> Any:
+        """Where a library gets a small array now, it may get a large one later."""
+        item = handover.give(item)
+        if handover.given:
+            self.stay_for_good()
+        return item
+
+    def is_text(self, value: Any) -> bool:
+        """Only Python's own `+=` can append to a string in place."""
+        return type(value) is str
+
+    def addressed(self, x: Any) -> Any:
+        """`x.ctypes` is `addressed(x).ctypes`. It may be a plain view of a large array."""
+        self.count()
+        if type(x) is _NDARRAY:
+            self.stay_for_good()
+            pin_for_good(x)
+        return x
+
+    def decorator(self, function: Any) -> Any:
+        return as_decorator(function)
 
     def same(self, left: Any, right: Any) -> bool:
         """`is`."""
@@ -164,7 +185,7 @@ class Block:
         return map(self.seen_in, map(operator.call, (found.call,))).__next__
 
     def seen_in(self, found: Any) -> Any:
-        if type(found) is tuple and len(found) < PATIENCE:
+        if type(found) is tuple and len(found) < FIRST_MEMBERS:
             for item in found:
                 self.seen(item)
         return self.seen(found)
@@ -208,6 +229,8 @@ class Block:
             return value
         self.stay(RENEWAL)
         frame = calling_frame()
+        if frame is not None and frame.f_code.co_name in _CALLED_BY_NUMPY:
+            return Handover().give(value)
         caller = outside(frame.f_back if frame else None)
         if caller is None:
             return value
@@ -230,7 +253,7 @@ def _holds_a_proxy(value: Any) -> bool:
     kind: Any = type(value)
     if kind is not dict and kind is not list and not issubclass(kind, tuple):
         return False
-    for member in islice(value.values() if kind is dict else value, PATIENCE):
+    for member in islice(value.values() if kind is dict else value, FIRST_MEMBERS):
         if is_proxy(member):
             return True
     return False
@@ -269,8 +292,8 @@ class _Indexed:
     def __getitem__(self, index: Any) -> Any:
         container = self.container
         if type(container) is not _NDARRAY:
-            handover = self._handover(index, None)
-            return self.block.seen(handover.take(container[handover.give(index)]))
+            handover = Handover()
+            return self.block.seen(handover.take(container[self.block.give(handover, index)]))
         if is_basic(index) or not _is_work(container, index):
             return container[index]
         self.block.stay(RENEWAL)
@@ -279,8 +302,7 @@ class _Indexed:
     def __setitem__(self, index: Any, value: Any) -> None:
         container = self.container
         if type(container) is not _NDARRAY or container.dtype.hasobject:
-            handover = self._handover(index, value)
-            container[handover.give(index)] = handover.give(value)
+            container[self.block.give(Handover(), index)] = self.block.give(Handover(), value)
         elif is_proxy(value) or is_proxy(index) or _holds_a_proxy(index):
             self.block.stay(RENEWAL)
             assignment(container, index, value)
@@ -288,12 +310,7 @@ class _Indexed:
             container[index] = value
 
     def __delitem__(self, index: Any) -> None:
-        del self.container[self._handover(index, None).give(index)]
-
-    def _handover(self, index: Any, value: Any) -> Handover:
-        if type(value) not in _ATOMS or not (type(index) in _ATOMS or is_basic(index)):
-            self.block.stay_for_good()
-        return Handover()
+        del self.container[self.block.give(Handover(), index)]
 
 
 def _is_work(array: Any, index: Any) -> bool:
@@ -319,9 +336,8 @@ class _Updated:
 
     def __setattr__(self, name: str, value: Any) -> None:
         block, target = _parts_of(self)
-        if type(value) not in _ATOMS and is_defined_by_library(type(target)):
-            block.stay_for_good()
-            value = Handover().give(value)
+        if is_defined_by_library(type(target)):
+            value = block.give(Handover(), value)
         setattr(target, name, value)
 
     def __getitem__(self, index: Any) -> Any:

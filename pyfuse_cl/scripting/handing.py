@@ -2,18 +2,22 @@
 
 from __future__ import annotations
 
+import contextlib
 from collections import deque
+from itertools import islice
 from typing import Any
 
 import numpy as np
 
-from pyfuse_cl.hybrid.calls import view_of
-from pyfuse_cl.hybrid.results import from_host
-from pyfuse_cl.hybrid.storage import exported, is_proxy, lock
+from pyfuse_cl.hybrid.calls import taken_up
+from pyfuse_cl.hybrid.storage import exported, is_proxy, lock, pin_for_good
 from pyfuse_cl.promotion import SCALAR_TYPES
 
 ATOMS = frozenset({*SCALAR_TYPES, str, bytes, type(None), slice, type(...), type, range})
 """The classes of what neither is an array nor holds one."""
+
+MOST_SEARCHED = 1000  # members of a container with no array, after which none is expected
+_CONTAINERS = (dict, list, deque)
 
 
 def to_numpy(x: Any) -> Any:
@@ -21,52 +25,66 @@ def to_numpy(x: Any) -> Any:
 
 
 class Handover:
-    """The arrays of one call."""
+    """The arrays of one call. Code that `takes_addresses` may reach anywhere, and at any time."""
 
-    def __init__(self, with_neighbours: bool = False) -> None:
-        self._with_neighbours = with_neighbours
-        self._given: list[tuple[Any, Any]] = []  # NumPy's array, and what the user has for it
+    def __init__(self, takes_addresses: bool = False) -> None:
+        self._takes_addresses = takes_addresses
+        self.given: list[tuple[Any, Any]] = []  # NumPy's array, and what the user has for it
         self._seen: set[int] = set()
+        self._swapped: list[tuple[Any, Any, Any, Any]] = []  # container, key, new and old member
 
     def give(self, item: Any) -> Any:
         """A list or a dict is changed in place, since the library may keep it or add to it."""
         kind = type(item)
         if kind in ATOMS:
             return item
-        if is_proxy(item):
+        if is_proxy(item) or kind is np.ndarray:
             with lock:
-                self._given.append((exported(item, self._with_neighbours), item))
-            return self._given[-1][0]
-        if kind is np.ndarray:
-            self._given.append((item, item))
-        elif issubclass(kind, tuple):
+                array = exported(item, self._takes_addresses) if is_proxy(item) else item
+            if self._takes_addresses:
+                pin_for_good(array)
+            self.given.append((array, item))
+            return array
+        if issubclass(kind, tuple):
             return _rebuilt(item, self.give)
-        elif issubclass(kind, (list, dict, deque)) and id(item) not in self._seen:
+        if issubclass(kind, _CONTAINERS) and id(item) not in self._seen:
             self._seen.add(id(item))
-            self._give_members(item, kind)
+            self._give_members(item)
         return item
 
-    def _give_members(self, container: Any, kind: type) -> None:
-        base: Any = next(base for base in (dict, list, deque) if issubclass(kind, base))
+    def _give_members(self, container: Any) -> None:
+        base, before = _base_of(container), len(self.given)
         members = dict.values(container) if base is dict else base.__iter__(container)
-        if ATOMS.issuperset(map(type, members)):
+        if ATOMS.issuperset(map(type, islice(members, MOST_SEARCHED))):
             return
+        swaps = []
         pairs = dict.items(container) if base is dict else enumerate(base.__iter__(container))
-        for key, member in list(pairs):
-            if (given := self.give(member)) is not member:
-                base.__setitem__(container, key, given)
+        for count, (key, member) in enumerate(pairs):
+            if count == MOST_SEARCHED and len(self.given) == before:
+                return
+            if (new := self.give(member)) is not member:
+                swaps.append((container, key, new, member))
+        for _, key, new, _ in swaps:
+            base.__setitem__(container, key, new)
+        self._swapped += swaps
 
     def take(self, found: Any) -> Any:
+        """The call's result. The user's containers get their own members back."""
+        for container, key, new, member in self._swapped:
+            base = _base_of(container)
+            with contextlib.suppress(LookupError):
+                if base.__getitem__(container, key) is new:
+                    base.__setitem__(container, key, member)
+        self._swapped.clear()
         if type(found) is not np.ndarray:
             return _rebuilt(found, self.take) if issubclass(type(found), tuple) else found
-        for given, original in self._given:
-            if found is given:
-                return original
-        for given, original in self._given if found.base is not None else ():
-            if found.base is given or found.base is given.base:
-                with lock:
-                    return view_of(original, found) if is_proxy(original) else found
-        return from_host(found)
+        with lock:
+            return taken_up(found, self.given)
+
+
+def _base_of(container: Any) -> Any:
+    """Whose methods run none of a subclass's code."""
+    return next(base for base in _CONTAINERS if issubclass(type(container), base))
 
 
 def _rebuilt(items: Any, convert: Any) -> Any:

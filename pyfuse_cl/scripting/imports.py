@@ -15,7 +15,6 @@ from pyfuse_cl import config
 from pyfuse_cl.hybrid import internals
 from pyfuse_cl.hybrid.policy import stay_on_host
 from pyfuse_cl.hybrid.users import is_installed, note_users_file
-from pyfuse_cl.scripting import routes
 from pyfuse_cl.scripting.handing import to_numpy
 from pyfuse_cl.scripting.rewriting import VERSION, compiled
 
@@ -48,7 +47,6 @@ class _NumbaLoader(SourceFileLoader):
 
 def _adapt_numba() -> None:
     if not internals.adapt_numba(to_numpy):
-        routes.restores_code.append(True)
         stay_on_host("the self-check of Numba's front end failed with this release")
 
 

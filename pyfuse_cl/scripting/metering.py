@@ -143,6 +143,8 @@ class Meter:
             return LIBRARY, name_of(callee)
         if called is None:
             return PYTHON, ""
+        if str(called.f_globals.get("__name__")).startswith("IPython"):
+            return STARTING, "the cell"
         if called.f_code.co_filename.startswith("<frozen importlib"):
             return STARTING, "imports"
         return LIBRARY, public_name(

@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 import copy
 import functools
+import importlib
 import itertools
 from typing import Any
 
@@ -54,7 +55,10 @@ def _waiting(magic: Any) -> Any:
 def load(shell: Any) -> None:
     def pyfuse_include(line: str) -> None:
         """Treats installed packages as your own code. Give their names before you import them."""
-        imports.include(line.replace(",", " ").split())
+        try:
+            imports.include(line.replace(",", " ").split())
+        except ValueError as error:
+            raise importlib.import_module("IPython.core.error").UsageError(str(error)) from None
 
     def pyfuse_report(line: str, cell: str) -> None:
         """Runs the cell, and says where its time went."""

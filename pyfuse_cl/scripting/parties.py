@@ -9,19 +9,15 @@ import builtins
 import functools
 import sys
 import types
-from collections.abc import Callable
 from typing import Any
 
 from pyfuse_cl.hybrid.users import is_users_file
 
-FORWARDING = frozenset({"concurrent", "functools", "itertools", "operator", "threading"})
-"""Python's modules that call one argument with another, so they are as their arguments are."""
-
-_DUCK_TYPED = FORWARDING | {
-    "__main__", "abc", "asyncio", "bisect", "builtins", "cmath", "collections", "contextlib",
-    "copy", "dataclasses", "decimal", "enum", "fractions", "gc", "heapq", "inspect", "logging",
-    "math", "numbers", "pyfuse_cl", "queue", "random", "sys", "time", "timeit", "types", "typing",
-    "warnings", "weakref",
+_DUCK_TYPED = {
+    "__main__", "abc", "asyncio", "bisect", "builtins", "cmath", "collections", "concurrent",
+    "contextlib", "copy", "dataclasses", "decimal", "enum", "fractions", "functools", "gc", "heapq",
+    "inspect", "itertools", "logging", "math", "numbers", "operator", "pyfuse_cl", "queue",
+    "random", "sys", "threading", "time", "timeit", "types", "typing", "warnings", "weakref",
 }  # fmt: skip
 _PYTHONS_CLASSES = {
     kind for kind in (*vars(builtins).values(), *vars(types).values()) if isinstance(kind, type)
@@ -43,12 +39,9 @@ def is_library_module(name: object) -> bool:
     )
 
 
-def _is_library_class(kind: type) -> bool:
+def is_library_class(kind: type) -> bool:
     """Or one that inherits from a library's."""
-    return any(map(is_defined_by_library, kind.__mro__))
-
-
-is_library_class: Callable[[type], bool] = functools.lru_cache(maxsize=4096)(_is_library_class)
+    return kind not in _PYTHONS_CLASSES and any(map(is_defined_by_library, kind.__mro__ or ()))
 
 
 def is_defined_by_library(kind: type) -> bool:
@@ -77,9 +70,9 @@ def is_library_function(function: Any) -> bool:
     if kind in _DESCRIPTORS:
         return is_library_class(function.__objclass__)
     if issubclass(kind, type):
-        return is_library_class(function) and any(
-            map(is_library_function, (function.__new__, function.__init__))
-        )
+        makers = (kind.__call__, function.__new__, function.__init__)
+        is_foreign = is_library_class(function) or is_library_class(kind)
+        return is_foreign and any(map(is_library_function, makers))
     if type(call := getattr(kind, "__call__", None)) is types.FunctionType:  # noqa: B004
         return is_library_function(call)
     if kind.__module__.startswith("_cython"):
@@ -87,16 +80,18 @@ def is_library_function(function: Any) -> bool:
     return kind.__module__ == "builtins" or is_library_class(kind)
 
 
+def home_of(function: Any) -> str:
+    """The module of a callable, or of its class."""
+    owner = getattr(function, "__self__", None)
+    module = getattr(function, "__module__", None)
+    return str(module or type(function if owner is None else owner).__module__)
+
+
 def name_of(function: Any) -> str:
     """As a user would write it."""
     function = function.func if type(function) is functools.partial else function
-    owner = getattr(function, "__self__", None)
     name = getattr(function, "__qualname__", None) or type(function).__qualname__
-    module = (
-        getattr(function, "__module__", None)
-        or type(function if owner is None else owner).__module__
-    )
-    return public_name(str(module), str(name))
+    return public_name(home_of(function), str(name))
 
 
 def public_name(module: str, name: str) -> str:

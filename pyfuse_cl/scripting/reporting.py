@@ -50,7 +50,7 @@ def _kinds(meter: Meter, least: float) -> Iterator[tuple[float, str]]:
     counts = meter.counts
     notes = {
         DEVICE: "launching, and waiting for results",
-        COMPILING: f"{counts['compiles']:,} kernels, and their plans",
+        COMPILING: f"planning, and building or loading kernels ({counts['compiles']:,} new)",
         TRANSFERS: f"{_bytes(counts['bytes_to_device'])} to the device, "
         f"{_bytes(counts['bytes_to_host'])} back",
         PYTHON: "with small arrays, and the recording of large work",

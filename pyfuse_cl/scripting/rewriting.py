@@ -7,14 +7,13 @@ A straight run of statements that may repeat is kept in both forms, under a flag
     else:
         y = f(x) + 1
 
-Nothing is decided by spelling here. No line moves, and no local name or frame is added.
+What a name stands for is never guessed. No line moves, and no local name or frame is added.
 """
 
 from __future__ import annotations
 
 import ast
 import hashlib
-import re
 from collections.abc import Callable
 from itertools import groupby
 from types import CodeType
@@ -37,19 +36,15 @@ _COMPARISONS = {
     ast.Gt: "gt",
     ast.GtE: "ge",
 }
-OPERATORS = (
-    *_ARITHMETIC.values(),
-    *_COMPARISONS.values(),
-    *[f"i{x}" for x in _ARITHMETIC.values()],
-)
+IN_PLACE = [f"i{name}" for name in _ARITHMETIC.values()]
+OPERATORS = (*_ARITHMETIC.values(), *_COMPARISONS.values(), *IN_PLACE)
 
 _SIMPLE = (
     ast.AnnAssign, ast.Assert, ast.Assign, ast.AugAssign, ast.Delete, ast.Expr, ast.Raise,
     ast.Return,
 )  # fmt: skip
 _LEAVES = (ast.Name, ast.Constant)
-_COMPILERS = re.compile(r"(jit|jitable|vectorize|stencil|cfunc|overload)\b")
-"""Decorators that never run a function as Python. Numba's cache goes by its bytecode."""
+_ADDRESSES = ("ctypes", "__array_interface__")
 
 _Node = TypeVar("_Node", bound=ast.AST)
 
@@ -90,7 +85,7 @@ class _Watched:
     def __init__(self, unit: _Unit) -> None:
         self._unit, self.place = unit, 0
 
-    def site(self, method: str, model: Any, *arguments: ast.expr) -> ast.expr:
+    def site(self, method: str, model: Any, *arguments: ast.expr) -> ast.Call:
         self.place = self.place or self._unit.new_place()
         block = self._unit.entry(self.place, model)
         function = _at(ast.Attribute(block, method, ast.Load()), model)
@@ -98,7 +93,7 @@ class _Watched:
         function.end_col_offset = function.col_offset
         return _at(ast.Call(function, list(arguments), []), model)
 
-    def _operate(self, name: str, model: Any, left: ast.expr, right: ast.expr) -> ast.expr:
+    def _operate(self, name: str, model: Any, left: ast.expr, right: ast.expr) -> ast.Call:
         number = _at(ast.Constant(OPERATORS.index(name)), model)
         return self.site("operate", model, number, self.of(left), self.of(right))
 
@@ -121,8 +116,7 @@ class _Watched:
     def test(self, node: Any) -> Any:
         """No large array has a truth value, so a comparison here is of small things."""
         if type(node) is ast.BoolOp:
-            values = [self.test(value) for value in node.values]
-            return node if values == node.values else _changed(node, values=values)
+            return self._of_BoolOp(node, _Watched.test)
         is_comparison = type(node) is ast.Compare and type(node.ops[0]) in _COMPARISONS
         return self._of_parts(node) if is_comparison else self.of(node)
 
@@ -132,6 +126,29 @@ class _Watched:
             if node is None or _is_literal(node)
             else self.site("returned", node, self.of(node))
         )
+
+    def decorator(self, node: Any) -> Any:
+        return self.site("decorator", node, self.of(node))
+
+    def _arm(self, node: Any, how: Any) -> Any:
+        """A call that is made only now and then must not go quiet before it has been seen."""
+        is_choice = type(node) in (ast.BoolOp, ast.IfExp)
+        if is_choice or not any(type(part) is ast.Call for part in ast.walk(node)):
+            return node, how(self, node)
+        return (self._unit.switched(node, how),) * 2
+
+    def _of_IfExp(self, node: ast.IfExp) -> Any:
+        test = self.test(node.test)
+        node.body, body = self._arm(node.body, _Watched.of)
+        node.orelse, orelse = self._arm(node.orelse, _Watched.of)
+        is_same = [test, body, orelse] == [node.test, node.body, node.orelse]
+        return node if is_same else _changed(node, test=test, body=body, orelse=orelse)
+
+    def _of_BoolOp(self, node: ast.BoolOp, how: Any = None) -> Any:
+        how = how or _Watched.of
+        first, arms = how(self, node.values[0]), [self._arm(x, how) for x in node.values[1:]]
+        node.values[1:], values = [arm[0] for arm in arms], [first, *[arm[1] for arm in arms]]
+        return node if values == node.values else _changed(node, values=values)
 
     def _of_BinOp(self, node: ast.BinOp) -> Any:
         if _is_literal(node) or _is_text(node.left) or _is_text(node.right):
@@ -159,14 +176,21 @@ class _Watched:
 
     def _of_Attribute(self, node: ast.Attribute, method: str = "owner") -> Any:
         if type(node.ctx) is not ast.Store:
-            return self._of_parts(node, "value")
+            if node.attr not in _ADDRESSES:
+                return self._of_parts(node, "value")
+            method = "addressed"
         return _changed(node, value=self.site(method, node.value, self.of(node.value)))
 
     def _of_AugAssign(self, node: ast.AugAssign) -> Any:
         target = node.target
         if isinstance(target, ast.Name):
             name, left = f"i{_ARITHMETIC[type(node.op)]}", _changed(target, ctx=ast.Load())
-            return _at(ast.Assign([target], self._operate(name, node, left, node.value)), node)
+            call = self._operate(name, node, left, node.value)
+            general = _at(ast.Assign([target], call), node)
+            if name != "iadd":
+                return general
+            appending = _changed(node, value=call.args[-1])
+            return _at(ast.If(self.site("is_text", node, left), [appending], [general]), node)
         if isinstance(target, ast.Attribute):
             target = self._of_Attribute(target, "updated")
         else:
@@ -253,8 +277,6 @@ class _Unit:
     def _compound(self, node: Any, repeats: bool) -> Any:
         """Or one of its clauses."""
         is_function = isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef)
-        if is_function and any(_COMPILERS.search(ast.unparse(x)) for x in node.decorator_list):
-            return node
         is_loop = isinstance(node, ast.For | ast.AsyncFor | ast.While)
         for name, value in ast.iter_fields(node):
             if name in ("body", "orelse", "finalbody"):
@@ -265,6 +287,8 @@ class _Unit:
                 value = self.switched(value, _Watched.test, repeats or is_loop)
             elif name in ("iter", "context_expr", "subject"):
                 value = self.switched(value, _Watched.of, repeats)
+            elif name == "decorator_list":
+                value = [self.switched(x, _Watched.decorator, repeats) for x in value]
             setattr(node, name, value)
         return node
 

@@ -9,12 +9,15 @@ import __future__
 
 import datetime
 import functools
+import itertools
+import operator
 import os
+import threading
 import time
 import timeit
 import types
 from collections.abc import Callable
-from itertools import starmap
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import numpy as np
@@ -25,19 +28,18 @@ from pyfuse_cl.hybrid import functions, internals
 from pyfuse_cl.hybrid.calls import ArrayCall
 from pyfuse_cl.hybrid.device import finish_work
 from pyfuse_cl.hybrid.makers import MAKERS
-from pyfuse_cl.hybrid.policy import is_large, the_policy
+from pyfuse_cl.hybrid.policy import is_large, is_reported, the_policy
 from pyfuse_cl.hybrid.storage import is_proxy
 from pyfuse_cl.hybrid.users import calling_frame
 from pyfuse_cl.scripting import parties
-from pyfuse_cl.scripting.handing import ATOMS, Handover
+from pyfuse_cl.scripting.handing import ATOMS, Handover, to_numpy
 from pyfuse_cl.scripting.rewriting import compiled
 
 _Arguments = tuple[Any, ...]
 _Options = dict[str, Any]
 _policy = the_policy()
 
-restores_code: list[bool] = []
-"""Not empty if Numba could not be adapted. Any library then gets functions unrewritten."""
+_TAKE_ADDRESSES = ("_cffi", "_ctypes", "cffi", "ctypes", "numpy.ctypeslib")
 
 
 class Prepared:
@@ -56,46 +58,73 @@ Route = Callable[[Any, _Arguments, _Options], Prepared]
 def _prepared(
     callee: Any, arguments: Any, options: _Options, after: Any = None, matters: bool = False
 ) -> Prepared:
-    results = starmap(functools.partial(callee, **options) if options else callee, (arguments,))
+    results = itertools.starmap(
+        functools.partial(callee, **options) if options else callee, (arguments,)
+    )
     return Prepared((results if after is None else map(after, results)).__next__, matters)
 
 
 def to_library(callee: Any, arguments: _Arguments, options: _Options) -> Prepared:
-    given = (*arguments, *options.values())
-    handover = Handover(callee is as_strided)
-    matters = not ATOMS.issuperset(map(type, given))
-    if restores_code:
-        for argument in given:
-            internals.restore_code(argument)
     if type(callee) is functools.partial:
         arguments, options = (*callee.args, *arguments), {**callee.keywords, **options}
-        callee, matters = callee.func, True
-    if matters and _policy.is_known:
+        callee = callee.func
+    given, home = (*arguments, *options.values()), parties.home_of(callee)
+    handover = Handover(home.startswith(_TAKE_ADDRESSES))
+    if parties.package_of(home) == "numba":
+        for argument in given:
+            internals.restore_code(argument)
+    if _policy.is_known:
+        if callee is as_strided:  # which may reach beyond its view
+            given = tuple(map(to_numpy, given))
         # By SciPy's custom, `args` only passes through to the user's own function.
         passes_on = "args" in options and any(map(_is_users_function, given))
         arguments = handover.give(arguments)
         options = {
             k: x if passes_on and k == "args" else handover.give(x) for k, x in options.items()
         }
-    after: Any = handover.take
+    # An object that is being made is likely to keep the containers that it is given.
+    after: Any = (Handover() if isinstance(callee, type) else handover).take
     if events.meters:
         after = events.meters[0].calling(callee, after)
-    return _prepared(callee, arguments, options, after, matters)
+    return _prepared(callee, arguments, options, after, bool(handover.given))
 
 
 def _is_users_function(x: Any) -> bool:
     return type(x) in (types.FunctionType, types.MethodType) and not parties.is_library_function(x)
 
 
-def _to_forwarder(callee: Any, arguments: _Arguments, options: _Options) -> Prepared:
-    """`operator.add`, `map`, `submit` and their like."""
-    for x in (*arguments, *options.values()):
+def as_decorator(decorator: Any) -> Any:
+    """Numba is given a function as it was written, since its cache goes by the bytecode."""
+    if parties.package_of(parties.home_of(decorator)) != "numba":
+        return decorator
+    return lambda function: to_library(decorator, (function,), {}).call()
+
+
+def _to_operator(callee: Any, arguments: _Arguments, options: _Options) -> Prepared:
+    """`operator.add`, `partial` and their like are a library's if one of their arguments is."""
+    for x in arguments:
         kind = type(x)
         if kind in ATOMS or kind is np.ndarray:
             continue
         if route_for(x) is to_library if callable(x) else parties.is_library_class(kind):
             return to_library(callee, arguments, options)
     return _prepared(callee, arguments, options)
+
+
+def _to_higher_order(callee: Any, arguments: _Arguments, options: _Options) -> Prepared:
+    """`map`, `submit` and their like call a library for the user, with arrays yet to be seen."""
+
+    def routed(x: Any) -> Any:
+        route = route_for(x) if _policy.is_known and callable(x) else None
+        if route is None or route not in (to_library, _to_method, _to_type):
+            return x
+        return lambda *given, **named: route(x, given, named).call()
+
+    new = [*map(routed, arguments)], {name: routed(x) for name, x in options.items()}
+    matters = any(
+        map(operator.is_not, (*new[0], *new[1].values()), (*arguments, *options.values()))
+    )
+    return _prepared(callee, *new, None, matters)
 
 
 def _is_small(arguments: _Arguments, options: _Options) -> bool:
@@ -113,8 +142,8 @@ def _is_small(arguments: _Arguments, options: _Options) -> bool:
 def _placed(call: ArrayCall, callee: Any, arguments: _Arguments, options: _Options) -> Prepared:
     if call.foreign:  # which may have its own answer to NumPy's function
         return to_library(callee, arguments, options)
-    if call.proxies or is_large(call.size) or (events.meters and call.size >= _policy.break_even):
-        return Prepared(call.run, bool(events.meters))
+    if call.proxies or is_large(call.size) or is_reported(call.size):
+        return Prepared(call.run, is_reported(call.size))
     return _prepared(callee, arguments, options, None if call.outputs else _taking_up(arguments))
 
 
@@ -196,7 +225,7 @@ def _to_timeit(callee: Any, arguments: _Arguments, options: _Options) -> Prepare
 
 
 def _to_exec(callee: Any, arguments: _Arguments, options: _Options) -> Prepared:
-    """A whole file that is run this way is the user's code too."""
+    """A whole script that is run this way is the user's code too. A snippet is not worth it."""
     if arguments and type(arguments[0]) is str and "numpy" in arguments[0]:
         frame = calling_frame()
         flags = frame.f_code.co_flags & __future__.annotations.compiler_flag if frame else 0
@@ -213,7 +242,12 @@ _KNOWN: dict[Any, Route] = {
     **dict.fromkeys(MAKERS, _to_maker),
     **dict.fromkeys(_CLOCKS, _to_clock),
     **dict.fromkeys((timeit.timeit, timeit.repeat, timeit.Timer), _to_timeit),
-    **dict.fromkeys((divmod, filter, map, pow, setattr), _to_forwarder),
+    **dict.fromkeys([getattr(operator, name) for name in operator.__all__], _to_operator),
+    **dict.fromkeys((divmod, functools.partial, pow, setattr), _to_operator),
+    **dict.fromkeys(
+        (filter, map, max, min, sorted, functools.reduce, itertools.starmap), _to_higher_order
+    ),
+    **dict.fromkeys((threading.Thread, itertools.accumulate), _to_higher_order),
     exec: _to_exec,
     type: _to_type,
 }
@@ -241,6 +275,5 @@ def route_for(callee: Any) -> Route | None:
     if parties.is_library_function(callee):
         is_dispatched = kind is functools.partial and route_for(callee.func) is not to_library
         return None if is_dispatched else to_library
-    is_named = kind in _NAMED or kind is types.MethodType
-    package = parties.package_of(getattr(callee, "__module__", None)) if is_named else ""
-    return _to_forwarder if package in parties.FORWARDING else None
+    is_pools = kind is types.MethodType and isinstance(callee.__self__, ThreadPoolExecutor)
+    return _to_higher_order if is_pools else None

@@ -173,6 +173,47 @@ CASES = {
         kept *= 2; kept += x.reshape(200, 200)
         print(box.kept.sum(), kept is box.kept)
     """,
+    "rows that threads write at once": """
+        source, out = large(8, -1) ** 2 % 7, np.ones((8, 5000)) * 2
+        first = out[0]; held = Box(first).kept
+        out[1] += 1; library.fill([out[2]]); held[:] = 3
+        with ThreadPoolExecutor(4) as pool:
+            for i in range(3, 8):
+                pool.submit(lambda i: ndimage.median_filter(source[i], 9, output=out[i]), i)
+        print(out.sum(1))
+    """,
+    "addresses that C keeps": """
+        fill = ctypes.CDLL(None).memset
+        fill.argtypes = np.ctypeslib.ndpointer(), ctypes.c_int, ctypes.c_size_t
+        fill.restype = ctypes.c_void_p
+        rows = large(200, 200) * 1; rows.tolist(); rows[0, 0] = 0
+        for y, address in ((x, fill(x, 0, 0)), (rows, rows[0].ctypes.data)):
+            y *= 2; y.sum(); ctypes.memset(address, 0, 800); print(y.sum())
+    """,
+    "members that a list gets back": """
+        fields = [x, x * 2]; kinds(fields)
+        print(x in fields[:1], id(fields[0]) == id(x))
+    """,
+    "arrays of the user's own class": """
+        class Field:
+            def __array__(self, dtype=None, copy=None): return x * 2
+        print(np.asarray(Field()).sum(), np.negative(Field()).sum())
+    """,
+    "lazy iterables and keys": """
+        print(list(map(kinds, {1: x * 2}.values())), list(map(np.ndarray.sum, iter([x * 3]))))
+        print(max([x * 4], key=lambda y: 0).sum(), list(map(type, [x * 5])))
+    """,
+    "an arm that is seldom taken": """
+        print([kinds(x * 2) if k == 999 else abs(k) + 1 for k in range(1000)][-1])
+        print([k + 1 == 1000 and kinds(x * 2) for k in range(1000)][-1])
+    """,
+    "a stand-in for Numba": """
+        def njit(f): return f
+        @njit
+        def mixed(rows): np.random.default_rng(0).shuffle(rows); return rows[:3, 0]
+        print(mixed(large(200, 200)))
+    """,
+    "a new dtype": "x.dtype = complex; print(x.shape, (x * 2).sum())",
     "a fork after freezing": """
         global total
         def total(_): return float(x.sum())

@@ -42,6 +42,22 @@ CASES = {
             x[range(50_000), labels] += x[range(49_999, -1, -1), labels]
         """,
     ),
+    "a corner of a huge array": (
+        0.5,
+        """
+        x = np.zeros((5000, 5000))
+        x[0] = 1
+        x = x[:5] * np.ones((5, 5000))
+        """,
+    ),
+    "a few queries of a large table": (
+        16.1,
+        """
+        x = np.arange(10.0**6)
+        for k in range(2000):
+            x[0] = np.searchsorted(x, k + 0.5) * 0 + np.interp(0, x[1:], x[1:]) - x.take([1])[0]
+        """,
+    ),
     "a library's array": (
         2.1,
         """

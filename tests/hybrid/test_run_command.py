@@ -134,6 +134,22 @@ def test_numba_compiles_the_users_functions(python):
     assert seen(finished) == (0, "1000000000000.0 1999999.0\n", "")
 
 
+def test_numbas_classes_and_cache_work(python):
+    script = """
+        import numpy as np, numba
+        @numba.experimental.jitclass([("x", numba.float64[:])])
+        class Held:
+            def __init__(self, x):
+                self.x = x * 2
+        @numba.njit(cache=True)
+        def total(x):
+            return x.sum() + 1
+        print(total(Held(np.ones(10**6) * 2).x), len(total.stats.cache_hits))
+    """
+    runs = [seen(python(*OURS, "script.py", script=script)), seen(python(*OURS, "script.py"))]
+    assert runs == [(0, "4000001.0 0\n", ""), (0, "4000001.0 1\n", "")]
+
+
 def test_numba_sees_each_name_as_python_binds_it(python):
     script = """
         from numpy import *

@@ -62,6 +62,7 @@ def in_range(name: str, index: Array, extent: int, mode: IndexMode) -> Array:
     return index % extent if mode == "wrap" else index
 
 
+@declare(extent="indices", cost=2)
 def take(
     x: ArrayLike,
     /,

@@ -18,6 +18,7 @@ from pyfuse_cl.handle.access import tape_of
 from pyfuse_cl.handle.arguments import as_axis, left_in_place
 from pyfuse_cl.handle.base import is_array
 from pyfuse_cl.handle.outputs import check_cast
+from pyfuse_cl.handle.traits import declare
 from pyfuse_cl.handle.transfer import as_array, on_the_host
 from pyfuse_cl.promotion import BOOL
 
@@ -71,6 +72,7 @@ def place(arr: Array, mask: ArrayLike, vals: ArrayLike) -> None:
         putmask(arr, chosen, take(new, chosen.cumsum() - 1, mode="wrap"))
 
 
+@declare(extent="indices", cost=2)
 def put(a: Array, ind: ArrayLike, v: ArrayLike, mode: IndexMode = "raise") -> None:
     """Writes `v`, which repeats, at these positions of `a` flattened."""
     index = as_array(ind, tape_of(_destination("put", a)))

@@ -96,7 +96,7 @@ def correlate(a: ArrayLike, v: ArrayLike, mode: str | int = "valid") -> Array:
     return _slid(signal, taps, mode)
 
 
-@declare(cost=16)
+@declare(extent="first", cost=16)
 def interp(
     x: ArrayLike,
     xp: ArrayLike,

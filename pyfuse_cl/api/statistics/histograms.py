@@ -207,7 +207,7 @@ def histogram(
     return totals, edges
 
 
-@declare(cost=16)
+@declare(extent="first", cost=16)
 def digitize(x: ArrayLike, bins: ArrayLike, right: bool = False) -> Array:
     """The bin of each element, for edges that rise or fall. With `right`, bins end inclusively.
 
