@@ -159,6 +159,8 @@ class DeviceArray(Subscripted, RefusesBuffer):  # `__buffer__` overrules that fr
         return np.empty(0).__dlpack_device__()
 
     def __reduce_ex__(self, protocol: Any) -> Any:
+        if self._given is not None and self._given() is not None:  # The pickle may have that too.
+            return np.asarray, (_export(self),)
         return _read(self).copy("K").__reduce_ex__(protocol)
 
     def __copy__(self) -> Any:

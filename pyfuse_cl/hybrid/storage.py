@@ -346,4 +346,6 @@ def exported(x: Proxy, with_neighbours: bool = True) -> NDArray[Any]:
     if view is None or view.__array_interface__ != host.__array_interface__:
         view = host.view()
         x._given = _weakly(view)
+    if storage.part is not None:  # The rest of its memory must outlive the user's arrays too.
+        weakref.finalize(view, id, storage).atexit = False
     return view  # type: ignore[no-any-return]

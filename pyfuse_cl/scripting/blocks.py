@@ -19,13 +19,12 @@ import numpy as np
 from pyfuse_cl.hybrid.device import finish_work
 from pyfuse_cl.hybrid.operators import assignment, is_basic, operation, size_of_operation, subscript
 from pyfuse_cl.hybrid.policy import is_large, is_reported, the_policy
-from pyfuse_cl.hybrid.results import from_host
 from pyfuse_cl.hybrid.storage import is_proxy, pin_for_good
 from pyfuse_cl.hybrid.users import calling_frame, outside
 from pyfuse_cl.hybrid.work import ELEMENTWISE, OPERATIONS, picked_size
 from pyfuse_cl.originals import Original
 from pyfuse_cl.promotion import SCALAR_TYPES
-from pyfuse_cl.scripting.handing import ATOMS, Handover, stands_for
+from pyfuse_cl.scripting.handing import ATOMS, Handover, stands_for, with_neighbours
 from pyfuse_cl.scripting.parties import is_defined_by_library, is_library_class, is_library_module
 from pyfuse_cl.scripting.rewriting import IN_PLACE, OPERATORS, flag_name
 from pyfuse_cl.scripting.routes import Prepared, as_decorator, route_for, to_ufunc
@@ -126,12 +125,10 @@ class Block:
                 size = size_of_operation(OPERATIONS.get(function, ELEMENTWISE), left, right)
                 if not is_large(size) and not is_reported(size):
                     return function(left, right)
-            if not _WRITES[number]:
-                return self.seen(operation(function, function, (left, right), False))
-            if first in _SCALARS:
-                return function(left, right)
-            found = operation(function, function, (left, right), True)
-            return found if is_left_ours else self.seen(from_host(found))
+            if _WRITES[number] and first in _SCALARS:
+                return self.seen(function(left, right))
+            found = operation(function, function, (left, right), _WRITES[number])
+            return found if found is left else self.seen(found)
         if (is_left_array or not is_library_class(first)) and (
             is_right_array or not is_library_class(second)
         ):
@@ -158,6 +155,14 @@ class Block:
             self.stay_for_good()
             pin_for_good(x)
         return x
+
+    def based(self, x: Any) -> Any:
+        """`x.base` is `based(x).base`."""
+        self.count()
+        if type(x) is not _NDARRAY:
+            return x
+        self.stay_for_good()
+        return with_neighbours(x)
 
     def decorator(self, function: Any) -> Any:
         return as_decorator(function)

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from pyfuse_cl.hybrid.calls import taken_up
-from pyfuse_cl.hybrid.storage import exported, is_proxy, lock, pin_for_good
+from pyfuse_cl.hybrid.storage import exported, is_proxy, lock, merge_part, pin_for_good, storages
 from pyfuse_cl.promotion import SCALAR_TYPES
 
 ATOMS = frozenset({*SCALAR_TYPES, str, bytes, type(None), slice, type(...), type, range})
@@ -22,6 +22,16 @@ _CONTAINERS = (dict, list, deque)
 
 def to_numpy(x: Any) -> Any:
     return x.to_numpy() if is_proxy(x) else x
+
+
+def with_neighbours(x: Any) -> Any:
+    """For what may reach beyond a view, into the rest of its memory."""
+    if type(x) is np.ndarray and x.base is not None:
+        with lock:
+            for storage in storages():
+                if storage.base is x.base:
+                    merge_part(storage)
+    return to_numpy(x)
 
 
 class Handover:
@@ -69,11 +79,13 @@ class Handover:
         self._swapped += swaps
 
     def take(self, found: Any) -> Any:
-        """The call's result. The user's containers get their own members back."""
+        """The call's result. The user's containers get their own members back, unless it is an
+        object that keeps them."""
+        kept = set(map(id, getattr(found, "__dict__", {}).values())) if self._swapped else ()
         for container, key, new, member in self._swapped:
             base = _base_of(container)
             with contextlib.suppress(LookupError):
-                if base.__getitem__(container, key) is new:
+                if id(container) not in kept and base.__getitem__(container, key) is new:
                     base.__setitem__(container, key, member)
         self._swapped.clear()
         if type(found) is not np.ndarray:

@@ -44,7 +44,7 @@ _SIMPLE = (
     ast.Return,
 )  # fmt: skip
 _LEAVES = (ast.Name, ast.Constant)
-_ADDRESSES = ("ctypes", "__array_interface__")
+_WATCHED_ATTRIBUTES = {"__array_interface__": "addressed", "base": "based", "ctypes": "addressed"}
 
 _Node = TypeVar("_Node", bound=ast.AST)
 
@@ -176,9 +176,9 @@ class _Watched:
 
     def _of_Attribute(self, node: ast.Attribute, method: str = "owner") -> Any:
         if type(node.ctx) is not ast.Store:
-            if node.attr not in _ADDRESSES:
+            if node.attr not in _WATCHED_ATTRIBUTES:
                 return self._of_parts(node, "value")
-            method = "addressed"
+            method = _WATCHED_ATTRIBUTES[node.attr]
         return _changed(node, value=self.site(method, node.value, self.of(node.value)))
 
     def _of_AugAssign(self, node: ast.AugAssign) -> Any:

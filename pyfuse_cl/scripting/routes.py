@@ -32,7 +32,7 @@ from pyfuse_cl.hybrid.policy import is_large, is_reported, the_policy
 from pyfuse_cl.hybrid.storage import is_proxy
 from pyfuse_cl.hybrid.users import calling_frame
 from pyfuse_cl.scripting import parties
-from pyfuse_cl.scripting.handing import ATOMS, Handover, to_numpy
+from pyfuse_cl.scripting.handing import ATOMS, Handover, with_neighbours
 from pyfuse_cl.scripting.rewriting import compiled
 
 _Arguments = tuple[Any, ...]
@@ -74,16 +74,15 @@ def to_library(callee: Any, arguments: _Arguments, options: _Options) -> Prepare
         for argument in given:
             internals.restore_code(argument)
     if _policy.is_known:
-        if callee is as_strided:  # which may reach beyond its view
-            given = tuple(map(to_numpy, given))
+        if callee is as_strided:
+            given = tuple(map(with_neighbours, given))
         # By SciPy's custom, `args` only passes through to the user's own function.
         passes_on = "args" in options and any(map(_is_users_function, given))
         arguments = handover.give(arguments)
         options = {
             k: x if passes_on and k == "args" else handover.give(x) for k, x in options.items()
         }
-    # An object that is being made is likely to keep the containers that it is given.
-    after: Any = (Handover() if isinstance(callee, type) else handover).take
+    after: Any = handover.take
     if events.meters:
         after = events.meters[0].calling(callee, after)
     return _prepared(callee, arguments, options, after, bool(handover.given))
@@ -197,6 +196,8 @@ def _to_maker(callee: Any, arguments: _Arguments, options: _Options) -> Prepared
     kinds = set(map(type, given)) - ATOMS - {np.ndarray}
     if any(parties.is_library_class(kind) and not issubclass(kind, np.dtype) for kind in kinds):
         return to_library(callee, arguments, options)
+    if arguments and type(arguments[0]) is np.ndarray:  # which may come back as it is
+        return _prepared(callee, arguments, options, _taking_up(arguments))
     return _prepared(MAKERS[callee], arguments, options)
 
 

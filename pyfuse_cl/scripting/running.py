@@ -60,7 +60,6 @@ def _report_at_exit() -> None:
     def finish() -> None:
         if os.getpid() == process:
             meter.__exit__()
-            sys.stdout.flush()
             print(report(meter, "program"), file=sys.stderr)
 
 

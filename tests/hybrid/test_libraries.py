@@ -37,8 +37,8 @@ LIBRARY = """
         __array_ufunc__ = None
 """
 HEAD = """
-import collections, copy, ctypes, functools, gc, hashlib, io, multiprocessing, operator, pickle
-import sys, warnings
+import argparse, collections, copy, ctypes, functools, gc, hashlib, io, multiprocessing, operator
+import pickle, sys, warnings
 from concurrent.futures import ThreadPoolExecutor
 import numpy as np, pandas as pd
 from numpy.lib.stride_tricks import as_strided
@@ -193,6 +193,14 @@ CASES = {
     "members that a list gets back": """
         fields = [x, x * 2]; kinds(fields)
         print(x in fields[:1], id(fields[0]) == id(x))
+        pd.Series(fields); print(fields.index(x), Box(fields).held())
+    """,
+    "one array twice in a pickle": """
+        first, holder = pickle.loads(pickle.dumps([x, argparse.Namespace(y=x)]))
+        first[0] = 5; print(holder.y[0])
+    """,
+    "the rest of a part that a library keeps": """
+        print(Box(x[:9]).kept.base[-1], as_strided(Box((x * 2)[:9]).kept, (99,), (8,)).sum())
     """,
     "arrays of the user's own class": """
         class Field:

@@ -72,8 +72,7 @@ CASES = {
         x = scipy.optimize.OptimizeResult(y=np.ones(250_000).copy()).y
         x = scipy.sparse.coo_array(x).data
         for _ in range(20):
-            x += 1
-            x *= 0.5
+            x = (x + 1) * 0.5
         """,
     ),
     "a callback": (
