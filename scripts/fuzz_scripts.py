@@ -23,6 +23,8 @@ def outcome(seeds, float64):
     chance = random.Random(seeds[0])
     (route,) = chance.choices(list(random_scripts.ROUTES), [5, 4, 1])
     memory = random_scripts.SMALL_MEMORY * (chance.random() < 0.15)
+    if route != "plain" and chance.random() < 0.3:
+        memory = random_scripts.TINY_MEMORY
     try:
         return route, random_scripts.check(seeds, route, float64=float64, memory=memory)
     except random_scripts.Mismatch as failure:

@@ -16,6 +16,7 @@ from pyfuse_cl.runtime import find_device
         ("run", 10, 0),
         ("check", 20, 0),
         ("plain", 30, random_scripts.SMALL_MEMORY),
+        ("run", 40, random_scripts.TINY_MEMORY),
     ],
 )
 def test_scripts_match_numpy(route, first, memory):
