@@ -10,7 +10,7 @@ from pyfuse_cl import native
 
 PACKAGE = Path(native.__file__).parent
 KINDS = """
-import sys, pyfuse_cl.numpy, pyfuse_cl as pf
+import sys, pyfuse_cl.scripting.blocks, pyfuse_cl as pf
 from pathlib import Path
 names = [".".join(path.relative_to(Path(pf.__file__).parents[1]).with_suffix("").parts)
          for path in Path(pf.__file__).parent.rglob("*.pxd")]

@@ -18,7 +18,7 @@ import numpy as np
 from pyfuse_cl.originals import original_code
 
 references = sys.getrefcount
-current_frame = sys._getframe
+current_frame, frames_by_thread = sys._getframe, sys._current_frames
 
 ERROR_STATE: Any = getattr(sys.modules.get("numpy._core.umath"), "_extobj_contextvar", None)
 """What `errstate` sets. `geterr` takes 1 µs."""

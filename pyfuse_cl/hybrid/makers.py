@@ -72,10 +72,18 @@ def _of_square(N: Any = 0, M: Any = None, *rest: Any, **options: Any) -> Any:
     return _of_shape((N, M if type(M) is int else N))
 
 
+def _of_indices(
+    dimensions: Any = (), dtype: Any = int, sparse: Any = False, *_: Any, **__: Any
+) -> Any:
+    is_dense = type(dimensions) in (tuple, list) and sparse is False
+    return len(dimensions) * _of_shape(dimensions) if is_dense else 0
+
+
 SIZES = dict.fromkeys(("empty", "full", "ones", "zeros"), _of_shape) | {
     "arange": _of_range,
     "eye": _of_square,
     "identity": _of_square,
+    "indices": _of_indices,
     "linspace": _of_steps,
 }
 
@@ -115,8 +123,22 @@ class Subscriptable:
         self._theirs, self.__doc__ = theirs, theirs.__doc__
 
     def __getitem__(self, index: Any) -> Any:
-        get = type(self._theirs).__getitem__
-        return ArrayCall("[...]", functools.partial(get, self._theirs), None, (index,), {}).run()
+        theirs = functools.partial(type(self._theirs).__getitem__, self._theirs)
+        size = _of_grid(index) if self._theirs is np.mgrid else 0
+        ours = namespace.package.mgrid.__getitem__ if is_large(size) else None
+        return ArrayCall("[...]", theirs, ours, (index,), {}, size=size or -1).run()
+
+
+def _of_grid(index: Any) -> int:
+    """Only one of integers is sure to have NumPy's very numbers."""
+    size = len(index) if type(index) is tuple else 0
+    for span in index if size else ():
+        if type(span) is not slice or type(span.stop) is not int or span.step == 0:
+            return 0
+        if not {type(span.start), type(span.step)} <= {int, type(None)}:
+            return 0
+        size *= len(range(span.start or 0, span.stop, span.step or 1))
+    return size
 
 
 def drawing(theirs: Callable[..., Any]) -> Any:

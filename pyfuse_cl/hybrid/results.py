@@ -18,6 +18,9 @@ from pyfuse_cl.promotion import DTYPES
 ALWAYS_ADOPTED = 16  # times the break-even size
 SURELY_HELD = 2**26  # elements, which any host has room for
 
+Watched = np.ndarray
+"""The class that a masked array names, if it was pickled under release 0.1.0."""
+
 _policy = the_policy()
 _NDARRAY = np.ndarray
 _DTYPES = frozenset({*DTYPES, *map(np.dtype, "FD")})

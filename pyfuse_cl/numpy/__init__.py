@@ -19,7 +19,7 @@ else:
     globals().update({_theirs.__name__: _ours for _theirs, _ours in _makers.MAKERS.items()})
     for _wrap, _names in {
         _makers.adopting: """bartlett blackman fromfile fromfunction fromiter genfromtxt geomspace
-            hamming hanning indices kaiser load loadtxt logspace tri""",
+            hamming hanning kaiser load loadtxt logspace tri""",
         _makers.Subscriptable: "c_ mgrid ogrid r_",
     }.items():
         globals().update({name: _wrap(getattr(_numpy, name)) for name in _names.split()})

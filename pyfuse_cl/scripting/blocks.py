@@ -17,6 +17,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from pyfuse_cl.hybrid.device import finish_work
+from pyfuse_cl.hybrid.makers import Subscriptable
 from pyfuse_cl.hybrid.operators import assignment, is_basic, operation, size_of_operation, subscript
 from pyfuse_cl.hybrid.policy import is_large, is_reported, the_policy
 from pyfuse_cl.hybrid.storage import is_proxy, pin_for_good
@@ -46,6 +47,7 @@ _ATOMS = ATOMS
 _FUNCTIONS = tuple([getattr(operator, f"__{name}__") for name in OPERATORS])
 _WRITES = tuple([name in IN_PLACE for name in OPERATORS])
 _CALLED_BY_NUMPY = ("__array__", "__array_wrap__")  # from C, so that no frame shows it
+_GRID = Subscriptable(np.mgrid)
 _quiet: list[Block] = []
 
 
@@ -201,6 +203,8 @@ class Block:
         kind = type(container)
         if kind is list or kind is dict or is_proxy(container):
             return container
+        if container is np.mgrid:
+            return _Indexed(self, _GRID)
         return (
             _Indexed(self, container) if kind is _NDARRAY or is_library_class(kind) else container
         )

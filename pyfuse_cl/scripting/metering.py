@@ -8,7 +8,6 @@ too, if one is due, as it begins or ends anything that it announces.
 from __future__ import annotations
 
 import _thread
-import sys
 import time
 from collections import Counter
 from collections.abc import Callable
@@ -17,6 +16,7 @@ from typing import Any, NamedTuple
 
 from pyfuse_cl import events
 from pyfuse_cl.caller import Line
+from pyfuse_cl.hybrid.internals import frames_by_thread
 from pyfuse_cl.hybrid.users import PACKAGE_PATHS, calling_frame, is_users
 from pyfuse_cl.scripting.parties import name_of, public_name
 
@@ -113,7 +113,7 @@ class Meter:
         while self._is_running:
             time.sleep(2 * INTERVAL)
             if self._is_running and time.perf_counter() - self._last > 2 * INTERVAL:
-                self._sample(sys._current_frames().get(self._thread))
+                self._sample(frames_by_thread().get(self._thread))
 
     def _sample(self, innermost: FrameType | None) -> None:
         if self._lock.acquire(False):

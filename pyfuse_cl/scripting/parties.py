@@ -91,7 +91,7 @@ def name_of(function: Any) -> str:
     """As a user would write it."""
     function = function.func if type(function) is functools.partial else function
     name = getattr(function, "__qualname__", None) or type(function).__qualname__
-    return public_name(home_of(function), str(name))
+    return public_name(home_of(function), str(name)).removeprefix("builtins.")
 
 
 def public_name(module: str, name: str) -> str:

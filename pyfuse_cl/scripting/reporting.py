@@ -92,7 +92,7 @@ def _remedy(kind: str, detail: str) -> str:
         return f"Write it with other calls or options ({detail})."
     if detail.startswith("numpy.random"):
         return "Draw with pyfuse_cl.random, which runs on the device and gives other numbers."
-    if package not in _MOSTLY_COMPILED and package not in sys.stdlib_module_names:
+    if package in sys.modules and package not in (*_MOSTLY_COMPILED, *sys.stdlib_module_names):
         return f"If {package} is Python over NumPy, add `--include {package}`."
     return f"Call {detail} less often, or write it with NumPy's functions."
 

@@ -53,6 +53,12 @@ def test_functions_and_results_of_an_earlier_release_load():
     assert drawn.tolist() == expected.tolist()
 
 
+def test_arrays_that_an_earlier_drop_in_saved_load_as_numpys():
+    masked, viewed = pickle.loads(VERSION_1.with_name("drop-in-0.1.0.pickle").read_bytes())
+    assert (masked.count(), masked.sum(), viewed.tolist()) == (251, 32630, [0, 0, 0])
+    assert type(masked.data) is type(viewed) is np.ndarray
+
+
 def test_a_former_module_is_found_before_the_package_is_imported():
     program = r"import pickle; print(pickle.loads(b'cpyfuse_cl.api.statistical\nsum\n.').__name__)"
     assert targets.run_python("-c", program).strip() == "sum"

@@ -58,6 +58,13 @@ CASES = {
             x[0] = np.searchsorted(x, k + 0.5) * 0 + np.interp(0, x[1:], x[1:]) - x.take([1])[0]
         """,
     ),
+    "grids": (
+        0.1,
+        """
+        (i, j), x = np.mgrid[-9:400:2, 300:0:-1], np.indices((205, 300), "f4")[1]
+        x = i * j + x + i * np.mgrid[:205, :300][0]
+        """,
+    ),
     "a library's array": (
         2.1,
         """
