@@ -223,8 +223,13 @@ def subscript(x: Any, index: Any) -> Any:
 def assignment(x: Any, index: Any, value: Any) -> None:
     """`x` may be NumPy's own."""
     index = _with_ranges_made(x, index)
+    if is_proxy(x) and is_proxy(value) and x.dtype.kind == "f" and value.dtype.kind == "c":
+        np.empty(1)[:] = np.zeros(1, complex)  # for NumPy's own warning
+        value = value.real
     if is_basic(index):
         traits, size = READS, (host_side(x) if is_proxy(x) else x)[index].size
+        if is_proxy(x) and x._storage.on_device and size > 1:
+            x, index = x[index], ...  # If NumPy has to do it, only this part moves.
     else:
         traits, size = _PICKS, picked_size(x, index)
     given = (x, index, value)

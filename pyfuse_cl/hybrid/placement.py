@@ -59,9 +59,9 @@ def small_uses_allowed(nbytes: int) -> int:
     return SMALL_USES + nbytes // 2**15
 
 
-def repays_upload(work: int, size: int) -> bool:
-    """Whether an array has had enough large work on its parts for all of it to be sent."""
-    return 8 * work >= size
+def repays_upload(size: int, part: int, earlier_parts: int) -> bool:
+    """Whether work on a part of an array is a reason to send all of it."""
+    return 8 * part >= size or earlier_parts >= size
 
 
 def pays(costs: Costs, usage: Usage) -> bool:

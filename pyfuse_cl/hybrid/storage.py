@@ -150,9 +150,8 @@ def stays_on_host(x: Proxy) -> bool:
     storage = x._storage
     if storage.on_device:
         return False
-    return is_pinned(storage) or not repays_upload(
-        storage.host_work + size_of(x), storage.base.size
-    )
+    size = storage.base.size
+    return is_pinned(storage) or not repays_upload(size, size_of(x), storage.host_work)
 
 
 def note_use(storage: Storage, kind: int) -> None:

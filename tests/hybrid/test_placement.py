@@ -65,6 +65,22 @@ CASES = {
         x = i * j + x + i * np.mgrid[:205, :300][0]
         """,
     ),
+    "rows that are assigned complex numbers": (
+        0.1,
+        """
+        x, row = np.ones((40, 20_000)), np.arange(20_000) * (1 + 1j)
+        for k in range(40):
+            x[k] = row * k
+        """,
+    ),
+    "rows that only NumPy can assign": (
+        1,
+        """
+        x = np.ones((200, 20_000)) * 2
+        for k in range(2):
+            x[k] = np.arange(20_000).astype(np.longdouble)
+        """,
+    ),
     "a library's array": (
         2.1,
         """
