@@ -180,6 +180,7 @@ class ArrayCall:
 
     def _prefers_device(self, large: bool) -> bool:
         borrowed, held, is_stale, overdue, is_resident = 0, 0, False, False, True
+        is_demoted = not large and self.size >= _policy.break_even
         for host in self.hosts:
             borrowed += host.size
         for x in self.proxies:
@@ -189,7 +190,9 @@ class ArrayCall:
                 # A small write in NumPy would cost a large array its place on the device.
                 is_written = _is_among(x, self.outputs) and is_large(form_of(storage.root).size)
                 is_stale = is_stale or is_written or not storage.on_host
-                overdue = overdue or is_overdue(storage)
+                # At a line that has been left to NumPy, only a small part is worth following.
+                is_most = 4 * size_of(x) >= form_of(storage.root).size
+                overdue = overdue or is_overdue(storage) or (is_demoted and is_most)
             is_resident = is_resident and storage.on_device
             if stays_on_host(x):
                 borrowed += size_of(x)

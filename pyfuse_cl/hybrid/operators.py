@@ -150,7 +150,7 @@ def _recorded_at_once(
         return None
     small_uses = 0  # which a chain of small ops shares
     if not large:
-        if min(_small_uses(left), _small_uses(right)) < 0 or is_reported(size):
+        if min(_small_uses(left), _small_uses(right)) < 0 or size >= _policy.break_even:
             return None
         small_uses = max(_small_uses(left), _small_uses(right))
     _note(left, LARGE_USE if large else SMALL_USE)
@@ -228,7 +228,7 @@ def assignment(x: Any, index: Any, value: Any) -> None:
         value = value.real
     if is_basic(index):
         traits, size = READS, (host_side(x) if is_proxy(x) else x)[index].size
-        if is_proxy(x) and x._storage.on_device and size > 1:
+        if is_proxy(x) and size > 1 and (x._storage.on_device or x._storage.part is not None):
             x, index = x[index], ...  # If NumPy has to do it, only this part moves.
     else:
         traits, size = _PICKS, picked_size(x, index)

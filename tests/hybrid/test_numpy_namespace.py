@@ -265,6 +265,20 @@ def test_a_loop_that_waits_on_every_turn_leaves_the_device_and_other_lines_do_no
     assert launches_of(total, 3) >= 3
 
 
+def test_a_loop_of_small_and_large_steps_settles_on_one_side():
+    policy.reset()
+    assert policy.is_large(10**9)
+    width = policy.the_policy().break_even - 1
+    p, old, slope = (np.ones((100, width)) * k for k in (1, 2, 3))
+    for _ in range(2):
+        with pf.profile() as profile:
+            for _ in range(40):
+                for row in range(100):
+                    slope[row] = p[row] - p[row - 1] * 0.5
+                old, p = p, (p + old) * 0.25 + slope
+    assert profile.bytes_to_device + profile.bytes_to_host < p.nbytes
+
+
 def test_a_given_break_even_never_moves():
     x = np.ones(LARGE)
     launches_of(x.sum, 300)
