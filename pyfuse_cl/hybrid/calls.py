@@ -179,8 +179,9 @@ class ArrayCall:
         return ""
 
     def _prefers_device(self, large: bool) -> bool:
+        if not large and self.size >= _policy.break_even and self.traits.views != "always":
+            return False  # Its line has been left to NumPy.
         borrowed, held, is_stale, overdue, is_resident = 0, 0, False, False, True
-        is_demoted = not large and self.size >= _policy.break_even
         for host in self.hosts:
             borrowed += host.size
         for x in self.proxies:
@@ -190,9 +191,7 @@ class ArrayCall:
                 # A small write in NumPy would cost a large array its place on the device.
                 is_written = _is_among(x, self.outputs) and is_large(form_of(storage.root).size)
                 is_stale = is_stale or is_written or not storage.on_host
-                # At a line that has been left to NumPy, only a small part is worth following.
-                is_most = 4 * size_of(x) >= form_of(storage.root).size
-                overdue = overdue or is_overdue(storage) or (is_demoted and is_most)
+                overdue = overdue or is_overdue(storage)
             is_resident = is_resident and storage.on_device
             if stays_on_host(x):
                 borrowed += size_of(x)
