@@ -22,7 +22,7 @@ from pyfuse_cl.hybrid.departures import departs, rules_for
 from pyfuse_cl.hybrid.device import REFUSALS, recorded, sent
 from pyfuse_cl.hybrid.internals import result_class
 from pyfuse_cl.hybrid.placement import prefers_device
-from pyfuse_cl.hybrid.policy import is_large, is_reported, note_call, note_wait, the_policy
+from pyfuse_cl.hybrid.policy import is_large, note_call, note_wait, the_policy
 from pyfuse_cl.hybrid.results import begin_call, from_device, from_host, suits_device
 from pyfuse_cl.hybrid.storage import (
     LARGE_USE,
@@ -69,7 +69,6 @@ _MOST_CONSTANT_BYTES = 256  # of a NumPy operand that the device is likely to ha
 READS, VIEWS, MAY_VIEW = Traits(), Traits(views="always"), Traits(views="sometimes")
 
 SMALL = "it is small"
-DEMOTED = "its loop waits too often for the device to pay"
 BORROWED = "NumPy or a library holds its arrays"
 
 
@@ -145,9 +144,9 @@ class ArrayCall:
                     reason = f"the device refused: {refusal}"
                 except DeviceError as failure:
                     reason = str(failure)
-        if not is_reported(self.size):
+        if reason is SMALL or self.size < _policy.break_even or not events.meters:
             return self._in_numpy()
-        with events.metered("numpy", f"{self.name}: {DEMOTED if reason is SMALL else reason}"):
+        with events.metered("numpy", f"{self.name}: {reason}"):
             return self._in_numpy()
 
     def _obstacle(self, large: bool) -> str:

@@ -4,7 +4,7 @@ from pyfuse_cl.handle.base cimport form_of
 from pyfuse_cl.handle.form cimport Form
 from pyfuse_cl.hybrid.alarms cimport ignores_errors
 from pyfuse_cl.hybrid.device cimport recorded
-from pyfuse_cl.hybrid.policy cimport Policy, is_large, is_reported, note_call, note_wait, the_policy
+from pyfuse_cl.hybrid.policy cimport Policy, is_large, note_call, note_wait, the_policy
 from pyfuse_cl.hybrid.results cimport begin_call, from_device, from_host
 from pyfuse_cl.hybrid.storage cimport (
     Proxy, Storage, described, device_side, host_side, is_overdue, is_proxy, note_use,

@@ -17,7 +17,7 @@ from pyfuse_cl.hybrid.calls import MAY_VIEW, READS, VIEWS, ArrayCall
 from pyfuse_cl.hybrid.departures import has_no_slices
 from pyfuse_cl.hybrid.device import REFUSALS, recorded
 from pyfuse_cl.hybrid.makers import MAKERS
-from pyfuse_cl.hybrid.policy import is_large, is_reported, note_call, note_wait, the_policy
+from pyfuse_cl.hybrid.policy import is_large, note_call, note_wait, the_policy
 from pyfuse_cl.hybrid.results import begin_call, from_device, from_host
 from pyfuse_cl.hybrid.storage import (
     LARGE_USE,
@@ -122,7 +122,7 @@ def operation(theirs: Any, ours: Any, operands: tuple[Any, ...], writes: bool) -
     traits = OPERATIONS.get(theirs, ELEMENTWISE)
     size = size_of_operation(traits, left, right)
     large = is_large(size)
-    if not large and not is_reported(size):
+    if not large:
         first = _on_host(left, writes)
         second = None if first is None else _on_host(right, False)
         if second is not None:

@@ -82,11 +82,6 @@ def is_large(elements: int) -> bool:
     return elements > _policy.largest_demoted or elements > _policy.demoted.get(_line(), 0)
 
 
-def is_reported(elements: int) -> bool:
-    """Whether a meter is to be told why NumPy does so much work, which rules out a short cut."""
-    return elements >= _policy.break_even and len(events.meters) > 0
-
-
 def _ask_the_device() -> None:
     if failed := internals.failed_check():
         stay_on_host(f"the self-check of {failed} failed with this Python and NumPy")

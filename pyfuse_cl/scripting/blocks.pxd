@@ -1,7 +1,7 @@
 cimport cython
 
 from pyfuse_cl.hybrid.operators cimport is_basic, operation, size_of_operation
-from pyfuse_cl.hybrid.policy cimport Policy, is_large, is_reported, the_policy
+from pyfuse_cl.hybrid.policy cimport Policy, is_large, the_policy
 from pyfuse_cl.hybrid.storage cimport is_proxy
 from pyfuse_cl.operation cimport i64
 

@@ -19,7 +19,7 @@ import numpy as np
 from pyfuse_cl.hybrid.device import finish_work
 from pyfuse_cl.hybrid.makers import Subscriptable
 from pyfuse_cl.hybrid.operators import assignment, is_basic, operation, size_of_operation, subscript
-from pyfuse_cl.hybrid.policy import is_large, is_reported, the_policy
+from pyfuse_cl.hybrid.policy import is_large, the_policy
 from pyfuse_cl.hybrid.storage import is_proxy, pin_for_good
 from pyfuse_cl.hybrid.users import calling_frame, outside
 from pyfuse_cl.hybrid.work import ELEMENTWISE, OPERATIONS, picked_size
@@ -125,7 +125,7 @@ class Block:
         ):
             if not (is_left_ours or is_right_ours):
                 size = size_of_operation(OPERATIONS.get(function, ELEMENTWISE), left, right)
-                if not is_large(size) and not is_reported(size):
+                if not is_large(size):
                     return function(left, right)
             if _WRITES[number] and first in _SCALARS:
                 return self.seen(function(left, right))

@@ -17,6 +17,7 @@ from typing import Any, NamedTuple
 from pyfuse_cl import events
 from pyfuse_cl.caller import Line
 from pyfuse_cl.hybrid.internals import frames_by_thread
+from pyfuse_cl.hybrid.policy import the_policy
 from pyfuse_cl.hybrid.users import PACKAGE_PATHS, calling_frame, is_users
 from pyfuse_cl.scripting.parties import name_of, public_name
 
@@ -32,6 +33,7 @@ _KINDS = {
     "numpy": NUMPY,
     "open": STARTING,
 }
+DEMOTED = "its loop waits too often for the device to pay"
 _DETAILS = {"open": "opening the device", "spill": "the device's memory is full"}
 
 
@@ -142,7 +144,7 @@ class Meter:
         if number == user.f_lineno:
             return LIBRARY, name_of(callee)
         if called is None:
-            return PYTHON, ""
+            return (NUMPY, DEMOTED) if _line_of(user) in the_policy().demoted else (PYTHON, "")
         if str(called.f_globals.get("__name__")).startswith("IPython"):
             return STARTING, "the cell"
         if called.f_code.co_filename.startswith("<frozen importlib"):

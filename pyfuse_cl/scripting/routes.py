@@ -28,7 +28,7 @@ from pyfuse_cl.hybrid import functions, internals
 from pyfuse_cl.hybrid.calls import ArrayCall
 from pyfuse_cl.hybrid.device import finish_work
 from pyfuse_cl.hybrid.makers import MAKERS
-from pyfuse_cl.hybrid.policy import is_large, is_reported, the_policy
+from pyfuse_cl.hybrid.policy import is_large, the_policy
 from pyfuse_cl.hybrid.storage import is_proxy
 from pyfuse_cl.hybrid.users import calling_frame
 from pyfuse_cl.scripting import parties
@@ -141,8 +141,8 @@ def _is_small(arguments: _Arguments, options: _Options) -> bool:
 def _placed(call: ArrayCall, callee: Any, arguments: _Arguments, options: _Options) -> Prepared:
     if call.foreign:  # which may have its own answer to NumPy's function
         return to_library(callee, arguments, options)
-    if call.proxies or is_large(call.size) or is_reported(call.size):
-        return Prepared(call.run, is_reported(call.size))
+    if call.proxies or is_large(call.size):
+        return Prepared(call.run, False)
     return _prepared(callee, arguments, options, None if call.outputs else _taking_up(arguments))
 
 

@@ -55,6 +55,16 @@ def test_the_report_names_each_kind_of_time_by_line(python):
     assert len(rows) <= 45 and "Up to" in rows[-1]
 
 
+def test_the_report_names_a_loop_that_was_left_to_numpy(python):
+    script = """
+        import numpy as np
+        x = np.ones(20_000)
+        for _ in range(40_000):
+            total = (x * x).sum()
+    """
+    assert "waits too often" in python(*OURS, "--report", "script.py", script=script).stderr
+
+
 NOTEBOOK = """
     import sys
     from IPython import InteractiveShell
