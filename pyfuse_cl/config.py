@@ -32,7 +32,7 @@ def longest_launch() -> float | None:
 
 
 def break_even() -> int | None:
-    """The elements from which `pyfuse_cl.numpy` uses the device, if the user gave any."""
+    """The elements from which the drop-in uses the device, if the user gave any."""
     text = os.environ.get("PYFUSE_BREAK_EVEN", "").strip()
     if text and not text.isdecimal():
         raise ValueError(f"PYFUSE_BREAK_EVEN={text!r} is not a number of elements")

@@ -21,7 +21,7 @@ from pyfuse_cl.hybrid.makers import Subscriptable
 from pyfuse_cl.hybrid.operators import assignment, is_basic, operation, size_of_operation, subscript
 from pyfuse_cl.hybrid.policy import is_large, the_policy
 from pyfuse_cl.hybrid.storage import is_proxy, pin_for_good
-from pyfuse_cl.hybrid.users import calling_frame, outside
+from pyfuse_cl.hybrid.users import calling_frame, is_users, outside
 from pyfuse_cl.hybrid.work import ELEMENTWISE, OPERATIONS, picked_size
 from pyfuse_cl.originals import Original
 from pyfuse_cl.promotion import SCALAR_TYPES
@@ -76,10 +76,8 @@ class Block:
         self.has_stayed = False
 
     def __reduce__(self) -> Any:
-        return (
-            bool,
-            (),
-        )  # A function that is pickled by value loads quiet, and needs nothing of ours.
+        """A function that is pickled by value loads quiet, and needs nothing of ours."""
+        return bool, ()
 
     def count(self) -> None:
         self.remaining -= 1
@@ -245,7 +243,7 @@ class Block:
             return value
         if caller.f_code.co_filename == "<timeit-src>":
             finish_work()  # It is about to be dropped, and so would never be computed.
-        elif is_library_module(caller.f_globals.get("__name__", "__main__")):
+        elif not is_users(caller) and is_library_module(caller.f_globals.get("__name__")):
             return Handover().give(value)
         return value
 

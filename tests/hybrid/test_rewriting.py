@@ -112,15 +112,17 @@ def test_deep_recursion_beside_a_large_array_takes_no_more_stack(python):
     assert seen(python(*OURS, "script.py", script=script)) == (0, "1000000.0\n", "")
 
 
-@pytest.mark.parametrize("start", ["exec(open('helper.py').read())", "runpy.run_path('helper.py')"])
+@pytest.mark.parametrize(
+    "start", ["exec(open('helper.py').read(), {'__name__': 'a'})", "runpy.run_path('helper.py')"]
+)
 def test_a_file_that_the_script_runs_is_rewritten_too(python, start):
     script = f"""
         import runpy, pyfuse_cl as pf
         with pf.profile() as counts:
             {start}
-        print(counts.launches > 0)
+        print(counts.launches > 0 and counts.bytes_to_host == 8)
     """
-    helper = "import numpy as np\nprint(np.ones(10**6).sum())"
+    helper = "import numpy as np\ndef made(): return np.ones(10**6) * 2\nprint(made().sum() / 2)"
     finished = python(*OURS, "script.py", script=script, helper=helper)
     assert seen(finished) == (0, "1000000.0\nTrue\n", "")
 
