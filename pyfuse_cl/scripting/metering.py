@@ -143,15 +143,17 @@ class Meter:
         number, callee = self._callees.get(id(user), (0, None))
         if number == user.f_lineno:
             return LIBRARY, name_of(callee)
+        module = "" if called is None else str(called.f_globals.get("__name__"))
+        is_numpys = called is None or module.startswith("numpy._core")
+        if is_numpys and _line_of(user) in the_policy().demoted:
+            return NUMPY, DEMOTED
         if called is None:
-            return (NUMPY, DEMOTED) if _line_of(user) in the_policy().demoted else (PYTHON, "")
-        if str(called.f_globals.get("__name__")).startswith("IPython"):
+            return PYTHON, ""
+        if module.startswith("IPython"):
             return STARTING, "the cell"
         if called.f_code.co_filename.startswith("<frozen importlib"):
             return STARTING, "imports"
-        return LIBRARY, public_name(
-            str(called.f_globals.get("__name__")), called.f_code.co_qualname
-        )
+        return LIBRARY, public_name(module, called.f_code.co_qualname)
 
 
 def _split(frame: FrameType | None) -> tuple[FrameType | None, FrameType | None]:

@@ -5,6 +5,7 @@ The caller holds the tape's lock. Nothing here waits for an arrival, so no root 
 
 from __future__ import annotations
 
+import traceback
 from collections.abc import Collection
 
 from pyfuse_cl import events
@@ -32,9 +33,11 @@ def submit(
             with events.activity("launch"):
                 tape.run(roots, optional, origin, leave, fallback, low_memory)
             break
-        except MemoryError:
-            if tape.spill is not None and tape.spill():
-                continue
+        except MemoryError as shortage:
+            if tape.spill is not None:
+                traceback.clear_frames(shortage.__traceback__)  # They hold buffers.
+                if tape.spill():
+                    continue
             if low_memory or optional:
                 raise
             low_memory = True  # The roots may fit without the named values on the way to them.
