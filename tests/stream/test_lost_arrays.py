@@ -82,7 +82,9 @@ def test_a_replay_does_not_overwrite_a_value_that_another_cell_holds():
 
 def test_the_suite_runs_in_the_checked_mode_which_poisons_freed_buffers():
     assert tape_for(None).is_checked
-    queue, seen = queue_of(find_device(None)), np.zeros(50_000, "f4")
+    # A queue of its own, since one that another test has shared with PyOpenCL is not poisoned.
+    queue = queue_of(targets.impose(targets.target_of(find_device(None))))
+    seen = np.zeros(50_000, "f4")
     memory = queue.upload(seen).memory
     buffers = [queue.allocate(seen.nbytes)]
     assert buffers[0].memory is memory
