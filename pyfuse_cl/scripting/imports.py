@@ -101,7 +101,7 @@ def begin() -> None:
         _adapt_numba()
     if _finder not in sys.meta_path:
         sys.meta_path.insert(0, _finder)
-    vars(runpy)["compile"] = lambda source, path, mode: compiled(source, path)  # for `run_path`
+    vars(runpy)["compile"] = lambda source, path, *_, **__: compiled(source, path)  # `run_path`
 
 
 def end() -> None:
