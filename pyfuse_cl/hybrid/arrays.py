@@ -71,7 +71,7 @@ class _Flags:
             return storage.host_side(self._of).flags
 
     def __getitem__(self, key: str) -> Any:
-        return self._of._owner is None if key in ("O", "OWNDATA") else self._now()[key]
+        return self._of.base is None if key in ("O", "OWNDATA") else self._now()[key]
 
     def __getattr__(self, name: str) -> Any:
         return self["O"] if name == "owndata" else getattr(self._now(), name)
@@ -190,7 +190,7 @@ class DeviceArray(Subscripted, RefusesBuffer):  # `__buffer__` overrules that fr
                 self._host = storage.host_side(self).reshape(resized.shape, order="A")
                 self._array = None
                 return
-            if self._owner is not None:
+            if self.base is not None:
                 raise ValueError("cannot resize this array: it does not own its data")
             if refcheck and (storage.is_pinned(self._storage) or references(self._storage) > 2):
                 raise ValueError("cannot resize an array that is referenced by another array")
@@ -226,7 +226,12 @@ class DeviceArray(Subscripted, RefusesBuffer):  # `__buffer__` overrules that fr
 
     @property
     def base(self) -> Any:
-        return self._owner
+        with lock:
+            memory = self._storage.base
+            if self._owner is not None or memory is None or memory.base is None:
+                return self._owner
+            storage.leave_device(self._storage)
+            return memory.base
 
     @property
     def device(self) -> str:

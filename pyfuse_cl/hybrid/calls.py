@@ -236,7 +236,10 @@ class ArrayCall:
                 small_uses = max(small_uses, x._storage.small_uses)
         if self.traits.views != "always":
             rows = cost_of_rows(shape_of(self.proxies[0])) if self.proxies else 0
-            note_call(self.size, self.traits.cost + rows, self.traits.extent == "product")
+            done = self.size
+            if self.theirs is operator.getitem and is_any_array(found):  # A mask may pick few.
+                done = max([form_of(found).size] + [size_of(x) for x in self.proxies[1:]])
+            note_call(self.size, done, self.traits.cost + rows, self.traits.extent == "product")
 
         def received(array: Any) -> Any:
             if not is_any_array(array):

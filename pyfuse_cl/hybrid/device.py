@@ -16,13 +16,13 @@ from pyfuse_cl.handle.access import cell_of, is_element
 from pyfuse_cl.handle.transfer import as_array, to_host
 from pyfuse_cl.hybrid.policy import note_wait, the_policy
 from pyfuse_cl.stream import flush_cells, synchronize
-from pyfuse_cl.stream.strictness import strict_thread
+from pyfuse_cl.stream.strictness import strict_reads, strict_thread
 
 REFUSALS = (TypeError, ValueError, LookupError, ArithmeticError, MemoryError, NotImplementedError)
 """After one of these, nothing has been written, and NumPy decides what the call does."""
 
 _policy = the_policy()
-_strict_thread, _this_thread = strict_thread, threading.get_ident
+_strict_thread, _strict_reads, _this_thread = strict_thread, strict_reads, threading.get_ident
 
 
 def recorded(theirs: Any, ours: Any, arguments: tuple[Any, ...], options: dict[str, Any]) -> Any:
@@ -32,6 +32,9 @@ def recorded(theirs: Any, ours: Any, arguments: tuple[Any, ...], options: dict[s
         found = ours(*arguments, **options) if options else ours(*arguments)
     finally:
         _strict_thread[0] = outer
+    while _strict_reads[0]:
+        _strict_reads[0] -= 1
+        note_wait(0)
     if _policy.witness is not None:
         _policy.witness.recorded(theirs, arguments, options, found)
     return found

@@ -17,14 +17,13 @@ from pyfuse_cl.hybrid.calls import MAY_VIEW, READS, VIEWS, ArrayCall
 from pyfuse_cl.hybrid.departures import has_no_slices
 from pyfuse_cl.hybrid.device import REFUSALS, recorded
 from pyfuse_cl.hybrid.makers import MAKERS
-from pyfuse_cl.hybrid.policy import is_large, note_call, note_wait, the_policy
+from pyfuse_cl.hybrid.policy import is_large, note_call, the_policy
 from pyfuse_cl.hybrid.results import begin_call, from_device, from_host
 from pyfuse_cl.hybrid.storage import (
     LARGE_USE,
     SMALL_READ,
     SMALL_USE,
     Proxy,
-    described,
     device_side,
     host_side,
     is_overdue,
@@ -164,7 +163,7 @@ def _recorded_at_once(
         found = left if writes else from_device(found)
     except REFUSALS:
         return None
-    note_call(size, traits.cost + _extra_cost(theirs, first, second), traits is PRODUCT)
+    note_call(size, size, traits.cost + _extra_cost(theirs, first, second), traits is PRODUCT)
     if small_uses and not writes:
         _note(found, small_uses)
     return found
@@ -189,14 +188,6 @@ def is_basic(index: Any) -> bool:
     return True
 
 
-def _note_check_of_indices(x: Any, index: Any) -> None:
-    """Integers that only the device has are checked there, and the verdict is waited for."""
-    if is_proxy(x) and x._storage.on_device:
-        for entry in index if type(index) is tuple else (index,):
-            if is_proxy(entry) and described(entry).dtype.kind != "b":
-                note_wait(0)
-
-
 def _with_ranges_made(x: Any, index: Any) -> Any:
     """A long `range` in an index is made on the device, and not element by element and sent."""
     if type(index) is not tuple or not (is_proxy(x) and x._storage.on_device):
@@ -215,9 +206,7 @@ def subscript(x: Any, index: Any) -> Any:
     call = ArrayCall("x[...]", _GETITEM, _GETITEM, (x, index), _NO_OPTIONS, traits, (), size)
     if traits is _PICKS and len(call.proxies) + len(call.hosts) == 1:
         call.traits = MAY_VIEW  # It has only lists or scalars.
-    found = call.run()
-    _note_check_of_indices(x, index)
-    return found
+    return call.run()
 
 
 def assignment(x: Any, index: Any, value: Any) -> None:
@@ -233,9 +222,7 @@ def assignment(x: Any, index: Any, value: Any) -> None:
     else:
         traits, size = _PICKS, picked_size(x, index)
     given = (x, index, value)
-    call = ArrayCall("x[...] = y", _SETITEM, _SETITEM, given, _NO_OPTIONS, traits, (x,), size)
-    call.run()
-    _note_check_of_indices(x, index)
+    ArrayCall("x[...] = y", _SETITEM, _SETITEM, given, _NO_OPTIONS, traits, (x,), size).run()
 
 
 def _large_part(x: Proxy, index: Any, host: Any) -> Proxy:
@@ -328,5 +315,5 @@ def _assigned_on_device(x: Proxy, index: Any, value: Any) -> bool:
         recorded(_SETITEM, _SETITEM, (x._array, index, source), _NO_OPTIONS)
     except REFUSALS:
         return False
-    note_call(size, 1, False)
+    note_call(size, size, 1, False)
     return True

@@ -54,9 +54,14 @@ def prefers_device(
     return MOVE * borrowed < elements + MOVE * held
 
 
+def small_uses_of_a_move(nbytes: int) -> int:
+    """That take as long as these bytes' way over the bus."""
+    return nbytes // 2**15
+
+
 def small_uses_allowed(nbytes: int) -> int:
     """Between two large uses. After so many, a move to the host would have been as quick."""
-    return SMALL_USES + nbytes // 2**15
+    return SMALL_USES + small_uses_of_a_move(nbytes)
 
 
 def repays_upload(size: int, part: int, earlier_parts: int) -> bool:

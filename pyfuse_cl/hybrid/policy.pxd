@@ -11,5 +11,5 @@ cdef dict _lines
 
 cpdef Policy the_policy()
 cpdef bint is_large(elements) except -1
-cpdef note_call(size, i64 cost, bint is_product)
+cpdef note_call(size, done, i64 cost, bint is_product)
 cpdef note_wait(i64 nbytes)

@@ -111,14 +111,15 @@ def _line() -> Any:
     return _lines[instruction][0]
 
 
-def note_call(size: int, cost: int, is_product: bool) -> None:
-    """Of the device, with `size` as it was given to `is_large`."""
+def note_call(size: int, done: int, cost: int, is_product: bool) -> None:
+    """Of the device. `is_large` was given its `size`, which is at least what it has `done`."""
     size = size if size < UNKNOWN_SIZE else _policy.break_even
+    done = min(done, size)
     _policy.calls += 1
     if is_product:
-        _policy.products += size
+        _policy.products += done
     else:
-        _policy.elements += size * cost
+        _policy.elements += done * cost
     if _policy.suspects is not None:
         line = _line()
         _policy.suspects[line] = max(_policy.suspects.get(line, 0), size)

@@ -41,9 +41,18 @@ def from_host(found: Any) -> Any:
     return _adopted(found) if found.ndim and user_frame() else found
 
 
+def _is_numpys_memory(array: Any) -> bool:
+    """Whether reference counts show who can reach it. Views of a view stop at a subclass."""
+    if not (array.flags.owndata or array.flags.forc):
+        return False
+    while isinstance(array.base, _NDARRAY):
+        array = array.base
+    return array.flags.owndata and array.base is None
+
+
 def _adopted(found: Any) -> Any:
-    owner = found if found.base is None else found.base
-    if type(owner) is not _NDARRAY or not owner.flags.owndata or not suits_device(owner.dtype):
+    owner = found.base if type(found.base) is _NDARRAY else found
+    if not _is_numpys_memory(owner) or not suits_device(owner.dtype):
         return found
     if owner.nbytes > _policy.largest_bytes:
         return found

@@ -22,7 +22,12 @@ from pyfuse_cl.handle.base import form_of, settled
 from pyfuse_cl.handle.form import Role, strided_form
 from pyfuse_cl.hybrid.device import downloaded, fetched, recorded, sent
 from pyfuse_cl.hybrid.internals import references
-from pyfuse_cl.hybrid.placement import SMALL_USES, repays_upload, small_uses_allowed
+from pyfuse_cl.hybrid.placement import (
+    SMALL_USES,
+    repays_upload,
+    small_uses_allowed,
+    small_uses_of_a_move,
+)
 from pyfuse_cl.hybrid.policy import the_policy
 from pyfuse_cl.operation import flat_operation
 from pyfuse_cl.promotion import real_dtype
@@ -41,6 +46,7 @@ _registry: dict[Any, None] = {}  # a weak reference to each storage that has bee
 _forget = _registry.pop
 _addressed: Any = weakref.WeakValueDictionary()  # arrays that own memory, by identity
 _weakly = weakref.ref
+_SOLE_VIEW: Any = np.empty(1).view()  # Nothing else refers to its base.
 
 
 @no_gc
@@ -52,7 +58,7 @@ class Storage:
     )  # fmt: skip
 
     root: Any  # an `Array` on its cell, once it has one
-    base: Any  # the NumPy array that owns the host's memory, once there is any
+    base: Any  # the host's memory, once there is any: its owner, or a plain view of a subclass
     token: object  # held by each proxy that holds a view of `base`
     on_device: bool  # that copy is current, and may be written
     on_host: bool
@@ -136,7 +142,14 @@ def is_pinned(storage: Storage) -> bool:
         return False
     if storage.token is None:
         storage.token = object()
-    return references(storage.base) > references(storage.token) or id(storage.base) in _addressed
+    if references(storage.base) > references(storage.token) or id(storage.base) in _addressed:
+        return True
+    view = storage.base
+    while view.base is not None:
+        if references(view.base) > references(_SOLE_VIEW.base) or id(view.base) in _addressed:
+            return True
+        view = view.base
+    return False
 
 
 def pin_for_good(view: Any) -> None:
@@ -265,6 +278,7 @@ def merge_part(storage: Storage) -> None:
         leave_device(storage)
     else:
         _send_into(part, _host_view(storage, part))
+        note_use(storage, SMALL_USE + small_uses_of_a_move(part.nbytes))
         storage.part, storage.on_device = None, True
 
 
@@ -321,8 +335,9 @@ def readable(x: Proxy) -> Any:
 def _is_read_alone(x: Proxy) -> bool:
     """Counts a read of it, and says whether the rest of its storage may stay where it is."""
     storage = x._storage
-    note_use(storage, SMALL_READ)
-    return bool(4 * described(x).size < _flat_device(storage).size and not is_overdue(storage))
+    is_small = 4 * described(x).size < _flat_device(storage).size
+    note_use(storage, SMALL_READ + is_small * small_uses_of_a_move(described(x).nbytes))
+    return bool(is_small and not is_overdue(storage))
 
 
 def exported(x: Proxy, with_neighbours: bool = True) -> NDArray[Any]:

@@ -88,11 +88,30 @@ def _product_size(first: tuple[int, ...], second: tuple[int, ...]) -> int:
 
 
 def picked_size(x: Any, index: Any) -> int:
-    """About how many elements an index with arrays looks at."""
-    entries = index if type(index) is tuple else (index,)
-    shape, size = shape_of(x), 1
-    for axis, extent in enumerate(shape):
-        if axis >= len(entries) or type(entries[axis]) is slice:
-            size *= extent
-    picked = max(_broadcast_size(entries), 1, *[math.prod(shape_of(entry)) for entry in entries])
-    return min(size * picked, 64 * max(math.prod(shape), picked))
+    """About how many elements an index with arrays looks at, if its masks are all true."""
+    entries, shape = index if type(index) is tuple else (index,), shape_of(x)
+    axis, kept, masked, positions = 0, list(shape), 1, []
+    for place, entry in enumerate(entries):
+        axes = _axes_taken(entry)
+        if entry is ...:
+            axis = max(len(shape) - sum(map(_axes_taken, entries[place + 1 :])), axis)
+        elif type(entry) is not slice:
+            kept[axis : axis + axes] = [1] * axes
+            if _is_mask(entry):
+                masked = max(masked, _count(entry))
+            else:
+                positions.append(entry)
+        axis += axes
+    picked = max(masked, _broadcast_size(positions), *map(_count, positions))
+    return min(math.prod(kept) * picked, 64 * max(math.prod(shape), picked))
+
+
+def _is_mask(entry: Any) -> bool:
+    array = described(entry) if is_proxy(entry) else entry
+    return (array is not entry or type(entry) is np.ndarray) and array.dtype.kind == "b"
+
+
+def _axes_taken(entry: Any) -> int:
+    if entry is None or entry is ...:
+        return 0
+    return (described(entry) if is_proxy(entry) else entry).ndim if _is_mask(entry) else 1

@@ -7,7 +7,7 @@ from pyfuse_cl.stream.known cimport element, fold, is_foldable
 from pyfuse_cl.stream.tape cimport Tape
 from pyfuse_cl.stream.values cimport Mirror, Value
 
-cdef _refuse_while_tracing()
+cdef _begin_read()
 
 @cython.locals(value=Value)
 cpdef read_number(Cell cell, i64 offset)

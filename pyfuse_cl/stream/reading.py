@@ -19,6 +19,7 @@ from pyfuse_cl.stream.context import current
 from pyfuse_cl.stream.flushing import buffers_of
 from pyfuse_cl.stream.known import HOLDERS, MIRRORED_BYTES, element, fold, is_foldable
 from pyfuse_cl.stream.retrying import A_FLUSH
+from pyfuse_cl.stream.strictness import note_read
 from pyfuse_cl.stream.tape import Tape
 from pyfuse_cl.stream.values import Mirror, Value
 
@@ -29,7 +30,8 @@ FOLDED_DEPTH = 5  # of the scalar ops that a read works out on the host
 MOST_SOURCES = 3  # arrays that it fetches elements of, in place of launching those ops
 
 
-def _refuse_while_tracing() -> None:
+def _begin_read() -> None:
+    note_read()
     if current.get().trace is not None:
         raise RuntimeError(
             "an array's value cannot be read inside a jitted function, because a replay would not "
@@ -41,7 +43,7 @@ def read(cell: Cell, start: int, count: int) -> NDArray[Any]:
     """A run of the cell's elements, on the host."""
     if count == 1 and cell.dtype in HOLDERS:
         return np.array([read_number(cell, start)], cell.dtype)
-    _refuse_while_tracing()
+    _begin_read()
     tape = cell.tape
     with tape.lock:
         mirror = value_in(cell).mirror
@@ -63,7 +65,7 @@ def borrow(cell: Cell, start: int, count: int) -> NDArray[Any]:
     tape = cell.tape
     if not tape.queue.shares_memory or count * cell.dtype.itemsize <= KEPT_READ_BYTES:
         return read(cell, start, count)
-    _refuse_while_tracing()
+    _begin_read()
     with events.activity("read"):
         with tape.lock:
             value = value_in(cell)
@@ -79,7 +81,7 @@ def borrow(cell: Cell, start: int, count: int) -> NDArray[Any]:
 
 def read_number(cell: Cell, offset: int) -> Any:
     """One element as a Python number. The cell's dtype is among `HOLDERS`."""
-    _refuse_while_tracing()
+    _begin_read()
     value = value_in(cell)
     number = element(value, offset)
     if number is None:

@@ -9,6 +9,14 @@ from threading import get_ident
 strict_thread = [0]
 """The drop-in makes one call at a time. To set a context variable would add a tenth to each."""
 
+strict_reads = [0]
+"""That such calls have made for themselves, as of a mask's count. The drop-in collects them."""
+
 
 def is_strict() -> bool:
     return strict_thread[0] == get_ident()
+
+
+def note_read() -> None:
+    if is_strict():
+        strict_reads[0] += 1

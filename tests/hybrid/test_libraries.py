@@ -53,6 +53,25 @@ def large(*shape):
 # Each has `x`, which only the device holds.
 CASES = {
     "containers": "print(kinds([x], (x, [x * 2]), {'a': x + 1}, Pair(x, 1), *[x], **{'k': x}))",
+    "a plain view of a subclass": """
+        m = np.matrix(x.reshape(200, -1))
+        a, b = np.asarray(m), np.asarray(np.matrix(m * 2))
+        for _ in range(2):
+            a += 1
+            b += a
+            m[0, 0] = m[0, 1] * 2
+        print(m.sum(), a.sum(), a.base is m, a[1:].base is a, b.flags.owndata, type(b.base))
+        kept = b.base
+        b *= 2
+        kept[1, 1] = kept[2, 2]
+        plain = np.ones((200, 200))
+        c = np.asarray(np.asmatrix(plain))
+        c += b
+        plain[3] += 1
+        del plain, m
+        c, a = c * 2 + a, a * 2
+        print(kept.sum(), b.sum(), c.sum(), a.sum())
+    """,
     "any name": """
         class Holder: f = staticmethod(kinds)
         print([f(x * 2) for f in (kinds, Holder().f, Box(), functools.partial(kinds, x + 1))])

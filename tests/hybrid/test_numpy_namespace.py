@@ -265,6 +265,16 @@ def test_a_loop_that_waits_on_every_turn_leaves_the_device_and_other_lines_do_no
     assert launches_of(total, 3) >= 3
 
 
+@pytest.mark.parametrize("call", ["np.nonzero(x)", "np.flatnonzero(x)", "x[np.argsort(x) + 0]"])
+def test_a_wait_inside_a_call_counts_too(call):
+    policy.reset()
+    assert policy.is_large(10**9)
+    x = np.ones(policy.the_policy().break_even) * 2
+    before = policy.the_policy().waits
+    eval(call, {"np": np, "x": x})
+    assert policy.the_policy().waits > before
+
+
 def test_a_loop_of_small_and_large_steps_settles_on_one_side():
     policy.reset()
     assert policy.is_large(10**9)

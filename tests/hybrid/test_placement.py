@@ -2,11 +2,13 @@
 
 import textwrap
 
+import numpy as np
 import processes
 import pytest
 from processes import OURS, seen
 
 from pyfuse_cl.hybrid import placement
+from pyfuse_cl.hybrid.work import picked_size
 from pyfuse_cl.target import Target
 
 # Each with the most megabytes that it may move. It leaves its result in `x`.
@@ -96,6 +98,23 @@ CASES = {
         x = scipy.sparse.coo_array(x).data
         for _ in range(20):
             x = (x + 1) * 0.5
+        """,
+    ),
+    "a plain view of a matrix": (
+        2.1,
+        """
+        table, x = np.asarray(np.matrix([[1.0], [2]]) * np.matrix(np.arange(10.0).repeat(9000))), 0
+        for k in range(20):
+            x = x + table * k
+        """,
+    ),
+    "columns that a library writes, one by one": (
+        40,
+        """
+        x = np.ones((200_000, 10)) * 2
+        for k in range(60):
+            column = x[:, k % 10]
+            scipy.ndimage.uniform_filter1d(column, 1, output=column)
         """,
     ),
     "a callback": (
@@ -201,6 +220,23 @@ def test_the_same_work_pays_with_few_waits_and_not_with_many(kind):
     assert placement.pays(costs, usage)
     assert not placement.pays(costs, usage._replace(waits=1000))
     assert not placement.pays(costs, usage._replace(nbytes=1000 * 50_000 * 16))
+
+
+@pytest.mark.parametrize(
+    "index",
+    [
+        np.ones((20, 30), bool),
+        np.ones(20, bool),
+        (slice(None), np.ones((30, 4), bool)),
+        (..., np.ones(4, bool)),
+        (None, ..., [0, 1]),
+        (np.zeros((7, 1), int), np.zeros(5, int)),
+        (3, None, np.arange(9)),
+    ],
+)
+def test_an_index_is_as_much_work_as_it_can_pick(index):
+    x = np.empty((20, 30, 4))
+    assert picked_size(x, index) == x[index].size
 
 
 def test_a_failed_self_check_leaves_everything_to_numpy(python):
