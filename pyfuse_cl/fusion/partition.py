@@ -5,10 +5,12 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 
+from pyfuse_cl.fusion.cost import launch_seconds
 from pyfuse_cl.fusion.evaluator import order_matters
 from pyfuse_cl.fusion.fusers import fuse
 from pyfuse_cl.fusion.schedule import Schedule
 from pyfuse_cl.fusion.search import Block, search
+from pyfuse_cl.fusion.symbols import estimate
 from pyfuse_cl.fusion.window import SCALAR, Window, excerpt
 from pyfuse_cl.graph import Instruction, Kind
 from pyfuse_cl.layout import is_c_ordered
@@ -64,9 +66,18 @@ class WindowProblem:
             return None
         # Storing what no buffer can hold is allowed, so that the search can work its way out of it.
         limit = self.target.max_buffer_bytes
-        return schedule.seconds * (
+        return (schedule.seconds + self._copying_seconds(schedule)) * (
             4 if any(self.window[v].nbytes > limit for v in block.outputs) else 1
         )
+
+    def _copying_seconds(self, schedule: Schedule) -> float:
+        """A kernel that cannot overwrite what it reads must write its part into a whole copy."""
+        if schedule.overwrites:
+            return 0
+        kernel = schedule.kernel
+        bases = [kernel.window[base] for base in kernel.bases.values() if base in kernel.inputs]
+        sizes = [estimate(base.size) * base.dtype.itemsize for base in bases if not base.keep]
+        return sum(launch_seconds(self.target, 2 * nbytes, 0, nbytes) for nbytes in sizes)
 
 
 def partition(problem: WindowProblem) -> list[Block]:

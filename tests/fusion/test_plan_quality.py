@@ -144,3 +144,11 @@ def test_a_small_write_moves_only_its_region(target):
     (part,) = step.parts
     assert part.reuses and not part.copies
     assert part.schedule.bytes_moved <= 64
+
+
+def test_a_reduction_is_not_joined_to_writes_that_it_would_turn_into_copies(target):
+    steps, paths = stored(50_000, 400), stored(50_000, 400)
+    paths[:, 5] = paths[:, 4] + steps[:, 4]
+    total = steps[:, 5].sum()
+    plan = targets.plan_of(paths, total)
+    assert not any(part.copies for step in plan.steps for part in step.parts)
