@@ -90,7 +90,7 @@ def first_runs(report):
     rows.append(["Geometric mean", "", "", "", *(f"{geometric_mean(own):.2f}" for own in speeds)])
     heading = ["Seconds", "`python`", "First", "Second", "Times as fast, first", "Second"]
     device = report["device"]
-    caption = f"{device['name']}, {device['driver']}, {report['jobs']} scripts at a time."
+    caption = f"{device['name']}, {device['driver']}, {report['jobs']} at a time."
     return f"{caption}\n\n{markdown(heading, rows)}"
 
 
