@@ -10,7 +10,6 @@ from pyfuse_cl.fusion.evaluator import order_matters
 from pyfuse_cl.fusion.fusers import fuse
 from pyfuse_cl.fusion.schedule import Schedule
 from pyfuse_cl.fusion.search import Block, search
-from pyfuse_cl.fusion.symbols import estimate
 from pyfuse_cl.fusion.window import SCALAR, Window, excerpt
 from pyfuse_cl.graph import Instruction, Kind
 from pyfuse_cl.layout import is_c_ordered
@@ -72,11 +71,9 @@ class WindowProblem:
 
     def _copying_seconds(self, schedule: Schedule) -> float:
         """A kernel that cannot overwrite what it reads must write its part into a whole copy."""
-        if schedule.overwrites:
-            return 0
         kernel = schedule.kernel
-        bases = [kernel.window[base] for base in kernel.bases.values() if base in kernel.inputs]
-        sizes = [estimate(base.size) * base.dtype.itemsize for base in bases if not base.keep]
+        copied = [kernel.window[x] for x in kernel.bases.values() if not schedule.may_overwrite(x)]
+        sizes = [base.nbytes for base in copied if not base.keep]
         return sum(launch_seconds(self.target, 2 * nbytes, 0, nbytes) for nbytes in sizes)
 
 

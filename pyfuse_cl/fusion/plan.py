@@ -94,7 +94,7 @@ def _reuse_buffers(window: Window, parts: Sequence[Part], graph: Precedence) -> 
         if (
             window[node].keep
             or node in taken
-            or (source in kernel.inputs and not part.schedule.overwrites)
+            or not part.schedule.may_overwrite(source)
             or kernel.clashes(output, source)
             or not graph.require(readers[node] - {number}, number)
         ):

@@ -69,6 +69,9 @@ class Schedule:
     overwrites: bool = True  # each point's loads come before its stores, in one work-item
     packable: bool = True  # it can share a launch with independent kernels
 
+    def may_overwrite(self, source: int) -> bool:
+        return self.overwrites or source not in self.kernel.inputs
+
 
 Sample = Callable[[Any, Any, Any], list[Any]]
 """A program that `doctor` checks a device with. It takes NumPy or this library, a matrix of small

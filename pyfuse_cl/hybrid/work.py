@@ -107,11 +107,10 @@ def picked_size(x: Any, index: Any) -> int:
 
 
 def _is_mask(entry: Any) -> bool:
-    array = described(entry) if is_proxy(entry) else entry
-    return (array is not entry or type(entry) is np.ndarray) and array.dtype.kind == "b"
+    return (is_proxy(entry) or type(entry) is np.ndarray) and entry.dtype.kind == "b"
 
 
 def _axes_taken(entry: Any) -> int:
     if entry is None or entry is ...:
         return 0
-    return (described(entry) if is_proxy(entry) else entry).ndim if _is_mask(entry) else 1
+    return entry.ndim if _is_mask(entry) else 1
