@@ -11,7 +11,13 @@ from pyfuse_cl.handle.base import form_of, selection_of
 from pyfuse_cl.hybrid.device import fetched
 from pyfuse_cl.hybrid.policy import is_large, the_policy
 from pyfuse_cl.hybrid.spilling import make_room
-from pyfuse_cl.hybrid.storage import fits_device, new_storage, on_device_view, on_host_view
+from pyfuse_cl.hybrid.storage import (
+    fits_device,
+    new_storage,
+    on_device_view,
+    on_host_view,
+    owner_of,
+)
 from pyfuse_cl.hybrid.users import user_frame
 from pyfuse_cl.promotion import DTYPES
 
@@ -42,12 +48,9 @@ def from_host(found: Any) -> Any:
 
 
 def _is_numpys_memory(array: Any) -> bool:
-    """Whether reference counts show who can reach it. Views of a view stop at a subclass."""
-    if not (array.flags.owndata or array.flags.forc):
-        return False
-    while isinstance(array.base, _NDARRAY):
-        array = array.base
-    return array.flags.owndata and array.base is None
+    """Whether it is one run of memory, and reference counts show who can reach that."""
+    owner = owner_of(array)
+    return owner.flags.owndata and owner.base is None and (array is owner or array.flags.forc)
 
 
 def _adopted(found: Any) -> Any:

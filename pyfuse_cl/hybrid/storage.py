@@ -142,19 +142,26 @@ def is_pinned(storage: Storage) -> bool:
         return False
     if storage.token is None:
         storage.token = object()
-    if references(storage.base) > references(storage.token) or id(storage.base) in _addressed:
+    if references(storage.base) > references(storage.token):
         return True
     view = storage.base
     while view.base is not None:
-        if references(view.base) > references(_SOLE_VIEW.base) or id(view.base) in _addressed:
+        if references(view.base) > references(_SOLE_VIEW.base):
             return True
         view = view.base
-    return False
+    return id(view) in _addressed
+
+
+def owner_of(array: Any) -> Any:
+    """The last array among its bases. NumPy's own chain of views stops at each subclass."""
+    while isinstance(array.base, np.ndarray):
+        array = array.base
+    return array
 
 
 def pin_for_good(view: Any) -> None:
     """Its address is being taken, and no count of references shows how long that is kept."""
-    owner = view.base if type(view.base) is np.ndarray else view
+    owner = owner_of(view)
     _addressed[id(owner)] = owner
 
 

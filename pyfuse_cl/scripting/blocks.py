@@ -151,7 +151,7 @@ class Block:
     def addressed(self, x: Any) -> Any:
         """`x.ctypes` is `addressed(x).ctypes`. It may be a plain view of a large array."""
         self.count()
-        if type(x) is _NDARRAY:
+        if issubclass(type(x), _NDARRAY):
             self.stay_for_good()
             pin_for_good(x)
         return x

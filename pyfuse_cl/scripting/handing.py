@@ -48,7 +48,7 @@ class Handover:
         kind = type(item)
         if kind in ATOMS:
             return item
-        if is_proxy(item) or kind is np.ndarray:
+        if is_proxy(item) or kind is np.ndarray or self._addresses_a_subclass(kind):
             with lock:
                 array = exported(item, self._takes_addresses) if is_proxy(item) else item
             if self._takes_addresses:
@@ -61,6 +61,9 @@ class Handover:
             self._seen.add(id(item))
             self._give_members(item)
         return item
+
+    def _addresses_a_subclass(self, kind: type) -> bool:
+        return self._takes_addresses and issubclass(kind, np.ndarray)
 
     def _give_members(self, container: Any) -> None:
         base, before = _base_of(container), len(self.given)

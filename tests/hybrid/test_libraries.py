@@ -72,6 +72,19 @@ CASES = {
         c, a = c * 2 + a, a * 2
         print(kept.sum(), b.sum(), c.sum(), a.sum())
     """,
+    "the address of a subclass": """
+        for address_of in (
+            lambda m: m.ctypes.data,
+            lambda m: m.__array_interface__["data"][0],
+            lambda m: ctypes.addressof(ctypes.c_char.from_buffer(m)),
+        ):
+            m = np.matrix(x.reshape(200, -1))
+            address, a = address_of(m), np.asarray(m)
+            del m
+            a += 1
+            ctypes.memset(address, 0, 800)
+            print(a.sum())
+    """,
     "any name": """
         class Holder: f = staticmethod(kinds)
         print([f(x * 2) for f in (kinds, Holder().f, Box(), functools.partial(kinds, x + 1))])
