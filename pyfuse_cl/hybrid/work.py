@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from pyfuse_cl.handle.picks import axes_taken, is_mask
 from pyfuse_cl.handle.traits import Traits
 from pyfuse_cl.hybrid.policy import UNKNOWN_SIZE
 from pyfuse_cl.hybrid.storage import described, is_proxy, size_of
@@ -90,27 +91,18 @@ def _product_size(first: tuple[int, ...], second: tuple[int, ...]) -> int:
 def picked_size(x: Any, index: Any) -> int:
     """About how many elements an index with arrays looks at, if its masks are all true."""
     entries, shape = index if type(index) is tuple else (index,), shape_of(x)
+    unwrapped = [described(entry) if is_proxy(entry) else entry for entry in entries]
     axis, kept, masked, positions = 0, list(shape), 1, []
     for place, entry in enumerate(entries):
-        axes = _axes_taken(entry)
+        axes = axes_taken(unwrapped[place])
         if entry is ...:
-            axis = max(len(shape) - sum(map(_axes_taken, entries[place + 1 :])), axis)
+            axis = max(len(shape) - sum(map(axes_taken, unwrapped[place + 1 :])), axis)
         elif type(entry) is not slice:
             kept[axis : axis + axes] = [1] * axes
-            if _is_mask(entry):
+            if is_mask(unwrapped[place]):
                 masked = max(masked, _count(entry))
             else:
                 positions.append(entry)
         axis += axes
     picked = max(masked, _broadcast_size(positions), *map(_count, positions))
     return min(math.prod(kept) * picked, 64 * max(math.prod(shape), picked))
-
-
-def _is_mask(entry: Any) -> bool:
-    return (is_proxy(entry) or type(entry) is np.ndarray) and entry.dtype.kind == "b"
-
-
-def _axes_taken(entry: Any) -> int:
-    if entry is None or entry is ...:
-        return 0
-    return entry.ndim if _is_mask(entry) else 1
