@@ -37,6 +37,7 @@ SLOW = """
     spend(0.5, lambda: sum([k * k for k in range(10**5)]))
     with np.errstate(all="raise"):
         spend(0.5, lambda: x + 1)
+    spend(0.5, lambda: np.linalg.eigvals(np.sin(x[:90_000] ** 2).reshape(300, 300)))
 """
 
 
@@ -49,6 +50,7 @@ def test_the_report_names_each_kind_of_time_by_line(python):
     assert "scipy.ndimage.median_filter" in causes["script.py:9"]
     assert causes["script.py:10"].split()[0] == "Python"
     assert "errstate" in causes["script.py:12"]
+    assert "large NumPy (eigvals: it has no kernel for this input)" in causes["script.py:13"]
     total = float(re.search(r"took (\S+) s", finished.stderr)[1])
     kinds = re.findall(r"^ +(\S+) s +\d+%  (?! |script|\d)", finished.stderr, re.MULTILINE)
     assert sum(map(float, kinds)) == pytest.approx(total, abs=0.05)

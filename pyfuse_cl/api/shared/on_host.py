@@ -45,7 +45,9 @@ def _call(reader: Any, function: Callable[..., Any], arguments: Any, options: An
         )
     events.count("host_calls")
     named = {name: on_the_host(value, reader) for name, value in options.items()}
-    found = function(*on_the_host(arguments, reader), **named)
+    placed = on_the_host(arguments, reader)
+    with events.metered("numpy", f"{function.__name__}: it has no kernel for this input"):
+        found = function(*placed, **named)
     if isinstance(found, tuple):
         return tuple(_to_device(tape, item) for item in found)
     return _to_device(tape, found)
