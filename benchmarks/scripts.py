@@ -115,6 +115,7 @@ def compare(script, limit, reports):
         reported = outcome(script, caches, limit, "--report") if reports else None
     seconds = {"numpy": theirs[0], "run": first[0], "second": second[0]}
     if reported:
+        reports.mkdir(parents=True, exist_ok=True)
         (reports / f"{script.parent.name}_{script.stem}.txt").write_text(reported[1].stderr[-6000:])
         named = re.search(r"The program took (\S+) s", reported[1].stderr)
         seconds |= {"reported": reported[0], "named": float(named[1]) if named else 0}
