@@ -7,8 +7,8 @@ import numpy as np
 from pyfuse_cl.codegen.frame import Frame
 from pyfuse_cl.codegen.routines import RoutineHooks
 from pyfuse_cl.codegen.spelling import literal
-from pyfuse_cl.fusion.fusers import matrices
 from pyfuse_cl.fusion.fusers.routine import RoutineSchedule
+from pyfuse_cl.routines import JACOBI
 
 
 class MatrixHooks(RoutineHooks):
@@ -18,7 +18,7 @@ class MatrixHooks(RoutineHooks):
         super().__init__(frame, schedule, phase)
         self.is_complex, self.real = "imag" in self.kernel.operands, self.type("real")
         self.number = self.type("real", 1 + self.is_complex)
-        on_gpu, alone = frame.target.kind == "gpu", self.kernel.routine is matrices.JACOBI
+        on_gpu, alone = frame.target.kind == "gpu", self.kernel.routine is JACOBI
         self.team = self.group_size if on_gpu and not (self.tile or alone) else 1
         self.interleaves = on_gpu and alone and not self.tile
         self.rows, self.columns = self.size("rows"), self.size("columns")

@@ -12,11 +12,11 @@ import numpy as np
 from pyfuse_cl.complex_ops import formulas, reals
 from pyfuse_cl.complex_ops.formulas import Parts
 from pyfuse_cl.complex_ops.reals import Reals
-from pyfuse_cl.fusion.fusers.tallies import COMPRESS
 from pyfuse_cl.graph import Indexed, Kind
 from pyfuse_cl.layout import Shape, dense_strides, stretched
 from pyfuse_cl.operation import Operation, flat_operation, operation_of, structure_of
 from pyfuse_cl.promotion import BOOL, DType, Promotable, cast_scalar, real_dtype
+from pyfuse_cl.routines import COMPRESS
 from pyfuse_cl.stream import Cell, Tape, recording
 
 _Recorded = tuple[Operation, tuple[Any, ...], Shape]  # with its inputs and their offsets

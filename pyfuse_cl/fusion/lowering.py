@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Set
-from dataclasses import dataclass
+from collections.abc import Set
 from itertools import combinations
 from operator import attrgetter
 
@@ -13,22 +12,17 @@ from pyfuse_cl.fusion.expression import Term, reachable
 from pyfuse_cl.fusion.index import Index, Variable, points, uses_of
 from pyfuse_cl.fusion.indexer import Indexer, Refactor
 from pyfuse_cl.fusion.kernel import Kernel, Store, UnfusableError
+from pyfuse_cl.fusion.scatter import scattered_store
 from pyfuse_cl.fusion.window import SCALAR, Window
-from pyfuse_cl.graph import Instruction, Kind, Routine, ShapeRule
+from pyfuse_cl.graph import Instruction, Kind, ShapeRule
 from pyfuse_cl.layout import Layout, Shape, dense_strides
 from pyfuse_cl.operation import ALWAYS_UNROLLED
 from pyfuse_cl.promotion import BOOL
+from pyfuse_cl.routines import SCATTER
 
 MAX_REFACTORS = 4
 MAX_UNROLLED_EXPRESSIONS = 256
 Names = Set[tuple[int, int]]
-
-
-@dataclass(frozen=True, eq=False, kw_only=True)
-class PointwiseRoutine(Routine):
-    """One that needs no template: each point makes one store, and any family can run those."""
-
-    store: Callable[[Evaluator, int, Instruction, tuple[Variable, ...], Index], Store]
 
 
 def lower(window: Window, unroll: bool = True) -> Kernel:
@@ -142,7 +136,7 @@ class _Lowering:
                 raise UnfusableError(f"a {instruction.name} needs its destination in memory")
         elif is_check or (instruction.output and instruction.output.cleared):
             self._kernel.cleared.append(output)
-        collides = is_check or isinstance(routine, PointwiseRoutine)
+        collides = is_check or routine is SCATTER
         whole = not (partial or collides)
         variables, position = (whole and self._computed_sweep(output)) or self._sweep(
             _result_shape(instruction) if whole else instruction.shape
@@ -153,8 +147,8 @@ class _Lowering:
             if is_check:
                 found = evaluator.operand(output, 0, point)
                 store = Store(output, domain, Index(), found, evaluator.cast(found, BOOL))
-            elif isinstance(routine, PointwiseRoutine):
-                store = routine.store(evaluator, output, instruction, domain, point)
+            elif routine is SCATTER:
+                store = scattered_store(evaluator, output, instruction, domain, point)
             elif routine:
                 result = evaluator.make(Term.RESULT, instruction.dtype, index=point, source=output)
                 store = Store(output, domain, point, result)
@@ -172,7 +166,7 @@ class _Lowering:
         outputs = [
             (position, own)
             for position, (own, *_) in enumerate(self._window)
-            if own and own.routine and not isinstance(own.routine, PointwiseRoutine)
+            if own and own.routine and own.routine is not SCATTER
         ]
         if not outputs:
             return

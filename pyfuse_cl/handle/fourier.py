@@ -15,6 +15,7 @@ from pyfuse_cl.handle import elementwise, routines, shaping, storage
 from pyfuse_cl.handle.roots import LARGEST_KEPT, Parts, kept, roots, widest
 from pyfuse_cl.layout import Shape, storage_order
 from pyfuse_cl.promotion import DType
+from pyfuse_cl.routines import FOURIER
 from pyfuse_cl.stream.tape import Tape
 
 if TYPE_CHECKING:
@@ -83,8 +84,8 @@ def _pass(x: Lines, length: int, extents: Shape, hermitian: bool = False) -> Par
     operands = (*table, *[part[..., None] for part in x if part is not None])
     fold = "hermitian" if hermitian else None
     real, imag = (
-        routines.emit(fourier.FOURIER, output.name, operands, fold=fold, extents=extents)
-        for output in fourier.FOURIER.outputs
+        routines.emit(FOURIER, output.name, operands, fold=fold, extents=extents)
+        for output in FOURIER.outputs
     )
     return real, imag
 

@@ -6,9 +6,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 from typing import TYPE_CHECKING
 
-from pyfuse_cl.fusion.fusers.selecting import SELECT, SHORTEST_ROW
-from pyfuse_cl.fusion.fusers.sorting import SORT
-from pyfuse_cl.fusion.fusers.tallies import COMPRESS, COUNT
+from pyfuse_cl.fusion.fusers.selecting import SHORTEST_ROW
 from pyfuse_cl.graph import Indexed, Kind, Routine
 from pyfuse_cl.handle import gather, pairs, reduction, storage
 from pyfuse_cl.handle.form import (
@@ -23,6 +21,7 @@ from pyfuse_cl.handle.form import (
 from pyfuse_cl.layout import Layout, Shape, broadcast, broadcast_shapes
 from pyfuse_cl.ops import Op
 from pyfuse_cl.promotion import INT64, DType
+from pyfuse_cl.routines import COMPRESS, COUNT, SELECT, SORT
 from pyfuse_cl.stream.context import current
 
 if TYPE_CHECKING:

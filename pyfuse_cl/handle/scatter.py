@@ -9,9 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from pyfuse_cl.fusion.fusers.accumulation import ACCUMULATE, MOST_POINTS
-from pyfuse_cl.fusion.fusers.scatter import SCATTER
-from pyfuse_cl.fusion.fusers.tallies import FOLD_RUNS
+from pyfuse_cl.fusion.fusers.accumulation import MOST_POINTS
 from pyfuse_cl.graph import Kind
 from pyfuse_cl.handle import elementwise, gather, pairs, routines, shaping, storage
 from pyfuse_cl.handle.base import is_array
@@ -22,6 +20,7 @@ from pyfuse_cl.layout import Shape
 from pyfuse_cl.operation import Operation
 from pyfuse_cl.ops import OPS
 from pyfuse_cl.promotion import FLOAT16, INT64, DType, loop_dtypes
+from pyfuse_cl.routines import ACCUMULATE, FOLD_RUNS, SCATTER
 
 if TYPE_CHECKING:
     from pyfuse_cl.handle.array import Array

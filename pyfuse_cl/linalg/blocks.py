@@ -10,13 +10,13 @@ from typing import NamedTuple
 
 from pyfuse_cl.api.manipulation.joining import concat
 from pyfuse_cl.api.manipulation.shapes import broadcast_to
-from pyfuse_cl.fusion.fusers import matrices
 from pyfuse_cl.fusion.fusers.matrices import LONGEST_SIDE
 from pyfuse_cl.graph import Routine
 from pyfuse_cl.handle import Array, elementwise, pairs, routines, storage
 from pyfuse_cl.handle.access import tape_of
 from pyfuse_cl.layout import Shape
 from pyfuse_cl.promotion import BOOL
+from pyfuse_cl.routines import CHOLESKY, ELIMINATE, HOUSEHOLDER, JACOBI, SUBSTITUTE
 
 SHORTEST_LEAF = 256  # rows of a piece of a tall matrix, which has at least four times its columns
 
@@ -47,7 +47,7 @@ def diagonal(x: Array) -> Array:
 
 def _substituted(triangles: Array, sides: Array, kind: str) -> Array:
     given = triangles[..., None], sides[:, :, None]
-    return _run(matrices.SUBSTITUTE, "substitute", *given, fold=kind)[0][:, :, 0]
+    return _run(SUBSTITUTE, "substitute", *given, fold=kind)[0][:, :, 0]
 
 
 class Step(NamedTuple):
@@ -62,7 +62,7 @@ def eliminated(x: Array) -> list[Step]:
     """Gaussian elimination of a square matrix, and of any right sides that stand beside it."""
     steps = []
     while width := min(x.shape[1], LONGEST_SIDE):
-        lu, pivots, parity = _run(matrices.ELIMINATE, "lu pivots parity", x[..., :width])
+        lu, pivots, parity = _run(ELIMINATE, "lu pivots parity", x[..., :width])
         x = x[..., width:]
         x = routines.along_lines(x, broadcast_to(pivots, x.shape), 1)
         beside = _substituted(lu[:, :width], x[:, :width], "unit")
@@ -99,7 +99,7 @@ def solved(a: Array, b: Array) -> tuple[Array, Array]:
 def cholesky(x: Array) -> tuple[Array, Array]:
     """The lower factors, and whether each matrix has none. Only the lower triangle is used."""
     if x.shape[1] <= LONGEST_SIDE:
-        factor, failed = _run(matrices.CHOLESKY, "cholesky indefinite", x)
+        factor, failed = _run(CHOLESKY, "cholesky indefinite", x)
         return factor, failed
     lower = storage.fill(tape_of(x), 0, x.dtype, x.shape)
     failed = storage.fill(tape_of(x), False, BOOL, (len(x), 1, 1))
@@ -123,7 +123,7 @@ def qr(x: Array, kept: int, wants_q: bool) -> tuple[Array, Array]:
     count, rows, columns = x.shape
     leaf = max(SHORTEST_LEAF, 4 * columns)
     if rows <= 2 * leaf or kept != columns:
-        found = _run(matrices.HOUSEHOLDER, "qr_q " * wants_q + "qr_r", x, extents=(kept,))
+        found = _run(HOUSEHOLDER, "qr_q " * wants_q + "qr_r", x, extents=(kept,))
         return found[0], found[-1]
     pieces = -(-rows // leaf)
     padded = storage.fill(tape_of(x), 0, x.dtype, (count, pieces * leaf, columns))
@@ -136,20 +136,18 @@ def qr(x: Array, kept: int, wants_q: bool) -> tuple[Array, Array]:
 
 
 def eigh(x: Array, wants_vectors: bool) -> list[Array]:
-    values, *vectors = _run(
-        matrices.JACOBI, "spectrum" + " vectors" * wants_vectors, x, fold="eigh"
-    )
+    values, *vectors = _run(JACOBI, "spectrum" + " vectors" * wants_vectors, x, fold="eigh")
     return [values[:, 0], *vectors]
 
 
 def singular_values(x: Array) -> Array:
     """Of square matrices, as is the next."""
-    return _run(matrices.JACOBI, "spectrum", x, fold="svd")[0][:, 0]
+    return _run(JACOBI, "spectrum", x, fold="svd")[0][:, 0]
 
 
 def svd(x: Array) -> tuple[Array, Array, Array]:
     """The turned columns are orthogonal, but some may be zero. Their Q has all the left vectors."""
-    values, right, turned = _run(matrices.JACOBI, "spectrum vectors turned", x, fold="svd")
+    values, right, turned = _run(JACOBI, "spectrum vectors turned", x, fold="svd")
     q, r = qr(turned, x.shape[2], True)
     left = q * elementwise.where(diagonal(r).real < 0, -1, 1).astype(values.dtype)[:, None]
     return left, values[:, 0], adjoint(right)

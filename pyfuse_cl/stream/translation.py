@@ -6,11 +6,11 @@ import math
 from functools import lru_cache
 
 from pyfuse_cl.codegen.interpreter import LANES, MOST_LOOPS, Case, group_size
-from pyfuse_cl.fusion.fusers.scatter import SCATTER
 from pyfuse_cl.fusion.tuning import tuning_for
 from pyfuse_cl.graph import DType, Kind
 from pyfuse_cl.layout import Shape, dense_strides
 from pyfuse_cl.operation import Operation, Structure, always_unrolled
+from pyfuse_cl.routines import SCATTER
 from pyfuse_cl.target import Target
 
 MOST_POINTS = 2**22

@@ -16,7 +16,7 @@ from pyfuse_cl.api.manipulation.joining import concat
 from pyfuse_cl.api.manipulation.padding import pad
 from pyfuse_cl.api.manipulation.shapes import atleast_1d
 from pyfuse_cl.api.searching import count_passed
-from pyfuse_cl.fusion.fusers.correlation import CORRELATE, FEWEST_TAPS, LEAST_TERMS
+from pyfuse_cl.fusion.fusers.correlation import FEWEST_TAPS, LEAST_TERMS
 from pyfuse_cl.handle import Array, fourier, pairs, reduction, routines, storage
 from pyfuse_cl.handle.access import has_float64, tape_of
 from pyfuse_cl.handle.arguments import as_mode, as_number
@@ -26,6 +26,7 @@ from pyfuse_cl.handle.gather import gather
 from pyfuse_cl.handle.traits import declare
 from pyfuse_cl.handle.transfer import as_arrays
 from pyfuse_cl.promotion import FLOAT64, accumulator_dtype, available, common_dtype
+from pyfuse_cl.routines import CORRELATE
 from pyfuse_cl.stream.context import current
 
 __all__ = ["blackman", "convolve", "correlate", "hamming", "hanning", "interp"]

@@ -30,6 +30,16 @@ from pyfuse_cl.fusion.schedule import Sample, Schedule
 from pyfuse_cl.fusion.watchdog import TOLERATED, overrun
 from pyfuse_cl.fusion.window import Window
 from pyfuse_cl.graph import Kind, Routine
+from pyfuse_cl.routines import (
+    ACCUMULATE,
+    COMPRESS,
+    CORRELATE,
+    COUNT,
+    FOLD_RUNS,
+    FOURIER,
+    SELECT,
+    SORT,
+)
 from pyfuse_cl.target import Target
 
 
@@ -47,14 +57,14 @@ FAMILIES = [
     KernelFamily(staged.schedules, staged.SAMPLES),
     KernelFamily(matmul.schedules, matmul.SAMPLES),
     KernelFamily(attention.schedules, attention.SAMPLES),
-    KernelFamily(sorting.schedules, sorting.SAMPLES, sorting.SORT),
-    KernelFamily(selecting.schedules, selecting.SAMPLES, selecting.SELECT),
-    KernelFamily(accumulation.schedules, accumulation.SAMPLES, accumulation.ACCUMULATE),
-    KernelFamily(correlation.schedules, correlation.SAMPLES, correlation.CORRELATE),
-    KernelFamily(fourier.schedules, fourier.SAMPLES, fourier.FOURIER),
-    KernelFamily(tallies.compress_schedules, tallies.COMPRESS_SAMPLES, tallies.COMPRESS),
-    KernelFamily(tallies.count_schedules, tallies.COUNT_SAMPLES, tallies.COUNT),
-    KernelFamily(tallies.fold_schedules, tallies.FOLD_SAMPLES, tallies.FOLD_RUNS),
+    KernelFamily(sorting.schedules, sorting.SAMPLES, SORT),
+    KernelFamily(selecting.schedules, selecting.SAMPLES, SELECT),
+    KernelFamily(accumulation.schedules, accumulation.SAMPLES, ACCUMULATE),
+    KernelFamily(correlation.schedules, correlation.SAMPLES, CORRELATE),
+    KernelFamily(fourier.schedules, fourier.SAMPLES, FOURIER),
+    KernelFamily(tallies.compress_schedules, tallies.COMPRESS_SAMPLES, COMPRESS),
+    KernelFamily(tallies.count_schedules, tallies.COUNT_SAMPLES, COUNT),
+    KernelFamily(tallies.fold_schedules, tallies.FOLD_SAMPLES, FOLD_RUNS),
     *[KernelFamily(fuser, matrices.SAMPLES[own], own) for own, fuser in matrices.FUSERS.items()],
 ]
 

@@ -20,16 +20,8 @@ from pyfuse_cl.fusion.kernel import Kernel
 from pyfuse_cl.fusion.schedule import Sample, Schedule
 from pyfuse_cl.fusion.symbols import estimate, greatest, least
 from pyfuse_cl.fusion.tuning import ceiling, power_of_two_below, tuning_for
-from pyfuse_cl.graph import Output, Routine, same_shape
 from pyfuse_cl.promotion import FLOAT64, DType
 from pyfuse_cl.target import Target
-
-ACCUMULATE = Routine(
-    "accumulate",
-    {"slots": lambda shape, extents: (shape[0], 1), "values": same_shape},
-    (Output("totals", "values", lambda shape, extents: (extents[0], shape[1])),),
-)
-"""For each slot up to `indexed[0].extent`, the sum of the rows of values that name it, or -0.0."""
 
 MOST_POINTS = 2**32  # which leaves each of them 30 bits of a 64-bit sum
 MOST_LOCAL_WORDS = 8192

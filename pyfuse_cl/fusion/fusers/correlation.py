@@ -9,18 +9,7 @@ from pyfuse_cl.fusion.fusers.routine import instruction_of, routine_schedule
 from pyfuse_cl.fusion.kernel import Kernel
 from pyfuse_cl.fusion.schedule import Sample, Schedule
 from pyfuse_cl.fusion.tuning import ceiling, tuning_for
-from pyfuse_cl.graph import Output, Routine
 from pyfuse_cl.target import Target
-
-CORRELATE = Routine(
-    "correlate",
-    {"signal": lambda shape, _: (shape[0], 1), "taps": lambda shape, _: (1, shape[1])},
-    (Output("correlate", "signal", lambda _, extents: extents[:1]),),
-)
-"""The sums of `signal[n + k - before] * taps[k]` over the `k` that stay inside the signal.
-
-The extents are how many sums there are, and `before + 1`.
-"""
 
 LEAST_TERMS, FEWEST_TAPS = 2**20, 16  # with fewer, a plain reduction does as well
 SUMS_PER_ITEM = 9  # odd, so that neighbouring work-items read different banks of local memory

@@ -19,36 +19,8 @@ from pyfuse_cl.fusion.kernel import Kernel, Store, UnfusableError, roots_of
 from pyfuse_cl.fusion.schedule import Sample, Schedule, Sweep, store_runs
 from pyfuse_cl.fusion.symbols import greatest
 from pyfuse_cl.fusion.tuning import ceiling, power_of_two_above, power_of_two_below, tuning_for
-from pyfuse_cl.graph import Output, Routine
 from pyfuse_cl.layout import Shape
 from pyfuse_cl.target import Target
-
-
-def _table(shape: Shape, extents: Shape) -> Shape:
-    return (1, 1, 1, shape[3])
-
-
-def _lines(shape: Shape, extents: Shape) -> Shape:
-    return (*shape[:3], 1)
-
-
-def _spectra(shape: Shape, extents: Shape) -> Shape:
-    return (shape[0] * shape[2] // extents[1], *extents[:2])
-
-
-FOURIER = Routine(
-    "fourier",
-    {"cosines": _table, "sines": _table, "real": _lines, "imag": _lines},
-    (Output("fft_real", "real", _spectra), Output("fft_imag", "real", _spectra)),
-    free_stores=True,
-)
-"""The forward transform along the second axis of (outer, given, inner, length), padded with zeros.
-
-The extents are how many frequencies to keep, the `inner` of the result, whose lines come in the
-same order, and how many times it is halved. Real lines have no `imag`. With the `fold` "hermitian",
-a line is half of a symmetric one. For the stage with radix `r` and stride `m`, entry `t * m + b` of
-the tables is the root of unity at `-t * b / (m * r)` of a turn.
-"""
 
 PRIMES = (2, 3, 5, 7, 11, 13)
 LONGEST_CPU_LINE = 4096  # a vector of them fills half a megabyte

@@ -1,6 +1,6 @@
 """Routines on each matrix of a stack, with a work-item or a work-group for each.
 
-A complex matrix is two operands, and a complex result two outputs. `linalg/` blocks larger ones.
+`linalg/` cuts larger matrices into blocks.
 """
 
 from __future__ import annotations
@@ -13,9 +13,8 @@ from pyfuse_cl.fusion.kernel import Kernel
 from pyfuse_cl.fusion.schedule import Sample, Schedule
 from pyfuse_cl.fusion.symbols import greatest
 from pyfuse_cl.fusion.tuning import ceiling, power_of_two_below, tuning_for
-from pyfuse_cl.graph import Output, Routine, ShapeRule, same_shape
-from pyfuse_cl.layout import Shape
-from pyfuse_cl.promotion import BOOL, INT32
+from pyfuse_cl.graph import Routine
+from pyfuse_cl.routines import CHOLESKY, ELIMINATE, HOUSEHOLDER, JACOBI, SUBSTITUTE
 from pyfuse_cl.target import Target
 
 LONGEST_SIDE = 32  # of a triangle that is substituted into, and so of a block
@@ -25,73 +24,6 @@ PRIVATE_ROOM = {"gpu": 72, "cpu": 2 * LONGEST_SIDE**2}  # elements that a work-i
 TALL = 512  # rows, which give the largest team enough to do
 MANY_SIDES = 16  # for which a GPU's work-group keeps one triangle
 LEAST_CPU_ELEMENTS = 2**12  # of a work-item's matrices
-
-
-def _parts(name: str, shape: ShapeRule) -> tuple[Output, Output]:
-    return Output(name, "real", shape), Output(f"{name}_imag", "real", shape)
-
-
-def _one_each(shape: Shape, extents: Shape) -> Shape:
-    return (shape[0], 1, 1)
-
-
-def _right_sides(shape: Shape, extents: Shape) -> Shape:
-    return (shape[0], shape[1], 1, shape[3])
-
-
-def _triangles(shape: Shape, extents: Shape) -> Shape:
-    return (*shape[:3], 1)
-
-
-_MATRIX = {"real": same_shape, "imag": same_shape}
-
-ELIMINATE = Routine(
-    "eliminate",
-    _MATRIX,
-    (
-        *_parts("lu", same_shape),
-        Output("pivots", INT32, lambda shape, _: (*shape[:2], 1)),
-        Output("parity", INT32, _one_each),
-    ),
-)
-"""LU with partial pivoting of a matrix that is square or tall: both factors in one, the row that
-each of theirs came from, and the sign of that order. A pivot of zero divides nothing."""
-
-CHOLESKY = Routine(
-    "cholesky", _MATRIX, (*_parts("cholesky", same_shape), Output("indefinite", BOOL, _one_each))
-)
-"""The lower factor, from the lower triangle."""
-
-HOUSEHOLDER = Routine(
-    "householder",
-    _MATRIX,
-    (
-        *_parts("qr_r", lambda shape, extents: (shape[0], extents[0], shape[2])),
-        *_parts("qr_q", lambda shape, extents: (*shape[:2], extents[0])),
-    ),
-)
-"""The first rows of R and columns of Q, as many as the extent says, with LAPACK's signs."""
-
-JACOBI = Routine(
-    "jacobi",
-    _MATRIX,
-    (
-        Output("spectrum", "real", lambda shape, _: (shape[0], 1, shape[2])),
-        *_parts("vectors", same_shape),
-        *_parts("turned", same_shape),
-    ),
-)
-"""Of a square matrix. With the `fold` "eigh", the ascending eigenvalues and the eigenvectors of the
-one that has its lower triangle. With "svd", the descending singular values, the right vectors, and
-the matrix times those."""
-
-SUBSTITUTE = Routine(
-    "substitute",
-    {"real": _triangles, "sides": _right_sides, "imag": _triangles, "sides_imag": _right_sides},
-    _parts("substitute", _right_sides),
-)
-"""Solves with one triangle, over (matrices, rows, columns, right sides). The `fold` is "upper",
-"lower", or "unit" for a lower one with ones on its diagonal."""
 
 
 def _dominant(xp: Any, x: Any) -> Any:

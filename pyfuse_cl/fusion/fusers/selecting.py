@@ -11,27 +11,8 @@ from pyfuse_cl.fusion.kernel import Kernel
 from pyfuse_cl.fusion.schedule import Sample, Schedule
 from pyfuse_cl.fusion.symbols import greatest, least
 from pyfuse_cl.fusion.tuning import ceiling, tuning_for
-from pyfuse_cl.graph import Output, Routine, same_shape
-from pyfuse_cl.layout import Shape
-from pyfuse_cl.promotion import FLOAT16, INT64, DType
+from pyfuse_cl.promotion import FLOAT16, DType
 from pyfuse_cl.target import Target
-
-
-def _one_a_row(shape: Shape, extents: Shape) -> Shape:
-    return (*shape[:-1], 1)
-
-
-SELECT = Routine(
-    "select",
-    {"keys": same_shape, "ranks": _one_a_row},
-    (
-        Output("select", "keys", _one_a_row),
-        Output("partition", "keys", epilogue=False),
-        Output("argpartition", INT64, epilogue=False),
-    ),
-)
-"""Along the last axis: the key that a sort would put at the rank; the smaller keys, its equals and
-the greater, each in their order; and where those came from. NaN is greatest."""
 
 SHORTEST_ROW = {"gpu": 2048, "cpu": 256}  # up to this, a sort on the chip is as quick
 LEAST_ROW_FOR_LONG_DIGITS = 4096

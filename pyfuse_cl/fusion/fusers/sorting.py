@@ -9,15 +9,7 @@ from pyfuse_cl.fusion.fusers.routine import chunk_of, instruction_of, routine_sc
 from pyfuse_cl.fusion.kernel import Kernel
 from pyfuse_cl.fusion.schedule import Sample, Schedule
 from pyfuse_cl.fusion.tuning import ceiling, power_of_two_above, power_of_two_below, tuning_for
-from pyfuse_cl.graph import Output, Routine, same_shape
-from pyfuse_cl.promotion import INT64
 from pyfuse_cl.target import Target
-
-SORT = Routine("sort", {"keys": same_shape}, (Output("sort", "keys"), Output("argsort", INT64)))
-"""The keys sorted along the last axis, and where along it each came from.
-
-`fold` is "ascending" or "descending", and NaN comes last either way.
-"""
 
 SAMPLES: dict[str, Sample] = {
     "sort": lambda xp, x, _: [xp.sort(x.reshape(-1)), xp.sort(x[:, :100], axis=1)]

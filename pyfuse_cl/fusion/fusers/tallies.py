@@ -10,31 +10,8 @@ from pyfuse_cl.fusion.fusers.routine import chunk_of, instruction_of, lanes_alon
 from pyfuse_cl.fusion.kernel import Kernel
 from pyfuse_cl.fusion.schedule import Sample, Schedule
 from pyfuse_cl.fusion.tuning import ceiling, power_of_two_above, power_of_two_below, tuning_for
-from pyfuse_cl.graph import Instruction, Output, Routine, same_shape
-from pyfuse_cl.promotion import INT64
+from pyfuse_cl.graph import Instruction
 from pyfuse_cl.target import Target
-
-COMPRESS = Routine(
-    "compress",
-    {"mask": same_shape, "values": same_shape},
-    (Output("compress", "values", lambda shape, extents: extents),),
-)
-"""The values where the mask is true, of which there are `indexed[0].extent`."""
-
-COUNT = Routine(
-    "count",
-    {"bins": same_shape},
-    (Output("count", INT64, lambda shape, extents: extents, epilogue=False, cleared=True),),
-)
-"""How often the operand equals each integer from 0 up to `indexed[0].extent`."""
-
-FOLD_RUNS = Routine(
-    "fold_runs",
-    {"keys": same_shape, "starts": same_shape, "values": same_shape},
-    (Output("fold_runs", "starts"),),
-)
-"""At the head of each run of equal keys along the first axis: its start, with `op` applied for each
-point of the run in turn. The keys are sorted, and an `op` of one operand has no values."""
 
 
 def _raised_at(xp: Any, x: Any, positions: Any) -> list[Any]:
