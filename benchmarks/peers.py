@@ -48,6 +48,9 @@ class Peer:
     def wait(self, results):
         """Block until the device has finished."""
 
+    def settle(self):
+        """Wait for whatever it still compiles, after a first call."""
+
     def counts(self, call):
         """What the library can say about warm calls."""
         return {}
@@ -94,6 +97,9 @@ class Pyfuse(Peer):
     def wait(self, results):
         self.pf.synchronize()
 
+    def settle(self):
+        self.pf.wait_for_plans()
+
     def counts(self, call):
         with self.pf.profile() as first:
             self.wait(call())
@@ -110,6 +116,19 @@ class Pyfuse(Peer):
 
 class PyfuseUnfused(Pyfuse):
     fuse = False
+
+
+class PyfuseReady(Pyfuse):
+    """As on a first run, before any plan has arrived."""
+
+    def __init__(self, device, scratch):
+        super().__init__(device, Path(scratch, "ready"))
+        from pyfuse_cl.stream.dispatch import Dispatcher
+
+        Dispatcher._is_due = lambda *_: False
+
+    def settle(self):
+        pass
 
 
 class PyfuseJit(Pyfuse):
@@ -358,6 +377,7 @@ class Tinygrad(Peer):
 PEERS = {
     "pyfuse": Pyfuse,
     "pyfuse.jit": PyfuseJit,
+    "pyfuse.ready": PyfuseReady,
     "pyfuse.unfused": PyfuseUnfused,
     "numpy": Peer,
     "pyopencl.array": PyOpenCLArray,

@@ -54,7 +54,9 @@ class _Session:
         results = self.function(name)(*arrays)
         peer.wait(results)
         first_call_seconds = time.perf_counter() - start
-        results = [peer.download(each) for each in results]
+        peer.settle()  # So that what is checked is what is timed.
+        arrays = [peer.upload(each) for each in inputs]
+        results = [peer.download(each) for each in self.function(name)(*arrays)]
         expected = case.expected
         if self.peer_name == "clblast":
             expected = reference.expected_product(inputs, CHECKED_ROWS)
@@ -76,6 +78,7 @@ class _Session:
         arrays = [peer.upload(each) for each in case.inputs()]
         call = functools.partial(self.function(case.name), *arrays)
         peer.wait(call())
+        peer.settle()
         counts = peer.counts(call)
         return {"seconds": seconds_per_call(call, peer.wait), **counts}
 

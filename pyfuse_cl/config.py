@@ -48,6 +48,14 @@ def device_memory() -> int | None:
     return int(text) * 2**20
 
 
+def helpers() -> int | None:
+    """The most processes that may plan in the background, if the user gave any."""
+    text = os.environ.get("PYFUSE_HELPERS", "").strip()
+    if text and not text.isdecimal():
+        raise ValueError(f"PYFUSE_HELPERS={text!r} is not a number of processes")
+    return int(text) if text else None
+
+
 def included_packages() -> list[str]:
     """The installed packages that count as the user's own code."""
     return os.environ.get("PYFUSE_INCLUDE", "").replace(",", " ").split()

@@ -256,3 +256,14 @@ MADE_EXACT = frozenset(
 """For float32 and float64, templates/functions/exact.mako mends or replaces the C of these."""
 
 OPS: dict[str, Op] = {op.name: op for op in _ROWS}
+
+# Of two zeros these take the one with the right sign, so the order of the terms cannot matter.
+_GREATEST = "({a} > {b}) | ({a} != {a}) | (({a} == {b}) & (copysign({one}, {b}) < {zero}))"
+_LEAST = "({a} < {b}) | ({a} != {a}) | (({a} == {b}) & (copysign({one}, {a}) < {zero}))"
+
+SCANS = {"sum": OPS["add"], "prod": OPS["multiply"], "min": OPS["minimum"], "max": OPS["maximum"]}
+FOLDS = SCANS | {
+    "min": _op("least", 2, 2, b=_AND, iu=_MIN, f=_exact(_LEAST + " ? {a} : {b}")),
+    "max": _op("greatest", 2, 2, b=_OR, iu=_MAX, f=_exact(_GREATEST + " ? {a} : {b}")),
+}
+"""The op that takes one more term into a scan, and into a reduction."""

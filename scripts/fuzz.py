@@ -1,8 +1,8 @@
 """Runs seeded random programs against NumPy, each planned for a random target.
 
-Usage: python scripts/fuzz.py FIRST_SEED COUNT [--loops | --jit | --grids] [--family NAME]. It needs
-the `dev` extra. A failure prints its seed, which fixes the program, the target and the prices, and
-the program as a script.
+Usage: python scripts/fuzz.py FIRST_SEED COUNT [--loops | --bits | --jit | --grids] [--family NAME].
+It needs the `dev` extra. A failure prints its seed, which fixes the program, the target and the
+prices, and the program as a script.
 """
 
 import argparse
@@ -27,11 +27,14 @@ import stencil_programs  # noqa: E402
 import targets  # noqa: E402
 
 import pyfuse_cl as pf  # noqa: E402
+from pyfuse_cl import thresholds  # noqa: E402
 from pyfuse_cl.fusion.fusers import elementwise, marching, transposing  # noqa: E402
 from pyfuse_cl.stream import cutting, limits, tape_for  # noqa: E402
 
 FAMILY_OF_SEED = ("real", "real", "real", "complex", "float16")
-OTHER_WAYS = ("interpreted", "interpreted", "unearned", "earned")
+OTHER_WAYS = ("ready", "ready", "random", "early")
+# The ready-made kernels take seconds to build for each new target.
+READY_TARGETS = (targets.CPU, targets.SMALL_GPU)
 
 
 def random_target(chance):
@@ -61,9 +64,12 @@ def arbitrary_prices(seed):
 
 
 @contextlib.contextmanager
-def random_conditions(seed, chance):
+def random_conditions(seed, chance, is_ready=False):
     """A stream on a random target. Two seeds in three ignore costs, to reach rare schedules."""
     target = random_target(chance)
+    if is_ready:
+        units = target.compute_units
+        target = dataclasses.replace(READY_TARGETS[target.kind == "gpu"], compute_units=units)
     if seed % 4 == 1:  # Small arrays take several launches, as large ones do under a watchdog.
         target = dataclasses.replace(target, longest_launch=(1e-6, 4e-6)[seed // 4 % 2])
     device = targets.impose(target)
@@ -76,7 +82,7 @@ def random_conditions(seed, chance):
             stack.enter_context(mock.patch.object(transposing, "LEAST_POINTS", 0))
             stack.enter_context(mock.patch.multiple(elementwise, LONG_SWEEP=0, HEAVY_WORK=0))
         if chance.random() < 0.4:  # Small arrays are left pending, as large ones would be.
-            stack.enter_context(mock.patch("pyfuse_cl.stream.selection.DEFERRED_FROM_BYTES", 16))
+            stack.enter_context(mock.patch("pyfuse_cl.thresholds.RECOMPUTED_BYTES", 16))
         if chance.random() < 0.2:  # A short program meets the limit on pending ops.
             limit = chance.choice([5, 150])
             stack.enter_context(mock.patch("pyfuse_cl.stream.limits.PENDING_OPS", limit))
@@ -105,23 +111,54 @@ def check(seed, length=24, family="real"):
             family=family,
         )
         run(seed, lines, device, "planned", modes)
-        if chance.random() < 1 / 2:
+    if chance.random() < 1 / 2 and target.float64:
+        with random_conditions(seed, chance, True) as device:
             run(seed, lines, device, chance.choice(OTHER_WAYS))
+
+
+def noisy(shape, dtype, seed, *bounds):
+    """Floats whose sums round, with zeros of both signs among them."""
+    values = random_programs.data(shape, dtype, seed, *bounds)
+    noise = np.random.default_rng(seed).uniform(-1, 1, shape)
+    return (values * noise).astype(dtype) if values.dtype.kind in "fc" else values
+
+
+def check_bits(seed, length=16, family="real"):
+    """Runs one program four times over, with plans that arrive never, by chance and at once."""
+    chance = random.Random(seed)
+    features = {"large": chance.random() < 0.25, "folding": chance.random() < 0.5}
+    price = chance.choice([1e-5, 1e-4, 1e-3, 1])
+    with random_conditions(seed, chance, True) as device:
+        features["float64"] = targets.target_of(device).float64
+        lines = random_programs.generate(seed, length, family=family, **features)
+        found = {}
+        for way in ("late", "random", "early"):
+            limits.submit_oldest(tape_for(device))
+            with (
+                mock.patch.object(thresholds, "PLANNING_SECONDS", price),
+                targets.running(device, way),
+            ):
+                found[way] = [random_programs.bits_of(lines, noisy) for _ in range(4)]
+            differing = [
+                key for turn, own in zip(found[way], found["late"], strict=True)
+                for key in turn if turn[key] != own.get(key)
+            ]  # fmt: skip
+            assert not differing, f"seed {seed}, {way}, at {differing}:\n" + "\n".join(lines)
 
 
 def check_loops(seed, length=3, family="real"):
     """Runs one program of loops in every way, and then again from the plans that it stored."""
-    with random_conditions(seed, random.Random(seed)) as device:
+    with random_conditions(seed, random.Random(seed), True) as device:
         lines = random_loops.generate(seed, length, targets.target_of(device).float64, family)
-        for way in ("interpreted", "unearned"):
+        for way in ("ready", "random"):
             run(seed, lines, device, way)
-        with mock.patch.multiple(cutting, WHOLE_WEIGHT=160, PIECE_WEIGHT=64):  # quick to compile
+        with mock.patch.multiple(cutting, WINDOW_OPS=160, _PIECE_WEIGHT=64):  # quick to compile
             disk = {}
             run(seed, lines, device, "planned", disk=disk)
             with pf.profile() as again:
                 run(seed, lines, device, "planned", disk=disk)
             assert not again.searches, f"seed {seed} did not find its stored plans"
-        run(seed, lines, device, "earned")
+        run(seed, lines, device, "default")
 
 
 def check_jit(seed):
@@ -170,6 +207,7 @@ def main():
     parser.add_argument("count", type=int)
     kinds = parser.add_mutually_exclusive_group()
     kinds.add_argument("--loops", action="store_true", help="draw programs of loops")
+    kinds.add_argument("--bits", action="store_true", help="compare the two tiers' bits")
     kinds.add_argument("--jit", action="store_true", help="draw jitted functions with state")
     kinds.add_argument("--grids", action="store_true", help="draw stencil steps with edges")
     parser.add_argument("--family", choices=random_programs.FAMILIES, help="draw only these dtypes")
@@ -178,7 +216,7 @@ def main():
     os.environ.setdefault("PYFUSE_CHECKED", "1")
     if (arguments.jit or arguments.grids) and (arguments.family or arguments.length):
         parser.error("--jit and --grids take neither --family nor --length")
-    one = check_loops if arguments.loops else check
+    one = check_loops if arguments.loops else check_bits if arguments.bits else check
     failed = []
     for done, seed in enumerate(range(arguments.first, arguments.first + arguments.count), 1):
         try:

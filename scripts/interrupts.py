@@ -49,13 +49,13 @@ def main():
     os.environ.setdefault("PYFUSE_CHECKED", "1")
     trials = [Trial(style, size) for style in STYLES for size in (12, 40_000)]
     warm = [min(seconds_of(trial) for _ in range(4)) for trial in trials]
-    with from_empty_caches("earned"):
+    with from_empty_caches("default"):
         cold = seconds_of(Trial("flushed", 40_000))
     arrived = collections.Counter()
     while arrived.total() < count:
         trial, seconds = draw.choice([*zip(trials, warm, strict=True)])
         if draw.random() < COLD_SHARE:
-            with from_empty_caches(draw.choice(["earned", "unearned"])):
+            with from_empty_caches(draw.choice(["default", "ready"])):
                 fresh = Trial(trial.style, trial.size)
                 arrived["from empty caches"] += fresh.run(after(draw.uniform(1e-5, cold)))
                 seconds_of(fresh)

@@ -91,7 +91,7 @@ def programs(sets, seeds, target):
         yield from ((name, "planned", partial(call, name)) for name in common_calls.CALLS)
     if "programs" in sets:
         for own in whole_programs.STEPS + whole_programs.LOOPS:
-            yield own.__name__, "earned", lambda own=own: pf.flush(own(narrowing()))
+            yield own.__name__, "default", lambda own=own: pf.flush(own(narrowing()))
     yield from ((f"seed {seed}", "planned", partial(fuzzed, seed, target)) for seed in seeds)
 
 

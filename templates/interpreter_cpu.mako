@@ -1,130 +1,208 @@
-## One work-item runs every step, a row of the innermost loop at a time.
-<%namespace name="shared" file="interpreter.mako"/>
-<%!
-    NAMES = ("out", "a", "b", "c")
-    AT = tuple(f"{name}_at + i * {name}_step" for name in NAMES)
-%>
-${shared.opening(kernel, helpers, words, buffers, group_size, "__attribute__((vec_type_hint(float8)))")}
-{
-    __global uchar *bases[${buffers}];
+## A work-item takes a run of tiles, a block of points at a time. Each instruction is a loop over the
+## block, which stays in the first cache. pyfuse_cl/codegen/interpreter.py describes the code.
+<%namespace name="ready" file="ready.mako"/>
+#pragma OPENCL FP_CONTRACT OFF
+${helpers}
+#define PLAIN_LOOP _Pragma("clang loop vectorize(disable) unroll(disable)")
+enum { ${", ".join(f"{word} = {number}" for word, number in words.items())} };
+${ready.opening([f"uchar *buffer{slot}" for slot in range(buffers)], ("first", "end", "groups"))}
+    __global uchar *bases[${buffers}], *held[TEMPORARIES];
 % for slot in range(buffers):
     bases[${slot}] = buffer${slot};
 % endfor
-    ## Every counter is back at zero when a step ends.
-    int counters[${most_loops}] = {0};
-    for (int next = constants.first; next < constants.end;) {
-        __global const int *const w = (__global const int *)buffer0 + next;
-        next += w[LENGTH];
-        ${shared.pointers()}
-        const int extent = w[LOOPS], rank = w[RANK];
-% for n, name in enumerate(NAMES):
-        const long ${name}_step = w[LOOPS + ${1 + n}];
-        long ${name}_at = w[OFFSETS + ${n}];
-% endfor
-        for (int left = w[POINTS]; left > 0; left -= extent) {
-            long i = 0;
-            ${shared.dispatch(bodies)}
-            for (int outer = 1; outer < rank; ++outer) {
-                __global const int *const loop = w + LOOPS + 5 * outer;
-                const int wraps = ++counters[outer] == loop[0], steps = wraps ? 1 - loop[0] : 1;
-% for n, name in enumerate(NAMES):
-                ${name}_at += steps * loop[${1 + n}];
-% endfor
-                if (!wraps) break;
-                counters[outer] = 0;
+    __global const int *const code = (__global const int *)buffer0;
+    __global uchar *const scratch = buffer1 + group * SCRATCH;
+    for (int segment = first; segment < end; segment = code[segment + END]) {
+        __global const int *const header = code + segment;
+        const int width = header[WIDTH], length = header[LENGTH], stop = header[END];
+        const int chunk = header[CHUNK], chunks = header[CHUNKS], pieces = header[TOTALS] / width;
+        const long tiles = header[TILES];
+        for (long tile = tiles * group / groups; tile < tiles * (group + 1) / groups; ++tile) {
+            ## A tile is a block of one chunk's totals, or else some whole chunks.
+            const int across = (width + ${block - 1}) / ${block}, column = tile % across * ${block};
+            const int piece = width >= ${block} ? tile / across : pieces * tile / tiles;
+            const int after = width >= ${block} ? piece + 1 : pieces * (tile + 1) / tiles;
+            const long limit = after / chunks * length + after % chunks * chunk;
+            for (long point = piece / chunks * length + piece % chunks * chunk + column; point < limit; point += max(width, ${block})) {
+                const int count = min(${block}, width >= ${block} ? width - column : (int)(limit - point));
+                for (int next = segment + HEADER; next < stop;) {
+                    ${instruction()}
+                }
             }
         }
     }
 }
 
-<%def name="singly(body)">
-    #pragma clang loop vectorize(disable) unroll(disable)
-    for (; i < extent; ++i) {
-        ${body(k, AT)}
+## An operand's element `i` is at `i & mask`, so a constant fills only one vector.
+<%def name="instruction()">
+    __global const int *const w = code + next;
+    const int result = w[0] >> 12 & 255;
+    next += w[0] >> 20;
+% for place, name in enumerate("abc"):
+    __global uchar *${name} = scratch + ${128 * place};
+    const int ${name}_mask = ~(w[${1 + place}] >> 31);
+    if (${name}_mask) ${name} = held[w[${1 + place}]];
+    else if (w[${1 + place}] <= CONSTANTS) vstore16((ulong16)(((__global const ulong *)code)[CONSTANTS - w[${1 + place}]]), 0, (__global ulong *)${name});
+% endfor
+    __global uchar *out = scratch + ${3 * 128} + result * ${8 * block};
+    switch (w[0] & 4095) {
+% for number, body in bodies.items():
+        case ${number}: {
+            ${body}
+            break;
+        }
+% endfor
     }
+    if (result != UNSAVED) held[result] = out;
 </%def>
 
-## An operand's vector, where its step along the row is 1 or 0.
-<%def name="operand(number, address, width)">
-    <% name = k.names[number] %>
-    ${k.type(number, width)} ${name};
-    if (${name}_step) ${name} = ${k.read(number, f"{address} + i", width)};
-    else ${name} = (${k.type(number, width)})(${k.read(number, address)});
+<%def name="operands(at, width=1)">
+% for name, base, dtype in zip("xyz", "abc", k.case.dtypes):
+    <% pointer = f"((__global const {k.type(dtype)} *){base} + (({at}) & {base}_mask))" %>
+    const ${k.type(dtype, width)} ${name} = ${f"vload{width}(0, {pointer})" if width > 1 else f"*{pointer}"};
+% endfor
 </%def>
 
 <%def name="map()">
-% if k.case.is_dear:
-    ${dear_map(dear_lanes)}
-% else:
-    if (w[VECTORS]) {
-        #pragma clang loop unroll(disable)
-        for (; i + ${lanes} <= extent; i += ${lanes}) {
-  % for number, name in enumerate(k.names):
-            ${operand(number, f"{name}_at", lanes)}
-  % endfor
-            const ${k.type(None, lanes)} result = ${k.mapped(lanes)};
-            ${k.write("out_at + i", "result", lanes)}
-        }
-    }
-    ${singly(shared.map)}
-% endif
-</%def>
-
-## Lanes past the end of the row repeat its last point, and are not stored.
-<%def name="dear_map(width)">
-    for (; i < extent; i += ${width}) {
-% for number, name in enumerate(k.names):
-        ${k.type(number)} ${name}_lanes[${width}];
-        #pragma clang loop vectorize(disable) unroll(disable)
-        for (int lane = 0; lane < ${width}; ++lane) {
-            ${name}_lanes[lane] = ${k.read(number, f"{name}_at + min(i + lane, extent - 1L) * {name}_step")};
-        }
-        const ${k.type(number, width)} ${name} = vload${width}(0, ${name}_lanes);
-% endfor
-        ${k.type()} results[${width}];
-        vstore${width}(${k.mapped(width)}, 0, results);
-        #pragma clang loop vectorize(disable) unroll(disable)
-        for (int lane = 0; lane < ${width} && i + lane < extent; ++lane) {
-            ${k.write("out_at + (i + lane) * out_step", "results[lane]")}
-        }
+    PLAIN_LOOP for (int i = 0; i < count; i += ${lanes}) {
+        ${operands("i", lanes)}
+        vstore${lanes}(${k.computed(lanes)}, 0, (__global ${k.type()} *)out + i);
     }
 </%def>
 
-## Each total waits for its last term, so several vectors of them are worked on together.
-<%def name="totals(count)">
-    for (; i + ${count * lanes} <= extent; i += ${count * lanes}) {
-% for part in range(count):
-        ${k.type(0, lanes)} total${part} = ${k.identity(lanes)};
-% endfor
-        #pragma clang loop unroll(disable)
-        for (long term = 0; term < terms; ++term) {
-% for part in range(count):
-            {
-  % for number, name in enumerate(k.names):
-                ${operand(number, f"{name}_at + term * {name}_term + {part * lanes} * {name}_step", lanes)}
-  % endfor
-                const ${k.type(0, lanes)} total = total${part};
-                total${part} = ${k.folded(lanes)};
+## Calls the body for each run of the block along the innermost axis: from `i` to `run`, at `at`.
+<%def name="runs()">
+    const int extent = w[8], stride = w[9], rank = w[6];
+    const int rows = rank > 1 ? w[10] : 1, pitch = rank > 1 ? w[11] : 0;
+    int row = (int)point / extent, skipped = (int)point - row * extent, left = 0;
+    long origin = 0;
+    PLAIN_LOOP for (int i = 0; i < count; ++row, --left, origin += pitch, skipped = 0) {
+        if (!left) {
+            left = rows - row % rows;
+            origin = w[5];
+            PLAIN_LOOP for (int axis = 1, rest = row; axis < rank; rest /= w[8 + 2 * axis++]) {
+                origin += rest % w[8 + 2 * axis] * w[9 + 2 * axis];
             }
-% endfor
         }
-% for part in range(count):
-        ${k.write(f"out_at + i + {part * lanes}", f"total{part}", lanes)}
-% endfor
+        const int run = i + min(count - i, extent - skipped);
+        long at = origin + skipped * stride;
+        ${caller.body()}
     }
 </%def>
 
-<%def name="reduce()">
-% if not k.case.fold.startswith("arg"):
-    if (w[VECTORS]) {
-        const long terms = w[EXTRAS], a_term = w[EXTRAS + 1], b_term = w[EXTRAS + 2];
-        ${totals(4) if len(k.names) == 2 else ""}
-        ${totals(1)}
+<%def name="address()">
+    <%call expr="runs()">
+        PLAIN_LOOP for (; i < run; ++i, at += stride) ((__global long *)out)[i] = at;
+    </%call>
+</%def>
+
+<%def name="load()">
+    <% wide = k.case.result.kind == "u" and min(32 // k.case.result.itemsize, 16) %>
+    __global uchar *const base = bases[w[4]];
+    __global ${k.type()} *const to = (__global ${k.type()} *)out;
+% if wide:
+    ## Whole vectors that lie in order need no copy.
+    if (w[9] == 1 && w[6] == 1 && count % ${lanes} == 0) {
+        out = (__global uchar *)(${k.pointer("base")} + w[5] + point);
+        break;
     }
 % endif
-    ${singly(shared.reduce)}
+    <%call expr="runs()">
+% if wide:
+        if (stride == 1) {
+            PLAIN_LOOP for (; i + ${wide} <= run; i += ${wide}, at += ${wide}) vstore${wide}(vload${wide}(0, ${k.pointer("base")} + at), 0, to + i);
+        } else if (stride == 2) {
+            PLAIN_LOOP for (; i + ${wide // 2} < run; i += ${wide // 2}, at += ${wide}) vstore${wide // 2}(vload${wide}(0, ${k.pointer("base")} + at).even, 0, to + i);
+        } else if (stride == 0) {
+            PLAIN_LOOP for (; i + ${wide} <= run; i += ${wide}) vstore${wide}((${k.type(None, wide)})(${k.read("base", "at")}), 0, to + i);
+        }
+% endif
+        PLAIN_LOOP for (; i < run; ++i, at += stride) to[i] = ${k.read("base", "at")};
+    </%call>
 </%def>
 
-<%def name="iota()">${singly(shared.iota)}</%def>
-<%def name="gather()">${singly(shared.gather)}</%def>
-<%def name="scatter()">${singly(shared.scatter)}</%def>
+<%def name="store()">
+    <% wide = k.case.result.kind == "u" and min(32 // k.case.result.itemsize, 16) %>
+    __global uchar *const base = bases[w[4]];
+    __global const ${k.type()} *const from = (__global const ${k.type()} *)a;
+    <%call expr="runs()">
+% if wide:
+        if (stride == 1) {
+            PLAIN_LOOP for (; i + ${wide} <= run; i += ${wide}, at += ${wide}) vstore${wide}(vload${wide}(0, from + (i & a_mask)), 0, ${k.pointer("base")} + at);
+        }
+% endif
+        PLAIN_LOOP for (; i < run; ++i, at += stride) ${k.write("base", "at", "from[i & a_mask]")}
+    </%call>
+</%def>
+
+<%def name="index()">
+    const long extent = w[4], stride = w[5], spoils = w[6];
+    PLAIN_LOOP for (int i = 0; i < count; ++i) {
+        const long given = ((__global const long *)b)[i & b_mask], wanted = given < 0 ? given + extent : given;
+        const long nearest = clamp(wanted, 0L, extent - 1);
+        ((__global long *)out)[i] = spoils && nearest != wanted ? LONG_MIN / 2 : ((__global const long *)a)[i] + nearest * stride;
+    }
+</%def>
+
+<%def name="gather()">
+    __global uchar *const base = bases[w[4]];
+    PLAIN_LOOP for (int i = 0; i < count; ++i) {
+        ((__global ${k.type()} *)out)[i] = ${k.read("base", "((__global const long *)a)[i]")};
+    }
+</%def>
+
+<%def name="scatter()">
+    __global uchar *const base = bases[w[4]];
+    PLAIN_LOOP for (int i = 0; i < count; ++i) {
+        const long at = ((__global const long *)a)[i];
+        if (at >= 0) ${k.write("base", "at", f"((__global const {k.type()} *)b)[i & b_mask]")}
+    }
+</%def>
+
+## Totals wait between turns where they are stored. A run of points goes to neighbouring ones.
+<%def name="fold()">
+    <% scans, kind = k.case.kind == "scan", k.type() %>
+    const int row = (int)point / length, within = (int)point - row * length;
+    int own = within / chunk, done = within - own * chunk, lane = done % width;
+    int number = (row * chunks + own) * width, size = min(chunk, length - own * chunk);
+    PLAIN_LOOP for (int i = 0; i < count;) {
+        __global ${kind} *to = ${k.pointer("bases[w[4]]")} + w[5] + ${"point + i" if scans else "number + lane"};
+        __global const ${kind} *from = done < width ? 0 : to${" - width" if scans else ""};
+% if scans:
+        if (!from && own && w[6]) from = ${k.pointer("bases[w[6]]")} + w[7] + number + lane - width - number / width / chunks * width;
+% endif
+        const int run = min(min(count - i, size - done), width > 1 ? width - lane : size);
+        int n = 0;
+        if (width == 1) {
+            ${kind} total = from ? *from : ${k.identity()};
+            PLAIN_LOOP for (; n < run; ++n) {
+                ${operands("i + n")}
+                total = ${k.computed()};
+                ${"to[n] = total;" if scans else ""}
+            }
+            ${"" if scans else "*to = total;"}
+        }
+% if not scans:
+        PLAIN_LOOP for (; n + 8 <= run; n += 8) {
+            const ${kind}8 total = from ? vload8(0, from + n) : ${k.identity(8)};
+            ${operands("i + n", 8)}
+            vstore8(${k.computed(8)}, 0, to + n);
+        }
+% endif
+        PLAIN_LOOP for (; n < run; ++n) {
+            const ${kind} total = from ? from[n] : ${k.identity()};
+            ${operands("i + n")}
+            to[n] = ${k.computed()};
+        }
+        i += run, done += run, lane = lane + run < width ? lane + run : 0;
+        if (done == size) {
+% if not scans:
+            PLAIN_LOOP for (; done < width; ++done) to[n++] = ${k.identity()};
+% endif
+            own = own + 1 < chunks ? own + 1 : 0;
+            number += width, done = lane = 0, size = min(chunk, length - own * chunk);
+        }
+    }
+</%def>
+
+<%def name="scan()">${fold()}</%def>

@@ -1,53 +1,198 @@
-## The work-items share the points of each step, and a barrier follows it. So a launch has either
-## one work-group, or one step.
-<%namespace name="shared" file="interpreter.mako"/>
-<%! AT = ("out_at", "a_at", "b_at", "c_at") %>
-${shared.opening(kernel, helpers, words, buffers, group_size)}
-{
-    __local int page[${page}];
+## A work-item takes a few points of a tile. Their latest results stay in the registers `a`, and the
+## first temporaries in local memory. pyfuse_cl/codegen/interpreter.py describes the code.
+<%namespace name="ready" file="ready.mako"/>
+<%!
+    def unpacked(k, dtype, word):
+        kind = k.type(dtype)
+        return {"double": f"as_double({word})", "float": f"as_float((uint){word})"}.get(kind, f"({kind}){word}")
+
+    def packed(k, value):
+        return {"double": "as_ulong({})", "float": "as_uint({})"}.get(k.type(), "(ulong)({})").format(value)
+%>
+#pragma OPENCL FP_CONTRACT OFF
+${helpers}
+#define EACH_POINT _Pragma("unroll") for (int v = 0; v < ${points}; ++v)
+enum { ${", ".join(f"{word} = {number}" for word, number in words.items())} };
+${ready.opening([f"uchar *buffer{slot}" for slot in range(buffers)], ("first", "end", "groups"))}
+    __local ulong near[LOCAL_TEMPORARIES * ${points * group_size}];
+    ulong far[TEMPORARIES - LOCAL_TEMPORARIES][${points}];
     __global uchar *__local bases[${buffers}];
-    if (get_local_id(0) == 0) {
+    const int item = get_local_id(0);
+    if (item == 0) {
 % for slot in range(buffers):
         bases[${slot}] = buffer${slot};
 % endfor
     }
-    const int item = get_global_id(0), items = get_global_size(0);
-    int next = constants.first;
-    while (next < constants.end) {
-        const int start = next, length = min(${page}, constants.end - start);
-        for (int word = get_local_id(0); word < length; word += ${group_size}) {
-            page[word] = ((__global const int *)buffer0)[start + word];
-        }
-        barrier(CLK_LOCAL_MEM_FENCE);
-        const int stop = start + length == constants.end ? constants.end : start + length - ${longest_step};
-        while (next < stop) {
-            __local const int *const w = page + (next - start);
-            next += w[LENGTH];
-            for (int point = item; point < w[POINTS]; point += items) {
-                ${shared.pointers()}
-                int ${", ".join(f"{at} = w[OFFSETS + {n}]" for n, at in enumerate(AT))};
-                __local const int *loop = w + LOOPS;
-                uint rest = point;
-                for (int outer = w[RANK] - 1; outer > 0; --outer, loop += 5) {
-                    const uint quotient = rest / (uint)loop[0];
-                    const int step = rest - quotient * loop[0];
-% for n, at in enumerate(AT):
-                    ${at} += step * loop[${1 + n}];
-% endfor
-                    rest = quotient;
+    __global const int *const code = (__global const int *)buffer0;
+    for (int segment = first; segment < end; segment = code[segment + END]) {
+        barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);
+        __global const int *const header = code + segment;
+        const uint totals = header[TOTALS], width = header[WIDTH], length = header[LENGTH];
+        const int turns = header[TURNS], stop = header[END];
+        for (uint own = group * ${points * group_size} + item; own < totals; own += groups * ${points * group_size}) {
+            uint point[${points}], limit[${points}];
+            EACH_POINT {
+                point[v] = own + v * ${group_size};
+                limit[v] = totals;
+                if (width != length) {
+                    const uint piece = point[v] / width, row = piece / (uint)header[CHUNKS];
+                    const uint start = (piece - row * header[CHUNKS]) * header[CHUNK];
+                    limit[v] = point[v] < totals ? row * length + min(length, start + header[CHUNK]) : 0;
+                    point[v] += row * length + start - piece * width;
                 }
-% for n, at in enumerate(AT):
-                ${at} += (int)rest * loop[${1 + n}];
-% endfor
-                ${shared.dispatch(bodies)}
             }
-            barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);
+            for (int turn = 0; turn < turns; ++turn) {
+                ulong a[${points}] = {0};
+                for (int next = segment + HEADER; next < stop;) {
+                    ${instruction()}
+                }
+                EACH_POINT point[v] += width;
+            }
         }
     }
 }
 
-<%def name="map()">${shared.map(k, AT)}</%def>
-<%def name="iota()">${shared.iota(k, AT)}</%def>
-<%def name="reduce()">${shared.reduce(k, AT)}</%def>
-<%def name="gather()">${shared.gather(k, AT)}</%def>
-<%def name="scatter()">${shared.scatter(k, AT)}</%def>
+<%def name="fetch(name, operand)">
+    if (${operand} >= LOCAL_TEMPORARIES) {
+        EACH_POINT ${name}[v] = far[${operand} - LOCAL_TEMPORARIES][v];
+    } else if (${operand} >= 0) {
+        EACH_POINT ${name}[v] = near[(${operand} * ${points} + v) * ${group_size} + item];
+    } else if (${operand} <= CONSTANTS) {
+        const ulong constant_bits = ((__global const ulong *)code)[CONSTANTS - ${operand}];
+        EACH_POINT ${name}[v] = constant_bits;
+    }
+</%def>
+
+<%def name="instruction()">
+    __global const int4 *const w = (__global const int4 *)(code + next);
+    const int4 head = w[0];
+    const int chosen = head.x & 4095, result = head.x >> 12 & 255;
+    next += head.x >> 20;
+    ulong b[${points}], c[${points}];
+    EACH_POINT b[v] = c[v] = a[v];
+    if (head.z != NOTHING) {
+        ${fetch("b", "head.z")}
+        ${fetch("c", "head.w")}
+    }
+    ${fetch("a", "head.y")}
+    if (chosen < ADDRESSED) {
+        ## A point past the end stands on the first.
+        const int4 place = w[1];
+        __global const int2 *loop = (__global const int2 *)(w + 2);
+        __global uchar *const base = bases[place.x];
+        int at[${points}];
+        uint rest[${points}];
+        EACH_POINT at[v] = place.y, rest[v] = point[v] < limit[v] ? point[v] : 0;
+        for (int outer = place.z - 1; outer > 0; --outer, ++loop) {
+            const int2 axis = *loop;
+            EACH_POINT {
+                const uint quotient = rest[v] / (uint)axis.x;
+                at[v] += (int)(rest[v] - quotient * axis.x) * axis.y;
+                rest[v] = quotient;
+            }
+        }
+        EACH_POINT at[v] += (int)rest[v] * loop->y;
+        ${dispatch([n for n in bodies if n < words["ADDRESSED"]])}
+    } else {
+        ${dispatch([n for n in bodies if n >= words["ADDRESSED"]])}
+    }
+    if (result < LOCAL_TEMPORARIES) {
+        EACH_POINT near[(result * ${points} + v) * ${group_size} + item] = a[v];
+    } else if (result != UNSAVED) {
+        EACH_POINT far[result - LOCAL_TEMPORARIES][v] = a[v];
+    }
+</%def>
+
+<%def name="dispatch(numbers)">
+    switch (chosen) {
+% for number in numbers:
+        case ${number}: {
+            ${bodies[number]}
+            break;
+        }
+% endfor
+    }
+</%def>
+
+<%def name="operands(given)">
+% for name, word, dtype in zip("xyz", given, k.case.dtypes):
+    const ${k.type(dtype)} ${name} = ${unpacked(k, dtype, word)};
+% endfor
+</%def>
+
+<%def name="function()">
+static __attribute__((noinline)) ulong case_${number}(ulong a, ulong b, ulong c)
+{
+    ${operands("abc")}
+    const ${k.type()} value = ${k.computed()};
+    return ${packed(k, "value")};
+}
+</%def>
+
+<%def name="map()">
+% if k.is_long:
+    EACH_POINT a[v] = case_${number}(a[v], b[v], c[v]);
+% else:
+    EACH_POINT {
+        ${operands(("a[v]", "b[v]", "c[v]"))}
+        const ${k.type()} value = ${k.computed()};
+        a[v] = ${packed(k, "value")};
+    }
+% endif
+</%def>
+
+<%def name="address()">EACH_POINT a[v] = (long)at[v];</%def>
+
+<%def name="load()">EACH_POINT a[v] = ${packed(k, k.read("base", "at[v]"))};</%def>
+
+<%def name="store()">
+    EACH_POINT if (point[v] < limit[v]) ${k.write("base", "at[v]", unpacked(k, None, "a[v]"))}
+</%def>
+
+<%def name="index()">
+    const long extent = w[1].x;
+    EACH_POINT {
+        const long wanted = (long)b[v] < 0 ? (long)b[v] + extent : (long)b[v];
+        const long nearest = clamp(wanted, 0L, extent - 1);
+        a[v] = w[1].z && nearest != wanted ? LONG_MIN / 2 : (long)a[v] + nearest * w[1].y;
+    }
+</%def>
+
+<%def name="gather()">
+    __global uchar *const base = bases[w[1].x];
+    EACH_POINT a[v] = ${packed(k, k.read("base", "(long)a[v]"))};
+</%def>
+
+<%def name="scatter()">
+    __global uchar *const base = bases[w[1].x];
+    EACH_POINT if (point[v] < limit[v] && (long)a[v] >= 0) ${k.write("base", "(long)a[v]", unpacked(k, None, "b[v]"))}
+</%def>
+
+## A total waits between turns in the temporary that is the instruction's result.
+<%def name="fold()">
+    <% scans = k.case.kind == "scan" %>
+    const int4 place = w[1];
+    ${fetch("c", "result")}
+    EACH_POINT {
+        const uint number = own + v * ${group_size};
+        ${k.type()} total = turn ? ${unpacked(k, None, "c[v]")} : ${k.identity()};
+        if (point[v] < limit[v]) {
+% if scans:
+            if (!turn && place.z && number / width % (uint)header[CHUNKS]) {
+                total = ${k.read("bases[place.z]", "place.w + number - width - number / width / (uint)header[CHUNKS] * width")};
+            }
+% endif
+            ${operands(("a[v]", "b[v]"))}
+            total = ${k.computed()};
+% if scans:
+            ${k.write("bases[place.x]", "place.y + point[v]", "total")}
+% endif
+        }
+% if not scans:
+        if (turn == turns - 1 && number < totals) ${k.write("bases[place.x]", "place.y + number", "total")}
+% endif
+        a[v] = ${packed(k, "total")};
+    }
+</%def>
+
+<%def name="scan()">${fold()}</%def>

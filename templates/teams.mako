@@ -41,10 +41,6 @@
     for (int distance = ${members // 2}; distance > 0; distance >>= 1) {
         ${folds.merge(total, [team.frame.shuffled(name, dtype, "local_id ^ distance") for name, dtype in total.fields])}
     }
-% if total.expression.fold in ("min", "max") and total.dtype.kind == "f":
-    ## Of two zeros, each partner may have kept a different one.
-    ${total.value} = ${team.frame.shuffled(total.value, total.dtype, f"local_id & {team.warp - team.warp_members}")};
-% endif
 </%def>
 
 <%def name="combine_by_shuffles(team, total)">

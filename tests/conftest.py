@@ -43,7 +43,7 @@ def thorough(request):
 
 
 def pytest_configure(config):
-    # A suite would soon spend the allowance for planning, and go on to test only the interpreter.
+    # Small cases never repay a plan, so by default they would test only the ready-made kernels.
     stack = contextlib.ExitStack()
     stack.enter_context(targets.by_default(config.getoption("--way")))
     config.add_cleanup(stack.close)

@@ -46,10 +46,10 @@ def check(case, device, dtype="float32", columns=301):
     generator = np.random.default_rng(0)
     x = generator.integers(-(np.dtype(dtype).kind in "if"), 2, (9, columns)).astype(dtype)
     v = generator.integers(-columns, columns, 41)
-    with targets.running(device, "interpreted"), pf.profile() as profile:
+    with targets.running(device, "ready"), pf.profile() as profile:
         with pf.Stream(device):
             results = case(pf, pf.asarray(x), pf.asarray(v))
         for got, wanted in zip(results, case(np, x, v), strict=True):
             np.testing.assert_array_equal(np.asarray(got), wanted, case.__name__, strict=True)
-    assert list(profile.kernels) == ["interpreted"]
+    assert set(profile.kernels) - {"ready dot"} == {"interpreted"}
     assert profile.searches == 0

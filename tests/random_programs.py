@@ -75,6 +75,23 @@ def script(lines, **options):
     return "\n\n".join([imports, *helpers, program + "\n", f"compare(program, **{options})\n"])
 
 
+def bits_of(lines, data):
+    """What each read gives on other data, with every NaN alike, up to the first error."""
+    seen = {}
+
+    def read(line, x, rounded=False):
+        host = np.array(x).reshape(-1)
+        parts = host.view(host.real.dtype)
+        seen[line] = np.where(parts == parts, parts, parts.dtype.type(1)).tobytes()
+
+    names = {"xp": pf, "np": np, "data": data, "read": read, "flush": pf.flush}
+    try:
+        exec("\n".join(lines), names | {"source": lambda x: x})
+    except (ValueError, IndexError) as error:
+        seen["error"] = type(error)
+    return seen
+
+
 def check(seed, length=20, modes=tuple(MODES), **generator_options):
     """Runs one program on the current device in each mode. A failure shows its source."""
     check_lines(seed, generate(seed, length, **generator_options), modes)

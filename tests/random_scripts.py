@@ -19,11 +19,12 @@ from pathlib import Path
 
 import numpy as np
 
+from pyfuse_cl import thresholds
 from pyfuse_cl.api import sets
 from pyfuse_cl.fusion import plan
 from pyfuse_cl.fusion.fusers import marching, transposing
 from pyfuse_cl.hybrid import results
-from pyfuse_cl.stream import known, reading, selection, tape, translation
+from pyfuse_cl.stream import reading
 
 ROOT = Path(__file__).resolve().parent.parent
 ROUTES = {
@@ -44,12 +45,13 @@ ELEMENTS = {
     transposing.LEAST_POINTS: 2,
     sets.FEWEST_TALLIED: 3,
     marching.LEAST_CELLS: 1,
-    translation.MOST_POINTS: 0.2,
+    thresholds.TINY_POINTS: 2,
+    2**22: 0.2,
 }
 BYTES = {
     reading.KEPT_READ_BYTES: 3,
-    known.MIRRORED_BYTES: 4,
-    selection.DEFERRED_FROM_BYTES: 16,
+    thresholds.MIRRORED_BYTES: 4,
+    thresholds.RECOMPUTED_BYTES: 16,
     plan.SMALL_BYTES: 1,
     SMALL_MEMORY // 32: 0.5,
 }
@@ -179,7 +181,7 @@ class Writer:
         return self.loop(STEPS, min(turns, max(MOST_WORK // self.rows // self.columns // 5, 12)))
 
     def parts(self):
-        turns = [10, 43, 43, 130, self.rows, self.rows, tape.PENDING_OPS // 2]
+        turns = [10, 43, 43, 130, self.rows, self.rows, thresholds.PENDING_OPS // 2]
         return self.loop(PARTS, self.chance.choice(turns))
 
     def drop(self):

@@ -3,13 +3,12 @@
 import contextlib
 import dataclasses
 import functools
-import math
 import os
+import random
 import subprocess
 import sys
 import warnings
 from pathlib import Path
-from types import SimpleNamespace
 from unittest import mock
 
 import pytest
@@ -17,9 +16,10 @@ import pytest
 from pyfuse_cl import events
 from pyfuse_cl.fusion import fusers
 from pyfuse_cl.fusion.tuning import tuning_for
-from pyfuse_cl.runtime import driver_of, find_device, with_target
+from pyfuse_cl.planning import Planner, helpers
+from pyfuse_cl.runtime import DiskCache, driver_of, find_device, with_target
 from pyfuse_cl.runtime.hardware import WATCHED_SECONDS
-from pyfuse_cl.stream import cutting, dispatch, interpreter_cases, planning, plans, tape_for
+from pyfuse_cl.stream import dispatch, plans, tape_for
 from pyfuse_cl.target import Target
 
 ROOT = Path(__file__).parent.parent
@@ -87,16 +87,18 @@ def schedules_of(plan):
     return [part.schedule for step in plan.steps for part in step.parts]
 
 
-EMPTY_DISK = SimpleNamespace(get=lambda key: None, put=lambda key, payload: None)
+class NoPlansOnDisk(DiskCache):
+    def get(self, key):
+        return super().get(key) if key.endswith(".ready") else None
 
 
 @contextlib.contextmanager
 def forgetting_plans(device, disk=None):
     """Plans made before the block are not used in it, nor those made in it afterwards."""
     tape = tape_for(device)
-    kept, fresh = tape.dispatcher, planning.Planning(tape.queue, disk or EMPTY_DISK)
+    kept, fresh = tape.dispatcher, Planner(tape.queue, disk or NoPlansOnDisk())
     fusers.fuse.cache_clear()
-    tape.dispatcher = dispatch.Dispatcher(tape.queue, tape.selector, fresh)
+    tape.dispatcher = dispatch.Dispatcher(tape.selector, fresh)
     try:
         yield tape.dispatcher
     finally:
@@ -104,37 +106,46 @@ def forgetting_plans(device, disk=None):
         fusers.fuse.cache_clear()
 
 
-def _allowances(*seconds):
-    return dict(zip(("ALLOWANCE", "OVERDRAFT", "PATTERN_ALLOWANCE"), seconds, strict=True))
+WAYS = ("default", "planned", "ready", "late", "random", "early")
+"""The ways in which ops run. Users get the first. "planned" waits for every plan, and "ready" takes
+none that it can do without. In the last three, plans arrive when due, by chance, or at once."""
 
 
-WAYS = {
-    "earned": _allowances(planning.ALLOWANCE, planning.OVERDRAFT, planning.PATTERN_ALLOWANCE),
-    "planned": _allowances(math.inf, 0, math.inf),
-    "unearned": _allowances(0, 0, 0),  # only what has no other way is planned
-    "interpreted": _allowances(0, 0, 0),  # every op that can be, whatever it costs
-}
-"""The ways in which ops run. Users get the first, which mixes the others."""
+def _no_plan(dispatcher, history, program, loss):
+    return False
+
+
+def _arriving(chance):
+    """In place of the helpers. It takes no notice of how little a window has lost."""
+
+    def maybe_answer(dispatcher, history, program, loss):
+        due = _IS_DUE(dispatcher, history, program, loss)
+        if random.SystemRandom().random() < chance:
+            request = history.request
+            if request is None and not program.changes_bits:
+                request = history.request = helpers.Request(history.job(program, 0))
+            if request is not None:
+                request.blueprint = dispatcher.planner.blueprint(request.job)
+                request.ended.set()
+        return due
+
+    return maybe_answer
 
 
 @contextlib.contextmanager
 def by_default(way):
     """Applies to the devices that are first used, or that forget their plans, in the block."""
-    with contextlib.ExitStack() as stack:
-        stack.enter_context(mock.patch.multiple(planning, **WAYS[way]))
-        small = 1e30 if way == "interpreted" else _SMALL_WINDOW
-        stack.enter_context(mock.patch.object(dispatch, "SMALL_WINDOW", small))
-        overdue = 1e30 if way in ("unearned", "interpreted") else _OVERDUE
-        stack.enter_context(mock.patch.object(planning, "OVERDUE_LAUNCHES", overdue))
-        tiny = 10**9 if way == "planned" else _TINY_RUN_OPS
-        stack.enter_context(mock.patch.object(cutting, "TINY_RUN_OPS", tiny))
-        if way in ("unearned", "interpreted"):  # Cases that may be wanted later take long to build.
-            stack.enter_context(mock.patch.multiple(interpreter_cases, MOST_CASES=24, _ROUNDS=()))
+    chance = {"early": 1, "random": 0.3}.get(way)
+    is_due = _arriving(chance) if chance else _no_plan if way == "ready" else _IS_DUE
+    with (
+        mock.patch.multiple(dispatch.Dispatcher, always_plans=way == "planned", _is_due=is_due),
+        mock.patch.object(helpers, "_most_helpers", _MOST if way == "default" else lambda _: 0),
+    ):
         yield
 
 
-_SMALL_WINDOW, _TINY_RUN_OPS = dispatch.SMALL_WINDOW, cutting.TINY_RUN_OPS
-_OVERDUE = planning.OVERDUE_LAUNCHES
+_MOST = helpers._most_helpers
+_IS_DUE = dispatch.Dispatcher._is_due
 
 
 @contextlib.contextmanager

@@ -113,7 +113,7 @@ def test_samplers_give_the_same_bits_however_they_are_run():
 
     whole = drawn(lambda x: np.asarray(x)[:, ::-3].T * pf.ones((), x.dtype))
     assert drawn(lambda x: x[:, ::-3].T.copy()) == whole
-    with targets.running(find_device(None), "interpreted"):
+    with targets.running(find_device(None), "ready"):
         assert drawn(lambda x: x[:, ::-3].T.copy()) == whole
 
 

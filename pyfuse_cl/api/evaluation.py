@@ -5,9 +5,9 @@ from __future__ import annotations
 from pyfuse_cl.handle import Array
 from pyfuse_cl.handle.access import cell_of
 from pyfuse_cl.handle.base import is_array
-from pyfuse_cl.stream import flush_cells
+from pyfuse_cl.stream import flush_cells, wait_for_plans
 
-__all__ = ["flush"]
+__all__ = ["flush", "wait_for_plans"]
 
 
 def flush(*arrays: Array) -> None:

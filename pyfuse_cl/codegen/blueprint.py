@@ -41,6 +41,7 @@ class BlueprintStep(NamedTuple):
     cleared: Sequence[int]
     outputs: Sequence[int]
     released: Sequence[int]
+    harmless: int = -1  # so many of its calls overwrite no input, counted as a slice's end is
 
 
 class Blueprint(NamedTuple):
@@ -50,7 +51,7 @@ class Blueprint(NamedTuple):
     words: Sequence[int]  # of `Formulas`. With none, it holds only for the numbers it was made for
     table: Sequence[int]
     seconds: float  # estimated, on the device
-    searched: bool  # its blocks were not taken from an earlier plan
+    numbers: list[int]  # of the program that it was made for
 
     def to_bytes(self) -> bytes:
         return json.dumps(self, default=sorted, separators=(",", ":")).encode()
@@ -73,7 +74,7 @@ def label(window: Window, step: PlanStep) -> str:
 
 
 def blueprint_of(
-    plan: Plan, partition: Partition, target: Target, facts: Facts | None, searched: bool
+    plan: Plan, partition: Partition, target: Target, facts: Facts | None, numbers: list[int]
 ) -> Blueprint:
     """`facts` are those of the symbols in the plan's window, if it has any."""
     window = plan.window
@@ -131,4 +132,4 @@ def blueprint_of(
         formulas = facts.formulas(table)
         words, table = formulas.words, formulas.table
     seconds = sum(part.schedule.seconds for step in plan.steps for part in step.parts)
-    return Blueprint(steps, partition, list(sources), words, table, seconds, searched)
+    return Blueprint(steps, partition, list(sources), words, table, seconds, numbers)

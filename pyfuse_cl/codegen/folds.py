@@ -12,10 +12,10 @@ from pyfuse_cl.codegen.loop import Loop
 from pyfuse_cl.codegen.scope import Scope
 from pyfuse_cl.codegen.spelling import converted, register_dtype, register_type, vector_literal
 from pyfuse_cl.codegen.templating import render
-from pyfuse_cl.fusion.evaluator import FOLD_OPS
 from pyfuse_cl.fusion.expression import Expression, Term
 from pyfuse_cl.fusion.index import uses_of
 from pyfuse_cl.fusion.schedule import Sweep
+from pyfuse_cl.ops import FOLDS, SCANS
 from pyfuse_cl.promotion import BOOL, DType
 
 BLOCK = 128
@@ -47,7 +47,7 @@ class Accumulator:
         start = identity(expression.fold, self.dtype, expression.term is Term.SCAN)
         self.identity = vector_literal(start, self.dtype, width)
         self.value = frame.name(f"{expression.fold}_")
-        self.locates = expression.fold not in FOLD_OPS
+        self.locates = expression.fold not in FOLDS
         self.rounds = expression.fold == "sum" and self.dtype.kind == "f"
         self.fields: list[tuple[str, DType]] = [(self.value, self.dtype)]
         if self.locates:
@@ -55,8 +55,9 @@ class Accumulator:
         self.names = [name for name, _ in self.fields]
 
     def combined(self, first: str, second: str, width: int | None = None) -> str:
-        name, pair = FOLD_OPS[self.expression.fold], (self.dtype, self.dtype)
-        return self._frame.call(name, pair, self.dtype, (first, second), width or self.width)
+        op = (SCANS if self.expression.term is Term.SCAN else FOLDS)[self.expression.fold]
+        pair, terms = (self.dtype, self.dtype), (first, second)
+        return self._frame.library.call(op, pair, self.dtype, terms, width or self.width)
 
     def plus_product(self, factors: Sequence[str]) -> str:
         terms = (*factors, self.value)

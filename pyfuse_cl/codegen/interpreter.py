@@ -1,24 +1,35 @@
-"""The kernel that runs a list of small ops, whatever their shapes, with no kernel made for them.
+"""The kernel that runs chains of ops on any shapes, from code that the host writes.
 
-Its code is 32-bit words. Each step of it computes one result at every point of a loop nest:
+The code is 32-bit words: a table of 64-bit constants, and then *segments*. A segment runs its
+instructions at every point of a flat range, with the values between them in temporaries. A launch
+has one work-group and segments that run in turn, or else many, and segments that are independent.
 
-    CASE, LENGTH       which `Case` it is, and its number of words
-    POINTS, RANK       of the nest
-    VECTORS            on a CPU, whether the innermost strides allow vectors
-    SLOTS              a byte each for the buffers of the result and of operands a, b and c
-    OFFSETS            into those four buffers, in elements
-    EXTRAS             for a reduction, its terms and the steps of a and b between them; for a
-                       gather or a scatter, the extent and stride of the axes that b and c index
-    LOOPS              from the innermost out, an extent and the four strides
+A segment's points are rows of LENGTH, cut into CHUNKS of CHUNK. A fold gives each chunk WIDTH
+totals, and deals its points out to them in TURNS. With no fold, one row is one chunk of one turn.
 
-A scalar is an operand in buffer 0, which is the code itself.
+    END, TOTALS, WIDTH, TURNS    where the next segment starts, and the totals of all the chunks
+    LENGTH, CHUNK, CHUNKS, TILES the last are the shares that work-groups take
+
+An instruction is `case | result << 12 | words << 20` and three operands, each a temporary, NOTHING,
+PREVIOUS or `CONSTANTS - n`. One that needs more goes on with:
+
+    load, store, address    buffer, offset, rank and 0, then extents and strides, innermost first
+    gather, scatter         buffer and offset. The first operand is the address
+    index                   extent, stride, and whether an index out of range spoils the address
+    fold                    buffer and offset of the totals
+    scan                    those of the results, and of what each row's later chunks start from
+
+One interpreter with every case would take minutes to compile, so the cases come in *parts*.
 """
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from functools import cache
 from typing import NamedTuple
+
+import numpy as np
 
 from pyfuse_cl.codegen.folds import identity
 from pyfuse_cl.codegen.functions import Library
@@ -26,117 +37,196 @@ from pyfuse_cl.codegen.launch import NAME, Source, named
 from pyfuse_cl.codegen.memory import Place
 from pyfuse_cl.codegen.spelling import register_dtype, register_type, storage_type, vector_literal
 from pyfuse_cl.codegen.templating import render
-from pyfuse_cl.fusion.evaluator import FOLD_OPS
-from pyfuse_cl.fusion.tuning import power_of_two_below, tuning_for
-from pyfuse_cl.ops import OPS, Op
-from pyfuse_cl.promotion import DType
+from pyfuse_cl.fusion.tuning import tuning_for
+from pyfuse_cl.ops import FOLDS, OPS, SCANS, Op
+from pyfuse_cl.promotion import BOOL, DTYPES, FLOAT16, FLOAT32, FLOAT64, INT32, INT64, UINT64, DType
 from pyfuse_cl.target import Target
 
-CASE, LENGTH, POINTS, RANK, VECTORS, SLOTS, OFFSETS, EXTRAS, LOOPS = 0, 1, 2, 3, 4, 5, 6, 10, 14
-MOST_LOOPS = 6
-LONGEST_STEP = LOOPS + 5 * MOST_LOOPS + 6
-BUFFERS = 16  # the code, the temporaries, and the arrays of one launch
-LANES = 8
-DEAR_COST = 10  # from here, a CPU has only the vector form of an op, which takes long to compile
-_PAGE_WORDS = 2048
+HEADER = ("END", "TOTALS", "WIDTH", "TURNS", "LENGTH", "CHUNK", "CHUNKS", "TILES")
+NOTHING, PREVIOUS, CONSTANTS = -1, -2, -3
+UNSAVED = 255  # in the place of a result that only the next instruction reads
+BUFFERS = 32  # the code, the scratch memory, and the arrays of one launch
+TEMPORARIES = BUFFERS + 4
+BLOCK = 512  # points that a CPU takes at a time
+CPU_SCRATCH_BYTES = 8 * BLOCK * TEMPORARIES + 3 * 128  # for each work-group
+POINTS_PER_ITEM = 4  # of a GPU
+_LOCAL_TEMPORARIES = 4
+_MOST_INLINED = 100  # an op's cost times its bytes
+
+_USUAL = ("exp", "log", "sin", "cos", "tanh", "pow", "floor_divide", "remainder")
+_RARER = (
+    ("tan", "asin", "acos", "atan", "atan2", "hypot", "fmod"),
+    ("exp2", "expm1", "log2", "log10", "log1p", "logaddexp", "logaddexp2", "cbrt"),
+    ("sinh", "cosh", "asinh", "acosh", "atanh", "erf", "erfc", "erfinv", "gammaln"),
+)
+_ARITHMETIC = ("add", "subtract", "multiply", "negative", "square", "less", "greater", "where")
+_SAMPLERS = ("gamma", "poisson", "binomial", "von_mises", "zipf")
 
 
 class Case(NamedTuple):
     """One thing that an interpreter can do."""
 
-    kind: str  # "map", "iota", "reduce", "gather" or "scatter"
-    op: Op | None
-    fold: str | None
-    sources: tuple[DType, ...]  # as the operands are stored
-    dtypes: tuple[DType, ...]  # as they are used
-    dtype: DType
+    kind: str  # a `<%def>` of the templates
+    result: DType
+    dtypes: tuple[DType, ...] = ()  # of the operands
+    op: Op | None = None
+    fold: str | None = None
 
-    @property
-    def is_dear(self) -> bool:
-        return self.op is not None and self.op.cost >= DEAR_COST
 
-    @property
-    def text(self) -> str:
-        """The same in every process."""
-        return repr((self.kind, self.op and self.op.text, *self[2:]))
+ADDRESS, INDEX = Case("address", INT64), Case("index", INT64)
+
+
+def moving(kind: str, dtype: DType) -> Case:
+    """A case that takes no notice of what the bits mean."""
+    return Case(kind, dtype if dtype == FLOAT16 else np.dtype(f"u{dtype.itemsize}"))
+
+
+def casting(source: DType, result: DType) -> Case:
+    if source == result:
+        source = result = np.dtype(f"u{register_dtype(result).itemsize}")
+    return Case("map", result, (source,))
+
+
+def folding(kind: str, fold: str, dtype: DType, operands: int = 1) -> Case:
+    op = OPS["fma"] if operands == 2 else (SCANS if kind == "scan" else FOLDS)[fold]
+    return Case(kind, dtype, (dtype,) * operands, op, fold)
+
+
+@cache
+def _loops_of(op: Op) -> list[tuple[DType, ...]]:
+    """The dtypes of the operands and the result, in each way that the op is used."""
+    if op.name in ("philox", "mul_hi"):
+        return [(UINT64,) * 3]
+    if op.ufunc is not None:
+        codes = [loop.replace("->", "") for loop in op.ufunc.types]
+        known = [own for own in codes if set(own) <= set("?bhilqBHILQefd")]
+        return [tuple([np.dtype(np.dtype(code).name) for code in own]) for own in known]
+    if op.name == "bitcast":
+        return [(x, y) for x in DTYPES for y in DTYPES if x.itemsize == y.itemsize]
+    if op.name in _SAMPLERS:
+        return [(*[x] * (op.arity - 1), UINT64, x) for x in (FLOAT32, FLOAT64)]
+    return [(BOOL if op.name == "where" else x, x, x, x) for x in DTYPES]
+
+
+def _maps(names: Iterable[str], dtype: DType) -> Iterator[Case]:
+    for op in map(OPS.__getitem__, names):
+        for loop in _loops_of(op):
+            if loop[op.name == "where"] == dtype and loop[0].kind in op.overloads:
+                yield Case("map", loop[-1], loop[:-1], op)
+
+
+def _folds(dtype: DType) -> Iterator[Case]:
+    if dtype != FLOAT16:
+        yield from (folding(kind, fold, dtype) for kind in ("fold", "scan") for fold in FOLDS)
+        yield folding("fold", "sum", dtype, 2)
+    if dtype.kind in "iu" and dtype.itemsize == 4:
+        yield from (Case("scatter", dtype, fold=fold) for fold in ("sum", "min", "max"))
+
+
+def part_with(cases: Iterable[Case]) -> tuple[Case, ...]:
+    """These cases, after those that every part has. The first of all work out an address."""
+    sized = dict.fromkeys(moving("load", dtype).result for dtype in DTYPES)
+    kinds = ("load", "store", "gather", "scatter")
+    moves = [Case(kind, dtype) for kind in kinds for dtype in sized]
+    copies = [casting(dtype, dtype) for dtype in sized]
+    return tuple(dict.fromkeys([ADDRESS, *moves, INDEX, *copies, *cases]))
+
+
+@cache
+def parts() -> dict[str, tuple[Case, ...]]:
+    """The fixed parts, each of which is named for a dtype. The most useful come first."""
+    usual = [name for name, op in OPS.items() if op.cost < 10 or name in _USUAL]
+    # Masks and positions go with every dtype.
+    shared = [*_maps(("logical_and", "logical_or", "logical_not", "bitwise_invert"), BOOL)]
+    shared += [*_maps(("bitwise_and", "bitwise_or"), BOOL), *_maps(_ARITHMETIC, INT64)]
+    shared += _maps(("add", "philox", "bitwise_right_shift"), UINT64)  # for random numbers
+    shared += [casting(dtype, INT64) for dtype in (BOOL, INT32)] + [casting(INT64, UINT64)]
+    shared += [folding("fold", fold, x) for fold in ("sum", "min", "max") for x in (INT64, BOOL)]
+    found, rarer = {}, {}
+    for dtype in dict.fromkeys([FLOAT64, FLOAT32, INT64, *DTYPES]):
+        inward = [casting(other, dtype) for other in DTYPES]
+        outward = [casting(dtype, other) for other in DTYPES]
+        own = _maps(usual if dtype.kind == "f" else OPS, dtype)
+        found[dtype.name] = part_with([*own, *inward, *outward, *_folds(dtype), *shared])
+        for names in (*_RARER, _SAMPLERS) if dtype.kind == "f" else ():
+            if functions := list(_maps(names, dtype)):
+                cases = [*functions, *_maps((*_ARITHMETIC, "divide"), dtype), *inward]
+                rarer[f"{dtype.name} {names[0]}"] = part_with(cases)
+    return found | rarer
 
 
 def group_size(target: Target) -> int:
-    if target.kind == "cpu":
-        return 1
-    return min(power_of_two_below(target.max_group_size), 1024 if target.inline_ptx else 256)
+    return tuning_for(target).group_size
 
 
 @dataclass(frozen=True)
 class _CaseHooks:
-    """Spells one case. The template has a pointer and an offset for the result and each operand."""
+    """Spells one case, whose operands are the variables `x`, `y` and `z`."""
 
     case: Case
     library: Library
 
     @property
-    def names(self) -> str:
-        return "abc"[: len(self.case.sources)]
+    def is_long(self) -> bool:
+        """Whether a copy for each of a work-item's points would take long to compile."""
+        op = self.case.op
+        return op is not None and op.cost * self.case.dtypes[0].itemsize > _MOST_INLINED
 
-    def type(self, operand: int | None = None, width: int = 1) -> str:
-        return register_type(
-            self.case.dtype if operand is None else self.case.dtypes[operand], width
-        )
+    def type(self, dtype: DType | None = None, width: int = 1) -> str:
+        return register_type(self.case.result if dtype is None else dtype, width)
 
-    def read(self, operand: int, address: str, width: int = 1) -> str:
-        source, dtype = self.case.sources[operand], self.case.dtypes[operand]
-        pointer = f"((__global const {storage_type(source)} *){'abc'[operand]}_base)"
-        element = Place(pointer, source, (address,) * width, consecutive=True).read()
-        return self.library.cast(f"({element})", source, dtype, width)
+    def pointer(self, base: str) -> str:
+        return f"((__global {storage_type(self.case.result)} *){base})"
 
-    def write(self, address: str, value: str, width: int = 1) -> str:
-        pointer = f"((__global {storage_type(self.case.dtype)} *)out_base)"
+    def read(self, base: str, address: str) -> str:
+        return Place(self.pointer(base), self.case.result, (address,)).read()
+
+    def write(self, base: str, address: str, value: str) -> str:
         fold = self.case.fold if self.case.kind == "scatter" else None
-        place = Place(pointer, self.case.dtype, (address,) * width, consecutive=True)
-        return place.write(value, fold=fold)
+        return Place(self.pointer(base), self.case.result, (address,)).write(value, fold=fold)
 
-    def mapped(self, width: int = 1) -> str:
-        """The result, of variables named for the operands."""
-        case = self.case
-        if case.op is None:
-            return self.library.cast("a", case.dtypes[0], case.dtype, width)
-        return self.library.call(case.op, case.dtypes, case.dtype, self.names, width)
+    def computed(self, width: int = 1) -> str:
+        """The result, or for a fold `total` with one more term."""
+        kind, result, dtypes, op, _ = self.case
+        names = ["x", "y", "z"][: len(dtypes)]
+        if op is None:
+            return self.library.cast("x", dtypes[0], result, width)
+        if kind != "map":
+            dtypes, names = (*dtypes, result), [*names, "total"] if dtypes[1:] else ["total", "x"]
+        return self.library.call(op, dtypes, result, names, width)
 
     def identity(self, width: int = 1) -> str:
-        dtype = register_dtype(self.case.dtypes[0])
-        return vector_literal(identity(str(self.case.fold), dtype), dtype, width)
-
-    def folded(self, width: int = 1) -> str:
-        """`total`, with one more term."""
-        dtype = register_dtype(self.case.dtypes[0])
-        if len(self.names) == 2:
-            return self.library.call(OPS["fma"], (dtype,) * 3, dtype, ("a", "b", "total"), width)
-        op = OPS[FOLD_OPS[str(self.case.fold)]]
-        return self.library.call(op, (dtype, dtype), dtype, ("total", "a"), width)
+        kind, dtype, _, _, fold = self.case
+        return vector_literal(identity(str(fold), dtype, kind == "scan"), dtype, width)
 
 
-def in_order(cases: Iterable[Case]) -> list[Case]:
-    """The cases by their numbers in an interpreter that has just these."""
-    return sorted(cases, key=lambda case: case.text)
-
-
-def interpreter_source(cases: Sequence[Case], target: Target) -> Source:
-    library = Library(target, False)
-    file = f"interpreter_{target.kind}.mako"
-    lanes = {"lanes": LANES, "dear_lanes": tuning_for(target).lanes}
-    bodies = [render(file, case.kind, k=_CaseHooks(case, library), **lanes) for case in cases]
-    words = {"CASE": CASE, "LENGTH": LENGTH, "POINTS": POINTS, "RANK": RANK, "VECTORS": VECTORS}
-    words |= {"SLOTS": SLOTS, "OFFSETS": OFFSETS, "EXTRAS": EXTRAS, "LOOPS": LOOPS}
+def interpreter_source(cases: tuple[Case, ...], target: Target) -> Source:
+    library, file = Library(target, False), f"interpreter_{target.kind}.mako"
+    group = group_size(target)
+    sizes = {"lanes": tuning_for(target).lanes, "block": BLOCK, "points": POINTS_PER_ITEM}
+    sizes["group_size"] = group
+    hooks = {
+        number: _CaseHooks(case, library)
+        for number, case in enumerate(cases)
+        if target.float64 or FLOAT64 not in (case.result, *case.dtypes)
+    }
+    bodies = {n: render(file, k.case.kind, k=k, number=n, **sizes) for n, k in hooks.items()}
+    long = [(n, k) for n, k in hooks.items() if k.is_long and target.kind == "gpu"]
+    functions = [render(file, "function", k=k, number=n) for n, k in long]
+    room = (target.local_bytes - 16 * BUFFERS) // (8 * POINTS_PER_ITEM * group)
+    words = dict(zip(HEADER, range(len(HEADER)), strict=True))
+    words |= {"NOTHING": NOTHING, "PREVIOUS": PREVIOUS, "CONSTANTS": CONSTANTS, "UNSAVED": UNSAVED}
+    words |= {"ADDRESSED": cases.index(moving("gather", DTYPES[0])), "TEMPORARIES": TEMPORARIES}
+    words |= {"HEADER": len(HEADER)}
+    words |= {"LOCAL_TEMPORARIES": min(room, _LOCAL_TEMPORARIES), "SCRATCH": CPU_SCRATCH_BYTES}
     text = render(
         file,
         kernel=NAME,
-        helpers=library.source(),
+        helpers="\n".join([library.source(), *functions]),
         bodies=bodies,
         words=words,
         buffers=BUFFERS,
-        group_size=group_size(target),
-        most_loops=MOST_LOOPS,
-        longest_step=LONGEST_STEP,
-        page=min(_PAGE_WORDS, target.local_bytes // 8),
+        target=target,
+        **sizes,
     )
     return named(text, "interpreter")

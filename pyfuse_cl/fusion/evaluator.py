@@ -14,10 +14,9 @@ from pyfuse_cl.fusion.window import SCALAR, Window
 from pyfuse_cl.graph import Instruction, Kind
 from pyfuse_cl.layout import Layout
 from pyfuse_cl.operation import always_unrolled, rounds_by_order
-from pyfuse_cl.ops import OPS, Op
+from pyfuse_cl.ops import FOLDS, OPS, Op
 from pyfuse_cl.promotion import BOOL, FLOAT16, FLOAT32, FLOAT64, INT64, DType
 
-FOLD_OPS = {"sum": "add", "prod": "multiply", "min": "minimum", "max": "maximum"}
 MAX_EXPRESSIONS = 768  # beyond this, compiling costs more than the saved pass is likely to repay
 UNROLLED_INSIDE_A_LOOP = 32
 _ZERO = Index()
@@ -198,12 +197,12 @@ class Evaluator:
         kept = [axis for axis in range(len(instruction.shape)) if axis not in axes]
         extents = [instruction.shape[axis] for axis in axes]
         loop, position = indexer.sweep(extents, taken=address.uses)
-        if not loop and fold not in FOLD_OPS:
+        if not loop and fold not in FOLDS:
             return self.constant(0, INT64)
         terms = math.prod(extents)
         nested = self._depth > 0 and terms <= UNROLLED_INSIDE_A_LOOP and address.uses != 0
         nested = nested and (self._unrolls_products or len(instruction.operands) == 1)
-        unroll = fold in FOLD_OPS and (always_unrolled(terms, instruction.size) or nested)
+        unroll = fold in FOLDS and (always_unrolled(terms, instruction.size) or nested)
         self._depth += not unroll
         factors: list[list[Expression]] = []
         for point in indexer.unroll(position, loop) if unroll else [position]:
@@ -220,7 +219,7 @@ class Evaluator:
         if unroll:
             return self._chain(fold, factors)
         arguments = tuple(factors[0])
-        if fold in FOLD_OPS:
+        if fold in FOLDS:
             return self.make(Term.REDUCE, arguments[0].dtype, arguments, fold=fold, loop=loop)
         return self.make(Term.REDUCE, INT64, arguments, index=position, fold=fold, loop=loop)
 
@@ -234,7 +233,7 @@ class Evaluator:
             if len(term) == 2:
                 total = self.apply("fma", dtype, *term, total)
             else:
-                total = self.apply(FOLD_OPS[fold], dtype, total, term[0])
+                total = self.make(Term.APPLY, dtype, (total, term[0]), op=FOLDS[fold])
         return total
 
     def _scan(self, node: int, instruction: Instruction, address: Index) -> Evaluation:

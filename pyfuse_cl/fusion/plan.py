@@ -15,6 +15,7 @@ from pyfuse_cl.fusion.search import Block, external_inputs, precedence_of
 from pyfuse_cl.fusion.symbols import estimate, same
 from pyfuse_cl.fusion.tuning import tuning_for
 from pyfuse_cl.fusion.window import Window, excerpt
+from pyfuse_cl.program import releases
 from pyfuse_cl.target import Target
 
 SMALL_LAUNCHES = 16
@@ -72,12 +73,9 @@ def assemble(problem: WindowProblem, parts: Sequence[Part]) -> Plan:
     graph = precedence_of(problem, [part.block for part in parts])
     _reuse_buffers(window, parts, graph)
     packs = _share_launches(problem, parts, graph)
-    steps = tuple(PlanStep([parts[number] for number in packs[first]]) for first in graph.order())
-    last_use = {node: step for step in steps for part in step.parts for node in part.inputs}
-    for node, step in last_use.items():
-        if not window[node].keep:
-            step.released.append(node)
-    return Plan(window, steps)
+    steps = [[parts[number] for number in packs[first]] for first in graph.order()]
+    ending = releases(window, [[x for part in step for x in part.inputs] for step in steps])
+    return Plan(window, tuple(map(PlanStep, steps, ending)))
 
 
 def _reuse_buffers(window: Window, parts: Sequence[Part], graph: Precedence) -> None:

@@ -1,4 +1,4 @@
-"""Pending work in relative form: what the planner sees, with no buffers and no scalars."""
+"""A program as the search sees it."""
 
 from __future__ import annotations
 
@@ -6,6 +6,8 @@ from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
 from pyfuse_cl.graph import Instruction, Kind, Options, Output
+from pyfuse_cl.operation import flat_operation
+from pyfuse_cl.program import Program
 from pyfuse_cl.promotion import DType
 
 SCALAR = -1
@@ -43,6 +45,22 @@ class Node(NamedTuple):
 
 
 Window = tuple[Node, ...]
+
+
+def window_of(program: Program, numbers: Sequence[int]) -> Window:
+    """The program with every layout spelt out, in its own numbers or in symbols for them."""
+    given = iter(numbers)
+    nodes: list[Node] = []
+    for own in program.nodes:
+        if own.operation is None:
+            size, empty = next(given), flat_operation(Kind.EMPTY, own.dtype, 1).structure
+            instruction = empty.instruction(iter((size,)), 0) if own.unwritten else None
+            nodes.append(Node(instruction, (), size, own.dtype, own.keep))
+            continue
+        structure, inputs = own.operation.structure, tuple([max(x, SCALAR) for x in own.inputs])
+        instruction = structure.instruction(given, nodes[inputs[0]].size if structure.writes else 0)
+        nodes.append(Node(instruction, inputs, instruction.size, own.dtype, own.keep, own.options))
+    return tuple(nodes)
 
 
 def excerpt(

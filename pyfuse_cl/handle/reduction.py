@@ -147,7 +147,10 @@ def reduce(fold: str, x: Array, axis: Axes, dtype: DType, keepdims: bool) -> Arr
     """Folds `x`, cast to `dtype`, in that dtype."""
     if x._form.size > MOST_FOLDED:
         raise MemoryError(f"{fold} takes at most 2**46 elements, not {x._form.size:,}")
-    result = _run(fold, _reduction(fold, x._form, axis, dtype, keepdims), x, None)
+    carried = accumulator_dtype(dtype)
+    result = _run(fold, _reduction(fold, x._form, axis, carried, keepdims), x, None)
+    if carried is not dtype and not fold.startswith("arg"):
+        return storage.cast(result, dtype)
     if fold in ("argmin", "argmax") and result._form.size:
         result._cell.value.span = (0, x._form.size // result._form.size - 1, False)
     return result

@@ -24,7 +24,6 @@ from pyfuse_cl.report.table import counted
 from pyfuse_cl.stream.previews import Planned, origin_text, previews
 
 _COLUMNS = 100
-_UNEARNED = "Planning has used its allowance, so some of this would be interpreted for now"
 
 
 class Explanation:
@@ -72,17 +71,15 @@ def explain(*arrays: Array) -> Explanation:
     cells = [cell_of(x) for x in arrays]
     kernels: list[KernelSummary] = []
     ops = 0
-    waits = False
     for piece in previews(cells or None):
         if isinstance(piece, Planned):
             kernels += summarise(piece.tape, piece.plan, piece.origins, len(kernels) + 1)
             ops += sum(node.computed for node in piece.plan.window)
-            waits = waits or piece.waits
         else:
             kernels.append(summarise_interpreted(piece, len(kernels) + 1))
             ops += len(piece.operations)
     if kernels:
-        return Explanation(headline(kernels, ops) + [_UNEARNED] * waits, kernels)
+        return Explanation(headline(kernels, ops), kernels)
     causes = dict.fromkeys(origin_text(cell.value.origin) for cell in cells if cell.value.origin)
     return Explanation(["Nothing is pending.", *(f"Stored by {cause}." for cause in causes)], [])
 

@@ -44,8 +44,10 @@ def inputs(rows: int = _ROWS) -> Inputs:
     return x, generator.integers(0, _COLUMNS, 777, dtype=np.int32)
 
 
-def results_of(sample: Sample, given: Inputs, device: Device) -> list[NDArray[Any]]:
-    tape_for(device).dispatcher.planning.refill()
+def results_of(
+    sample: Sample, given: Inputs, device: Device, is_ready: bool = False
+) -> list[NDArray[Any]]:
+    tape_for(device).dispatcher.always_plans = not is_ready
     with pf.Stream(device):
         results = sample(pf, *map(pf.asarray, given))
     return [np.asarray(result) for result in results]
@@ -53,7 +55,7 @@ def results_of(sample: Sample, given: Inputs, device: Device) -> list[NDArray[An
 
 def check_family(name: str, device: Device) -> None:
     """Raise `ArithmeticError` if a result is wrong."""
-    results = results_of(SAMPLES[name], inputs(), device)
+    results = results_of(SAMPLES[name], inputs(), device, name == "interpreter")
     for result, expected in zip(results, SAMPLES[name](np, *inputs()), strict=True):
         require_match(name, result, np.asarray(expected), TOLERANCES.get(name, 0))
 

@@ -113,6 +113,6 @@ class Candidate:
         return seconds / _CALLS_PER_TIMING
 
     def _record(self, probe: str) -> pf.Array:
-        tape_for(self.device).dispatcher.planning.refill()
+        tape_for(self.device).dispatcher.always_plans = True
         result: pf.Array = PROBES[probe](pf, *self._inputs)
         return result

@@ -55,6 +55,7 @@ class Queue:
         except cl.Error as error:
             raise DeviceError(f"Cannot open {device.name}: {error}") from error
         self._backlog = 0.0
+        self._unused: Buffer | None = None
         self._programs = Programs(self.commands, self.pool, target.max_group_size)
         self._transfers = Transfers(self.staging)
         # Bound here because every plan calls them, and a forwarding method would double their cost.
@@ -74,14 +75,19 @@ class Queue:
             events.count("bytes_to_device", data.size)
         return buffer
 
-    def send(self, code: memoryview) -> Buffer:
+    def send(self, code: bytes) -> Buffer:
         """A new buffer with a few bytes that are no array's, and so are not counted."""
         buffer = self.pool.allocate(len(code), reported=False)
         try:
-            self.commands.send(buffer.memory, code.tobytes())
+            self.commands.send(buffer.memory, code)
         except cl.Error:
-            self.pool.attempt(lambda: self.commands.send(buffer.memory, code.tobytes()))
+            self.pool.attempt(lambda: self.commands.send(buffer.memory, code))
         return buffer
+
+    def unused_buffer(self) -> Buffer:
+        """For a kernel's spare arguments, which then need no setting."""
+        self._unused = self._unused or self.pool.allocate(1, reported=False)
+        return self._unused
 
     def expect(self, seconds: float) -> None:
         """Say how long the launches that follow should take. Call it under the launches' lock."""

@@ -4,6 +4,7 @@ from pyfuse_cl.stream.cells import Cell as Cell
 from pyfuse_cl.stream.context import tape_for as tape_for
 from pyfuse_cl.stream.flushing import flush_cells as flush_cells
 from pyfuse_cl.stream.flushing import synchronize as synchronize
+from pyfuse_cl.stream.flushing import wait_for_plans as wait_for_plans
 from pyfuse_cl.stream.previews import plans as plans
 from pyfuse_cl.stream.reading import read as read
 from pyfuse_cl.stream.recording import record as record

@@ -1,11 +1,11 @@
 cimport cython
 
 from pyfuse_cl.operation cimport Operation, i64
-from pyfuse_cl.stream.interpreting cimport Interpreter
+from pyfuse_cl.ready.grouping cimport is_interpreted
 from pyfuse_cl.stream.selection cimport Selector
 from pyfuse_cl.stream.values cimport Value
 
-cdef i64 _HASH_MASK, _WEIGHT_OF_WRITE, _WEIGHT_OF_OTHER
+cdef i64 _HASH_MASK
 
 @cython.locals(operation=Operation)
 cdef i64 _weight(Value value)
@@ -14,14 +14,14 @@ cdef i64 _weight(Value value)
 cdef class Cutter:
     cdef list _chosen, _runs, _tokens, _crossing
     cdef set _barred
-    cdef i64 _first, _last, _turn, _turns
-    cdef readonly bint interpreted, is_turn, met_loop
+    cdef i64 _last, _turn, _turns
+    cdef readonly bint is_tiny
 
     @cython.locals(barred_to=i64, index=i64, value=Value)
     cdef _find_barred(self, Selector selector)
 
-    @cython.locals(start=i64, end=i64, index=i64, credit=double, slack=double, tiny=double)
-    cpdef find_tiny_runs(self, Interpreter interpreter)
+    @cython.locals(start=i64, end=i64, index=i64, credit=i64, slack=i64, points=i64, value=Value)
+    cpdef find_tiny_runs(self)
 
     @cython.locals(stop=i64, reach=i64, first=i64, turn=i64, whole=bint, uncut=bint, changes=bint)
     cpdef i64 next_cut(self, i64 start, bint goes_on)

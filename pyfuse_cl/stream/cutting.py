@@ -6,26 +6,14 @@ each turn, or after a few where fusing across them may pay. Other cuts fall wher
 
 from __future__ import annotations
 
-from pyfuse_cl.stream.interpreting import Interpreter
+from pyfuse_cl.ready.grouping import is_interpreted
 from pyfuse_cl.stream.selection import Selector
 from pyfuse_cl.stream.values import Value
+from pyfuse_cl.thresholds import LOOP_TURNS, PENDING_OPS, TINY_POINTS, WINDOW_OPS
 
-SHORT_OPS = 48  # so few are always one window
-TINY_RUN_OPS = 64  # so many tiny ones in a row are always interpreted
-TINY_SECONDS = 2.5e-6  # an op's mean, at which the device about keeps up with recording
-TINY_SLACK = 16
-LONGEST_TURN = 512
-PRELUDE_OPS = 256  # that may come before a loop is steady
-LOOP_TURNS = 4  # make a loop, if they have so many ops:
-LOOP_OPS = 128
-
-# A window's weight stands for the time that its search takes.
-WHOLE_WEIGHT = 800
-PIECE_WEIGHT = 320
-FUSED_TURN_WEIGHT = 48  # turns up to this weight share a piece
-_WEIGHT_OF_WRITE = 12
-_WEIGHT_OF_OTHER = 6
-_MOST_BARRED_OPS = 2048
+# A window's weight stands for the time that its search takes. That of an elementwise op is 1.
+SHORT_OPS = WINDOW_OPS // 16  # so few are always one window, and so many tiny ones never are
+_PIECE_WEIGHT = 2 * WINDOW_OPS // 5  # of each, if a run must be cut
 _HASH_MASK = 2**40 - 1
 
 
@@ -34,138 +22,124 @@ def _weight(value: Value) -> int:
     assert operation is not None
     if operation.plain:
         return 1
-    return _WEIGHT_OF_WRITE if operation.structure.writes else _WEIGHT_OF_OTHER
+    return 12 if operation.structure.writes else 6
 
 
 class Cutter:
-    """For the values from `first` to `last` of those that a `Selector` has just chosen.
+    """For the values that a `Selector` has just chosen.
 
     A cut at a position falls before the value with that index.
     """
 
-    def __init__(self, chosen: list[Value], first: int, last: int, selector: Selector) -> None:
-        self._chosen, self._first, self._last = chosen, first, last
+    def __init__(self, chosen: list[Value], selector: Selector) -> None:
+        self._chosen, self._last = chosen, len(chosen)
         self._runs: list[tuple[int, int]] = []  # of tiny ops, the last first
         self._tokens: list[int] = []
         self._crossing: list[int] = []
         self._barred: set[int] = set()
         self._turn = self._turns = 0  # the ops of each turn, and the turns of each piece, in a loop
-        self.interpreted = self.is_turn = False  # The latest piece is of tiny ops, or of a loop.
-        self.met_loop = False  # in it, before it or ahead of it
+        self.is_tiny = False  # whether the latest piece is a run of tiny ops
         self._find_barred(selector)
 
     def _find_barred(self, selector: Selector) -> None:
         barred_to = 0
-        for index in range(self._first, self._last):
+        for index in range(self._last):
             value = self._chosen[index]
             if index <= barred_to and barred_to:
                 self._barred.add(index)
             if selector.must_not_store(value):
                 barred_to = max(barred_to, value.last_use)
 
-    def has_barred_cuts(self) -> bool:
-        return bool(self._barred)
-
-    def find_tiny_runs(self, interpreter: Interpreter) -> None:
+    def find_tiny_runs(self) -> None:
         """A run goes on while its ops are tiny in the mean, and survives a few that are not."""
-        start = end = self._first
-        credit, tiny, slack = 0.0, TINY_SECONDS, TINY_SLACK * TINY_SECONDS
-        for index in range(self._first, self._last + 1):
+        start = end = credit = 0
+        slack = SHORT_OPS * TINY_POINTS // 4
+        for index in range(self._last + 1):
             if index == self._last or (
                 self._barred and not self._barred.isdisjoint((index, index + 1))
             ):
                 credit = -2 * slack
             else:
-                credit = min(credit + tiny - interpreter.seconds(self._chosen[index]), slack)
+                value = self._chosen[index]
+                assert value.operation is not None
+                points = value.operation.points
+                if points < 2 * slack and not is_interpreted(value.operation, value.options):
+                    points = 4 * slack
+                credit = min(credit + TINY_POINTS - points, slack)
             if credit >= 0:
                 end = index + 1
             elif credit < -slack or end == start:
-                if end - start >= TINY_RUN_OPS:
+                if end - start > SHORT_OPS:
                     self._runs.append((start, end))
                 start = end = index + 1
-                credit = 0.0
+                credit = 0
         self._runs.reverse()
 
     def next_cut(self, start: int, goes_on: bool) -> int:
         """The end of the piece at `start`. `goes_on` says that more ops will follow the last."""
         stop = self._runs[-1][0] if self._runs else self._last
-        self.interpreted, self.is_turn = stop == start, False
-        if self.interpreted:
+        self.is_tiny = stop == start
+        if self.is_tiny:
             self._turn = 0
             return self._runs.pop()[1]
         if self._turn and self._repeats(start - self._turn, self._turn, 1 + self._turns, stop):
-            self.is_turn = True
             return start + self._turn * self._turns
         uncut, self._turn = not self._turn, 0
         if stop - start <= SHORT_OPS:
             return stop
         self._measure()
         goes_on = goes_on and stop == self._last
-        whole = uncut and not goes_on and self._reach(start, stop, WHOLE_WEIGHT) == stop
-        reach = self._reach(start, stop, PIECE_WEIGHT)
+        whole = uncut and not goes_on and self._reach(start, stop, WINDOW_OPS) == stop
+        reach = self._reach(start, stop, _PIECE_WEIGHT)
         first, turn = start, self._turn_at(start, stop, LOOP_TURNS)
         if not turn:
             first = min(reach, (start + stop) // 2)
             turn = self._turn_at(first, stop, LOOP_TURNS)
         if not turn and not whole:  # The first turns are often unlike the rest.
-            first = min(start + PRELUDE_OPS, (start + stop) // 2)
+            first = min(start + _PIECE_WEIGHT, (start + stop) // 2)
             turn = self._turn_at(first, stop, LOOP_TURNS)
-        if turn and self._reach(first, stop, WHOLE_WEIGHT) >= first + turn:
+        if turn and self._reach(first, stop, WINDOW_OPS) >= first + turn:
             changes = self._changes_shape(first, turn)
             if changes or not whole:
                 first = self._start_of_loop(first, turn, start)
-                self.met_loop = True
                 if first == start:
                     return self._first_cut_of_loop(start, turn, stop, changes)
-                if self._reach(start, first, WHOLE_WEIGHT) == first:
+                if self._reach(start, first, WINDOW_OPS) == first:
                     return first
         if whole or reach == stop:
             return stop
         return self._best_cut(start, reach) or self._first_allowed(reach, stop)
 
-    def turns(self) -> list[int]:
-        """A cut before and after each turn, if most of these values are a loop."""
-        start, stop = self._first, self._last
-        self._measure()
-        for first in (start, start + (stop - start) // 4):
-            if turn := self._turn_at(first, stop, 2):
-                cuts = [self._start_of_loop(first, turn, start)]
-                cuts.append(cuts[0] + turn)
-                while self._repeats(cuts[-1] - turn, turn, 2, stop):
-                    cuts.append(cuts[-1] + turn)
-                return sorted({*cuts, stop} - {start})
-        return []
-
     def _first_cut_of_loop(self, start: int, turn: int, stop: int, changes: bool) -> int:
         """After some turns, or at a place in the first turn where the cuts would store less."""
-        own = self._crossing[start + turn - self._first]
+        own = self._crossing[start + turn]
         cheapest = self._cheapest(start + turn, start + 2 * turn - 1)
-        if self._crossing[cheapest - self._first] < own - own // 4:
+        if self._crossing[cheapest] < own - own // 4:
             return cheapest - turn
         weight, turns = 0, 1
         for index in range(start, start + turn):
             value = self._chosen[index]
             assert value.operation is not None
-            weight += PIECE_WEIGHT if value.operation.dear else _weight(value)
-        if weight <= FUSED_TURN_WEIGHT and (turn == 1 or not changes):
-            turns = PIECE_WEIGHT // weight
+            weight += _PIECE_WEIGHT if value.operation.dear else _weight(value)
+        if weight <= SHORT_OPS and (turn == 1 or not changes):
+            turns = _PIECE_WEIGHT // weight
             while turns > 1 and not self._repeats(start, turn, turns, stop):
                 turns //= 2
-        self._turn, self._turns, self.is_turn = turn, turns, True
+        self._turn, self._turns = turn, turns
         return start + turn * turns
 
     def _measure(self) -> None:
         """For each op a token of what it does, and for each cut the bytes that it would store."""
         if self._tokens:
             return
-        count = self._last - self._first
+        count = self._last
         changes = [0] * (count + 1)
-        for index in range(self._first, self._last):
+        for index in range(self._last):
             value = self._chosen[index]
             self._tokens.append(0 if value.operation is None else value.operation.structure.token)
             if value.last_use < len(self._chosen):
-                changes[index + 1 - self._first] += value.nbytes
-                changes[min(value.last_use + 1 - self._first, count)] -= value.nbytes
+                changes[index + 1] += value.nbytes
+                changes[min(value.last_use + 1, count)] -= value.nbytes
         total = 0
         for change in changes:
             total += change
@@ -181,7 +155,7 @@ class Cutter:
 
     def _context(self, cut: int) -> int:
         context = 0
-        for index in range(cut - self._first, min(cut + 6, self._last) - self._first):
+        for index in range(cut, min(cut + 6, self._last)):
             token = self._tokens[index]
             context = (context * 8191 + token) & _HASH_MASK
         return context
@@ -190,7 +164,7 @@ class Cutter:
         """The cut from `low` to `high` that stores least. Of equals in one phase, the last."""
         best, least, best_context = 0, 0, 0
         for cut in range(low, high + 1):
-            crossing = self._crossing[cut - self._first]
+            crossing = self._crossing[cut]
             if (best and crossing > least) or (self._barred and cut in self._barred):
                 continue
             context = self._context(cut)
@@ -205,41 +179,38 @@ class Cutter:
         early = self._cheapest(start + 1 + (reach - start) // 8, middle)
         if not (early and late):
             return early or late
-        stored = [float(self._crossing[cut - self._first]) / (cut - start) for cut in (early, late)]
+        stored = [float(self._crossing[cut]) / (cut - start) for cut in (early, late)]
         return early if 1.5 * stored[0] < stored[1] else late
 
     def _first_allowed(self, cut: int, stop: int) -> int:
-        end = min(stop, cut + _MOST_BARRED_OPS)
+        end = min(stop, cut + PENDING_OPS // 2)
         while cut < end and cut in self._barred:
             cut += 1
         return cut
 
     def _repeats(self, start: int, turn: int, times: int, stop: int) -> bool:
-        if start < self._first or start + times * turn > stop:
+        if start < 0 or start + times * turn > stop:
             return False
         if self._barred and not self._barred.isdisjoint(
             range(start, start + times * turn + 1, turn)
         ):
             return False
-        for index in range(start - self._first, start - self._first + (times - 1) * turn):
+        for index in range(start, start + (times - 1) * turn):
             if self._tokens[index] != self._tokens[index + turn]:
                 return False
         return True
 
     def _turn_at(self, start: int, stop: int, times: int) -> int:
         """The ops in a turn, if a loop goes round so many times from here, and for long enough."""
-        least = min(LOOP_OPS, (stop - start) // 2)
-        for turn in range(1, min(LONGEST_TURN, (stop - start) // times) + 1):
+        least = min(2 * SHORT_OPS, (stop - start) // 2)
+        for turn in range(1, min(WINDOW_OPS, (stop - start) // times) + 1):
             if self._repeats(start, turn, max(times, (least + turn - 1) // turn), stop):
                 return turn
         return 0
 
     def _start_of_loop(self, first: int, turn: int, start: int) -> int:
         tokens, found = self._tokens, first
-        while (
-            first > start
-            and tokens[first - 1 - self._first] == tokens[first - 1 + turn - self._first]
-        ):
+        while first > start and tokens[first - 1] == tokens[first - 1 + turn]:
             first -= 1
             found = found if first in self._barred else first
         return found

@@ -1,298 +1,230 @@
-"""Decides how each piece of a flush runs: by a plan that fits it, by a new one, or interpreted.
+"""Runs each window of a flush by a plan that fits it, or else on the ready-made kernels.
 
-Every choice follows from the ops that this process has run, and never from a clock or the disk. A
-window with a float sum in it keeps to the way in which it first ran, so its bits never change.
+One rule gets plans: a window's *loss* is the time that a plan would have saved so far, by a model.
+Once that would pay for the asking, a helper is asked, and its plan is used as soon as it arrives.
+A plan that could change bits is taken only when the loss reaches its price, and is waited for then.
+So is any plan where there is no helper. No clock and no cache has a say in a result.
 """
 
 from __future__ import annotations
 
-import itertools
-import math
 from typing import Any
 
+from pyfuse_cl import events, thresholds
+from pyfuse_cl.codegen.blueprint import Blueprint
 from pyfuse_cl.errors import BuildError, LaunchError
-from pyfuse_cl.fusion.tuning import tuning_for
-from pyfuse_cl.runtime import Queue
+from pyfuse_cl.planning import Job, Planner
+from pyfuse_cl.planning.helpers import Helpers, Request
+from pyfuse_cl.program import Program
+from pyfuse_cl.ready.assembly import assemble
+from pyfuse_cl.ready.kernels import Kernels
 from pyfuse_cl.stream.checks import inherit_checks
-from pyfuse_cl.stream.cutting import SHORT_OPS, TINY_RUN_OPS, Cutter
+from pyfuse_cl.stream.cutting import SHORT_OPS, Cutter
 from pyfuse_cl.stream.execution import Executable
-from pyfuse_cl.stream.interpreting import Interpreter
-from pyfuse_cl.stream.planning import REPEATS, Planning, WindowPattern
 from pyfuse_cl.stream.selection import Selector
 from pyfuse_cl.stream.values import Value
-from pyfuse_cl.stream.windows import Description, describe
+from pyfuse_cl.stream.windows import Binding, bind
 
-MOST_KEYS = 1024
-MOST_KEY_ITEMS = 1_000_000
-MOST_VARIANTS = 24  # plans for one key
-SAME_BINDINGS = 16  # in a row, after which a pattern that never held still gets another plan
-LOOP_OVER_ASIDE = 16  # in ops
-
-# In launches' worth of time:
-TINY_OP = 0.25  # an op that is interpreted so that the rest of its window may fit a known plan
-SMALL_WINDOW = 8  # one that loses little if it is never planned
-UNREPEATED_WINDOW = 1000
-ASIDE_WINDOW = 4000
-
-
-# What is known of a window's place in the program
-ALONE = 0
-TURN = 1  # of a loop
-ASIDE = 2  # from a far longer loop, such as its first turn
-PLANNED = 3  # It has no other way to run.
-
-
-def _runs(interpreted: list[bool]) -> list[tuple[int, bool]]:
-    return [(len(list(run)), way) for way, run in itertools.groupby(interpreted)]
+AFTER_A_SHORTAGE = -1
+"""In the place of a fallback: a plan as usual, which needs less memory than ready-made kernels."""
 
 
 class History:
     """What is known of the windows with one key."""
 
-    def __init__(self, pattern: WindowPattern, ordered: bool) -> None:
-        self.pattern = pattern
-        self.executables: list[Executable] = []  # oldest first, so each keeps the windows it had
-        self.pieces: list[tuple[int, bool]] = []  # with no plan: lengths, and which are interpreted
-        self.ordered = ordered  # so once it has run in pieces, it must go on doing so
-        self.launches = 0.0  # what those take, once it is known
-        self.borrows = False  # its next plan is beyond the allowance
-        self.uncut: list[int] | None = None  # numbers with which it was all of a long flush
-        self.misses = 0
-        self.due = 0  # the misses that a plan which is slow to compile waits for
-        self.numbers: list[int] | None = None  # of the latest miss
-        self.alike = 0  # misses in a row with those numbers
+    def __init__(self) -> None:
+        self.plans: list[Executable] = []  # oldest first, so each keeps the windows that it had
+        self.made = 0  # of those, in this process
+        self.family = ""
+        self.ready: Executable | None = None
+        self.missed: Program | None = None  # the latest that no plan fitted
+        self.seen: list[list[int]] = []  # other numbers than its own
+        self.kinds: list[int] = []
+        self.loss = 0.0
+        self.request: Request | None = None
+
+    def fitting(self, numbers: list[int]) -> Executable | None:
+        for plan in self.plans:
+            if plan.fits(numbers):
+                return plan
+        return None
+
+    def job(self, program: Program, fallback: int) -> Job:
+        """Numbers that have changed become symbols, one for all that changed alike."""
+        kinds: dict[tuple[int, ...], int] = {}
+        seen = [*self.seen, *[plan.blueprint.numbers for plan in self.plans], program.numbers]
+        self.kinds = [
+            kinds.setdefault((kind, *own), len(kinds) + 1) if kind or len(set(own)) > 1 else 0
+            for kind, *own in zip(self.kinds or [0] * len(program.numbers), *seen, strict=True)
+        ]
+        hint = self.plans[-1].blueprint.partition if self.plans and not fallback else None
+        return Job(program, self.kinds, hint, fallback, self.family or program.digest())
 
 
 class Dispatcher:
-    """One device's plans and its interpreter. Use it under the tape's lock."""
+    """One device's two tiers. Use it under the tape's lock."""
 
-    def __init__(self, queue: Queue, selector: Selector, planning: Planning) -> None:
-        self._queue, self._selector, self.planning = queue, selector, planning
-        self.interpreter: Interpreter | None = Interpreter(queue, planning.interpreter)
+    always_plans = False  # for checks and measurements, which are of fused kernels
+
+    def __init__(self, selector: Selector, planner: Planner) -> None:
+        self._selector, self.planner, self._queue = selector, planner, planner.queue
+        self.kernels: Kernels | None = Kernels(planner)
+        self.helpers = Helpers(planner)
         self.histories: dict[tuple[Any, ...], History] = {}
-        self._launch_seconds = tuning_for(queue.target).launch_seconds
-        self._key_items = self._fallback = 0
-        self._chosen: list[Value] = []
-        self._uncut_lengths: set[int] = set()
+        self._key_items = 0
+        self._uncut: dict[int, Program] = {}  # by length, the latest long flush that was one window
         # If set, the work is known to repeat. It gets each plan that runs, and None for the rest.
-        self.log: list[tuple[Executable, Description] | None] | None = None
+        self.log: list[tuple[Executable, Binding] | None] | None = None
 
     def run(self, chosen: list[Value], leave: int, fallback: int) -> int:
         """Runs the chosen values, but for about the last `leave`. Returns how many ran."""
         count = len(chosen)
-        self._chosen, self._fallback = chosen, fallback
-        try:
-            if count <= SHORT_OPS:
-                self._run_window(0, count, ALONE)
+        whole = bind(chosen, 0, count) if count <= SHORT_OPS or count in self._uncut else None
+        if whole is not None:
+            program, known = whole.program, self._uncut.get(count, whole.program)
+            if count <= SHORT_OPS or (
+                not leave and (program.key, program.numbers) == (known.key, known.numbers)
+            ):
+                self._run(chosen, 0, count, whole, fallback, False)
                 return count
-            if not leave and count in self._uncut_lengths:
-                window = describe(chosen, 0, count)
-                history = self.histories.get(window.key)
-                if history is not None and history.uncut == window.numbers:
-                    self._run_described(history, window, ALONE)
-                    return count
-            cutter, start, stop = self.cutter(chosen), 0, count - leave
-            while start < stop:
-                end = cutter.next_cut(start, leave > 0)
-                if cutter.interpreted:
-                    end = stop if end - stop >= TINY_RUN_OPS else end
-                    self._interpret(start, end)
-                elif leave and start and end == count:
-                    break
-                else:
-                    aside = cutter.met_loop and (end - start) * LOOP_OVER_ASIDE <= count
-                    role = TURN if cutter.is_turn else ASIDE if aside else ALONE
-                    self._run_window(start, end, role)
-                start = end
-            return start
-        finally:
-            self._chosen = []
+        cutter, start, stop = self.cutter(chosen, fallback), 0, count - leave
+        while start < stop:
+            end = cutter.next_cut(start, leave > 0)
+            if cutter.is_tiny:
+                end = stop if end - stop >= SHORT_OPS else end
+            elif leave and start and end == count:
+                break
+            binding = bind(chosen, start, end)
+            if end - start == count and not cutter.is_tiny and self.log is None:
+                self._uncut[count] = binding.program
+            self._run(chosen, start, end, binding, fallback, cutter.is_tiny)
+            start = end
+        return start
 
-    def cutter(self, chosen: list[Value]) -> Cutter:
-        cutter = Cutter(chosen, 0, len(chosen), self._selector)
-        if self.interpreter is not None and self.log is None:
-            cutter.find_tiny_runs(self.interpreter)
+    def cutter(self, chosen: list[Value], fallback: int) -> Cutter:
+        cutter = Cutter(chosen, self._selector)
+        is_planned = self.always_plans or self.log is not None or fallback
+        if self.kernels and not is_planned and not self._queue.target.loop_limit:
+            cutter.find_tiny_runs()
         return cutter
 
-    def _run_window(self, start: int, end: int, role: int) -> None:
-        window = describe(self._chosen, start, end)
-        history = self.histories.get(window.key)
-        if history is None:
-            history = self._new_history(window)
-        if end - start == len(self._chosen) > SHORT_OPS and self.log is None:
-            history.uncut = window.numbers
-            self._uncut_lengths.add(end)
-        self._run_described(history, window, role)
-
-    def _run_described(self, history: History, window: Description, role: int) -> None:
-        start, end = window.start, window.end
-        executable = self.fitting(history, window, self._fallback)
-        if executable is None and (
-            role == PLANNED or not self._goes_in_pieces(history, window, role)
-        ):
-            executable = self._plan(history, window, role == PLANNED or self.log is not None)
-        if executable is None:
-            self._run_pieces(history.pieces, start, TURN if role == TURN else ALONE)
-            return
-        if self._selector.suspect:
-            inherit_checks(self._chosen, start, end, self._queue)
-        self.planning.ops += end - start
-        history.pattern.runs += 1
-        executable.run(window.values, window.scalars, end)
+    def _run(
+        self, chosen: list[Value], start: int, end: int, binding: Binding, fallback: int, tiny: bool
+    ) -> None:
+        program = binding.program
+        history = self.histories.get(program.key) or self._new_history(program)
+        if fallback > 0:  # A more cautious plan takes the place of those that may have failed.
+            history.plans = [plan for plan in history.plans if plan.fallback >= fallback]
+        executable = history.fitting(program.numbers)
+        try:
+            if executable is None:
+                executable = self._choose(history, program, fallback, tiny)
+            if self._selector.suspect:
+                inherit_checks(chosen, start, end, self._queue)
+            executable.run(binding.values, binding.scalars, end)
+        except (BuildError, LaunchError):
+            if executable is not None and executable is history.ready:
+                self.kernels = None  # The flush is tried again, and all is planned from now on.
+            raise
         if self.log is not None:
-            self.log.append(None if self._fallback else (executable, window))
+            is_plan = executable is not history.ready and not fallback
+            self.log.append((executable, binding) if is_plan else None)
 
-    def _plan(self, history: History, window: Description, must_plan: bool) -> Executable | None:
-        """None for a plan that is slow to compile, until doing without it has cost as much."""
-        planning, fallback = self.planning, self._fallback
-        blueprint = planning.blueprint(window, history.pattern, history.executables, fallback)
-        may_wait = self.interpreter is not None and not (must_plan or fallback or history.due)
-        if may_wait and planning.is_slow_to_compile(blueprint):
-            pieces = self._pieces(self._chosen, window, True)
-            if len({interpreted for _, interpreted in pieces}) == 1:
-                history.pieces, history.launches = pieces, 0
-                seconds = self._launches(history, window) * self._launch_seconds
-                history.due = history.misses + math.ceil(planning.price(blueprint) / seconds)
-                return None
-        if history.borrows:
-            planning.borrow(planning.price(blueprint))
-        executable = planning.executable(blueprint, window, history.pattern, fallback)
-        history.executables = [*history.executables[1 - MOST_VARIANTS :], executable]
-        history.due, history.borrows = 0, False
-        return executable
-
-    def _launches(self, history: History, window: Description) -> float:
-        """What running in pieces takes, in launches' worth of time."""
-        if not history.launches:
-            finite = [cost for cost in self._costs(self._chosen, window) if cost < math.inf]
-            history.launches = 2 * len(history.pieces) + sum(finite) / self._launch_seconds
-        return history.launches
-
-    def _costs(self, chosen: list[Value], window: Description) -> list[float]:
-        """The seconds that each op would take if it were interpreted."""
-        assert self.interpreter is not None
-        return [self.interpreter.seconds(value) for value in chosen[window.start : window.end]]
-
-    def fitting(self, history: History, window: Description, fallback: int) -> Executable | None:
-        if fallback:  # A plan that is more cautious takes the place of those that may have failed.
-            history.executables = [own for own in history.executables if own.fallback >= fallback]
-        for executable in history.executables:
-            if executable.bind(window.numbers):
-                return executable
-        return None
-
-    def _new_history(self, window: Description) -> History:
-        history = History(self.planning.pattern(window), window.is_ordered())
-        self._key_items += len(window.key)
-        while self.histories and (
-            len(self.histories) >= MOST_KEYS or self._key_items > MOST_KEY_ITEMS
-        ):
+    def _new_history(self, program: Program) -> History:
+        self._key_items += len(program.key)
+        most = thresholds.REMEMBERED_WINDOWS
+        while self.histories and (len(self.histories) >= most or self._key_items > most * most):
             oldest = next(iter(self.histories))
             self._key_items -= len(oldest)
-            del self.histories[oldest]
-        self.histories[window.key] = history
+            if request := self.histories.pop(oldest).request:
+                self.helpers.withdraw(request)
+            self._uncut.clear()
+        history = self.histories[program.key] = History()
         return history
 
-    def _goes_in_pieces(self, history: History, window: Description, role: int) -> bool:
-        """For a window that no plan fits: whether it has to do without one."""
-        if self._fallback or self.interpreter is None:
+    def _choose(self, history: History, program: Program, fallback: int, tiny: bool) -> Executable:
+        """For a program that no plan fits so far."""
+        request, numbers = history.request, program.numbers
+        if not (program.changes_bits or tiny or fallback):
+            if request is not None and request.blueprint is not None:
+                self._adopt(history, request.blueprint, 0)
+            elif not history.family:
+                history.family = program.digest()
+                history.plans += [self._executable(x) for x in self.planner.stored(history.family)]
+            if plan := history.fitting(numbers):
+                return plan
+        # A jitted function's first few shapes are planned at once.
+        is_jitted = self.log is not None and history.made < thresholds.LOOP_TURNS
+        ready = (
+            None if self.always_plans or is_jitted or fallback else self._ready(history, program)
+        )
+        if ready is None:
+            return self._plan(history, program, max(fallback, 0))
+        if not tiny and self._is_due(history, program, ready.loss):
+            self._wait(history)
+        return history.fitting(numbers) or ready
+
+    def _ready(self, history: History, program: Program) -> Executable | None:
+        if self.kernels is not None and not (history.ready and history.ready.fits(program.numbers)):
+            try:
+                made = assemble(program, self.kernels)
+                ready = made and Executable(made.blueprint, self.planner, 0, made)
+                history.ready = ready if ready and ready.fits(program.numbers) else None
+            except (BuildError, LaunchError):
+                self.kernels = None
+                raise
+            history.loss += program.ops * thresholds.LOADING_SECONDS / 256  # for assembling it
+        return history.ready if self.kernels else None
+
+    def _is_due(self, history: History, program: Program, loss: float) -> bool:
+        """Counts the loss, and asks for a plan. Returns whether to wait for it now."""
+        if history.missed is not None and history.missed.numbers != program.numbers:
+            history.seen[thresholds.LOOP_TURNS :] = [history.missed.numbers]
+        history.missed, history.loss = program, history.loss + loss
+        lost = history.loss / 2**history.made  # Plans that keep failing to fit must earn more.
+        price = thresholds.PLANNING_SECONDS * (1 + program.ops / 64)
+        # A helper takes its core from a CPU's kernels.
+        asking = thresholds.LOADING_SECONDS + price / 8 * (self._queue.target.kind == "cpu")
+        if history.request is None and lost >= min(asking, price):
+            history.request = self.helpers.send(history.job(program, 0))
+        if (request := history.request) is None:
             return False
-        if history.ordered and history.pieces:
-            return True
-        history.misses += 1
-        if self.log is not None and history.pattern.is_steady():
-            return False
-        if history.misses < history.due:
-            return True
-        history.alike = history.alike + 1 if window.numbers == history.numbers else 0
-        history.numbers = window.numbers
-        steady = history.pattern.is_steady() or history.alike >= SAME_BINDINGS
-        planning = self.planning
-        first_aside = role == ASIDE and history.misses == 1
-        if first_aside and not planning.affords_beside_a_loop(window.end - window.start):
-            history.pieces = self._all_interpreted(window)
-        if first_aside and history.pieces:
-            return True
-        if steady and planning.affords(
-            REPEATS if role == TURN else history.misses, history.ordered
-        ):
-            return False
-        if not history.pieces:
-            history.pieces = self._pieces(self._chosen, window, steady)
-        elif steady and planning.is_overdue(history.misses * self._launches(history, window)):
-            history.borrows = True
-            return False
-        return bool(history.pieces)
+        request.loss = lost
+        is_unanswered = request.ended.is_set and request.blueprint is None
+        return lost >= price and (program.changes_bits or is_unanswered)
 
-    def would_wait(self, chosen: list[Value], window: Description) -> bool:
-        """What `_goes_in_pieces` would say of a new window. It changes nothing."""
-        history = self.histories.get(window.key)
-        if self.interpreter is None or (history is not None and history.pieces):
-            return self.interpreter is not None
-        affordable = self.planning.affords(1, window.is_ordered())
-        return not affordable and bool(self._pieces(chosen, window, True))
+    def _wait(self, history: History) -> None:
+        request = history.request
+        assert request is not None
+        self.helpers.withdraw(request)
+        with events.activity("plan"):
+            request.ended.wait(None)
+        self._adopt(history, request.blueprint or self.planner.blueprint(request.job), 0)
 
-    def _pieces(
-        self, chosen: list[Value], window: Description, steady: bool
-    ) -> list[tuple[int, bool]]:
-        """How to run a window with no plan of its own. Empty if there is no good way."""
-        start, end, ordered = window.start, window.end, window.is_ordered()
-        launches = [seconds / self._launch_seconds for seconds in self._costs(chosen, window)]
-        total = sum(launches)
-        if total <= SMALL_WINDOW:
-            return [(end - start, True)]
-        if steady and total > UNREPEATED_WINDOW:
-            return []
-        cutter = Cutter(chosen, start, end, self._selector)
-        if len(cuts := cutter.turns()) > 1:
-            return [(cut - before, False) for before, cut in itertools.pairwise([start, *cuts])]
-        if (ordered or not steady) and not cutter.has_barred_cuts():
-            runs = _runs([cost <= (TINY_OP if steady else SMALL_WINDOW) for cost in launches])
-            if len(runs) > 1 or (runs[0][1] and not steady):
-                return runs
-        return [(end - start, True)] if total <= UNREPEATED_WINDOW and not ordered else []
+    def _plan(self, history: History, program: Program, fallback: int) -> Executable:
+        if history.request is not None:
+            self.helpers.withdraw(history.request)
+        blueprint = self.planner.blueprint(history.job(program, fallback))
+        plan = self._adopt(history, blueprint, fallback)
+        plan.fits(program.numbers)
+        return plan
 
-    def _all_interpreted(self, window: Description) -> list[tuple[int, bool]]:
-        """With plans only for the ops that cannot do without. Empty if that is too slow."""
-        costs = self._costs(self._chosen, window)
-        total = sum([cost for cost in costs if cost < math.inf]) / self._launch_seconds
-        cutter = Cutter(self._chosen, window.start, window.end, self._selector)
-        if not 0 < total <= ASIDE_WINDOW or cutter.has_barred_cuts():
-            return []
-        return _runs([cost < math.inf for cost in costs])
+    def _adopt(self, history: History, blueprint: Blueprint, fallback: int) -> Executable:
+        plan = self._executable(blueprint, fallback)
+        history.plans = [*history.plans[-Planner.VARIANTS :], plan]
+        history.made, history.loss = min(history.made + 1, 64), 0.0
+        history.request = history.missed = None
+        return plan
 
-    def _run_pieces(self, pieces: list[tuple[int, bool]], start: int, role: int) -> None:
-        for length, interpreted in pieces:
-            end = start + length
-            if not interpreted:
-                self._run_window(start, end, role)
-            elif self._can_interpret(start, end):
-                self._interpret(start, end)
-            else:  # These strides are worse than those that the pieces were chosen for.
-                self._run_window(start, end, PLANNED)
-            start = end
+    def _executable(self, blueprint: Blueprint, fallback: int = 0) -> Executable:
+        return Executable(blueprint, self.planner, fallback, None)
 
-    def _can_interpret(self, start: int, end: int) -> bool:
-        assert self.interpreter is not None
-        for index in range(start, end):
-            if self.interpreter.seconds(self._chosen[index]) == math.inf:
-                return False
-        return True
-
-    def _interpret(self, start: int, end: int) -> None:
-        interpreter = self.interpreter
-        assert interpreter is not None
-        self.planning.ops += end - start
-        if self.log is not None:
-            self.log.append(None)
-        try:
-            interpreter.prepare(self._chosen, start, end)
-            while start < end:
-                stop = interpreter.batch_end(self._chosen, start, end)
-                if self._selector.suspect:
-                    inherit_checks(self._chosen, start, stop, self._queue)
-                interpreter.run_batch(self._chosen, start, stop)
-                start = stop
-        except (BuildError, LaunchError):
-            self.interpreter = None  # The flush is tried again, and all is planned from now on.
-            raise
+    def wait_for_plans(self) -> None:
+        """Every window that has run with no plan gets one now."""
+        missed = [(own, own.missed) for own in self.histories.values() if own.missed is not None]
+        for history, program in missed:
+            history.request = history.request or self.helpers.send(history.job(program, 0))
+        for history, program in reversed(missed):  # The helpers start from the other end.
+            self._wait(history)
+            if history.fitting(program.numbers) is None:
+                self._plan(history, program, 0)

@@ -21,24 +21,22 @@ cdef class _BuiltCall:
 @cython.final
 cdef class _BuiltStep:
     cdef readonly list calls
-    cdef list allocations, scratch, reuses, copies, cleared, outputs, released
+    cdef list allocations, scratch, reuses, copies, cleared, outputs, released, harmless
 
 @cython.final
 cdef class Executable:
-    cdef readonly object partition
-    cdef readonly list numbers
+    cdef readonly object blueprint
+    cdef readonly double loss
     cdef readonly int fallback
     cdef readonly i64 runs
     cdef i64 _launched
     cdef Py_ssize_t _step
-    cdef object _queue, _seconds
+    cdef object _planner, _queue, _seconds, _ready, _constants
     cdef list _bound, _calls, _spare, _steps
     cdef Formulas _formulas
 
-    cpdef bint bind(self, list numbers) except -1
-
     @cython.locals(call=_BuiltCall)
-    cdef _take_sizes(self, list numbers)
+    cpdef bint fits(self, list numbers) except -1
 
     @cython.locals(slots=list, value=Value)
     cpdef run(self, list values, list scalars, i64 end)

@@ -1,4 +1,4 @@
-"""A plan with its kernels built, ready to run on any window that its guards accept."""
+"""Runs a blueprint of either tier, on any window that its guards accept."""
 
 from __future__ import annotations
 
@@ -12,9 +12,10 @@ from typing import Any
 import numpy as np
 
 from pyfuse_cl.codegen.blueprint import Blueprint, BlueprintStep, KernelCall
-from pyfuse_cl.codegen.launch import Source
 from pyfuse_cl.errors import DeviceError, LaunchError
 from pyfuse_cl.formulas import Formulas
+from pyfuse_cl.planning import Planner
+from pyfuse_cl.ready.assembly import Assembled
 from pyfuse_cl.runtime import CompiledKernel, LoopLimitError, Queue
 from pyfuse_cl.stream.values import Value
 
@@ -23,7 +24,7 @@ _NEVER = math.inf
 _PATIENCE_SECONDS = 0.25  # after Ctrl-C, for a driver that takes a launch only as another ends
 
 
-def check_group_size(kernel: CompiledKernel, group_size: int, label: str, queue: Queue) -> None:
+def _check_group_size(kernel: CompiledKernel, group_size: int, label: str, queue: Queue) -> None:
     # NVIDIA reports 256 for every kernel, and launches the size that it was built for.
     if kernel.max_group_size < group_size and not queue.target.inline_ptx:
         raise LaunchError(
@@ -88,60 +89,64 @@ class _BuiltStep:
         self.reuses = [(slot, source) for slot, source in step.reuses]
         self.copies = [(slot, source) for slot, source in step.copies]
         self.cleared, self.outputs = list(step.cleared), list(step.outputs)
-        self.released = list(step.released)
+        self.released, self.harmless = list(step.released), self.calls[: step.harmless]
 
 
 class Executable:
+    """Its kernels are loaded when it first fits a window."""
+
     def __init__(
-        self, blueprint: Blueprint, numbers: list[int], queue: Queue, fallback: int
+        self, blueprint: Blueprint, planner: Planner, fallback: int, ready: Assembled | None
     ) -> None:
-        self._queue, self._seconds = queue, blueprint.seconds
-        self.partition, self.numbers, self.fallback = blueprint.partition, numbers, fallback
-        built: dict[tuple[str, bool], CompiledKernel] = {}
-        for fast in (False, True):
-            sources = [Source(name, text) for name, text, own in blueprint.sources if own is fast]
-            if sources:
-                names = [(source.name, fast) for source in sources]
-                built.update(zip(names, queue.build(sources, fast), strict=True))
-        kernels = [built[name, fast] for name, _, fast in blueprint.sources]
-        splits = queue.target.longest_launch > 0
-        self._steps = [_BuiltStep(step, kernels, splits) for step in blueprint.steps]
-        self._calls = []
-        for step in self._steps:
-            self._calls += step.calls
-        for call in self._calls:
-            check_group_size(call.kernel, call.group_size, call.label, queue)
-        self._spare = [None] * max([len(own.scratch) for own in blueprint.steps])
+        self.blueprint, self.fallback, self._planner = blueprint, fallback, planner
+        self._queue, self._seconds = planner.queue, blueprint.seconds
+        self._ready, self.loss = ready, 0.0 if ready is None else ready.loss
+        self._constants: bytes | None = None  # with which the interpreter's code was last sent
         self._formulas = Formulas(blueprint.words, blueprint.table)
+        self._steps: list[_BuiltStep] = []
         self._bound: list[int] | None = None
         self.runs = 0
-        self._take_sizes(numbers)
 
-    def kernels(self) -> list[CompiledKernel]:
-        return [call.kernel for call in self._calls]
+    def _load(self) -> None:
+        blueprint, queue = self.blueprint, self._queue
+        kernels, splits = self._planner.kernels(blueprint), queue.target.longest_launch > 0
+        steps = [_BuiltStep(step, kernels, splits) for step in blueprint.steps]
+        self._calls = [call for step in steps for call in step.calls]
+        for call in self._calls:
+            _check_group_size(call.kernel, call.group_size, call.label, queue)
+        self._spare: list[Any] = [None] * (max([len(own.scratch) for own in blueprint.steps]) + 2)
+        self._steps = steps
 
-    def bind(self, numbers: list[int]) -> bool:
-        """Whether the plan holds for these numbers. If so, it is ready to run with them."""
+    def fits(self, numbers: list[int]) -> bool:
+        """Whether it holds for these numbers. If so, it is ready to run with them."""
         if numbers is self._bound or numbers == self._bound:
             return True
-        if not self._formulas.words:
+        if self._formulas.words:
+            self._bound = None
+            if not self._formulas.fit(numbers):
+                return False
+        elif numbers != self.blueprint.numbers:
             return False
-        self._bound = None
-        if not self._formulas.fit(numbers):
-            return False
-        self._take_sizes(numbers)
-        return True
-
-    def _take_sizes(self, numbers: list[int]) -> None:
+        if not self._steps:
+            self._load()
         for call in self._calls:
             call.take_sizes(self._formulas.table)
         self._bound = numbers
+        return True
+
+    def _send_code(self, ready: Assembled, scalars: list[Any]) -> None:
+        constants = ready.constants(scalars)
+        if constants != self._constants:
+            self._spare[-2:] = self._queue.unused_buffer(), self._queue.send(constants + ready.code)
+            self._constants = constants
 
     def run(self, values: list[Value], scalars: list[Any], end: int) -> None:
         """Each step's results are given to their values at once, so a failure loses nothing.
 
         Launches take the host little time, so once `runs` has risen, Ctrl-C waits for them all.
         """
+        if self._ready is not None and self._ready.code:
+            self._send_code(self._ready, scalars)
         slots: list[Any] = [value.buffer for value in values]
         slots += self._spare
         self._queue.expect(self._seconds)
@@ -170,7 +175,7 @@ class Executable:
                 self._prepare(step, values, slots)
                 self._launched = commands.launches
             made, before_last = commands.launches - self._launched, self._launched
-            for call in step.calls[:-1]:
+            for call in step.harmless:
                 before_last += call.launches
             try:
                 for call in step.calls:
@@ -182,7 +187,7 @@ class Executable:
                                 raise DeviceError("Ctrl-C broke off a long update of this array")
                     made = max(made - call.launches, 0)
             except (DeviceError, MemoryError) as error:
-                # Only a step's last call works in place, so until that starts its inputs are whole.
+                # Until a call that works in place starts, the step's inputs are whole.
                 if commands.launches > before_last or isinstance(error, LoopLimitError):
                     for _, source in step.reuses:
                         value = values[source]

@@ -99,6 +99,17 @@ def synchronize() -> None:
             marker.wait()
 
 
+def wait_for_plans() -> None:
+    """Gives a fused plan to all the work that has run so far without one, and waits for them.
+
+    No program needs this. Call it after a warm-up, to time or to profile what a long run gets.
+    """
+    _flush_everything()
+    for tape in tapes():
+        with tape.lock:
+            tape.dispatcher.wait_for_plans()
+
+
 def stored(cell: Cell) -> Buffer:
     """The buffer that will hold the cell's value. Use it before releasing the tape's lock."""
     value = value_in(cell)

@@ -6,22 +6,23 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from pyfuse_cl.caller import Line
+from pyfuse_cl.codegen.interpreter import interpreter_source
 from pyfuse_cl.codegen.launch import Source
 from pyfuse_cl.fusion.plan import Plan
 from pyfuse_cl.operation import Operation
+from pyfuse_cl.ready.translation import translation_of
 from pyfuse_cl.stream.cells import Cell
 from pyfuse_cl.stream.context import tapes
 from pyfuse_cl.stream.cutting import SHORT_OPS
 from pyfuse_cl.stream.tape import Tape
 from pyfuse_cl.stream.values import Value
-from pyfuse_cl.stream.windows import describe
+from pyfuse_cl.stream.windows import bind
 
 
 class Planned(NamedTuple):
     tape: Tape
     plan: Plan
     origins: dict[int, str]  # for the inputs that an earlier flush stored, what made it do so
-    waits: bool  # for now it would run with no plan of its own, which it has not earned
 
 
 class Interpreted(NamedTuple):
@@ -54,28 +55,21 @@ def plans(cells: Sequence[Cell] | None) -> list[tuple[Tape, Plan]]:
 
 def _pieces(tape: Tape, chosen: list[Value]) -> Iterator[Planned | Interpreted]:
     dispatcher = tape.dispatcher
-    cutter, start = dispatcher.cutter(chosen), 0
+    cutter, start = dispatcher.cutter(chosen, 0), 0
     while start < len(chosen):
         end = len(chosen) if len(chosen) <= SHORT_OPS else cutter.next_cut(start, False)
-        if cutter.interpreted:
-            yield _interpreted(tape, chosen, start, end)
+        binding = bind(chosen, start, end)
+        program, start = binding.program, end
+        stored = [(n, value.origin) for n, value in enumerate(binding.values) if value.buffer]
+        origins = {node: origin_text(origin) for node, origin in stored if origin}
+        if cutter.is_tiny:
+            assert dispatcher.kernels is not None
+            operations = [node.operation for node in program.nodes if node.operation]
+            part = dispatcher.kernels.part_among(translation_of(operations[0]).spelling.parts)
+            source = interpreter_source(part.cases, tape.target)
+            yield Interpreted(tape, operations, source, list(dict.fromkeys(origins.values())))
         else:
-            window = describe(chosen, start, end)
-            history = dispatcher.histories.get(window.key)
-            fitting = dispatcher.fitting(history, window, 0) if history else None
-            stored = [(n, value.origin) for n, value in enumerate(window.values) if value.buffer]
-            origins = {node: origin_text(origin) for node, origin in stored if origin}
-            waits = fitting is None and dispatcher.would_wait(chosen, window)
-            yield Planned(tape, dispatcher.planning.preview(window, fitting), origins, waits)
-        start = end
-
-
-def _interpreted(tape: Tape, chosen: list[Value], start: int, end: int) -> Interpreted:
-    dispatcher, values = tape.dispatcher, chosen[start:end]
-    assert dispatcher.interpreter is not None
-    source = dispatcher.planning.interpreter_source(
-        dispatcher.interpreter.cases(chosen, start, end)
-    )
-    inputs = (x for value in values for x in value.inputs if type(x) is Value and x.buffer)
-    origins = dict.fromkeys(origin_text(x.origin) for x in inputs if x.origin)
-    return Interpreted(tape, [v.operation for v in values if v.operation], source, list(origins))
+            history = dispatcher.histories.get(program.key)
+            plan = history and history.fitting(program.numbers)
+            blocks = plan.blueprint.partition if plan and not plan.fallback else None
+            yield Planned(tape, dispatcher.planner.preview(program, blocks), origins)

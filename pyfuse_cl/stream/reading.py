@@ -7,12 +7,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from pyfuse_cl import events
+from pyfuse_cl import events, thresholds
 from pyfuse_cl.caller import Line, calling_line
 from pyfuse_cl.graph import Kind
 from pyfuse_cl.operation import flat_operation
 from pyfuse_cl.runtime import Buffer
-from pyfuse_cl.stream import selection
 from pyfuse_cl.stream.cells import Cell, value_in
 from pyfuse_cl.stream.checks import first_failure, raise_again
 from pyfuse_cl.stream.context import current
@@ -165,7 +164,7 @@ def _find_sources(value: Value, wanted: dict[Value, list[int]], deep: bool, dept
         pending = source.buffer is None
         if source.exposed or source.dtype not in HOLDERS or (pending and not source.is_live()):
             return False
-        if pending and source.nbytes >= selection.DEFERRED_FROM_BYTES:
+        if pending and source.nbytes >= thresholds.RECOMPUTED_BYTES:
             return False
         offsets = wanted.setdefault(source, [])
         offsets.append(value.offsets[place])

@@ -11,8 +11,9 @@ from collections.abc import Collection
 from pyfuse_cl import events
 from pyfuse_cl.caller import Line, warn
 from pyfuse_cl.errors import BuildError, DeviceError, LaunchError
+from pyfuse_cl.planning import FALLBACKS
 from pyfuse_cl.stream.checks import spread_errors
-from pyfuse_cl.stream.planning import FALLBACKS
+from pyfuse_cl.stream.dispatch import AFTER_A_SHORTAGE
 from pyfuse_cl.stream.tape import Tape
 from pyfuse_cl.stream.values import Value
 
@@ -34,19 +35,21 @@ def submit(
                 tape.run(roots, optional, origin, leave, fallback, low_memory)
             break
         except MemoryError as shortage:
-            if tape.spill is not None:
-                traceback.clear_frames(shortage.__traceback__)  # They hold buffers.
-                if tape.spill():
-                    continue
+            traceback.clear_frames(shortage.__traceback__)  # They hold buffers.
+            if tape.spill is not None and tape.spill():
+                continue
+            if not fallback:
+                fallback = AFTER_A_SHORTAGE
+                continue
             if low_memory or optional:
                 raise
             low_memory = True  # The roots may fit without the named values on the way to them.
         except (BuildError, LaunchError) as refusal:
-            fallback += 1
+            fallback = max(fallback, 0) + 1
             if fallback == len(FALLBACKS):
                 raise
             cause = str(refusal).splitlines()[0]
-    if fallback and not tape.warned:
+    if fallback > 0 and not tape.warned:
         tape.warned = True
         warn(f"{cause} It ran {FALLBACKS[fallback]}.")
 

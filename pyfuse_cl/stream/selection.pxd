@@ -23,7 +23,7 @@ cdef class Selector:
     @cython.locals(chosen=list, deferred_from=i64, value=Value, marks=int, run=bint, store=bint)
     cdef list _walk(self, list pending, bint low_memory)
 
-    @cython.locals(largest=i64, value=Value, source=Value, operation=Operation, patience=int, cheaper=bint)
+    @cython.locals(largest=i64, found=dict, behind=i64, age=i64, theirs=i64, older=i64, value=Value, source=Value, operation=Operation, patience=int, cheaper=bint)
     cdef _find_expanding(self, list pending, bint low_memory)
 
     @cython.locals(count=Py_ssize_t, any_tainted=bint, value=Value, source=Value)

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Collection
 
+from pyfuse_cl import thresholds
 from pyfuse_cl.stream.values import FOREVER, Value
 from pyfuse_cl.target import Target
 
-DEFERRED_FROM_BYTES = 2**20
 EXPANSION = 8  # times the size of anything that it is computed from
 WRITES_OF_A_PASS = 8  # into a value, which age it as much as being passed over once
 
@@ -84,7 +84,7 @@ class Selector:
 
     def _walk(self, pending: list[Value], low_memory: bool) -> list[Value]:
         chosen: list[Value] = []
-        deferred_from = DEFERRED_FROM_BYTES
+        deferred_from = thresholds.RECOMPUTED_BYTES
         self._left, self._measured = 0, False
         for value in reversed(pending):
             if value.operation is None:
@@ -124,25 +124,21 @@ class Selector:
         """
         self._measured = True
         largest = self._target.max_buffer_bytes
+        found: dict[Value, tuple[int, int]] = {}  # the largest array behind each, and its age
         for value in pending:
             operation = value.operation
             if operation is None:
                 continue
-            # `address` is free for now, and holds the size of the largest array behind the value.
-            value.address, value.age = 0, WRITES_OF_A_PASS * value.deferrals
+            behind, age = 0, WRITES_OF_A_PASS * value.deferrals
             for operand in value.inputs:
                 if type(operand) is Value:
                     source: Value = operand
-                    if source.operation is None or source.operation.structure.unwritten:
-                        value.address = max(value.address, source.size)
-                    else:
-                        value.address = max(value.address, source.address)
-                        value.age = max(value.age, source.age)
-            if operation.dear:
-                value.address = value.size
-            value.age += operation.structure.writes
+                    theirs, older = found.get(source) or (source.size, 0)
+                    behind, age = max(behind, theirs), max(age, older)
+            behind, age = value.size if operation.dear else behind, age + operation.structure.writes
+            found[value] = behind, age
             patience = WRITES_OF_A_PASS * (16 if value.nbytes > self._large else 2)
-            cheaper = (value.size - 1) // EXPANSION >= value.address and value.age < patience
+            cheaper = (value.size - 1) // EXPANSION >= behind and age < patience
             if cheaper or (low_memory and not operation.dear) or value.nbytes > largest:
                 self._mark(value, _EXPANDING)
 

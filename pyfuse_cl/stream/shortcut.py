@@ -8,14 +8,18 @@ from typing import Any
 from pyfuse_cl.errors import DeviceError
 from pyfuse_cl.stream.execution import Executable
 from pyfuse_cl.stream.values import Value, new_value
-from pyfuse_cl.stream.windows import Description, is_unwritten
+from pyfuse_cl.stream.windows import Binding
 
 
 class _PlanRun:
     """One plan, with stand-ins for the values of its window."""
 
-    def __init__(self, executable: Executable, window: Description) -> None:
-        self.executable, self.numbers, self.scalars = executable, window.numbers, window.scalars
+    def __init__(self, executable: Executable, window: Binding) -> None:
+        self.executable, self.numbers, self.scalars = (
+            executable,
+            window.program.numbers,
+            window.scalars,
+        )
         self.values: list[Value] = []
         self.slots: list[int] = []  # of the values that each run is given,
         self.places: list[int] = []  # and which of those they are
@@ -51,7 +55,7 @@ class Shortcut:
                 values = plan.values.copy()
                 for place in range(len(plan.slots)):
                     values[plan.slots[place]] = given[plan.places[place]]
-                plan.executable.bind(plan.numbers)
+                plan.executable.fits(plan.numbers)
                 plan.executable.run(values, plan.scalars, 0)
             elif plan.executable.broke_off():
                 raise DeviceError("an interrupted plan could not be completed")
@@ -59,7 +63,7 @@ class Shortcut:
 
 
 def shortcut_of(
-    ran: Sequence[tuple[Executable, Description] | None],
+    ran: Sequence[tuple[Executable, Binding] | None],
     inputs: Sequence[Value],
     outputs: Sequence[Value],
     firsts: Sequence[Any],
@@ -77,10 +81,11 @@ def shortcut_of(
             return None
         plan, window = _PlanRun(*entry), entry[1]
         for slot, value in enumerate(window.values):
+            node = window.program.nodes[slot]
             if value in places:
                 plan.slots.append(slot)
                 plan.places.append(places[value])
-            elif not (value in stand_ins or window.computes(value) or is_unwritten(value)):
+            elif not (value in stand_ins or node.operation is not None or node.unwritten):
                 return None
             plan.values.append(stand_ins.setdefault(value, _like(value)))
         plans.append(plan)

@@ -1,7 +1,6 @@
 cimport cython
 
 from pyfuse_cl.operation cimport i64
-from pyfuse_cl.stream.dispatch cimport Dispatcher
 from pyfuse_cl.stream.selection cimport Selector
 from pyfuse_cl.stream.values cimport Value
 
@@ -15,7 +14,7 @@ cdef class Tape:
     cdef public object lock, usual_options, warned, spill
     cdef readonly bint is_checked, is_narrow
     cdef readonly Selector selector
-    cdef public Dispatcher dispatcher
+    cdef public object dispatcher
 
     @cython.locals(selector=Selector, chosen=list, end=i64, index=i64, value=Value)
     cpdef run(self, roots, optional, origin, i64 leave, int fallback, bint low_memory)

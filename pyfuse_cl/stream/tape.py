@@ -9,17 +9,16 @@ from typing import Any
 from pyfuse_cl import config
 from pyfuse_cl.caller import Line
 from pyfuse_cl.graph import Options
+from pyfuse_cl.planning import Planner
 from pyfuse_cl.runtime import Device, DiskCache, queue_of
 from pyfuse_cl.stream.arrivals import Arriving, held_up, receive
 from pyfuse_cl.stream.checks import spread_errors
 from pyfuse_cl.stream.dispatch import Dispatcher
 from pyfuse_cl.stream.invariants import check_data, with_inputs
-from pyfuse_cl.stream.planning import Planning
 from pyfuse_cl.stream.selection import Selector
 from pyfuse_cl.stream.strictness import is_strict
 from pyfuse_cl.stream.values import Value
-
-PENDING_OPS = 4096
+from pyfuse_cl.thresholds import PENDING_OPS
 
 
 class Tape:
@@ -36,7 +35,7 @@ class Tape:
         self.tables: dict[object, list[tuple[Value, object, Any]]] = {}  # and these with a form
         self.usual_options: Options | None = None  # the latest that leave the order of ops free
         self.selector = Selector(self.target)
-        self.dispatcher = Dispatcher(self.queue, self.selector, Planning(self.queue, DiskCache()))
+        self.dispatcher = Dispatcher(self.selector, Planner(self.queue, DiskCache()))
         self.limit, self.new_bytes, self.passed_over = PENDING_OPS, 0, 0  # for limits.py
         self.warned = False  # of a fallback
         self.spill: Callable[[], bool] | None = None  # frees some memory, and says if it could

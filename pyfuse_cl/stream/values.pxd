@@ -18,8 +18,8 @@ cdef class Value:
     cdef public object options, buffer, error, claim, origin, number, span, picked, fits
     cdef public Mirror mirror
     cdef public bint overwrites, exposed, stays
-    cdef public int deferrals, marks, age
-    cdef public i64 stamp, index, last_use, placed, position, address, stream
+    cdef public int deferrals, marks
+    cdef public i64 stamp, index, last_use, stream
 
     cpdef bint is_live(self) except -1
     cpdef bint has_several_cells(self) except -1

@@ -57,16 +57,12 @@ class Value:
     picked: Any  # of a mask: a view of it, and where that is true. Of integers: uses as indices
     fits: set[int] | None  # extents that all its integers were checked against, and found to index
 
-    # Notes of the flush that is under way. They mean nothing unless their stamp is that flush's.
-    stamp: int
+    # What selection.py found in the flush that is under way. No other pass writes to a value.
+    stamp: int  # of that flush, or else the rest mean nothing
     marks: int
     index: int  # among the values that run
     last_use: int  # the index of its last reader
     stays: bool  # it is computed, and still left pending, unless a cut has to store it
-    age: int
-    placed: int  # the stamp of the next two, which belong to one window or one interpreter's launch
-    position: int
-    address: int
 
     def is_live(self) -> bool:
         """Whether an array points to it, and would have to compute it."""
@@ -95,7 +91,7 @@ def new_value(size: int, dtype: DType, itemsize: int) -> Value:
     value.inputs = value.offsets = value.checks = ()
     value.options, value.origin = _DEFAULTS, ""
     value.overwrites = value.exposed = value.stays = False
-    value.stream = value.deferrals = value.stamp = value.placed = 0
+    value.stream = value.deferrals = value.stamp = 0
     return value
 
 

@@ -129,7 +129,7 @@ def parse(arguments: list[str] | None) -> argparse.Namespace:
     add("--megabytes", type=int, default=2000, help="a test that takes more is stopped")
     add("--seconds", type=float, default=60, help="for each test; later calls are left to NumPy")
     add("--repeats", type=float, default=2, help="of one kind of call on one line; may be inf")
-    add("--way", default="interpreted", help="how ops are run: see tests/targets.py")
+    add("--way", default="ready", help="how ops are run: see tests/targets.py")
     add("--known", type=Path, default=KNOWN, help="the list of known differences")
     add("--refusals", action="store_true", help="also show refusals, and broken tests")
     return parser.parse_args(arguments)

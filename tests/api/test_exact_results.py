@@ -116,7 +116,7 @@ def test_exact_points_in_kernels(device, dtype):
 
 
 def test_exact_points_in_the_interpreter():
-    with targets.running(find_device(None), "interpreted"):
+    with targets.running(find_device(None), "ready"):
         profile = assert_exact(held("f8").str[1:], ["pow", "cos", "hypot", "log10"])
     assert list(profile.kernels) == ["interpreted"]
 

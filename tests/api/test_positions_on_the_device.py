@@ -53,7 +53,7 @@ VIEWS = [
 
 @pytest.fixture(autouse=True, scope="module")
 def _few_builds():
-    with targets.running(find_device(None), "unearned"):
+    with targets.running(find_device(None), "ready"):
         yield
 
 
@@ -127,7 +127,7 @@ def here():
     return rf"at test_positions_on_the_device\.py:{inspect.currentframe().f_back.f_lineno}$"
 
 
-@pytest.mark.parametrize("way", ["planned", "interpreted"])
+@pytest.mark.parametrize("way", ["planned", "ready"])
 @pytest.mark.parametrize(("number", "dtype"), [(3, "int64"), (-4, "int8"), (2**64 - 1, "uint64")])
 def test_an_error_names_the_index_the_bound_and_the_line(way, number, dtype):
     with targets.running(find_device(None), way):

@@ -14,7 +14,7 @@ NAN, INF = np.nan, np.inf
 
 @pytest.fixture(autouse=True, scope="module")
 def _few_kernels():
-    with targets.running(find_device(None), "interpreted"):
+    with targets.running(find_device(None), "ready"):
         yield
 
 

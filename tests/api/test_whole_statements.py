@@ -13,7 +13,7 @@ from pyfuse_cl.runtime import find_device
 
 @pytest.fixture(autouse=True, scope="module")
 def _few_builds():
-    with targets.running(find_device(None), "unearned"):
+    with targets.running(find_device(None), "ready"):
         yield
 
 

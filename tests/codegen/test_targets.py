@@ -66,7 +66,7 @@ def test_every_family_fits_the_target_and_compiles_offline(name, tmp_path, thoro
                     assert_within_limits(launch, target)
                     sources[launch.source.name] = launch.source.text
                 tape_for(None).pending.clear()  # Leaving the stream would run an index check.
-    with targets.running(targets.pretend(target), "interpreted") as dispatcher:
+    with targets.running(targets.pretend(target), "ready") as dispatcher:
         for case in interpreter_cases.CASES:
             arrays = (np.ones((9, 30), dtypes[0]), np.ones(41, "int32"))
             results = case(pf, *[pf.asarray(x, device=targets.pretend(target)) for x in arrays])

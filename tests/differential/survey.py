@@ -27,7 +27,7 @@ BATCH = 200
 
 
 @contextlib.contextmanager
-def on_a_new_device(way="interpreted", optimised=False):
+def on_a_new_device(way="ready", optimised=False):
     """Kernels that run once on a few elements spend most of their time in the optimiser."""
     device = targets.impose(targets.target_of(find_device(None)))
     if not optimised:
@@ -52,7 +52,7 @@ def command_line(usage, draw=Draw):
     parser.add_argument("first", type=int)
     parser.add_argument("count", type=int)
     parser.add_argument("names", nargs="*", default=["*"], help="such as 'linalg.*'")
-    parser.add_argument("--way", choices=targets.WAYS, default="interpreted")
+    parser.add_argument("--way", choices=targets.WAYS, default="ready")
     parser.add_argument("--optimised", action="store_true", help="compile as for users: slower")
     parser.add_argument("--no-values", action="store_true", help="read no result, which is quicker")
     options = parser.parse_args()

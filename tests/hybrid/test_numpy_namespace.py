@@ -231,7 +231,7 @@ def test_random_programs_agree_wherever_their_arrays_are(seed):
         names = {"xp": xp, "np": numpy, "data": random_programs.data, "source": xp.copy}
         names["read"] = lambda line, x, rounded=False, seen=seen: seen.append(numpy.array(x))
         names["flush"] = lambda *arrays: None
-        with numpy.errstate(all="ignore"), targets.running(pf.zeros(1).device, "interpreted"):
+        with numpy.errstate(all="ignore"), targets.running(pf.zeros(1).device, "ready"):
             for line in lines:
                 exec(line, names)
                 disturb(names)

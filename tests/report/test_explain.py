@@ -82,7 +82,7 @@ def test_flushes_streams_and_the_limit_on_ops_are_told_apart():
 def test_a_long_run_of_tiny_ops_is_shown_as_interpreted():
     x = data(64) * 2
     pf.flush(x)
-    with targets.running(x.device, "earned"):
+    with targets.running(x.device, "default"):
         for i in range(63):
             x[i + 1] += x[i]
         plan = pf.explain(x)

@@ -20,7 +20,7 @@ needs_float64 = pytest.mark.skipif(
 @pytest.mark.sampled(2)
 def test_a_whole_program_is_right_after_little_planning(name):
     program = programs.PROGRAMS[name]
-    with targets.running(find_device(None), "earned"), pf.profile() as profile:
+    with targets.running(find_device(None), "default"), pf.profile() as profile:
         result = np.asarray(program(pf))
     assert programs.is_right(result, program(np))
     assert profile.launches > 0
@@ -32,7 +32,7 @@ def test_a_whole_program_is_right_after_little_planning(name):
 def test_ten_times_the_turns_need_few_more_searches(loop):
     searches = []
     for turns in (100, 1000):
-        with targets.running(find_device(None), "earned"), pf.profile() as profile:
+        with targets.running(find_device(None), "default"), pf.profile() as profile:
             assert programs.is_right(np.asarray(loop(pf, turns)), loop(np, turns))
         searches.append(profile.searches)
     # The host holds all of the elements that one loop reads, so it may launch nothing.
@@ -42,7 +42,7 @@ def test_ten_times_the_turns_need_few_more_searches(loop):
 
 def test_joining_a_thousand_large_arrays_builds_no_kernel_of_a_thousand_inputs(device):
     x = pf.asarray(np.arange(20_000, dtype="int32"))
-    with targets.running(device, "earned") as dispatcher:
+    with targets.running(device, "default") as dispatcher:
         joined = np.asarray(pf.stack([x + n for n in range(1000)]))
     assert_array_equal(joined, np.arange(20_000) + np.arange(1000)[:, None])
     plans = [own for entry in dispatcher.histories.values() for own in entry.executables]
@@ -59,7 +59,7 @@ def varied(x, number):
 def test_work_that_never_repeats_soon_stops_being_planned_and_a_loop_still_is(device):
     host = np.arange(100, dtype="int32")
     x = pf.asarray(host)
-    with targets.running(device, "earned"):
+    with targets.running(device, "default"):
         with pf.profile() as unrepeated:
             for number in range(200):
                 assert_array_equal(np.asarray(varied(x, number)), varied(host, number))
@@ -74,7 +74,7 @@ def test_work_that_never_repeats_soon_stops_being_planned_and_a_loop_still_is(de
 def test_a_plan_that_is_slow_to_compile_waits_until_it_has_been_missed_enough(device, monkeypatch):
     host = np.arange(100, dtype="int32")
     x, labels = pf.asarray(host), []
-    with targets.running(device, "earned"):
+    with targets.running(device, "default"):
         monkeypatch.setattr(planning.Planning, "price", lambda self, blueprint: 0.002)
         monkeypatch.setattr(planning.Planning, "is_slow_to_compile", lambda self, blueprint: True)
         for _ in range(1000):
@@ -101,7 +101,7 @@ def test_sums_have_the_same_bits_on_each_turn_and_with_cold_and_warm_caches(tmp_
     x = pf.asarray(np.random.default_rng(0).standard_normal(2000, dtype="float32"))
     runs = []
     for _ in range(2):
-        with targets.running(x.device, "earned", DiskCache()), pf.profile() as profile:
+        with targets.running(x.device, "default", DiskCache()), pf.profile() as profile:
             runs.append((sums(x), profile.searches, targets.interpreted_launches(profile)))
         assert len(profile.kernels) > 1
     (cold, searches, interpreted), (warm, *counts) = runs
@@ -116,7 +116,7 @@ def test_a_stored_plan_that_is_damaged_or_of_other_code_is_made_again(tmp_path, 
     x = pf.asarray([1, 2, 3], "int32")
 
     def searches():
-        with targets.running(x.device, "earned", DiskCache()), pf.profile() as profile:
+        with targets.running(x.device, "default", DiskCache()), pf.profile() as profile:
             assert (x * 2 + 1).tolist() == [3, 5, 7]
         return profile.searches
 
@@ -132,7 +132,7 @@ def test_a_structure_whose_plans_are_well_used_gets_more(monkeypatch):
     monkeypatch.setattr(planning.Planning, "price", lambda *_: 0.3)
     device = targets.impose(targets.SMALL_GPU)
     x = pf.asarray(np.ones(2**18, np.float32), device=device)
-    with targets.running(device, "earned"):
+    with targets.running(device, "default"):
         for start in (1100, 5000, 20_000):
             with pf.profile() as p:
                 for length in range(start, start + 400, 4):

@@ -52,7 +52,7 @@ def failing(monkeypatch, device, fault, first, count):
 
 
 @pytest.mark.parametrize(
-    ("flush", "way"), [("named", "planned"), ("everything", "planned"), ("named", "unearned")]
+    ("flush", "way"), [("named", "planned"), ("everything", "planned"), ("named", "ready")]
 )
 @pytest.mark.parametrize("count", [1, 10**6], ids=["once", "from-then-on"])
 @pytest.mark.parametrize("fault", FAULTS)

@@ -11,8 +11,8 @@ from numpy.testing import assert_array_equal
 import pyfuse_cl as pf
 from pyfuse_cl.errors import BuildError
 from pyfuse_cl.ops import OPS
+from pyfuse_cl.ready.kernels import Kernels
 from pyfuse_cl.runtime import queue_of
-from pyfuse_cl.stream.planning import Planning
 
 
 def need(device, dtype):
@@ -42,7 +42,7 @@ def test_every_function_has_the_bits_of_its_kernel(device, dtype):
         hosts[:, :7] = [0, -0.0, np.inf, -np.inf, np.nan, 1, -1]
     a, b = pf.asarray(hosts.astype(dtype))
     results = {}
-    for way in ("planned", "interpreted"):
+    for way in ("planned", "ready"):
         made = results[way] = {}
         with targets.running(device, way), pf.profile() as profile:
             for name, op in OPS.items():
@@ -51,7 +51,7 @@ def test_every_function_has_the_bits_of_its_kernel(device, dtype):
                     second = (b > 0).astype("int32") if name == "ldexp" else abs(b) % 9
                     made[name] = function(*(a, second)[: op.arity])
             pf.flush(*made.values())
-        assert (list(profile.kernels) == ["interpreted"]) == (way == "interpreted")
+        assert (list(profile.kernels) == ["interpreted"]) == (way == "ready")
     assert len(made) > 30
     for name, planned in results["planned"].items():
         got, wanted = np.asarray(made[name]), np.asarray(planned)
@@ -70,7 +70,7 @@ def test_thousands_of_tiny_ops_share_a_few_launches_and_need_no_search(device):
     u = pf.asarray(host) * 1  # The host does not know these values.
     gc.collect()
     pf.flush()  # The limit on pending ops would run what other tests have left.
-    with targets.running(device, "earned"), pf.profile() as profile:
+    with targets.running(device, "default"), pf.profile() as profile:
         assert_array_equal(np.asarray(relax(u)), relax(host))
     assert profile.searches == 0
     assert 0 < profile.launches <= 16
@@ -78,7 +78,7 @@ def test_thousands_of_tiny_ops_share_a_few_launches_and_need_no_search(device):
 
 def test_more_arrays_than_one_launch_can_take(device):
     hosts = [np.full(5, n, "int32") for n in range(100)]
-    with targets.running(device, "interpreted"), pf.profile() as profile:
+    with targets.running(device, "ready"), pf.profile() as profile:
         results = [pf.asarray(host) * 2 + 1 for host in hosts]
         pf.flush(*results)
     assert list(profile.kernels) == ["interpreted"]
@@ -87,7 +87,7 @@ def test_more_arrays_than_one_launch_can_take(device):
 
 def test_a_bad_index_fails_only_what_depends_on_it(device):
     x, index = pf.asarray([1, 2, 3], "int32"), pf.asarray([0, 1], "int32") * 3
-    with targets.running(device, "interpreted"):
+    with targets.running(device, "ready"):
         bad, good = x[index] + 1, x + 1
         pf.flush(bad, good)
     assert good.tolist() == [2, 3, 4]
@@ -99,9 +99,9 @@ def test_a_device_that_refuses_the_interpreter_plans_everything(device, monkeypa
     def refuse(self, cases):
         raise BuildError("injected")
 
-    monkeypatch.setattr(Planning, "interpreter", refuse)
+    monkeypatch.setattr(Kernels, "interpreter", refuse)
     fresh = targets.impose(queue_of(device).target)
     x = pf.asarray([1, 2], "int32", device=fresh)
-    with targets.running(fresh, "interpreted"), pytest.warns(RuntimeWarning, match="injected"):
+    with targets.running(fresh, "ready"), pytest.warns(RuntimeWarning, match="injected"):
         assert (x * 2).tolist() == [2, 4]
         assert (x + 2).tolist() == [3, 4]

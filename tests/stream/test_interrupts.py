@@ -25,7 +25,7 @@ def sweep(run, trials):
 
 @pytest.mark.parametrize(
     ("style", "way"),
-    [("read", "interpreted"), *[(own, "planned") for own in ("flushed", "read", "jit", "traced")]],
+    [("read", "ready"), *[(own, "planned") for own in ("flushed", "read", "jit", "traced")]],
 )
 def test_at_any_moment(style, way):
     trial = Trial(style, 3000)
@@ -33,7 +33,7 @@ def test_at_any_moment(style, way):
         for _ in range(3):
             with pf.profile() as profile:
                 trial.run(lambda _: contextlib.nullcontext())
-        assert bool(targets.interpreted_launches(profile)) == (way == "interpreted")
+        assert bool(targets.interpreted_launches(profile)) == (way == "ready")
         assert profile.launches > 0
         sweep(trial.run, TRIALS)
 

@@ -119,7 +119,7 @@ def test_the_host_works_out_only_what_the_device_would_give(dtype):
 
 def test_an_unread_log_does_not_pile_up_behind_the_reads():
     x, log, most = computed(np.ones(50, "int32")), pf.zeros(3000, "int32"), 0
-    with targets.running(find_device(None), "earned"):
+    with targets.running(find_device(None), "default"):
         for turn in range(3000):
             x = x + 1
             log[turn] = x.max()

@@ -56,7 +56,7 @@ def test_a_large_formula_that_a_cut_stores_keeps_its_buffer(program, way):
 
 
 def test_a_large_formula_that_a_long_loop_writes_to_is_not_copied_at_each_cut():
-    with targets.running(find_device(None), "earned"), pf.profile() as profile:
+    with targets.running(find_device(None), "default"), pf.profile() as profile:
         d, ratio = pf.asarray(np.ones((1500, 500), "f4")), pf.zeros((1500, 500), "f4")
         for i in range(1, 1500):
             ratio[i] = ratio[i - 1] + 1

@@ -81,7 +81,7 @@ def padded(position: int) -> int:
     return position + (position >> 4) + (position >> 8)
 
 
-def _room(itemsize: int, target: Target) -> int:
+def room(itemsize: int, target: Target) -> int:
     """Complex numbers that a work-group can hold."""
     return min(target.local_bytes, MOST_LOCAL_BYTES) // (2 * itemsize)
 
@@ -90,7 +90,7 @@ def longest_line(itemsize: int, across: bool, target: Target) -> int:
     if target.kind == "cpu":
         return LONGEST_CPU_LINE
     lines = SECTOR_BYTES // itemsize if across else 1
-    return (_room(itemsize, target) // lines - 1) * 256 // padded(256)
+    return (room(itemsize, target) // lines - 1) * 256 // padded(256)
 
 
 def vector_lines(itemsize: int, target: Target) -> int:
@@ -121,7 +121,7 @@ def schedules(kernel: Kernel, target: Target) -> Iterator[Schedule]:
     else:
         most, each = tuning_for(target).group_size, length // factors[0]
         least = SECTOR_BYTES // itemsize if loads_across or stores_across else 1
-        fitting = _room(itemsize, target) // (padded(length) | 1)
+        fitting = room(itemsize, target) // (padded(length) | 1)
         chunk = tile = power_of_two_below(min(max(least, most // each), fitting))
         group_size, load_lanes, store_lanes = min(most, power_of_two_above(tile * each)), 1, 1
     groups = ceiling(lines, chunk)
