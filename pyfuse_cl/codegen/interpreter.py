@@ -53,11 +53,11 @@ POINTS_PER_ITEM = 4  # of a GPU
 _LOCAL_TEMPORARIES = 4
 _MOST_INLINED = 100  # an op's cost times its bytes
 
-_USUAL = ("exp", "log", "sin", "cos", "tanh", "pow", "floor_divide", "remainder")
+_USUAL = ("exp", "log", "sin", "cos", "tanh", "erf", "pow", "floor_divide", "remainder")
 _RARER = (
     ("tan", "asin", "acos", "atan", "atan2", "hypot", "fmod"),
     ("exp2", "expm1", "log2", "log10", "log1p", "logaddexp", "logaddexp2", "cbrt"),
-    ("sinh", "cosh", "asinh", "acosh", "atanh", "erf", "erfc", "erfinv", "gammaln"),
+    ("sinh", "cosh", "asinh", "acosh", "atanh", "erfc", "erfinv", "gammaln"),
 )
 _ARITHMETIC = ("add", "subtract", "multiply", "negative", "square", "less", "greater", "where")
 _SAMPLERS = ("gamma", "poisson", "binomial", "von_mises", "zipf")

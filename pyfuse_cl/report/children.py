@@ -1,6 +1,7 @@
 """Runs `examination` for `doctor` and `verify`. Broken drivers abort or hang, so only child
 processes load them."""
 
+import itertools
 import json
 import os
 import signal
@@ -8,7 +9,8 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -18,6 +20,7 @@ from pyfuse_cl.runtime.drivers import installation_advice
 
 _COMMAND = (sys.executable, "-m", "pyfuse_cl.report.examination")
 _ERROR_LINES = 12
+_MOST_BUILDERS = 4  # On a GPU each has a context of its own.
 _POLL_SECONDS = 0.05
 
 OK, FAILED, NOT_RUN = "ok", "FAILED", "not run"
@@ -66,6 +69,20 @@ def verdicts(families: Sequence[str], deadline: float, **request: object) -> Ite
             blamed = remaining.pop(0) if remaining else "exit"
             yield Verdict(blamed, FAILED, f"The process {child.failure or 'ended early'}")
     yield from (Verdict(family, NOT_RUN) for family in remaining)
+
+
+def build_ready_kernels(seconds: float, progress: Callable[[int, int], None]) -> str | None:
+    """Those of the default device, on several cores. Returns how a child failed, if one did."""
+    shares, built = min(os.cpu_count() or 1, _MOST_BUILDERS), itertools.count(1)
+
+    def build(share: int) -> str | None:
+        child = _Child({"share": share, "shares": shares}, seconds)
+        for fact in child.facts():
+            progress(next(built), fact["total"])
+        return child.failure
+
+    with ThreadPoolExecutor(shares) as pool:
+        return next(filter(None, pool.map(build, range(shares))), None)
 
 
 class _Child:

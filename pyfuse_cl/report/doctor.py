@@ -1,7 +1,8 @@
-"""The `doctor` command: a quick check of every device."""
+"""The `doctor` command: checks every device, and builds the default one's ready-made kernels."""
 
 import os
 import platform
+import sys
 import textwrap
 import time
 from importlib import metadata
@@ -15,8 +16,9 @@ from pyfuse_cl.report.inventory import describe_cache
 from pyfuse_cl.runtime.drivers import installation_advice
 
 DEFAULT_SECONDS = 120.0
+_BUILDING_TIMES = 5  # the time limit, for the ready-made kernels
 _PACKAGES = ("pyfuse_cl", "numpy", "pyopencl", "mako")
-_SETTINGS = ("PYFUSE_DEVICE", "PYFUSE_CACHE_DIR", "PYFUSE_LAUNCH_SECONDS")
+_SETTINGS = ("PYFUSE_DEVICE", "PYFUSE_CACHE_DIR", "PYFUSE_LAUNCH_SECONDS", "PYFUSE_HELPERS")
 _SETTINGS_OF_THE_LOADER = ("OCL_ICD_VENDORS", "OCL_ICD_FILENAMES")
 
 
@@ -33,7 +35,20 @@ def run_doctor(seconds: float) -> None:
         print(f"\nAfter listing the devices, the process {failure}")
     if faulty or failure:
         raise DeviceError(f"checks failed on {', '.join(faulty) or 'a driver'}")
+    _build_ready_kernels(seconds)
     print("\nEvery check passed.")
+
+
+def _build_ready_kernels(seconds: float) -> None:
+    def progress(built: int, total: int) -> None:
+        if sys.stdout.isatty():
+            print(f"  {built} of {total}", end="\r", flush=True)
+
+    print(
+        "\nBuilding the default device's ready-made kernels, so that no script has to.", flush=True
+    )
+    if failure := children.build_ready_kernels(_BUILDING_TIMES * seconds, progress):
+        raise DeviceError(f"the process that builds them {failure}")
 
 
 def describe_system() -> str:

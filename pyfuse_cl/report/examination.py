@@ -1,6 +1,6 @@
 """The child process of `doctor` and `verify`. It prints a line of JSON as soon as it knows a fact.
 
-Its argument is JSON too: the keywords of `_check_all` or, with no families, of `_list_devices`.
+Its argument is JSON too: the keywords of `_check_all`, of `_build` or of `_list_devices`.
 """
 
 import json
@@ -10,6 +10,7 @@ from collections.abc import Sequence
 from dataclasses import asdict
 
 from pyfuse_cl.errors import NoDeviceError
+from pyfuse_cl.report.building import builders
 from pyfuse_cl.report.families import check_family
 from pyfuse_cl.report.trials import run_trial
 from pyfuse_cl.runtime import Device, devices, driver_of, find_device, key_of, with_target
@@ -59,10 +60,19 @@ def _check_all(
         _check(family, device, thorough)
 
 
+def _build(share: int, shares: int) -> None:
+    every = list(builders(find_device(None)))
+    for build in every[share::shares]:
+        build()
+        _tell(total=len(every))
+
+
 def main(argument: str) -> None:
     request = json.loads(argument)
     if "families" in request:
         _check_all(**request)
+    elif "share" in request:
+        _build(**request)
     else:
         _list_devices(**request)
 

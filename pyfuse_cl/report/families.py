@@ -21,11 +21,12 @@ def _functions(xp: Any, x: Any, positions: Any) -> list[Any]:
 
 
 def _interpreter(xp: Any, x: Any, positions: Any) -> list[Any]:
-    """So many tiny ops in a row get no kernel of their own."""
+    """Large ops, and then a run of tiny ones, on the ready-made kernels."""
+    large = [(x * 2 - x[::-1]).sum(0), x.argmax(1), x[:, positions] @ x[:99, :777].T]
     for i in range(1, 40):
         x[i, :90] = xp.maximum(x[i - 1, 1:91], x[i, :90]) - x[i - 1, :50].sum() % 3
         x[i, 5:60] = x[i, :55]
-    return [x]
+    return [x, *large]
 
 
 SAMPLES: dict[str, Sample] = {
@@ -45,17 +46,17 @@ def inputs(rows: int = _ROWS) -> Inputs:
 
 
 def results_of(
-    sample: Sample, given: Inputs, device: Device, is_ready: bool = False
+    sample: Sample, given: Inputs, device: Device, is_planned: bool = True
 ) -> list[NDArray[Any]]:
-    tape_for(device).dispatcher.always_plans = not is_ready
-    with pf.Stream(device):
-        results = sample(pf, *map(pf.asarray, given))
-    return [np.asarray(result) for result in results]
+    with tape_for(device).dispatcher.planning_all(is_planned):
+        with pf.Stream(device):
+            results = sample(pf, *map(pf.asarray, given))
+        return [np.asarray(result) for result in results]
 
 
 def check_family(name: str, device: Device) -> None:
     """Raise `ArithmeticError` if a result is wrong."""
-    results = results_of(SAMPLES[name], inputs(), device, name == "interpreter")
+    results = results_of(SAMPLES[name], inputs(), device, name != "interpreter")
     for result, expected in zip(results, SAMPLES[name](np, *inputs()), strict=True):
         require_match(name, result, np.asarray(expected), TOLERANCES.get(name, 0))
 

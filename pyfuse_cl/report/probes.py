@@ -113,6 +113,6 @@ class Candidate:
         return seconds / _CALLS_PER_TIMING
 
     def _record(self, probe: str) -> pf.Array:
-        tape_for(self.device).dispatcher.always_plans = True
+        tape_for(self.device).dispatcher.always_plans = True  # The device is the tuner's own.
         result: pf.Array = PROBES[probe](pf, *self._inputs)
         return result

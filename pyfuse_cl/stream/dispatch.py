@@ -8,6 +8,8 @@ So is any plan where there is no helper. No clock and no cache has a say in a re
 
 from __future__ import annotations
 
+import contextlib
+from collections.abc import Iterator
 from typing import Any
 
 from pyfuse_cl import events, thresholds
@@ -218,6 +220,14 @@ class Dispatcher:
 
     def _executable(self, blueprint: Blueprint, fallback: int = 0) -> Executable:
         return Executable(blueprint, self.planner, fallback, None)
+
+    @contextlib.contextmanager
+    def planning_all(self, wanted: bool) -> Iterator[None]:
+        self.always_plans = wanted
+        try:
+            yield
+        finally:
+            del self.always_plans
 
     def wait_for_plans(self) -> None:
         """Every window that has run with no plan gets one now."""

@@ -19,6 +19,7 @@ import os, sys, time
 from pyfuse_cl.report import examination, families
 from pyfuse_cl.runtime import find_device
 examination.devices = lambda: [find_device(None)]
+examination.builders = lambda device, every=examination.builders: list(every(device))[:2]
 {textwrap.dedent(setup)}
 examination.main(sys.argv[1])
 """

@@ -1,0 +1,40 @@
+"""Builds a device's ready-made kernels ahead of need, for `doctor`."""
+
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+import pyfuse_cl as pf
+from pyfuse_cl.runtime import Device
+from pyfuse_cl.stream import tape_for
+
+# A routine's kernels differ with its dtype, and between short rows and long ones.
+_SHAPES = ((1001, 101), (300_007,), (2**21,))
+_ROUTINES: tuple[Callable[[Any], Any], ...] = (
+    lambda x: x[x > 2],
+    lambda x: pf.sort(x),
+    lambda x: pf.argsort(x),
+    lambda x: pf.median(x, axis=-1),
+    lambda x: [pf.bincount(x.ravel().astype("int64"), minlength=n) for n in (101, 100_003)],
+    lambda x: [pf.bincount(x.ravel().astype("int64"), x.ravel(), n) for n in (101, 100_003)],
+    lambda x: pf.convolve(x.ravel(), x.ravel()[:101], "same"),
+)
+
+
+def builders(device: Device) -> Iterator[Callable[[], object]]:
+    tape = tape_for(device)
+    assert tape.dispatcher.kernels is not None
+    yield from tape.dispatcher.kernels.builders()
+    for dtype in ("float64", "float32", "int64", "int32")[not tape.target.float64 :]:
+        yield partial(_run_routines, device, dtype)
+
+
+def _run_routines(device: Device, dtype: str) -> None:
+    with pf.Stream(device):
+        for shape in _SHAPES:
+            x = pf.asarray(np.random.default_rng(0).integers(0, 9, shape).astype(dtype))
+            for routine in _ROUTINES:
+                results = routine(x)
+                pf.flush(*(results if isinstance(results, list) else [results]))
