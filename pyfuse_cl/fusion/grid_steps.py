@@ -20,7 +20,7 @@ from pyfuse_cl.fusion.index import Index, Variable
 from pyfuse_cl.fusion.indexer import Indexer
 from pyfuse_cl.fusion.kernel import Kernel, Store, UnfusableError
 from pyfuse_cl.fusion.symbols import estimate, same
-from pyfuse_cl.fusion.window import SCALAR, Window
+from pyfuse_cl.fusion.window import SCALAR, Node, Window
 from pyfuse_cl.graph import Kind
 from pyfuse_cl.layout import Layout, Shape, dense_strides, is_c_ordered
 
@@ -68,6 +68,8 @@ def lower_steps(window: Window, least_cells: int) -> GridKernel:
     if estimate(size) < least_cells or any(kind not in _KINDS for kind in kinds):
         raise UnfusableError("the ops are not steps on a large grid")
     on_grid = [same(node.size, size) for node in window]
+    if not any(_looks_aside(node, on_grid) for node in window):
+        raise UnfusableError("no op reads or writes a cell of the grid but its own")
     held = _held(window, on_grid)
     if len(held) < 2 or not all(on_grid[node] for node in held):
         raise UnfusableError("the ops are not several steps on one grid")
@@ -99,6 +101,15 @@ def lower_steps(window: Window, least_cells: int) -> GridKernel:
         kernel.stores.append(store)
         kernel.steps.append(GridStep(node, box, store.value, reads, bases[node]))
     return kernel
+
+
+def _looks_aside(node: Node, on_grid: Sequence[bool]) -> bool:
+    if node.instruction is None:
+        return False
+    return node.instruction.kind is Kind.UPDATE or any(
+        layout and on_grid[source] and not is_c_ordered(layout)
+        for source, (_, layout) in zip(node.inputs, node.instruction.operands, strict=True)
+    )
 
 
 def _held(window: Window, on_grid: Sequence[bool]) -> set[int]:

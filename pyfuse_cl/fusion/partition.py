@@ -2,17 +2,19 @@
 
 from __future__ import annotations
 
+import graphlib
+import heapq
 import math
 from collections.abc import Sequence
 
+from pyfuse_cl.fusion.clusters import feeds_densely, large_clusters, pieces
 from pyfuse_cl.fusion.cost import launch_seconds
 from pyfuse_cl.fusion.evaluator import order_matters
 from pyfuse_cl.fusion.fusers import fuse
 from pyfuse_cl.fusion.schedule import Schedule
-from pyfuse_cl.fusion.search import Block, search
+from pyfuse_cl.fusion.search import Block, external_inputs, search
 from pyfuse_cl.fusion.window import SCALAR, Window, excerpt
-from pyfuse_cl.graph import Instruction, Kind
-from pyfuse_cl.layout import is_c_ordered
+from pyfuse_cl.graph import Instruction
 from pyfuse_cl.target import Target
 
 LONGEST_CHAIN = 256  # ops that are joined without pricing
@@ -79,9 +81,33 @@ class WindowProblem:
 
 def partition(problem: WindowProblem) -> list[Block]:
     """Blocks that compute the window's kept values, in an order in which they can run."""
-    seeds = [problem.block(members) for members in _chains(problem)]
-    seeds = [piece for seed in seeds for piece in _legal_pieces(problem, seed)]
-    return search(problem, seeds)
+    window, readers = problem.window, problem.readers
+    clusters = large_clusters(window, problem.ops, readers)
+    clustered = {op for cluster in clusters for op in cluster}
+    groups = [chain for chain in _chains(problem) if chain[0] not in clustered]
+    for cluster in clusters:
+        groups += pieces(window, cluster, readers, problem.target)
+    seeds = _in_order(problem, [problem.block(members) for members in groups])
+    return search(problem, [piece for seed in seeds for piece in _legal_pieces(problem, seed)])
+
+
+def _in_order(problem: WindowProblem, blocks: Sequence[Block]) -> list[Block]:
+    """In the order of their last ops, but each after those that it reads."""
+    by_last = {block.members[-1]: block for block in blocks}
+    producer = {value: last for last, block in by_last.items() for value in block.outputs}
+    sorter = graphlib.TopologicalSorter[int]()
+    for last, block in by_last.items():
+        sorter.add(last, *(producer[v] for v in external_inputs(problem, block) if v in producer))
+    sorter.prepare()
+    ready: list[int] = []
+    ordered = []
+    while sorter.is_active():
+        for last in sorter.get_ready():
+            heapq.heappush(ready, last)
+        last = heapq.heappop(ready)
+        sorter.done(last)
+        ordered.append(by_last[last])
+    return ordered
 
 
 def _chains(problem: WindowProblem) -> list[list[int]]:
@@ -91,7 +117,7 @@ def _chains(problem: WindowProblem) -> list[list[int]]:
     joins that chain: it saves a pass and a launch, and can make no cycle. Under `reorder=False` the
     chains are instead the runs of neighbours in program order.
     """
-    window = problem.window
+    window, readers = problem.window, problem.readers
     chain_of: dict[int, list[int]] = {}
     chains: list[list[int]] = []
     following = None
@@ -101,8 +127,8 @@ def _chains(problem: WindowProblem) -> list[list[int]]:
         if options.fuse and not options.reorder:
             if following is not None and _neighbours(problem, op, following):
                 chain = chain_of[following]
-        elif options.fuse and not window[op].keep and _feeds_densely(problem, op):
-            first, *others = (chain_of[reader] for reader in problem.readers[op])
+        elif options.fuse and not window[op].keep and feeds_densely(window, op, readers[op]):
+            first, *others = (chain_of[reader] for reader in readers[op])
             chain = first if all(other is first for other in others) else None
         if chain is None or len(chain) >= LONGEST_CHAIN:
             chains.append(chain := [])
@@ -116,21 +142,6 @@ def _neighbours(problem: WindowProblem, op: int, following: int) -> bool:
     own, other = problem.window[op].options, problem.window[following].options
     spaces = (math.prod(problem.instruction(position).shape) for position in (op, following))
     return own._replace(after_break=False) == other and len(set(spaces)) == 1
-
-
-def _feeds_densely(problem: WindowProblem, op: int) -> bool:
-    node = problem.window[op]
-    if problem.instruction(op).kind is not Kind.MAP:
-        return False
-    for reader in problem.readers[op]:
-        instruction, inputs, size, _, _, options = problem.window[reader]
-        assert instruction is not None
-        if instruction.kind is not Kind.MAP or size != node.size or options != node.options:
-            return False
-        for source, operand in zip(inputs, instruction.operands, strict=True):
-            if source == op and not (operand.layout and is_c_ordered(operand.layout)):
-                return False
-    return True
 
 
 def _legal_pieces(problem: WindowProblem, seed: Block) -> list[Block]:

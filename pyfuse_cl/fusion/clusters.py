@@ -1,0 +1,141 @@
+"""Groups large graphs of elementwise ops by counting, where pricing each merge would take seconds.
+
+A *cluster* is a connected set of ops that read each other element for element, and whose values
+reach the same ops of other kinds. Any part of it is a kernel but for the limits on a kernel's size.
+"""
+
+from __future__ import annotations
+
+import heapq
+from collections.abc import Iterator, Sequence
+
+from pyfuse_cl.fusion.evaluator import MAX_EXPRESSIONS
+from pyfuse_cl.fusion.fusers import MAX_BUFFERS, argument_limit
+from pyfuse_cl.fusion.window import SCALAR, Window
+from pyfuse_cl.graph import Kind
+from pyfuse_cl.layout import is_c_ordered
+from pyfuse_cl.target import Target
+
+# With fewer ops than these, pricing is quick enough, and may find a better plan.
+LEAST_CLUSTER = 48
+LEAST_CLUSTERED = 128  # in all the clusters of a window
+FILL = 7 / 8  # of a kernel's limits; the rest is for its sizes, and for what the search adds
+
+Readers = Sequence[Sequence[int]]
+"""For each node, the ops that read it."""
+
+
+def feeds_densely(window: Window, op: int, readers: Sequence[int]) -> bool:
+    """Whether an op is elementwise, and is read only element for element, by others that are."""
+    node = window[op]
+    if node.instruction is None or node.instruction.kind is not Kind.MAP:
+        return False
+    for reader in readers:
+        instruction, inputs, size, _, _, options = window[reader]
+        assert instruction is not None
+        if instruction.kind is not Kind.MAP or size != node.size or options != node.options:
+            return False
+        for source, operand in zip(inputs, instruction.operands, strict=True):
+            if source == op and not (operand.layout and is_c_ordered(operand.layout)):
+                return False
+    return True
+
+
+def large_clusters(window: Window, ops: Sequence[int], readers: Readers) -> list[list[int]]:
+    """Each has its ops in ascending order.
+
+    An op's *exits* are the first ops at or after it that do not feed densely. Along any path, the
+    earliest exit only gets later, and until it does the exits only get fewer. So no path leaves a
+    cluster and comes back, even by way of whole clusters.
+    """
+    exits: dict[int, int] = {}  # as bit sets
+    cluster_of: dict[int, list[int]] = {}
+    for op in reversed(ops):
+        options, own = window[op].options, [op]
+        cluster_of[op] = own
+        if not (options.fuse and options.reorder and feeds_densely(window, op, readers[op])):
+            exits[op] = 1 << op
+            continue
+        exits[op] = 0
+        for reader in readers[op]:
+            exits[op] |= exits[reader]
+        for reader in readers[op]:
+            if exits[reader] == exits[op] and cluster_of[reader] is not own:
+                smaller, own = sorted((own, cluster_of[reader]), key=len)
+                own += smaller
+                cluster_of.update(dict.fromkeys(smaller, own))
+    distinct = {id(own): own for own in cluster_of.values()}
+    large = [sorted(own) for own in distinct.values() if len(own) >= LEAST_CLUSTER]
+    return large if sum(map(len, large)) >= LEAST_CLUSTERED else []
+
+
+def pieces(
+    window: Window, cluster: Sequence[int], readers: Readers, target: Target
+) -> Iterator[list[int]]:
+    """A cluster in parts that are within a kernel's limits, from the last to run to the first.
+
+    A part grows from its results towards its inputs, by the op that adds the fewest buffers.
+    """
+    unplaced_readers = dict.fromkeys(cluster, 0)
+    for op in cluster:
+        unplaced_readers[op] = sum(reader in unplaced_readers for reader in readers[op])
+    ready = {op for op in cluster if not unplaced_readers[op]}
+    while ready:
+        piece = _Piece(window, readers, target)
+        queue = sorted((piece.added_buffers(op), -op) for op in ready)
+        while queue:
+            op = -heapq.heappop(queue)[1]
+            if op not in ready:
+                continue
+            fresh = piece.sources(op) - piece.inputs
+            if not piece.add(op):
+                break
+            ready.remove(op)
+            changed = {reader for source in fresh for reader in readers[source]}
+            for source in piece.sources(op) & unplaced_readers.keys():
+                unplaced_readers[source] -= 1
+                if not unplaced_readers[source]:
+                    ready.add(source)
+                    changed.add(source)
+            for other in changed & ready:
+                heapq.heappush(queue, (piece.added_buffers(other), -other))
+        yield sorted(piece.members)
+
+
+class _Piece:
+    """Ops, each added after its readers, and a count of what their kernel would need."""
+
+    def __init__(self, window: Window, readers: Readers, target: Target) -> None:
+        self._window, self._readers = window, readers
+        self._most_bytes = FILL * argument_limit(target)
+        self.members: set[int] = set()
+        self.inputs: set[int] = set()
+        self._buffers = self._scalar_bytes = self._expressions = 0
+
+    def sources(self, op: int) -> set[int]:
+        return set(self._window[op].inputs) - {SCALAR}
+
+    def added_buffers(self, op: int) -> int:
+        stored = self._window[op].keep or not self.members.issuperset(self._readers[op])
+        return len(self.sources(op) - self.inputs) + stored - (op in self.inputs)
+
+    def add(self, op: int) -> bool:
+        """False, with nothing changed, if there is no room. There always is for the first."""
+        instruction, inputs = self._window[op][:2]
+        assert instruction is not None
+        buffers = self._buffers + self.added_buffers(op)
+        scalar_bytes, expressions = self._scalar_bytes, self._expressions + 1
+        for source, (dtype, _) in zip(inputs, instruction.operands, strict=True):
+            scalar_bytes += max(dtype.itemsize, 4) if source == SCALAR else 0
+            expressions += source == SCALAR or self._window[source].dtype != dtype
+        if self.members and (
+            buffers > MAX_BUFFERS
+            or 8 * buffers + scalar_bytes > self._most_bytes
+            or expressions + buffers > FILL * MAX_EXPRESSIONS
+        ):
+            return False
+        self._buffers, self._scalar_bytes, self._expressions = buffers, scalar_bytes, expressions
+        self.members.add(op)
+        self.inputs.discard(op)
+        self.inputs |= self.sources(op)
+        return True
