@@ -6,7 +6,7 @@ import hashlib
 import textwrap
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import partial
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -362,8 +362,12 @@ class FunctionBody:
 
 
 def _filled(text: str, args: Sequence[str], dtype: DType, width: int) -> str:
-    zero, one = (vector_literal(value, dtype, width) for value in (0, 1))
-    return text.format(zero=zero, one=one, **dict(zip(_PARAMETERS, args, strict=False)))
+    return text.format(**_units(dtype, width), **dict(zip(_PARAMETERS, args, strict=False)))
+
+
+@cache
+def _units(dtype: DType, width: int) -> dict[str, str]:
+    return {"zero": vector_literal(0, dtype, width), "one": vector_literal(1, dtype, width)}
 
 
 def _narrowed(value: str, dtype: DType, width: int) -> str:

@@ -183,7 +183,7 @@ class _Arguments:
 def named(text: str, stem: str = "fused") -> Source:
     """The kernel that `text` calls `NAME`, named for its content."""
     text = _indented(text)
-    if re.search(r"\bdouble|_double", text):
+    if "double" in text and re.search(r"\bdouble|_double", text):
         text = "#pragma OPENCL EXTENSION cl_khr_fp64 : enable\n" + text
     if "atom_add(" in text:
         text = "#pragma OPENCL EXTENSION cl_khr_int64_base_atomics : enable\n" + text

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterable
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -40,6 +41,7 @@ def register_dtype(dtype: DType) -> DType:
     return FLOAT32 if dtype == FLOAT16 else dtype
 
 
+@cache
 def register_type(dtype: DType, width: int = 1) -> str:
     """The type of `width` values in a variable. A bool is 0 or 1."""
     return storage_type(register_dtype(dtype)) + (str(width) if width > 1 else "")

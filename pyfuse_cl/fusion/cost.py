@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Container, Iterable, Sequence
+from functools import cache
 
 from pyfuse_cl.fusion.expression import Expression, Term, reachable
-from pyfuse_cl.fusion.index import Division, Index, Variable, points, uses_of
+from pyfuse_cl.fusion.index import Division, Index, points, uses_of
 from pyfuse_cl.fusion.kernel import Kernel, Store, UnfusableError, roots_of
 from pyfuse_cl.fusion.schedule import Sweep, aligned, store_runs
 from pyfuse_cl.fusion.symbols import estimate, least
@@ -21,8 +22,11 @@ def operation_cost(expression: Expression) -> float:
     """In float32 additions, without the cost of its children."""
     if expression.term in (Term.SCALAR, Term.CONSTANT):
         return 0
-    widest = max(e.dtype.itemsize for e in (expression, *expression.arguments))
-    return (expression.op.cost if expression.op else 1) * (2 if widest == 8 else 1)
+    cost = expression.op.cost if expression.op else 1
+    for own in (expression, *expression.arguments):
+        if own.dtype.itemsize == 8:
+            return 2 * cost
+    return cost
 
 
 def live_registers(kernel: Kernel) -> int:
@@ -50,6 +54,13 @@ class Work:
         self._lanes = tuning_for(target).lanes
         self._sweep = sweep
         self._inner = sweep.variables[-1] if sweep.variables else None
+        self._along = self._inner.uses if self._inner else 0
+        # What an operation costs each point. On a GPU, a scalar one is shared by a vector's lanes.
+        self._vector_share, self._scalar_share = 1.0, 1 / sweep.width
+        if self._cpu:  # The points that are left at the end of a row run one at a time.
+            extent = estimate(sweep.extent)
+            left = extent % sweep.width if sweep.width > 1 else extent
+            self._vector_share = self._scalar_share = 1 + left / extent * (self._lanes / 2 - 1)
 
     def of_loop(
         self, roots: Sequence[Expression], stores: Iterable[Store], outside: int, depth: int = 0
@@ -83,18 +94,8 @@ class Work:
         lifted = [e for e in body if not e.uses & own]
         return term * points(reduction.loop) + self.of_loop(lifted, (), outside, depth + 1)
 
-    def _varies(self, uses: int) -> bool:
-        return self._inner is not None and uses & self._inner.uses != 0
-
     def _share(self, uses: int) -> float:
-        """What an operation costs each point: a scalar one is shared by a vector's lanes."""
-        width = self._sweep.width
-        if not self._cpu:
-            return 1 if self._varies(uses) else 1 / width
-        # The points that are left at the end of a row run one at a time.
-        extent = estimate(self._sweep.extent)
-        left = extent % width if width > 1 else extent
-        return 1 + left / extent * (self._lanes / 2 - 1)
+        return self._vector_share if uses & self._along else self._scalar_share
 
     def _store(self, run: list[Store]) -> float:
         address, itemsize = run[0].address, run[0].value.dtype.itemsize
@@ -105,15 +106,18 @@ class Work:
         return SCATTERED_BYTE_COST * min(itemsize * abs(stride), 32)
 
     def _access(self, index: Index, itemsize: int) -> float:
-        divisions = [atom for atom, _ in index.terms if isinstance(atom, Division)]
-        cost = sum(DIVISION_COST * self._share(atom.uses) for atom in divisions)
-        if self._inner is None or not self._varies(index.uses):
+        cost, uses = 0.0, 0
+        for atom, _ in index.terms:
+            uses |= atom.uses
+            if isinstance(atom, Division):
+                cost += DIVISION_COST * self._share(atom.uses)
+        if self._inner is None or not uses & self._along:
             return cost + self._share(0) * (1 if self._cpu else 4)
         stride = index.stride(self._inner)
         if self._cpu:
             if stride is None or estimate(stride) not in (1, -1, 2):
                 return 4 * cost + 24
-            return 4 * cost + itemsize / 2 * abs(estimate(stride)) * self._share(index.uses)
+            return 4 * cost + itemsize / 2 * abs(estimate(stride)) * self._vector_share
         apart = itemsize * abs(stride) if stride else 32
         if not (self._sweep.interleaved or aligned(index, self._inner, self._sweep.width)):
             apart *= self._sweep.width
@@ -129,17 +133,14 @@ def footprint(
     """Bytes that a pass moves, if what it reads twice comes from a cache the second time."""
     touched: dict[int, int] = {}
     variables = kernel.variables
-    for load in reachable(roots, lambda e: e not in known):
+    reach = cache(lambda uses: points([own for own in variables if own.uses & uses]))
+    for load in reachable(roots, (lambda e: e not in known) if known else None):
         if load.term is Term.LOAD:
-            touched[load.source] = touched.get(load.source, 0) + _reach(load.uses, variables)
+            touched[load.source] = touched.get(load.source, 0) + reach(load.uses)
     for store in stores:
         touched[store.node] = touched.get(store.node, 0) + points(store.domain)
     nodes = kernel.window
     return sum(least(n, nodes[at].size) * nodes[at].dtype.itemsize for at, n in touched.items())
-
-
-def _reach(uses: int, variables: Sequence[Variable]) -> int:
-    return points(variable for variable in variables if variable.uses & uses)
 
 
 def launch_seconds(target: Target, bytes_moved: float, work: float, items: int) -> float:

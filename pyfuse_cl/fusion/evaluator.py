@@ -82,7 +82,10 @@ class Evaluator:
             if loop:
                 uses = uses | uses_of(loop) if term is Term.SCAN else uses & ~uses_of(loop)
             # Program order keeps few values live; the order of discovery might keep every one.
-            rank = max([self._rank, *(child.serial // MAX_EXPRESSIONS for child in children)])
+            rank = self._rank
+            for child in children:
+                if child.serial >= (rank + 1) * MAX_EXPRESSIONS:
+                    rank = child.serial // MAX_EXPRESSIONS
             serial = rank * MAX_EXPRESSIONS + len(self._shared)
             expression = Expression(serial, term, dtype, uses, arguments, children, *key[3:])
             self._shared[key] = expression
@@ -144,7 +147,9 @@ class Evaluator:
         dtype, layout = instruction.operands[number]
         if layout is None or inputs[number] == SCALAR:
             return self.make(Term.SCALAR, dtype, source=node, number=number)
-        return self.cast((yield inputs[number], self.indexer.address(layout, position)), dtype)
+        address = self.indexer.address(layout, position)
+        known = self.elements[inputs[number]].get(address)
+        return self.cast(known or (yield inputs[number], address), dtype)
 
     def _element(self, node: int, address: Index) -> Evaluation:
         instruction, _, _, dtype, _, _ = self._window[node]

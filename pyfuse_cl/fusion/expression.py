@@ -9,6 +9,7 @@ from __future__ import annotations
 import enum
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
+from operator import attrgetter
 
 from pyfuse_cl.fusion.index import Atom, Division, Index, Variable
 from pyfuse_cl.ops import Op
@@ -16,6 +17,8 @@ from pyfuse_cl.promotion import DType
 
 
 class Term(enum.Enum):
+    __hash__ = object.__hash__  # An enum's own is written in Python.
+
     LOAD = enum.auto()  # element `index` of node `source`, or zero if there is none
     SCALAR = enum.auto()  # operand `number` of node `source`, bound when the plan runs
     CONSTANT = enum.auto()  # `number`
@@ -73,4 +76,4 @@ def reachable(
                 if child not in seen:
                     seen.add(child)
                     stack.append(child)
-    return sorted(seen, key=lambda expression: expression.serial)
+    return sorted(seen, key=attrgetter("serial"))

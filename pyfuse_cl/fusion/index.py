@@ -53,6 +53,10 @@ class Division(Atom):
 Terms = tuple[tuple[Atom, int], ...]
 
 
+def _serial(term: tuple[Atom, int]) -> int:
+    return term[0].serial
+
+
 class Index(NamedTuple):
     """`offset + sum(atom * factor)`. Terms are ordered, so equal sums compare equal."""
 
@@ -68,10 +72,12 @@ class Index(NamedTuple):
         offset = self.offset + other.offset * factor
         if not factor or not other.terms:
             return Index(self.terms, offset)
+        if not self.terms:
+            return Index(tuple([(atom, own * factor) for atom, own in other.terms]), offset)
         factors = dict(self.terms)
         for atom, own in other.terms:
             factors[atom] = factors.get(atom, 0) + own * factor
-        terms = sorted(((a, f) for a, f in factors.items() if f), key=lambda term: term[0].serial)
+        terms = sorted([term for term in factors.items() if term[1]], key=_serial)
         return Index(tuple(terms), offset)
 
     def shifted(self, amount: int) -> Index:
@@ -85,10 +91,13 @@ class Index(NamedTuple):
 
     def stride(self, variable: Variable) -> int | None:
         """The step for each step of `variable`, or None if it is not constant."""
-        for atom, _ in self.terms:
-            if atom is not variable and atom.uses & variable.uses:
+        stride = 0
+        for atom, factor in self.terms:
+            if atom is variable:
+                stride = factor
+            elif atom.uses & variable.uses:
                 return None
-        return self.factor(variable)
+        return stride
 
     @property
     def uses(self) -> int:
@@ -118,16 +127,24 @@ class Index(NamedTuple):
 
     def folded(self) -> Index:
         """The same integer, with unrolled values moved into the offset."""
-        fixed = sum(a.low * f for a, f in self.terms if isinstance(a, Unrolled))
-        terms = tuple(term for term in self.terms if not isinstance(term[0], Unrolled))
-        return Index(terms, self.offset + fixed)
+        result = self
+        for atom, factor in self.terms:
+            if isinstance(atom, Unrolled):
+                terms = tuple([term for term in result.terms if term[0] is not atom])
+                result = Index(terms, result.offset + atom.low * factor)
+        return result
 
     def split(self, divisor: int) -> tuple[Index, Index]:
         """`(q, r)` with `q * divisor + r == self`, and the least `r` in `[0, divisor)`."""
-        whole = tuple((a, f // divisor) for a, f in self.terms if f % divisor == 0)
-        rest = Index(tuple(term for term in self.terms if term[1] % divisor), self.offset)
-        carry = rest.bounds()[0] // divisor
-        return Index(whole, carry), rest.shifted(-carry * divisor)
+        whole, rest, low = [], [], self.offset
+        for atom, factor in self.terms:
+            if factor % divisor:
+                rest.append((atom, factor))
+                low += factor * (atom.low if factor > 0 else atom.high)
+            else:
+                whole.append((atom, factor // divisor))
+        carry = low // divisor
+        return Index(tuple(whole), carry), Index(tuple(rest), self.offset - carry * divisor)
 
 
 def uses_of(variables: Iterable[Variable]) -> int:
@@ -140,5 +157,5 @@ def uses_of(variables: Iterable[Variable]) -> int:
 def points(variables: Iterable[Variable]) -> int:
     count = 1
     for variable in variables:
-        count *= variable.extent
+        count *= variable.high + 1
     return count

@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 from pyfuse_cl.fusion.expression import Expression, Lookup
 from pyfuse_cl.fusion.index import Assumed, Atom, Division, Index, Unrolled, Variable
 from pyfuse_cl.fusion.kernel import UnfusableError
-from pyfuse_cl.fusion.symbols import greatest, same
+from pyfuse_cl.fusion.symbols import greatest, is_zero, same
 from pyfuse_cl.layout import Layout, Shape
 
 AtomType = TypeVar("AtomType", bound=Atom)
@@ -44,6 +44,7 @@ class Indexer:
         self._inner_extents = inner_extents
         self._may_refactor = may_refactor
         self._atoms: dict[tuple[Any, ...], Any] = {}
+        self._addresses: dict[tuple[Shape, Shape, Index], Index] = {}
         self.variables: list[Variable] = []
 
     def _atom(self, kind: Callable[..., AtomType], *fields: Any) -> AtomType:
@@ -133,10 +134,16 @@ class Indexer:
 
     def address(self, layout: Layout, position: Index) -> Index:
         """Where the element at this C-order position of `layout` is stored."""
-        runs = _runs(layout.shape, layout.strides)
+        key = (layout.shape, layout.strides, position)
+        address = self._addresses.get(key)
+        if address is None:
+            address = self._addresses[key] = self._along(_runs(*key[:2]), position)
+        return address if is_zero(layout.offset) else address.shifted(layout.offset)
+
+    def _along(self, runs: tuple[tuple[int, int], ...], position: Index) -> Index:
         if len(runs) == 1 and runs[0][1] == 1:
-            return position.shifted(layout.offset)
-        address = Index((), layout.offset)
+            return position
+        address = Index()
         for extent, stride in runs[:-1]:
             position, coordinate = self.divide(position, extent)
             address = address.plus(coordinate, stride)
