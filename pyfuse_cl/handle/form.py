@@ -17,6 +17,7 @@ from pyfuse_cl.layout import Layout, Shape, is_dense, ordered_strides, storage_o
 from pyfuse_cl.operation import Operation, flat_operation, operation_of, structure_of
 from pyfuse_cl.ops import Op
 from pyfuse_cl.promotion import DType
+from pyfuse_cl.routines import SCATTER
 
 if TYPE_CHECKING:
     from cython import cclass, no_gc
@@ -26,6 +27,7 @@ else:
 CACHE_SIZE = 4096
 _MISSES_OF_A_TURN = 8
 _FORMS_OF_A_TURN = 32
+PLAIN_RANK = 4  # An op with more axes is recorded with as few as will do.
 MAX_DIMENSIONS = 64  # NumPy's, through which every array is read
 
 
@@ -117,7 +119,7 @@ def _new_form(dtype: DType, shape: Shape, strides: Shape, float64: bool, role: R
     _census.forms += 1
     form.born, form.misses = _census.forms, 0
     form.memo = form._layout = form.pattern = None
-    if falls and size and len(shape) <= 8:
+    if falls and size and len(shape) <= PLAIN_RANK:
         key = (ones * 64 + dtype.num) * 2 + float64
         if (pattern := _patterns.get(key)) is None:
             pattern = _patterns[key] = Pattern()
@@ -232,6 +234,7 @@ def operation_over(
 
     The operands are broadcast to `shape` and cast to `dtypes`, and None among them is a scalar. In
     an update or a scatter, the first is the region. `axes` count in the order of the visit.
+    Past `PLAIN_RANK` axes, the operation's shape may be shorter than `shape`.
     """
     sources: list[DType | None] = []
     strides: list[Shape | None] = []
@@ -244,12 +247,14 @@ def operation_over(
         sources.append(form.dtype)
         strides.append(own if order is None else tuple([own[axis] for axis in order]))
     visited = shape if order is None else tuple([shape[axis] for axis in order])
+    if len(shape) > PLAIN_RANK and (routine is None or routine is SCATTER):
+        visited, strides, axes = _merged(visited, strides, axes)
     structure = structure_of(
         kind,
         dtype,
         tuple(sources),
         dtypes,
-        len(shape),
+        len(visited),
         op,
         fold,
         axes,
@@ -258,6 +263,34 @@ def operation_over(
         output,
     )
     return operation_of(structure, visited, tuple(strides), indexed, base_size)
+
+
+def _merged(
+    shape: Shape, strides: list[Shape | None], axes: Shape
+) -> tuple[Shape, list[Shape | None], Shape]:
+    """The same visit, with no axes of extent 1, and with neighbours joined where every operand
+    steps through them evenly. A folded axis joins only another. One of each kind is always left."""
+    arrays = [own for own in strides if own is not None]
+    walked = [axis for axis in range(len(shape)) if shape[axis] > 1]
+    if axes and set(axes).isdisjoint(walked):
+        walked = sorted([*walked, axes[0]])
+    extents: list[int] = []
+    inner: list[int] = []  # of each run of axes, whose strides are the run's
+    for axis in walked or [0]:
+        joins = bool(inner) and (axis in axes) == (inner[-1] in axes)
+        for own in arrays:
+            joins = joins and own[inner[-1]] == own[axis] * shape[axis]
+        if joins:
+            extents[-1] *= shape[axis]
+            inner[-1] = axis
+        else:
+            extents.append(shape[axis])
+            inner.append(axis)
+    return (
+        tuple(extents),
+        [None if own is None else tuple([own[axis] for axis in inner]) for own in strides],
+        tuple([place for place in range(len(inner)) if inner[place] in axes]),
+    )
 
 
 def empty_recipe(form: Form) -> Recipe:
