@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Sequence
+from dataclasses import fields
+from operator import attrgetter
 from typing import NamedTuple
 
 from pyfuse_cl.graph import Instruction, Kind, Options, Output
@@ -43,6 +45,18 @@ class Node(NamedTuple):
 
 
 Window = tuple[Node, ...]
+_FIELDS = attrgetter(*[field.name for field in fields(Instruction)])
+
+
+def interned(window: Window) -> Window:
+    """The same, with one object for equal instructions. Not for symbols, which it would test."""
+    first: dict[tuple[object, ...], Instruction] = {}
+    return tuple(
+        node._replace(instruction=first.setdefault(_FIELDS(node.instruction), node.instruction))
+        if node.instruction
+        else node
+        for node in window
+    )
 
 
 def excerpt(
@@ -50,7 +64,7 @@ def excerpt(
 ) -> tuple[Window, tuple[int, ...]]:
     """Some ascending nodes as a window of their own, and where each of its nodes came from.
 
-    Repeated stretches of a program give equal excerpts, and so are lowered once.
+    Repeated stretches of an `interned` window give equal excerpts, and so are lowered once.
     """
     local: dict[int, int] = {}
     nodes: list[Node] = []
