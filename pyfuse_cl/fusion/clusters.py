@@ -7,13 +7,15 @@ reach the same ops of other kinds. Any part of it is a kernel but for the limits
 from __future__ import annotations
 
 import heapq
+import math
 from collections.abc import Iterator, Sequence
 
 from pyfuse_cl.fusion.evaluator import MAX_EXPRESSIONS
 from pyfuse_cl.fusion.fusers import MAX_BUFFERS, argument_limit
 from pyfuse_cl.fusion.window import SCALAR, Window
-from pyfuse_cl.graph import Kind
+from pyfuse_cl.graph import Instruction, Kind
 from pyfuse_cl.layout import is_c_ordered
+from pyfuse_cl.operation import always_unrolled
 from pyfuse_cl.target import Target
 
 # With fewer ops than these, pricing is quick enough, and may find a better plan.
@@ -25,10 +27,17 @@ Readers = Sequence[Sequence[int]]
 """For each node, the ops that read it."""
 
 
+def _is_elementwise(own: Instruction) -> bool:
+    """A fold of a few terms is written out, so it too needs no loop of its own."""
+    if own.kind is Kind.REDUCE and own.fold in ("sum", "prod", "min", "max"):
+        return always_unrolled(math.prod([own.shape[axis] for axis in own.axes]), own.size)
+    return own.kind is Kind.MAP
+
+
 def feeds_densely(window: Window, op: int, readers: Sequence[int]) -> bool:
-    """Whether an op is elementwise, and is read only element for element, by others that are."""
+    """Whether an op is elementwise, and is read only element for element, by maps."""
     node = window[op]
-    if node.instruction is None or node.instruction.kind is not Kind.MAP:
+    if node.instruction is None or not _is_elementwise(node.instruction):
         return False
     for reader in readers:
         instruction, inputs, size, _, _, options = window[reader]

@@ -20,7 +20,7 @@ from pyfuse_cl.operation import ALWAYS_UNROLLED
 from pyfuse_cl.promotion import BOOL
 from pyfuse_cl.routines import SCATTER
 
-MAX_REFACTORS = 4
+MAX_REFACTORS = 7
 MAX_UNROLLED_EXPRESSIONS = 256
 Names = Set[tuple[int, int]]
 
