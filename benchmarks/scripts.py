@@ -1,7 +1,8 @@
 """Runs scripts and notebooks with NumPy and under `run`, and compares what they print and draw.
 
 Each is a process in a copy of its folder, with NumPy's global seed set. Under `run` it goes twice:
-from empty caches, the driver's included, and then with what that left.
+with only the ready-made kernels that `doctor` builds, and then with what that left. `--empty` adds
+a run from empty caches, the driver's included.
 A notebook's cells are run as one script, without their magics. A file named INCLUDE beside a
 script lists the packages for `run --include`.
 """
@@ -109,8 +110,17 @@ def fault_in(ours, theirs):
     return fault
 
 
-def compare(script, limit, reports):
+def build_ready_kernels(caches):
+    code = "from pyfuse_cl.report.children import build_ready_kernels as b; exit(b(900, max))"
+    settings = {name: f"{caches}/{name}" for name in _CACHES}
+    subprocess.run([sys.executable, "-c", code], env=os.environ | settings, check=True)
+
+
+def compare(script, built, options):
+    limit, reports = options.seconds, options.reports
     with tempfile.TemporaryDirectory() as caches:
+        empty = outcome(script, f"{caches}/empty", limit) if options.empty else None
+        shutil.copytree(built, caches, dirs_exist_ok=True)
         theirs, first, second = (outcome(script, own, limit) for own in (None, caches, caches))
         reported = outcome(script, caches, limit, "--report") if reports else None
     seconds = {"numpy": theirs[0], "run": first[0], "second": second[0]}
@@ -120,6 +130,10 @@ def compare(script, limit, reports):
         named = re.search(r"The program took (\S+) s", reported[1].stderr)
         seconds |= {"reported": reported[0], "named": float(named[1]) if named else 0}
     fault = fault_in(first, theirs) or fault_in(second, theirs)
+    if empty:
+        seconds["empty"], fault = empty[0], fault or fault_in(empty, theirs)
+    if not fault and len({own[1].stdout for own in (first, second, empty or first)}) > 1:
+        fault = "prints otherwise from run to run"
     return {**seconds, "figures": len(theirs[2]), "fault": fault}
 
 
@@ -130,14 +144,18 @@ def main():
     parser.add_argument("--jobs", type=int, default=1, help="scripts at once")
     parser.add_argument("--seconds", type=float, help="the time limit of each process")
     parser.add_argument("--reports", type=Path, help="a folder for a third run's `--report`")
+    parser.add_argument("--empty", action="store_true", help="also run from empty caches")
+    parser.add_argument("--built", type=Path, help="a folder in which to keep the built kernels")
     options, results = parser.parse_args(), {}
     scripts = [script.resolve() for script in options.scripts]
-    with ThreadPoolExecutor(options.jobs) as pool:
-        found = pool.map(lambda script: compare(script, options.seconds, options.reports), scripts)
+    with ThreadPoolExecutor(options.jobs) as pool, tempfile.TemporaryDirectory() as temporary:
+        build_ready_kernels(built := options.built or temporary)
+        found = pool.map(lambda script: compare(script, built, options), scripts)
         for script, own in zip(scripts, found, strict=True):
             name = script.parent.name if script.stem == "main" else script.stem
             results[name] = own
-            seconds = "".join(f"{own[key]:7.1f} s" for key in ("numpy", "run", "second"))
+            columns = [key for key in ("numpy", "run", "second", "empty") if key in own]
+            seconds = "".join(f"{own[key]:7.1f} s" for key in columns)
             print(f"{name:36}{seconds}{own['figures']:3} figures  {own['fault']}", flush=True)
     if options.json:
         report = {"device": describe_device(), "jobs": options.jobs, "results": results}

@@ -135,7 +135,7 @@ def check_bits(seed, length=16, family="real"):
         for way in ("late", "random", "early"):
             limits.submit_oldest(tape_for(device))
             with (
-                mock.patch.object(thresholds, "PLANNING_SECONDS", price),
+                mock.patch.multiple(thresholds, PLANNING_SECONDS=price, LOADING_SECONDS=0),
                 targets.running(device, way),
             ):
                 found[way] = [random_programs.bits_of(lines, noisy) for _ in range(4)]

@@ -1,5 +1,5 @@
-## A work-item takes a few points of a tile. Their latest results stay in the registers `a`, and the
-## first temporaries in local memory. pyfuse_cl/codegen/interpreter.py describes the code.
+## A work-item takes a few points of a tile. Their latest results stay in the registers `a`.
+## pyfuse_cl/codegen/interpreter.py describes the code.
 <%namespace name="ready" file="ready.mako"/>
 <%!
     def unpacked(k, dtype, word):
@@ -14,8 +14,7 @@ ${helpers}
 #define EACH_POINT _Pragma("unroll") for (int v = 0; v < ${points}; ++v)
 enum { ${", ".join(f"{word} = {number}" for word, number in words.items())} };
 ${ready.opening([f"uchar *buffer{slot}" for slot in range(buffers)], ("first", "end", "groups"))}
-    __local ulong near[LOCAL_TEMPORARIES * ${points * group_size}];
-    ulong far[TEMPORARIES - LOCAL_TEMPORARIES][${points}];
+    ulong held[TEMPORARIES][${points}];
     __global uchar *__local bases[${buffers}];
     const int item = get_local_id(0);
     if (item == 0) {
@@ -43,6 +42,7 @@ ${ready.opening([f"uchar *buffer{slot}" for slot in range(buffers)], ("first", "
             }
             for (int turn = 0; turn < turns; ++turn) {
                 ulong a[${points}] = {0};
+                int4 following = *(__global const int4 *)(header + HEADER);
                 for (int next = segment + HEADER; next < stop;) {
                     ${instruction()}
                 }
@@ -53,27 +53,24 @@ ${ready.opening([f"uchar *buffer{slot}" for slot in range(buffers)], ("first", "
 }
 
 <%def name="fetch(name, operand)">
-    if (${operand} >= LOCAL_TEMPORARIES) {
-        EACH_POINT ${name}[v] = far[${operand} - LOCAL_TEMPORARIES][v];
-    } else if (${operand} >= 0) {
-        EACH_POINT ${name}[v] = near[(${operand} * ${points} + v) * ${group_size} + item];
+    if (${operand} >= 0) {
+        EACH_POINT ${name}[v] = held[${operand}][v];
     } else if (${operand} <= CONSTANTS) {
         const ulong constant_bits = ((__global const ulong *)code)[CONSTANTS - ${operand}];
         EACH_POINT ${name}[v] = constant_bits;
     }
 </%def>
 
+## The next instruction is read a step ahead, which hides the wait for it.
 <%def name="instruction()">
     __global const int4 *const w = (__global const int4 *)(code + next);
-    const int4 head = w[0];
+    const int4 head = following;
     const int chosen = head.x & 4095, result = head.x >> 12 & 255;
     next += head.x >> 20;
-    ulong b[${points}], c[${points}];
-    EACH_POINT b[v] = c[v] = a[v];
-    if (head.z != NOTHING) {
-        ${fetch("b", "head.z")}
-        ${fetch("c", "head.w")}
-    }
+    following = *(__global const int4 *)(code + min(next, stop - 4));
+    ulong b[${points}];
+    EACH_POINT b[v] = a[v];
+    ${fetch("b", "head.z")}
     ${fetch("a", "head.y")}
     if (chosen < ADDRESSED) {
         ## A point past the end stands on the first.
@@ -96,11 +93,7 @@ ${ready.opening([f"uchar *buffer{slot}" for slot in range(buffers)], ("first", "
     } else {
         ${dispatch([n for n in bodies if n >= words["ADDRESSED"]])}
     }
-    if (result < LOCAL_TEMPORARIES) {
-        EACH_POINT near[(result * ${points} + v) * ${group_size} + item] = a[v];
-    } else if (result != UNSAVED) {
-        EACH_POINT far[result - LOCAL_TEMPORARIES][v] = a[v];
-    }
+    if (result != UNSAVED) EACH_POINT held[result][v] = a[v];
 </%def>
 
 <%def name="dispatch(numbers)">
@@ -130,6 +123,10 @@ static __attribute__((noinline)) ulong case_${number}(ulong a, ulong b, ulong c)
 </%def>
 
 <%def name="map()">
+    ulong c[${points}] = {0};
+% if len(k.case.dtypes) == 3:
+    ${fetch("c", "head.w")}
+% endif
 % if k.is_long:
     EACH_POINT a[v] = case_${number}(a[v], b[v], c[v]);
 % else:
@@ -172,10 +169,9 @@ static __attribute__((noinline)) ulong case_${number}(ulong a, ulong b, ulong c)
 <%def name="fold()">
     <% scans = k.case.kind == "scan" %>
     const int4 place = w[1];
-    ${fetch("c", "result")}
     EACH_POINT {
         const uint number = own + v * ${group_size};
-        ${k.type()} total = turn ? ${unpacked(k, None, "c[v]")} : ${k.identity()};
+        ${k.type()} total = turn ? ${unpacked(k, None, "held[result][v]")} : ${k.identity()};
         if (point[v] < limit[v]) {
 % if scans:
             if (!turn && place.z && number / width % (uint)header[CHUNKS]) {

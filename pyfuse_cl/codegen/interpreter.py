@@ -11,7 +11,7 @@ totals, and deals its points out to them in TURNS. With no fold, one row is one 
     LENGTH, CHUNK, CHUNKS, TILES the last are the shares that work-groups take
 
 An instruction is `case | result << 12 | words << 20` and three operands, each a temporary, NOTHING,
-PREVIOUS or `CONSTANTS - n`. One that needs more goes on with:
+PREVIOUS (but for the third) or `CONSTANTS - n`. One that needs more goes on with:
 
     load, store, address    buffer, offset, rank and 0, then extents and strides, innermost first
     gather, scatter         buffer and offset. The first operand is the address
@@ -50,7 +50,6 @@ TEMPORARIES = BUFFERS + 4
 BLOCK = 512  # points that a CPU takes at a time
 CPU_SCRATCH_BYTES = 8 * BLOCK * TEMPORARIES + 3 * 128  # for each work-group
 POINTS_PER_ITEM = 4  # of a GPU
-_LOCAL_TEMPORARIES = 4
 _MOST_INLINED = 100  # an op's cost times its bytes
 
 _USUAL = ("exp", "log", "sin", "cos", "tanh", "erf", "pow", "floor_divide", "remainder")
@@ -213,12 +212,11 @@ def interpreter_source(cases: tuple[Case, ...], target: Target) -> Source:
     bodies = {n: render(file, k.case.kind, k=k, number=n, **sizes) for n, k in hooks.items()}
     long = [(n, k) for n, k in hooks.items() if k.is_long and target.kind == "gpu"]
     functions = [render(file, "function", k=k, number=n) for n, k in long]
-    room = (target.local_bytes - 16 * BUFFERS) // (8 * POINTS_PER_ITEM * group)
     words = dict(zip(HEADER, range(len(HEADER)), strict=True))
     words |= {"NOTHING": NOTHING, "PREVIOUS": PREVIOUS, "CONSTANTS": CONSTANTS, "UNSAVED": UNSAVED}
     words |= {"ADDRESSED": cases.index(moving("gather", DTYPES[0])), "TEMPORARIES": TEMPORARIES}
     words |= {"HEADER": len(HEADER)}
-    words |= {"LOCAL_TEMPORARIES": min(room, _LOCAL_TEMPORARIES), "SCRATCH": CPU_SCRATCH_BYTES}
+    words |= {"SCRATCH": CPU_SCRATCH_BYTES}
     text = render(
         file,
         kernel=NAME,

@@ -110,6 +110,8 @@ class Writer:
         result = UNSAVED
         if reads and self._on_cpu:  # A wide result must not overwrite a narrow operand.
             result = self._take(self._busy, reads)
+        if c >= 0 and c == self._latest:
+            self._latest = NOTHING
         first, second, third = self._read(a), self._read(b), self._read(c)
         if reads and not self._on_cpu:
             result = self._take(self._busy, reads)

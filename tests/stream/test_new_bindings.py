@@ -6,14 +6,14 @@ import targets
 from numpy.testing import assert_array_equal
 
 import pyfuse_cl as pf
-from pyfuse_cl.stream.planning import Planning
+from pyfuse_cl.planning import Planner
 
 
 @pytest.fixture
 def planned(device, monkeypatch):
     """The windows that a plan is made for."""
-    windows, make = [], Planning.blueprint
-    monkeypatch.setattr(Planning, "blueprint", lambda *own: windows.append(own[1]) or make(*own))
+    windows, make = [], Planner.blueprint
+    monkeypatch.setattr(Planner, "blueprint", lambda *own: windows.append(own[1]) or make(*own))
     with targets.running(device, "planned"):
         yield windows
 

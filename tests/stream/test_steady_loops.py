@@ -10,7 +10,8 @@ import targets
 import pyfuse_cl as pf
 from pyfuse_cl.fusion import fusers
 from pyfuse_cl.runtime import find_device, queue_of
-from pyfuse_cl.stream import dispatch, planning, tape_for
+from pyfuse_cl import thresholds
+from pyfuse_cl.stream import tape_for
 
 
 def turn(x, y, period):
@@ -86,7 +87,7 @@ def test_a_flat_chain_has_at_most_four_kernels_whatever_its_sizes_and_scalars(de
             result = (pf.asarray(host) + pf.ones(size, "float32")) * (size + 0.5)
             np.testing.assert_array_equal(np.asarray(result), (host + 1) * (size + 0.5))
         entries = tape_for(device).dispatcher.histories.values()
-        kernels = {k for entry in entries for own in entry.executables for k in own.kernels()}
+        kernels = {k[0] for x in entries for own in x.plans for k in own.blueprint.sources}
     assert len(kernels) <= 4
     assert profile.searches <= 4
 
@@ -129,8 +130,7 @@ def test_a_second_process_neither_searches_nor_compiles(tmp_path):
 
 def test_ever_changing_shapes_hold_flat_memory(monkeypatch):
     # With small caches a short loop reaches the state that a long one would.
-    monkeypatch.setattr(dispatch, "MOST_KEYS", 16)
-    monkeypatch.setattr(planning, "MOST_REMEMBERED", 16)
+    monkeypatch.setattr(thresholds, "REMEMBERED_WINDOWS", 16)
     device = targets.impose(targets.target_of(find_device(None)))
     total = pf.zeros((), "int64", device=device)
 
