@@ -23,7 +23,7 @@ cdef class _Census:
     cdef i64 forms
 
 cdef _Census _census
-cdef i64 _MISSES_OF_A_TURN, _FORMS_OF_A_TURN
+cdef i64 _MISSES_OF_A_TURN, _FORMS_OF_A_TURN, _PLAIN_RANK
 cpdef bint recurs(Form form) except -1
 
 cdef list _remembering

@@ -27,7 +27,7 @@ else:
 CACHE_SIZE = 4096
 _MISSES_OF_A_TURN = 8
 _FORMS_OF_A_TURN = 32
-PLAIN_RANK = 4  # An op with more axes is recorded with as few as will do.
+_PLAIN_RANK = 4  # An op with more axes is recorded with as few as will do.
 MAX_DIMENSIONS = 64  # NumPy's, through which every array is read
 
 
@@ -119,7 +119,7 @@ def _new_form(dtype: DType, shape: Shape, strides: Shape, float64: bool, role: R
     _census.forms += 1
     form.born, form.misses = _census.forms, 0
     form.memo = form._layout = form.pattern = None
-    if falls and size and len(shape) <= PLAIN_RANK:
+    if falls and size and len(shape) <= _PLAIN_RANK:
         key = (ones * 64 + dtype.num) * 2 + float64
         if (pattern := _patterns.get(key)) is None:
             pattern = _patterns[key] = Pattern()
@@ -234,7 +234,7 @@ def operation_over(
 
     The operands are broadcast to `shape` and cast to `dtypes`, and None among them is a scalar. In
     an update or a scatter, the first is the region. `axes` count in the order of the visit.
-    Past `PLAIN_RANK` axes, the operation's shape may be shorter than `shape`.
+    Past `_PLAIN_RANK` axes, the operation's shape may be shorter than `shape`.
     """
     sources: list[DType | None] = []
     strides: list[Shape | None] = []
@@ -247,7 +247,7 @@ def operation_over(
         sources.append(form.dtype)
         strides.append(own if order is None else tuple([own[axis] for axis in order]))
     visited = shape if order is None else tuple([shape[axis] for axis in order])
-    if len(shape) > PLAIN_RANK and (routine is None or routine is SCATTER):
+    if len(shape) > _PLAIN_RANK and (routine is None or routine is SCATTER):
         visited, strides, axes = _merged(visited, strides, axes)
     structure = structure_of(
         kind,
