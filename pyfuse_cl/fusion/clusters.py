@@ -81,70 +81,60 @@ def large_clusters(window: Window, ops: Sequence[int], readers: Readers) -> list
 def pieces(
     window: Window, cluster: Sequence[int], readers: Readers, target: Target
 ) -> Iterator[list[int]]:
-    """A cluster in parts that are within a kernel's limits, from the last to run to the first.
-
-    A part grows from its results towards its inputs, by the op that adds the fewest buffers.
-    """
-    unplaced_readers = dict.fromkeys(cluster, 0)
-    for op in cluster:
-        unplaced_readers[op] = sum(reader in unplaced_readers for reader in readers[op])
-    ready = {op for op in cluster if not unplaced_readers[op]}
-    while ready:
-        piece = _Piece(window, readers, target)
-        queue = sorted((piece.added_buffers(op), -op) for op in ready)
-        while queue:
-            op = -heapq.heappop(queue)[1]
-            if op not in ready:
-                continue
-            fresh = piece.sources(op) - piece.inputs
-            if not piece.add(op):
+    """A cluster in parts that are within a kernel's limits, from the last to run to the first."""
+    left = set(cluster)
+    while left:
+        ops: list[int] = []
+        fitting, expressions, scalar_bytes = 1, 0, 0
+        for op, buffers in _backwards(window, left, readers):
+            ops.append(op)
+            instruction, inputs = window[op][:2]
+            assert instruction is not None
+            expressions += 1
+            for source, (dtype, _) in zip(inputs, instruction.operands, strict=True):
+                scalar_bytes += max(dtype.itemsize, 4) if source == SCALAR else 0
+                expressions += source == SCALAR or window[source].dtype != dtype
+            # The count of buffers falls again as ops that compute the inputs join.
+            if buffers > 2 * MAX_BUFFERS or expressions + buffers > FILL * MAX_EXPRESSIONS:
                 break
-            ready.remove(op)
-            changed = {reader for source in fresh for reader in readers[source]}
-            for source in piece.sources(op) & unplaced_readers.keys():
-                unplaced_readers[source] -= 1
-                if not unplaced_readers[source]:
-                    ready.add(source)
-                    changed.add(source)
-            for other in changed & ready:
-                heapq.heappush(queue, (piece.added_buffers(other), -other))
-        yield sorted(piece.members)
+            arguments = 8 * buffers + scalar_bytes
+            if buffers <= MAX_BUFFERS and arguments <= FILL * argument_limit(target):
+                fitting = len(ops)
+        left.difference_update(ops[:fitting])
+        yield sorted(ops[:fitting])
 
 
-class _Piece:
-    """Ops, each added after its readers, and a count of what their kernel would need."""
+def _backwards(window: Window, ops: set[int], readers: Readers) -> Iterator[tuple[int, int]]:
+    """Each op after its readers, with the buffers that a kernel of all so far would take.
 
-    def __init__(self, window: Window, readers: Readers, target: Target) -> None:
-        self._window, self._readers = window, readers
-        self._most_bytes = FILL * argument_limit(target)
-        self.members: set[int] = set()
-        self.inputs: set[int] = set()
-        self._buffers = self._scalar_bytes = self._expressions = 0
+    The next is one that adds the fewest and, of those, whose new inputs will serve the most ops.
+    """
+    sources = {op: set(window[op].inputs) - {SCALAR} for op in ops}
+    waiting = {op: len(ops.intersection(readers[op])) for op in ops}  # readers still to come
+    stored = {op for op in ops if window[op].keep or waiting[op] < len(readers[op])}
+    inputs: set[int] = set()
 
-    def sources(self, op: int) -> set[int]:
-        return set(self._window[op].inputs) - {SCALAR}
+    def entry(op: int) -> tuple[int, int, int]:
+        fresh = sources[op] - inputs
+        added = len(fresh) + (op in stored) - (op in inputs)
+        return added, -sum([waiting.get(source, 0) for source in fresh]), -op
 
-    def added_buffers(self, op: int) -> int:
-        stored = self._window[op].keep or not self.members.issuperset(self._readers[op])
-        return len(self.sources(op) - self.inputs) + stored - (op in self.inputs)
-
-    def add(self, op: int) -> bool:
-        """False, with nothing changed, if there is no room. There always is for the first."""
-        instruction, inputs = self._window[op][:2]
-        assert instruction is not None
-        buffers = self._buffers + self.added_buffers(op)
-        scalar_bytes, expressions = self._scalar_bytes, self._expressions + 1
-        for source, (dtype, _) in zip(inputs, instruction.operands, strict=True):
-            scalar_bytes += max(dtype.itemsize, 4) if source == SCALAR else 0
-            expressions += source == SCALAR or self._window[source].dtype != dtype
-        if self.members and (
-            buffers > MAX_BUFFERS
-            or 8 * buffers + scalar_bytes > self._most_bytes
-            or expressions + buffers > FILL * MAX_EXPRESSIONS
-        ):
-            return False
-        self._buffers, self._scalar_bytes, self._expressions = buffers, scalar_bytes, expressions
-        self.members.add(op)
-        self.inputs.discard(op)
-        self.inputs |= self.sources(op)
-        return True
+    ready = {op for op in ops if not waiting[op]}
+    queue = sorted(map(entry, ready))
+    buffers = 0
+    while queue:
+        added, _, negated = heapq.heappop(queue)
+        if (op := -negated) not in ready:
+            continue
+        ready.remove(op)
+        buffers += added
+        yield op, buffers
+        changed = {reader for source in sources[op] - inputs for reader in readers[source]}
+        inputs |= sources[op]
+        for source in sources[op] & ops:
+            waiting[source] -= 1
+            if not waiting[source]:
+                ready.add(source)
+                changed.add(source)
+        for other in changed & ready:
+            heapq.heappush(queue, entry(other))

@@ -20,7 +20,7 @@ from pyfuse_cl.layout import flipped
 EACH_KIND = pytest.mark.parametrize(
     "target", [targets.CPU, targets.TARGETS["nvidia"]], ids=["cpu", "gpu"]
 )
-MOST_KERNELS = {"chain": 2, "narrow graph": 2, "wide graph": 20}
+MOST_KERNELS = {"chain": 2, "narrow graph": 2, "wide graph": 2}
 
 
 def searched(window, target):

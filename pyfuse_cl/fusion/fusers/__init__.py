@@ -105,6 +105,13 @@ def _lost_a_product(kernel: Kernel) -> bool:
     return given > 1 and given > sum(len(fold.arguments) == 2 for fold in kernel.reductions) > 0
 
 
+def _maps_too_many_arrays(block: Window) -> bool:
+    """Known with no lowering, since a map loads all that it is given."""
+    arrays = sum(node.keep if node.computed else not node.unwritten for node in block)
+    kinds = (node.instruction.kind for node in block if node.instruction)
+    return arrays > MAX_BUFFERS and all(kind is Kind.MAP for kind in kinds)
+
+
 def _ordinary_offers(block: Window, target: Target) -> list[Schedule]:
     kernel = lower(block)
     fusers = [own.schedules for own in FAMILIES if own.routine is kernel.routine and not own.lower]
@@ -122,6 +129,8 @@ def fuse_afresh(block: Window, target: Target) -> Schedule | str:
     ops = [node for node in block if node.computed]
     if len({node.options.fast_math for node in ops}) > 1:
         return "only some of the ops use fast_math"
+    if _maps_too_many_arrays(block):
+        return "the kernel would pass the limit on arguments"
     offers: list[Schedule] = []
     for family in FAMILIES:
         if family.lower and len(ops) > 1:
