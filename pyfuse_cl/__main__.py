@@ -3,82 +3,33 @@
 import argparse
 import sys
 from collections.abc import Sequence
-from pathlib import Path
+from typing import TYPE_CHECKING
 
+from pyfuse_cl.deferring import deferred
 from pyfuse_cl.errors import DeviceError
-from pyfuse_cl.report import doctor, tuner, verify
-from pyfuse_cl.report.demo import run_demo
-from pyfuse_cl.report.inventory import describe_cache, describe_devices
 from pyfuse_cl.scripting import command as script_command
 
+if TYPE_CHECKING:
+    from pyfuse_cl.report import commands as device_commands
+else:
+    device_commands = deferred("pyfuse_cl.report.commands")
 
-def _parser() -> argparse.ArgumentParser:
+
+def _parser(arguments: Sequence[str]) -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         prog="python -m pyfuse_cl", description="NumPy-style code, run as fused OpenCL kernels."
     )
     commands = parser.add_subparsers(dest="command", required=True)
     script_command.add_to(commands)
-
-    devices = commands.add_parser("devices", help="list the OpenCL devices, best first")
-    devices.set_defaults(run=lambda _: print(describe_devices()))
-
-    cache = commands.add_parser("cache", help="show or empty the cache of plans and kernels")
-    cache.add_argument("--clear", action="store_true", help="remove every entry")
-    cache.set_defaults(run=lambda options: print(describe_cache(options.clear)))
-
-    demo = commands.add_parser("demo", help="time GELU fused and unfused, and a whole program")
-    source = demo.add_mutually_exclusive_group()
-    source.add_argument("file", nargs="?", type=Path, help="a .npy file of real numbers")
-    source.add_argument("--elements", type=int, help="how many random values to use instead")
-    demo.add_argument("--device", help="gpu, cpu, gpu:1, or part of a name")
-    demo.set_defaults(run=lambda options: run_demo(options.file, options.elements, options.device))
-
-    check = commands.add_parser("doctor", help="check every device, and print a report")
-    check.add_argument(
-        "--seconds",
-        type=float,
-        default=doctor.DEFAULT_SECONDS,
-        help="the time limit for each device (default: %(default)g)",
-    )
-    check.set_defaults(run=lambda options: doctor.run_doctor(options.seconds))
-
-    trial = commands.add_parser("verify", help="check and time one device, and write a report")
-    trial.add_argument("--device", help="gpu, cpu, gpu:1, or part of a name")
-    trial.add_argument(
-        "--output",
-        type=Path,
-        default=verify.DEFAULT_REPORT,
-        help="the report's file (default: %(default)s)",
-    )
-    trial.add_argument(
-        "--seconds",
-        type=float,
-        default=verify.DEFAULT_SECONDS,
-        help="the time limit (default: %(default)g)",
-    )
-    trial.add_argument("--reset", action="store_true", help="first switch every fast path back on")
-    trial.set_defaults(
-        run=lambda given: verify.run_verify(given.device, given.seconds, given.output, given.reset)
-    )
-
-    tune = commands.add_parser("tune", help="measure which schedules suit a device, and keep them")
-    tune.add_argument("--device", help="gpu, cpu, gpu:1, or part of a name")
-    tune.add_argument(
-        "--seconds",
-        type=float,
-        default=tuner.DEFAULT_SECONDS,
-        help="stop searching after this long (default: %(default)g)",
-    )
-    tune.add_argument("--reset", action="store_true", help="go back to the defaults")
-    tune.set_defaults(
-        run=lambda options: tuner.run_tuner(options.device, options.seconds, options.reset)
-    )
+    if not arguments or arguments[0] != "run":  # The other commands load the whole package.
+        device_commands.add_to(commands)
     return parser
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run one command, and return the exit status."""
-    options = _parser().parse_args(arguments)
+    arguments = sys.argv[1:] if arguments is None else arguments
+    options = _parser(arguments).parse_args(arguments)
     if options.command == "run":  # Its errors are the script's own.
         script_command.run(options)
         return 0

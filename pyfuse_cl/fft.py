@@ -22,10 +22,10 @@ from pyfuse_cl.handle.arguments import (
     is_integer,
 )
 from pyfuse_cl.handle.outputs import Out, deliver
-from pyfuse_cl.handle.traits import declare
 from pyfuse_cl.handle.transfer import as_array
 from pyfuse_cl.promotion import accumulator_dtype, common_dtype, real_dtype
 from pyfuse_cl.stream import tape_for
+from pyfuse_cl.traits import declare
 
 __all__ = [
     "fft",
@@ -47,6 +47,7 @@ __all__ = [
     "rfftfreq",
     "rfftn",
 ]
+__dir__ = __all__.copy
 
 _Norm = Literal["backward", "ortho", "forward"] | None
 _Length = int | None

@@ -39,6 +39,7 @@ __all__ = [
     "softmax",
     "xlogy",
 ]
+__dir__ = __all__.copy
 
 _exp, _log, _log1p = (functools.partial(unary, name) for name in ("exp", "log", "log1p"))
 

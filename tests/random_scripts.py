@@ -22,7 +22,7 @@ import numpy as np
 from pyfuse_cl.api import sets
 from pyfuse_cl.fusion import plan
 from pyfuse_cl.fusion.fusers import marching, transposing
-from pyfuse_cl.hybrid import results
+from pyfuse_cl.hybrid import policy
 from pyfuse_cl.stream import known, reading, selection, tape, translation
 
 ROOT = Path(__file__).resolve().parent.parent
@@ -37,7 +37,7 @@ MOST_WORK = 3 * 10**7  # elements times turns, of one loop
 
 # Each with its weight:
 ELEMENTS = {
-    15000 * results.ALWAYS_ADOPTED: 2,
+    15000 * policy.ALWAYS_ADOPTED: 2,
     2048: 3,  # up to which one plan serves, and one launch sorts
     6000: 2,  # the break-even size of a GPU
     15000: 3,  # and of a CPU

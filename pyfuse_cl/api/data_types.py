@@ -11,9 +11,9 @@ from pyfuse_cl.api.shared.operands import DeviceLike
 from pyfuse_cl.handle import Array, transfer
 from pyfuse_cl.handle.access import has_float64, tape_of
 from pyfuse_cl.handle.base import is_array
-from pyfuse_cl.handle.traits import declare
 from pyfuse_cl.promotion import DType, available
 from pyfuse_cl.stream import tape_for
+from pyfuse_cl.traits import declare
 
 __all__ = ["astype", "can_cast", "finfo", "iinfo", "isdtype", "result_type"]
 

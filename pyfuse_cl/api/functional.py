@@ -17,9 +17,9 @@ from pyfuse_cl.api.shared.on_host import on_host
 from pyfuse_cl.handle import Array, storage
 from pyfuse_cl.handle.access import tape_of
 from pyfuse_cl.handle.arguments import as_axis, check_turns, is_single
-from pyfuse_cl.handle.traits import declare
 from pyfuse_cl.handle.transfer import as_array, as_arrays, on_the_host
 from pyfuse_cl.promotion import BOOL
+from pyfuse_cl.traits import declare
 
 __all__ = ["apply_along_axis", "piecewise", "vectorize"]
 

@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 
 from pyfuse_cl.handle import fallback, transfer
-from pyfuse_cl.handle.traits import declare
 from pyfuse_cl.promotion import DTYPES, available
 from pyfuse_cl.stream import tape_for
+from pyfuse_cl.traits import declare
 
 __all__ = [
     "array2string",

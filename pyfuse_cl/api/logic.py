@@ -17,9 +17,9 @@ from pyfuse_cl.handle.base import is_array
 from pyfuse_cl.handle.elementwise import binary, unary
 from pyfuse_cl.handle.outputs import Out, deliver
 from pyfuse_cl.handle.reduction import Axes, reduce
-from pyfuse_cl.handle.traits import declare
 from pyfuse_cl.handle.transfer import as_array, as_arrays
 from pyfuse_cl.promotion import BOOL
+from pyfuse_cl.traits import declare
 
 __all__ = [
     "all",

@@ -12,8 +12,8 @@ from pyfuse_cl.handle.access import cell_of, offset_of
 from pyfuse_cl.handle.arguments import as_integer
 from pyfuse_cl.handle.base import is_array
 from pyfuse_cl.handle.reinterpreting import origin_of
-from pyfuse_cl.handle.traits import declare
 from pyfuse_cl.stream.context import current
+from pyfuse_cl.traits import declare
 
 __all__ = ["may_share_memory", "shares_memory"]
 

@@ -1,12 +1,8 @@
-"""What a public module offers: to `import *`, to completion, and for a name that it lacks."""
+"""What a public module offers: to `import *`, and for a name that it lacks."""
 
-import importlib
-from types import ModuleType
 from typing import Any
 
 import numpy as np
-
-_IMPORTED_ON_USE = ("testing", "typing")
 
 
 def public_names(names: dict[str, Any]) -> list[str]:
@@ -19,19 +15,12 @@ def public_names(names: dict[str, Any]) -> list[str]:
     ]
 
 
-def hide_private_names(module: ModuleType) -> None:
-    """Has `dir`, and so completion, give only the module's `__all__`."""
-    vars(module)["__dir__"] = module.__all__.copy
-
-
-def missing_name(name: str) -> Any:
-    """The package's `__getattr__`: tells a name that only NumPy has from a misspelt one."""
-    if name in _IMPORTED_ON_USE:
-        return importlib.import_module(f"pyfuse_cl.{name}")
+def missing_name(name: str) -> AttributeError:
+    """Tells a name that only NumPy has from a misspelt one."""
     message = f"module 'pyfuse_cl' has no attribute {name!r}"
     if name in np.__all__ and not name.startswith("_"):
         message += (
             f": NumPy's {name} is not implemented. To run it on the host, "
             f"use numpy.{name} with numpy.asarray of each array"
         )
-    raise AttributeError(message)
+    return AttributeError(message)

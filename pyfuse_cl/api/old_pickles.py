@@ -7,6 +7,7 @@ from typing import Any
 from pyfuse_cl.api.creation.ranges import mgrid
 from pyfuse_cl.api.indexing.index_arrays import r_
 from pyfuse_cl.api.indexing.reading import sliding_window_view
+from pyfuse_cl.deferring import public_name
 
 _FORMER_MODULES = """
     calculus conversion creation custom differences dlpack einstein elementwise grids histograms
@@ -16,19 +17,19 @@ _FORMER_MODULES = """
 """
 """Those in `api/` that a public function has left. A later move adds to them."""
 
-_LEFT_ELSEWHERE = ("stream.context", "stream.reading")
+_UNEXPORTED = {
+    "_Grid": type(mgrid),
+    "_Joiner": type(r_),
+    "sliding_window_view": sliding_window_view,
+}
 
 
-def keep_loading(package: dict[str, Any]) -> None:
-    """Has each former module answer with the public names among the globals of `package`."""
-    moved = {name: package[name] for name in package["__all__"]}
-    moved.update(_Grid=type(mgrid), _Joiner=type(r_), sliding_window_view=sliding_window_view)
+def _find(name: str) -> Any:
+    return _UNEXPORTED[name] if name in _UNEXPORTED else public_name(name)
 
-    def find(name: str) -> Any:
-        if name not in moved:
-            raise AttributeError(f"pyfuse_cl has no public name {name!r}")
-        return moved[name]
 
-    for former in (*[f"api.{name}" for name in _FORMER_MODULES.split()], *_LEFT_ELSEWHERE):
-        path = f"pyfuse_cl.{former}"
-        vars(sys.modules.setdefault(path, ModuleType(path)))["__getattr__"] = find
+def keep_loading() -> None:
+    """Has each former module answer with the package's public names."""
+    for former in _FORMER_MODULES.split():
+        path = f"pyfuse_cl.api.{former}"
+        vars(sys.modules.setdefault(path, ModuleType(path)))["__getattr__"] = _find

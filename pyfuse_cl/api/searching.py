@@ -21,10 +21,10 @@ from pyfuse_cl.handle.form import result_role
 from pyfuse_cl.handle.gather import gather
 from pyfuse_cl.handle.outputs import Out, deliver
 from pyfuse_cl.handle.reduction import Axes, reduce
-from pyfuse_cl.handle.traits import declare
 from pyfuse_cl.handle.transfer import as_array, as_arrays
 from pyfuse_cl.layout import Shape
 from pyfuse_cl.promotion import BOOL, INT32, INT64, common_dtype
+from pyfuse_cl.traits import declare
 
 __all__ = [
     "argmax",

@@ -19,9 +19,9 @@ from pyfuse_cl.handle.form import Role
 from pyfuse_cl.handle.gather import gather
 from pyfuse_cl.handle.reduction import reduce, scan
 from pyfuse_cl.handle.scatter import run_heads, write_distinct
-from pyfuse_cl.handle.traits import declare
 from pyfuse_cl.handle.transfer import as_array, as_arrays
 from pyfuse_cl.promotion import BOOL, INT64, common_dtype
+from pyfuse_cl.traits import declare
 
 __all__ = [
     "intersect1d",

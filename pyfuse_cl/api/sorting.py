@@ -10,10 +10,10 @@ from pyfuse_cl.handle import Array, routines, storage
 from pyfuse_cl.handle.access import layout_of, tape_of
 from pyfuse_cl.handle.arguments import Integers, as_axis, integers
 from pyfuse_cl.handle.partitions import sorted_when_seen
-from pyfuse_cl.handle.traits import declare
 from pyfuse_cl.handle.transfer import as_array, as_arrays
 from pyfuse_cl.layout import Shape, is_dense, storage_order
 from pyfuse_cl.promotion import INT64
+from pyfuse_cl.traits import declare
 
 __all__ = ["argpartition", "argsort", "lexsort", "partition", "sort"]
 

@@ -6,3 +6,4 @@ from pyfuse_cl.collective.launch import from_mpi4py, run, world
 from pyfuse_cl.errors import CollectiveError
 
 __all__ = ["CollectiveError", "Communicator", "Grid", "from_mpi4py", "run", "world"]
+__dir__ = __all__.copy

@@ -73,7 +73,7 @@ class Array(NumpyMethods, RefusesBuffer, Subscripted[Shape_co, DType_co]):
                 "an array on a device takes no buffer, offset or strides: "
                 "use `frombuffer` or `lib.stride_tricks.as_strided`"
             )
-        made = namespace.functions["empty"](shape, dtype, order or "C")
+        made = namespace.functions.empty(shape, dtype, order or "C")
         if type(self) is not type(made):
             raise TypeError("an Array cannot be subclassed")
         self._cell, self._form, self._offset = made._cell, made._form, made._offset

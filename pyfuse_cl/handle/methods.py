@@ -22,12 +22,12 @@ if TYPE_CHECKING:
 else:
     from pyfuse_cl.native import cclass, no_gc
 
-_public: dict[str, Callable[..., Array]] = namespace.functions
+_public = namespace.functions
 
 
 def _method(name: str) -> Callable[..., Array]:
     def method(self: Array, /, *arguments: Any, **options: Any) -> Array:
-        return _public[name](self, *arguments, **options)
+        return getattr(_public, name)(self, *arguments, **options)
 
     method.__name__, method.__qualname__ = name, f"Array.{name}"
     method.__doc__ = f"The function `{name}`, with this array as its first argument."
@@ -61,11 +61,11 @@ class Flat:
     def __setitem__(self, index: Any, value: Any) -> None:
         _check_flat_index(index)
         flat = self.base.reshape(-1)
-        if _public["ndim"](value):  # too few values are repeated, and too many are cut short
-            values = _public["asarray"](value, flat.dtype, device=flat.device)
+        if _public.ndim(value):  # too few values are repeated, and too many are cut short
+            values = _public.asarray(value, flat.dtype, device=flat.device)
             if not values.size:
                 return
-            value = _public["resize"](values, flat[index].shape)
+            value = _public.resize(values, flat[index].shape)
         flat[index] = value
         if flat._cell is not self.base._cell:
             self.base[...] = flat.reshape(self.base.shape)
@@ -140,7 +140,7 @@ class NumpyMethods(Handle):
 
     def compress(self, condition: Any, axis: int | None = None, out: Any = None) -> Array:
         """The slices along `axis` where `condition` is true."""
-        return _public["compress"](condition, self, axis, out)
+        return _public.compress(condition, self, axis, out)
 
     def conj(self: Any) -> Array:
         """The complex conjugate, which for real values is the array itself."""
@@ -161,15 +161,15 @@ class NumpyMethods(Handle):
 
     def transpose(self, *axes: Any) -> Array:
         """A view with the axes in this order, or reversed."""
-        return _public["transpose"](self, axes[0] if len(axes) == 1 else axes or None)
+        return _public.transpose(self, axes[0] if len(axes) == 1 else axes or None)
 
     def sort(self: Any, axis: int = -1, *arguments: Any, **options: Any) -> None:
         """Sorts in place."""
-        self[...] = _public["sort"](self, int(axis), *arguments, **options)
+        self[...] = _public.sort(self, int(axis), *arguments, **options)
 
     def partition(self: Any, kth: Any, axis: int = -1, *arguments: Any, **options: Any) -> None:
         """Partitions in place."""
-        self[...] = _public["partition"](self, kth, int(axis), *arguments, **options)
+        self[...] = _public.partition(self, kth, int(axis), *arguments, **options)
 
     def view(self: Any, dtype: Any = None) -> Array:
         """Another array of the same bytes. A dtype of another size resizes the last axis."""

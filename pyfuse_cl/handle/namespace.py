@@ -1,16 +1,9 @@
-"""The public functions are built on arrays, so the package hands them down once they exist.
+"""The public functions, which are built on arrays and so can only be reached by name from here.
 
 They answer an array's methods, `__array_namespace__` and NumPy's dispatch.
 """
 
-from types import ModuleType
-from typing import Any
+from pyfuse_cl.deferring import deferred, load
 
-functions: dict[str, Any] = {}
-package: ModuleType
-
-
-def serve(public: ModuleType) -> None:
-    global package
-    package = public
-    functions.update(vars(public))
+functions = deferred("pyfuse_cl.api")
+package = load("pyfuse_cl")

@@ -1,3 +1,5 @@
-"""The drop-in's large arrays, which move between the host and a device as they are used."""
+"""The drop-in's large arrays, which move between the host and a device as they are used.
 
-from pyfuse_cl.hybrid import arrays as arrays  # whose class the other modules make
+Until some work is large, only `addresses`, `aliases`, `internals`, `makers`, `placement`, `policy`,
+`users` and `work` are loaded. They defer their imports of whatever needs a device.
+"""

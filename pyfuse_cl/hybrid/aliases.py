@@ -3,8 +3,6 @@
 from __future__ import annotations
 
 import importlib
-import importlib.abc
-import importlib.util
 import sys
 from importlib.machinery import ModuleSpec
 from types import ModuleType
@@ -42,12 +40,17 @@ def take_names(ours: dict[str, Any], theirs: ModuleType) -> None:
     sys.modules[ours["__name__"]].__class__ = _SharesPatches
 
 
-class _Submodules(importlib.abc.MetaPathFinder, importlib.abc.Loader):
+class _Submodules:
+    """A finder and a loader. Their abstract classes take several milliseconds to import."""
+
     def find_spec(self, name: str, path: Any, target: Any = None) -> ModuleSpec | None:
         if not name.startswith(f"{OURS}.") or name.removeprefix(f"{OURS}.") in _WRAPPED:
             return None
         importlib.import_module(name.removeprefix("pyfuse_cl."))
-        return importlib.util.spec_from_loader(name, self)
+        return ModuleSpec(name, self)  # type: ignore[arg-type]
+
+    def create_module(self, spec: ModuleSpec) -> None:
+        return None
 
     def exec_module(self, module: ModuleType) -> None:
         sys.modules[module.__name__] = sys.modules[module.__name__.removeprefix("pyfuse_cl.")]

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import operator
 import os
-import warnings
 from collections.abc import Callable, Collection, Iterator
 from typing import Any
 
@@ -13,11 +12,11 @@ import numpy as np
 from pyfuse_cl.handle.buffers import RefusesBuffer
 from pyfuse_cl.handle.ufuncs import counterpart
 from pyfuse_cl.hybrid import functions, storage
+from pyfuse_cl.hybrid.addresses import pin_for_good
 from pyfuse_cl.hybrid.calls import MAY_VIEW, READS, VIEWS, ArrayCall
 from pyfuse_cl.hybrid.functions import declare_method
 from pyfuse_cl.hybrid.internals import references
 from pyfuse_cl.hybrid.operators import Subscripted, operation
-from pyfuse_cl.hybrid.policy import stay_on_host
 from pyfuse_cl.hybrid.storage import Proxy, described, lock
 
 ARITHMETIC = (
@@ -146,7 +145,7 @@ class DeviceArray(Subscripted, RefusesBuffer):  # `__buffer__` overrules that fr
         return self._addressed().ctypes
 
     def _addressed(self) -> Any:
-        storage.pin_for_good(view := _export(self))
+        pin_for_good(view := _export(self))
         return view
 
     def __buffer__(self, flags: int) -> memoryview:
@@ -301,9 +300,6 @@ def _members() -> Iterator[tuple[str, Any]]:
 
 for _name, _member in (*_operators(), *_members()):
     setattr(DeviceArray, _name, _member)
-storage.make_instances_of(DeviceArray)
-# If one slips through to NumPy's own generator, that would swap its rows as views, and lose half.
-warnings.filterwarnings("error", "you are shuffling a 'DeviceArray'", UserWarning)
 
 
 def _fetch_all() -> None:
@@ -314,7 +310,6 @@ def _fetch_all() -> None:
 
 
 def _forget_the_device() -> None:
-    stay_on_host()
     for each in storage.storages():
         each.on_device = False
 

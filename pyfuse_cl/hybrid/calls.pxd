@@ -3,10 +3,10 @@ cimport cython
 from pyfuse_cl.handle.base cimport form_of
 from pyfuse_cl.hybrid.alarms cimport ignores_errors
 from pyfuse_cl.hybrid.device cimport recorded
-from pyfuse_cl.hybrid.policy cimport Policy, is_large, note_call, note_wait, the_policy
+from pyfuse_cl.hybrid.policy cimport Policy, is_large, is_proxy, note_call, note_wait, the_policy
 from pyfuse_cl.hybrid.results cimport begin_call, from_device, from_host, suits_device
 from pyfuse_cl.hybrid.storage cimport (
-    Proxy, Storage, described, device_side, host_side, is_overdue, is_pinned, is_proxy, merge_part,
+    Proxy, Storage, described, device_side, host_side, is_overdue, is_pinned, merge_part,
     note_use, on_device_view, on_host_view, reach_device, size_of, stays_on_host,
 )
 

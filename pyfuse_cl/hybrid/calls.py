@@ -16,13 +16,12 @@ from pyfuse_cl import events
 from pyfuse_cl.errors import DeviceError
 from pyfuse_cl.handle.access import cell_of
 from pyfuse_cl.handle.base import form_of, is_any_array
-from pyfuse_cl.handle.traits import Traits
 from pyfuse_cl.hybrid.alarms import ignores_errors
 from pyfuse_cl.hybrid.departures import departs, rules_for
 from pyfuse_cl.hybrid.device import REFUSALS, recorded, sent
 from pyfuse_cl.hybrid.internals import result_class
-from pyfuse_cl.hybrid.placement import prefers_device
-from pyfuse_cl.hybrid.policy import is_large, note_call, note_wait, the_policy
+from pyfuse_cl.hybrid.placement import BORROWED, SMALL, prefers_device
+from pyfuse_cl.hybrid.policy import is_large, is_proxy, note_call, note_wait, the_policy
 from pyfuse_cl.hybrid.results import begin_call, from_device, from_host, suits_device
 from pyfuse_cl.hybrid.storage import (
     LARGE_USE,
@@ -36,7 +35,6 @@ from pyfuse_cl.hybrid.storage import (
     host_side,
     is_overdue,
     is_pinned,
-    is_proxy,
     leave_device,
     lock,
     merge_part,
@@ -52,6 +50,7 @@ from pyfuse_cl.hybrid.storage import (
 from pyfuse_cl.hybrid.users import user_frame
 from pyfuse_cl.hybrid.work import cost_of_rows, shape_of
 from pyfuse_cl.promotion import SCALAR_TYPES
+from pyfuse_cl.traits import Traits
 
 if TYPE_CHECKING:
     from cython import cclass
@@ -67,9 +66,6 @@ _SUBSCRIPTS = (operator.getitem, operator.setitem)
 _MOST_CONSTANT_BYTES = 256  # of a NumPy operand that the device is likely to have kept
 
 READS, VIEWS, MAY_VIEW = Traits(), Traits(views="always"), Traits(views="sometimes")
-
-SMALL = "it is small"
-BORROWED = "NumPy or a library holds its arrays"
 
 
 @cclass

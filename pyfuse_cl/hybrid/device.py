@@ -1,6 +1,6 @@
 """The two doors to the device: every op goes in by one, and every value comes out by the other.
 
-Callers hold the lock of `storage.py`, but for `finish_work`.
+Callers hold the lock of `storage.py`.
 """
 
 from __future__ import annotations
@@ -15,7 +15,7 @@ from pyfuse_cl import events
 from pyfuse_cl.handle.access import cell_of, is_element
 from pyfuse_cl.handle.transfer import as_array, to_host
 from pyfuse_cl.hybrid.policy import note_wait, the_policy
-from pyfuse_cl.stream import flush_cells, synchronize
+from pyfuse_cl.stream import flush_cells
 from pyfuse_cl.stream.strictness import strict_reads, strict_thread
 
 REFUSALS = (TypeError, ValueError, LookupError, ArithmeticError, MemoryError, NotImplementedError)
@@ -65,11 +65,3 @@ def downloaded(array: Any) -> Any:
             cell_of(array).tape.queue.marker().wait()
     with events.metered("transfer"):
         return fetched(array)
-
-
-def finish_work() -> None:
-    """Waits until the device has done all that was asked of it."""
-    if _policy.is_busy:
-        _policy.is_busy = False
-        synchronize()
-        note_wait(0)

@@ -10,12 +10,12 @@ import numpy as np
 
 from pyfuse_cl.handle import Array, namespace
 from pyfuse_cl.handle.fallback import outputs_of
-from pyfuse_cl.handle.traits import Traits, traits_of
 from pyfuse_cl.handle.ufuncs import counterpart
 from pyfuse_cl.hybrid.calls import MAY_VIEW, READS, ArrayCall
 from pyfuse_cl.hybrid.internals import implementation
 from pyfuse_cl.hybrid.users import user_frame
 from pyfuse_cl.hybrid.work import ELEMENTWISE, OPERATIONS, size_of_call
+from pyfuse_cl.traits import Traits, traits_of
 
 _Options = dict[str, Any]
 _EXTENTS: dict[str, Any] = {"at": "indices", "outer": "outer"}  # of a ufunc's methods

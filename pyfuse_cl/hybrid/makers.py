@@ -4,21 +4,32 @@ from __future__ import annotations
 
 import functools
 import math
+import warnings
 from collections.abc import Callable
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from pyfuse_cl.handle import namespace
-from pyfuse_cl.handle.traits import traits_of
-from pyfuse_cl.hybrid import functions
-from pyfuse_cl.hybrid.calls import MAY_VIEW, READS, ArrayCall
-from pyfuse_cl.hybrid.policy import NEVER, is_large, the_policy
-from pyfuse_cl.hybrid.results import from_host
-from pyfuse_cl.hybrid.storage import is_proxy, lock, note_use
+from pyfuse_cl.deferring import deferred
+from pyfuse_cl.hybrid.policy import NEVER, is_large, is_proxy, may_move, the_policy
+from pyfuse_cl.traits import traits_of
+
+if TYPE_CHECKING:
+    from pyfuse_cl.handle import namespace
+    from pyfuse_cl.hybrid import calls, functions, results, storage
+else:
+    namespace = deferred("pyfuse_cl.handle.namespace")
+    calls = deferred("pyfuse_cl.hybrid.calls")
+    functions = deferred("pyfuse_cl.hybrid.functions")
+    results = deferred("pyfuse_cl.hybrid.results")
+    storage = deferred("pyfuse_cl.hybrid.storage")
 
 _policy = the_policy()
 _REALS = (int, float)
+
+
+def _adopted(found: Any) -> Any:
+    return results.from_host(found) if may_move(found) else found
 
 
 def adopting(theirs: Callable[..., Any], module: str = "pyfuse_cl.numpy") -> Any:
@@ -26,7 +37,7 @@ def adopting(theirs: Callable[..., Any], module: str = "pyfuse_cl.numpy") -> Any
 
     @functools.wraps(theirs)
     def wrapper(*arguments: Any, **options: Any) -> Any:
-        return from_host(theirs(*arguments, **options))
+        return _adopted(theirs(*arguments, **options))
 
     wrapper.__module__ = module
     return wrapper
@@ -43,9 +54,9 @@ def converting(theirs: Callable[..., Any]) -> Any:
             first = first[0]
         if is_proxy(first):
             ours = getattr(namespace.package, name)
-            traits = traits_of(ours) if first is given else READS
+            traits = traits_of(ours) if first is given else calls.READS
             return functions.call_of(theirs, ours, traits, arguments, options).run()
-        return from_host(theirs(*arguments, **options))
+        return _adopted(theirs(*arguments, **options))
 
     wrapper.__module__ = "pyfuse_cl.numpy"
     return wrapper
@@ -96,14 +107,14 @@ def making(theirs: Callable[..., Any]) -> Any:
     def wrapper(*arguments: Any, **options: Any) -> Any:
         size = size_of(*arguments, **options)
         if size < _policy.break_even or not is_large(size):
-            return from_host(theirs(*arguments, **options))
+            return _adopted(theirs(*arguments, **options))
         ours = getattr(namespace.package, name.replace("empty", "zeros"))  # See `call_of`.
-        made = ArrayCall(name, theirs, ours, arguments, options, size=size).run()
+        made = calls.ArrayCall(name, theirs, ours, arguments, options, size=size).run()
         if name in ("empty", "zeros") and is_proxy(made) and not made._storage.on_host:
-            with lock:  # Untouched pages cost nothing, so it starts on both sides.
-                storage = made._storage
-                storage.base, storage.on_host = np.zeros(size, made.dtype), True
-                note_use(storage, NEVER // 2)  # If its first use is small, that is NumPy's.
+            with storage.lock:  # Untouched pages cost nothing, so it starts on both sides.
+                memory = made._storage
+                memory.base, memory.on_host = np.zeros(size, made.dtype), True
+                storage.note_use(memory, NEVER // 2)  # If its first use is small, that is NumPy's.
         return made
 
     wrapper.__module__ = "pyfuse_cl.numpy"
@@ -126,7 +137,9 @@ class Subscriptable:
         theirs = functools.partial(type(self._theirs).__getitem__, self._theirs)
         size = _of_grid(index) if self._theirs is np.mgrid else 0
         ours = namespace.package.mgrid.__getitem__ if is_large(size) else None
-        return ArrayCall("[...]", theirs, ours, (index,), {}, size=size or -1).run()
+        if _policy.proxy_class is None:
+            return _adopted(theirs(index))
+        return calls.ArrayCall("[...]", theirs, ours, (index,), {}, size=size or -1).run()
 
 
 def _of_grid(index: Any) -> int:
@@ -148,7 +161,13 @@ def drawing(theirs: Callable[..., Any]) -> Any:
     def wrapper(*arguments: Any, **options: Any) -> Any:
         for x in (*arguments, *options.values()) if options else arguments:
             if is_proxy(x):
-                return ArrayCall(theirs.__name__, theirs, None, arguments, options, MAY_VIEW).run()
-        return from_host(theirs(*arguments, **options))
+                return calls.ArrayCall(
+                    theirs.__name__, theirs, None, arguments, options, calls.MAY_VIEW
+                ).run()
+        return _adopted(theirs(*arguments, **options))
 
     return wrapper
+
+
+# If a proxy slips through to NumPy's own generator, that would swap rows as views, and lose half.
+warnings.filterwarnings("error", "you are shuffling a 'DeviceArray'", UserWarning)

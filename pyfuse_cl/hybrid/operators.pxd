@@ -4,17 +4,17 @@ from pyfuse_cl.handle.base cimport form_of
 from pyfuse_cl.handle.form cimport Form
 from pyfuse_cl.hybrid.alarms cimport ignores_errors
 from pyfuse_cl.hybrid.device cimport recorded
-from pyfuse_cl.hybrid.policy cimport Policy, is_large, note_call, note_wait, the_policy
+from pyfuse_cl.hybrid.policy cimport Policy, is_basic, is_large, is_proxy, note_call, the_policy
 from pyfuse_cl.hybrid.results cimport begin_call, from_device, from_host
 from pyfuse_cl.hybrid.storage cimport (
-    Proxy, Storage, described, device_side, host_side, is_overdue, is_proxy, note_use,
+    Proxy, Storage, described, device_side, host_side, is_overdue, note_use,
     on_device_view, on_host_view,
 )
 from pyfuse_cl.operation cimport i64
 
 cdef Policy _policy
 cdef object _NDARRAY, _GETITEM, _SETITEM, _POWER
-cdef frozenset _SCALARS, _POSITIONS
+cdef frozenset _SCALARS
 
 @cython.locals(proxy=Proxy)
 cdef _on_device(x)
@@ -42,9 +42,6 @@ cpdef operation(theirs, ours, tuple operands, bint writes)
 cdef _recorded_at_once(theirs, ours, tuple operands, traits, size, bint large, bint writes)
 
 cdef i64 _extra_cost(theirs, first, second) except -1
-
-@cython.locals(entries=tuple)
-cpdef bint is_basic(index) except -1
 
 @cython.locals(part=Proxy)
 cdef Proxy _large_part(Proxy x, index, host)

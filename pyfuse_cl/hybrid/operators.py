@@ -17,7 +17,7 @@ from pyfuse_cl.hybrid.calls import MAY_VIEW, READS, VIEWS, ArrayCall
 from pyfuse_cl.hybrid.departures import has_no_slices
 from pyfuse_cl.hybrid.device import REFUSALS, recorded
 from pyfuse_cl.hybrid.makers import MAKERS
-from pyfuse_cl.hybrid.policy import is_large, note_call, the_policy
+from pyfuse_cl.hybrid.policy import is_basic, is_large, is_proxy, note_call, the_policy
 from pyfuse_cl.hybrid.results import begin_call, from_device, from_host
 from pyfuse_cl.hybrid.storage import (
     LARGE_USE,
@@ -27,7 +27,6 @@ from pyfuse_cl.hybrid.storage import (
     device_side,
     host_side,
     is_overdue,
-    is_proxy,
     lock,
     note_use,
     on_device_view,
@@ -51,7 +50,6 @@ else:
 _policy = the_policy()
 _NDARRAY = np.ndarray
 _SCALARS = frozenset(SCALAR_TYPES)
-_POSITIONS = frozenset({int, np.int64, np.int32})
 _GETITEM, _SETITEM, _POWER = operator.getitem, operator.setitem, operator.pow
 _NO_OPTIONS: dict[str, Any] = {}
 _PICKS = READS._replace(cost=2)
@@ -176,16 +174,6 @@ def _extra_cost(theirs: Any, first: Any, second: Any) -> int:
     if type(first) in _SCALARS or form_of(first).shape == form_of(second).shape:
         return 0
     return max(cost_of_rows(form_of(first).shape), cost_of_rows(form_of(second).shape))
-
-
-def is_basic(index: Any) -> bool:
-    if type(index) is not tuple:
-        return type(index) in _POSITIONS or type(index) is slice or index is None or index is ...
-    entries: tuple[Any, ...] = index
-    for entry in entries:
-        if not (type(entry) in _POSITIONS or type(entry) is slice or entry is None or entry is ...):
-            return False
-    return True
 
 
 def _with_ranges_made(x: Any, index: Any) -> Any:

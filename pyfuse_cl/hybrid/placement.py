@@ -6,14 +6,22 @@ is read, so a program makes the same choices, and gets the same bits, on every r
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
-from pyfuse_cl.fusion.tuning import tuning_for
-from pyfuse_cl.target import Target
+from pyfuse_cl.deferring import deferred
+
+if TYPE_CHECKING:
+    from pyfuse_cl.fusion import tuning
+    from pyfuse_cl.target import Target
+else:
+    tuning = deferred("pyfuse_cl.fusion.tuning")
 
 ELEMENTS_PER_SECOND = 1e9
 MOVE = 4  # an element's way over the bus
 SMALL_USES = 32  # that any array on the device is allowed in a row
+
+SMALL = "it is small"
+BORROWED = "NumPy or a library holds its arrays"
 
 
 class Costs(NamedTuple):
@@ -35,7 +43,7 @@ class Usage(NamedTuple):
 
 
 def costs_of(target: Target) -> Costs:
-    launch = int(tuning_for(target).launch_seconds * ELEMENTS_PER_SECOND)
+    launch = int(tuning.tuning_for(target).launch_seconds * ELEMENTS_PER_SECOND)
     if target.kind == "gpu":
         return Costs(launch, 24 * launch, 0.15, 0.02, 0.1)
     return Costs(launch, 8 * launch, 0.15, 0.6, 1)

@@ -9,29 +9,41 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
 from pyfuse_cl import config, events
 from pyfuse_cl.caller import warn
+from pyfuse_cl.deferring import deferred, load
 from pyfuse_cl.errors import DeviceError
+from pyfuse_cl.forking import in_every_child
 from pyfuse_cl.hybrid import internals, placement
 from pyfuse_cl.hybrid.users import calling_frame
-from pyfuse_cl.stream import tape_for
 
 if TYPE_CHECKING:
     from cython import cclass
+
+    from pyfuse_cl import stream
 else:
     from pyfuse_cl.native import cclass
+
+    stream = deferred("pyfuse_cl.stream")
 
 NEVER = 2**62
 UNKNOWN_SIZE = 2**48  # A selection by a mask has at least this, until its length is known.
 LEAST_BREAK_EVEN = 4096  # below it, no device is opened to ask
+ALWAYS_ADOPTED = 16  # times the break-even size
 WAITS_IN_A_PERIOD = 24
 ARRAY_SHARE = 8  # An array on the device leaves room for a call's other operands and its scratch.
+
+_NDARRAY = np.ndarray
+_POSITIONS = frozenset({int, np.int64, np.int32})
 
 
 @cclass
 class Policy:
     break_even: int  # elements. Until it `is_known`, the least that it could be
     is_known: bool
+    proxy_class: Any  # None until work is first large, which loads the rest of the package
     is_fixed: bool  # by the user, so that no line is demoted
     float64: bool
     costs: Any
@@ -72,6 +84,29 @@ def stay_on_host(reason: str = "") -> None:
         warn(f"everything runs in NumPy: {reason}")
 
 
+def is_proxy(x: object) -> bool:
+    """`isinstance` would ask any other object for its `__class__`."""
+    return type(x) is _policy.proxy_class
+
+
+def is_basic(index: Any) -> bool:
+    if type(index) is not tuple:
+        return type(index) in _POSITIONS or type(index) is slice or index is None or index is ...
+    entries: tuple[Any, ...] = index
+    for entry in entries:
+        if not (type(entry) in _POSITIONS or type(entry) is slice or entry is None or entry is ...):
+            return False
+    return True
+
+
+def may_move(found: Any) -> bool:
+    """Whether what NumPy or a library gave is an array that is large enough for a storage."""
+    if type(found) is not _NDARRAY:
+        return False
+    # Even where its line is left to NumPy, other lines may use it, and a proxy costs it little.
+    return is_large(found.size) or bool(found.size // ALWAYS_ADOPTED >= _policy.break_even)
+
+
 def is_large(elements: int) -> bool:
     """Whether so much work, at the calling line, is worth a launch."""
     if elements < _policy.break_even:
@@ -88,7 +123,8 @@ def _ask_the_device() -> None:
         return
     try:
         with events.metered("open"):
-            target = tape_for(None).target
+            target = stream.tape_for(None).target
+            _policy.proxy_class = load("pyfuse_cl.hybrid.arrays").DeviceArray
     except DeviceError as error:
         stay_on_host(str(error))
         return
@@ -133,6 +169,14 @@ def note_wait(nbytes: int) -> None:
         _end_period()
 
 
+def finish_work() -> None:
+    """Waits until the device has done all that was asked of it."""
+    if _policy.is_busy:
+        _policy.is_busy = False
+        stream.synchronize()
+        note_wait(0)
+
+
 def _end_period() -> None:
     counts = _policy.elements, _policy.products, _policy.calls, _policy.waits, _policy.nbytes
     is_judged = _policy.calls and _policy.is_known and not _policy.is_fixed
@@ -153,6 +197,7 @@ def _begin_period(suspects: Any) -> None:
 
 _lines: dict[tuple[int, int], Any] = {}  # each with its code, which keeps the identity in use
 _policy: Policy = Policy.__new__(Policy)
-_policy.witness = _policy.costs = None
+_policy.witness = _policy.costs = _policy.proxy_class = None
 _policy.clock, _policy.is_busy = 0, False
 reset()
+in_every_child(stay_on_host)

@@ -3,7 +3,7 @@ cimport cython
 from pyfuse_cl.handle.base cimport form_of, selection_of
 from pyfuse_cl.handle.form cimport Form
 from pyfuse_cl.hybrid.device cimport fetched
-from pyfuse_cl.hybrid.policy cimport Policy, is_large, the_policy
+from pyfuse_cl.hybrid.policy cimport Policy, may_move, the_policy
 from pyfuse_cl.hybrid.storage cimport new_storage, on_device_view, on_host_view
 from pyfuse_cl.operation cimport i64
 

@@ -8,20 +8,14 @@ from typing import Any
 import numpy as np
 
 from pyfuse_cl.handle.base import form_of, selection_of
+from pyfuse_cl.hybrid.addresses import owner_of
 from pyfuse_cl.hybrid.device import fetched
-from pyfuse_cl.hybrid.policy import is_large, the_policy
+from pyfuse_cl.hybrid.policy import may_move, the_policy
 from pyfuse_cl.hybrid.spilling import make_room
-from pyfuse_cl.hybrid.storage import (
-    fits_device,
-    new_storage,
-    on_device_view,
-    on_host_view,
-    owner_of,
-)
+from pyfuse_cl.hybrid.storage import fits_device, new_storage, on_device_view, on_host_view
 from pyfuse_cl.hybrid.users import user_frame
 from pyfuse_cl.promotion import DTYPES
 
-ALWAYS_ADOPTED = 16  # times the break-even size
 SURELY_HELD = 2**26  # elements, which any host has room for
 
 Watched = np.ndarray
@@ -39,12 +33,7 @@ def suits_device(dtype: Any) -> bool:
 
 def from_host(found: Any) -> Any:
     """For what NumPy or a library gave. A large array in NumPy's own memory gets a storage."""
-    if type(found) is not _NDARRAY:
-        return found
-    # Even where its line is left to NumPy, other lines may use it, and a proxy costs it little.
-    if not is_large(found.size) and found.size // ALWAYS_ADOPTED < _policy.break_even:
-        return found
-    return _adopted(found) if found.ndim and user_frame() else found
+    return _adopted(found) if may_move(found) and found.ndim and user_frame() else found
 
 
 def _is_numpys_memory(array: Any) -> bool:

@@ -17,11 +17,8 @@ cdef class Proxy:
     cdef public object _array, _host, _given, _token, _owner
 
 cdef Policy _policy
-cdef type _made
 cdef dict _registry
 cdef object _forget, _weakly
-
-cpdef bint is_proxy(x) except -1
 
 @cython.locals(storage=Storage)
 cpdef Storage new_storage(root, base)

@@ -20,6 +20,7 @@ from pyfuse_cl.handle import Array
 from pyfuse_cl.handle.access import array_over, cell_of, offset_of
 from pyfuse_cl.handle.base import form_of, settled
 from pyfuse_cl.handle.form import Role, strided_form
+from pyfuse_cl.hybrid.addresses import addressed
 from pyfuse_cl.hybrid.device import downloaded, fetched, recorded, sent
 from pyfuse_cl.hybrid.internals import references
 from pyfuse_cl.hybrid.placement import (
@@ -44,7 +45,6 @@ lock = free_in_children(threading.RLock())
 _policy = the_policy()
 _registry: dict[Any, None] = {}  # a weak reference to each storage that has been on the device
 _forget = _registry.pop
-_addressed: Any = weakref.WeakValueDictionary()  # arrays that own memory, by identity
 _weakly = weakref.ref
 _SOLE_VIEW: Any = np.empty(1).view()  # Nothing else refers to its base.
 
@@ -83,19 +83,6 @@ class Proxy:
     _owner: Any  # the proxy that it is a view of, or None
 
 
-_made: Any = Proxy
-
-
-def make_instances_of(subclass: type[Proxy]) -> None:
-    global _made
-    _made = subclass
-
-
-def is_proxy(x: object) -> bool:
-    """`isinstance` would ask any other object for its `__class__`."""
-    return type(x) is _made
-
-
 def new_storage(root: Any, base: Any) -> Storage:
     storage: Storage = Storage.__new__(Storage)
     storage.root, storage.base, storage.token, storage.part = root, base, None, None
@@ -112,7 +99,7 @@ def storages() -> list[Storage]:
 
 
 def _new_proxy(storage: Storage, viewed: Proxy | None) -> Proxy:
-    x: Proxy = _made.__new__(_made)
+    x: Proxy = _policy.proxy_class.__new__(_policy.proxy_class)
     x._storage, x._array, x._host, x._token, x._given = storage, None, None, None, None
     x._owner = viewed if viewed is None or viewed._owner is None else viewed._owner
     return x
@@ -149,20 +136,7 @@ def is_pinned(storage: Storage) -> bool:
         if references(view.base) > references(_SOLE_VIEW.base):
             return True
         view = view.base
-    return id(view) in _addressed
-
-
-def owner_of(array: Any) -> Any:
-    """The last array among its bases. NumPy's own chain of views stops at each subclass."""
-    while isinstance(array.base, np.ndarray):
-        array = array.base
-    return array
-
-
-def pin_for_good(view: Any) -> None:
-    """Its address is being taken, and no count of references shows how long that is kept."""
-    owner = owner_of(view)
-    _addressed[id(owner)] = owner
+    return id(view) in addressed
 
 
 def stays_on_host(x: Proxy) -> bool:

@@ -4,15 +4,20 @@ from __future__ import annotations
 
 import math
 import operator
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from pyfuse_cl.handle.picks import axes_taken, is_mask
-from pyfuse_cl.handle.traits import Traits
-from pyfuse_cl.hybrid.policy import UNKNOWN_SIZE
-from pyfuse_cl.hybrid.storage import described, is_proxy, size_of
+from pyfuse_cl.deferring import deferred
+from pyfuse_cl.hybrid.policy import UNKNOWN_SIZE, is_proxy, the_policy
 from pyfuse_cl.ops import OPS
+from pyfuse_cl.promotion import SCALAR_TYPES
+from pyfuse_cl.traits import Traits
+
+if TYPE_CHECKING:
+    from pyfuse_cl.hybrid import storage
+else:
+    storage = deferred("pyfuse_cl.hybrid.storage")
 
 TERMS_OF_AN_ELEMENT = 64  # that BLAS multiplies and adds while a ufunc does one element
 OPERANDS_OF_AN_ELEMENT = 16  # or that it reads
@@ -31,11 +36,41 @@ OPERATIONS |= dict.fromkeys(
     (operator.mod, operator.imod, operator.floordiv, operator.ifloordiv), OPERATIONS[np.remainder]
 )
 
+EXTENTS: dict[str, Traits] = {
+    **dict.fromkeys(("clip", "isclose", "where"), ELEMENTWISE),
+    **dict.fromkeys(("digitize", "interp"), Traits(extent="first")),
+    **dict.fromkeys(("put", "searchsorted", "take"), Traits(extent="indices")),
+    **dict.fromkeys(("kron", "meshgrid", "outer"), Traits(extent="outer")),
+    **dict.fromkeys(("dot", "matmul"), PRODUCT),
+}
+"""As the public functions of these names declare, for use before those are loaded."""
+
+_policy = the_policy()
+_SCALARS = frozenset(SCALAR_TYPES)
+
+
+def is_negligible(traits: Traits | None, arguments: Any, options: Any = ()) -> bool:
+    """Whether a call can be left to NumPy without loading anything, as no work has been large."""
+    if _policy.proxy_class is not None:
+        return False
+    size = size_of_call(traits, arguments) if traits else -1
+    return max(size, _largest(arguments), _largest(options)) < _policy.break_even
+
+
+def _largest(items: Any) -> int:
+    size = 0
+    for x in () if _SCALARS.issuperset(map(type, items)) else items:
+        if type(x) is np.ndarray:
+            size = max(size, x.size)
+        elif type(x) is tuple or type(x) is list:
+            size = max(size, _largest(x))
+    return size
+
 
 def shape_of(x: Any) -> tuple[int, ...]:
     if is_proxy(x):
-        size = size_of(x)  # A selection by a mask has no length yet.
-        return described(x).shape if size < UNKNOWN_SIZE else (size,)
+        size = storage.size_of(x)  # A selection by a mask has no length yet.
+        return storage.described(x).shape if size < UNKNOWN_SIZE else (size,)
     return x.shape if isinstance(x, np.ndarray) else ()
 
 
@@ -88,18 +123,25 @@ def _product_size(first: tuple[int, ...], second: tuple[int, ...]) -> int:
     )
 
 
+def _is_mask(entry: Any) -> bool:
+    return (is_proxy(entry) or isinstance(entry, np.ndarray)) and entry.dtype.kind == "b"
+
+
+def _axes_taken(entry: Any) -> int:
+    return int(entry.ndim) if _is_mask(entry) else int(entry is not None and entry is not ...)
+
+
 def picked_size(x: Any, index: Any) -> int:
     """About how many elements an index with arrays looks at, if its masks are all true."""
     entries, shape = index if type(index) is tuple else (index,), shape_of(x)
-    unwrapped = [described(entry) if is_proxy(entry) else entry for entry in entries]
     axis, kept, masked, positions = 0, list(shape), 1, []
     for place, entry in enumerate(entries):
-        axes = axes_taken(unwrapped[place])
+        axes = _axes_taken(entry)
         if entry is ...:
-            axis = max(len(shape) - sum(map(axes_taken, unwrapped[place + 1 :])), axis)
+            axis = max(len(shape) - sum(map(_axes_taken, entries[place + 1 :])), axis)
         elif type(entry) is not slice:
             kept[axis : axis + axes] = [1] * axes
-            if is_mask(unwrapped[place]):
+            if _is_mask(entry):
                 masked = max(masked, _count(entry))
             else:
                 positions.append(entry)

@@ -3,3 +3,4 @@
 from pyfuse_cl.lib import stride_tricks
 
 __all__ = ["stride_tricks"]
+__dir__ = __all__.copy

@@ -20,3 +20,4 @@ from pyfuse_cl.linalg.products import *
 
 if not _typing.TYPE_CHECKING:  # A type checker goes by the imports.
     __all__ = _namespace.public_names(globals())
+    __dir__ = __all__.copy

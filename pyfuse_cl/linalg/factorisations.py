@@ -12,9 +12,9 @@ from pyfuse_cl.api.creation.from_shape import eye
 from pyfuse_cl.api.shared.on_host import in_lapack
 from pyfuse_cl.handle import Array
 from pyfuse_cl.handle.elementwise import unary, where
-from pyfuse_cl.handle.traits import declare
 from pyfuse_cl.linalg import blocks, stacks
 from pyfuse_cl.linalg.stacks import Stack
+from pyfuse_cl.traits import declare
 
 __all__ = [
     "cholesky",

@@ -15,9 +15,9 @@ from pyfuse_cl.api.manipulation.shapes import broadcast_to
 from pyfuse_cl.handle import Array
 from pyfuse_cl.handle.arguments import as_integer
 from pyfuse_cl.handle.outputs import Out, deliver
-from pyfuse_cl.handle.traits import declare
 from pyfuse_cl.handle.transfer import as_array, as_arrays
 from pyfuse_cl.linalg.factorisations import inv
+from pyfuse_cl.traits import declare
 
 __all__ = ["cross", "diagonal", "matrix_power", "multi_dot", "outer", "trace"]
 

@@ -96,6 +96,7 @@ __all__ = [
     "weibull",
     "zipf",
 ]
+__dir__ = __all__.copy
 
 
 def default_rng(seed: Seed | Generator = None) -> Generator:

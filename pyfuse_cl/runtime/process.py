@@ -1,6 +1,5 @@
 """Staying safe across `fork` and at exit, neither of which the drivers allow for."""
 
-import atexit
 import contextlib
 import ctypes
 import sys
@@ -9,6 +8,7 @@ from collections.abc import Iterable
 from typing import Protocol
 from weakref import WeakSet
 
+from pyfuse_cl.deferring import last_at_exit
 from pyfuse_cl.errors import DeviceError, ForkError
 from pyfuse_cl.forking import in_every_child
 from pyfuse_cl.runtime.threads import wait_for_every_thread
@@ -59,7 +59,6 @@ def _keep_for_ever(queues: Iterable[Drainable]) -> None:
         ctypes.pythonapi.Py_IncRef(ctypes.py_object(queue))
 
 
-@atexit.register
 def _drain_every_queue() -> None:
     """Drivers crash if they are unloaded, or host memory is freed, under running commands."""
     queues, deadline = list(drained_at_exit), time.monotonic() + _PATIENCE_SECONDS
@@ -88,3 +87,4 @@ def _abandon(queues: Iterable[Drainable]) -> None:
 
 
 in_every_child(_after_fork_in_child)
+last_at_exit(_drain_every_queue)

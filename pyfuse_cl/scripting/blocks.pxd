@@ -1,9 +1,6 @@
 cimport cython
 
-from pyfuse_cl.hybrid.operators cimport is_basic, operation, size_of_operation
-from pyfuse_cl.hybrid.policy cimport Policy, is_large, the_policy
-from pyfuse_cl.hybrid.storage cimport is_proxy
-from pyfuse_cl.operation cimport i64
+from pyfuse_cl.hybrid.policy cimport Policy, i64, is_basic, is_large, is_proxy, the_policy
 
 cdef Policy _policy
 cdef list _quiet
@@ -37,5 +34,6 @@ cdef class _Indexed:
 @cython.locals(block=Block)
 cdef _wake_all()
 
+cdef bint _is_large_operation(function, left, right) except -1
 cdef bint _holds_a_proxy(value) except -1
 cdef bint _dispatches(tuple arguments) except -1

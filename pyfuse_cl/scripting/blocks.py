@@ -16,13 +16,12 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from pyfuse_cl.hybrid.device import finish_work
+from pyfuse_cl.deferring import deferred
+from pyfuse_cl.hybrid.addresses import pin_for_good
 from pyfuse_cl.hybrid.makers import Subscriptable
-from pyfuse_cl.hybrid.operators import assignment, is_basic, operation, size_of_operation, subscript
-from pyfuse_cl.hybrid.policy import is_large, the_policy
-from pyfuse_cl.hybrid.storage import is_proxy, pin_for_good
+from pyfuse_cl.hybrid.policy import finish_work, is_basic, is_large, is_proxy, the_policy
 from pyfuse_cl.hybrid.users import calling_frame, is_users, outside
-from pyfuse_cl.hybrid.work import ELEMENTWISE, OPERATIONS, picked_size
+from pyfuse_cl.hybrid.work import ELEMENTWISE, OPERATIONS, is_negligible, picked_size
 from pyfuse_cl.originals import Original
 from pyfuse_cl.promotion import SCALAR_TYPES
 from pyfuse_cl.scripting.handing import ATOMS, Handover, stands_for, with_neighbours
@@ -32,8 +31,12 @@ from pyfuse_cl.scripting.routes import Prepared, as_decorator, route_for, to_ufu
 
 if TYPE_CHECKING:
     from cython import cclass
+
+    from pyfuse_cl.hybrid import operators
 else:
     from pyfuse_cl.native import cclass
+
+    operators = deferred("pyfuse_cl.hybrid.operators")
 
 PATIENCE = 64  # sites that a block passes with nothing of note, before it goes quiet
 RENEWAL = 1024  # the same, once it has made a large array
@@ -121,13 +124,11 @@ class Block:
         if (is_left_ours or is_left_array or first in _SCALARS) and (
             is_right_ours or is_right_array or second in _SCALARS
         ):
-            if not (is_left_ours or is_right_ours):
-                size = size_of_operation(OPERATIONS.get(function, ELEMENTWISE), left, right)
-                if not is_large(size):
-                    return function(left, right)
+            if not (is_left_ours or is_right_ours or _is_large_operation(function, left, right)):
+                return function(left, right)
             if _WRITES[number] and first in _SCALARS:
                 return self.seen(function(left, right))
-            found = operation(function, function, (left, right), _WRITES[number])
+            found = operators.operation(function, function, (left, right), _WRITES[number])
             return found if found is left else self.seen(found)
         if (is_left_array or not is_library_class(first)) and (
             is_right_array or not is_library_class(second)
@@ -255,6 +256,14 @@ class Block:
         return value
 
 
+def _is_large_operation(function: Any, left: Any, right: Any) -> bool:
+    """Of plain arrays or scalars."""
+    traits = OPERATIONS.get(function, ELEMENTWISE)
+    if _policy.proxy_class is None and is_negligible(traits, (left, right)):
+        return False
+    return is_large(operators.size_of_operation(traits, left, right))
+
+
 def _holds_a_proxy(value: Any) -> bool:
     """Among its first few members, so that the look costs no more than a call."""
     kind: Any = type(value)
@@ -304,7 +313,7 @@ class _Indexed:
         if is_basic(index) or not _is_work(container, index):
             return container[index]
         self.block.stay(RENEWAL)
-        return subscript(container, index)
+        return operators.subscript(container, index)
 
     def __setitem__(self, index: Any, value: Any) -> None:
         container = self.container
@@ -312,7 +321,7 @@ class _Indexed:
             container[self.block.give(Handover(), index)] = self.block.give(Handover(), value)
         elif is_proxy(value) or is_proxy(index) or _holds_a_proxy(index):
             self.block.stay(RENEWAL)
-            assignment(container, index, value)
+            operators.assignment(container, index, value)
         else:
             container[index] = value
 

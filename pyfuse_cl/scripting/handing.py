@@ -5,19 +5,27 @@ from __future__ import annotations
 import contextlib
 from collections import deque
 from itertools import islice
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from pyfuse_cl.hybrid.calls import taken_up
-from pyfuse_cl.hybrid.storage import exported, is_proxy, lock, merge_part, pin_for_good, storages
+from pyfuse_cl.deferring import deferred
+from pyfuse_cl.hybrid.addresses import pin_for_good
+from pyfuse_cl.hybrid.policy import is_proxy, may_move, the_policy
 from pyfuse_cl.promotion import SCALAR_TYPES
+
+if TYPE_CHECKING:
+    from pyfuse_cl.hybrid import calls, storage
+else:
+    calls = deferred("pyfuse_cl.hybrid.calls")
+    storage = deferred("pyfuse_cl.hybrid.storage")
 
 ATOMS = frozenset({*SCALAR_TYPES, str, bytes, type(None), slice, type(...), type, range})
 """The classes of what neither is an array nor holds one."""
 
 MOST_SEARCHED = 1000  # members of a container with no array, after which none is expected
 _CONTAINERS = (dict, list, deque)
+_policy = the_policy()
 
 
 def to_numpy(x: Any) -> Any:
@@ -26,11 +34,11 @@ def to_numpy(x: Any) -> Any:
 
 def with_neighbours(x: Any) -> Any:
     """For what may reach beyond a view, into the rest of its memory."""
-    if type(x) is np.ndarray and x.base is not None:
-        with lock:
-            for storage in storages():
-                if storage.base is x.base:
-                    merge_part(storage)
+    if type(x) is np.ndarray and x.base is not None and _policy.proxy_class is not None:
+        with storage.lock:
+            for each in storage.storages():
+                if each.base is x.base:
+                    storage.merge_part(each)
     return to_numpy(x)
 
 
@@ -49,8 +57,10 @@ class Handover:
         if kind in ATOMS:
             return item
         if is_proxy(item) or kind is np.ndarray or self._addresses_a_subclass(kind):
-            with lock:
-                array = exported(item, self._takes_addresses) if is_proxy(item) else item
+            array = item
+            if is_proxy(item):
+                with storage.lock:
+                    array = storage.exported(item, self._takes_addresses)
             if self._takes_addresses:
                 pin_for_good(array)
             self.given.append((array, item))
@@ -93,8 +103,10 @@ class Handover:
         self._swapped.clear()
         if type(found) is not np.ndarray:
             return _rebuilt(found, self.take) if issubclass(type(found), tuple) else found
-        with lock:
-            return taken_up(found, self.given)
+        if _policy.proxy_class is None and not may_move(found):
+            return found
+        with storage.lock:
+            return calls.taken_up(found, self.given)
 
 
 def _base_of(container: Any) -> Any:

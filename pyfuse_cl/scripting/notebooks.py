@@ -9,7 +9,7 @@ import importlib
 import itertools
 from typing import Any
 
-from pyfuse_cl.hybrid.device import finish_work
+from pyfuse_cl.hybrid.policy import finish_work
 from pyfuse_cl.originals import TABLE_PREFIX
 from pyfuse_cl.scripting import imports
 from pyfuse_cl.scripting.blocks import install

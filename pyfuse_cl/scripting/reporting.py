@@ -9,7 +9,7 @@ from collections.abc import Callable, Hashable, Iterator, Mapping
 from typing import TypeVar
 
 from pyfuse_cl.caller import Line
-from pyfuse_cl.hybrid.calls import BORROWED
+from pyfuse_cl.hybrid.placement import BORROWED
 from pyfuse_cl.scripting.metering import (
     COMPILING,
     DEMOTED,

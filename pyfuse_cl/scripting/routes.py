@@ -12,28 +12,33 @@ import functools
 import itertools
 import operator
 import os
+import sys
 import threading
 import time
 import timeit
 import types
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.lib.stride_tricks import as_strided
 
 from pyfuse_cl import events
-from pyfuse_cl.hybrid import functions, internals
-from pyfuse_cl.hybrid.calls import ArrayCall
-from pyfuse_cl.hybrid.device import finish_work
+from pyfuse_cl.deferring import deferred
+from pyfuse_cl.hybrid import internals
 from pyfuse_cl.hybrid.makers import MAKERS
-from pyfuse_cl.hybrid.policy import is_large, the_policy
-from pyfuse_cl.hybrid.storage import is_proxy
+from pyfuse_cl.hybrid.policy import finish_work, is_large, is_proxy, the_policy
 from pyfuse_cl.hybrid.users import calling_frame
+from pyfuse_cl.hybrid.work import ELEMENTWISE, EXTENTS, OPERATIONS, is_negligible
 from pyfuse_cl.scripting import parties
 from pyfuse_cl.scripting.handing import ATOMS, Handover, with_neighbours
 from pyfuse_cl.scripting.rewriting import compiled
+
+if TYPE_CHECKING:
+    from pyfuse_cl.hybrid import functions
+    from pyfuse_cl.hybrid.calls import ArrayCall
+else:
+    functions = deferred("pyfuse_cl.hybrid.functions")
 
 _Arguments = tuple[Any, ...]
 _Options = dict[str, Any]
@@ -155,7 +160,8 @@ def _taking_up(arguments: _Arguments) -> Callable[[Any], Any]:
 
 
 def _to_function(callee: Any, arguments: _Arguments, options: _Options) -> Prepared:
-    if _is_small(arguments, options):
+    extent = EXTENTS.get(callee.__name__)
+    if _is_small(arguments, options) or is_negligible(extent, arguments, options.values()):
         return _prepared(callee, arguments, options, _taking_up(arguments))
     return _placed(functions.function_call(callee, arguments, options), callee, arguments, options)
 
@@ -172,6 +178,8 @@ def _to_method(callee: Any, arguments: _Arguments, options: _Options) -> Prepare
         )
     if name.startswith("_") or not given or type(given[0]) is not np.ndarray:
         return to_library(callee, arguments, options)
+    if is_negligible(EXTENTS.get(name), given, options.values()):
+        return _prepared(callee, arguments, options, _taking_up(given))
     return _placed(functions.method_call(name, given, options), callee, arguments, options)
 
 
@@ -188,6 +196,8 @@ def to_ufunc(callee: Any, arguments: _Arguments, options: _Options) -> Prepared:
         return _prepared(callee, arguments, options)
     if options or len(arguments) != model.nin or how not in ("__call__", "outer"):
         return to_library(callee, arguments, options)
+    if is_negligible(EXTENTS.get(how) or OPERATIONS.get(model, ELEMENTWISE), arguments):
+        return _prepared(callee, arguments, options, _taking_up(arguments))
     return _placed(functions.ufunc_call(model, how, arguments, options), callee, arguments, options)
 
 
@@ -276,5 +286,6 @@ def route_for(callee: Any) -> Route | None:
     if parties.is_library_function(callee):
         is_dispatched = kind is functools.partial and route_for(callee.func) is not to_library
         return None if is_dispatched else to_library
-    is_pools = kind is types.MethodType and isinstance(callee.__self__, ThreadPoolExecutor)
+    pool = getattr(sys.modules.get("concurrent.futures.thread"), "ThreadPoolExecutor", ())
+    is_pools = kind is types.MethodType and isinstance(callee.__self__, pool)
     return _to_higher_order if is_pools else None

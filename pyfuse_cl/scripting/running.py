@@ -11,14 +11,20 @@ import time
 from collections.abc import Sequence
 from importlib.machinery import SourceFileLoader
 from types import TracebackType
+from typing import TYPE_CHECKING
 
+from pyfuse_cl.deferring import deferred
 from pyfuse_cl.hybrid.policy import the_policy
 from pyfuse_cl.hybrid.users import PACKAGE_PATHS
 from pyfuse_cl.scripting import imports
-from pyfuse_cl.scripting.checking import Checker
-from pyfuse_cl.scripting.metering import Meter
-from pyfuse_cl.scripting.reporting import report
 from pyfuse_cl.scripting.rewriting import compiled
+
+if TYPE_CHECKING:
+    from pyfuse_cl.scripting import checking, metering, reporting
+else:
+    checking = deferred("pyfuse_cl.scripting.checking")
+    metering = deferred("pyfuse_cl.scripting.metering")
+    reporting = deferred("pyfuse_cl.scripting.reporting")
 
 _IMPORTING = "<frozen importlib"
 
@@ -54,7 +60,8 @@ def _hide_our_frames() -> None:
 
 
 def _report_at_exit() -> None:
-    meter, process = Meter(time.thread_time()).__enter__(), os.getpid()
+    report = reporting.report  # It is loaded now, while the program cannot be in its way.
+    meter, process = metering.Meter(time.thread_time()).__enter__(), os.getpid()
 
     @atexit.register
     def finish() -> None:
@@ -76,7 +83,7 @@ def run(
         print(f"can't open file {os.path.abspath(target)!r}: there is none", file=sys.stderr)
         raise SystemExit(2)
     if check:
-        the_policy().witness = Checker()
+        the_policy().witness = checking.Checker()
     is_file = os.path.isfile(target) and not target.endswith((".zip", ".pyz", ".pyc"))
     if is_module:
         imports.include_program(target)

@@ -8,6 +8,7 @@ from contextvars import ContextVar
 from typing import Any
 from weakref import WeakSet
 
+from pyfuse_cl.deferring import public_name
 from pyfuse_cl.forking import free_in_children, in_every_child
 from pyfuse_cl.graph import Options
 from pyfuse_cl.runtime import AbandonedLock, Device, find_device, queue_of
@@ -84,3 +85,6 @@ def _refuse_busy_tapes() -> None:
 
 
 in_every_child(_refuse_busy_tapes)
+
+
+globals()["__getattr__"] = public_name

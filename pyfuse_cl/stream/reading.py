@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from pyfuse_cl import events
 from pyfuse_cl.caller import Line, calling_line
+from pyfuse_cl.deferring import public_name
 from pyfuse_cl.graph import Kind
 from pyfuse_cl.operation import flat_operation
 from pyfuse_cl.runtime import Buffer
@@ -212,3 +213,6 @@ def _block(value: Value, start: int, end: int) -> tuple[int, int]:
     before = spare // 8 if start >= mirror.start else spare - spare // 8
     start = max(min(start - before, value.size - count), 0)
     return start, min(max(start + count, end), value.size)
+
+
+globals()["__getattr__"] = public_name

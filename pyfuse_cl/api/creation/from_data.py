@@ -15,7 +15,7 @@ from pyfuse_cl.handle.arguments import as_length
 from pyfuse_cl.handle.base import is_array
 from pyfuse_cl.handle.form import Role
 from pyfuse_cl.handle.standard import DLPACK_HOST
-from pyfuse_cl.handle.traits import declare
+from pyfuse_cl.traits import declare
 
 __all__ = [
     "array",

@@ -11,9 +11,9 @@ from pyfuse_cl.handle import Array, storage, transfer
 from pyfuse_cl.handle.access import has_float64, tape_of
 from pyfuse_cl.handle.arguments import as_integer
 from pyfuse_cl.handle.elementwise import where
-from pyfuse_cl.handle.traits import declare
 from pyfuse_cl.handle.transfer import as_array
 from pyfuse_cl.promotion import INT64, common_dtype
+from pyfuse_cl.traits import declare
 
 __all__ = ["diag", "diagflat", "tri", "tril", "triu", "vander"]
 

@@ -19,7 +19,6 @@ from pyfuse_cl.handle.access import has_float64
 from pyfuse_cl.handle.arguments import Integers, as_axis, as_length, as_number, as_shape
 from pyfuse_cl.handle.base import is_array
 from pyfuse_cl.handle.elementwise import binary, fail_where, unary, where
-from pyfuse_cl.handle.traits import declare
 from pyfuse_cl.handle.transfer import as_arrays
 from pyfuse_cl.promotion import (
     BOOL,
@@ -33,6 +32,7 @@ from pyfuse_cl.promotion import (
     supported,
 )
 from pyfuse_cl.stream import Tape, tape_for
+from pyfuse_cl.traits import declare
 
 __all__ = [
     "arange",

@@ -34,11 +34,11 @@ from pyfuse_cl.handle.elementwise import binary
 from pyfuse_cl.handle.form import result_role
 from pyfuse_cl.handle.gather import check_before, check_on_device, gather, gather_at, index_layout
 from pyfuse_cl.handle.outputs import Out, deliver
-from pyfuse_cl.handle.traits import declare
 from pyfuse_cl.handle.transfer import as_array, as_arrays
 from pyfuse_cl.layout import Layout, broadcast, broadcast_shapes, iteration_order
 from pyfuse_cl.promotion import BOOL, INT64, common_dtype
 from pyfuse_cl.stream import Tape
+from pyfuse_cl.traits import declare
 
 __all__ = ["choose", "compress", "diagonal", "extract", "select", "take", "take_along_axis"]
 

@@ -18,9 +18,9 @@ from pyfuse_cl.handle.access import tape_of
 from pyfuse_cl.handle.arguments import as_axis, left_in_place
 from pyfuse_cl.handle.base import is_array
 from pyfuse_cl.handle.outputs import check_cast
-from pyfuse_cl.handle.traits import declare
 from pyfuse_cl.handle.transfer import as_array, on_the_host
 from pyfuse_cl.promotion import BOOL
+from pyfuse_cl.traits import declare
 
 __all__ = ["copyto", "fill_diagonal", "place", "put", "put_along_axis", "putmask"]
 

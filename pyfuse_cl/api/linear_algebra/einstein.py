@@ -16,9 +16,9 @@ from pyfuse_cl.handle.access import has_float64, layout_of, tape_of
 from pyfuse_cl.handle.arguments import as_integer
 from pyfuse_cl.handle.form import Role
 from pyfuse_cl.handle.outputs import Out, check_cast, deliver, only_output
-from pyfuse_cl.handle.traits import declare
 from pyfuse_cl.layout import Layout
 from pyfuse_cl.promotion import DType, accumulator_dtype, common_dtype, supported
+from pyfuse_cl.traits import declare
 
 __all__ = ["einsum"]
 

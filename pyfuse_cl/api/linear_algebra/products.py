@@ -16,8 +16,8 @@ from pyfuse_cl.api.ufunc.core_axes import call_on_cores
 from pyfuse_cl.handle import Array, pairs, reduction
 from pyfuse_cl.handle.arguments import Integers, as_axes, as_integer, is_single
 from pyfuse_cl.handle.outputs import Out, deliver
-from pyfuse_cl.handle.traits import declare
 from pyfuse_cl.handle.transfer import as_arrays
+from pyfuse_cl.traits import declare
 
 __all__ = [
     "cross",

@@ -17,9 +17,9 @@ from pyfuse_cl.handle.arguments import Integers, as_axis, as_number, integers, i
 from pyfuse_cl.handle.joining import concatenated
 from pyfuse_cl.handle.outputs import Out, deliver
 from pyfuse_cl.handle.shaping import along
-from pyfuse_cl.handle.traits import declare
 from pyfuse_cl.handle.transfer import as_array, as_arrays
 from pyfuse_cl.promotion import common_dtype, supported
+from pyfuse_cl.traits import declare
 
 __all__ = [
     "append",

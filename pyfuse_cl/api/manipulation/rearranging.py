@@ -33,9 +33,9 @@ from pyfuse_cl.handle.gather import gather
 from pyfuse_cl.handle.joining import rolled
 from pyfuse_cl.handle.reduction import scan
 from pyfuse_cl.handle.shaping import along
-from pyfuse_cl.handle.traits import declare
 from pyfuse_cl.handle.transfer import as_array, as_numpy
 from pyfuse_cl.promotion import INT64
+from pyfuse_cl.traits import declare
 
 __all__ = [
     "delete",

@@ -22,9 +22,9 @@ from pyfuse_cl.handle.arguments import (
     is_single,
 )
 from pyfuse_cl.handle.form import axis_order
-from pyfuse_cl.handle.traits import declare
 from pyfuse_cl.handle.transfer import as_array, as_arrays
 from pyfuse_cl.layout import Shape, is_c_ordered
+from pyfuse_cl.traits import declare
 
 __all__ = [
     "atleast_1d",

@@ -16,9 +16,9 @@ from pyfuse_cl.handle.access import has_float64, is_element, tape_of
 from pyfuse_cl.handle.elementwise import binary, unary, where
 from pyfuse_cl.handle.form import Role
 from pyfuse_cl.handle.outputs import Out, deliver
-from pyfuse_cl.handle.traits import declare
 from pyfuse_cl.handle.transfer import as_array, as_operand
 from pyfuse_cl.promotion import BOOL, INTEGER_RANGES, common_dtype
+from pyfuse_cl.traits import declare
 
 __all__ = [
     "abs",

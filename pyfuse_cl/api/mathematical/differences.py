@@ -19,9 +19,9 @@ from pyfuse_cl.handle.access import has_float64, tape_of
 from pyfuse_cl.handle.arguments import Integers, as_axes, as_axis, as_length, as_number
 from pyfuse_cl.handle.elementwise import binary, where
 from pyfuse_cl.handle.shaping import along, broadcast_to
-from pyfuse_cl.handle.traits import declare
 from pyfuse_cl.handle.transfer import as_array, as_operand
 from pyfuse_cl.promotion import BOOL, common_dtype
+from pyfuse_cl.traits import declare
 
 __all__ = ["diff", "ediff1d", "gradient", "trapezoid", "unwrap"]
 

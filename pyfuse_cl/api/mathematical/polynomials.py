@@ -15,8 +15,8 @@ from pyfuse_cl.handle import Array, storage
 from pyfuse_cl.handle.access import tape_of
 from pyfuse_cl.handle.arguments import as_length, check_turns, left_in_place
 from pyfuse_cl.handle.elementwise import where
-from pyfuse_cl.handle.traits import declare
 from pyfuse_cl.handle.transfer import as_array, as_arrays
+from pyfuse_cl.traits import declare
 
 __all__ = [
     "polyadd",

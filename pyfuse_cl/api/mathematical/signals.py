@@ -23,10 +23,10 @@ from pyfuse_cl.handle.arguments import as_mode, as_number
 from pyfuse_cl.handle.elementwise import binary, unary, where
 from pyfuse_cl.handle.form import Role, result_role
 from pyfuse_cl.handle.gather import gather
-from pyfuse_cl.handle.traits import declare
 from pyfuse_cl.handle.transfer import as_arrays
 from pyfuse_cl.promotion import FLOAT64, accumulator_dtype, available, common_dtype
 from pyfuse_cl.stream.context import current
+from pyfuse_cl.traits import declare
 
 __all__ = ["blackman", "convolve", "correlate", "hamming", "hanning", "interp"]
 

@@ -16,10 +16,10 @@ from pyfuse_cl.handle.arguments import as_axis
 from pyfuse_cl.handle.elementwise import binary
 from pyfuse_cl.handle.outputs import Out, deliver, only_output
 from pyfuse_cl.handle.reduction import Axes, reduce, scan
-from pyfuse_cl.handle.traits import declare
 from pyfuse_cl.handle.transfer import as_array
 from pyfuse_cl.layout import storage_order
 from pyfuse_cl.promotion import DType, accumulator_dtype, common_dtype, sum_dtype, supported
+from pyfuse_cl.traits import declare
 
 __all__ = [
     "cumprod",

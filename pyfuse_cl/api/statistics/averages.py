@@ -20,7 +20,6 @@ from pyfuse_cl.handle.elementwise import binary, unary
 from pyfuse_cl.handle.form import SCALAR
 from pyfuse_cl.handle.outputs import Out, deliver, only_output
 from pyfuse_cl.handle.reduction import Axes, folded_count, reduce
-from pyfuse_cl.handle.traits import declare
 from pyfuse_cl.handle.transfer import as_array
 from pyfuse_cl.promotion import (
     FLOAT64,
@@ -32,6 +31,7 @@ from pyfuse_cl.promotion import (
     real_dtype,
     supported,
 )
+from pyfuse_cl.traits import declare
 
 __all__ = ["average", "mean", "nanmean", "nanstd", "nanvar", "std", "var"]
 

@@ -18,9 +18,9 @@ from pyfuse_cl.handle.access import has_float64, tape_of
 from pyfuse_cl.handle.arguments import as_integer, as_length, as_number, check_fits, is_single
 from pyfuse_cl.handle.gather import as_table, gather, known_span, note_span
 from pyfuse_cl.handle.reduction import reduce
-from pyfuse_cl.handle.traits import declare
 from pyfuse_cl.handle.transfer import as_array, as_arrays, on_the_host, to_host
 from pyfuse_cl.promotion import BOOL, FLOAT32, FLOAT64, INT32, INT64, DType, available, common_dtype
+from pyfuse_cl.traits import declare
 
 __all__ = ["bincount", "digitize", "histogram", "histogram_bin_edges"]
 

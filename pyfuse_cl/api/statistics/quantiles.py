@@ -21,7 +21,6 @@ from pyfuse_cl.handle.form import result_role
 from pyfuse_cl.handle.outputs import Out, deliver
 from pyfuse_cl.handle.reduction import Axes, reduce, scan
 from pyfuse_cl.handle.shaping import broadcast_to
-from pyfuse_cl.handle.traits import declare
 from pyfuse_cl.handle.transfer import as_array, from_host
 from pyfuse_cl.layout import Shape
 from pyfuse_cl.promotion import (
@@ -33,6 +32,7 @@ from pyfuse_cl.promotion import (
     common_dtype,
     mean_dtype,
 )
+from pyfuse_cl.traits import declare
 
 __all__ = ["median", "nanmedian", "nanpercentile", "nanquantile", "percentile", "ptp", "quantile"]
 
