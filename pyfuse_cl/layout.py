@@ -218,7 +218,7 @@ def joined_order(shape: Shape, layouts: Sequence[Layout]) -> Shape:
 
 def _with_unit_axes_in_place(order: Sequence[int], shape: Shape) -> Shape:
     # Where an axis of extent 1 is nested changes nothing, so one choice serves for all.
-    moving = (axis for axis in order if shape[axis] != 1)
+    moving = iter([axis for axis in order if shape[axis] != 1])
     return tuple([axis if extent == 1 else next(moving) for axis, extent in enumerate(shape)])
 
 

@@ -167,7 +167,7 @@ def _signature(name: str, kinds: tuple[Promotable, ...], float64: bool) -> tuple
         assert name == "where"
         dtype = common_dtype(kinds[1:], float64)
         return BOOL, dtype, dtype, dtype
-    if name in COMPARISONS and any(kind is int for kind in kinds):
+    if name in COMPARISONS and any([kind is int for kind in kinds]):
         dtype = common_dtype(kinds, float64)
         return dtype, dtype, BOOL
     return loop_dtypes(ufunc, kinds, float64)
@@ -328,9 +328,9 @@ def apply(name: str, *given: object) -> Array:
         return kept  # type: ignore[no-any-return]
     tape = storage.tape_among(given)
     operands = [transfer.as_operand(operand, tape) for operand in given]
-    if not any(is_array(operand) for operand in operands):
+    if not any([is_array(operand) for operand in operands]):
         # Making an array of a Python number would give it a say in the precision.
-        first = next((i for i, x in enumerate(operands) if isinstance(x, np.generic)), 0)
+        first = min([i for i, x in enumerate(operands) if isinstance(x, np.generic)], default=0)
         operands[first] = transfer.as_array(operands[first], tape)
     keys: list[Any] = [x._form if is_array(x) else type(x) for x in operands]
     call = _resolved(name, *keys)
@@ -338,7 +338,7 @@ def apply(name: str, *given: object) -> Array:
 
     if _mixes_signs(name, call.dtypes):
         return _compare_mixed_signs(name, [transfer.as_array(x, tape) for x in operands])
-    overflows = any(type(x) is int and not call.lowest <= x <= call.highest for x in operands)
+    overflows = any([type(x) is int and not call.lowest <= x <= call.highest for x in operands])
     if overflows and name in COMPARISONS and call.dtypes[0].kind in "iu":
         # Every element lies on the same side of such a number as zero does.
         outcome = COMPARISONS[name](*[x if type(x) is int else 0 for x in operands])
@@ -363,7 +363,7 @@ def _may_refuse(name: str, operands: tuple[Any, ...]) -> bool:
 
 def _compare_mixed_signs(name: str, operands: list[Array]) -> Array:
     """Compares a signed integer with a uint64 exactly, though no dtype holds both."""
-    signed = next(x for x in operands if x.dtype.kind == "i")
+    signed = operands[operands[0].dtype.kind != "i"]
     as_unsigned = apply(name, *[storage.cast(x, UINT64) for x in operands])
     if COMPARISONS[name](*[-1 if x is signed else 0 for x in operands]):
         return binary("logical_or", as_unsigned, binary("less", signed, 0))

@@ -90,4 +90,4 @@ def first_failure(checks: Sequence[Check], queue: Queue) -> Check | None:
             else:
                 check.error.fits.add(check.error.extent)
         check.failed, check.flag = bool(host[0]), None
-    return next((check for check in checks if check.failed), None)
+    return next(iter([check for check in checks if check.failed]), None)

@@ -82,7 +82,7 @@ def wait_for_inputs(tape: Tape, roots: Collection[Value]) -> None:
     receive(tape.arriving)
     while True:
         blocked = held_up(tape.pending, tape.arriving)
-        arrival = next((blocked[root] for root in roots if root in blocked), None)
-        if arrival is None:
+        awaited = [blocked[root] for root in roots if root in blocked]
+        if not awaited:
             return
-        wait_unlocked(tape, arrival)
+        wait_unlocked(tape, awaited[0])

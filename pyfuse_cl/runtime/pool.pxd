@@ -1,1 +1,0 @@
-# Compiled with no declarations, so that its classes stay ordinary ones.
