@@ -1,4 +1,4 @@
-"""Import time, compiles in a second process, and upload speed: python -m benchmarks.startup"""
+"""Times to start, compiles in a second process, and upload speed: python -m benchmarks.startup"""
 
 import argparse
 import json
@@ -23,6 +23,7 @@ start = time.perf_counter()
 import {}
 print(time.perf_counter() - start)
 """
+_SMALL_SCRIPT = "import numpy as np\nprint(np.arange(5).sum())\n"
 _FIRST_CALL = """
 import json, time
 import numpy as np
@@ -56,7 +57,7 @@ def in_new_process(code, **variables):
 
 def measure_imports(repeats):
     """Medians of alternate runs. A first pair is dropped: it writes the bytecode."""
-    scripts = [_IMPORT.format(modules) for modules in ("pyfuse_cl", "numpy, pyopencl")]
+    scripts = [_IMPORT.format(modules) for modules in ("pyfuse_cl.api", "numpy, pyopencl")]
     # An installed package has its bytecode, so a clone is allowed to write its own.
     runs = [
         [in_new_process(script, PYTHONDONTWRITEBYTECODE="") for script in scripts]
@@ -64,6 +65,30 @@ def measure_imports(repeats):
     ]
     ours, theirs = map(statistics.median, zip(*runs[1:], strict=True))
     return {"seconds": ours, "numpy_and_pyopencl_seconds": theirs, "ratio": ours / theirs}
+
+
+def measure_small_script(repeats):
+    """Whole processes, under `run` and under `python`, taken as in `measure_imports`."""
+
+    def seconds(*arguments):
+        start = time.perf_counter()
+        subprocess.run(
+            [sys.executable, *arguments],
+            cwd=Path(__file__).parents[1],
+            env={**os.environ, "PYTHONDONTWRITEBYTECODE": ""},
+            stdout=subprocess.DEVNULL,
+            check=True,
+        )
+        return time.perf_counter() - start
+
+    with tempfile.TemporaryDirectory() as folder:
+        script = Path(folder, "small.py")
+        script.write_text(_SMALL_SCRIPT)
+        runs = [
+            (seconds("-m", "pyfuse_cl", "run", script), seconds(script)) for _ in range(repeats + 1)
+        ]
+    ours, theirs = map(statistics.median, zip(*runs[1:], strict=True))
+    return {"seconds": ours, "python_seconds": theirs, "ratio": ours / theirs}
 
 
 def measure_processes():
@@ -113,6 +138,11 @@ def main(arguments=None):
         f"import: {imports['seconds'] * 1e3:.0f} ms, {imports['ratio']:.2f} times that of "
         f"NumPy and PyOpenCL ({imports['numpy_and_pyopencl_seconds'] * 1e3:.0f} ms)"
     )
+    small = measure_small_script(options.repeats)
+    print(
+        f"a script with no large array: {small['seconds'] * 1e3:.0f} ms under run, "
+        f"{small['ratio']:.2f} times its {small['python_seconds'] * 1e3:.0f} ms under python"
+    )
     processes = measure_processes()
     for name, run in zip(("first", "second"), processes, strict=True):
         print(
@@ -125,7 +155,13 @@ def main(arguments=None):
         f"{upload['speedup']:.2f} times a plain copy's speed" + " WRONG" * (not upload["right"])
     )
     if options.json:
-        report = {"device": device, "import": imports, "processes": processes, "upload": upload}
+        report = {
+            "device": device,
+            "import": imports,
+            "small_script": small,
+            "processes": processes,
+            "upload": upload,
+        }
         options.json.write_text(json.dumps(report, indent=1) + "\n")
     right = all(run["right"] for run in (*processes, upload))
     return int(not right or processes[1]["compiles"] > 0)

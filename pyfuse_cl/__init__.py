@@ -23,6 +23,8 @@ if _typing.TYPE_CHECKING:
     from pyfuse_cl import testing as testing
     from pyfuse_cl import typing as typing
     from pyfuse_cl.api import *  # noqa: F403
+    from pyfuse_cl.api.inspection import __array_api_version__ as __array_api_version__
+    from pyfuse_cl.api.inspection import __array_namespace_info__ as __array_namespace_info__
     from pyfuse_cl.handle import Array as Array
     from pyfuse_cl.replay import jit as jit
     from pyfuse_cl.report.explain import explain as explain

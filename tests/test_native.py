@@ -10,12 +10,12 @@ from pyfuse_cl import native
 
 PACKAGE = Path(native.__file__).parent
 KINDS = """
-import sys, pyfuse_cl.scripting.blocks, pyfuse_cl as pf
+import importlib, pyfuse_cl as pf
 from pathlib import Path
 names = [".".join(path.relative_to(Path(pf.__file__).parents[1]).with_suffix("").parts)
          for path in Path(pf.__file__).parent.rglob("*.pxd")]
 assert (pf.asarray([1, 2], "int32") * 2 + 1).tolist() == [3, 5]
-print(sorted({sys.modules[name].__file__.endswith(".py") for name in names}))
+print(sorted({importlib.import_module(name).__file__.endswith(".py") for name in names}))
 """
 
 

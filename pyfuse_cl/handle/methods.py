@@ -27,7 +27,8 @@ _public = namespace.functions
 
 def _method(name: str) -> Callable[..., Array]:
     def method(self: Array, /, *arguments: Any, **options: Any) -> Array:
-        return getattr(_public, name)(self, *arguments, **options)
+        function: Callable[..., Array] = getattr(_public, name)
+        return function(self, *arguments, **options)
 
     method.__name__, method.__qualname__ = name, f"Array.{name}"
     method.__doc__ = f"The function `{name}`, with this array as its first argument."
@@ -140,7 +141,8 @@ class NumpyMethods(Handle):
 
     def compress(self, condition: Any, axis: int | None = None, out: Any = None) -> Array:
         """The slices along `axis` where `condition` is true."""
-        return _public.compress(condition, self, axis, out)
+        picked: Array = _public.compress(condition, self, axis, out)
+        return picked
 
     def conj(self: Any) -> Array:
         """The complex conjugate, which for real values is the array itself."""
@@ -161,7 +163,8 @@ class NumpyMethods(Handle):
 
     def transpose(self, *axes: Any) -> Array:
         """A view with the axes in this order, or reversed."""
-        return _public.transpose(self, axes[0] if len(axes) == 1 else axes or None)
+        view: Array = _public.transpose(self, axes[0] if len(axes) == 1 else axes or None)
+        return view
 
     def sort(self: Any, axis: int = -1, *arguments: Any, **options: Any) -> None:
         """Sorts in place."""

@@ -6,7 +6,8 @@ cdef class Policy:
     cdef public i64 break_even, largest_bytes, room, committed, clock
     cdef public i64 elements, products, calls, waits, nbytes, largest_demoted
     cdef public bint is_known, is_fixed, is_busy, float64
-    cdef public object costs, suspects, demoted, witness, proxy_class
+    cdef public object costs, suspects, demoted, witness
+    cdef public type proxy_class
 
 cdef Policy _policy
 cdef dict _lines

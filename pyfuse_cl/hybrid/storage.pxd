@@ -23,7 +23,7 @@ cdef object _forget, _weakly
 @cython.locals(storage=Storage)
 cpdef Storage new_storage(root, base)
 
-@cython.locals(x=Proxy)
+@cython.locals(kind=type, x=Proxy)
 cdef Proxy _new_proxy(Storage storage, Proxy viewed)
 
 @cython.locals(x=Proxy)

@@ -99,7 +99,8 @@ def storages() -> list[Storage]:
 
 
 def _new_proxy(storage: Storage, viewed: Proxy | None) -> Proxy:
-    x: Proxy = _policy.proxy_class.__new__(_policy.proxy_class)
+    kind = _policy.proxy_class
+    x: Proxy = kind.__new__(kind)
     x._storage, x._array, x._host, x._token, x._given = storage, None, None, None, None
     x._owner = viewed if viewed is None or viewed._owner is None else viewed._owner
     return x

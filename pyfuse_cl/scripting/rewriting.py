@@ -54,7 +54,11 @@ def flag_name(table: str, place: int) -> str:
 
 
 def _at(node: _Node, model: Any) -> _Node:
-    return ast.copy_location(node, model)
+    """As `ast.copy_location`, which would take a quarter of the time of rewriting."""
+    new: Any = node
+    new.lineno, new.end_lineno = model.lineno, model.end_lineno
+    new.col_offset, new.end_col_offset = model.col_offset, model.end_col_offset
+    return node
 
 
 def _changed(node: _Node, **fields: Any) -> _Node:
