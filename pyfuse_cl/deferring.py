@@ -18,6 +18,12 @@ def load(module: str) -> ModuleType:
         return importlib.import_module(module)
 
 
+def is_loading() -> bool:
+    """Whether this thread's imports are for the package, and not for the program."""
+    private: Any = _lock
+    return bool(private._is_owned())
+
+
 def deferred(module: str) -> Any:
     """Stands for `from module import ...`: each name is looked up once, at its first use."""
     stand_in = ModuleType(module)

@@ -152,3 +152,12 @@ def test_the_first_large_array_may_come_at_exit(python):
         atexit.register(lambda: print(int((np.ones(10**6, "f4") * 2).sum())))
     """
     assert seen(python(*OURS, "script.py", script=script)) == (0, "2000000\n", "")
+
+
+def test_a_file_beside_the_script_does_not_replace_a_module_that_the_package_needs(
+    python, tmp_path
+):
+    (tmp_path / "work").mkdir()
+    files = dict.fromkeys(("work/email", "work/logging"), "raise RuntimeError")
+    files["work/script"] = "import numpy as np; print(np.ones(10**7)._storage.on_device)"
+    assert last_words(python(*OURS, "work/script.py", **files)) == {"True"}

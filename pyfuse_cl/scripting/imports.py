@@ -4,14 +4,16 @@ from __future__ import annotations
 
 import importlib
 import importlib.util
+import os
 import runpy
 import sys
 from collections.abc import Iterable
-from importlib.machinery import ModuleSpec, SourceFileLoader
+from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
 from types import CodeType, ModuleType
 from typing import Any
 
 from pyfuse_cl import config
+from pyfuse_cl.deferring import is_loading
 from pyfuse_cl.hybrid import internals
 from pyfuse_cl.hybrid.policy import stay_on_host
 from pyfuse_cl.hybrid.users import is_installed, note_users_file
@@ -60,6 +62,10 @@ class _Finder:
     """Asks the other finders, and changes the loader of what they find."""
 
     def find_spec(self, name: str, path: Any, target: Any = None) -> ModuleSpec | None:
+        if name in sys.stdlib_module_names and is_loading():  # A script may lie beside `email.py`.
+            folders = [x for x in sys.path if isinstance(x, str) and is_installed(x + os.sep)]
+            if pythons := PathFinder.find_spec(name, folders):
+                return pythons
         later = sys.meta_path[sys.meta_path.index(self) + 1 :]
         specs = (x.find_spec(name, path, target) for x in later if hasattr(x, "find_spec"))
         spec = next(filter(None, specs), None)
