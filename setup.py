@@ -28,7 +28,10 @@ GCC_PASSES = """
     tree-ch tree-dominator-opts tree-dse tree-fre tree-loop-optimize tree-pta tree-reassoc tree-sink
     tree-sra
 """
-GCC_FLAGS = ["-fno-plt", *[f"-fno-{name}" for name in GCC_PASSES.split()]]
+GCC_FLAGS = [f"-fno-{name}" for name in GCC_PASSES.split()]
+# These cheap ones win back about half of the 4% that this costs recording.
+GCC_FLAGS += ["-falign-functions", "-fipa-ra", "-fno-plt", "-foptimize-sibling-calls"]
+GCC_FLAGS += ["-freorder-blocks-algorithm=stc"]
 
 
 class OptionalBuild(build_ext):
