@@ -8,6 +8,7 @@ import os
 import runpy
 import subprocess
 import sys
+from importlib.machinery import EXTENSION_SUFFIXES
 from pathlib import Path
 
 from setuptools import Extension, find_namespace_packages, setup
@@ -57,6 +58,9 @@ class OptionalBuild(build_ext):
             self.extensions = []
             return
         folder = Path(self.get_ext_fullpath("pyfuse_cl.native")).parent
+        current = {Path(self.get_ext_fullpath(extension.name)) for extension in self.extensions}
+        for path in set(folder.rglob(f"*{EXTENSION_SUFFIXES[0]}")) - current:
+            path.unlink()  # It has lost its .pxd, and would be imported instead of its source.
         (folder / NATIVE["STAMP"]).write_text(NATIVE["digest"](PACKAGE))
 
     def build_extensions(self):

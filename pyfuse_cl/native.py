@@ -58,7 +58,7 @@ def choose() -> bool:
     stamp = package / STAMP
     if is_wanted() and stamp.exists() and stamp.read_text() == digest(package):
         return True
-    for folder in {str(path.parent) for path in _declarations(package)}:
+    for folder in {str(path.parent) for path in package.glob(f"**/*{EXTENSION_SUFFIXES[0]}")}:
         sys.path_importer_cache[folder] = FileFinder(folder, (SourceFileLoader, SOURCE_SUFFIXES))
     return False
 
