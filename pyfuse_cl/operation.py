@@ -104,7 +104,7 @@ class Structure:
 
         shape = take(self.rank)
         strides = [None if source is None else take(self.rank) for source in self.sources]
-        indexed = tuple(Indexed(*take(2)) for _ in range(self.indices))
+        indexed = tuple([Indexed(*take(2)) for _ in range(self.indices)])
         layouts = [
             None if own is None else Layout(offset, shape, own)
             for own, offset in zip(strides, take(len(strides)), strict=True)

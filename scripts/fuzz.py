@@ -131,6 +131,10 @@ def check_bits(seed, length=16, family="real"):
     with random_conditions(seed, chance, True) as device:
         features["float64"] = targets.target_of(device).float64
         lines = random_programs.generate(seed, length, family=family, **features)
+        for place in reversed(range(len(lines))):  # The generator's own sums are seldom long.
+            name, _, _ = lines[place].partition(" = ")
+            if name.isidentifier() and chance.random() < 0.3:
+                lines.insert(place + 1, f"read({-place - 1}, ({name} * np.float32(1.1)).sum())")
         found = {}
         for way in ("late", "random", "early"):
             limits.submit_oldest(tape_for(device))

@@ -7,14 +7,15 @@
         return {"double": f"as_double({word})", "float": f"as_float((uint){word})"}.get(kind, f"({kind}){word}")
 
     def packed(k, value):
-        return {"double": "as_ulong({})", "float": "as_uint({})"}.get(k.type(), "(ulong)({})").format(value)
+        return {"double": "as_ulong({})", "float": "as_uint({})"}.get(k.type(), "(word)({})").format(value)
 %>
 #pragma OPENCL FP_CONTRACT OFF
+typedef ${word} word;
 ${helpers}
 #define EACH_POINT _Pragma("unroll") for (int v = 0; v < ${points}; ++v)
 enum { ${", ".join(f"{word} = {number}" for word, number in words.items())} };
 ${ready.opening([f"uchar *buffer{slot}" for slot in range(buffers)], ("first", "end", "groups"))}
-    ulong held[TEMPORARIES][${points}];
+    word held[TEMPORARIES][${points}];
     __global uchar *__local bases[${buffers}];
     const int item = get_local_id(0);
     if (item == 0) {
@@ -41,7 +42,7 @@ ${ready.opening([f"uchar *buffer{slot}" for slot in range(buffers)], ("first", "
                 }
             }
             for (int turn = 0; turn < turns; ++turn) {
-                ulong a[${points}] = {0};
+                word a[${points}] = {0};
                 int4 following = *(__global const int4 *)(header + HEADER);
                 for (int next = segment + HEADER; next < stop;) {
                     ${instruction()}
@@ -56,7 +57,7 @@ ${ready.opening([f"uchar *buffer{slot}" for slot in range(buffers)], ("first", "
     if (${operand} >= 0) {
         EACH_POINT ${name}[v] = held[${operand}][v];
     } else if (${operand} <= CONSTANTS) {
-        const ulong constant_bits = ((__global const ulong *)code)[CONSTANTS - ${operand}];
+        const word constant_bits = ((__global const ulong *)code)[CONSTANTS - ${operand}];
         EACH_POINT ${name}[v] = constant_bits;
     }
 </%def>
@@ -68,7 +69,7 @@ ${ready.opening([f"uchar *buffer{slot}" for slot in range(buffers)], ("first", "
     const int chosen = head.x & 4095, result = head.x >> 12 & 255;
     next += head.x >> 20;
     following = *(__global const int4 *)(code + min(next, stop - 4));
-    ulong b[${points}];
+    word b[${points}];
     EACH_POINT b[v] = a[v];
     ${fetch("b", "head.z")}
     ${fetch("a", "head.y")}
@@ -114,7 +115,7 @@ ${ready.opening([f"uchar *buffer{slot}" for slot in range(buffers)], ("first", "
 </%def>
 
 <%def name="function()">
-static __attribute__((noinline)) ulong case_${number}(ulong a, ulong b, ulong c)
+static __attribute__((noinline)) word case_${number}(word a, word b, word c)
 {
     ${operands("abc")}
     const ${k.type()} value = ${k.computed()};
@@ -123,7 +124,7 @@ static __attribute__((noinline)) ulong case_${number}(ulong a, ulong b, ulong c)
 </%def>
 
 <%def name="map()">
-    ulong c[${points}] = {0};
+    word c[${points}] = {0};
 % if len(k.case.dtypes) == 3:
     ${fetch("c", "head.w")}
 % endif

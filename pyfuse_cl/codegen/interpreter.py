@@ -49,7 +49,8 @@ BUFFERS = 32  # the code, the scratch memory, and the arrays of one launch
 TEMPORARIES = BUFFERS + 4
 BLOCK = 512  # points that a CPU takes at a time
 CPU_SCRATCH_BYTES = 8 * BLOCK * TEMPORARIES + 3 * 128  # for each work-group
-POINTS_PER_ITEM = 4  # of a GPU
+POINTS_PER_ITEM = 4  # of a GPU, or twice as many in the part that is
+NARROW = "float32 alone"
 _MOST_INLINED = 100  # an op's cost times its bytes
 
 _USUAL = ("exp", "log", "sin", "cos", "tanh", "erf", "pow", "floor_divide", "remainder")
@@ -151,7 +152,13 @@ def parts() -> dict[str, tuple[Case, ...]]:
             if functions := list(_maps(names, dtype)):
                 cases = [*functions, *_maps((*_ARITHMETIC, "divide"), dtype), *inward]
                 rarer[f"{dtype.name} {names[0]}"] = part_with(cases)
-    return found | rarer
+    # A GPU holds twice as many values at once if none has 64 bits.
+    return {NARROW: tuple(filter(_is_narrow, found["float32"]))} | found | rarer
+
+
+def _is_narrow(case: Case) -> bool:
+    is_indexed = case.kind in ("gather", "scatter")
+    return not is_indexed and all(dtype.itemsize < 8 for dtype in (case.result, *case.dtypes))
 
 
 def group_size(target: Target) -> int:
@@ -201,9 +208,9 @@ class _CaseHooks:
 
 def interpreter_source(cases: tuple[Case, ...], target: Target) -> Source:
     library, file = Library(target, False), f"interpreter_{target.kind}.mako"
-    group = group_size(target)
-    sizes = {"lanes": tuning_for(target).lanes, "block": BLOCK, "points": POINTS_PER_ITEM}
-    sizes["group_size"] = group
+    is_narrow = all(map(_is_narrow, cases))
+    sizes = {"lanes": tuning_for(target).lanes, "block": BLOCK, "group_size": group_size(target)}
+    sizes |= {"points": POINTS_PER_ITEM << is_narrow}
     hooks = {
         number: _CaseHooks(case, library)
         for number, case in enumerate(cases)
@@ -214,13 +221,17 @@ def interpreter_source(cases: tuple[Case, ...], target: Target) -> Source:
     functions = [render(file, "function", k=k, number=n) for n, k in long]
     words = dict(zip(HEADER, range(len(HEADER)), strict=True))
     words |= {"NOTHING": NOTHING, "PREVIOUS": PREVIOUS, "CONSTANTS": CONSTANTS, "UNSAVED": UNSAVED}
-    words |= {"ADDRESSED": cases.index(moving("gather", DTYPES[0])), "TEMPORARIES": TEMPORARIES}
+    words |= {
+        "ADDRESSED": sum(case.kind in ("address", "load", "store") for case in cases),
+        "TEMPORARIES": TEMPORARIES,
+    }
     words |= {"HEADER": len(HEADER)}
     words |= {"SCRATCH": CPU_SCRATCH_BYTES}
     text = render(
         file,
         kernel=NAME,
         helpers="\n".join([library.source(), *functions]),
+        word="uint" if is_narrow else "ulong",
         bodies=bodies,
         words=words,
         buffers=BUFFERS,

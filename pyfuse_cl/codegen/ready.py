@@ -68,12 +68,13 @@ def product_tile(dtype: DType, target: Target) -> tuple[int, int, int]:
     if target.kind == "cpu":
         return 96, 256 // dtype.itemsize, 1
     side = power_of_two_below(math.isqrt(min(tuning_for(target).group_size, 256)))
-    return 4 * side, 4 * side, side * side
+    patch = 8 if target.inline_ptx and dtype.itemsize == 4 else 4
+    return patch * side, patch * side, side * side
 
 
 def product_source(dtype: DType, target: Target) -> Source:
     library, (high, wide, group_size) = Library(target, False), product_tile(dtype, target)
-    patch, depth = (6, 96) if target.kind == "cpu" else (4, 16)
+    patch, depth = (6, 96) if target.kind == "cpu" else (high // math.isqrt(group_size), 16)
 
     def fma(left: str, right: str, total: str, width: int) -> str:
         return library.call(OPS["fma"], (dtype,) * 3, dtype, (left, right, total), width)

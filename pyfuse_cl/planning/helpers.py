@@ -7,7 +7,6 @@ left on disk. A helper ends as soon as its input is closed, so it never outlives
 from __future__ import annotations
 
 import _thread
-import atexit
 import contextlib
 import os
 import pickle
@@ -21,6 +20,7 @@ from weakref import WeakSet
 
 from pyfuse_cl import config
 from pyfuse_cl.codegen.blueprint import Blueprint
+from pyfuse_cl.deferring import last_at_exit
 from pyfuse_cl.forking import in_every_child
 from pyfuse_cl.planning.planner import Job, Planner, code_digest
 from pyfuse_cl.runtime import Latch, devices, key_of
@@ -160,5 +160,5 @@ class Helpers:
 
 
 _all: WeakSet[Helpers] = WeakSet()
-atexit.register(lambda: [own.close() for own in list(_all)])
+last_at_exit(lambda: [own.close() for own in list(_all)])
 in_every_child(lambda: [own._disown() for own in _all])

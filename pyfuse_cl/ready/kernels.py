@@ -8,7 +8,7 @@ from functools import partial
 
 from pyfuse_cl import events
 from pyfuse_cl.codegen.blueprint import Blueprint
-from pyfuse_cl.codegen.interpreter import interpreter_source, parts
+from pyfuse_cl.codegen.interpreter import NARROW, interpreter_source, parts
 from pyfuse_cl.codegen.launch import Source
 from pyfuse_cl.codegen.ready import fourier_source, product_source
 from pyfuse_cl.formulas import Formulas
@@ -24,12 +24,18 @@ class Kernels:
         self._planner, self.target = planner, planner.target
         self._sources: dict[object, Source] = {}
         self._routines: dict[object, list[tuple[Blueprint, Formulas]]] = {}
-        self._built = 0  # a set of parts
+        self._built = 0  # a set of parts, as is the next
+        self._usable = ~sum(1 << n for n, name in enumerate(parts()) if not self._needs(name))
+
+    def _needs(self, part: str) -> bool:
+        if part == NARROW:
+            return self.target.kind == "gpu"
+        return self.target.float64 or not part.startswith("float64")
 
     def part_among(self, choices: int) -> Part:
-        if not self.target.float64:
-            choices &= ~_float64_parts()
-        choices = choices & self._built or choices
+        choices &= self._usable
+        # The narrow part comes first, and is the fastest. Of the others, any will do.
+        choices = choices & 1 or choices & self._built or choices
         return all_parts()[(choices & -choices).bit_length() - 1]
 
     def interpreter(self, part: Part) -> Source:
@@ -64,7 +70,7 @@ class Kernels:
     def builders(self) -> Iterator[Callable[[], Source]]:
         """What builds each kernel of the fixed set, the most useful first."""
         for number in range(len(parts())):
-            if self.target.float64 or not 1 << number & _float64_parts():
+            if 1 << number & self._usable:
                 yield partial(self.interpreter, all_parts()[number])
         for dtype in (FLOAT64, FLOAT32) if self.target.float64 else (FLOAT32,):
             yield partial(self.product, dtype)
@@ -93,7 +99,3 @@ class Kernels:
             print(" " * len(line), end="\r", file=sys.stderr, flush=True) if is_watched else None
         planner.disk.put(key, "\n".join(source).encode())
         return source
-
-
-def _float64_parts() -> int:
-    return sum(1 << number for number, name in enumerate(parts()) if name.startswith("float64"))

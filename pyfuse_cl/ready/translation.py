@@ -6,7 +6,7 @@ import math
 from functools import cache, lru_cache
 from typing import Any
 
-from pyfuse_cl.codegen.interpreter import Case, casting, folding, moving, part_with, parts
+from pyfuse_cl.codegen.interpreter import ADDRESS, Case, casting, folding, moving, part_with, parts
 from pyfuse_cl.graph import Kind
 from pyfuse_cl.layout import Shape, dense_strides
 from pyfuse_cl.operation import Operation, Structure
@@ -67,6 +67,8 @@ class Spelling:
         self.stores = tuple([self._add(moving("store", dtype)) for dtype in dtypes])
         self.store, self.main = self._add(moving("store", result)), -1
         self.further: tuple[int, ...] = ()
+        if self.way in (IOTA, GATHER, SCATTERING, LOCATE):
+            self._add(ADDRESS)
         if self.way == MAP and structure.op is not None:
             self.main = self._add(Case("map", result, dtypes, structure.op))
         elif self.way == MAP:

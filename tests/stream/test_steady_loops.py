@@ -8,9 +8,9 @@ import pytest
 import targets
 
 import pyfuse_cl as pf
+from pyfuse_cl import thresholds
 from pyfuse_cl.fusion import fusers
 from pyfuse_cl.runtime import find_device, queue_of
-from pyfuse_cl import thresholds
 from pyfuse_cl.stream import tape_for
 
 
@@ -89,7 +89,7 @@ def test_a_flat_chain_has_at_most_four_kernels_whatever_its_sizes_and_scalars(de
         entries = tape_for(device).dispatcher.histories.values()
         kernels = {k[0] for x in entries for own in x.plans for k in own.blueprint.sources}
     assert len(kernels) <= 4
-    assert profile.searches <= 4
+    assert profile.searches == len(entries) == 5  # one for each magnitude
 
 
 def test_new_offsets_reuse_the_search_and_the_kernels(device):
@@ -118,10 +118,18 @@ def test_a_second_process_neither_searches_nor_compiles(tmp_path):
                 x[0, 0] = float(x[i].max())
             for i in range(200):
                 x[0, i % 40] += x[1, 0]
-            print(float(pf.sum(x)), profile.compiles, profile.searches)
+            total = float(pf.sum(x))
+            pf.wait_for_plans()
+            print(total, profile.compiles, profile.searches)
     """
     first, second = (
-        targets.run_python("-c", code, PYFUSE_CACHE_DIR=str(tmp_path / "c"), PYTHONHASHSEED=seed)
+        targets.run_python(
+            "-c",
+            code,
+            PYFUSE_CACHE_DIR=str(tmp_path / "c"),
+            PYFUSE_HELPERS="0",
+            PYTHONHASHSEED=seed,
+        )
         for seed in "12"
     )
     assert "0" not in first.split()
