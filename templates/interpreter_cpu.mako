@@ -70,13 +70,14 @@ ${ready.opening([f"uchar *buffer{slot}" for slot in range(buffers)], ("first", "
     }
 </%def>
 
-## Calls the body for each run of the block along the innermost axis: from `i` to `run`, at `at`.
-<%def name="runs()">
+## Walks the block along the innermost axis: point `i` is at `at`. The body takes what it can of a
+## run as vectors, and `element` spells the rest. Short rows are walked a column at a time instead.
+<%def name="runs(element)">
     const int extent = w[8], stride = w[9], rank = w[6];
     const int rows = rank > 1 ? w[10] : 1, pitch = rank > 1 ? w[11] : 0;
     int row = (int)point / extent, skipped = (int)point - row * extent, left = 0;
     long origin = 0;
-    PLAIN_LOOP for (int i = 0; i < count; ++row, --left, origin += pitch, skipped = 0) {
+    PLAIN_LOOP for (int i = 0; i < count; skipped = 0) {
         if (!left) {
             left = rows - row % rows;
             origin = w[5];
@@ -84,54 +85,70 @@ ${ready.opening([f"uchar *buffer{slot}" for slot in range(buffers)], ("first", "
                 origin += rest % w[8 + 2 * axis] * w[9 + 2 * axis];
             }
         }
-        const int run = i + min(count - i, extent - skipped);
-        long at = origin + skipped * stride;
-        ${caller.body()}
+        int taken = extent < 8 && !skipped ? min(left, (count - i) / extent) : 0;
+        if (taken) {
+            const int start = i, run = i + taken * extent;
+            PLAIN_LOOP for (int lane = 0; lane < extent; ++lane) {
+                long at = origin + lane * stride;
+                PLAIN_LOOP for (i = start + lane; i < run; i += extent, at += pitch) ${element}
+            }
+            i = run;
+        } else {
+            const int run = i + min(count - i, extent - skipped);
+            long at = origin + skipped * stride;
+            ${caller.body()}
+            PLAIN_LOOP for (; i < run; ++i, at += stride) ${element}
+            taken = 1;
+        }
+        row += taken, left -= taken, origin += (long)taken * pitch;
     }
 </%def>
 
 <%def name="address()">
-    <%call expr="runs()">
-        PLAIN_LOOP for (; i < run; ++i, at += stride) ((__global long *)out)[i] = at;
-    </%call>
+    <%call expr="runs('((__global long *)out)[i] = at;')"></%call>
 </%def>
 
 <%def name="load()">
-    <% wide = k.case.result.kind == "u" and min(32 // k.case.result.itemsize, 16) %>
+    <%
+        wide, from_ = k.case.result.kind == "u" and min(32 // k.case.result.itemsize, 16), k.pointer("base")
+        element = f"to[i] = {k.read('base', 'at')};"
+    %>
     __global uchar *const base = bases[w[4]];
     __global ${k.type()} *const to = (__global ${k.type()} *)out;
 % if wide:
     ## Whole vectors that lie in order need no copy.
-    if (w[9] == 1 && w[6] == 1 && count % ${lanes} == 0) {
-        out = (__global uchar *)(${k.pointer("base")} + w[5] + point);
+    if (w[9] == 1 && count % ${lanes} == 0 && (w[6] == 1 || (w[6] == 2 && (int)point % w[8] + count <= w[8]))) {
+        out = (__global uchar *)(${from_} + w[5] + (int)point % w[8] + (w[6] == 2 ? (int)point / w[8] * w[11] : 0));
         break;
     }
 % endif
-    <%call expr="runs()">
+    <%call expr="runs(element)">
 % if wide:
         if (stride == 1) {
-            PLAIN_LOOP for (; i + ${wide} <= run; i += ${wide}, at += ${wide}) vstore${wide}(vload${wide}(0, ${k.pointer("base")} + at), 0, to + i);
+            PLAIN_LOOP for (; i + ${wide} <= run; i += ${wide}, at += ${wide}) vstore${wide}(vload${wide}(0, ${from_} + at), 0, to + i);
         } else if (stride == 2) {
-            PLAIN_LOOP for (; i + ${wide // 2} < run; i += ${wide // 2}, at += ${wide}) vstore${wide // 2}(vload${wide}(0, ${k.pointer("base")} + at).even, 0, to + i);
+            PLAIN_LOOP for (; i + ${wide // 2} < run; i += ${wide // 2}, at += ${wide}) vstore${wide // 2}(vload${wide}(0, ${from_} + at).even, 0, to + i);
         } else if (stride == 0) {
-            PLAIN_LOOP for (; i + ${wide} <= run; i += ${wide}) vstore${wide}((${k.type(None, wide)})(${k.read("base", "at")}), 0, to + i);
+            const ${k.type(None, wide)} same = ${k.read("base", "at")};
+            PLAIN_LOOP for (; i + ${wide} <= run; i += ${wide}) vstore${wide}(same, 0, to + i);
         }
 % endif
-        PLAIN_LOOP for (; i < run; ++i, at += stride) to[i] = ${k.read("base", "at")};
     </%call>
 </%def>
 
 <%def name="store()">
-    <% wide = k.case.result.kind == "u" and min(32 // k.case.result.itemsize, 16) %>
+    <%
+        wide = k.case.result.kind == "u" and min(32 // k.case.result.itemsize, 16)
+        element = k.write("base", "at", "from[i & a_mask]")
+    %>
     __global uchar *const base = bases[w[4]];
     __global const ${k.type()} *const from = (__global const ${k.type()} *)a;
-    <%call expr="runs()">
+    <%call expr="runs(element)">
 % if wide:
         if (stride == 1) {
             PLAIN_LOOP for (; i + ${wide} <= run; i += ${wide}, at += ${wide}) vstore${wide}(vload${wide}(0, from + (i & a_mask)), 0, ${k.pointer("base")} + at);
         }
 % endif
-        PLAIN_LOOP for (; i < run; ++i, at += stride) ${k.write("base", "at", "from[i & a_mask]")}
     </%call>
 </%def>
 
@@ -166,6 +183,20 @@ ${ready.opening([f"uchar *buffer{slot}" for slot in range(buffers)], ("first", "
     int own = within / chunk, done = within - own * chunk, lane = done % width;
     int number = (row * chunks + own) * width, size = min(chunk, length - own * chunk);
     PLAIN_LOOP for (int i = 0; i < count;) {
+% if not scans:
+        if (width == 1 && chunks == 1 && !done) {
+            __global ${kind} *const totals = ${k.pointer("bases[w[4]]")} + w[5];
+            PLAIN_LOOP for (; i + size <= count; i += size) {
+                ${kind} total = ${k.identity()};
+                PLAIN_LOOP for (int n = 0; n < size; ++n) {
+                    ${operands("i + n")}
+                    total = ${k.computed()};
+                }
+                totals[number++] = total;
+            }
+            if (i == count) break;
+        }
+% endif
         __global ${kind} *to = ${k.pointer("bases[w[4]]")} + w[5] + ${"point + i" if scans else "number + lane"};
         __global const ${kind} *from = done < width ? 0 : to${" - width" if scans else ""};
 % if scans:

@@ -9,7 +9,7 @@ from typing import Any
 from pyfuse_cl.codegen.interpreter import ADDRESS, Case, casting, folding, moving, part_with, parts
 from pyfuse_cl.graph import Kind
 from pyfuse_cl.layout import Shape, dense_strides
-from pyfuse_cl.operation import Operation, Structure
+from pyfuse_cl.operation import ALWAYS_UNROLLED, Operation, Structure
 from pyfuse_cl.ops import OPS
 from pyfuse_cl.promotion import BOOL, FLOAT16, INT64
 from pyfuse_cl.routines import FOURIER, SCATTER
@@ -171,6 +171,10 @@ def _arrange(made: Translation, operation: Operation) -> list[int]:
     if made.way == FOLD and kept and not inner:
         walks_columns = any([own[kept[-1]] == 1 < own[last] for own in arrays])
         inner = kept[-1:] if walks_columns else []
+        # With few terms, and no producer to fuse with, it is quicker to add whole arrays.
+        is_short = math.prod([shape[axis] for axis in folded]) <= ALWAYS_UNROLLED
+        if is_short and (operation.points, 1) not in [loops_of(shape, own) for own in arrays]:
+            inner = kept
     rows = kept[: len(kept) - len(inner)]
     made.rows, made.terms, made.inner = [
         math.prod([shape[axis] for axis in own]) for own in (rows, folded, inner)

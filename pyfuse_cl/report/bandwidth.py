@@ -27,7 +27,7 @@ def _measure(tape: Tape) -> float:
     """The best of a few passes that negate an array too large for the caches."""
     wanted = 2**28 if tape.device.kind == "gpu" else 2**26
     nbytes = min(wanted, tape.target.memory_bytes // 32, tape.target.max_buffer_bytes)
-    with events.private_record() as record, Stream(tape.device):
+    with events.private_record() as record, Stream(tape.device), tape.dispatcher.planning_all(True):
         x = zeros(nbytes // 4, dtype="float32")
         flush(x)
         for _ in range(_PASSES):

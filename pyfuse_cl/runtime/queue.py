@@ -54,7 +54,8 @@ class Queue:
             self.staging = StagingPool(self.commands, self.pool, pinned=not self.shares_memory)
         except cl.Error as error:
             raise DeviceError(f"Cannot open {device.name}: {error}") from error
-        self._backlog = 0.0
+        self._backlog = self._ahead = 0.0
+        self._mark: Transfer | None = None
         self._unused: Buffer | None = None
         self._programs = Programs(self.commands, self.pool, target.max_group_size)
         self._transfers = Transfers(self.staging)
@@ -92,6 +93,15 @@ class Queue:
     def expect(self, seconds: float) -> None:
         """Say how long the launches that follow should take. Call it under the launches' lock."""
         self._backlog += seconds
+
+    def keep_close(self, seconds: float) -> None:
+        """Before launches that should take so long: waits until the device is not far behind."""
+        self._ahead += seconds
+        if self._ahead > BRIEF_SECONDS and not self.commands.shared:
+            earlier, self._mark, self._ahead = self._mark, self.marker(), 0.0
+            if earlier is not None:
+                with events.activity("synchronize"):
+                    earlier.wait()
 
     def fetch(self, buffer: Buffer, byte_offset: int, out: NDArray[Any]) -> Transfer | None:
         """`download` of a flat array, under the launches' lock. None if it is done already.

@@ -164,6 +164,8 @@ class Dispatcher:
             return self._plan(history, program, max(fallback, 0))
         if not tiny and self._is_due(history, program, ready.loss):
             self._wait(history)
+        elif history.request is not None and not program.changes_bits:
+            self._queue.keep_close(ready.blueprint.seconds)  # What is enqueued gains no plan.
         return history.fitting(numbers) or ready
 
     def _ready(self, history: History, program: Program) -> Executable | None:
