@@ -179,6 +179,7 @@ ${ready.opening([f"uchar *buffer{slot}" for slot in range(buffers)], ("first", "
 ## Totals wait between turns where they are stored. A run of points goes to neighbouring ones.
 <%def name="fold()">
     <% scans, kind = k.case.kind == "scan", k.type() %>
+    const bool keeps_each = ${"w[6] >= 0" if scans else "false"};
     const int row = (int)point / length, within = (int)point - row * length;
     int own = within / chunk, done = within - own * chunk, lane = done % width;
     int number = (row * chunks + own) * width, size = min(chunk, length - own * chunk);
@@ -197,10 +198,10 @@ ${ready.opening([f"uchar *buffer{slot}" for slot in range(buffers)], ("first", "
             if (i == count) break;
         }
 % endif
-        __global ${kind} *to = ${k.pointer("bases[w[4]]")} + w[5] + ${"point + i" if scans else "number + lane"};
-        __global const ${kind} *from = done < width ? 0 : to${" - width" if scans else ""};
+        __global ${kind} *to = ${k.pointer("bases[w[4]]")} + w[5] + (keeps_each ? point + i : number + lane);
+        __global const ${kind} *from = done < width ? 0 : keeps_each ? to - width : to;
 % if scans:
-        if (!from && own && w[6]) from = ${k.pointer("bases[w[6]]")} + w[7] + number + lane - width - number / width / chunks * width;
+        if (!from && own && w[6] > 0) from = ${k.pointer("bases[w[6]]")} + w[7] + number + lane - width;
 % endif
         const int run = min(min(count - i, size - done), width > 1 ? width - lane : size);
         int n = 0;
@@ -209,9 +210,9 @@ ${ready.opening([f"uchar *buffer{slot}" for slot in range(buffers)], ("first", "
             PLAIN_LOOP for (; n < run; ++n) {
                 ${operands("i + n")}
                 total = ${k.computed()};
-                ${"to[n] = total;" if scans else ""}
+                if (keeps_each) to[n] = total;
             }
-            ${"" if scans else "*to = total;"}
+            if (!keeps_each) *to = total;
         }
 % if not scans:
         PLAIN_LOOP for (; n + 8 <= run; n += 8) {

@@ -175,19 +175,19 @@ static __attribute__((noinline)) word case_${number}(word a, word b, word c)
         ${k.type()} total = turn ? ${unpacked(k, None, "held[result][v]")} : ${k.identity()};
         if (point[v] < limit[v]) {
 % if scans:
-            if (!turn && place.z && number / width % (uint)header[CHUNKS]) {
-                total = ${k.read("bases[place.z]", "place.w + number - width - number / width / (uint)header[CHUNKS] * width")};
+            if (!turn && place.z > 0 && number / width % (uint)header[CHUNKS]) {
+                total = ${k.read("bases[place.z]", "place.w + number - width")};
             }
 % endif
             ${operands(("a[v]", "b[v]"))}
             total = ${k.computed()};
 % if scans:
-            ${k.write("bases[place.x]", "place.y + point[v]", "total")}
+            if (place.z >= 0) ${k.write("bases[place.x]", "place.y + point[v]", "total")}
 % endif
         }
-% if not scans:
-        if (turn == turns - 1 && number < totals) ${k.write("bases[place.x]", "place.y + number", "total")}
-% endif
+        if (turn == turns - 1 && number < totals${" && place.z < 0" if scans else ""}) {
+            ${k.write("bases[place.x]", "place.y + number", "total")}
+        }
         a[v] = ${packed(k, "total")};
     }
 </%def>

@@ -17,7 +17,7 @@ PREVIOUS (but for the third) or `CONSTANTS - n`. One that needs more goes on wit
     gather, scatter         buffer and offset. The first operand is the address
     index                   extent, stride, and whether an index out of range spoils the address
     fold                    buffer and offset of the totals
-    scan                    those of the results, and of what each row's later chunks start from
+    scan                    those of the results, and of the chunks' scanned totals, 0 or TOTALS_ONLY
 
 One interpreter with every case would take minutes to compile, so the cases come in *parts*.
 """
@@ -44,6 +44,7 @@ from pyfuse_cl.target import Target
 
 HEADER = ("END", "TOTALS", "WIDTH", "TURNS", "LENGTH", "CHUNK", "CHUNKS", "TILES")
 NOTHING, PREVIOUS, CONSTANTS = -1, -2, -3
+TOTALS_ONLY = -1
 UNSAVED = 255  # in the place of a result that only the next instruction reads
 BUFFERS = 32  # the code, the scratch memory, and the arrays of one launch
 TEMPORARIES = BUFFERS + 4

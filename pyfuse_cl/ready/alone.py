@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
-from pyfuse_cl.codegen.interpreter import ADDRESS, CONSTANTS, NOTHING
+from pyfuse_cl.codegen.interpreter import ADDRESS, CONSTANTS, NOTHING, TOTALS_ONLY
 from pyfuse_cl.codegen.ready import MOST_STAGES, product_tile
 from pyfuse_cl.fusion.cost import launch_seconds
 from pyfuse_cl.fusion.fusers import fourier, matmul
@@ -62,25 +62,21 @@ def finish(
 
 
 def _scan(assembler: Assembler, members: list[int]) -> None:
-    """A long one scans each chunk twice: alone, and then from the scan of the chunks' ends."""
+    """A long one is read twice: for its chunks' totals, and then from the scan of those."""
     node, writer, launches = assembler.nodes[members[0]], assembler.writer, assembler.launches
     own = translation_of(node.operation)
     (reload, case), rows, inner = own.spelling.further, own.rows, own.inner
 
     def scan(round: int, terms: int, load: Callable[[], int], place: Place) -> int:
         chunks = writer.begin(launches.round(round), ways.SCAN, rows, terms, inner)
-        writer.fold(case, load(), NOTHING, (*place, 0, 0))
-        if chunks == 1:
-            return round + 1
-        # The last chunk's end is never used, so the others' alone are scanned.
-        length = writer.turns * inner
-        ends = loops_of((rows, chunks - 1, inner), (terms * inner, length, 1))
-        again = partial(
-            writer.access, reload, NOTHING, place[0], place[1] + length - inner, ends, 1
-        )
-        carried = (SCRATCH, launches.take(rows * chunks * inner, node.itemsize))
-        round = scan(round + 1, chunks - 1, again, carried)
-        writer.begin(launches.round(round), ways.SCAN, rows, terms, inner)
+        carried = (0, 0)
+        if chunks > 1:
+            count = rows * chunks * inner
+            totals, start = (launches.take(count, node.itemsize) for _ in range(2))
+            writer.fold(case, load(), NOTHING, (SCRATCH, totals, TOTALS_ONLY, 0))
+            again = partial(writer.access, reload, NOTHING, SCRATCH, totals, (count, 1), 1)
+            round = scan(round + 1, chunks, again, carried := (SCRATCH, start))
+            writer.begin(launches.round(round), ways.SCAN, rows, terms, inner)
         writer.fold(case, load(), NOTHING, (*place, *carried))
         return round + 1
 

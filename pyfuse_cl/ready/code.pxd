@@ -17,7 +17,6 @@ cdef class Writer:
     cdef int _latest
     cdef list _reads, _words
     cdef public dict codes
-    cdef readonly i64 turns
     cdef Round round
 
     @cython.locals(spread=i64, turns=i64, width=i64, chunks=i64, pieces=i64, points=i64, tiles=i64, groups=i64, block=i64)

@@ -67,7 +67,7 @@ class Writer:
         """Starts a segment. Returns how many partial totals a fold in it leaves for each result."""
         spread, turns = 1, terms
         if way == SCAN:
-            turns = min(terms, SERIAL_TERMS * (4 if self._on_cpu else 1))
+            turns = min(terms, 4 * SERIAL_TERMS if self._on_cpu or inner >= _SECTOR else _SECTOR)
         elif way == FOLD and self._on_cpu and terms > SERIAL_TERMS:
             spread = min(8 * _SECTOR // inner, terms // _SECTOR)
             spread = spread - spread % _SECTOR if inner == 1 else spread
@@ -100,7 +100,6 @@ class Writer:
             tiles,
         )
         self.round, self._words, self._points = round, round.words, points
-        self.turns = turns
         self._busy = self._ever = 0  # sets of temporaries
         self._latest, self._made_at = NOTHING, -1  # what a GPU has in its registers
         return chunks * spread

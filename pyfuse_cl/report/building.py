@@ -13,12 +13,16 @@ from pyfuse_cl.stream import tape_for
 # A routine's kernels differ with its dtype, and between short rows and long ones.
 _SHAPES = ((1001, 101), (300_007,), (2**21,))
 _ROUTINES: tuple[Callable[[Any], Any], ...] = (
-    lambda x: x[x > 2],
+    lambda x: [x[x > 2], (x > 4)[x > 2], *pf.nonzero(x > 0), x[x >= 0]],
     lambda x: pf.sort(x),
     lambda x: pf.argsort(x),
     lambda x: pf.median(x, axis=-1),
-    lambda x: [pf.bincount(x.ravel().astype("int64"), minlength=n) for n in (101, 100_003)],
-    lambda x: [pf.bincount(x.ravel().astype("int64"), x.ravel(), n) for n in (101, 100_003)],
+    lambda x: [
+        pf.bincount(x.ravel().astype(index), weights, bins)
+        for index in ("int32", "int64")
+        for weights in (None, x.ravel())
+        for bins in (101, 100_003)
+    ],
     lambda x: pf.convolve(x.ravel(), x.ravel()[:101], "same"),
 )
 
