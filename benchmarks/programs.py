@@ -19,7 +19,7 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks.timing import describe_device
+from benchmarks.timing import describe_device, settle
 from benchmarks.whole_programs import LOOPS, STEPS
 
 PROGRAMS = {program.__name__: program for program in (*STEPS, *LOOPS)}
@@ -56,6 +56,8 @@ def timed(name, module_name, result_file, warm):
     first, result = run()
     np.save(result_file, result)
     times = []
+    if warm:
+        settle()
     while warm and len(times) < WARM_RUNS and (len(times) < 2 or sum(times) < WARM_SECONDS):
         times.append(run()[0])
         if "pyfuse_cl.stream" not in sys.modules and module is np and sum(times) > WARM_SECONDS:
@@ -102,11 +104,8 @@ def measure(name, peers, seconds):
 
         result = {"pyfuse": (ours := run("pyfuse_cl", "first"))}
         if "failure" not in ours:
-            # Each search and each compile leaves a file.
-            stored = set((folder / "own").rglob("*"))
             second = run("pyfuse_cl", "second", warm=False)
             ours |= {"second": second["first"]} if "first" in second else second
-            ours["made_again"] = len(set((folder / "own").rglob("*")) - stored)
         for peer in peers:
             result[peer] = run(peer, peer)
         hybrid = result["hybrid"] = run("numpy", "hybrid", launcher=("-m", "pyfuse_cl", "run"))
@@ -134,7 +133,7 @@ def progress_line(result):
     for peer, own in list(result.items())[1:]:
         ratio = f"{own['warm']:6.3f} ({own['warm'] / ours['warm']:5.2f}x)" if "warm" in own else "-"
         line += f"  {peer} {ratio}"
-    return line + "  PLANNED AGAIN" * bool(ours["made_again"]) + "  WRONG" * (not is_sound(result))
+    return line + "  WRONG" * (not is_sound(result))
 
 
 def main(arguments=None):

@@ -1,6 +1,7 @@
 """The one way that everything here is timed, and the copy that it is compared with."""
 
 import statistics
+import sys
 import time
 from types import SimpleNamespace
 
@@ -15,7 +16,13 @@ kernel void copy_vectors(global const float4 *from, global float4 *to, int unuse
 """
 
 
-def seconds_per_call(call, wait):
+def settle():
+    """Waits for pyfuse_cl's plans, in a process that uses it."""
+    if stream := sys.modules.get("pyfuse_cl.stream"):
+        stream.wait_for_plans()
+
+
+def seconds_per_call(call, wait, settle=settle):
     """The median of five batches by the wall clock, warm. Calls over 0.2 s get three."""
 
     def batch(calls):
@@ -25,6 +32,8 @@ def seconds_per_call(call, wait):
         wait(call())
         return (time.perf_counter() - start) / calls
 
+    batch(1)
+    settle()
     estimate = batch(1)
     if estimate > 0.2:
         return statistics.median(batch(1) for _ in range(3))

@@ -80,7 +80,7 @@ class _Session:
         peer.wait(call())
         peer.settle()
         counts = peer.counts(call)
-        return {"seconds": seconds_per_call(call, peer.wait), **counts}
+        return {"seconds": seconds_per_call(call, peer.wait, peer.settle), **counts}
 
     def _error_at_small_size(self, name):
         workload, peer = WORKLOADS[name], self.peer

@@ -1,5 +1,7 @@
-"""The tuning constants of `stream/`, `ready/` and `replay/`. No value of them changes a result,
-but for the order in which a float sum takes its terms."""
+"""The tuning constants of `stream/`, `ready/` and `replay/`, whose other sizes follow from these.
+
+They change no result, but for the order in which a float sum takes its terms.
+"""
 
 PENDING_OPS = 4096
 """Ops. More are not left pending: the device would idle, and each flush walks past them all."""
@@ -25,11 +27,12 @@ MIRRORED_BYTES = 2**18
 REMEMBERED_WINDOWS = 1024
 """Windows. The plans of older ones are dropped, so that memory stays flat."""
 
-SERIAL_TERMS = 32
-"""Terms. A ready-made total on a GPU takes so many in about the time of another launch."""
+FEW_ITEMS = 32
+"""Items. A list of unread checks, moves or constants is dealt with when it is longer than this, so
+that walking it stays cheap."""
 
-INSTRUCTION_WORK = 12
-"""Additions. Interpreting an instruction costs each point so much more than its fused form does."""
+FAR_MORE = 8
+"""Times. One size or count is far above another, by more than any model here is wrong."""
 
 LOADING_SECONDS = 1e-3
 """Seconds. Loading a plan takes about so long, so a window that has lost less does not get one."""

@@ -17,7 +17,7 @@ PREVIOUS (but for the third) or `CONSTANTS - n`. One that needs more goes on wit
     gather, scatter         buffer and offset. The first operand is the address
     index                   extent, stride, and whether an index out of range spoils the address
     fold                    buffer and offset of the totals
-    scan                    those of the results, and of the chunks' scanned totals, 0 or TOTALS_ONLY
+    scan                    those of the results, and of the scanned totals, 0 or TOTALS_ONLY
 
 One interpreter with every case would take minutes to compile, so the cases come in *parts*.
 """
@@ -52,6 +52,9 @@ BLOCK = 512  # points that a CPU takes at a time
 CPU_SCRATCH_BYTES = 8 * BLOCK * TEMPORARIES + 3 * 128  # for each work-group
 POINTS_PER_ITEM = 4  # of a GPU, or twice as many in the part that is
 NARROW = "float32 alone"
+SERIAL_TERMS = 32  # that a GPU's total takes in about the time of another launch
+INSTRUCTION_WORK = 12  # additions, which interpreting costs each point beyond the op itself
+SECTOR = 8  # neighbouring elements that a GPU fetches together, and that a CPU adds together
 _MOST_INLINED = 100  # an op's cost times its bytes
 
 _USUAL = ("exp", "log", "sin", "cos", "tanh", "erf", "pow", "floor_divide", "remainder")

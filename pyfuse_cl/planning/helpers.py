@@ -149,7 +149,7 @@ class Helpers:
         with self._loading:
             pass
 
-    def _disown(self) -> None:
+    def disown(self) -> None:
         """In a forked child, whose copy of a pipe would keep the helper alive."""
         self._most, self._loading = 0, threading.Lock()
         for process in self._processes:
@@ -160,5 +160,15 @@ class Helpers:
 
 
 _all: WeakSet[Helpers] = WeakSet()
-last_at_exit(lambda: [own.close() for own in list(_all)])
-in_every_child(lambda: [own._disown() for own in _all])
+
+
+@last_at_exit
+def _close_all() -> None:
+    for helpers in list(_all):
+        helpers.close()
+
+
+@in_every_child
+def _disown_all() -> None:
+    for helpers in _all:
+        helpers.disown()

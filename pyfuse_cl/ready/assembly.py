@@ -13,7 +13,6 @@ from pyfuse_cl.codegen.interpreter import ADDRESS, CONSTANTS, INDEX, NOTHING
 from pyfuse_cl.fusion.planner import Partition
 from pyfuse_cl.fusion.tuning import tuning_for
 from pyfuse_cl.graph import DType
-from pyfuse_cl.operation import Operation
 from pyfuse_cl.program import Node, Program, releases
 from pyfuse_cl.promotion import INT64
 from pyfuse_cl.ready.alone import add_alone, finish
@@ -247,7 +246,8 @@ class Assembler:
         copies: dict[tuple[int, int], int] = {}
         for number in group.members:
             node: Node = self.nodes[number]
-            operation: Operation = node.operation
+            operation = node.operation
+            assert operation is not None
             if operation.structure.writes:
                 self._prepare_write(number, node, translation_of(operation), copies)
         folding = group.folding
@@ -260,6 +260,7 @@ class Assembler:
         for number in group.members:
             node = self.nodes[number]
             operation = node.operation
+            assert operation is not None
             own = translation_of(operation)
             if own.way <= GATHER:
                 reads = grouping.held_reads[number] + grouping.stored[number]

@@ -9,16 +9,22 @@ from typing import Any
 import numpy as np
 
 from pyfuse_cl.codegen import interpreter
-from pyfuse_cl.codegen.interpreter import NOTHING, PREVIOUS, UNSAVED
+from pyfuse_cl.codegen.interpreter import (
+    INSTRUCTION_WORK,
+    NOTHING,
+    PREVIOUS,
+    SECTOR,
+    SERIAL_TERMS,
+    UNSAVED,
+)
 from pyfuse_cl.codegen.spelling import register_dtype
 from pyfuse_cl.graph import DType
 from pyfuse_cl.promotion import FLOAT32, FLOAT64, INT64
 from pyfuse_cl.ready.translation import FOLD, SCAN, Loops
 from pyfuse_cl.target import Target
-from pyfuse_cl.thresholds import INSTRUCTION_WORK, SERIAL_TERMS, TINY_POINTS
+from pyfuse_cl.thresholds import TINY_POINTS
 
 _PACK_DOUBLE, _PACK_FLOATS = struct.Struct("=d").pack, struct.Struct("=ff").pack
-_SECTOR = 8  # neighbouring elements that a GPU fetches together, and that a CPU adds together
 
 
 class NeedsPlanError(Exception):
@@ -67,16 +73,16 @@ class Writer:
         """Starts a segment. Returns how many partial totals a fold in it leaves for each result."""
         spread, turns = 1, terms
         if way == SCAN:
-            turns = min(terms, 4 * SERIAL_TERMS if self._on_cpu or inner >= _SECTOR else _SECTOR)
+            turns = min(terms, 4 * SERIAL_TERMS if self._on_cpu or inner >= SECTOR else SECTOR)
         elif way == FOLD and self._on_cpu and terms > SERIAL_TERMS:
-            spread = min(8 * _SECTOR // inner, terms // _SECTOR)
-            spread = spread - spread % _SECTOR if inner == 1 else spread
+            spread = min(8 * SECTOR // inner, terms // SECTOR)
+            spread = spread - spread % SECTOR if inner == 1 else spread
             spread = max(spread, 1)
             turns = min((terms + spread - 1) // spread, 4 * SERIAL_TERMS)
-        elif way == FOLD and not self._on_cpu and terms > _SECTOR:
+        elif way == FOLD and not self._on_cpu and terms > SECTOR:
             spread = (terms + SERIAL_TERMS - 1) // SERIAL_TERMS
             if rows * terms * inner > TINY_POINTS:
-                spread = max(spread, min(_SECTOR // inner, terms // 2))
+                spread = max(spread, min(SECTOR // inner, terms // 2))
             turns = (terms + spread - 1) // spread
         width, chunks = spread * inner, (terms + spread * turns - 1) // (spread * turns)
         pieces, points = rows * chunks, rows * terms * inner

@@ -117,7 +117,8 @@ class Grouping:
             key = (use.routine, use.op, use.fold, use.dtypes, operation.numbers)
             key += (node.inputs, node.offsets)
             group = self._latest.get(key)
-            if group and use in [self.nodes[x].operation.structure for x in group.members]:
+            others: list[Any] = [self.nodes[x].operation for x in group.members] if group else []
+            if use in [other.structure for other in others]:
                 group = None
         if group is None:
             group = Group(len(self.groups), operation.points, own.way if own.way > FOLD else 0)

@@ -22,10 +22,11 @@ from pyfuse_cl.stream import Cell, flush_cells
 from pyfuse_cl.stream.context import current
 from pyfuse_cl.stream.replay import NotReplayableError, Replay, store_inputs
 from pyfuse_cl.stream.trace import Trace
+from pyfuse_cl.thresholds import FAR_MORE, FEW_ITEMS, MIRRORED_BYTES
 
-MOST_SIGNATURES = 64
-UNREPEATED_SIGNATURES = 8  # in a row, after which one is traced only when it comes again
-FREELY_COMPARED_BYTES = 2**20  # of NumPy arrays on each call; more only if it uploads as much
+MOST_SIGNATURES = 2 * FEW_ITEMS
+UNREPEATED_SIGNATURES = FAR_MORE  # in a row, after which one is traced only when it comes again
+FREELY_COMPARED_BYTES = 4 * MIRRORED_BYTES  # on each call; more only if it uploads as much
 
 _Parameters = ParamSpec("_Parameters")
 _Result = TypeVar("_Result")

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pyfuse_cl.api.creation.from_data import asarray
-from pyfuse_cl.api.evaluation import flush
+from pyfuse_cl.api.evaluation import flush, wait_for_plans
 from pyfuse_cl.handle import Array
 from pyfuse_cl.report.profile import profile
 from pyfuse_cl.report.table import format_table
@@ -76,6 +76,8 @@ def _show_gelu(host: NDArray[Any], device: Device) -> None:
     rows, times, worst_error = [], [], 0.0
     for name, (program, options) in _VARIANTS.items():
         with Stream(device, **options):
+            flush(*program(x, other))
+            wait_for_plans()
             with profile() as counted:
                 results = program(x, other)
                 flush(*results)
@@ -99,13 +101,14 @@ def _show_wave(side: int, device: Device) -> None:
     expected = wave(host, _WAVE_STEPS)
     seconds = time.perf_counter() - start
     rows = [("NumPy", "", f"{seconds * 1e3:.1f}", "1.0x")]
-    for name in ("the same lines, first run", "the same lines, again"):
+    for name in ("the same lines, first run", "the same lines, with plans"):
         with profile() as counted:
             start = time.perf_counter()
             result = np.asarray(wave(asarray(host, device=device), _WAVE_STEPS))
             own = time.perf_counter() - start
         if not np.array_equal(result, expected):
             raise ArithmeticError(f"{name}: the wave is wrong")
+        wait_for_plans()
         rows.append((name, str(counted.launches), f"{own * 1e3:.1f}", f"{seconds / own:.1f}x"))
     print(format_table(("", "launches", "ms", "speed"), rows))
     print("\nBoth runs give NumPy's result to the bit.")

@@ -11,8 +11,7 @@ import numpy as np
 from pyfuse_cl.caller import Line
 from pyfuse_cl.runtime import Queue
 from pyfuse_cl.stream.values import Check, Value
-
-MOST_UNREAD_CHECKS = 32
+from pyfuse_cl.thresholds import FEW_ITEMS
 
 # The errors of effects that nobody has seen yet, each with the rank that must see it.
 unreported: dict[BaseException, object] = {}
@@ -59,7 +58,7 @@ def inherit_checks(chosen: list[Value], start: int, end: int, queue: Queue) -> N
             if type(operand) is not Value:
                 continue
             source: Value = operand
-            if len(source.checks) > MOST_UNREAD_CHECKS and source.index < start:
+            if len(source.checks) > FEW_ITEMS and source.index < start:
                 failure = first_failure(source.checks, queue)
                 source.checks = (failure,) if failure else not_passed(source.checks)
             if not value.checks:

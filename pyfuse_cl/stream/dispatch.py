@@ -12,7 +12,7 @@ import contextlib
 from collections.abc import Iterator
 from typing import Any
 
-from pyfuse_cl import events, thresholds
+from pyfuse_cl import config, events, thresholds
 from pyfuse_cl.codegen.blueprint import Blueprint
 from pyfuse_cl.errors import BuildError, LaunchError
 from pyfuse_cl.planning import Job, Planner
@@ -23,6 +23,7 @@ from pyfuse_cl.ready.kernels import Kernels
 from pyfuse_cl.stream.checks import inherit_checks
 from pyfuse_cl.stream.cutting import SHORT_OPS, Cutter
 from pyfuse_cl.stream.execution import Executable
+from pyfuse_cl.stream.invariants import check_lifetimes, check_program
 from pyfuse_cl.stream.selection import Selector
 from pyfuse_cl.stream.values import Value
 from pyfuse_cl.stream.windows import Binding, bind
@@ -73,7 +74,7 @@ class Dispatcher:
         self.kernels: Kernels | None = Kernels(planner)
         self.helpers = Helpers(planner)
         self.histories: dict[tuple[Any, ...], History] = {}
-        self._key_items = 0
+        self._key_items, self._is_checked = 0, config.is_checked()
         self._uncut: dict[int, Program] = {}  # by length, the latest long flush that was one window
         # If set, the work is known to repeat. It gets each plan that runs, and None for the rest.
         self.log: list[tuple[Executable, Binding] | None] | None = None
@@ -121,6 +122,9 @@ class Dispatcher:
         try:
             if executable is None:
                 executable = self._choose(history, program, fallback, tiny)
+            if self._is_checked and not executable.runs:
+                check_program(program)
+                check_lifetimes(program, executable.blueprint)
             if self._selector.suspect:
                 inherit_checks(chosen, start, end, self._queue)
             executable.run(binding.values, binding.scalars, end)
@@ -188,7 +192,9 @@ class Dispatcher:
         lost = history.loss / 2**history.made  # Plans that keep failing to fit must earn more.
         price = thresholds.PLANNING_SECONDS * (1 + program.ops / 64)
         # A helper takes its core from a CPU's kernels.
-        asking = thresholds.LOADING_SECONDS + price / 8 * (self._queue.target.kind == "cpu")
+        asking = thresholds.LOADING_SECONDS + price / thresholds.FAR_MORE * (
+            self._queue.target.kind == "cpu"
+        )
         if history.request is None and lost >= min(asking, price):
             history.request = self.helpers.send(history.job(program, 0))
         if (request := history.request) is None:

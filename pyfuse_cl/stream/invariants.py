@@ -1,10 +1,48 @@
-"""What the checked mode asserts after each flush: that no array has lost its data."""
+"""What the checked mode asserts: of each program and blueprint, and after each flush."""
 
 from __future__ import annotations
 
 from collections.abc import Collection, Iterable
 
+from pyfuse_cl.codegen.blueprint import Blueprint
+from pyfuse_cl.program import Program
 from pyfuse_cl.stream.values import Value
+
+
+def check_program(program: Program) -> None:
+    """Each op reads earlier nodes, of the dtypes that it expects, and within their bounds."""
+    for number, node in enumerate(program.nodes):
+        if (operation := node.operation) is None:
+            continue
+        uses = node.inputs, node.offsets, operation.strides, operation.structure.sources
+        for source, offset, strides, dtype in zip(*uses, strict=True):
+            _require((source < 0) == (strides is None) and source < number, "a miswired op")
+            if strides is not None:
+                read = program.nodes[source]
+                reach = [(n - 1) * step for n, step in zip(operation.shape, strides, strict=True)]
+                low, high = (offset + sum(end(0, x) for x in reach) for end in (min, max))
+                _require(read.dtype == dtype, "an operand of another dtype")
+                _require(low >= 0 and high < max(read.size, 1), "an operand out of bounds")
+
+
+def check_lifetimes(program: Program, blueprint: Blueprint) -> None:
+    """A step uses only buffers that exist, and none that must be kept is taken or freed."""
+    nodes = program.nodes
+    held = {n for n, node in enumerate(nodes) if node.operation is None and not node.unwritten}
+    for step in blueprint.steps:
+        taken = {source for _, source in step.reuses}
+        _require(taken <= held and len(taken) == len(step.reuses), "a buffer taken twice")
+        held.update(step.allocations, (slot for slot, _ in step.reuses))
+        used = {slot for call in step.calls for slot in call.buffers if 0 <= slot < len(nodes)}
+        _require(used <= held, "a use of a buffer that is gone")
+        held -= taken.union(step.released)
+    kept = {n for n, node in enumerate(nodes) if node.keep and not node.unwritten}
+    _require(kept <= held, "a kept value with no buffer")
+
+
+def _require(holds: bool, fault: str) -> None:
+    if not holds:
+        raise AssertionError(f"a fault in pyfuse_cl: {fault}")
 
 
 def with_inputs(pending: Iterable[Value]) -> list[Value]:

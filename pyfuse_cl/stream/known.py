@@ -19,8 +19,8 @@ from pyfuse_cl.operation import Structure
 from pyfuse_cl.ops import OPS
 from pyfuse_cl.promotion import DTYPES, FLOAT16, INTEGER_RANGES
 from pyfuse_cl.stream.values import Mirror, Value
+from pyfuse_cl.thresholds import MIRRORED_BYTES
 
-MIRRORED_BYTES = 2**18
 _FLOAT32 = struct.Struct("=f")
 
 

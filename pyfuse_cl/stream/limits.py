@@ -1,12 +1,12 @@
 """Bounds what stays pending. The caller holds the tape's lock."""
 
 from pyfuse_cl.stream.retrying import submit_each
-from pyfuse_cl.stream.tape import PENDING_OPS, Tape
+from pyfuse_cl.stream.tape import Tape
 from pyfuse_cl.stream.values import Value
+from pyfuse_cl.thresholds import FEW_ITEMS, PENDING_OPS, PINNED_BYTES
 
-FREELY_PASSED_OPS = 128  # that a flush may leave pending at no charge
-MOST_PASSED_OPS = 16384  # in all, by flushes that leave more
-PINNED_BYTES = 64 * 2**20  # of dropped arrays that pending ops still read
+FREELY_PASSED_OPS = PENDING_OPS // FEW_ITEMS  # that a flush may leave pending at no charge
+MOST_PASSED_OPS = 4 * PENDING_OPS  # in all, by flushes that leave more
 
 
 def submit_oldest(tape: Tape, origin: str = "the limit on pending ops") -> None:

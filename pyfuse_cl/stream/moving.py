@@ -12,8 +12,8 @@ from pyfuse_cl.stream.checks import raise_again
 from pyfuse_cl.stream.effects import Effect, Inputs, Outputs, Run
 from pyfuse_cl.stream.recording import record_effect
 from pyfuse_cl.stream.tape import Tape
+from pyfuse_cl.thresholds import FEW_ITEMS
 
-MOST_MOVES_IN_FLIGHT = 32
 _in_flight: dict[Arrival, None] = {}
 
 
@@ -38,7 +38,7 @@ class _Move(Effect):
             arrival.end(upload.error or inputs.failure())
             _in_flight.pop(arrival, None)
 
-        while len(earlier := list(_in_flight)) >= MOST_MOVES_IN_FLIGHT:
+        while len(earlier := list(_in_flight)) >= FEW_ITEMS:
             earlier[0].ended.wait(None)  # It depends on no rank, so this needs no gate.
             _in_flight.pop(earlier[0], None)
         try:

@@ -17,15 +17,15 @@ from pyfuse_cl.stream.cells import Cell, value_in
 from pyfuse_cl.stream.checks import first_failure, raise_again
 from pyfuse_cl.stream.context import current
 from pyfuse_cl.stream.flushing import buffers_of
-from pyfuse_cl.stream.known import HOLDERS, MIRRORED_BYTES, element, fold, is_foldable
+from pyfuse_cl.stream.known import HOLDERS, element, fold, is_foldable
 from pyfuse_cl.stream.retrying import A_FLUSH
 from pyfuse_cl.stream.strictness import note_read
 from pyfuse_cl.stream.tape import Tape
 from pyfuse_cl.stream.values import Mirror, Value
+from pyfuse_cl.thresholds import FAR_MORE, MIRRORED_BYTES
 
-KEPT_READ_BYTES = 2**16  # a larger read would be slowed by keeping a copy of it
-FIRST_BLOCK_BYTES = 4096
-BLOCK_GROWTH = 8
+KEPT_READ_BYTES = MIRRORED_BYTES // 4  # a larger read would be slowed by keeping a copy of it
+FIRST_BLOCK_BYTES = MIRRORED_BYTES // FAR_MORE**2
 FOLDED_DEPTH = 5  # of the scalar ops that a read works out on the host
 MOST_SOURCES = 3  # arrays that it fetches elements of, in place of launching those ops
 
@@ -207,7 +207,7 @@ def _block(value: Value, start: int, end: int) -> tuple[int, int]:
     mirror, most = value.mirror, MIRRORED_BYTES // value.itemsize
     if mirror is None or abs(start - mirror.start) > 2 * most:
         return start, end
-    count = min(max(BLOCK_GROWTH * mirror.count, FIRST_BLOCK_BYTES // value.itemsize), most)
+    count = min(max(FAR_MORE * mirror.count, FIRST_BLOCK_BYTES // value.itemsize), most)
     spare = max(count - (end - start), 0)
     before = spare // 8 if start >= mirror.start else spare - spare // 8
     start = max(min(start - before, value.size - count), 0)

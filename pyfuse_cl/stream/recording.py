@@ -16,13 +16,13 @@ from pyfuse_cl.stream.cells import Cell, another_cell, new_cell, value_in
 from pyfuse_cl.stream.context import current, forbid_replay
 from pyfuse_cl.stream.effects import Effect, Inputs, Parts, Run
 from pyfuse_cl.stream.flushing import flush_cells, stored
-from pyfuse_cl.stream.known import HOLDERS, MIRRORED_BYTES, fold, folder_of, pass_mirror_on
+from pyfuse_cl.stream.known import HOLDERS, fold, folder_of, pass_mirror_on
 from pyfuse_cl.stream.limits import note_memory, submit_oldest
 from pyfuse_cl.stream.sharing import write_shared
 from pyfuse_cl.stream.tape import Tape
 from pyfuse_cl.stream.values import Check, Mirror, Value, new_value
+from pyfuse_cl.thresholds import FEW_ITEMS, MIRRORED_BYTES
 
-MOST_CONSTANTS = 64
 _UPDATE = Kind.UPDATE
 _stream = current.get
 _records = open_records
@@ -227,7 +227,7 @@ def constant(tape: Tape, host: NDArray[Any]) -> Cell:
     key = (host.dtype, host.tobytes())
     kept = tape.constants.get(key)
     if kept is None:
-        if len(tape.constants) >= MOST_CONSTANTS:
+        if len(tape.constants) >= 2 * FEW_ITEMS:
             tape.constants.clear()
         cell = upload(tape, host)
         tape.constants[key] = cell.value, cell.claim  # The cell would keep the tape alive.

@@ -12,7 +12,7 @@ from typing import Any
 
 from pyfuse_cl.errors import DeviceError
 from pyfuse_cl.stream.cells import Cell, new_cell, value_in
-from pyfuse_cl.stream.checks import MOST_UNREAD_CHECKS, not_passed
+from pyfuse_cl.stream.checks import not_passed
 from pyfuse_cl.stream.context import current
 from pyfuse_cl.stream.effects import Run
 from pyfuse_cl.stream.execution import is_refusal
@@ -24,6 +24,7 @@ from pyfuse_cl.stream.shortcut import Shortcut, shortcut_of
 from pyfuse_cl.stream.tape import Tape
 from pyfuse_cl.stream.trace import LoggedCheck, LoggedEffect, LoggedOp, Trace
 from pyfuse_cl.stream.values import Check, Value
+from pyfuse_cl.thresholds import FEW_ITEMS
 
 
 class NotReplayableError(Exception):
@@ -111,7 +112,7 @@ class Replay:
             value = value_in(cell)
             if value.number is not None and value.buffer is None:
                 stored(cell)
-            if value.buffer is None or len(value.checks) > MOST_UNREAD_CHECKS:
+            if value.buffer is None or len(value.checks) > FEW_ITEMS:
                 return None
             inputs.append(value)
         if self._shortcut is None:

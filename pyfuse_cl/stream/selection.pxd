@@ -4,7 +4,7 @@ from pyfuse_cl.operation cimport Operation, i64
 from pyfuse_cl.stream.values cimport Value
 
 cdef int _ROOT, _OPTIONAL, _BLOCKED, _USED, _HELD, _REMAINS, _KEPT, _SEEN, _TAINTED, _EXPANDING
-cdef i64 FOREVER, EXPANSION, WRITES_OF_A_PASS
+cdef i64 FOREVER
 
 @cython.final
 cdef class Selector:

@@ -7,9 +7,7 @@ from collections.abc import Collection
 from pyfuse_cl import thresholds
 from pyfuse_cl.stream.values import FOREVER, Value
 from pyfuse_cl.target import Target
-
-EXPANSION = 8  # times the size of anything that it is computed from
-WRITES_OF_A_PASS = 8  # into a value, which age it as much as being passed over once
+from pyfuse_cl.thresholds import FAR_MORE
 
 # A value's marks
 _ROOT = 1
@@ -129,7 +127,7 @@ class Selector:
             operation = value.operation
             if operation is None:
                 continue
-            behind, age = 0, WRITES_OF_A_PASS * value.deferrals
+            behind, age = 0, FAR_MORE * value.deferrals
             for operand in value.inputs:
                 if type(operand) is Value:
                     source: Value = operand
@@ -137,8 +135,8 @@ class Selector:
                     behind, age = max(behind, theirs), max(age, older)
             behind, age = value.size if operation.dear else behind, age + operation.structure.writes
             found[value] = behind, age
-            patience = WRITES_OF_A_PASS * (16 if value.nbytes > self._large else 2)
-            cheaper = (value.size - 1) // EXPANSION >= behind and age < patience
+            patience = FAR_MORE * (16 if value.nbytes > self._large else 2)
+            cheaper = (value.size - 1) // FAR_MORE >= behind and age < patience
             if cheaper or (low_memory and not operation.dear) or value.nbytes > largest:
                 self._mark(value, _EXPANDING)
 

@@ -7,7 +7,7 @@ import pytest
 import targets
 
 import pyfuse_cl as pf
-from pyfuse_cl.stream.tape import PENDING_OPS
+from pyfuse_cl.thresholds import PENDING_OPS
 
 SVG = "{http://www.w3.org/2000/svg}"
 

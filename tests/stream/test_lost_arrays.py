@@ -8,10 +8,13 @@ import random_scripts
 import targets
 
 import pyfuse_cl as pf
+from pyfuse_cl.planning import Job
+from pyfuse_cl.program import given, program_of
 from pyfuse_cl.runtime import find_device, queue_of
 from pyfuse_cl.stream import invariants, tape_for
 from pyfuse_cl.stream.cells import another_cell
 from pyfuse_cl.stream.reading import read
+from pyfuse_cl.stream.windows import bind
 
 
 def sweeps(xp):
@@ -140,3 +143,19 @@ def test_both_checks_catch_it_too(options, prelude, complaint, tmp_path):
     command = ["-m", "pyfuse_cl", "run", *options, str(script)]
     with pytest.raises(AssertionError, match=complaint):
         targets.run_python(*command, PYFUSE_NATIVE="0", PYFUSE_CHECKED="1")
+
+
+def test_the_checker_knows_a_bad_program_and_a_plan_that_frees_what_is_kept():
+    x = pf.asarray(np.ones(9, "f4"))
+    y, tape = x + 1, x._cell.tape
+    chosen = tape.selector.select(tape.pending, [y._cell.value], (), (), False)
+    good = bind(chosen, 0, 1).program
+    plan = tape.dispatcher.planner.blueprint(Job(good, (), None, 0, "a family"))
+    invariants.check_program(good)
+    invariants.check_lifetimes(good, plan)
+    with pytest.raises(AssertionError, match="out of bounds"):
+        invariants.check_program(program_of((given(8, x.dtype, True, False), good.nodes[1])))
+    with pytest.raises(AssertionError, match="a kept value with no buffer"):
+        invariants.check_lifetimes(
+            good, plan._replace(steps=[plan.steps[0]._replace(released=[0])])
+        )
