@@ -51,6 +51,7 @@ def measure(call, calls):
         return (time.perf_counter() - start) / calls
 
     batch(itertools.islice(unseen, calls))
+    pf.wait_for_plans()
     new, repeated = [], []
     for _ in range(BATCHES):
         numbers = list(itertools.islice(unseen, calls))

@@ -32,7 +32,7 @@ def speed_ups(report, ours, peers, key="seconds"):
 
 
 def workloads(report):
-    others = [(peer,) for peer in report["peers"] if peer not in OURS]
+    others = [(peer,) for peer in report["peers"] if peer not in (*OURS, "pyfuse.ready")]
     both = [COMPILERS] if set(COMPILERS) <= set(report["peers"]) else []
     rows = []
     for peers in both + others:
@@ -56,6 +56,10 @@ def workloads(report):
     lead = "How many times as fast pyfuse_cl is, in geometric mean:"
     undecorated = geometric_mean(speed_ups(report, ["pyfuse.jit"], ["pyfuse"]).values())
     last = f"With no decorator they take {undecorated:.2f} times as long as with `jit`."
+    if ready := speed_ups(report, ["pyfuse.ready"], ["cupy"]):
+        last += (
+            f" Before any plan they are {geometric_mean(ready.values()):.2f} times as fast as CuPy."
+        )
     return f"{results_table(report)} Peers: {named}.\n\n{lead}\n\n{summary}\n\n{last}"
 
 
@@ -129,6 +133,8 @@ def transformer(report):
 def startup(report):
     imports, upload, (first, second) = report["import"], report["upload"], report["processes"]
     return (
+        f"A script with no large array takes {report['small_script']['ratio']:.2f} times as long "
+        "under `run` as under `python`. "
         f"Importing takes {imports['ratio']:.2f} times as long as NumPy and PyOpenCL do. A first "
         f"process compiled {first['compiles']} kernels, and a second {second['compiles']}. "
         f"`asarray` of {upload['bytes'] / 1e9:g} GB moves "

@@ -86,13 +86,25 @@ def first_runs(report):
     for (name, own), *ratios in zip(results.items(), *speeds, strict=True):
         row = [name + f" ({own['fault']})" * bool(own["fault"])]
         row += [f"{own[run]:.1f}" for run in ("numpy", "run", "second")]
-        rows.append(row + [f"{ratio:.2f}" for ratio in ratios])
-    rows.append(["Geometric mean", "", "", "", *(f"{geometric_mean(own):.2f}" for own in speeds)])
-    heading = ["Seconds", "`python`", "First", "Second", "Times as fast, first", "Second"]
+        rows.append([*row, f"{own['empty']:.1f}", *(f"{ratio:.2f}" for ratio in ratios)])
+    rows.append(["Geometric mean", *[""] * 4, *(f"{geometric_mean(own):.2f}" for own in speeds)])
+    heading = ["Seconds", "`python`", "First", "Second", "Empty caches"]
+    heading += ["Times as fast, first", "Second"]
     device = report["device"]
     caption = f"{device['name']}, {device['driver']}, {report['jobs']} at a time."
     return f"{caption}\n\n{markdown(heading, rows)}"
 
 
-TABLES = {table.__name__: table for table in (programs, public, scripts, bindings, growth)}
+def first_calls(report):
+    keys = ("ops", "first_launches", "last_launches", "jit_launches", "calls", "waits_over_50_ms")
+    rows = [
+        [name, *(str(own[key] or "-" if key == "jit_launches" else own[key]) for key in keys)]
+        for name, own in report["results"].items()
+    ]
+    heading = ["Ops", "Launches, first call", "Last call", "With `jit`", "Calls"]
+    return markdown([report["device"]["name"], *heading, "That waited over 50 ms"], rows)
+
+
+_EACH = (programs, public, scripts, bindings, growth, first_calls)
+TABLES = {table.__name__: table for table in _EACH}
 TABLES |= {"public_scripts": first_runs, "fresh_scripts": first_runs}
