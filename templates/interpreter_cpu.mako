@@ -36,8 +36,8 @@ ${ready.opening([f"uchar *buffer{slot}" for slot in range(buffers)], ("first", "
 ## An operand's element `i` is at `i & mask`, so a constant fills only one vector.
 <%def name="instruction()">
     __global const int *const w = code + next;
-    const int result = w[0] >> 12 & 255;
-    next += w[0] >> 20;
+    const int result = w[0] >> 8 & 255;
+    next += w[0] >> 16;
 % for place, name in enumerate("abc"):
     __global uchar *${name} = scratch + ${128 * place};
     const int ${name}_mask = ~(w[${1 + place}] >> 31);
@@ -45,7 +45,7 @@ ${ready.opening([f"uchar *buffer{slot}" for slot in range(buffers)], ("first", "
     else if (w[${1 + place}] <= CONSTANTS) vstore16((ulong16)(((__global const ulong *)code)[CONSTANTS - w[${1 + place}]]), 0, (__global ulong *)${name});
 % endfor
     __global uchar *out = scratch + ${3 * 128} + result * ${8 * block};
-    switch (w[0] & 4095) {
+    switch (w[0] & 255) {
 % for number, body in bodies.items():
         case ${number}: {
             ${body}

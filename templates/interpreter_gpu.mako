@@ -66,8 +66,8 @@ ${ready.opening([f"uchar *buffer{slot}" for slot in range(buffers)], ("first", "
 <%def name="instruction()">
     __global const int4 *const w = (__global const int4 *)(code + next);
     const int4 head = following;
-    const int chosen = head.x & 4095, result = head.x >> 12 & 255;
-    next += head.x >> 20;
+    const int chosen = head.x & 255, result = head.x >> 8 & 255;
+    next += head.x >> 16;
     following = *(__global const int4 *)(code + min(next, stop - 4));
     word b[${points}];
     EACH_POINT b[v] = a[v];

@@ -43,6 +43,7 @@ CASES = (maps, writes, folds, products, picks)
 
 def check(case, device, dtype="float32", columns=301):
     """Runs a case with nothing but the interpreter, and compares it with NumPy."""
+    targets.skip_on_llvmpipe("has no ready-made kernels")
     generator = np.random.default_rng(0)
     x = generator.integers(-(np.dtype(dtype).kind in "if"), 2, (9, columns)).astype(dtype)
     v = generator.integers(-columns, columns, 41)

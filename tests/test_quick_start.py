@@ -161,3 +161,18 @@ def test_a_file_beside_the_script_does_not_replace_a_module_that_the_package_nee
     files = dict.fromkeys(("work/email", "work/logging"), "raise RuntimeError")
     files["work/script"] = "import numpy as np; print(np.ones(10**7)._storage.on_device)"
     assert last_words(python(*OURS, "work/script.py", **files)) == {"True"}
+
+
+def test_a_name_that_loads_during_a_jitted_call_does_not_have_it_traced_again():
+    code = """if True:
+        import pyfuse_cl as pf
+        calls = {"python": 0}
+        def apply(xp, x):
+            calls["python"] += 1
+            return xp.tanh(x)
+        step, x = pf.jit(lambda x: apply(pf, x)), pf.ones(3, "float32")
+        for _ in range(3):
+            step(x)
+        print(calls["python"])
+    """
+    assert targets.run_python("-c", code) == "1"

@@ -10,7 +10,7 @@ totals, and deals its points out to them in TURNS. With no fold, one row is one 
     END, TOTALS, WIDTH, TURNS    where the next segment starts, and the totals of all the chunks
     LENGTH, CHUNK, CHUNKS, TILES the last are the shares that work-groups take
 
-An instruction is `case | result << 12 | words << 20` and three operands, each a temporary, NOTHING,
+An instruction is `case | result << 8 | words << 16` and three operands, each a temporary, NOTHING,
 PREVIOUS (but for the third) or `CONSTANTS - n`. One that needs more goes on with:
 
     load, store, address    buffer, offset, rank and 0, then extents and strides, innermost first

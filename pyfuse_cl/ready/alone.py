@@ -31,8 +31,6 @@ _LAST_AXES = {COMPRESS: 0, COUNT: 0, SORT: 1, SELECT: 1}  # To these routines, t
 
 def add_alone(assembler: Assembler, way: int, members: list[int]) -> list[int]:
     """Returns the nodes that must start as zeros."""
-    if way > ways.LOCATE and assembler.kernels.target.loop_limit:
-        raise NeedsPlanError
     if way == ways.ROUTINE:
         return _routine(assembler, members)
     adders = {ways.SCAN: _scan, ways.LOCATE: _locate, ways.PRODUCT: _product}

@@ -104,7 +104,7 @@ class Assembler:
         return Assembled(made, array("i", launches.code).tobytes(), self._dtypes, loss)
 
     def _is_tiny(self, group: Group) -> bool:
-        if group.points > TINY_POINTS or group.way > LOCATE or self.kernels.target.loop_limit:
+        if group.points > TINY_POINTS or group.way > LOCATE:
             return False
         for storage in group.writes:  # It may have to be copied first.
             node: Node = self.nodes[storage]

@@ -150,7 +150,7 @@ class Writer:
         self, case: int, result: int, a: int, b: int, c: int, more: tuple[int, ...]
     ) -> None:
         code, words = self.codes[case], self._words
-        words.append(code | result << 12 | (4 + len(more)) << 20)
+        words.append(code | result << 8 | (4 + len(more)) << 16)
         words.append(a)
         words.append(b)
         words.append(c)
@@ -176,5 +176,5 @@ class Writer:
         if self._on_cpu or operand != self._latest:
             return operand
         if left == 1:
-            self._words[self._made_at] |= UNSAVED << 12
+            self._words[self._made_at] |= UNSAVED << 8
         return PREVIOUS

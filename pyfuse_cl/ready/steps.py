@@ -88,8 +88,6 @@ class Launches:
                 own.words[start] = shift + end
             self.code += own.words
             groups = 1 if self._is_tiny else min(own.groups, self._most_groups)
-            if 0 < self.target.loop_limit < own.interpreting // groups:
-                raise NeedsPlanError
             items = groups * size * (1 if size == 1 else interpreter.POINTS_PER_ITEM)
             work, nbytes = own.interpreting + own.computing, nbytes + own.nbytes
             seconds += launch_seconds(self.target, own.nbytes, work, items) - launch

@@ -204,6 +204,8 @@ class Reach:
             for attribute in _WRAPPERS[kind]:
                 self._meet(getattr(target, attribute), name)
         elif issubclass(kind, types.ModuleType):
+            for own in dir(target) if target.__name__ == "pyfuse_cl" else ():
+                getattr(target, own)  # A name that loaded during the call would look like a change.
             self._visit_attributes(vars(target), target.__name__).implied = {"__getattr__"}
             self._visit_class(self.guards.link(_class_of, target, None, name))
         elif target is sys.modules:

@@ -29,7 +29,8 @@ _ROUTINES: tuple[Callable[[Any], Any], ...] = (
 
 def builders(device: Device) -> Iterator[Callable[[], object]]:
     tape = tape_for(device)
-    assert tape.dispatcher.kernels is not None
+    if tape.dispatcher.kernels is None:
+        return
     yield from tape.dispatcher.kernels.builders()
     for dtype in ("float64", "float32", "int64", "int32")[not tape.target.float64 :]:
         yield partial(_run_routines, device, dtype)

@@ -17,6 +17,7 @@ from pyfuse_cl.runtime import process
 from pyfuse_cl.runtime.commands import Commands, EventTimer
 from pyfuse_cl.runtime.compiled_kernel import CompiledKernel
 from pyfuse_cl.runtime.device import Device
+from pyfuse_cl.runtime.hardware import vendor_of
 from pyfuse_cl.runtime.pool import Buffer, PoisoningPool, Pool
 from pyfuse_cl.runtime.programs import Programs
 from pyfuse_cl.runtime.staging import Bytes, StagingPool
@@ -47,6 +48,7 @@ class Queue:
         self.device = device
         self.target = target
         self.user: Any = None  # what stream/ keeps for this device, for as long as it lives
+        self.is_mesa = vendor_of(hardware) == "mesa"
         self.shares_memory = target.kind == "cpu" or target.shares_memory
         try:
             self.commands = Commands(hardware, device, given)

@@ -71,7 +71,8 @@ class Dispatcher:
 
     def __init__(self, selector: Selector, planner: Planner) -> None:
         self._selector, self.planner, self._queue = selector, planner, planner.queue
-        self.kernels: Kernels | None = Kernels(planner)
+        # Mesa's compiler takes minutes over an interpreter, and gets some of its cases wrong.
+        self.kernels: Kernels | None = None if planner.queue.is_mesa else Kernels(planner)
         self.helpers = Helpers(planner)
         self.histories: dict[tuple[Any, ...], History] = {}
         self._key_items, self._is_checked = 0, config.is_checked()
@@ -107,7 +108,7 @@ class Dispatcher:
     def cutter(self, chosen: list[Value], fallback: int) -> Cutter:
         cutter = Cutter(chosen, self._selector)
         is_planned = self.always_plans or self.log is not None or fallback
-        if self.kernels and not is_planned and not self._queue.target.loop_limit:
+        if self.kernels and not is_planned:
             cutter.find_tiny_runs()
         return cutter
 

@@ -8,7 +8,6 @@ import subprocess
 
 import demanding_programs
 import dry_runs
-import interpreter_cases
 import kernel_cases
 import numpy as np
 import pytest
@@ -19,7 +18,9 @@ from targets import TARGETS
 
 import pyfuse_cl as pf
 from benchmarks.workloads import adam
+from pyfuse_cl.codegen.interpreter import NARROW, interpreter_source, parts
 from pyfuse_cl.codegen.launch import launches
+from pyfuse_cl.codegen.ready import fourier_source, product_source
 from pyfuse_cl.stream import plans, tape_for
 
 SPIR = ["-target", "spir64", "-emit-llvm", "-Xclang", "-cl-ext=-cl_khr_fp64,-__opencl_c_fp64"]
@@ -54,7 +55,7 @@ def assert_within_limits(launch, target):
 
 @pytest.mark.parametrize("name", TARGETS)
 def test_every_family_fits_the_target_and_compiles_offline(name, tmp_path, thorough):
-    target, sources, interpreters = TARGETS[name], {}, {}
+    target, sources = TARGETS[name], {}
     dtypes = [dtype for dtype in kernel_cases.DTYPES if target.float64 or dtype != "d"]
     for number, case in enumerate(CASES.values(), list(TARGETS).index(name)):
         dtype = dtypes[number % len(dtypes)]
@@ -66,19 +67,13 @@ def test_every_family_fits_the_target_and_compiles_offline(name, tmp_path, thoro
                     assert_within_limits(launch, target)
                     sources[launch.source.name] = launch.source.text
                 tape_for(None).pending.clear()  # Leaving the stream would run an index check.
-    with targets.running(targets.pretend(target), "ready") as dispatcher:
-        for case in interpreter_cases.CASES:
-            arrays = (np.ones((9, 30), dtypes[0]), np.ones(41, "int32"))
-            results = case(pf, *[pf.asarray(x, device=targets.pretend(target)) for x in arrays])
-            tape = results[0]._cell.tape
-            chosen = tape.selector.select(tape.pending, tape.live_values(), (), (), False)
-            cases = dispatcher.interpreter.cases(chosen, 0, len(chosen))
-            interpreters.update([dispatcher.planning.interpreter_source(cases)])
-            tape.pending.clear()
+    ready = [product_source(np.dtype("f"), target), fourier_source(np.dtype("f"), target)]
+    names = list(parts()) if thorough else [NARROW, "int8"]
+    ready += [interpreter_source(parts()[own], target) for own in names if "float64" not in own]
     assert ("asm" in "".join(sources.values())) == target.inline_ptx
     if name in vendor_compilers.CHIPS and not thorough:  # test_vendor_compilers.py has each family.
-        sources, interpreters = (dict(list(own.items())[::8]) for own in (sources, interpreters))
-    for program in (sources, *({kernel: text} for kernel, text in interpreters.items())):
+        sources, ready = dict(list(sources.items())[::8]), ready[:3]
+    for program in (sources, *(dict([source]) for source in ready)):
         assert_compiles_offline(program, name, tmp_path)
 
 

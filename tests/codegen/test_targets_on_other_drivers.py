@@ -34,10 +34,10 @@ def run(code, **options):
     return targets.run_python("-c", PRELUDE + textwrap.dedent(code), **options)
 
 
-def oclgrind_log(code, tmp_path):
+def oclgrind_log(code, tmp_path, *options):
     targets.need(shutil.which("oclgrind"), "Oclgrind")
     log = tmp_path / "log"
-    launcher = ["oclgrind", "--data-races", "--check-api", "--log", log]
+    launcher = ["oclgrind", "--data-races", "--check-api", "--log", log, *options]
     assert "Oclgrind" in run(code, launcher=launcher, PYFUSE_DEVICE="oclgrind")
     return log.read_text()
 
@@ -47,9 +47,24 @@ def test_oclgrind_finds_no_race_and_no_bad_access(target, tmp_path):
     code = f"""
         slow = ("wide", "matmul-long", "matmul-8x8")
         check(targets.{target}, [name for name in CASES if not name.startswith(slow)])
-        interpret(targets.{target})
     """
     assert oclgrind_log(code, tmp_path) == ""
+
+
+@pytest.mark.parametrize("target", ["SMALL_GPU", "CPU"])
+def test_nor_does_it_in_the_ready_made_kernels(target, tmp_path):
+    code = f"""
+        import numpy as np, pyfuse_cl as pf
+        interpret(targets.{target})
+        host, device = np.ones((90, 60), "float32"), targets.imposed(targets.{target})
+        with targets.running(device, "ready"):
+            x = pf.asarray(host, device=device)
+            x[1:] += x[:-1].cumsum(1)
+            assert pf.fft.rfft(x[:9].T @ x[:9])[0, 0].real == 60 + 16 * (1830 + 60)
+        print(device.name)
+    """
+    # Optimised, they call intrinsics of LLVM's that it lacks.
+    assert oclgrind_log(code, tmp_path, "--build-options", "-cl-opt-disable") == ""
 
 
 @pytest.mark.parametrize("name", ["along", "scan-along", "matmul"])
@@ -117,7 +132,6 @@ def test_each_family_runs_on_rusticl_without_float64():
         assert not native.float64
         check(native, {FAMILIES})
         check(targets.CPU, {FAMILIES})
-        interpret(native)
     """
     assert "llvmpipe" in run(code, **LLVMPIPE)
 

@@ -361,6 +361,7 @@ EXEMPT = {
     "ndarray.ctypes ndarray.data": "Each is only for one library.",
     "ndarray random.Generator random.RandomState": "Classes, whose methods are called.",
     """Array Stream define_op devices explain flush from_pyopencl jit profile synchronize
+    wait_for_plans
     to_pyopencl""": "NumPy has no such function.",
 }
 

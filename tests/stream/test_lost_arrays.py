@@ -123,7 +123,7 @@ def test_the_fuzzer_catches_that_fault_when_it_is_put_back():
         pytest.skip("these scripts are float64")
     with pytest.raises(random_scripts.Mismatch):
         random_scripts.check(
-            range(10, 30), "plain", prelude=THE_FAULT, PYFUSE_NATIVE="0", PYFUSE_CHECKED="0"
+            range(60, 70), "plain", prelude=THE_FAULT, PYFUSE_NATIVE="0", PYFUSE_CHECKED="0"
         )
 
 

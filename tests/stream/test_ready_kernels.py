@@ -14,7 +14,7 @@ from pyfuse_cl.stream.windows import bind
 
 @pytest.fixture
 def ready(device):
-    targets.skip_on_llvmpipe("allows too few turns of a loop")
+    targets.skip_on_llvmpipe("has no ready-made kernels")
     with targets.running(device, "ready"), pf.profile() as profile:
         yield profile
 
@@ -72,7 +72,7 @@ def test_products_with_any_strides(ready, sizes):
 @pytest.mark.parametrize("dtype", ["float32", "float64"])
 @pytest.mark.sampled(2)
 def test_transforms_of_any_length_have_the_bits_of_their_plans(device, dtype, length):
-    targets.skip_on_llvmpipe("allows too few turns of a loop")
+    targets.skip_on_llvmpipe("has no ready-made kernels")
     host = np.random.default_rng(0).standard_normal((length, 11)).astype(dtype)
     found = {}
     for way in ("ready", "planned"):

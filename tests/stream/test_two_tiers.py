@@ -95,7 +95,7 @@ def test_a_stored_plan_serves_the_first_call_unless_it_is_damaged_or_of_other_co
     tmp_path, monkeypatch
 ):
     x = pf.asarray([1, 2, 3], "int32")
-    disk = DiskCache(subfolder=tmp_path.name)
+    disk = DiskCache(subfolder=str(tmp_path / "plans"))
 
     def first_call():
         with targets.running(x.device, "late", disk):
@@ -117,7 +117,7 @@ def test_a_plan_for_a_float_sum_is_taken_on_the_same_turn_with_cold_and_warm_cac
 ):
     monkeypatch.setattr(thresholds, "PLANNING_SECONDS", 0.002)
     x = pf.asarray(np.random.default_rng(0).standard_normal(20_000, dtype="float32"))
-    disk, runs = DiskCache(subfolder=tmp_path.name), []
+    disk, runs = DiskCache(subfolder=str(tmp_path / "plans")), []
     for way in ("default", "default", "late", "early"):
         sums = []
         with targets.running(x.device, way, disk):
