@@ -141,7 +141,7 @@ static __attribute__((noinline)) word case_${number}(word a, word b, word c)
 
 <%def name="address()">EACH_POINT a[v] = (long)at[v];</%def>
 
-<%def name="load()">EACH_POINT a[v] = ${packed(k, k.read("base", "at[v]"))};</%def>
+<%def name="load()">EACH_POINT a[v] = point[v] < limit[v] ? ${packed(k, k.read("base", "at[v]"))} : 0;</%def>
 
 <%def name="store()">
     EACH_POINT if (point[v] < limit[v]) ${k.write("base", "at[v]", unpacked(k, None, "a[v]"))}

@@ -10,6 +10,7 @@ import _thread
 import contextlib
 import os
 import pickle
+import signal
 import subprocess
 import sys
 import threading
@@ -36,6 +37,11 @@ class Request:
         self.job, self.loss = job, 0.0
         self.blueprint: Blueprint | None = None  # It stays None if no helper could make it.
         self.ended = Latch()
+        self._takers: dict[None, object] = {}
+
+    def take(self, taker: object) -> bool:
+        """Whether it is this taker's. One step settles that, which no Ctrl-C can split."""
+        return self._takers.setdefault(None, taker) is taker
 
 
 def _most_helpers(planner: Planner) -> int:
@@ -51,7 +57,7 @@ def _most_helpers(planner: Planner) -> int:
 
 
 class Helpers:
-    """Those of one device. No lock is needed, since a dict's `pop` settles who has a request."""
+    """Those of one device."""
 
     def __init__(self, planner: Planner) -> None:
         self._planner, self._most = planner, _most_helpers(planner)
@@ -68,19 +74,24 @@ class Helpers:
         self._calls.put(None)
         busy = len(self._waiting) + sum(self._threads.copy().values())
         if len(self._threads) < min(busy, self._most):
-            with contextlib.suppress(RuntimeError):  # No thread can start.
-                _thread.start_new_thread(self._serve, (name := object(),))
-                self._threads.setdefault(name, False)
+            self._threads[name := object()] = False
+            try:
+                _thread.start_new_thread(self._serve, (name,))
+            except RuntimeError:  # No thread can start.
+                del self._threads[name]
         if not self._threads:
             self.withdraw(request)
         return request
 
     def withdraw(self, request: Request) -> None:
         """Ends a request, unless a helper has begun it."""
-        if self._waiting.pop(request, False):
+        self._waiting.pop(request, None)
+        if request.take(self):
             request.ended.set()
 
     def _serve(self, name: object) -> None:
+        if hasattr(signal, "pthread_sigmask"):  # A script may have made a broken pipe fatal.
+            signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGPIPE})
         process = None
         with contextlib.suppress(Empty):
             while self._most:
@@ -88,7 +99,7 @@ class Helpers:
                 if not self._waiting:
                     self._calls.get(timeout=_IDLE_SECONDS)
                 request = max(self._waiting.copy(), key=lambda own: own.loss, default=None)
-                if request is not None and self._waiting.pop(request, False):
+                if request and self._waiting.pop(request, False) and request.take(name):
                     self._threads[name] = True
                     process = self._answer(request, process)
         del self._threads[name]
@@ -98,6 +109,9 @@ class Helpers:
 
     def _answer(self, request: Request, process: Any) -> Any:
         """Whatever goes wrong, the script's own thread does the job again, and meets the error."""
+        if process is not None and process.poll() is not None:
+            self._stop(process)
+            process = None
         try:
             if (found := self._planner.find(request.job)) is None:
                 process = process or self._start()

@@ -30,12 +30,14 @@ def check_lifetimes(program: Program, blueprint: Blueprint) -> None:
     nodes = program.nodes
     held = {n for n, node in enumerate(nodes) if node.operation is None and not node.unwritten}
     for step in blueprint.steps:
-        taken = {source for _, source in step.reuses}
-        _require(taken <= held and len(taken) == len(step.reuses), "a buffer taken twice")
-        held.update(step.allocations, (slot for slot, _ in step.reuses))
+        held.update(step.allocations)
+        usable = held | {slot for slot, _ in step.reuses}
+        for slot, source in step.reuses:
+            _require(source in held, "a buffer taken twice")
+            held ^= {source, slot}
         used = {slot for call in step.calls for slot in call.buffers if 0 <= slot < len(nodes)}
-        _require(used <= held, "a use of a buffer that is gone")
-        held -= taken.union(step.released)
+        _require(used <= usable, "a use of a buffer that is gone")
+        held.difference_update(step.released)
     kept = {n for n, node in enumerate(nodes) if node.keep and not node.unwritten}
     _require(kept <= held, "a kept value with no buffer")
 

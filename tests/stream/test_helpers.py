@@ -9,6 +9,9 @@ import time
 import pytest
 import targets
 
+from pyfuse_cl.planning.helpers import Request
+from pyfuse_cl.stream import tape_for
+
 START = """
 import os, signal, sys, time
 import numpy as np, pyfuse_cl as pf
@@ -70,6 +73,26 @@ def test_a_helper_makes_the_plan_and_the_script_does_no_search():
 )
 def test_with_no_helper_the_script_makes_the_plan_itself(mishap):
     assert targets.run_python("-c", f"{START}{mishap}\nprint(until_planned())") == "1"
+
+
+def test_a_helper_that_dies_while_idle_is_replaced_even_if_a_broken_pipe_is_fatal():
+    code = """
+signal.signal(signal.SIGPIPE, signal.SIG_DFL)
+until_planned()
+(process,) = helpers._processes
+process.kill()
+process.wait()
+unique = 1 - unique
+print(until_planned())
+"""
+    assert targets.run_python("-c", START + code) == "0"
+
+
+def test_a_withdrawal_that_ctrl_c_broke_off_can_be_made_again():
+    helpers, request = tape_for(None).dispatcher.helpers, Request(None)
+    request.take(helpers)
+    helpers.withdraw(request)
+    assert request.ended.is_set
 
 
 def test_a_cache_that_cannot_be_written_costs_only_time(tmp_path):

@@ -8,6 +8,7 @@ import targets
 from numpy.testing import assert_allclose, assert_array_equal
 
 import pyfuse_cl as pf
+from pyfuse_cl.ready.assembly import assemble
 from pyfuse_cl.stream import tape_for
 from pyfuse_cl.stream.windows import bind
 
@@ -93,6 +94,13 @@ def test_a_routine_is_planned_once_for_many_lengths_and_whatever_is_around_it(re
             x, host = x * -1, host * -1
         assert_array_equal(pf.sort(x[x > 0]), np.sort(host[host > 0]))
     assert ready.searches <= 4
+
+
+def test_a_fold_whose_padded_points_would_pass_32_bits_is_left_to_a_plan():
+    x = pf.asarray(np.ones(1000, "int8"), device=targets.pretend(targets.TARGETS["nvidia"]))
+    found, tape = pf.broadcast_to(x, (33, 65_000, 1000)).max(0), x._cell.tape
+    chosen = tape.selector.select(tape.pending, [found._cell.value], (), (), False)
+    assert assemble(bind(chosen, 0, 1).program, tape.dispatcher.kernels) is None
 
 
 def test_a_program_is_the_same_after_its_way_to_a_helper():
