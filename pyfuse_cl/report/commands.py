@@ -8,6 +8,11 @@ from pyfuse_cl.report.demo import run_demo
 from pyfuse_cl.report.inventory import describe_cache, describe_devices
 
 
+def _add_seconds(command: Any, default: float, meaning: str) -> None:
+    text = f"{meaning} (default: %(default)g)"
+    command.add_argument("--seconds", type=float, default=default, help=text)
+
+
 def add_to(commands: Any) -> None:
     devices = commands.add_parser("devices", help="list the OpenCL devices, best first")
     devices.set_defaults(run=lambda _: print(describe_devices()))
@@ -24,12 +29,7 @@ def add_to(commands: Any) -> None:
     demo.set_defaults(run=lambda options: run_demo(options.file, options.elements, options.device))
 
     check = commands.add_parser("doctor", help="check every device, and print a report")
-    check.add_argument(
-        "--seconds",
-        type=float,
-        default=doctor.DEFAULT_SECONDS,
-        help="the time limit for each device (default: %(default)g)",
-    )
+    _add_seconds(check, doctor.DEFAULT_SECONDS, "the time limit for each device")
     check.set_defaults(run=lambda options: doctor.run_doctor(options.seconds))
 
     trial = commands.add_parser("verify", help="check and time one device, and write a report")
@@ -40,12 +40,7 @@ def add_to(commands: Any) -> None:
         default=verify.DEFAULT_REPORT,
         help="the report's file (default: %(default)s)",
     )
-    trial.add_argument(
-        "--seconds",
-        type=float,
-        default=verify.DEFAULT_SECONDS,
-        help="the time limit (default: %(default)g)",
-    )
+    _add_seconds(trial, verify.DEFAULT_SECONDS, "the time limit")
     trial.add_argument("--reset", action="store_true", help="first switch every fast path back on")
     trial.set_defaults(
         run=lambda given: verify.run_verify(given.device, given.seconds, given.output, given.reset)
@@ -53,12 +48,7 @@ def add_to(commands: Any) -> None:
 
     tune = commands.add_parser("tune", help="measure which schedules suit a device, and keep them")
     tune.add_argument("--device", help="gpu, cpu, gpu:1, or part of a name")
-    tune.add_argument(
-        "--seconds",
-        type=float,
-        default=tuner.DEFAULT_SECONDS,
-        help="stop searching after this long (default: %(default)g)",
-    )
+    _add_seconds(tune, tuner.DEFAULT_SECONDS, "stop searching after this long")
     tune.add_argument("--reset", action="store_true", help="go back to the defaults")
     tune.set_defaults(
         run=lambda options: tuner.run_tuner(options.device, options.seconds, options.reset)
