@@ -144,7 +144,8 @@ def parts() -> dict[str, tuple[Case, ...]]:
     shared = [*_maps(("logical_and", "logical_or", "logical_not", "bitwise_invert"), BOOL)]
     shared += [*_maps(("bitwise_and", "bitwise_or"), BOOL), *_maps(_ARITHMETIC, INT64)]
     shared += _maps(("add", "philox", "bitwise_right_shift"), UINT64)  # for random numbers
-    shared += [casting(dtype, INT64) for dtype in (BOOL, INT32)] + [casting(INT64, UINT64)]
+    shared += [casting(dtype, INT64) for dtype in (BOOL, INT32)]
+    shared += [casting(INT64, dtype) for dtype in (BOOL, UINT64)]
     shared += [folding("fold", fold, x) for fold in ("sum", "min", "max") for x in (INT64, BOOL)]
     found, rarer = {}, {}
     for dtype in dict.fromkeys([FLOAT64, FLOAT32, INT64, *DTYPES]):

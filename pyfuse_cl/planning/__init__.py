@@ -2,4 +2,5 @@
 
 from pyfuse_cl.planning.planner import FALLBACKS as FALLBACKS
 from pyfuse_cl.planning.planner import Job as Job
+from pyfuse_cl.planning.planner import KernelJob as KernelJob
 from pyfuse_cl.planning.planner import Planner as Planner

@@ -19,11 +19,11 @@ from queue import Empty, SimpleQueue
 from typing import Any
 from weakref import WeakSet
 
-from pyfuse_cl import config
+from pyfuse_cl import config, events
 from pyfuse_cl.codegen.blueprint import Blueprint
 from pyfuse_cl.deferring import last_at_exit
 from pyfuse_cl.forking import in_every_child
-from pyfuse_cl.planning.planner import Job, Planner, code_digest
+from pyfuse_cl.planning.planner import Job, KernelJob, Planner, code_digest
 from pyfuse_cl.runtime import Latch, devices, key_of
 
 _IDLE_SECONDS = 10  # after which a helper gives its memory back
@@ -33,7 +33,7 @@ runpy.run_module("pyfuse_cl.planning.helper", run_name="__main__")"""
 
 
 class Request:
-    def __init__(self, job: Job) -> None:
+    def __init__(self, job: Job | KernelJob) -> None:
         self.job, self.loss = job, 0.0
         self.blueprint: Blueprint | None = None  # It stays None if no helper could make it.
         self.ended = Latch()
@@ -68,7 +68,7 @@ class Helpers:
         self._loading = threading.Lock()
         _all.add(self)
 
-    def send(self, job: Job) -> Request:
+    def send(self, job: Job | KernelJob) -> Request:
         request = Request(job)
         self._waiting[request] = True
         self._calls.put(None)
@@ -83,11 +83,19 @@ class Helpers:
             self.withdraw(request)
         return request
 
-    def withdraw(self, request: Request) -> None:
-        """Ends a request, unless a helper has begun it."""
+    def withdraw(self, request: Request) -> bool:
+        """Ends a request, unless a helper has begun it. Returns whether it did."""
         self._waiting.pop(request, None)
-        if request.take(self):
+        if is_ours := request.take(self):
             request.ended.set()
+        return is_ours
+
+    def finish(self, request: Request) -> Blueprint:
+        """Waits for the helper that has begun it, or else does the job in this thread."""
+        self.withdraw(request)
+        with events.activity("plan"):
+            request.ended.wait(None)
+        return request.blueprint or self._planner.blueprint(request.job)
 
     def _serve(self, name: object) -> None:
         if hasattr(signal, "pthread_sigmask"):  # A script may have made a broken pipe fatal.
@@ -120,7 +128,8 @@ class Helpers:
                 found = pickle.load(process.stdout)
             with self._loading:
                 if found is not None and self._most:
-                    self._planner.kernels(found)
+                    if isinstance(request.job, Job):  # A ready-made kernel may never be needed.
+                        self._planner.kernels(found)
                     request.blueprint = found
         except Exception:
             self._most = max(self._most - 1, 0)

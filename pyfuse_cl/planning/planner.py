@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
@@ -20,6 +20,7 @@ from pyfuse_cl.fusion.symbols import Facts
 from pyfuse_cl.fusion.window import Window, window_of
 from pyfuse_cl.program import Program
 from pyfuse_cl.runtime import CompiledKernel, DiskCache, Queue
+from pyfuse_cl.target import Target
 
 FALLBACKS = ("as planned", "with smaller work-groups", "with a kernel for each op")
 
@@ -44,6 +45,13 @@ class Job(NamedTuple):
     family: str  # under which `stored` lists it
 
 
+class KernelJob(NamedTuple):
+    """A ready-made kernel. Its blueprint has the source and no steps."""
+
+    name: str
+    render: Callable[[str, Target], Source]
+
+
 class Planner:
     VARIANTS = 16  # plans that a family keeps
 
@@ -66,15 +74,17 @@ class Planner:
     def _listed(self, family: str) -> list[str]:
         return (self.disk.get(self.key("plans", family)) or b"").decode().split()
 
-    def _key_of(self, job: Job) -> str:
+    def _key_of(self, job: Job | KernelJob) -> str:
+        if isinstance(job, KernelJob):
+            return self.key("ready", job.name)
         program, hint = job.program, job.hint and job.hint.text
         return self.key("plan", program.digest(), program.numbers, job.kinds, hint, job.fallback)
 
-    def find(self, job: Job) -> Blueprint | None:
+    def find(self, job: Job | KernelJob) -> Blueprint | None:
         entry = self.disk.get(self._key_of(job))
         return Blueprint.from_bytes(entry) if entry else None
 
-    def blueprint(self, job: Job) -> Blueprint:
+    def blueprint(self, job: Job | KernelJob) -> Blueprint:
         """It is stored only once its kernels are, so that whoever finds it compiles nothing."""
         with events.activity("plan"):
             if found := self.find(job):
@@ -82,7 +92,7 @@ class Planner:
             made = self._make(job)
         self.kernels(made)
         key = self._key_of(job)
-        if self.disk.put(key, made.to_bytes()) and not job.fallback:
+        if self.disk.put(key, made.to_bytes()) and isinstance(job, Job) and not job.fallback:
             listed = list(dict.fromkeys([key, *self._listed(job.family)]))[: self.VARIANTS]
             self.disk.put(self.key("plans", job.family), " ".join(listed).encode())
         return made
@@ -108,7 +118,10 @@ class Planner:
         with events.activity("search"):
             return planner.search(window, self._targets[fallback])
 
-    def _make(self, job: Job) -> Blueprint:
+    def _make(self, job: Job | KernelJob) -> Blueprint:
+        if isinstance(job, KernelJob):
+            name, text = job.render(job.name, self.target)
+            return Blueprint((), Partition((), ()), [(name, text, False)], (), (), 0.0, [])
         program, kinds, hint, fallback, _ = job
         target, numbers = self._targets[fallback], program.numbers
 

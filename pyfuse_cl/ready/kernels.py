@@ -3,26 +3,42 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from functools import partial
 
-from pyfuse_cl import events
+import numpy as np
+
 from pyfuse_cl.codegen.blueprint import Blueprint
 from pyfuse_cl.codegen.interpreter import NARROW, interpreter_source, parts
 from pyfuse_cl.codegen.launch import Source
 from pyfuse_cl.codegen.ready import fourier_source, product_source
 from pyfuse_cl.formulas import Formulas
 from pyfuse_cl.graph import DType
-from pyfuse_cl.planning import Job, Planner
+from pyfuse_cl.planning import Job, KernelJob, Planner
+from pyfuse_cl.planning.helpers import Helpers, Request
 from pyfuse_cl.program import Program
-from pyfuse_cl.promotion import FLOAT32, FLOAT64
 from pyfuse_cl.ready.translation import Part, all_parts
+from pyfuse_cl.target import Target
+
+# What scripts need most often, in that order.
+_USUAL = [f"interpreter for {name}" for name in ("float64", "int64", "float32", NARROW)]
+_USUAL += ["transform for float64", "interpreter for float64 tan", "product for float64"]
+_USUAL += ["product for float32", "transform for float32", "interpreter for int32"]
+
+
+def _render(name: str, target: Target) -> Source:
+    """From the name alone: dtypes and ops are compared by identity, which a pickle would lose."""
+    kind, _, own = name.partition(" for ")
+    if kind == "interpreter":
+        return interpreter_source(next(x.cases for x in all_parts() if x.name == own), target)
+    return (product_source if kind == "product" else fourier_source)(np.dtype(own), target)
 
 
 class Kernels:
-    def __init__(self, planner: Planner) -> None:
-        self._planner, self.target = planner, planner.target
-        self._sources: dict[object, Source] = {}
+    def __init__(self, planner: Planner, helpers: Helpers) -> None:
+        self._planner, self._helpers, self.target = planner, helpers, planner.target
+        self._sources: dict[str, Source] = {}
+        self._requests: dict[str, Request] = {}
         self._routines: dict[object, list[tuple[Blueprint, Formulas]]] = {}
         self._built = 0  # a set of parts, as is the next
         self._usable = ~sum(1 << n for n, name in enumerate(parts()) if not self._needs(name))
@@ -39,17 +55,14 @@ class Kernels:
         return all_parts()[(choices & -choices).bit_length() - 1]
 
     def interpreter(self, part: Part) -> Source:
-        if part not in self._sources:
-            name = f"interpreter for {part.name}"
-            self._sources[part] = self._built_source(name, partial(interpreter_source, part.cases))
-            self._built |= 1 << all_parts().index(part)
-        return self._sources[part]
+        self._built |= 1 << all_parts().index(part)
+        return self._source(f"interpreter for {part.name}")
 
     def product(self, dtype: DType) -> Source:
-        return self._source(f"product for {dtype}", partial(product_source, dtype))
+        return self._source(f"product for {dtype}")
 
     def fourier(self, dtype: DType) -> Source:
-        return self._source(f"transform for {dtype}", partial(fourier_source, dtype))
+        return self._source(f"transform for {dtype}")
 
     def routine(self, program: Program) -> tuple[Blueprint, list[int]]:
         """A plan with a symbol for every size, and its table for this program's."""
@@ -67,35 +80,36 @@ class Kernels:
         known[:] = [(plan, Formulas(plan.words, plan.table)), *known[: self._planner.VARIANTS]]
         return plan, list(plan.table)
 
-    def builders(self) -> Iterator[Callable[[], Source]]:
-        """What builds each kernel of the fixed set, the most useful first."""
-        for number in range(len(parts())):
-            if 1 << number & self._usable:
-                yield partial(self.interpreter, all_parts()[number])
-        for dtype in (FLOAT64, FLOAT32) if self.target.float64 else (FLOAT32,):
-            yield partial(self.product, dtype)
-            yield partial(self.fourier, dtype)
+    def builders(self) -> list[Callable[[], Blueprint]]:
+        return [partial(self._planner.blueprint, job) for job in self._fixed()]
 
-    def _source(self, name: str, render: Callable[..., Source]) -> Source:
+    def _fixed(self) -> list[KernelJob]:
+        """The fixed set, the most useful first."""
+        names = [f"interpreter for {name}" for name in parts() if self._needs(name)]
+        for dtype in filter(self._needs, ("float64", "float32")):
+            names += [f"product for {dtype}", f"transform for {dtype}"]
+        names.sort(key=lambda name: [*_USUAL, name].index(name))
+        return [KernelJob(name, _render) for name in names]
+
+    def _source(self, name: str) -> Source:
         if name not in self._sources:
-            self._sources[name] = self._built_source(name, render)
+            job = KernelJob(name, _render)
+            blueprint = self._planner.find(job) or self._build(job)
+            self._planner.kernels(blueprint)
+            self._sources[name] = Source(*blueprint.sources[0][:2])
         return self._sources[name]
 
-    def _built_source(self, name: str, render: Callable[..., Source]) -> Source:
-        planner = self._planner
-        key = planner.key("ready", name)
-        if stored := planner.disk.get(key):
-            source = Source(*stored.decode().split("\n", 1))
-            planner.queue.build([source], False)
-            return source
+    def _build(self, job: KernelJob) -> Blueprint:
+        """For as long as the script waits for one kernel, the helpers go on to others."""
         is_watched = sys.stderr is not None and sys.stderr.isatty()
-        line = f"pyfuse_cl: building the {name}"[:60] + ", only this once"
+        line = f"pyfuse_cl: building the {job.name}"[:60] + ", only this once"
         print(line, end="\r", file=sys.stderr, flush=True) if is_watched else None
+        requests = self._requests
         try:
-            with events.activity("plan"):
-                source = render(self.target)
-            planner.queue.build([source], False)
+            for other in self._fixed():
+                if other.name not in (job.name, *requests) and not self._planner.find(other):
+                    requests[other.name] = self._helpers.send(other)
+            return self._helpers.finish(requests.pop(job.name, Request(job)))
         finally:
+            self._requests = {n: x for n, x in requests.items() if not self._helpers.withdraw(x)}
             print(" " * len(line), end="\r", file=sys.stderr, flush=True) if is_watched else None
-        planner.disk.put(key, "\n".join(source).encode())
-        return source

@@ -33,9 +33,10 @@ def run_doctor(seconds: float) -> None:
         print("\nNo driver offers a GPU.", *advice, sep="\n")
     if failure:
         print(f"\nAfter listing the devices, the process {failure}")
+    if found and found[0]["name"] not in faulty:
+        _build_ready_kernels(seconds)
     if faulty or failure:
         raise DeviceError(f"checks failed on {', '.join(faulty) or 'a driver'}")
-    _build_ready_kernels(seconds)
     print("\nEvery check passed.")
 
 

@@ -12,7 +12,7 @@ import contextlib
 from collections.abc import Iterator
 from typing import Any
 
-from pyfuse_cl import config, events, thresholds
+from pyfuse_cl import config, thresholds
 from pyfuse_cl.codegen.blueprint import Blueprint
 from pyfuse_cl.errors import BuildError, LaunchError
 from pyfuse_cl.planning import Job, Planner
@@ -71,9 +71,9 @@ class Dispatcher:
 
     def __init__(self, selector: Selector, planner: Planner) -> None:
         self._selector, self.planner, self._queue = selector, planner, planner.queue
-        # Mesa's compiler takes minutes over an interpreter, and gets some of its cases wrong.
-        self.kernels: Kernels | None = None if planner.queue.is_mesa else Kernels(planner)
         self.helpers = Helpers(planner)
+        # Mesa's compiler takes minutes over an interpreter, and gets some of its cases wrong.
+        self.kernels = None if planner.queue.is_mesa else Kernels(planner, self.helpers)
         self.histories: dict[tuple[Any, ...], History] = {}
         self._key_items, self._is_checked = 0, config.is_checked()
         self._uncut: dict[int, Program] = {}  # by length, the latest long flush that was one window
@@ -205,12 +205,8 @@ class Dispatcher:
         return lost >= price and (program.changes_bits or is_unanswered)
 
     def _wait(self, history: History) -> None:
-        request = history.request
-        assert request is not None
-        self.helpers.withdraw(request)
-        with events.activity("plan"):
-            request.ended.wait(None)
-        self._adopt(history, request.blueprint or self.planner.blueprint(request.job), 0)
+        assert history.request is not None
+        self._adopt(history, self.helpers.finish(history.request), 0)
 
     def _plan(self, history: History, program: Program, fallback: int) -> Executable:
         if history.request is not None:

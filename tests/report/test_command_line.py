@@ -40,7 +40,7 @@ def test_the_demo_shows_what_fusing_and_reordering_save(capsys):
     *launches, reordered = re.findall(r" (\d+) +[\d.]+ +[\d.]+x$", gelu, re.MULTILINE)
     assert launches == ["5", "1", "3"]
     assert reordered in ("1", "2")  # At this size the unrelated op may share GELU's launch.
-    assert re.search(r"again +[1-9]\d* ", wave)
+    assert re.search(r"with plans +[1-9]\d* ", wave)
     assert len(output.splitlines()) <= 22  # One screen holds it.
 
 

@@ -63,6 +63,19 @@ def test_a_helper_makes_the_plan_and_the_script_does_no_search():
     assert targets.run_python("-c", START + "print(until_planned())") == "0"
 
 
+def test_while_the_script_builds_one_ready_kernel_a_helper_builds_the_next(tmp_path):
+    script = """
+import numpy as np, pyfuse_cl as pf
+from pyfuse_cl.stream import tape_for
+for dtype in ("int16", "float64" if tape_for(None).target.float64 else "int64"):
+    with pf.profile() as p:
+        assert (pf.asarray(np.arange(9, dtype=dtype)) * 3).tolist() == list(range(0, 27, 3))
+    print(p.compiles, list(p.kernels))
+"""
+    printed = targets.run_python("-c", script, PYFUSE_CACHE_DIR=str(tmp_path), PYFUSE_HELPERS="1")
+    assert printed.splitlines() == ["1 ['interpreted']", "0 ['interpreted']"]
+
+
 @pytest.mark.parametrize(
     "mishap",
     [

@@ -111,3 +111,10 @@ def test_a_program_is_the_same_after_its_way_to_a_helper():
     program = bind(chosen, 0, len(chosen)).program
     copy = pickle.loads(pickle.dumps(program))
     assert (copy.key, copy.numbers, copy.ops) == (program.key, program.numbers, len(chosen))
+
+
+def test_a_ready_kernel_is_the_same_after_its_way_to_a_helper():
+    kernels = tape_for(targets.pretend(targets.TARGETS["nvidia"])).dispatcher.kernels
+    for job in kernels._fixed()[:9]:
+        copy = pickle.loads(pickle.dumps(job))
+        assert copy.render(copy.name, kernels.target) == job.render(job.name, kernels.target)
