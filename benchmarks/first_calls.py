@@ -1,11 +1,12 @@
 """Calls a program over and over, from its first call until it has its plans, and under `jit`.
 
 Each file is a module with `import numpy as np`, `generate_inputs(size)` and `run(*inputs)`, as
-those of pyhpc-benchmarks have. Run it with a cache that only `doctor` has filled.
+those of pyhpc-benchmarks have. The process starts with only what `doctor` builds.
 """
 
 import argparse
 import json
+import os
 import time
 from pathlib import Path
 from unittest import mock
@@ -13,6 +14,7 @@ from unittest import mock
 import numpy as np
 
 import pyfuse_cl as pf
+from benchmarks.caches import new_caches
 from benchmarks.timing import describe_device
 from pyfuse_cl.stream import dispatch
 
@@ -68,9 +70,11 @@ def main():
     parser.add_argument("--seconds", type=float, default=10, help="for which each is called")
     parser.add_argument("--json", type=Path, help="also write the results to this file")
     options, results = parser.parse_args(), {}
-    for path in options.files:
-        results[path.stem] = measure(path, options.size, options.seconds)
-        print(path.stem, results[path.stem], flush=True)
+    with new_caches() as caches:
+        os.environ.update(caches)
+        for path in options.files:
+            results[path.stem] = measure(path, options.size, options.seconds)
+            print(path.stem, results[path.stem], flush=True)
     if options.json:
         report = {"device": describe_device(), "size": options.size, "results": results}
         options.json.write_text(json.dumps(report, indent=2) + "\n")

@@ -1,4 +1,4 @@
-"""Time and memory for ten times a loop's turns, each run in a new process from empty caches.
+"""Time and memory for ten times a loop's turns, each run in a new process after `doctor`.
 
 The loops are those of whole_programs.py and a few that are hard to plan, on arrays of a fixed size.
 """
@@ -6,13 +6,13 @@ The loops are those of whole_programs.py and a few that are hard to plan, on arr
 import argparse
 import json
 import sys
-import tempfile
 import time
 from pathlib import Path
 
 import numpy as np
 
 import pyfuse_cl as pf
+from benchmarks.caches import new_caches
 from benchmarks.programs import is_right
 from benchmarks.startup import in_new_process
 from benchmarks.timing import describe_device
@@ -128,9 +128,8 @@ def timed(name, turns):
 
 def measure(name, turns):
     code = f"import json, benchmarks.growth as g; print(json.dumps(g.timed({name!r}, {turns})))"
-    with tempfile.TemporaryDirectory() as empty:
-        caches = ("PYFUSE_CACHE_DIR", "CUDA_CACHE_PATH", "POCL_CACHE_DIR")
-        return in_new_process(code, **dict.fromkeys(caches, empty))
+    with new_caches() as caches:
+        return in_new_process(code, **caches)
 
 
 def main(arguments=None):

@@ -1,7 +1,7 @@
 """Whole programs, unmodified: their first run, that of a second process, and warm, beside peers.
 
-Each runs in processes of its own, from empty caches. PYFUSE_DEVICE chooses the device. `hybrid` is
-the same program with NumPy itself, under `run`.
+Each runs in processes of its own, after `doctor`. PYFUSE_DEVICE chooses the device. `hybrid` is the
+same program with NumPy itself, under `run`.
 """
 
 import argparse
@@ -19,6 +19,7 @@ from pathlib import Path
 
 import numpy as np
 
+from benchmarks.caches import new_caches
 from benchmarks.timing import describe_device, settle
 from benchmarks.whole_programs import LOOPS, STEPS
 
@@ -65,17 +66,16 @@ def timed(name, module_name, result_file, warm):
     return {"first": first, "warm": statistics.median(times or [first])}
 
 
-def in_child(folder, seconds, launcher, *arguments):
-    """`timed`, with every cache of kernels in `folder`."""
+def in_child(folder, caches, seconds, launcher, *arguments):
+    """`timed`, from a script in `folder`."""
     code = "import json, sys; sys.path.append('.'); from benchmarks.programs import timed\n"
     code += "print(json.dumps(timed(*json.loads(sys.argv[1]))))"
-    caches = {"PYFUSE_CACHE_DIR": "own", "CUDA_CACHE_PATH": "cuda", "POCL_CACHE_DIR": "pocl"}
     (script := folder / "child.py").write_text(code)
     try:
         finished = subprocess.run(
             [sys.executable, "-W", "ignore", *launcher, script, json.dumps(arguments)],
             cwd=Path(__file__).parents[1],
-            env={**os.environ, **{name: str(folder / own) for name, own in caches.items()}},
+            env=os.environ | caches,
             capture_output=True,
             text=True,
             timeout=seconds,
@@ -95,12 +95,12 @@ def is_right(got, wanted):
 
 
 def measure(name, peers, seconds):
-    with tempfile.TemporaryDirectory() as temporary:
+    with tempfile.TemporaryDirectory() as temporary, new_caches() as caches:
         folder = Path(temporary)
 
         def run(module, label, warm=True, launcher=()):
             result = str(folder / f"{label}.npy")
-            return in_child(folder, seconds, launcher, name, module, result, warm)
+            return in_child(folder, caches, seconds, launcher, name, module, result, warm)
 
         result = {"pyfuse": (ours := run("pyfuse_cl", "first"))}
         if "failure" not in ours:

@@ -22,12 +22,12 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
+from benchmarks.caches import built, new_caches
 from benchmarks.timing import describe_device
 
 ROOT = Path(__file__).parents[1]
 MOST_CHANGED_PIXELS = 0.001
 _NUMBER = re.compile(r"(-?\d+\.?\d*(?:e[-+]?\d+)?)")
-_CACHES = ("PYFUSE_CACHE_DIR", "CUDA_CACHE_PATH", "POCL_CACHE_DIR", "NEO_CACHE_DIR")
 _START_UP = """
 import os, sys, threading
 import numpy
@@ -58,8 +58,7 @@ def outcome_in(folder, script, caches, limit, flags):
         (inside / f"{script.stem}.py").write_text("".join(lines))
     else:
         inside = shutil.copytree(script.parent, folder / "copy")
-    settings = {"MPLBACKEND": "Agg", "RESULTS": str(folder)}
-    settings |= {name: f"{caches}/{name}" for name in _CACHES if caches}
+    settings = {"MPLBACKEND": "Agg", "RESULTS": str(folder), **caches}
     inherited = filter(None, [os.environ.get("PYTHONPATH")])
     settings["PYTHONPATH"] = os.pathsep.join([str(folder), str(ROOT), *inherited])
     if (script.parent / "INCLUDE").exists():
@@ -110,18 +109,11 @@ def fault_in(ours, theirs):
     return fault
 
 
-def build_ready_kernels(caches):
-    code = "from pyfuse_cl.report.children import build_ready_kernels as b; exit(b(900, max))"
-    settings = {name: f"{caches}/{name}" for name in _CACHES}
-    subprocess.run([sys.executable, "-c", code], env=os.environ | settings, check=True)
-
-
-def compare(script, built, options):
+def compare(script, options):
     limit, reports = options.seconds, options.reports
-    with tempfile.TemporaryDirectory() as caches:
-        empty = outcome(script, f"{caches}/empty", limit) if options.empty else None
-        shutil.copytree(built, caches, dirs_exist_ok=True)
-        theirs, first, second = (outcome(script, own, limit) for own in (None, caches, caches))
+    with new_caches(empty=True) as none, new_caches() as caches:
+        empty = outcome(script, none, limit) if options.empty else None
+        theirs, first, second = (outcome(script, own, limit) for own in ({}, caches, caches))
         reported = outcome(script, caches, limit, "--report") if reports else None
     seconds = {"numpy": theirs[0], "run": first[0], "second": second[0]}
     if reported:
@@ -145,12 +137,11 @@ def main():
     parser.add_argument("--seconds", type=float, help="the time limit of each process")
     parser.add_argument("--reports", type=Path, help="a folder for a third run's `--report`")
     parser.add_argument("--empty", action="store_true", help="also run from empty caches")
-    parser.add_argument("--built", type=Path, help="a folder in which to keep the built kernels")
     options, results = parser.parse_args(), {}
     scripts = [script.resolve() for script in options.scripts]
-    with ThreadPoolExecutor(options.jobs) as pool, tempfile.TemporaryDirectory() as temporary:
-        build_ready_kernels(built := options.built or temporary)
-        found = pool.map(lambda script: compare(script, built, options), scripts)
+    built()
+    with ThreadPoolExecutor(options.jobs) as pool:
+        found = pool.map(lambda script: compare(script, options), scripts)
         for script, own in zip(scripts, found, strict=True):
             name = script.parent.name if script.stem == "main" else script.stem
             results[name] = own
