@@ -16,7 +16,7 @@ import numpy as np
 import pyfuse_cl as pf
 from benchmarks.caches import new_caches
 from benchmarks.timing import describe_device
-from pyfuse_cl.stream import dispatch
+from pyfuse_cl.stream.dispatch import Dispatcher
 
 
 def call(function, hosts):
@@ -37,9 +37,9 @@ def measure(path, size, seconds):
     exec(text, theirs)
     exec(text.replace("import numpy as np", "import pyfuse_cl as np"), ours)
     hosts, run = theirs["generate_inputs"](size), ours["run"]
-    with mock.patch.object(dispatch, "bind", wraps=dispatch.bind) as bind:
+    with mock.patch.object(Dispatcher, "_run", autospec=True, side_effect=Dispatcher._run) as spy:
         results, first, took = call(run, hosts)
-    found = {"ops": sum(own.args[2] - own.args[1] for own in bind.call_args_list)}
+    found = {"ops": sum(own.args[3] - own.args[2] for own in spy.call_args_list)}
     found |= {"first_launches": first.launches, "first_seconds": took}
     wanted = theirs["run"](*[host.copy() for host in hosts])
     pairs = zip(results, wanted if isinstance(wanted, tuple | list) else [wanted], strict=True)

@@ -26,7 +26,7 @@ from pyfuse_cl.stream.execution import Executable
 from pyfuse_cl.stream.invariants import check_lifetimes, check_program
 from pyfuse_cl.stream.selection import Selector
 from pyfuse_cl.stream.values import Value
-from pyfuse_cl.stream.windows import Binding, bind
+from pyfuse_cl.stream.windows import Binding, bind, bind_again
 
 AFTER_A_SHORTAGE = -1
 """In the place of a fallback: a plan as usual, which needs less memory than ready-made kernels."""
@@ -76,21 +76,17 @@ class Dispatcher:
         self.kernels = None if planner.queue.is_mesa else Kernels(planner, self.helpers)
         self.histories: dict[tuple[Any, ...], History] = {}
         self._key_items, self._is_checked = 0, config.is_checked()
-        self._uncut: dict[int, Program] = {}  # by length, the latest long flush that was one window
+        self._latest: dict[int, tuple[Program, History]] = {}  # of each length, but for tiny runs
         # If set, the work is known to repeat. It gets each plan that runs, and None for the rest.
         self.log: list[tuple[Executable, Binding] | None] | None = None
 
     def run(self, chosen: list[Value], leave: int, fallback: int) -> int:
         """Runs the chosen values, but for about the last `leave`. Returns how many ran."""
         count = len(chosen)
-        whole = bind(chosen, 0, count) if count <= SHORT_OPS or count in self._uncut else None
-        if whole is not None:
-            program, known = whole.program, self._uncut.get(count, whole.program)
-            if count <= SHORT_OPS or (
-                not leave and (program.key, program.numbers) == (known.key, known.numbers)
-            ):
-                self._run(chosen, 0, count, whole, fallback, False)
-                return count
+        whole = None if leave and count > SHORT_OPS else self._repeated(chosen, 0, count)
+        if whole is not None or count <= SHORT_OPS:
+            self._run(chosen, 0, count, whole or bind(chosen, 0, count), fallback, False)
+            return count
         cutter, start, stop = self.cutter(chosen, fallback), 0, count - leave
         while start < stop:
             end = cutter.next_cut(start, leave > 0)
@@ -98,12 +94,14 @@ class Dispatcher:
                 end = stop if end - stop >= SHORT_OPS else end
             elif leave and start and end == count:
                 break
-            binding = bind(chosen, start, end)
-            if end - start == count and not cutter.is_tiny and self.log is None:
-                self._uncut[count] = binding.program
+            binding = self._repeated(chosen, start, end) or bind(chosen, start, end)
             self._run(chosen, start, end, binding, fallback, cutter.is_tiny)
             start = end
         return start
+
+    def _repeated(self, chosen: list[Value], start: int, end: int) -> Binding | None:
+        latest = self._latest.get(end - start)
+        return latest and bind_again(latest[0], chosen, start, end)
 
     def cutter(self, chosen: list[Value], fallback: int) -> Cutter:
         cutter = Cutter(chosen, self._selector)
@@ -115,8 +113,13 @@ class Dispatcher:
     def _run(
         self, chosen: list[Value], start: int, end: int, binding: Binding, fallback: int, tiny: bool
     ) -> None:
-        program = binding.program
-        history = self.histories.get(program.key) or self._new_history(program)
+        program, latest = binding.program, self._latest.get(end - start)
+        if latest is not None and latest[0] is program:
+            history = latest[1]
+        else:
+            history = self.histories.get(program.key) or self._new_history(program)
+            if not tiny and self.log is None:
+                self._latest[end - start] = program, history
         if fallback > 0:  # A more cautious plan takes the place of those that may have failed.
             history.plans = [plan for plan in history.plans if plan.fallback >= fallback]
         executable = history.fitting(program.numbers)
@@ -145,7 +148,7 @@ class Dispatcher:
             self._key_items -= len(oldest)
             if request := self.histories.pop(oldest).request:
                 self.helpers.withdraw(request)
-            self._uncut.clear()
+            self._latest.clear()
         history = self.histories[program.key] = History()
         return history
 

@@ -120,6 +120,7 @@ class Executable:
     def fits(self, numbers: list[int]) -> bool:
         """Whether it holds for these numbers. If so, it is ready to run with them."""
         if numbers is self._bound or numbers == self._bound:
+            self._bound = numbers
             return True
         if self._formulas.words:
             self._bound = None
