@@ -185,7 +185,8 @@ class Dispatcher:
             except (BuildError, LaunchError):
                 self.kernels = None
                 raise
-            history.loss += program.ops * thresholds.LOADING_SECONDS / 256  # for assembling it
+            steps = len(made.blueprint.steps) if made else 0  # Assembling them is a loss too.
+            history.loss += (program.ops / 256 + steps / 32) * thresholds.LOADING_SECONDS
         return history.ready if self.kernels else None
 
     def _is_due(self, history: History, program: Program, loss: float) -> bool:

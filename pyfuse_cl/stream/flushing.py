@@ -102,6 +102,7 @@ def synchronize() -> None:
 def wait_for_plans() -> None:
     """Gives a fused plan to all the work that has run so far without one, and waits for them.
 
+    Work whose sizes change gets one for its latest sizes.
     No program needs this. Call it after a warm-up, to time or to profile what a long run gets.
     """
     _flush_everything()
