@@ -135,8 +135,8 @@ def startup(report):
     return (
         f"A script with no large array takes {report['small_script']['ratio']:.2f} times as long "
         "under `run` as under `python`. "
-        f"Importing takes {imports['ratio']:.2f} times as long as NumPy and PyOpenCL do. A first "
-        f"process compiled {first['compiles']} kernels, and a second {second['compiles']}. "
+        f"Importing takes {imports['ratio']:.2f} times as long as NumPy and PyOpenCL do. Kernels "
+        f"compiled from an empty cache: {first['compiles']}, and then {second['compiles']}. "
         f"`asarray` of {upload['bytes'] / 1e9:g} GB moves "
         f"{upload['bytes'] / upload['seconds'] / 1e9:.1f} GB/s, "
         f"{upload['speedup']:.2f} times a plain copy's speed."

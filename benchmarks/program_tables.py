@@ -76,7 +76,7 @@ def scripts(report):
     heading += ["Median seconds added", "Most added"]
     row = [len(results), sum(not own["fault"] for own in results)]
     row.append(sum(own["run"] <= 1.5 * own["numpy"] + 2 for own in results))
-    row = ["From empty caches", *map(str, row), f"{median(added):.1f}", f"{max(added):.1f}"]
+    row = ["First run", *map(str, row), f"{median(added):.1f}", f"{max(added):.1f}"]
     return markdown([report["device"]["name"], *heading], [row])
 
 
