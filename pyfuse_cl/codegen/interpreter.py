@@ -48,6 +48,7 @@ TOTALS_ONLY = -1
 UNSAVED = 255  # in the place of a result that only the next instruction reads
 BUFFERS = 32  # the code, the scratch memory, and the arrays of one launch
 TEMPORARIES = BUFFERS + 4
+LARGEST = 2**31 - 2**20  # points or elements, so that a tile's last address has 32 bits
 BLOCK = 512  # points that a CPU takes at a time
 CPU_SCRATCH_BYTES = 8 * BLOCK * TEMPORARIES + 3 * 128  # for each work-group
 POINTS_PER_ITEM = 4  # of a GPU, or twice as many in the part that is

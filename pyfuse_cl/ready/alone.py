@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
-from pyfuse_cl.codegen.interpreter import ADDRESS, CONSTANTS, NOTHING, TOTALS_ONLY
+from pyfuse_cl.codegen.interpreter import ADDRESS, CONSTANTS, LARGEST, NOTHING, TOTALS_ONLY
 from pyfuse_cl.codegen.ready import MOST_STAGES, product_tile
 from pyfuse_cl.fusion.cost import launch_seconds
 from pyfuse_cl.fusion.fusers import fourier, matmul
@@ -171,7 +171,7 @@ def _operands(
                 (_slot(assembler, assembler.place_of(node.inputs[place])), offset, strides)
             )
             continue
-        if points >= 2**31 - 2**20:
+        if points >= LARGEST:
             raise NeedsPlanError
         assembler.writer.begin(launches.round(0), ways.MAP, 1, 1, points)
         value = assembler.operand(node, place, loops, _NO_GROUP)

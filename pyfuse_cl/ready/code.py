@@ -11,6 +11,7 @@ import numpy as np
 from pyfuse_cl.codegen import interpreter
 from pyfuse_cl.codegen.interpreter import (
     INSTRUCTION_WORK,
+    LARGEST,
     NOTHING,
     PREVIOUS,
     SECTOR,
@@ -93,7 +94,7 @@ class Writer:
             tiles = min(pieces, (points + TINY_POINTS - 1) // TINY_POINTS)
             tiles = pieces * ((width + block - 1) // block) if width >= block else tiles
             groups = min(tiles, points // (4 * TINY_POINTS))
-        if rows * chunks * turns * width >= 2**31 - 2**20:  # with the points past each row's end
+        if rows * chunks * turns * width >= LARGEST:  # with the points past each row's end
             raise NeedsPlanError
         round.groups = max(round.groups, groups)
         round.starts.append(len(round.words))

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from pyfuse_cl.codegen.interpreter import BUFFERS
+from pyfuse_cl.codegen.interpreter import BUFFERS, LARGEST
 from pyfuse_cl.operation import Operation
 from pyfuse_cl.program import Node, Program
 from pyfuse_cl.ready.translation import (
@@ -24,7 +24,6 @@ from pyfuse_cl.ready.translation import (
 )
 
 ARRAYS = BUFFERS - 2  # of a launch
-_LARGEST = 2**31 - 2**20  # points or elements, so that a tile's last address has 32 bits
 
 
 class Group:
@@ -77,7 +76,7 @@ class Grouping:
         """False if some op needs a plan."""
         for number in range(len(self.nodes)):
             node: Node = self.nodes[number]
-            if node.size > _LARGEST:
+            if node.size > LARGEST:
                 return False
             for source in node.inputs:
                 if source >= 0:
@@ -90,7 +89,7 @@ class Grouping:
                 continue
             translation = translation_of(operation)
             is_plain = node.options[0] and node.options[1] and len(node.inputs) < ARRAYS
-            is_short = operation.points <= _LARGEST or translation.way >= PRODUCT
+            is_short = operation.points <= LARGEST or translation.way >= PRODUCT
             if not (is_plain and is_short and translation.spelling.parts):
                 return False
             self._place(number, node, operation, translation)
