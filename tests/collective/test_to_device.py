@@ -45,7 +45,9 @@ def test_every_kind_of_array_reaches_every_device_and_comes_back():
             assert moved.device is device
             np.testing.assert_array_equal(np.asarray(moved), wanted, strict=True)
             np.testing.assert_array_equal(np.asarray(moved.to_device(x.device)), wanted)
-    assert x.T.to_device(own_context(1)).strides == HOST.T.strides
+    moved = x.T.to_device(own_context(1))
+    assert moved.strides == HOST.T.strides
+    np.testing.assert_array_equal(np.asarray(moved), HOST.T)  # No move outlasts the test.
     assert x.to_device(x.device) is x
 
 
