@@ -19,6 +19,7 @@ if _typing.TYPE_CHECKING:
     from pyfuse_cl import lib as lib
     from pyfuse_cl import linalg as linalg
     from pyfuse_cl import random as random
+    from pyfuse_cl import scipy as scipy
     from pyfuse_cl import special as special
     from pyfuse_cl import testing as testing
     from pyfuse_cl import typing as typing
@@ -52,7 +53,7 @@ else:
         return [*_find("__all__"), "errors", "__version__"]
 
     def _find(name):
-        if name in (*_SUBMODULES, "errors", "testing", "typing"):
+        if name in (*_SUBMODULES, "errors", "scipy", "testing", "typing"):
             return _load(f"pyfuse_cl.{name}")
         if name in _HOMES:
             return getattr(_load(f"pyfuse_cl.{_HOMES[name]}"), name)

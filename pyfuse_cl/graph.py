@@ -61,6 +61,15 @@ def same_shape(shape: Shape, extents: Shape) -> Shape:
     return shape
 
 
+def table(shape: Shape, extents: Shape) -> Shape:
+    """Of an operand that is read at will from memory. It is given as its first element."""
+    return (1,) * len(shape)
+
+
+LEAST_SETTING = 2
+"""A setting of 0, as an extent. A plan with symbols takes the extents 0 and 1 as fixed."""
+
+
 class Output(NamedTuple):
     """A result of a routine. Those with one `shape` rule reach its store hook together."""
 
@@ -84,6 +93,7 @@ class Routine:
     outputs: tuple[Output, ...]
     in_place: bool = False  # its one output is operand 0, of which it changes only `region`
     free_stores: bool = False  # its store hook may write anywhere, as into complex numbers
+    settings: tuple[str, ...] = ()  # names for the first of its `indexed` extents
 
 
 class Operand(NamedTuple):

@@ -1,6 +1,6 @@
 """The ops that have an algorithm of their own: what each takes and gives, not how it is run."""
 
-from pyfuse_cl.graph import Output, Routine, ShapeRule, same_shape
+from pyfuse_cl.graph import LEAST_SETTING, Output, Routine, ShapeRule, same_shape, table
 from pyfuse_cl.layout import Shape
 from pyfuse_cl.promotion import BOOL, INT32, INT64
 
@@ -81,7 +81,7 @@ The extents are how many sums there are, and `before + 1`.
 """
 
 
-def _table(shape: Shape, extents: Shape) -> Shape:
+def _roots(shape: Shape, extents: Shape) -> Shape:
     return (1, 1, 1, shape[3])
 
 
@@ -95,7 +95,7 @@ def _spectra(shape: Shape, extents: Shape) -> Shape:
 
 FOURIER = Routine(
     "fourier",
-    {"cosines": _table, "sines": _table, "real": _lines, "imag": _lines},
+    {"cosines": _roots, "sines": _roots, "real": _lines, "imag": _lines},
     (Output("fft_real", "real", _spectra), Output("fft_imag", "real", _spectra)),
     free_stores=True,
 )
@@ -176,6 +176,98 @@ SUBSTITUTE = Routine(
 "lower", or "unit" for a lower one with ones on its diagonal."""
 
 
+NEAREST, WRAP, REFLECT, MIRROR, CONSTANT, GRID_WRAP, GRID_CONSTANT = range(7)
+"""What lies beyond an array's edge, numbered as SciPy does."""
+
+FILTER = Routine(
+    "filter",
+    {"image": same_shape, "weights": table, "offsets": table},
+    (Output("filter", "image"),),
+    settings=("taps", "mode", "rank"),  # and then the farthest offset along each axis
+)
+"""A reduction over a window around each point of a dense grid of three axes or more.
+
+Each tap has an offset along each axis, and a weight. Two more weights follow: the constant beyond
+the edges, and a factor. The `fold` is one of these, in the weights' dtype and the taps' order:
+
+- "sum" of the weighted taps, divided by the factor;
+- "pairs", where each tap but the first also takes the factor times the opposite point;
+- "min" or "max", and "raised min" or "raised max" of the points plus their weights;
+- "rank", the point that a sort would put there.
+"""
+
+
+def _states(shape: Shape, extents: Shape) -> Shape:
+    return (shape[0], extents[0] - LEAST_SETTING, shape[2])
+
+
+RECURRENCE = Routine(
+    "recurrence",
+    {"signal": same_shape, "coefficients": table, "initial": table},
+    (Output("recurrence", "coefficients"), Output("state", "coefficients", _states, False)),
+    settings=("states", "chunk", "warm_up"),
+)
+"""A scan along the middle of three axes whose state is a tuple, and the state at the end.
+
+The `fold` is the step: "direct" for a transposed direct form, "sections" for a cascade of biquads,
+or the "causal" or "anticausal" pass of a spline's prefilter. Each chunk starts from rest, so many
+samples early that it forgets having done so. A result that is not finite makes later chunks NaN.
+"""
+
+RESAMPLE = Routine(
+    "resample",
+    {"values": table, "mapping": table, "coordinates": table},
+    (Output("resample", "values"),),
+    settings=("mode", "padding"),  # and then the extents of the values
+)
+"""A spline with these coefficients, at one place for each point. The `fold` is the spline's order
+and how places are found: "given" as coordinates, "affine" by a matrix, or "scaled" on each axis."""
+
+POLYPHASE = Routine(
+    "polyphase",
+    {"signal": table, "taps": table},
+    (Output("polyphase", "taps"),),
+    settings=("length", "width", "up", "down"),
+)
+"""Along the middle of three axes: upsampled, filtered and downsampled. The taps are `up` reversed
+rows of `width`, and then the constant beyond the signal's ends."""
+
+SPARSE_PRODUCT = Routine(
+    "sparse_product",
+    dict.fromkeys(("dense", "entries", "columns", "starts", "blocks", "pieces"), table),
+    (Output("sparse_product", "dense"),),
+    settings=("block_count", "piece_count", "entry_count"),
+)
+"""A reduction whose bounds are loaded: each row of a CSR matrix, times a dense one.
+
+Each block has its first row and its first piece. A block with pieces is one long row, and each
+piece has its first entry and its end. Other rows are summed in order.
+"""
+
+COMPONENTS = Routine(
+    "components",
+    {"mask": table, "offsets": table},
+    (Output("components", INT32),),
+    settings=("neighbours", "has_runs"),
+)
+"""For each true point, the first in C order that is connected to it. For the others, -1.
+
+The offsets lead back, and leave out the step along the last axis, which connects if it `has_runs`.
+"""
+
+ENVELOPE = Routine("envelope", {"heights": table, "spacing": table}, (Output("envelope", INT32),))
+"""Along the middle of three axes, the first `j` with the least `heights[j]` plus the square of
+`(j - i) * spacing`: one pass of a Euclidean distance transform."""
+
+BAND_SOLVE = Routine(
+    "band_solve",
+    {"sides": same_shape, "factors": table, "pivots": table},
+    (Output("band_solve", "factors"),),
+    settings=("below", "above"),
+)
+"""Solves for each column of `sides`, with a band matrix that LAPACK's `gbtrf` has factored."""
+
+
 ROUTINES = {
     routine.name: routine
     for routine in (
@@ -193,5 +285,13 @@ ROUTINES = {
         HOUSEHOLDER,
         JACOBI,
         SUBSTITUTE,
+        FILTER,
+        RECURRENCE,
+        RESAMPLE,
+        POLYPHASE,
+        SPARSE_PRODUCT,
+        COMPONENTS,
+        ENVELOPE,
+        BAND_SOLVE,
     )
 }

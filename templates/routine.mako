@@ -25,6 +25,23 @@
 % endif
 </%def>
 
+## This work-item's share of the numbers `at` up to a count, by the size `chunk` of each group.
+<%def name="shared(count)">
+    for (int at = group * ${k.size("chunk")} + get_local_id(0), end = min((group + 1) * ${k.size("chunk")}, ${count}); at < end; at += ${k.group_size}) {
+        ${caller.body()}
+    }
+</%def>
+
+## Declares `c0`, `c1`... for a position in C order among the first axes.
+<%def name="coordinates(position, axes)">
+    uint rest = ${position};
+% for axis in range(axes - 1, 0, -1):
+    const int c${axis} = rest % ${k.size(f"n{axis}")};
+    rest /= ${k.size(f"n{axis}")};
+% endfor
+    const int c0 = rest;
+</%def>
+
 ## Declares the `first` and the `end` of the points of one chunk.
 <%def name="chunk(number='group', length='points')">
     const ${k.index} first = ${number} * ${k.size("chunk")};

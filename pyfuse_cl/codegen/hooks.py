@@ -24,7 +24,8 @@ class Hooks(Generic[ScheduleType]):
         self.scope = Scope(frame, serial_loop)
 
     def size(self, name: str) -> str:
-        return self.frame.size(name, self.schedule.sizes[name])
+        stem = f"{name}_" if name[-1].isdigit() else name
+        return self.frame.size(stem, self.schedule.sizes[name])
 
     def loop(self, sweep: Sweep) -> Loop:
         """For the loops of loops.mako, if each point makes all the kernel's stores."""

@@ -36,6 +36,14 @@ class RoutineHooks(Hooks[RoutineSchedule]):
     def type(self, name: str, width: int = 1) -> str:
         return register_type(self.dtype(name), width)
 
+    def table(self, name: str) -> str:
+        """The buffer of an operand that is read at will."""
+        return self.frame.array(self.kernel.operands[name].value.source)
+
+    def cast(self, value: str, source: str, result: str, width: int = 1) -> str:
+        """From the dtype of one operand or output to that of another."""
+        return self.frame.library.cast(f"({value})", self.dtype(source), self.dtype(result), width)
+
     def out(self, name: str) -> str:
         """The buffer of an output that has no epilogue."""
         return self.frame.array(self.wanted[name].source)

@@ -14,7 +14,7 @@ from pyfuse_cl.fusion.indexer import Indexer, Refactor
 from pyfuse_cl.fusion.kernel import Kernel, Store, UnfusableError
 from pyfuse_cl.fusion.scatter import scattered_store
 from pyfuse_cl.fusion.window import SCALAR, Window
-from pyfuse_cl.graph import Instruction, Kind, ShapeRule
+from pyfuse_cl.graph import Instruction, Kind, ShapeRule, table
 from pyfuse_cl.layout import Layout, Shape, dense_strides
 from pyfuse_cl.operation import ALWAYS_UNROLLED
 from pyfuse_cl.promotion import BOOL
@@ -182,6 +182,8 @@ class _Lowering:
             domain, point = self._sweep(shape)
             position = self._indexer.address(Layout(0, shape, strides), point)
             value = self._evaluator.operand(node, number, position)
+            if routine.operands[name] is table:
+                require_in_memory(self._window, node, number)
             self._kernel.operands[name] = Store(node, domain, point, value)
         # The epilogue has loops of its own, so that neither keeps the other's from being joined.
         self._sweeps, self._taken = {}, uses_of(self._indexer.variables)
@@ -208,6 +210,11 @@ class _Lowering:
                 folds = [c.arguments[0] if c.term is Term.CAST else c for c in copies]
                 if len({(fold.uses, fold.loop) if fold.loop else None for fold in folds}) > 1:
                     raise UnfusableError("a sum would be rounded in two different ways")
+
+
+def require_in_memory(window: Window, node: int, number: int) -> None:
+    if window[window[node].inputs[number]].computed:
+        raise UnfusableError("a routine's tables must be in memory")
 
 
 def _are_siblings(window: Window, *pair: tuple[int, Instruction]) -> bool:

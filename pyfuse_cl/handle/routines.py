@@ -40,13 +40,16 @@ def emit(
     op: Op | None = None,
     fold: str | None = None,
     extents: Shape = (),
+    shape: Shape = (),
+    dtype: DType | None = None,
 ) -> Array:
     """Records one output of a routine, whose operands broadcast together and are cast to `dtypes`.
 
-    With an `order` of the axes, the routine sees them so, and its output must have as many.
+    With an `order` of the axes, the routine sees them so, and its output must have as many. They
+    are broadcast to `shape` too, and `dtype` takes the place of the one that the output declares.
     """
     forms = tuple(x._form for x in operands)
-    recipe = _recipe(routine, output, forms, dtypes, order, op, fold, extents)
+    recipe = _recipe(routine, output, forms, dtypes, order, op, fold, extents, shape, dtype)
     return storage.emit(operands[0]._cell.tape, recipe, operands)
 
 
@@ -60,11 +63,14 @@ def _recipe(
     op: Op | None,
     fold: str | None,
     extents: Shape,
+    shape: Shape,
+    wanted: DType | None,
 ) -> Recipe:
     (output,) = [own for own in routine.outputs if own.name == name]
-    dtype, stored = output.dtype, tuple(form.dtype for form in forms)
+    dtype = output.dtype if wanted is None else wanted
+    stored = tuple(form.dtype for form in forms)
     dtype = stored[list(routine.operands).index(dtype)] if isinstance(dtype, str) else dtype
-    shape = broadcast_shapes(*[form.shape for form in forms])
+    shape = broadcast_shapes(shape, *[form.shape for form in forms])
     own = output.shape(shape if order is None else tuple(shape[axis] for axis in order), extents)
     own = own if order is None else tuple(own[order.index(axis)] for axis in range(len(own)))
     form = dense_form(dtype, own, order, forms[0].float64, Role.ARRAY)

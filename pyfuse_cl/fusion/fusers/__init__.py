@@ -13,6 +13,7 @@ from pyfuse_cl.fusion.fusers import (
     attention,
     correlation,
     elementwise,
+    filtering,
     fourier,
     marching,
     matmul,
@@ -20,6 +21,7 @@ from pyfuse_cl.fusion.fusers import (
     selecting,
     sorting,
     staged,
+    tabled,
     tallies,
     transposing,
 )
@@ -35,6 +37,7 @@ from pyfuse_cl.routines import (
     COMPRESS,
     CORRELATE,
     COUNT,
+    FILTER,
     FOLD_RUNS,
     FOURIER,
     SELECT,
@@ -66,6 +69,8 @@ FAMILIES = [
     KernelFamily(tallies.count_schedules, tallies.COUNT_SAMPLES, COUNT),
     KernelFamily(tallies.fold_schedules, tallies.FOLD_SAMPLES, FOLD_RUNS),
     *[KernelFamily(fuser, matrices.SAMPLES[own], own) for own, fuser in matrices.FUSERS.items()],
+    KernelFamily(filtering.schedules, {}, FILTER, filtering.lower),
+    *[KernelFamily(fuser, {}, own) for own, fuser in tabled.FUSERS.items()],
 ]
 
 MAX_BUFFERS = 64  # each is a stream through memory, and a pointer in a register
@@ -133,7 +138,7 @@ def fuse_afresh(block: Window, target: Target) -> Schedule | str:
         return "the kernel would pass the limit on arguments"
     offers: list[Schedule] = []
     for family in FAMILIES:
-        if family.lower and len(ops) > 1:
+        if family.lower and (len(ops) > 1 or family.routine):
             with contextlib.suppress(UnfusableError):
                 offers += family.schedules(family.lower(block, target), target)
     try:

@@ -12,7 +12,7 @@ from pyfuse_cl.fusion.index import points
 from pyfuse_cl.fusion.kernel import Kernel, UnfusableError, roots_of
 from pyfuse_cl.fusion.schedule import Schedule, Sweep
 from pyfuse_cl.fusion.tuning import ceiling, tuning_for
-from pyfuse_cl.graph import Instruction
+from pyfuse_cl.graph import LEAST_SETTING, Instruction
 from pyfuse_cl.target import Target
 
 GROUPS_PER_UNIT = {"gpu": 16, "cpu": 2}
@@ -29,6 +29,15 @@ class RoutineSchedule(Schedule):
 def instruction_of(kernel: Kernel) -> Instruction:
     assert kernel.instruction is not None
     return kernel.instruction
+
+
+def settings_of(instruction: Instruction) -> dict[str, int]:
+    """By name, with the extents as `n0`, `n1`..., and those past the named as `along0`..."""
+    assert instruction.routine is not None
+    numbers, names = instruction.indexed, instruction.routine.settings
+    names += tuple(f"along{axis}" for axis in range(len(numbers) - len(names)))
+    settings = {name: n - LEAST_SETTING for name, (n, _) in zip(names, numbers, strict=True)}
+    return settings | {f"n{axis}": n for axis, n in enumerate(instruction.shape)}
 
 
 def chunk_of(length: int, rows: int, tile: int, target: Target) -> int:

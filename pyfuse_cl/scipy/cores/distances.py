@@ -1,0 +1,63 @@
+"""`cdist` and `pdist`, as reductions over pairs that are never stored."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+import pyfuse_cl as pf
+from pyfuse_cl.handle import Array
+from pyfuse_cl.handle.gather import gather
+from pyfuse_cl.scipy.cores.tables import widest
+from pyfuse_cl.scipy.namespace import replaces
+
+
+def _minkowski(u: Array, v: Array, p: float = 2.0) -> Any:
+    if not p > 0:
+        raise ValueError("p must be above 0")
+    named = {1: "cityblock", 2: "euclidean", math.inf: "chebyshev"}.get(p)
+    return _METRICS[named](u, v) if named else (abs(u - v) ** p).sum(-1) ** (1 / p)
+
+
+def _cosine(u: Array, v: Array) -> Any:
+    lengths = pf.sqrt(pf.vecdot(u, u)) * pf.sqrt(pf.vecdot(v, v))
+    return 1 - pf.clip(pf.vecdot(u, v) / lengths, -1, 1)
+
+
+_METRICS: dict[str, Callable[..., Any]] = {
+    "sqeuclidean": lambda u, v: pf.square(u - v).sum(-1),
+    "euclidean": lambda u, v: pf.sqrt(pf.square(u - v).sum(-1)),
+    "cityblock": lambda u, v: abs(u - v).sum(-1),
+    "chebyshev": lambda u, v: pf.fmax(abs(u - v), 0).max(-1),
+    "braycurtis": lambda u, v: abs(u - v).sum(-1) / abs(u + v).sum(-1),
+    "hamming": lambda u, v: (u != v).sum(-1).astype(u.dtype) / u.shape[-1],
+    "minkowski": _minkowski,
+    "cosine": _cosine,
+    "correlation": lambda u, v: _cosine(*[x - x.mean(-1, keepdims=True) for x in (u, v)]),
+}
+
+
+def _points(metric: Any, options: Any, *sets: Array) -> list[Array]:
+    if metric not in _METRICS or options.keys() - {"p"}:
+        raise NotImplementedError(f"the device has no {metric} distance with these options")
+    if any(x.ndim != 2 or x.dtype.kind == "c" or x.shape[1] != sets[0].shape[1] for x in sets):
+        raise ValueError("the points are not real rows of one length")
+    return [x.astype(widest(x), copy=False) for x in sets]
+
+
+@replaces("spatial.distance")
+def cdist(XA: Array, XB: Array, metric: Any = "euclidean", **options: Any) -> Any:
+    first, second = _points(metric, options, XA, XB)
+    return pf.ascontiguousarray(_METRICS[metric](first[:, None], second[None], **options))
+
+
+@replaces("spatial.distance")
+def pdist(X: Array, metric: Any = "euclidean", **options: Any) -> Any:
+    (points,), count = _points(metric, options, X), len(X) * (len(X) - 1) // 2
+    left = count - 1 - pf.arange(count, device=X.device)  # The last rows hold 1, 2, 3... pairs.
+    rows = ((pf.sqrt((8 * left + 1).astype(points.dtype)) - 1) / 2).astype("int64")
+    rows += (rows + 1) * (rows + 2) >> 1 <= left
+    rows -= rows * (rows + 1) >> 1 > left
+    pair = len(X) - 2 - rows, len(X) - 1 - left + (rows * (rows + 1) >> 1)
+    return _METRICS[metric](*[gather(points, {0: own}, 0, trusted=True) for own in pair], **options)

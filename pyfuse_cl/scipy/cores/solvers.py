@@ -1,0 +1,131 @@
+"""SciPy's iterative solvers and explicit integrators, with their vectors on the device.
+
+They are set up alike for `Array`s and for `run`'s arrays, which differ in how an operator is called.
+"""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Callable
+from types import SimpleNamespace
+from typing import Any
+
+import numpy as np
+
+import pyfuse_cl as pf
+from pyfuse_cl.handle.base import is_array
+from pyfuse_cl.scipy.borrowing import Borrower
+from pyfuse_cl.scipy.cores.lanczos import ORDERS, Search
+from pyfuse_cl.scipy.cores.products import SparseMatrix
+from pyfuse_cl.scipy.namespace import ARRAYS, placement
+
+EXPLICIT = ("RK23", "RK45", "DOP853")
+_Apply = Callable[[Any], Any]
+
+
+class Solvers:
+    """`product` makes the function of a matrix, and `call` calls one that may be a library's."""
+
+    def __init__(
+        self, borrower: Borrower, product: Callable[[Any], _Apply], call: Callable[..., Any]
+    ) -> None:
+        self._borrower, self._product, self._call = borrower, product, call
+        borrower.replaces("sparse.linalg._isolve.utils")(self.make_system)
+        borrower.replaces("sparse.linalg")(self.eigsh)
+        borrower.replaces("integrate")(self.solve_ivp)
+
+    def _borrowed(self, module: str, name: str) -> Any:
+        return self._borrower.function(getattr(sys.modules[f"scipy.{module}"], name))
+
+    def begin(self, length: int) -> None:
+        """Before the vectors are made."""
+
+    def _applying(self, operator: Any) -> _Apply:
+        """`LinearOperator.matvec` would move each vector to the host, so this looks inside."""
+        kind, parts = type(operator), getattr(operator, "args", ())
+        name = kind.__name__ if kind.__module__.startswith("scipy.") else ""
+        if not hasattr(operator, "matvec"):
+            return self._product(operator)
+        if name == "IdentityOperator":
+            return lambda x: x
+        if name == "MatrixLinearOperator":
+            return self._product(parts[0])
+        if name in ("_SumLinearOperator", "_ProductLinearOperator"):
+            left, right = map(self._applying, parts)
+            return (lambda x: left(x) + right(x)) if "Sum" in name else lambda x: left(right(x))
+        if name == "_ScaledLinearOperator":
+            inner = self._applying(parts[0])
+            return lambda x: parts[1] * inner(x)
+        function = getattr(operator, "_CustomLinearOperator__matvec_impl", operator.matvec)
+        if not name and "_matvec" in vars(kind) and "matvec" not in vars(kind):
+            function = operator._matvec
+        xp = self._borrower.namespace
+        return lambda x: xp.asarray(self._call(function, x)).reshape(operator.shape[0])
+
+    def _operator(self, given: Any) -> Any:
+        """A dense matrix is hidden from SciPy, which would take it to the host."""
+        if not (is_array(given) or isinstance(given, np.ndarray)) or given.ndim != 2:
+            return given
+        return SimpleNamespace(shape=given.shape, dtype=given.dtype, matvec=self._product(given))
+
+    def make_system(self, A: Any, M: Any, x0: Any, b: Any) -> Any:
+        self.begin(len(b))
+        theirs = self._borrowed("sparse.linalg._isolve.utils", "make_system")
+        A, M, *rest = theirs(self._operator(A), self._operator(M), x0, b)
+        return *[SimpleNamespace(matvec=self._applying(own)) for own in (A, M)], *rest
+
+    def eigsh(self, A: Any, k: int = 6, *rest: Any, **options: Any) -> Any:
+        if reason := eigsh_lacks(A, k, rest, options):
+            raise NotImplementedError(reason)
+        xp, length, tolerance = self._borrower.namespace, A.shape[0], options.get("tol", 0)
+        self.begin(length)
+        size = k + max(2 * k + 1, 20, options.get("ncv") or 0)
+        basis, which = xp.zeros((size + 1, length), A.dtype), options.get("which", "LM")
+        search = Search(xp, self._applying(self._operator(A)), basis, ORDERS[which], tolerance)
+        values, vectors = search.eigenpairs(
+            k, options.get("maxiter") or 10 * length, options.get("v0")
+        )
+        return values, vectors
+
+    def solve_ivp(
+        self, fun: Any, t_span: Any, y0: Any, method: Any = "RK45", *rest: Any, **options: Any
+    ) -> Any:
+        if method not in EXPLICIT:
+            raise NotImplementedError("only the explicit methods run on the device")
+        self.begin(len(y0))
+        twin = self._borrower.subclass(getattr(sys.modules["scipy.integrate"], method))
+        return self._borrowed("integrate", "solve_ivp")(fun, t_span, y0, twin, *rest, **options)
+
+
+def eigsh_lacks(A: Any, k: int, rest: Any, options: dict[str, Any]) -> str:
+    """Why ARPACK is to find these eigenpairs, if it is. Without vectors, its order is its own."""
+    known = {"which", "v0", "ncv", "maxiter", "tol", "return_eigenvectors"}
+    if rest or options.keys() - known or options.get("which", "LM") not in ORDERS:
+        return "only the ends of a standard problem's spectrum are found"
+    shape, most = getattr(A, "shape", ()), max(k, options.get("ncv") or 0)
+    if len(shape) != 2 or not 0 < 4 * most < 4 * most + 32 < shape[0] == shape[1] or k < 1:
+        return "the matrix is small, or not square"
+    if getattr(A, "dtype", None) not in ("f", "d") or not options.get("return_eigenvectors", True):
+        return "only a real matrix is taken, and with its eigenvectors"
+    return ""
+
+
+class _OfArrays(Solvers):
+    def begin(self, length: int) -> None:
+        placement.set(placement.get()._replace(length=length))
+
+
+def _product(matrix: Any) -> _Apply:
+    device = placement.get().device
+    is_sparse = hasattr(matrix, "tocsr")
+    own = SparseMatrix(matrix, device) if is_sparse else pf.asarray(matrix, device=device)
+    return own.__matmul__
+
+
+_OfArrays(ARRAYS, _product, lambda function, x: function(x))
+
+
+@ARRAYS.replaces("integrate._ivp.common")
+def norm(x: Any) -> Any:
+    """On the host, as the times and steps that follow from it are."""
+    return np.float64(pf.linalg.norm(x)) / x.size**0.5

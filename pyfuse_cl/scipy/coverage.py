@@ -1,0 +1,46 @@
+"""Which of SciPy's functions run on the device. This loads nothing, so `run` can ask early."""
+
+
+def _taking(operands: str, names: str) -> dict[str, tuple[str, ...]]:
+    return dict.fromkeys(names.split(), tuple(operands.split()))
+
+
+_TRANSFORMS = """dct dctn dst dstn fft fft2 fftn fftshift idct idctn idst idstn ifft ifft2 ifftn
+    ifftshift irfft rfft"""
+
+COVERED: dict[str, dict[str, tuple[str, ...]]] = {
+    "ndimage": _taking(
+        "input coordinates mask labels",
+        """affine_transform binary_closing binary_dilation binary_erosion binary_fill_holes
+        binary_hit_or_miss binary_opening binary_propagation black_tophat center_of_mass convolve
+        convolve1d correlate correlate1d distance_transform_edt extrema find_objects gaussian_filter
+        gaussian_filter1d gaussian_gradient_magnitude gaussian_laplace grey_closing grey_dilation
+        grey_erosion grey_opening label laplace map_coordinates maximum maximum_filter
+        maximum_filter1d maximum_position mean median median_filter minimum minimum_filter
+        minimum_filter1d minimum_position morphological_gradient morphological_laplace
+        percentile_filter prewitt rank_filter rotate shift sobel spline_filter spline_filter1d
+        standard_deviation sum sum_labels uniform_filter uniform_filter1d variance white_tophat
+        zoom""",
+    ),
+    "fft": _taking("x", f"{_TRANSFORMS} hfft ihfft irfft2 irfftn rfft2 rfftn"),
+    "fftpack": _taking("x", _TRANSFORMS),
+    "signal": _taking("in1 in2", "convolve correlate fftconvolve oaconvolve")
+    | _taking("in1", "convolve2d correlate2d")
+    | _taking(
+        "x y Zxx data volume input im",
+        """coherence csd decimate detrend filtfilt hilbert istft lfilter medfilt medfilt2d
+        periodogram resample resample_poly savgol_filter sosfilt sosfiltfilt spectrogram stft
+        upfirdn welch wiener""",
+    ),
+    "spatial.distance": _taking("XA XB X", "cdist pdist"),
+    "interpolate": _taking("values xi", "interpn"),
+    "linalg": _taking("b", "solve_banded solveh_banded"),
+    "sparse.linalg": _taking("b x0 v0", "bicgstab cg eigsh gmres"),
+    "integrate": _taking("y0", "solve_ivp"),
+}
+"""By module, each function's parameters that go to the device. Other arrays stay on the host."""
+
+SOLVERS = ("sparse.linalg", "integrate")
+"""The modules whose functions call the user's own, and keep small arrays beside their vectors."""
+
+OUTPUTS = ("output", "distances", "indices")

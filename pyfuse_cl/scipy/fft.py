@@ -1,0 +1,5 @@
+"""Fourier, cosine and sine transforms."""
+
+from pyfuse_cl.scipy.calls import expose
+
+expose(globals())

@@ -1,0 +1,5 @@
+"""The transforms, by their older names."""
+
+from pyfuse_cl.scipy.calls import expose
+
+expose(globals())

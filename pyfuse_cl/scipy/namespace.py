@@ -1,0 +1,116 @@
+"""What borrowed code has for NumPy, when it runs over `Array`s.
+
+Each array stays where it is, so that weights and shapes are worked out on the host. New zeros and
+empty arrays are the results, and go to the device.
+"""
+
+from __future__ import annotations
+
+import contextvars
+import sys
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+import pyfuse_cl as pf
+from pyfuse_cl.handle.base import is_array
+from pyfuse_cl.handle.transfer import on_the_host
+from pyfuse_cl.scipy.borrowing import Borrower
+
+
+class Placement(NamedTuple):
+    device: Any
+    length: int | None = None  # of a solver's vectors. Its other arrays stay on the host.
+
+
+placement = contextvars.ContextVar[Placement]("placement")
+
+
+class _EitherArray(type):
+    def __instancecheck__(cls, x: object) -> bool:
+        return is_array(x) or isinstance(x, np.ndarray)
+
+
+def _maker(name: str) -> Callable[..., Any]:
+    def make(shape: Any, dtype: Any = float, order: str = "C", device: Any = None) -> Any:
+        shape, (device, length) = tuple(np.ravel(shape).tolist()), placement.get()
+        if length is not None and length not in shape:
+            return getattr(np, name)(shape, dtype, order)
+        return pf.zeros(shape, dtype, order, device=device)
+
+    return make
+
+
+def _converter(name: str) -> Callable[..., Any]:
+    def convert(x: Any, *arguments: Any, device: Any = None, **options: Any) -> Any:
+        if is_array(x):
+            options.pop("subok", None)
+            return getattr(pf, name.replace("any", ""))(x, *arguments, **options)
+        return getattr(np, name)(on_the_host(x), *arguments, **options)
+
+    return convert
+
+
+class _Namespace:
+    __name__ = "numpy"
+    ndarray = _EitherArray("ndarray", (), {})
+
+    def __init__(self) -> None:
+        vars(self).update({name: _maker(name) for name in ("zeros", "empty")})
+        converters = ("array", "asanyarray", "asarray", "ascontiguousarray")
+        vars(self).update({name: _converter(name) for name in converters})
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(np, name)
+
+    def may_share_memory(self, *arrays: Any) -> bool:
+        """A result is a new value, so no write can disturb what is read."""
+        return False
+
+    def astype(self, x: Any, dtype: Any, copy: bool = True) -> Any:
+        return x.astype(dtype, copy=copy)
+
+
+ARRAYS = Borrower(_Namespace(), is_array)
+replaces = ARRAYS.replaces
+
+
+def borrowed(module: str, name: str) -> Callable[..., Any]:
+    """SciPy's own code, even if it has been replaced."""
+    return ARRAYS.function(getattr(sys.modules[f"scipy.{module}"], name))
+
+
+@replaces("_lib._array_api")
+def array_namespace(*arrays: Any, **options: Any) -> Any:
+    return ARRAYS.namespace
+
+
+@replaces("_lib._array_api")
+def xp_copy(x: Any, xp: Any = None) -> Any:
+    return x.copy("K")
+
+
+@replaces("_lib._array_api")
+def xp_size(x: Any) -> Any:
+    return x.size
+
+
+@replaces("_lib._array_api")
+def xp_device(x: Any) -> None:
+    return None
+
+
+class _Element(NamedTuple):
+    array: Any
+    index: Any = ...
+
+    def __getitem__(self, index: Any) -> Any:
+        return _Element(self.array, index)
+
+    def set(self, values: Any) -> Any:
+        self.array[self.index] = values
+        return self.array
+
+
+replaces("_lib.array_api_extra", "at")(_Element)

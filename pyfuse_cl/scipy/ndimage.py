@@ -1,0 +1,5 @@
+"""Filters, morphology, labels, distance transforms and splines, in any number of dimensions."""
+
+from pyfuse_cl.scipy.calls import expose
+
+expose(globals())

@@ -1,0 +1,5 @@
+"""Convolutions, recursive filters, resampling and spectra."""
+
+from pyfuse_cl.scipy.calls import expose
+
+expose(globals())
