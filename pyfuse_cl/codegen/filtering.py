@@ -11,6 +11,7 @@ from pyfuse_cl.codegen.spelling import register_type
 from pyfuse_cl.fusion.filter_stages import TileStage
 from pyfuse_cl.fusion.fusers.filtering import FilterSchedule
 from pyfuse_cl.fusion.fusers.routine import settings_of
+from pyfuse_cl.promotion import INT64
 
 NETWORKS = (9, 27)  # taps that are sorted in registers
 
@@ -31,8 +32,10 @@ class FilterHooks(Hooks[FilterSchedule]):
 
     def cast(self, value: str, source: int, result: int, width: int) -> str:
         """From the dtype of one node to that of another."""
-        dtypes = (self.kernel.window[node].dtype for node in (source, result))
-        return self.frame.library.cast(f"({value})", next(dtypes), next(dtypes), width)
+        old, new = (self.kernel.window[node].dtype for node in (source, result))
+        if old.kind == "f" and new == "uint32":  # C lets a negative float wrap, by way of 64 bits.
+            value, old = self.frame.library.cast(f"({value})", old, INT64, width), INT64
+        return self.frame.library.cast(f"({value})", old, new, width)
 
     def setting(self, node: int, name: str) -> str:
         return self.frame.size(f"{name}_", settings_of(self.filters[node])[name], node)

@@ -25,7 +25,7 @@ _NAMESPACES = {
     "numpy.fft": "fft",
     "numpy.lib.stride_tricks": "lib.stride_tricks",
     "numpy.linalg": "linalg",
-    "scipy.special": "special",
+    "scipy.special": "scipy.special",
 }
 _UFUNC_OPTIONS = frozenset(
     {"out", "where", "dtype", "signature", "casting", "order", "subok", "axes", "axis", "keepdims"}

@@ -17,7 +17,7 @@ cdef frozenset _PLAIN, _NUMBERS, _USUAL
 cdef class ArrayCall:
     cdef public object name, theirs, ours, traits, arguments, options, outputs, size
     cdef public list proxies, hosts
-    cdef public str foreign
+    cdef public str foreign, reason
     cdef bint is_usual
 
     cdef _gather(self, items)

@@ -21,7 +21,7 @@ from pyfuse_cl.hybrid.departures import departs, rules_for
 from pyfuse_cl.hybrid.device import REFUSALS, recorded, sent
 from pyfuse_cl.hybrid.internals import result_class
 from pyfuse_cl.hybrid.placement import BORROWED, SMALL, prefers_device
-from pyfuse_cl.hybrid.policy import is_large, is_proxy, note_call, note_wait, the_policy
+from pyfuse_cl.hybrid.policy import DECLINED, is_large, is_proxy, note_call, note_wait, the_policy
 from pyfuse_cl.hybrid.results import begin_call, from_device, from_host, suits_device
 from pyfuse_cl.hybrid.storage import (
     LARGE_USE,
@@ -77,7 +77,7 @@ class ArrayCall:
 
     __slots__ = (
         "arguments", "foreign", "hosts", "is_usual", "name", "options", "ours", "outputs",
-        "proxies", "size", "theirs", "traits",
+        "proxies", "reason", "size", "theirs", "traits",
     )  # fmt: skip
 
     def __init__(
@@ -129,17 +129,25 @@ class ArrayCall:
         options = {name: _mapped(value, convert) for name, value in self.options.items()}
         return _mapped(self.arguments, convert), options
 
-    def run(self) -> Any:
+    def attempt(self) -> Any:
+        """On the device. If it is `DECLINED`, `reason` says why."""
         with lock:
             large = is_large(self.size)
-            reason = self._obstacle(large)
-            if not reason:
+            self.reason = self._obstacle(large)
+            if not self.reason:
                 try:
                     return self._on_device(large)
                 except REFUSALS as refusal:
-                    reason = f"the device refused: {refusal}"
+                    self.reason = f"the device refused: {refusal}"
                 except DeviceError as failure:
-                    reason = str(failure)
+                    self.reason = str(failure)
+        return DECLINED
+
+    def run(self) -> Any:
+        found = self.attempt()
+        if found is not DECLINED:
+            return found
+        reason = self.reason
         if reason is SMALL or self.size < _policy.break_even or not events.meters:
             return self._in_numpy()
         with events.metered("numpy", f"{self.name}: {reason}"):

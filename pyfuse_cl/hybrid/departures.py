@@ -176,7 +176,8 @@ _RULES: dict[str, Rule] = {
     "digitize": _compares_integers,
     "divmod frexp modf": _has("out"),  # The first would be written though the second is refused.
     "einsum": _has_a_path,
-    "erf erfc erfinv expit gammaln logit": _is_not_float,
+    "erf erfc erfinv expit gamma gammaln logit psi": _is_not_float,
+    "i0e i1 i1e j0 j1 k0 k0e k1 k1e y0 y1": _is_not_float,
     "gradient histogram histogram_bin_edges": _starts_with("b"),
     "isin": _has("kind"),
     "meshgrid": _gives_views,

@@ -29,6 +29,7 @@ else:
     stream = deferred("pyfuse_cl.stream")
 
 NEVER = 2**62
+DECLINED = object()  # stands for the result of a call that the device did not take
 UNKNOWN_SIZE = 2**48  # A selection by a mask has at least this, until its length is known.
 LEAST_BREAK_EVEN = 4096  # below it, no device is opened to ask
 ALWAYS_ADOPTED = 16  # times the break-even size

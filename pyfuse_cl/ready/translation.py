@@ -23,6 +23,7 @@ Loops = tuple[int, ...]
 """An operand's extents and strides, from the innermost out. A dense one has `(points, 1)`."""
 
 _numbers: dict[Case, int] = {}
+_ONE = 1  # Compiled, a literal would be shifted in 32 bits.
 
 
 def number_of(case: Case) -> int:
@@ -47,11 +48,11 @@ def all_parts() -> list[Part]:
 def _parts_with(cases: frozenset[Case]) -> int:
     """What no fixed part has, such as a user's own op, gets a small part of its own."""
     found, numbers = all_parts(), {number_of(case) for case in cases}
-    if bits := sum(1 << n for n in range(len(parts())) if numbers <= found[n].codes.keys()):
+    if bits := sum(_ONE << n for n in range(len(parts())) if numbers <= found[n].codes.keys()):
         return bits
     texts = {repr((*case[:3], case.op and case.op.text, case.fold)): case for case in cases}
     found.append(Part(" ".join(sorted(texts)), part_with(texts[text] for text in sorted(texts))))
-    return 1 << len(found) - 1
+    return _ONE << len(found) - 1
 
 
 class Spelling:

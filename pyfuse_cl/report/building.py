@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 import pyfuse_cl as pf
+from pyfuse_cl.report import scipy_kernels
 from pyfuse_cl.runtime import Device
 from pyfuse_cl.stream import tape_for
 
@@ -34,6 +35,15 @@ def builders(device: Device) -> Iterator[Callable[[], object]]:
     yield from tape.dispatcher.kernels.builders()
     for dtype in ("float64", "float32", "int64", "int32")[not tape.target.float64 :]:
         yield partial(_run_routines, device, dtype)
+    for name in scipy_kernels.SAMPLES if tape.target.float64 else ():
+        for dtype in ("float64", "float32", "uint8")[: 2 + (name in ("filter", "rank"))]:
+            yield partial(_run_scipy, device, name, dtype)
+
+
+def _run_scipy(device: Device, name: str, dtype: str) -> None:
+    with pf.Stream(device):
+        x = pf.asarray(np.random.default_rng(0).integers(0, 9, (101, 1031)).astype(dtype))
+        pf.flush(*scipy_kernels.CALLS[name](pf.scipy, x))
 
 
 def _run_routines(device: Device, dtype: str) -> None:

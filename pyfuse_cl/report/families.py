@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 import pyfuse_cl as pf
 from pyfuse_cl.fusion.fusers import FAMILIES
 from pyfuse_cl.fusion.schedule import Sample
+from pyfuse_cl.report import scipy_kernels
 from pyfuse_cl.runtime import Device
 from pyfuse_cl.stream import tape_for
 
@@ -32,11 +33,12 @@ def _interpreter(xp: Any, x: Any, positions: Any) -> list[Any]:
 SAMPLES: dict[str, Sample] = {
     "transfer": lambda xp, x, positions: [x, positions],
     **{name: sample for family in FAMILIES for name, sample in family.samples.items()},
+    **scipy_kernels.SAMPLES,
     "functions": _functions,
     "interpreter": _interpreter,
 }
 # Whole numbers add up exactly in any order, so every other family must match to the bit.
-TOLERANCES = {"functions": 1e-5}
+TOLERANCES = dict.fromkeys(("functions", "filter", "splines", "recurrence"), 1e-5)
 
 
 def inputs(rows: int = _ROWS) -> Inputs:

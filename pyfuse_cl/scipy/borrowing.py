@@ -75,10 +75,11 @@ class Borrower:
 
     def ours(self, theirs: Any) -> Callable[..., Any]:
         """What runs a function of SciPy's over our arrays."""
-        for (module, name), ours in self._replacements.items():
-            if module in sys.modules and vars(sys.modules[module]).get(name) is theirs:
-                return ours
         bare = inspect.unwrap(theirs)
+        for (module, name), ours in self._replacements.items():
+            named = getattr(sys.modules.get(module), name, None)
+            if named is not None and inspect.unwrap(named) is bare:
+                return ours
         return self.function(bare) if type(bare) is FunctionType else _refusing(theirs)
 
     def stand_in(self, theirs: Any) -> Any:

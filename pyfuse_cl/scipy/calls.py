@@ -11,13 +11,14 @@ from typing import Any
 
 import numpy as np
 
+import pyfuse_cl as pf
 from pyfuse_cl import events
 from pyfuse_cl.caller import warn
 from pyfuse_cl.handle import storage
 from pyfuse_cl.handle.base import is_array
 from pyfuse_cl.handle.transfer import as_array, on_the_host
 from pyfuse_cl.scipy import cores
-from pyfuse_cl.scipy.coverage import COVERED, OUTPUTS, SOLVERS
+from pyfuse_cl.scipy.coverage import COVERED, OUTPUTS, SOLVERS, parameters_of
 from pyfuse_cl.scipy.namespace import ARRAYS, Placement, placement
 
 _Function = Callable[..., Any]
@@ -29,11 +30,6 @@ def scipys(module: str) -> Any:
     except ModuleNotFoundError as error:
         message = 'pyfuse_cl.scipy needs SciPy: pip install "pyfuse_cl[scipy]"'
         raise ModuleNotFoundError(message, name="scipy") from error
-
-
-@functools.cache
-def parameters_of(function: _Function) -> tuple[str, ...]:
-    return tuple(inspect.signature(function).parameters)
 
 
 def _calling(
@@ -85,9 +81,24 @@ def on_device(module: str, name: str) -> _Function:
                 same[id(x)] = convert(parameter, x)
             return same[id(x)] if parameter in operands else convert(parameter, x)
 
-        return _calling(ours, names, once, arguments, options)
+        try:
+            return _calling(ours, names, once, arguments, options)
+        except AttributeError as error:
+            if module in SOLVERS:
+                raise
+            raise NotImplementedError(
+                f"SciPy's code needs more than an Array has: {error}"
+            ) from None
 
     return lambda *arguments, **options: contextvars.copy_context().run(call, *arguments, **options)
+
+
+def if_finite(function: _Function, *arguments: Any, **options: Any) -> Any:
+    """It waits for the device, and refuses arrays with NaN or infinity."""
+    for x in filter(is_array, (*arguments, *options.values())):
+        if x.dtype.kind in "fc" and not pf.isfinite(x).all():
+            raise NotImplementedError("an array is not finite")
+    return function(*arguments, **options)
 
 
 def _public(module: str, name: str) -> _Function:

@@ -1,5 +1,9 @@
 """Which of SciPy's functions run on the device. This loads nothing, so `run` can ask early."""
 
+import functools
+import inspect
+from collections.abc import Callable
+
 
 def _taking(operands: str, names: str) -> dict[str, tuple[str, ...]]:
     return dict.fromkeys(names.split(), tuple(operands.split()))
@@ -43,4 +47,18 @@ COVERED: dict[str, dict[str, tuple[str, ...]]] = {
 SOLVERS = ("sparse.linalg", "integrate")
 """The modules whose functions call the user's own, and keep small arrays beside their vectors."""
 
+ORDERING = frozenset(
+    name
+    for name in (*COVERED["ndimage"], *COVERED["signal"])
+    if name.startswith(("grey", "medfilt", "morphological", "percentile", "rank", "uniform"))
+    or name.endswith("tophat")
+    or name.startswith(("maximum_f", "median_f", "minimum_f"))
+)
+"""What SciPy's sorts and running sums make of NaN and infinity is an accident of their order."""
+
 OUTPUTS = ("output", "distances", "indices")
+
+
+@functools.cache
+def parameters_of(function: Callable[..., object]) -> tuple[str, ...]:
+    return tuple(inspect.signature(function).parameters)

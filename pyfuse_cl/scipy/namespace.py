@@ -35,8 +35,10 @@ class _EitherArray(type):
 def _maker(name: str) -> Callable[..., Any]:
     def make(shape: Any, dtype: Any = float, order: str = "C", device: Any = None) -> Any:
         shape, (device, length) = tuple(np.ravel(shape).tolist()), placement.get()
-        if length is not None and length not in shape:
+        if length is not None and shape[-1:] != (length,):
             return getattr(np, name)(shape, dtype, order)
+        if not np.dtype(dtype).isnative:
+            raise NotImplementedError("the device has one byte order")
         return pf.zeros(shape, dtype, order, device=device)
 
     return make
@@ -99,6 +101,11 @@ def xp_size(x: Any) -> Any:
 @replaces("_lib._array_api")
 def xp_device(x: Any) -> None:
     return None
+
+
+@replaces("_lib.array_api_extra")
+def pad(x: Any, *arguments: Any, xp: Any = None, **options: Any) -> Any:
+    return pf.pad(x, *arguments, **options)
 
 
 class _Element(NamedTuple):

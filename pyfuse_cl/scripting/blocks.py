@@ -19,7 +19,7 @@ import numpy as np
 from pyfuse_cl.deferring import deferred
 from pyfuse_cl.hybrid.addresses import pin_for_good
 from pyfuse_cl.hybrid.makers import Subscriptable
-from pyfuse_cl.hybrid.policy import finish_work, is_basic, is_large, is_proxy, the_policy
+from pyfuse_cl.hybrid.policy import DECLINED, finish_work, is_basic, is_large, is_proxy, the_policy
 from pyfuse_cl.hybrid.users import calling_frame, is_users, outside
 from pyfuse_cl.hybrid.work import ELEMENTWISE, OPERATIONS, is_negligible, picked_size
 from pyfuse_cl.originals import Original
@@ -28,6 +28,7 @@ from pyfuse_cl.scripting.handing import ATOMS, Handover, stands_for, with_neighb
 from pyfuse_cl.scripting.parties import is_defined_by_library, is_library_class, is_library_module
 from pyfuse_cl.scripting.rewriting import IN_PLACE, OPERATORS, flag_name
 from pyfuse_cl.scripting.routes import Prepared, as_decorator, route_for, to_ufunc
+from pyfuse_cl.scripting.scipy_calls import sparse_product
 
 if TYPE_CHECKING:
     from cython import cclass
@@ -134,6 +135,10 @@ class Block:
             is_right_array or not is_library_class(second)
         ):
             return self.seen(function(left, right))
+        found = sparse_product(function, left, right)
+        if found is not DECLINED:
+            self.stay_for_good()
+            return found
         handover = Handover()
         found = function(self.give(handover, left), self.give(handover, right))
         return self.seen(handover.take(found))

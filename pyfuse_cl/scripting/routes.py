@@ -27,12 +27,13 @@ from pyfuse_cl import events
 from pyfuse_cl.deferring import deferred
 from pyfuse_cl.hybrid import internals
 from pyfuse_cl.hybrid.makers import MAKERS
-from pyfuse_cl.hybrid.policy import finish_work, is_large, is_proxy, the_policy
+from pyfuse_cl.hybrid.policy import DECLINED, finish_work, is_large, is_proxy, the_policy
 from pyfuse_cl.hybrid.users import calling_frame
 from pyfuse_cl.hybrid.work import ELEMENTWISE, EXTENTS, OPERATIONS, is_negligible
 from pyfuse_cl.scripting import parties
 from pyfuse_cl.scripting.handing import ATOMS, Handover, with_neighbours
 from pyfuse_cl.scripting.rewriting import compiled
+from pyfuse_cl.scripting.scipy_calls import Attempt, attempt_for
 
 if TYPE_CHECKING:
     from pyfuse_cl.hybrid import functions
@@ -93,6 +94,29 @@ def to_library(callee: Any, arguments: _Arguments, options: _Options) -> Prepare
     return _prepared(callee, arguments, options, after, bool(handover.given))
 
 
+def _to_scipy(attempt: Attempt, callee: Any, arguments: _Arguments, options: _Options) -> Prepared:
+    found = attempt(arguments, options, _call)
+    if found is DECLINED:
+        return to_library(callee, arguments, options)
+    return Prepared([found].pop, True)
+
+
+def _to_partial(callee: Any, arguments: _Arguments, options: _Options) -> Prepared:
+    route: Any = route_for(callee.func)
+    prepared: Prepared = route(callee.func, (*callee.args, *arguments), callee.keywords | options)
+    return prepared
+
+
+def _is_for_library(route: Route | None) -> bool:
+    return route is to_library or route is _to_partial or type(route) is functools.partial
+
+
+def _call(callee: Any, *arguments: Any) -> Any:
+    """As the user's code would."""
+    route = route_for(callee)
+    return callee(*arguments) if route is None else route(callee, arguments, {}).call()
+
+
 def _is_users_function(x: Any) -> bool:
     return type(x) in (types.FunctionType, types.MethodType) and not parties.is_library_function(x)
 
@@ -110,7 +134,7 @@ def _to_operator(callee: Any, arguments: _Arguments, options: _Options) -> Prepa
         kind = type(x)
         if kind in ATOMS or kind is np.ndarray:
             continue
-        if route_for(x) is to_library if callable(x) else parties.is_library_class(kind):
+        if _is_for_library(route_for(x)) if callable(x) else parties.is_library_class(kind):
             return to_library(callee, arguments, options)
     return _prepared(callee, arguments, options)
 
@@ -120,7 +144,7 @@ def _to_higher_order(callee: Any, arguments: _Arguments, options: _Options) -> P
 
     def routed(x: Any) -> Any:
         route = route_for(x) if _policy.is_known and callable(x) else None
-        if route is None or route not in (to_library, _to_method, _to_type):
+        if route is None or not (_is_for_library(route) or route in (_to_method, _to_type)):
             return x
         return lambda *given, **named: route(x, given, named).call()
 
@@ -284,8 +308,13 @@ def route_for(callee: Any) -> Route | None:
     if not callable(callee):
         return None
     if parties.is_library_function(callee):
-        is_dispatched = kind is functools.partial and route_for(callee.func) is not to_library
-        return None if is_dispatched else to_library
+        if kind is functools.partial:
+            inner = route_for(callee.func)
+            return (
+                _to_partial if type(inner) is kind else to_library if inner is to_library else None
+            )
+        attempt = attempt_for(callee) if parties.home_of(callee).startswith("scipy.") else None
+        return to_library if attempt is None else functools.partial(_to_scipy, attempt)
     pool = getattr(sys.modules.get("concurrent.futures.thread"), "ThreadPoolExecutor", ())
     is_pools = kind is types.MethodType and isinstance(callee.__self__, pool)
     return _to_higher_order if is_pools else None

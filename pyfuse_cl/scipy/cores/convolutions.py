@@ -19,7 +19,7 @@ from pyfuse_cl.routines import CONSTANT, POLYPHASE, REFLECT, WRAP
 from pyfuse_cl.scipy.cores.filters import rank_filter
 from pyfuse_cl.scipy.cores.tables import LARGEST, around, run
 from pyfuse_cl.scipy.cores.windows import padded, reduced
-from pyfuse_cl.scipy.namespace import borrowed, replaces
+from pyfuse_cl.scipy.namespace import replaces
 
 VALID, SAME, FULL = range(3)
 _BOUNDARIES = {0: CONSTANT, 4: REFLECT, 8: WRAP}  # by SciPy's codes
@@ -107,11 +107,6 @@ def _medfilt2d(x: Array, sizes: Any) -> Array:
         raise ValueError("medfilt2d takes two axes")
     rank_filter(x, footprint.size // 2, footprint, output, CONSTANT, 0, (0, 0))
     return output
-
-
-@replaces("signal")
-def oaconvolve(in1: Array, in2: Array, mode: str = "full", axes: Any = None) -> Any:
-    return borrowed("signal._signaltools", "fftconvolve")(in1, in2, mode, axes)
 
 
 @replaces("signal")

@@ -14,7 +14,7 @@ from pyfuse_cl.handle.transfer import as_numpy
 from pyfuse_cl.promotion import FLOAT32, FLOAT64, DType
 from pyfuse_cl.routines import CONSTANT, GRID_CONSTANT
 from pyfuse_cl.scipy.cores.tables import widest
-from pyfuse_cl.scipy.cores.windows import LONGEST_SLID, along, doubled, offsets_of, reduced
+from pyfuse_cl.scipy.cores.windows import LONGEST_SLID, along, doubled, offsets_of, padded, reduced
 from pyfuse_cl.scipy.namespace import replaces
 
 EPSILON = np.finfo(float).eps  # SciPy takes weights that are so close for equal
@@ -51,12 +51,13 @@ def correlate1d(
     ]
     if size % 2 and signs:
         steps, fold, sign = np.array([half, *range(half)]), "pairs", signs[0]
-    if fold == "pairs" and origin:  # Pairs lie on either side of the point itself.
-        if output.dtype.kind != "f":
-            raise NotImplementedError("integer results of symmetric weights need an origin of 0")
-        steps, fold, sign = np.arange(size), "sum", 1
-    offsets, weights = along(steps - half - origin, axis, x.ndim), weights[steps].astype(dtype)
-    output[...] = reduced(x, fold, offsets, weights, mode, constant, output.dtype, factor=sign)
+    offsets, weights = along(steps - half, axis, x.ndim), weights[steps].astype(dtype)
+    if origin:  # Pairs lie on either side of the point itself, so the image moves instead.
+        widths = [(size, size) if own == axis else (0, 0) for own in range(x.ndim)]
+        x = padded(x.astype(dtype), widths, mode, constant)
+    found = reduced(x, fold, offsets, weights, mode, constant, output.dtype, factor=sign)
+    kept = slice(size - origin, -size - origin) if origin else slice(None)
+    output[...] = found[(*[slice(None)] * axis, kept)]
 
 
 @_compiled
@@ -116,10 +117,10 @@ def min_or_max_filter(
     fold, offsets = "min" if least else "max", offsets_of(footprint, origins)
     constant = float(_as_element(constant, x))
     weights = np.zeros(len(offsets), _compared_in(x, output, mode, constant))
-    if structure is not None and structure[footprint].any():
+    if structure is not None and (heights := structure.reshape(footprint.shape)[footprint]).any():
         if x.dtype.kind == "b":
             raise NotImplementedError("a structure that is not flat needs numbers")
-        heights = structure[footprint] * (-1 if least else 1)
+        heights = heights * (-1 if least else 1)
         fold, weights = f"raised {fold}", heights.astype(_summed_in(x, output))
         weights[1:] = np.trunc(heights[1:]) if x.dtype.kind in "iu" else _as_element(heights[1:], x)
     output[...] = reduced(x, fold, offsets, weights, mode, constant, output.dtype)

@@ -1,0 +1,144 @@
+"""Sends the user's large calls of SciPy to the device. Any that it declines is SciPy's own."""
+
+from __future__ import annotations
+
+import functools
+import math
+import operator
+import sys
+import types
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from pyfuse_cl.deferring import deferred
+from pyfuse_cl.hybrid.policy import DECLINED, is_large, is_proxy, the_policy
+from pyfuse_cl.scipy.coverage import COVERED, ORDERING, OUTPUTS, SOLVERS, parameters_of
+from pyfuse_cl.scripting import parties
+from pyfuse_cl.traits import Traits
+
+if TYPE_CHECKING:
+    from pyfuse_cl.hybrid import calls, sparse
+    from pyfuse_cl.scipy import calls as covered
+    from pyfuse_cl.scipy.cores import grids, solvers
+    from pyfuse_cl.scripting import scipy_solvers
+else:
+    calls, sparse = deferred("pyfuse_cl.hybrid.calls"), deferred("pyfuse_cl.hybrid.sparse")
+    covered = deferred("pyfuse_cl.scipy.calls")
+    grids = deferred("pyfuse_cl.scipy.cores.grids")
+    solvers = deferred("pyfuse_cl.scipy.cores.solvers")
+    scipy_solvers = deferred("pyfuse_cl.scripting.scipy_solvers")
+
+READS_OF_A_STEP = 8  # A solver waits for the device, so its vectors must be so many times as large.
+_HEAVY = Traits(cost=16)
+_policy = the_policy()
+
+_Arguments = tuple[Any, ...]
+_Options = dict[str, Any]
+Attempt = Callable[[_Arguments, _Options, Callable[..., Any]], Any]
+"""It is also given the way to call a function that may be a library's."""
+
+
+def _size(x: Any) -> int:
+    if type(x) is tuple:
+        return max(map(_size, x), default=0)
+    return int(x.size) if is_proxy(x) or type(x) is np.ndarray else 0
+
+
+def _is_sparse(x: Any) -> bool:
+    return type(x).__module__.startswith("scipy.sparse._") and hasattr(x, "nnz")
+
+
+def sparse_product(function: Any, left: Any, right: Any) -> Any:
+    """For an operator. Only the older class of matrices multiplies so with `*`."""
+    if function is not operator.matmul and function is not operator.mul:
+        return DECLINED
+    matrix, x = (left, right) if _is_sparse(left) else (right, left)
+    if not (_size(x) and _is_sparse(matrix)):
+        return DECLINED
+    if function is operator.mul and not type(matrix).__name__.endswith("_matrix"):
+        return DECLINED
+    if type(matrix).__name__[:3] not in ("coo", "csc", "csr", "dia"):
+        return DECLINED
+    is_small = matrix.nnz * _size(x) < _policy.break_even * min(matrix.shape)
+    return DECLINED if is_small else sparse.product(matrix, x, matrix is right)
+
+
+def _dot(matrix: Any, arguments: _Arguments, options: _Options, call: Any) -> Any:
+    is_plain = len(arguments) == 1 and not options
+    return sparse_product(operator.matmul, matrix, arguments[0]) if is_plain else DECLINED
+
+
+def _function(module: str, name: str, arguments: _Arguments, options: _Options, call: Any) -> Any:
+    theirs = vars(sys.modules[f"scipy.{module}"])[name]
+    given = dict(zip(parameters_of(theirs), arguments, strict=False)) | options
+    operands = [given[own] for own in COVERED[module][name] if own in given]
+    size = max(map(_size, operands), default=0)
+    if module in SOLVERS:
+        return _solver(theirs, size, given, arguments, options, call)
+    if name in ("cdist", "pdist") and size:
+        size = _size(operands[0]) * _size(operands[-1]) // operands[0].shape[-1] // _HEAVY.cost
+    if size < _policy.break_even or not is_large(size):
+        return DECLINED
+    outputs = tuple([given[own] for own in OUTPUTS if _size(given.get(own))])
+    ours, title = covered.on_device(module, name), f"scipy.{module}.{name}"
+    if name in ORDERING:
+        ours = functools.partial(covered.if_finite, ours)
+    return calls.ArrayCall(title, theirs, ours, arguments, options, _HEAVY, outputs, size).attempt()
+
+
+def _solver(
+    theirs: Any, size: int, given: _Options, arguments: _Arguments, options: _Options, call: Any
+) -> Any:
+    """It cannot be refused once it has called the user's functions, so all is checked first."""
+    if "A" in given and theirs.__name__ == "eigsh":
+        size = math.isqrt(math.prod(getattr(given["A"], "shape", ())))
+    if not is_large(size // READS_OF_A_STEP):
+        return DECLINED
+    callbacks = [given.get(name) for name in ("fun", "callback", "events")]
+    if any(
+        x is not None and (not callable(x) or parties.is_library_function(x)) for x in callbacks
+    ):
+        return DECLINED
+    if given.get("method", "RK45") not in solvers.EXPLICIT or given.get("dense_output"):
+        return DECLINED
+    if theirs.__name__ == "eigsh":
+        # From a given start, ARPACK's vectors have signs that a script may print.
+        rest = {name: x for name, x in given.items() if name not in ("A", "k")}
+        if rest.get("v0") is not None or solvers.eigsh_lacks(
+            given["A"], given.get("k", 6), (), rest
+        ):
+            return DECLINED
+        arguments, options = (given["A"], given.get("k", 6)), rest
+    return scipy_solvers.solve(theirs, arguments, options, call)
+
+
+def _interpolator(own: Any, arguments: _Arguments, options: _Options, call: Any) -> Any:
+    """Its values are the host's, and may change, so each call sends them."""
+    if len(arguments) != 1 or options or not is_large(size := _size(arguments[0])):
+        return DECLINED
+
+    def ours(xi: Any, values: Any) -> Any:
+        settings = (own.method, own.bounds_error, own.fill_value)
+        return grids.RegularGridInterpolator(own.grid, values, *settings)(xi)
+
+    def interpolate(xi: Any, values: Any) -> Any:
+        return own(xi)
+
+    given, title = (arguments[0], own.values), "scipy.interpolate.RegularGridInterpolator"
+    return calls.ArrayCall(title, interpolate, ours, given, {}, _HEAVY, (), size).attempt()
+
+
+def attempt_for(callee: Any) -> Attempt | None:
+    """For a callable of SciPy's."""
+    kind, name = type(callee), getattr(callee, "__name__", "")
+    if kind is types.MethodType:
+        is_product = name == "dot" and _is_sparse(callee.__self__)
+        return functools.partial(_dot, callee.__self__) if is_product else None
+    if kind is getattr(sys.modules.get("scipy.interpolate"), "RegularGridInterpolator", None):
+        return functools.partial(_interpolator, callee)
+    for module, names in COVERED.items():
+        if name in names and getattr(sys.modules.get(f"scipy.{module}"), name, None) is callee:
+            return functools.partial(_function, module, name)
+    return None
