@@ -67,8 +67,8 @@ def on_device(module: str, name: str) -> _Function:
                 return as_array(x, tape).copy("K")
             if parameter not in operands or x is None or isinstance(x, str):
                 return x if module in SOLVERS else on_the_host(x)
-            if not is_array(x) and not np.size(x):
-                raise NotImplementedError("an array is empty")
+            if parameter == "xi" and type(x) is tuple:  # whose members need only broadcast
+                return x
             x = as_array(x, tape)
             if not (x.size and x.ndim) or x.dtype == np.float16:
                 raise NotImplementedError("an array is empty, has no axes or is of float16")

@@ -240,6 +240,15 @@ def _to_type(callee: Any, arguments: _Arguments, options: _Options) -> Prepared:
     return _prepared(callee, (np.empty(0),) if is_ours else arguments, options, None, is_ours)
 
 
+def _to_sum(callee: Any, arguments: _Arguments, options: _Options) -> Prepared:
+    """Python's own, of a large array. In float32, its order shows in the result."""
+    if len(arguments) != 1 or options or not is_proxy(x := arguments[0]) or x.ndim != 1:
+        return _prepared(callee, arguments, options)
+    if x.dtype == np.float32:
+        return _prepared(lambda: np.add.accumulate(x.to_numpy())[-1] + 0, (), {}, None, True)
+    return _prepared(np.sum if x.dtype.char in "?ldD" else callee, arguments, {}, None, True)
+
+
 def _to_clock(callee: Any, arguments: _Arguments, options: _Options) -> Prepared:
     finish_work()
     return _prepared(callee, arguments, options, None, True)
@@ -284,6 +293,7 @@ _KNOWN: dict[Any, Route] = {
     ),
     **dict.fromkeys((threading.Thread, itertools.accumulate), _to_higher_order),
     exec: _to_exec,
+    sum: _to_sum,
     type: _to_type,
 }
 _NAMED = (types.BuiltinFunctionType, types.FunctionType, type)

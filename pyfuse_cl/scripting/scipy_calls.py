@@ -41,9 +41,13 @@ Attempt = Callable[[_Arguments, _Options, Callable[..., Any]], Any]
 
 
 def _size(x: Any) -> int:
-    if type(x) is tuple:
-        return max(map(_size, x), default=0)
-    return int(x.size) if is_proxy(x) or type(x) is np.ndarray else 0
+    if type(x) is tuple or type(x) is list:  # of coordinates
+        return _size(x[0]) if x else 0
+    return int(x.size) if _is_array(x) else 0
+
+
+def _is_array(x: Any) -> bool:
+    return is_proxy(x) or type(x) is np.ndarray
 
 
 def _is_sparse(x: Any) -> bool:
@@ -55,7 +59,7 @@ def sparse_product(function: Any, left: Any, right: Any) -> Any:
     if function is not operator.matmul and function is not operator.mul:
         return DECLINED
     matrix, x = (left, right) if _is_sparse(left) else (right, left)
-    if not (_size(x) and _is_sparse(matrix)):
+    if not (_is_array(x) and _is_sparse(matrix)):
         return DECLINED
     if function is operator.mul and not type(matrix).__name__.endswith("_matrix"):
         return DECLINED
@@ -77,7 +81,7 @@ def _function(module: str, name: str, arguments: _Arguments, options: _Options, 
     size = max(map(_size, operands), default=0)
     if module in SOLVERS:
         return _solver(theirs, size, given, arguments, options, call)
-    if name in ("cdist", "pdist") and size:
+    if name in ("cdist", "pdist") and size and all(map(_is_array, operands)):
         size = _size(operands[0]) * _size(operands[-1]) // operands[0].shape[-1] // _HEAVY.cost
     if size < _policy.break_even or not is_large(size):
         return DECLINED
