@@ -92,7 +92,7 @@ def measure(name, variant, inputs, expected, xp, sp):
     row["launches"] = sum(totals.launches for totals in profile.kernels.values())
     kernels = ", ".join(
         f"{label[:30]} ({totals.launches}, {totals.seconds * 1e3:.2f})"
-        for label, totals in profile.kernels.items()
+        for label, totals in sorted(profile.kernels.items(), key=lambda item: -item[1].seconds)[:4]
     )
     ours, peer = row["pyfuse_cl"] * 1e3, (row["peer"] or np.nan) * 1e3
     print(

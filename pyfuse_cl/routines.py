@@ -187,8 +187,9 @@ FILTER = Routine(
 )
 """A reduction over a window around each point of a dense grid of three axes or more.
 
-Each tap has an offset along each axis, and a weight. Two more weights follow: the constant beyond
-the edges, and a factor. The `fold` is one of these, in the weights' dtype and the taps' order:
+The offsets are given three times: flat; as 2**16 times rows plus columns; and along each axis for
+each tap. After the taps' weights come the constant beyond the edges, and a factor. The `fold` is
+one of these, in the weights' dtype and the taps' order:
 
 - "sum" of the weighted taps, divided by the factor;
 - "pairs", where each tap but the first also takes the factor times the opposite point;

@@ -241,7 +241,7 @@ def main():
     for key, count in tally.calls.most_common():
         print(f"{count:8,} calls: {key}")
     print(dict(tally.tests))
-    return tally.tests["passed"] < 0.98 * tally.tests["counted"]
+    return not tally.tests["passed"] >= 0.98 * tally.tests["counted"] > 0
 
 
 def pytest_itemcollected(item):

@@ -44,14 +44,20 @@ vload${k.width}(0, ${pointer})\
     %>
     ${k.type(weights, k.width)} ${name};
     {
-        int apart = 0${"" if inside else ", beyond = 0"};
-% for axis in axes:
-        int step${axis} = ${sign}offsets[(${tap}) * ${k.rank} + ${axis}];
-        ${"" if inside else bound(f"step{axis}", f"c{axis}", k.size(f"n{axis}"), "beyond", is_held)}
+% if inside and is_held:
+        const int both = ${sign}offsets[taps + ${tap}], along = (short)both;
+        const int apart = ((both - along) >> 16) * ${k.tile(image, "pitch")};
+% elif inside:
+        const int apart = ${sign}offsets[${tap}], along = 0;
+% else:
+        __global const int *steps = offsets + 2 * taps + ${tap} * ${k.rank};
+        int apart = 0, beyond = 0;
+  % for axis in axes:
+        int step${axis} = ${sign}steps[${axis}];
+        ${bound(f"step{axis}", f"c{axis}", k.size(f"n{axis}"), "beyond", is_held)}
         apart = (apart + step${axis}) * ${k.tile(image, "pitch") if is_held else k.size(f"n{axis + 1}")};
-% endfor
-        const int along = ${sign}offsets[(${tap}) * ${k.rank} + ${last}];
-% if not inside:
+  % endfor
+        const int along = ${sign}steps[${last}];
         if (beyond || first + min(along, 0) < 0 || first + span + max(along, 0) >= ${wide}) {
             ${k.type(weights)} lanes[${k.width}];
             ${"" if k.on_cpu else "#pragma unroll"}

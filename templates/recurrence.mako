@@ -3,7 +3,6 @@
 <%!
     from pyfuse_cl.codegen.routines import RoutineHooks as Hooks
 
-    BLOCK = 8  # samples that are loaded before the first of them is needed
     CAPACITIES = {"direct": (2, 4, 8, 16), "sections": (2, 4, 8), "causal": (1,), "anticausal": (1,)}
 %>
 <%namespace name="routine" file="routine.mako"/>
@@ -54,65 +53,85 @@
 % endif
 </%def>
 
+## Each sample `n` of each of the group's chunks `slot`. A GPU's work-items take neighbours in memory.
+<%def name="samples()">
+% if k.group_size == 1:
+    for (int n = 0; n < used; ++n) for (int slot = 0; slot < ${k.lanes}; ++slot) {
+% else:
+    #pragma unroll 8
+    for (uint turn = 0; turn < ${k.tile}; ++turn) {
+        const uint own = turn * ${k.group_size} + mine;
+        const int slot = ${k.size("n2")} == 1 ? own / ${k.tile} : mine, n = ${k.size("n2")} == 1 ? own % ${k.tile} : turn;
+% endif
+        const int at = bases[slot] + (start + min(n, used - 1)) * apart;
+        ${caller.body()}
+    }
+</%def>
+
 <%def name="run()">
     <%
-        real, lanes, steps = k.type("coefficients"), k.lanes, k.size("steps")
+        real, lanes, steps, slots = k.type("coefficients"), k.lanes, k.size("steps"), k.lanes * k.group_size
         vector, capacities = k.type("coefficients", lanes), CAPACITIES[k.instruction.fold]
-        most, unroll = capacities[-1], "#pragma unroll" if lanes == 1 else ""
-        read = (lambda row: f"vload{lanes}(0, {row})") if lanes > 1 else (lambda row: f"{row}[0]")
-        write = (lambda x, row: f"vstore{lanes}({x}, 0, {row})") if lanes > 1 else (lambda x, row: f"{row}[0] = {x}")
+        most, pitch = capacities[-1], slots + (lanes == 1)
+        read = (lambda row: f"vload{lanes}(0, {row})") if lanes > 1 else (lambda row: f"*({row})")
+        write = (lambda x, row: f"vstore{lanes}({x}, 0, {row})") if lanes > 1 else (lambda x, row: f"*({row}) = {x}")
         count = {"direct": 2 * most + 2, "sections": 3 * most}.get(k.instruction.fold, 2)
+        barrier = "barrier(CLK_LOCAL_MEM_FENCE);" * (k.group_size > 1)
+        k.local("block", real, k.tile * pitch), k.local("latest", real, slots)
+        for name in ("bases", "skipped", "stored"):
+            k.local(name, "int", slots)
     %>
-    ${real} c[${count}], state[${most}][${lanes}], block[${BLOCK}][${lanes}], latest[${lanes}];
+    ${real} c[${count}], state[${most}][${lanes}];
     ${vector} z[${most}];
-    int bases[${lanes}], skipped[${lanes}], stored[${lanes}], apart;
+    const int mine = get_local_id(0);
+    int apart;
     #pragma unroll
     for (int n = 0; n < ${count}; ++n) c[n] = ${k.table("coefficients")}[n];
     for (int lane = 0; lane < ${lanes}; ++lane) {
         ${place("lane")}
-        const int begin = clamp(first - ${k.size("warm_up")}, 0, ${k.size("n1")} - ${steps});
-        bases[lane] = origin + begin * stride, skipped[lane] = first - begin, stored[lane] = max(end - first, 0);
-        apart = stride, latest[lane] = 0;
+        const int begin = clamp(first - ${k.size("warm_up")}, 0, ${k.size("n1")} - ${steps}), slot = mine + lane;
+        bases[slot] = origin + begin * stride, skipped[slot] = first - begin, stored[slot] = max(end - first, 0);
+        apart = stride, latest[slot] = 0;
         #pragma unroll
         for (int n = 0; n < ${most}; ++n) state[n][lane] = begin == 0 && n < ${k.size("states")} ? ${k.table("initial")}[states + n * ${k.size("n2")}] : 0;
     }
     #pragma unroll
     for (int n = 0; n < ${most}; ++n) z[n] = ${read("state[n]")};
-    for (int start = 0; start < ${steps}; start += ${BLOCK}) {
-        const int used = min(${steps} - start, ${BLOCK});
-        for (int lane = 0; lane < ${lanes}; ++lane) {
-            #pragma unroll
-            for (int n = 0; n < ${BLOCK}; ++n) {
-                ${k.type("signal")} sample;
-                const int at = bases[lane] + (start + min(n, used - 1)) * apart;
-                ${routine.load("signal", "at", "sample")}
-                block[n][lane] = ${k.cast("sample", "signal", "coefficients")};
-            }
-        }
+    ${barrier}
+    for (int start = 0; start < ${steps}; start += ${k.tile}) {
+        const int used = min(${steps} - start, ${k.tile});
+        <%call expr="samples()">
+            ${k.type("signal")} sample;
+            ${routine.load("signal", "at", "sample")}
+            block[n * ${pitch} + slot] = ${k.cast("sample", "signal", "coefficients")};
+        </%call>
+        ${barrier}
 % for capacity in capacities:
         ${"" if loop.last else f"if ({k.size('states')} <= {capacity}) "}{
-            ${unroll}
-            for (int n = 0; n < ${BLOCK}; ++n) if (n < used) {
-                ${vector} y = ${read("block[n]")};
+            #pragma unroll ${4 if lanes == 1 else 1}
+            for (int n = 0; n < used; ++n) {
+                ${vector} y = ${read(f"block + n * {pitch} + mine")};
                 ${step(capacity)}
-                ${write("y", "block[n]")};
+                ${write("y", f"block + n * {pitch} + mine")};
             }
         }${"" if loop.last else " else"}
 % endfor
-        for (int lane = 0; lane < ${lanes}; ++lane) {
-            #pragma unroll
-            for (int n = 0; n < ${BLOCK}; ++n) if ((uint)(start + n - skipped[lane]) < (uint)stored[lane]) {
-                const int at = bases[lane] + (start + n) * apart;
-                const ${real} y = latest[lane] = block[n][lane];
+        ${barrier}
+        <%call expr="samples()">
+            const uint done = start + n - skipped[slot];
+            if (done < (uint)stored[slot]) {
+                const ${real} y = block[n * ${pitch} + slot];
+                if (done + 1 == stored[slot]) latest[slot] = y;
                 ${routine.store("at", recurrence="y") if "recurrence" in k.wanted else ""}
             }
-        }
+        </%call>
     }
+    ${barrier}
     #pragma unroll
     for (int n = 0; n < ${most}; ++n) ${write("z[n]", "state[n]")};
     for (int lane = 0; lane < ${lanes}; ++lane) {
         ${place("lane")}
-        if (!isfinite(latest[lane])) atomic_min(${k.scratch(0, "int", "spoiled")} + line, part);
+        if (!isfinite(latest[mine + lane])) atomic_min(${k.scratch(0, "int", "spoiled")} + line, part);
 % if "state" in k.wanted:
         #pragma unroll
         for (int n = 0; n < ${most}; ++n) {

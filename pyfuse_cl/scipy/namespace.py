@@ -34,7 +34,8 @@ class _EitherArray(type):
 
 def _maker(name: str) -> Callable[..., Any]:
     def make(shape: Any, dtype: Any = float, order: str = "C", device: Any = None) -> Any:
-        shape, (device, length) = tuple(np.ravel(shape).tolist()), placement.get()
+        shape = shape if type(shape) is tuple else tuple(np.ravel(shape).tolist())
+        device, length = placement.get()
         if length is not None and shape[-1:] != (length,):
             return getattr(np, name)(shape, dtype, order)
         if not np.dtype(dtype).isnative:
@@ -47,6 +48,8 @@ def _maker(name: str) -> Callable[..., Any]:
 def _converter(name: str) -> Callable[..., Any]:
     def convert(x: Any, *arguments: Any, device: Any = None, **options: Any) -> Any:
         if is_array(x):
+            if not (arguments or options) and name in ("asanyarray", "asarray"):
+                return x
             options.pop("subok", None)
             return getattr(pf, name.replace("any", ""))(x, *arguments, **options)
         return getattr(np, name)(on_the_host(x), *arguments, **options)
@@ -103,8 +106,7 @@ def xp_device(x: Any) -> None:
     return None
 
 
-@replaces("_lib.array_api_extra")
-def pad(x: Any, *arguments: Any, xp: Any = None, **options: Any) -> Any:
+def _pad(x: Any, *arguments: Any, xp: Any = None, **options: Any) -> Any:
     return pf.pad(x, *arguments, **options)
 
 
@@ -120,4 +122,6 @@ class _Element(NamedTuple):
         return self.array
 
 
-replaces("_lib.array_api_extra", "at")(_Element)
+for _home in ("_external", "_lib"):  # from SciPy 1.18, and before it
+    replaces(f"{_home}.array_api_extra", "at")(_Element)
+    replaces(f"{_home}.array_api_extra", "pad")(_pad)

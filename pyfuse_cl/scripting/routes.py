@@ -241,12 +241,13 @@ def _to_type(callee: Any, arguments: _Arguments, options: _Options) -> Prepared:
 
 
 def _to_sum(callee: Any, arguments: _Arguments, options: _Options) -> Prepared:
-    """Python's own, of a large array. In float32, its order shows in the result."""
-    if len(arguments) != 1 or options or not is_proxy(x := arguments[0]) or x.ndim != 1:
+    """Python's own, of many rows. In float32, their order shows in the result."""
+    x = arguments[0] if len(arguments) == 1 and not options else None
+    if x is None or not is_proxy(x) or not is_large(len(x)) or x.dtype.char not in "?lfdD":
         return _prepared(callee, arguments, options)
     if x.dtype == np.float32:
         return _prepared(lambda: np.add.accumulate(x.to_numpy())[-1] + 0, (), {}, None, True)
-    return _prepared(np.sum if x.dtype.char in "?ldD" else callee, arguments, {}, None, True)
+    return _prepared(x.sum, (0,), {}, None, True)
 
 
 def _to_clock(callee: Any, arguments: _Arguments, options: _Options) -> Prepared:

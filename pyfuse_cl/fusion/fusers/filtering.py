@@ -66,8 +66,8 @@ def _margins(kernel: FilterKernel) -> dict[int | None, Tile]:
     for stage in reversed(kernel.stages):
         own = tiles[stage.held]
         for node, (*outer, above, beside) in _sources(kernel, stage):
-            if any(outer):
-                raise UnfusableError("a filter would read another plane's tile")
+            if any(outer) or beside >= 2**15:
+                raise UnfusableError("a filter would read far beyond its tile")
             old = tiles.get(node, Tile())
             tiles[node] = Tile(
                 greatest(old.above, own.above + above), greatest(old.beside, own.beside + beside)

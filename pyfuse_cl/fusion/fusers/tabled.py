@@ -21,6 +21,7 @@ from pyfuse_cl.target import Target
 
 CPU_CHUNK = 4096  # points
 CPU_LINES = 8  # that a recurrence follows at once, in the lanes of a vector
+RECURRENCE_BLOCK = 32  # samples of each that are loaded before the first is needed
 LONGEST_ROW = 1024  # of a sparse matrix that is summed in order. A block has under twice as many.
 RUN = 8  # resampled points of a row that a GPU's work-item takes
 STRIDES = (256, 16, 1)  # An envelope is found at so many points apart, between those known.
@@ -57,6 +58,7 @@ def _recurrence(kernel: Kernel, target: Target) -> Iterator[Schedule]:
         [("clear", ceiling(lines, group_size * lanes)), ("run", groups), ("spoil", groups)],
         {"lines": lines, "chunks": chunks, "steps": steps},
         scratch=[4 * lines],
+        tile=RECURRENCE_BLOCK,
         lanes=lanes,
         group_size=group_size,
         arithmetic=lines * chunks * steps * (8 * own["states"] + 40),
@@ -99,6 +101,8 @@ def _sparse_product(kernel: Kernel, target: Target) -> Iterator[Schedule]:
 
 def _components(kernel: Kernel, target: Target) -> Iterator[Schedule]:
     points, chunk = instruction_of(kernel).size, 4 * _chunk(target)
+    if target.kind == "cpu":
+        chunk = ceiling(chunk, wide := instruction_of(kernel).shape[-1]) * wide
     phases = [(job, ceiling(points, chunk)) for job in ("start", "join", "finish")]
     sizes = {"chunk": chunk}
     return _schedule(kernel, target, phases, sizes, scratch=[4 * points], carried=16 * points)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from typing import Any
 
 import numpy as np
@@ -39,25 +40,30 @@ def _compared_in(x: Array, output: Array, mode: int, constant: float) -> DType:
     return FLOAT64
 
 
-@_compiled
-def correlate1d(
-    x: Array, weights: Any, axis: int, output: Array, mode: int, constant: float, origin: int
-) -> None:
-    weights, dtype = as_numpy(weights), _summed_in(x, output)
+@functools.lru_cache(maxsize=256)
+def _taps(given: bytes, axis: int, ndim: int) -> tuple[str, int, NDArray[Any], NDArray[Any]]:
+    """The fold, its factor, the offsets and the weights. Equal weights are taken in pairs."""
+    weights = np.frombuffer(given)
     size, half = len(weights), len(weights) // 2
+    signs = [x for x in (1, -1) if not (abs(weights - x * weights[::-1]) > EPSILON)[:half].any()]
     steps, fold, sign = np.arange(-1, size - 1) % size, "sum", 1
-    signs = [
-        own for own in (1, -1) if not (abs(weights - own * weights[::-1]) > EPSILON)[:half].any()
-    ]
     if size % 2 and signs:
         steps, fold, sign = np.array([half, *range(half)]), "pairs", signs[0]
-    offsets, weights = along(steps - half, axis, x.ndim), weights[steps].astype(dtype)
+    return fold, sign, along(steps - half, axis, ndim), weights[steps]
+
+
+@_compiled
+def correlate1d(
+    x: Array, given: Any, axis: int, output: Array, mode: int, constant: float, origin: int
+) -> None:
+    fold, sign, offsets, weights = _taps(np.asarray(given).tobytes(), axis, x.ndim)
+    size, dtype = len(given), _summed_in(x, output)
     if origin:  # Pairs lie on either side of the point itself, so the image moves instead.
         widths = [(size, size) if own == axis else (0, 0) for own in range(x.ndim)]
         x = padded(x.astype(dtype), widths, mode, constant)
-    found = reduced(x, fold, offsets, weights, mode, constant, output.dtype, factor=sign)
-    kept = slice(size - origin, -size - origin) if origin else slice(None)
-    output[...] = found[(*[slice(None)] * axis, kept)]
+    found = reduced(x, fold, offsets, weights.astype(dtype), mode, constant, output.dtype, factor=sign)
+    kept = (*[slice(None)] * axis, slice(size - origin, -size - origin))
+    output[...] = found[kept] if origin else found
 
 
 @_compiled

@@ -31,7 +31,10 @@ def _warm_up(denominators: tuple[tuple[float, ...], ...], epsilon: float) -> int
 
     None if it never does, or if it magnifies rounding so much that chunks would show.
     """
-    length = 256
+    radius = max(abs(np.roots(own)).max(initial=0.5) for own in denominators)
+    if not radius < 1:
+        return None
+    length = int(64 + 3 * np.log(epsilon) / np.log(radius))
     while length <= LONGEST_MEMORY:
         impulse, warm_up = np.eye(1, length)[0], 0.0
         for denominator in denominators:
@@ -41,17 +44,16 @@ def _warm_up(denominators: tuple[tuple[float, ...], ...], epsilon: float) -> int
                 ]
             if not tails[0] * epsilon < epsilon**0.6:
                 return None
-            # Stages with one pole between them forget more slowly than either.
-            warm_up = max(warm_up, np.sum(tails > epsilon / 64) * (1 + len(denominators) / 8))
-        if warm_up < length / 2:
-            return int(warm_up) + len(denominators[0]) * len(denominators)
+            warm_up = max(warm_up, np.sum(tails > epsilon / 64))
+        if warm_up < length * 0.75:  # Stages that share a pole forget more slowly than either.
+            return int((warm_up + len(denominators[0])) * (1 + len(denominators) / 8))
         length *= 4
     return None
 
 
 def _filtered(x: Array, step: str, table: NDArray[Any], poles: Any, initial: Array) -> list[Array]:
-    if table.dtype.kind == "c" and table.imag.any():
-        raise NotImplementedError("the coefficients are complex")
+    if table.imag.any() or not np.isfinite(table).all():
+        raise NotImplementedError("the coefficients are complex, or not finite")
     if table.dtype.kind == "c":
         parts = zip(pairs.parts(x.astype(table.dtype)), pairs.parts(initial), strict=True)
         real, imag = (_filtered(own, step, table.real, poles.real, z) for own, z in parts)

@@ -11,10 +11,11 @@ import numpy as np
 import pyfuse_cl as pf
 from pyfuse_cl.graph import LEAST_SETTING, Routine, table
 from pyfuse_cl.handle import Array, routines, storage
-from pyfuse_cl.handle.access import cell_of, has_float64, offset_of, tape_of
+from pyfuse_cl.handle.access import array_over, cell_of, form_of, has_float64, offset_of, tape_of
 from pyfuse_cl.handle.base import is_array
+from pyfuse_cl.handle.form import Role, dense_form
 from pyfuse_cl.handle.gather import as_table
-from pyfuse_cl.layout import Shape
+from pyfuse_cl.layout import Shape, is_c_ordered
 from pyfuse_cl.promotion import FLOAT64, DType, available
 from pyfuse_cl.stream import Tape
 
@@ -33,21 +34,22 @@ def around(shape: Shape, axis: int) -> Shape:
 
 def dense(x: Array) -> Array:
     """In C order, and with contents."""
-    operation = cell_of(x).value.operation
+    operation, form = cell_of(x).value.operation, form_of(x)
     if operation is not None and operation.structure.unwritten:
-        return pf.zeros_like(x, order="C")
-    return pf.ascontiguousarray(x)
+        return storage.fill(tape_of(x), 0, x.dtype, x.shape)
+    return x if is_c_ordered(form.layout) else storage.copy(x, order="C")
 
 
 def _first(x: Any, tape: Tape) -> Array:
     """A table starts its buffer, and has two elements or more so that it is never a scalar."""
-    if not is_array(x):
-        flat = np.ravel(x) if np.size(x) > 1 else np.resize(x, 2)
+    if is_array(x):
+        x = dense(x)
+        if x.size == 1 or offset_of(x):
+            x = pf.repeat(x, 2) if x.size == 1 else storage.copy(x)
+    else:
+        flat = x.ravel() if x.size > 1 else np.resize(x, 2)
         x = as_table(tape, flat, flat.dtype, LONGEST_KEPT)
-    x = dense(x).reshape(-1)
-    if x.size == 1 or offset_of(x):
-        x = pf.concat([x, x]) if x.size == 1 else storage.copy(x)
-    return x[:1]
+    return array_over(cell_of(x), dense_form(x.dtype, (1,), None, tape.float64, Role.ARRAY))
 
 
 def run(

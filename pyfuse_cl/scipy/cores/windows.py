@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 import pyfuse_cl as pf
 from pyfuse_cl.handle import Array
+from pyfuse_cl.layout import Shape, dense_strides
 from pyfuse_cl.promotion import DType
 from pyfuse_cl.routines import CONSTANT, FILTER, GRID_CONSTANT, GRID_WRAP, WRAP
 from pyfuse_cl.scipy.cores.tables import dense, run
@@ -30,6 +32,32 @@ def along(steps: Any, axis: int, ndim: int) -> NDArray[Any]:
     return offsets
 
 
+class _Grid(NamedTuple):
+    order: Shape  # in which the image's axes are nested
+    shape: Shape  # with axes joined that the window does not span, or added up to three
+    reach: Shape
+    steps: NDArray[Any]
+
+
+@functools.lru_cache(maxsize=256)
+def _grid(shape: Shape, taps: bytes) -> _Grid:
+    order, ndim = list(range(len(shape))), len(shape)
+    while shape[order[-1]] < SHORT_ROW <= max(shape):
+        order.insert(0, order.pop())
+    offsets = np.frombuffer(taps, np.int64).reshape(-1, ndim)[:, order]
+    offsets = np.pad(offsets, ((0, 0), (max(3 - ndim, 0), 0)))
+    extents, reach = [1, 1, *[shape[axis] for axis in order]][-len(offsets.T) :], abs(offsets).max(0)
+    grid, kept = extents[:1], [0]
+    for axis in range(1, len(extents)):
+        joins = len(grid) + len(extents) - axis > 3 and not (reach[axis] or reach[axis - 1])
+        grid.append(extents[axis] * (grid.pop() if joins else 1))
+        kept += [axis] * (not joins)
+    offsets = offsets[:, kept]
+    flat, in_tile = offsets @ dense_strides(tuple(grid)), offsets[:, -2] * 2**16 + offsets[:, -1]
+    steps = np.concatenate([flat, in_tile, offsets.ravel()]).astype(np.int32)
+    return _Grid(tuple(order), tuple(grid), tuple(reach[kept].tolist()), steps)
+
+
 def reduced(
     x: Array,
     fold: str,
@@ -43,28 +71,17 @@ def reduced(
     rank: int = 0,
 ) -> Array:
     """As `FILTER` says, for any number of axes. It computes in the dtype of the weights."""
-    if x.dtype.kind == "c" or dtype.kind == "c" or dtype == np.float16:
+    if x.dtype.kind == "c" or dtype.kind == "c" or dtype.char == "e":
         raise TypeError("a filter takes and gives real numbers, and no float16")
-    order = list(range(x.ndim))
-    if x.shape[-1] < SHORT_ROW <= max(x.shape):
-        while x.shape[order[-1]] < SHORT_ROW:
-            order.insert(0, order.pop())
-        x, offsets = x.transpose(order), offsets[:, order]
-    reach = np.abs(offsets).max(axis=0).tolist()
-    grid, kept = [1] * max(3 - x.ndim, 0), [0] * max(3 - x.ndim, 0)
-    for axis, extent in enumerate(x.shape):
-        joins = len(grid) + x.ndim - axis > 3 and axis and not (reach[axis] or reach[axis - 1])
-        grid += [extent * grid.pop()] if joins else [extent]
-        kept += [] if joins else [axis + 1]
-    steps = np.zeros((len(offsets), x.ndim + 1), np.int32)
-    steps[:, 1:] = offsets
+    order, shape, reach, steps = _grid(x.shape, offsets.astype(np.int64, copy=False).tobytes())
     mode = {GRID_WRAP: WRAP, GRID_CONSTANT: CONSTANT}.get(mode, mode)
     table = np.empty(len(weights) + 2, weights.dtype)
     table[:-2], table[-2], table[-1] = weights, constant if mode == CONSTANT else 0, factor
-    settings = (len(offsets), mode, rank, *[(0, *reach)[axis] for axis in kept])
-    operands = (dense(x).reshape(grid), table, steps[:, kept])
-    (found,) = run(FILTER, operands, tuple(grid), settings, fold, dtype)
-    return found.reshape(x.shape).transpose([order.index(axis) for axis in range(x.ndim)])
+    x = x.transpose(order) if order[0] else x
+    settings = (len(offsets), mode, rank, *reach)
+    (found,) = run(FILTER, (dense(x).reshape(shape), table, steps), shape, settings, fold, dtype)
+    found = found.reshape(x.shape)
+    return found.transpose([order.index(axis) for axis in range(x.ndim)]) if order[0] else found
 
 
 def padded(x: Array, widths: Any, mode: int, constant: Any) -> Array:
