@@ -1,8 +1,8 @@
 """Runs seeded random programs against NumPy, each planned for a random target.
 
-Usage: python scripts/fuzz.py FIRST_SEED COUNT [--loops | --bits | --jit | --grids] [--family NAME].
-It needs the `dev` extra. A failure prints its seed, which fixes the program, the target and the
-prices, and the program as a script.
+Usage: python scripts/fuzz.py FIRST_SEED COUNT [--loops | --bits | --jit | --grids | --scipy]
+[--family NAME]. It needs the `dev` extra. A failure prints its seed, which fixes the program, the
+target and the prices, and the program as a script.
 """
 
 import argparse
@@ -23,6 +23,7 @@ import jit_programs  # noqa: E402
 import numpy as np  # noqa: E402
 import random_loops  # noqa: E402
 import random_programs  # noqa: E402
+import random_scipy  # noqa: E402
 import stencil_programs  # noqa: E402
 import targets  # noqa: E402
 
@@ -193,6 +194,16 @@ def check_grids(seed):
                 np.testing.assert_array_equal(np.asarray(got), wanted, f"seed {seed}, {shape}")
 
 
+def check_scipy(seed):
+    """Runs one chain of SciPy's functions, as planned or on the ready-made kernels."""
+    chance, is_ready = random.Random(seed), seed % 2 == 1
+    with random_conditions(seed, chance, is_ready) as device:
+        if targets.target_of(device).float64:
+            with targets.running(device, chance.choice(OTHER_WAYS) if is_ready else "planned"):
+                return random_scipy.check(seed)
+    return False
+
+
 def run(seed, lines, device, way, modes=("fused",), disk=None):
     stand_in = None if disk is None else SimpleNamespace(get=disk.get, put=disk.__setitem__)
     # What an earlier run left would count towards this one's limits.
@@ -214,18 +225,21 @@ def main():
     kinds.add_argument("--bits", action="store_true", help="compare the two tiers' bits")
     kinds.add_argument("--jit", action="store_true", help="draw jitted functions with state")
     kinds.add_argument("--grids", action="store_true", help="draw stencil steps with edges")
+    kinds.add_argument("--scipy", action="store_true", help="draw chains of SciPy's functions")
     parser.add_argument("--family", choices=random_programs.FAMILIES, help="draw only these dtypes")
     parser.add_argument("--length", type=int, help="lines in each program, or in each loop")
     arguments = parser.parse_args()
     os.environ.setdefault("PYFUSE_CHECKED", "1")
-    if (arguments.jit or arguments.grids) and (arguments.family or arguments.length):
-        parser.error("--jit and --grids take neither --family nor --length")
+    kinds = {"jit": check_jit, "grids": check_grids, "scipy": check_scipy}
+    special = next((own for name, own in kinds.items() if getattr(arguments, name)), None)
+    if special and (arguments.family or arguments.length):
+        parser.error("--jit, --grids and --scipy take neither --family nor --length")
     one = check_loops if arguments.loops else check_bits if arguments.bits else check
     failed = []
     for done, seed in enumerate(range(arguments.first, arguments.first + arguments.count), 1):
         try:
-            if arguments.jit or arguments.grids:
-                (check_jit if arguments.jit else check_grids)(seed)
+            if special:
+                special(seed)
             else:
                 family = arguments.family or FAMILY_OF_SEED[seed % len(FAMILY_OF_SEED)]
                 one(seed, *filter(None, [arguments.length]), family=family)

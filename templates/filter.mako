@@ -162,7 +162,7 @@ vload${k.width}(0, ${pointer})\
 % if k.kernel.window[image].instruction is None:
         __global const ${k.type(image)} *centre = ${k.image(node)} + line + first;
 % else:
-        __local const ${k.type(image)} *centre = ${k.in_tile(stage, image)};
+        ${k.space} const ${k.type(image)} *centre = ${k.in_tile(stage, image)};
 % endif
         bool inside = first >= ${k.setting(node, f"along{last}")} && first + span + ${k.setting(node, f"along{last}")} < ${k.size(f"n{last}")};
 % for axis in range(last):
@@ -198,6 +198,9 @@ vload${k.width}(0, ${pointer})\
     }
 </%def>
 
+% if k.on_cpu and k.schedule.room:
+__attribute__((aligned(64))) ulong tiles[${k.schedule.room // 8}];
+% endif
 uint rest = group;
 const int across = (${wide} + ${k.size("columns")} - 1) / ${k.size("columns")}, down = (${high} + ${k.size("rows")} - 1) / ${k.size("rows")};
 const int left = rest % across * ${k.size("columns")}, top = rest / across % down * ${k.size("rows")};
@@ -247,7 +250,7 @@ rest /= ${k.size(f"n{axis}")};
         }
     }
 }
-  % if not loop.last:
+  % if not (loop.last or k.on_cpu):
 barrier(CLK_LOCAL_MEM_FENCE);
   % endif
 % endfor

@@ -24,6 +24,7 @@ class FilterHooks(Hooks[FilterSchedule]):
         self.stages, self.filters = schedule.kernel.stages, schedule.kernel.filters
         self.width, self.rank = schedule.width, len(schedule.kernel.grid)
         self.on_cpu = frame.target.kind == "cpu"
+        self.space = "__private" if self.on_cpu else "__local"
         if room := schedule.exchanges["tiles"]:
             frame.local_arrays[Parameter("__attribute__((aligned(64))) ulong", "tiles")] = room // 8
 
@@ -52,7 +53,7 @@ class FilterHooks(Hooks[FilterSchedule]):
             for side in ("above", "beside")
         )
         start = (
-            f"(__local {self.type(node)} *)((__local uchar *)tiles + {self.tile(node, 'start')})"
+            f"({self.space} {self.type(node)} *)(({self.space} uchar *)tiles + {self.tile(node, 'start')})"
         )
         return f"({start} + (row + {down}) * {self.tile(node, 'pitch')} + column + {right})"
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextvars
 import functools
 import importlib
 import inspect
@@ -20,6 +19,7 @@ from pyfuse_cl.handle.transfer import as_array, on_the_host
 from pyfuse_cl.scipy import cores
 from pyfuse_cl.scipy.coverage import COVERED, OUTPUTS, SOLVERS, parameters_of
 from pyfuse_cl.scipy.namespace import ARRAYS, Placement, placement
+from pyfuse_cl.stream import Tape
 
 _Function = Callable[..., Any]
 
@@ -32,65 +32,68 @@ def scipys(module: str) -> Any:
         raise ModuleNotFoundError(message, name="scipy") from error
 
 
-def _calling(
-    function: _Function, names: tuple[str, ...], convert: _Function, arguments: Any, options: Any
-) -> Any:
-    """Calls it with each argument converted, by its name. Outputs are written back at the end."""
-    written: list[tuple[Any, Any]] = []
+def _calling(theirs: _Function, function: _Function, convert: _Function, *call: Any) -> Any:
+    """Calls a function with each argument converted, by the name that it has in SciPy's.
+
+    What is given twice stays one object, as SciPy may ask. Outputs are written back at the end.
+    """
+    (arguments, options), names = call, parameters_of(theirs)
+    given = [*zip(names, arguments, strict=False), *options.items()]
+    outputs = {id(x): x for name, x in given if name in OUTPUTS and _is_either_array(x)}
+    made = {key: convert(OUTPUTS[0], x) for key, x in outputs.items()}
 
     def converted(name: str, x: Any) -> Any:
-        new = convert(name, x)
-        if name in OUTPUTS and new is not x:
-            written.append((x, new))
-        return new
+        if not _is_either_array(x):
+            return convert(name, x)
+        if id(x) not in made:
+            made[id(x)] = convert(name, x)
+        return made[id(x)]
 
     placed = [*map(converted, names, arguments), *arguments[len(names) :]]
     found = function(*placed, **{name: converted(name, x) for name, x in options.items()})
-    for output, copy in written:
-        output[...] = copy
-    return next((output for output, copy in written if copy is found), found)
+    for key, output in outputs.items():
+        output[...] = made[key]
+    return next((output for key, output in outputs.items() if made[key] is found), found)
+
+
+def _is_either_array(x: Any) -> bool:
+    return is_array(x) or isinstance(x, np.ndarray)
+
+
+def _placed(module: str, name: str, tape: Tape, parameter: str, x: Any) -> Any:
+    if parameter in OUTPUTS and _is_either_array(x):
+        return as_array(x, tape).copy("K")
+    if parameter not in COVERED[module][name] or x is None or isinstance(x, str):
+        return x if module in SOLVERS else on_the_host(x)
+    if parameter == "xi" and type(x) is tuple:  # whose members need only broadcast
+        return x
+    x = as_array(x, tape)
+    if not (x.size and x.ndim) or x.dtype.char == "e":
+        raise NotImplementedError("an array is empty, has no axes or is of float16")
+    return x
 
 
 @functools.cache
 def on_device(module: str, name: str) -> _Function:
     """It raises for what the device lacks, and has written nothing by then."""
-    theirs, operands = getattr(scipys(module), name), COVERED[module][name]
+    theirs = getattr(scipys(module), name)
     cores.load(module)
-    ours, names = ARRAYS.ours(theirs), parameters_of(theirs)
+    ours = ARRAYS.ours(theirs)
 
     def call(*arguments: Any, **options: Any) -> Any:
         tape = storage.tape_among((*arguments, *options.values()))
-        placement.set(Placement(tape.device))
-
-        def convert(parameter: str, x: Any) -> Any:
-            if parameter in OUTPUTS and (is_array(x) or isinstance(x, np.ndarray)):
-                return as_array(x, tape).copy("K")
-            if parameter not in operands or x is None or isinstance(x, str):
-                return x if module in SOLVERS else on_the_host(x)
-            if parameter == "xi" and type(x) is tuple:  # whose members need only broadcast
-                return x
-            x = as_array(x, tape)
-            if not (x.size and x.ndim) or x.dtype == np.float16:
-                raise NotImplementedError("an array is empty, has no axes or is of float16")
-            return x
-
-        same: dict[int, Any] = {}  # SciPy saves work where two operands are one object.
-
-        def once(parameter: str, x: Any) -> Any:
-            if parameter in operands and id(x) not in same:
-                same[id(x)] = convert(parameter, x)
-            return same[id(x)] if parameter in operands else convert(parameter, x)
-
+        outer = placement.set(Placement(tape.device))
         try:
-            return _calling(ours, names, once, arguments, options)
+            convert = functools.partial(_placed, module, name, tape)
+            return _calling(theirs, ours, convert, arguments, options)
         except AttributeError as error:
             if module in SOLVERS:
                 raise
-            raise NotImplementedError(
-                f"SciPy's code needs more than an Array has: {error}"
-            ) from None
+            raise NotImplementedError(f"SciPy's code needs what is not here: {error}") from None
+        finally:
+            placement.reset(outer)
 
-    return lambda *arguments, **options: contextvars.copy_context().run(call, *arguments, **options)
+    return call
 
 
 def if_finite(function: _Function, *arguments: Any, **options: Any) -> Any:
@@ -112,8 +115,7 @@ def _public(module: str, name: str) -> _Function:
                 raise  # The user's own functions have run.
             reason = str(refusal)
         tape = storage.tape_among((*arguments, *options.values()))
-        names = parameters_of(theirs)
-        found = _calling(theirs, names, lambda _, x: on_the_host(x), arguments, options)
+        found = _calling(theirs, theirs, lambda _, x: on_the_host(x), arguments, options)
         events.count("host_calls")
         warn(f"{name} runs in SciPy, on copies: {reason}")
         given = {id(x) for x in (*arguments, *options.values())}

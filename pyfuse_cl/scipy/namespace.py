@@ -117,9 +117,14 @@ class _Element(NamedTuple):
     def __getitem__(self, index: Any) -> Any:
         return _Element(self.array, index)
 
-    def set(self, values: Any) -> Any:
+    def set(self, values: Any, **options: Any) -> Any:
         self.array[self.index] = values
         return self.array
+
+    def __getattr__(self, name: str) -> Any:
+        """Such as `add` and `multiply`."""
+        combine = getattr(pf, name)
+        return lambda other, **options: self.set(combine(self.array[self.index], other))
 
 
 for _home in ("_external", "_lib"):  # from SciPy 1.18, and before it

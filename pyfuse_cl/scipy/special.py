@@ -33,7 +33,7 @@ def _fit(function: Callable[[Any], Any], variable: str, end: float, degree: int,
 
 
 def _oscillating(kind: str, order: int, f: str) -> str:
-    """J or Y. Past 8, they are a modulus times the cosine or the sine of a phase."""
+    """J or Y. Past 8, they are the parts of Hankel's expansion."""
     first, second = getattr(_theirs, f"j{order}"), getattr(_theirs, f"y{order}")
     lag, power = (order / 2 + 0.25) * math.pi, "x * " * order
 
@@ -44,12 +44,14 @@ def _oscillating(kind: str, order: int, f: str) -> str:
         x = np.sqrt(z)
         return (second(x) - 2 / math.pi * (np.log(x) * first(x) - order / x)) / x**order
 
-    modulus = _fit(lambda z: abs(hankel(z)), "1 / fabs(x) * (1 / fabs(x))", 1 / 64, 12, f)
-    lead = _fit(
-        lambda z: np.angle(hankel(z)) / z**0.5, "1 / fabs(x) * (1 / fabs(x))", 1 / 64, 12, f
-    )
-    wave = f"{'cos' if kind == 'j' else 'sin'}(fabs(x) + ({lead} * (1 / fabs(x)) - {lag!r}{f}))"
-    far = f"{modulus} * sqrt({2 / math.pi!r}{f} * (1 / fabs(x))) * {wave}"
+    square = "1 / fabs(x) * (1 / fabs(x))"
+    along = _fit(lambda z: hankel(z).real, square, 1 / 64, 12, f)
+    across = f"{_fit(lambda z: hankel(z).imag / z**0.5, square, 1 / 64, 12, f)} * (1 / fabs(x))"
+    # The lag is an odd eighth of a turn. Taken from a large x, it would round the phase.
+    total, gap = "(sin(fabs(x)) + cos(fabs(x)))", "(sin(fabs(x)) - cos(fabs(x)))"
+    cosine, sine = (gap, f"-{total}") if order else (total, gap)
+    wave = f"{cosine} - {across} * {sine}" if kind == "j" else f"{sine} + {across} * {cosine}"
+    far = f"sqrt({1 / math.pi!r}{f} * (1 / fabs(x))) * ({along} * {wave})"
     near = power + _fit(lambda z: first(np.sqrt(z)) / z ** (order / 2), "x * x", 64, 16, f)
     if kind == "j":
         return f"fabs(x) <= 8 ? {near} : {'sign(x) * ' * order}{far}"

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import math
 import operator
@@ -85,6 +86,9 @@ def _function(module: str, name: str, arguments: _Arguments, options: _Options, 
         size = _size(operands[0]) * _size(operands[-1]) // operands[0].shape[-1] // _HEAVY.cost
     if size < _policy.break_even or not is_large(size):
         return DECLINED
+    hosts = [id(x) for x in operands if type(x) is np.ndarray]
+    if len(set(hosts)) < len(hosts):  # Each would be sent apart, and `csd` tells that by `is`.
+        return DECLINED
     outputs = tuple([given[own] for own in OUTPUTS if _size(given.get(own))])
     ours, title = covered.on_device(module, name), f"scipy.{module}.{name}"
     if name in ORDERING:
@@ -114,7 +118,9 @@ def _solver(
             given["A"], given.get("k", 6), (), rest
         ):
             return DECLINED
-        arguments, options = (given["A"], given.get("k", 6)), rest
+        with contextlib.suppress(NotImplementedError):  # SciPy says that it has not converged.
+            return scipy_solvers.solve(theirs, (given["A"], given.get("k", 6)), rest, call)
+        return DECLINED
     return scipy_solvers.solve(theirs, arguments, options, call)
 
 

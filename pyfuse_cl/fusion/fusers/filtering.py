@@ -20,7 +20,7 @@ TILES = {  # rows and columns. The last is for kernels that hold nothing.
     "gpu": ((32, 128), (40, 96), (32, 96), (32, 64), (16, 64), (8, 64), (16, 128)),
     "cpu": ((64, 256), (32, 256), (32, 128), (16, 128), (16, 64), (16, 1024)),
 }
-MOST_LOCAL_BYTES = {"gpu": 44 * 1024, "cpu": 256 * 1024}
+HELD_BYTES = {"gpu": 44 * 1024, "cpu": 192 * 1024}  # in local memory, or on a CPU's stack
 MOST_FILTERS = 8  # each has two loops, which take long to compile
 TAP_WORK = {"gpu": 6, "cpu": 3}
 RANK_WORK = 4  # times that of a sum
@@ -33,13 +33,14 @@ class Tile:
     above: int = 0
     beside: int = 0
     pitch: int = 0
-    start: int = 0  # in local memory, in bytes
+    start: int = 0  # in bytes
 
 
 @dataclass(frozen=True, kw_only=True)
 class FilterSchedule(Schedule):
     kernel: FilterKernel
     tiles: dict[int | None, Tile]
+    room: int  # bytes, for all of them
     width: int  # points that a work-item takes at a time
 
 
@@ -118,7 +119,8 @@ def schedules(kernel: Kernel, target: Target) -> Iterator[Schedule]:
     ranks = any(own.fold == "rank" for own in kernel.filters.values())
     width = tuning.lanes if target.kind == "cpu" else 1 if ranks else 4
     holds = len(kernel.stages) > 1
-    room = min(MOST_LOCAL_BYTES[target.kind], target.local_bytes // 16 * 15) * holds
+    room = HELD_BYTES[target.kind] * holds
+    room = min(room, target.local_bytes // 16 * 15) if target.kind == "gpu" else room
     for most_rows, columns in TILES[target.kind][:-1] if holds else TILES[target.kind][-1:]:
         rows = least(high, most_rows)
         columns = least(wide, most_rows // rows * columns)
@@ -151,7 +153,8 @@ def schedules(kernel: Kernel, target: Target) -> Iterator[Schedule]:
         + (4 + len(kernel.grid)) * len(kernel.filters),
         sizes={"rows": rows, "columns": columns}
         | {f"n{axis}": extent for axis, extent in enumerate(kernel.grid)},
-        exchanges={"tiles": room},
+        exchanges={"tiles": room * (target.kind == "gpu")},
+        room=room,
         overwrites=False,
         packable=False,
         tiles=tiles,

@@ -13,7 +13,7 @@ from pyfuse_cl.handle import Array
 from pyfuse_cl.handle.access import tape_of
 from pyfuse_cl.handle.transfer import as_numpy
 from pyfuse_cl.promotion import FLOAT32, FLOAT64, DType
-from pyfuse_cl.routines import CONSTANT, GRID_CONSTANT
+from pyfuse_cl.routines import CONSTANT, GRID_CONSTANT, REFLECT
 from pyfuse_cl.scipy.cores.tables import widest
 from pyfuse_cl.scipy.cores.windows import LONGEST_SLID, along, doubled, offsets_of, padded, reduced
 from pyfuse_cl.scipy.namespace import replaces
@@ -38,6 +38,12 @@ def _compared_in(x: Array, output: Array, mode: int, constant: float) -> DType:
     if widest(x) != FLOAT64:
         raise NotImplementedError(f"the device has no float64 to compare {x.dtype} in")
     return FLOAT64
+
+
+def _offsets(x: Array, footprint: NDArray[Any], origins: Any, mode: int) -> NDArray[Any]:
+    if mode == REFLECT and any(1 < n < own / 4 for n, own in zip(x.shape, footprint.shape, strict=True)):
+        raise NotImplementedError("SciPy has its own way to reflect an image more than twice")
+    return offsets_of(footprint, origins)
 
 
 @functools.lru_cache(maxsize=256)
@@ -74,7 +80,7 @@ def correlate(
     if not (used := abs(weights) > EPSILON).any():
         output[...] = 0
         return
-    offsets, weights = offsets_of(used, origins), weights[used].astype(dtype)
+    offsets, weights = _offsets(x, used, origins, mode), weights[used].astype(dtype)
     output[...] = reduced(x, "sum", offsets, weights, mode, constant, output.dtype)
 
 
@@ -120,7 +126,7 @@ def min_or_max_filter(
     origins: Any,
     least: int,
 ) -> None:
-    fold, offsets = "min" if least else "max", offsets_of(footprint, origins)
+    fold, offsets = "min" if least else "max", _offsets(x, footprint, origins, mode)
     constant = float(_as_element(constant, x))
     weights = np.zeros(len(offsets), _compared_in(x, output, mode, constant))
     if structure is not None and (heights := structure.reshape(footprint.shape)[footprint]).any():
@@ -136,7 +142,7 @@ def min_or_max_filter(
 def rank_filter(
     x: Array, rank: int, footprint: Any, output: Array, mode: int, constant: float, origins: Any
 ) -> None:
-    offsets, constant = offsets_of(footprint, origins), float(_as_element(constant, x))
+    offsets, constant = _offsets(x, footprint, origins, mode), float(_as_element(constant, x))
     zeros = np.zeros(len(offsets), _compared_in(x, output, mode, constant))
     output[...] = reduced(x, "rank", offsets, zeros, mode, constant, output.dtype, rank=rank)
 
@@ -145,6 +151,6 @@ def rank_filter(
 def _rank_filter_1d(
     x: Array, rank: int, size: int, output: Array, mode: int, constant: float, origin: Any
 ) -> None:
-    if size > LONGEST_RANKED[tape_of(x).target.kind]:
-        raise NotImplementedError("SciPy ranks a long window of one line sooner")
+    if size > min(LONGEST_RANKED[tape_of(x).target.kind], x.size):
+        raise NotImplementedError("SciPy has its own way to rank a long window of one line")
     rank_filter(x, rank, np.ones(size, bool), output, mode, constant, np.ravel(origin))

@@ -5,7 +5,7 @@ It is written over any namespace of arrays. The basis stays there, and its proje
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
@@ -22,8 +22,14 @@ ORDERS: dict[str, Callable[[Any], Any]] = {
 class Search:
     def __init__(self, xp: Any, apply: Any, basis: Any, order: Any, tolerance: float) -> None:
         self._xp, self._apply, self._basis, self._order = xp, apply, basis, order
-        self._tolerance = max(tolerance, float(np.finfo(basis.dtype).eps))
+        self._tolerance = tolerance
+        self._norm = 0.0
         self._draws = np.random.default_rng(0)
+
+    def _noise(self, values: Any) -> float:
+        """What rounding leaves of a product, by the operator's norm as far as it has been seen."""
+        self._norm = max(self._norm, float(abs(values).max()))
+        return 4 * float(np.finfo(self._basis.dtype).eps) * self._norm
 
     def _extend(self, row: int, vector: Any) -> tuple[Any, float]:
         """Makes it a row of the basis. Returns its parts along the earlier ones, and the rest."""
@@ -40,42 +46,49 @@ class Search:
         drawn = self._draws.uniform(-1, 1, size) if given is None else given
         self._extend(row, self._xp.asarray(drawn, dtype=dtype))
 
-    def run(self, locked: int, count: int, restarts: int, start: Any = None) -> Any:
-        """Leaves `count` eigenvectors after the `locked` rows, and returns their eigenvalues."""
+    def _run(self, locked: int, count: int, start: Any = None) -> Iterator[tuple[Any, bool]]:
+        """The best values at each restart. Once they are done, their vectors follow the `locked`."""
         size, kept = len(self._basis) - 1 - locked, 0
         projection = np.zeros((size, size))
         self._start(locked, start)
-        for _ in range(restarts):
+        while True:
             for row in range(kept, size):
                 product = self._apply(self._basis[locked + row])
                 parts, rest = self._extend(locked + row + 1, product)
                 projection[row, : row + 1] = parts[locked:]
-                if rest <= self._tolerance * abs(projection).max():  # The subspace is invariant.
+                if rest <= self._noise(projection):  # The subspace is invariant.
                     rest = 0.0
                     self._start(locked + row + 1)
             values, vectors = np.linalg.eigh(projection)
             ranks = np.argsort(self._order(values), kind="stable")
             values, vectors = values[ranks], vectors[:, ranks]
-            scales = np.maximum(abs(values[:count]), self._tolerance ** (2 / 3))
-            is_done = (abs(rest * vectors[-1, :count]) <= self._tolerance * scales).all()
+            bounds = np.maximum(self._tolerance * abs(values[:count]), self._noise(values))
+            is_done = (abs(rest * vectors[-1, :count]) <= bounds).all()
             kept = count if is_done else (count + size) // 2
             turn = vectors[:, :kept].T.astype(self._basis.dtype)
             self._basis[locked : locked + kept] = turn @ self._basis[locked:-1]
-            if is_done:
-                return values[:count]
+            yield values[:count], bool(is_done)
             self._basis[locked + kept] = self._basis[-1]
             projection = np.diag(np.where(np.arange(size) < kept, values, 0))
-        raise NotImplementedError("the iteration has not converged")
 
     def eigenpairs(self, count: int, restarts: int, start: Any) -> tuple[Any, Any]:
-        """Ascending. One start finds a repeated eigenvalue once, so the rest is searched again."""
-        values = self.run(0, count, restarts, start)
-        while True:
+        """Ascending. One start finds a repeated eigenvalue once, so the rest is searched again,
+        for as long as the first search took."""
+        found = zip(range(restarts), self._run(0, count, start), strict=False)
+        taken, values = next(((n, own) for n, (own, is_done) in found if is_done), (0, None))
+        if values is None:
+            raise NotImplementedError("the iteration has not converged")
+        has_gained = True
+        while has_gained:
             worst = int(np.argmax(self._order(values)))
-            (other,) = self.run(count, 1, restarts)
-            gain = self._order(values[worst]) - self._order(other)
-            if gain <= 64 * self._tolerance * abs(values).max():
-                break
-            values[worst], self._basis[worst] = other, self._basis[count]
+            for turn, ((other,), is_done) in enumerate(self._run(count, 1)):
+                margin = 2 * self._tolerance * abs(other) + 16 * self._noise(values)
+                has_gained = self._order(values[worst]) - self._order(other) > margin
+                if is_done or (turn >= taken and not has_gained):
+                    break
+                if turn >= restarts:
+                    raise NotImplementedError("the iteration has not converged")
+            if has_gained:
+                values[worst], self._basis[worst] = other, self._basis[count]
         ranks = np.argsort(values)
         return values[ranks].astype(self._basis.dtype), self._basis[ranks].T

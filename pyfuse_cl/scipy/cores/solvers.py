@@ -33,9 +33,14 @@ class Solvers:
         borrower.replaces("sparse.linalg._isolve.utils")(self.make_system)
         borrower.replaces("sparse.linalg")(self.eigsh)
         borrower.replaces("integrate")(self.solve_ivp)
+        borrower.replaces("integrate._ivp.rk", "RkDenseOutput", "Dop853DenseOutput")(self._between)
 
     def _borrowed(self, module: str, name: str) -> Any:
         return self._borrower.function(getattr(sys.modules[f"scipy.{module}"], name))
+
+    def _between(self, name: str, *arguments: Any) -> Any:
+        theirs = getattr(sys.modules["scipy.integrate._ivp.rk"], name)
+        return self._borrower.subclass(theirs)(*arguments)
 
     def begin(self, length: int) -> None:
         """Before the vectors are made."""

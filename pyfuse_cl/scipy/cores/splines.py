@@ -7,6 +7,7 @@ from decimal import Decimal
 from typing import Any
 
 import numpy as np
+import scipy
 
 from pyfuse_cl.handle import Array
 from pyfuse_cl.handle.transfer import as_array
@@ -20,6 +21,9 @@ FORGOTTEN = 2.0**-80  # of a sample, which then changes no bit of a float64
 MOST_AXES = 4
 # The sums `z + 1 / z` of the B-spline's poles are the roots of these polynomials.
 _POLE_SUMS = {2: (6,), 3: (4,), 4: (76, 228), 5: (26, 64)}
+
+# Before 1.18, SciPy's last reflected term takes the sum so far in place of the first sample.
+_REUSES_THE_SUM = np.lib.NumpyVersion(scipy.__version__) < "1.18.0.dev0"
 
 _compiled = replaces("ndimage._nd_image")
 
@@ -49,7 +53,7 @@ def _prefiltered(x: Array, gain: float, z: float, mode: int) -> Array:
         start = _series(head[:, :1], tail[:, : n - 1], z) / (1 - cycle)
     elif mode in (REFLECT, NEAREST):
         both = head + z**n * tail
-        if 1 < n <= reach:  # SciPy's last term takes the sum so far in place of the first sample.
+        if n <= reach and _REUSES_THE_SUM:
             before = _series(both[:, :1], both[:, 1:-1], z)
             start = before + math.prod([z] * (n - 1)) * (head[:, -1:] + z**n * before)
         else:
@@ -84,6 +88,8 @@ def _resample(
     is_rounded_alike = output.dtype.kind == "f" or (output.dtype.kind != "b" and dtype == FLOAT64)
     if x.ndim > MOST_AXES or not is_rounded_alike or output.dtype == np.float16:
         raise NotImplementedError(f"the device does not resample {x.ndim} axes to {output.dtype}")
+    if x is output:
+        raise NotImplementedError("SciPy would read points that it has written")
     mapping = np.concatenate([[constant], np.ravel(rows)]).astype(dtype)
     operands = (x, mapping, mapping if places is None else as_array(places))
     settings, fold = (mode, padding, *x.shape), f"{order} {kind}"
