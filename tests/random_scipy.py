@@ -58,7 +58,9 @@ class Chain:
         return tuple(min(self.chance.choice(sizes), n) for n in self.shape)
 
     def origins(self, window):
-        return [self.chance.choice([0, self.chance.randint(-(n // 2), (n - 1) // 2)]) for n in window]
+        return [
+            self.chance.choice([0, self.chance.randint(-(n // 2), (n - 1) // 2)]) for n in window
+        ]
 
     def step(self):
         pick, window, size = self.chance.choice, self.window(), self.size()
@@ -89,7 +91,10 @@ class Chain:
     def ending(self):
         """With how far its floats may be from SciPy's, in bounds."""
         pick, window, ndim = self.chance.choice, self.window(), self.ndim
-        above, linked = "x > np.roll(y, 1)", f"sp.ndimage.generate_binary_structure({ndim}, {pick([1, 2, 3])})"
+        above, linked = (
+            "x > np.roll(y, 1)",
+            f"sp.ndimage.generate_binary_structure({ndim}, {pick([1, 2, 3])})",
+        )
         spline = f"order={pick([0, 1, 2, 3, 3, 4, 5] if ndim < 4 else [1])}, {self.edges()}"
         rounds = f"iterations={pick([1, 2, 3, 11])}, border_value={pick([0, 1])}"
         long = f"axis={int(np.argmax(self.shape))}"

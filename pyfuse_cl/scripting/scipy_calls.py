@@ -104,6 +104,8 @@ def _solver(
         size = math.isqrt(math.prod(getattr(given["A"], "shape", ())))
     if not is_large(size // READS_OF_A_STEP):
         return DECLINED
+    if "A" in given and _policy.costs.product >= 1 and not _policy.is_fixed:
+        return DECLINED  # Its steps are the BLAS's, which a CPU device does no sooner.
     callbacks = [given.get(name) for name in ("fun", "callback", "events")]
     if any(
         x is not None and (not callable(x) or parties.is_library_function(x)) for x in callbacks

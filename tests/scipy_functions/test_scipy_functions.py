@@ -32,7 +32,9 @@ def on_device(call, *hosts):
 
 def assert_as_scipy(call, *hosts, bound=1e-11):
     found, expected = on_device(call, *hosts), call(scipy, *hosts)
-    for got, wanted in zip(*[x if type(x) is tuple else [x] for x in (found, expected)], strict=True):
+    for got, wanted in zip(
+        *[x if type(x) is tuple else [x] for x in (found, expected)], strict=True
+    ):
         got, wanted = np.asarray(got), np.asarray(wanted)
         assert (got.dtype, got.shape) == (wanted.dtype, wanted.shape)
         if wanted.dtype.kind in "fc":
@@ -81,7 +83,9 @@ CALLS = {
     "pdist": lambda sp, x, n: sp.spatial.distance.pdist(x, "cityblock"),
     "cosine": lambda sp, x, n: sp.spatial.distance.cdist(x, x[:9] + 1, "cosine"),
     "interpn": lambda sp, x, n: sp.interpolate.interpn(KNOTS, x, PLACES, bounds_error=False),
-    "nearest": lambda sp, x, n: sp.interpolate.RegularGridInterpolator(KNOTS, x, "nearest", False, None)(PLACES),
+    "nearest": lambda sp, x, n: sp.interpolate.RegularGridInterpolator(
+        KNOTS, x, "nearest", False, None
+    )(PLACES),
     "banded": lambda sp, x, n: sp.linalg.solve_banded((2, 1), BANDS, x),
     "symmetric band": lambda sp, x, n: sp.linalg.solveh_banded(BANDS[:2] + [[0], [9]], x),
     "complex product": lambda sp, x, n: sp.sparse.csc_array(PICTURE.T * (1 + 2j)) @ (x + 1j * n),
@@ -105,7 +109,10 @@ def test_every_covered_name_is_public():
 def test_special_functions_are_within_their_bound(name):
     x = np.r_[np.geomspace(1e-300, 1, 300), np.linspace(0, 100, 4001), np.nan]
     x = np.r_[x, -x]
-    found, expected = on_device(lambda sp, x: getattr(sp.special, name)(x), x), getattr(scipy.special, name)(x)
+    found, expected = (
+        on_device(lambda sp, x: getattr(sp.special, name)(x), x),
+        getattr(scipy.special, name)(x),
+    )
     np.testing.assert_allclose(found, expected, 1e-13, 1e-13 * (name[0] in "jyp"))
 
 
@@ -165,7 +172,11 @@ def test_a_new_sigma_size_or_matrix_compiles_nothing(device):
         sp, matrix = pf.scipy, scipy.sparse.random(40 * n, 50 + n, 0.3, random_state=n)
         smooth = sp.ndimage.uniform_filter(sp.ndimage.gaussian_filter(x, n / 3), n)
         sections = scipy.signal.butter(n, 0.3, output="sos")
-        others = [sp.ndimage.median_filter(x, n), sp.ndimage.zoom(x, n / 5), sp.signal.sosfilt(sections, x)]
+        others = [
+            sp.ndimage.median_filter(x, n),
+            sp.ndimage.zoom(x, n / 5),
+            sp.signal.sosfilt(sections, x),
+        ]
         pf.flush(smooth, *others, sp.sparse.csr_array(matrix) @ x)
 
     with targets.running(device, "ready"):
@@ -178,16 +189,26 @@ def test_a_new_sigma_size_or_matrix_compiles_nothing(device):
 
 def test_jit_replays_filters_and_products():
     matrix = pf.scipy.sparse.csr_array(PICTURE.T)
-    step = pf.jit(lambda x: pf.scipy.signal.sosfilt([[1, 2, 1, 1, 0.5, 0]], matrix @ pf.scipy.ndimage.laplace(x)))
+    step = pf.jit(
+        lambda x: pf.scipy.signal.sosfilt(
+            [[1, 2, 1, 1, 0.5, 0]], matrix @ pf.scipy.ndimage.laplace(x)
+        )
+    )
     for n in range(4):
-        expected = scipy.signal.sosfilt([[1, 2, 1, 1, 0.5, 0]], PICTURE.T @ scipy.ndimage.laplace(PICTURE + n * LABELS))
-        np.testing.assert_allclose(np.asarray(step(pf.asarray(PICTURE + n * LABELS))), expected, 1e-9, 1e-9)
+        expected = scipy.signal.sosfilt(
+            [[1, 2, 1, 1, 0.5, 0]], PICTURE.T @ scipy.ndimage.laplace(PICTURE + n * LABELS)
+        )
+        np.testing.assert_allclose(
+            np.asarray(step(pf.asarray(PICTURE + n * LABELS))), expected, 1e-9, 1e-9
+        )
 
 
 @pytest.mark.parametrize("name", ["cg", "bicgstab", "gmres"])
 def test_solvers_keep_their_vectors_on_the_device(name):
     b, kinds = RNG.standard_normal(900), set()
-    jacobi = scipy.sparse.linalg.LinearOperator(GRID.shape, lambda x: kinds.add(type(x)) or x / 4.2, dtype=float)
+    jacobi = scipy.sparse.linalg.LinearOperator(
+        GRID.shape, lambda x: kinds.add(type(x)) or x / 4.2, dtype=float
+    )
     with pf.profile() as profile:
         x, status = getattr(pf.scipy.sparse.linalg, name)(GRID, b, rtol=1e-10, M=2 * jacobi)
     assert (status, kinds) == (0, {pf.Array}) and profile.bytes_to_host < 8 * len(b) * 4
@@ -199,6 +220,10 @@ def test_eigsh_finds_each_copy_of_a_repeated_eigenvalue(which):
     values, vectors = on_device(lambda sp: sp.sparse.linalg.eigsh(GRID, 6, which=which))
     every = np.linalg.eigvalsh(GRID.toarray())
     np.testing.assert_allclose(values, every[-6:] if which == "LM" else every[:6], 1e-12)
+    alone = on_device(
+        lambda sp: sp.sparse.linalg.eigsh(GRID, 6, which=which, return_eigenvectors=False)
+    )
+    np.testing.assert_allclose(alone, values if which == "LM" else values[::-1], 1e-12)
     np.testing.assert_allclose(GRID @ vectors, vectors * values, 0, 1e-11)
     np.testing.assert_allclose(vectors.T @ vectors, np.eye(6), 0, 1e-12)
 
@@ -215,4 +240,10 @@ def test_solve_ivp_takes_scipys_steps(method):
 def test_with_no_float64_floats_are_filtered_in_float32():
     x = PICTURE.astype(np.float32)
     with pf.Stream(targets.imposed(targets.TARGETS["intel-arc"])):
-        assert_as_scipy(lambda sp, x: sp.ndimage.rotate(sp.ndimage.gaussian_filter(x, 2), 9, order=1, mode="mirror"), x, bound=1e-4)
+        assert_as_scipy(
+            lambda sp, x: sp.ndimage.rotate(
+                sp.ndimage.gaussian_filter(x, 2), 9, order=1, mode="mirror"
+            ),
+            x,
+            bound=1e-4,
+        )

@@ -87,7 +87,7 @@ CASES = {
         entries *= 3
         show(a @ v, pickle.loads(pickle.dumps(a)) @ v)
     """,
-    "sparse_product: solvers": """
+    "sum: solvers": """
         a, steps = ring() + ring().T, []
         show(cg(a, v, M=sparse.diags(1 / a.diagonal()), callback=lambda x: steps.append(x[0]))[0])
         show(gmres(LinearOperator(a.shape, lambda x: a @ x + x), v, rtol=1e-9)[0])
@@ -115,12 +115,14 @@ print(*profile.kernels, end="@", file=sys.stderr)
 """
 
 
-@pytest.fixture(scope="module")
-def outputs(tmp_path_factory):
+@pytest.fixture(scope="module", params=["", "15000"], ids=["default", "fixed"])
+def outputs(request, tmp_path_factory):
     bodies = [textwrap.indent(textwrap.dedent(body), "    ") for body in CASES.values()]
     script = HEAD + "".join(CASE.format(body) for body in bodies)
     python = processes.python_in(tmp_path_factory.mktemp("scipy"))
-    ours, theirs = python(*OURS, "script.py", script=script), python("script.py")
+    with pytest.MonkeyPatch.context() as patch:  # By default, a CPU leaves solvers to SciPy.
+        patch.setenv("PYFUSE_BREAK_EVEN", request.param)
+        ours, theirs = python(*OURS, "script.py", script=script), python("script.py")
     assert ours.returncode == theirs.returncode == 0, ours.stderr + theirs.stderr
     parts = ours.stdout.split("@")[1:], theirs.stdout.split("@")[1:], ours.stderr.split("@")[:-1]
     return dict(zip(CASES, zip(*parts, strict=True), strict=True))
@@ -131,11 +133,20 @@ def test_it_prints_the_same_from_kernels(outputs, name):
     """A case is named for a kernel that it must launch, unless an interpreter runs that op."""
     ours, theirs, kernels = outputs[name]
     assert ours == theirs and theirs and "Warning" not in kernels
-    is_interpreted = name.partition(":")[0] in ("special_j1", "min", "gather", "isfinite", "dot", "sum")
+    is_interpreted = name.partition(":")[0] in (
+        "special_j1",
+        "min",
+        "gather",
+        "isfinite",
+        "dot",
+        "sum",
+    )
     assert name.partition(":")[0] in kernels or (is_interpreted and "interpreted" in kernels)
 
 
 def test_check_repeats_scipys_calls(python):
-    script = HEAD + "x = rng.random((500, 400))\nshow(gaussian_filter(x, 2))\nsettled(ring(), x.ravel())"
+    script = (
+        HEAD + "x = rng.random((500, 400))\nshow(gaussian_filter(x, 2))\nsettled(ring(), x.ravel())"
+    )
     finished = python(*OURS, "--check", "script.py", script=script)
     assert (finished.returncode, finished.stdout) == (0, python("script.py").stdout)

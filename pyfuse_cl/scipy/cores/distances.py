@@ -1,4 +1,4 @@
-"""`cdist` and `pdist`, as reductions over pairs that are never stored."""
+"""`cdist` and `pdist`, as reductions over the coordinates of each pair."""
 
 from __future__ import annotations
 
@@ -7,8 +7,7 @@ from collections.abc import Callable
 from typing import Any
 
 import pyfuse_cl as pf
-from pyfuse_cl.handle import Array
-from pyfuse_cl.handle.gather import gather
+from pyfuse_cl.handle import Array, routines
 from pyfuse_cl.scipy.cores.tables import widest
 from pyfuse_cl.scipy.namespace import replaces
 
@@ -54,10 +53,6 @@ def cdist(XA: Array, XB: Array, metric: Any = "euclidean", **options: Any) -> An
 
 @replaces("spatial.distance")
 def pdist(X: Array, metric: Any = "euclidean", **options: Any) -> Any:
-    (points,), count = _points(metric, options, X), len(X) * (len(X) - 1) // 2
-    left = count - 1 - pf.arange(count, device=X.device)  # The last rows hold 1, 2, 3... pairs.
-    rows = ((pf.sqrt((8 * left + 1).astype(points.dtype)) - 1) / 2).astype("int64")
-    rows += (rows + 1) * (rows + 2) >> 1 <= left
-    rows -= rows * (rows + 1) >> 1 > left
-    pair = len(X) - 2 - rows, len(X) - 1 - left + (rows * (rows + 1) >> 1)
-    return _METRICS[metric](*[gather(points, {0: own}, 0, trusted=True) for own in pair], **options)
+    places = pf.arange(len(X), device=X.device)
+    square = cdist(X, X, metric, **options)
+    return routines.compress(places[:, None] < places, square, len(X) * (len(X) - 1) // 2)

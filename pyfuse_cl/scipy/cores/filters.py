@@ -41,7 +41,9 @@ def _compared_in(x: Array, output: Array, mode: int, constant: float) -> DType:
 
 
 def _offsets(x: Array, footprint: NDArray[Any], origins: Any, mode: int) -> NDArray[Any]:
-    if mode == REFLECT and any(1 < n < own / 4 for n, own in zip(x.shape, footprint.shape, strict=True)):
+    if mode == REFLECT and any(
+        1 < n < own / 4 for n, own in zip(x.shape, footprint.shape, strict=True)
+    ):
         raise NotImplementedError("SciPy has its own way to reflect an image more than twice")
     return offsets_of(footprint, origins)
 
@@ -67,7 +69,9 @@ def correlate1d(
     if origin:  # Pairs lie on either side of the point itself, so the image moves instead.
         widths = [(size, size) if own == axis else (0, 0) for own in range(x.ndim)]
         x = padded(x.astype(dtype), widths, mode, constant)
-    found = reduced(x, fold, offsets, weights.astype(dtype), mode, constant, output.dtype, factor=sign)
+    found = reduced(
+        x, fold, offsets, weights.astype(dtype), mode, constant, output.dtype, factor=sign
+    )
     kept = (*[slice(None)] * axis, slice(size - origin, -size - origin))
     output[...] = found[kept] if origin else found
 

@@ -90,7 +90,9 @@ class Solvers:
         values, vectors = search.eigenpairs(
             k, options.get("maxiter") or 10 * length, options.get("v0")
         )
-        return values, vectors
+        if options.get("return_eigenvectors", True):
+            return values, vectors
+        return values[np.argsort(-ORDERS[which](values))]  # as ARPACK leaves them
 
     def solve_ivp(
         self, fun: Any, t_span: Any, y0: Any, method: Any = "RK45", *rest: Any, **options: Any
@@ -103,15 +105,15 @@ class Solvers:
 
 
 def eigsh_lacks(A: Any, k: int, rest: Any, options: dict[str, Any]) -> str:
-    """Why ARPACK is to find these eigenpairs, if it is. Without vectors, its order is its own."""
+    """Why ARPACK is to find these eigenpairs, if it is."""
     known = {"which", "v0", "ncv", "maxiter", "tol", "return_eigenvectors"}
     if rest or options.keys() - known or options.get("which", "LM") not in ORDERS:
         return "only the ends of a standard problem's spectrum are found"
     shape, most = getattr(A, "shape", ()), max(k, options.get("ncv") or 0)
     if len(shape) != 2 or not 0 < 4 * most < 4 * most + 32 < shape[0] == shape[1] or k < 1:
         return "the matrix is small, or not square"
-    if getattr(A, "dtype", None) not in ("f", "d") or not options.get("return_eigenvectors", True):
-        return "only a real matrix is taken, and with its eigenvectors"
+    if getattr(A, "dtype", None) not in ("f", "d"):
+        return "the matrix is not of real floats"
     return ""
 
 

@@ -46,7 +46,10 @@ def _grid(shape: Shape, taps: bytes) -> _Grid:
         order.insert(0, order.pop())
     offsets = np.frombuffer(taps, np.int64).reshape(-1, ndim)[:, order]
     offsets = np.pad(offsets, ((0, 0), (max(3 - ndim, 0), 0)))
-    extents, reach = [1, 1, *[shape[axis] for axis in order]][-len(offsets.T) :], abs(offsets).max(0)
+    extents, reach = (
+        [1, 1, *[shape[axis] for axis in order]][-len(offsets.T) :],
+        abs(offsets).max(0),
+    )
     grid, kept = extents[:1], [0]
     for axis in range(1, len(extents)):
         joins = len(grid) + len(extents) - axis > 3 and not (reach[axis] or reach[axis - 1])
