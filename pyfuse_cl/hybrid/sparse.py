@@ -107,9 +107,8 @@ def _paths_to(memory: _Memory, owner: int) -> tuple[list[Any], Counter[int]]:
             below = [node[name] for name in _FIELDS if name in node]
         else:
             below = list(node) if type(node) is tuple else [node.base]
-        stack += [
-            x for x in below if type(x) is tuple or (x is not None and id(owner_of(x)) == owner)
-        ]
+        stack += [x for x in below if type(x) is tuple]
+        stack += [x for x in below if isinstance(x, np.ndarray) and id(owner_of(x)) == owner]
     return list(nodes.values()), known
 
 

@@ -24,7 +24,7 @@ CPU_LINES = 8  # that a recurrence follows at once, in the lanes of a vector
 RECURRENCE_BLOCK = 32  # samples of each that are loaded before the first is needed
 LONGEST_ROW = 1024  # of a sparse matrix that is summed in order. A block has under twice as many.
 RUN = 8  # resampled points of a row that a GPU's work-item takes
-STRIDES = (256, 32, 4, 1)  # An envelope is found at so many points apart, between those known.
+STRIDES = (256, 16, 1)  # An envelope is found at so many points apart, between those known.
 
 _Fuser = Callable[[Kernel, Target], Iterator[Schedule]]
 
