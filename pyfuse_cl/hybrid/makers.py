@@ -135,23 +135,22 @@ class Subscriptable:
 
     def __getitem__(self, index: Any) -> Any:
         theirs = functools.partial(type(self._theirs).__getitem__, self._theirs)
-        size = _of_grid(index) if self._theirs is np.mgrid else 0
-        ours = namespace.package.mgrid.__getitem__ if is_large(size) else None
+        size = _size_of_grid(index) if self._theirs is np.mgrid else 0
+        ours = _grid if is_large(size) else None
         if _policy.proxy_class is None:
             return _adopted(theirs(index))
         return calls.ArrayCall("[...]", theirs, ours, (index,), {}, size=size or -1).run()
 
 
-def _of_grid(index: Any) -> int:
-    """Only one of integers is sure to have NumPy's very numbers."""
-    size = len(index) if type(index) is tuple else 0
-    for span in index if size else ():
-        if type(span) is not slice or type(span.stop) is not int or span.step == 0:
-            return 0
-        if not {type(span.start), type(span.step)} <= {int, type(None)}:
-            return 0
-        size *= len(range(span.start or 0, span.stop, span.step or 1))
-    return size
+def _size_of_grid(index: Any) -> int:
+    if type(index) not in (tuple, list) or len(index) < 2 or set(map(type, index)) != {slice}:
+        return 0
+    return len(index) * math.prod([axis.size for axis in np.ogrid[tuple(index)]])
+
+
+def _grid(index: Any) -> Any:
+    """NumPy works out each axis, so that the numbers are its very own."""
+    return namespace.package.stack(namespace.package.broadcast_arrays(*np.ogrid[tuple(index)]))
 
 
 def drawing(theirs: Callable[..., Any]) -> Any:

@@ -86,7 +86,7 @@ def _watched_attribute(matrix: Any, name: str) -> Any:
 def _is_watched(kind: type) -> bool:
     """Only SciPy's own classes are, from their first large product on."""
     bases = [base for base in kind.__mro__ if base.__name__ == "_data_matrix"]
-    if not bases or kind.__name__[:4] not in ("csr_", "csc_", "coo_", "dia_"):
+    if not bases or not kind.__module__.startswith("scipy.sparse._"):
         return False
     type.__setattr__(bases[0], "__getattribute__", _watched_attribute)
     return True

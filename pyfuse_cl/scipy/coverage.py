@@ -44,6 +44,14 @@ COVERED: dict[str, dict[str, tuple[str, ...]]] = {
 }
 """By module, each function's parameters that go to the device. Other arrays stay on the host."""
 
+_COSTLY = """affine_transform coherence convolve convolve2d correlate correlate2d csd decimate
+    distance_transform_edt fftconvolve hilbert interpn map_coordinates medfilt medfilt2d
+    median_filter oaconvolve percentile_filter rank_filter resample rotate shift wiener zoom"""
+
+COSTS = {name: 16 for names in COVERED.values() for name in names}
+"""SciPy's time for an element, roughly, in NumPy's additions."""
+COSTS |= dict.fromkeys(_COSTLY.split(), 96)
+
 SOLVERS = ("sparse.linalg", "integrate")
 """The modules whose functions call the user's own, and keep small arrays beside their vectors."""
 

@@ -28,7 +28,7 @@ from pyfuse_cl.scripting.handing import ATOMS, Handover, stands_for, with_neighb
 from pyfuse_cl.scripting.parties import is_defined_by_library, is_library_class, is_library_module
 from pyfuse_cl.scripting.rewriting import IN_PLACE, OPERATORS, flag_name
 from pyfuse_cl.scripting.routes import Prepared, as_decorator, route_for, to_ufunc
-from pyfuse_cl.scripting.scipy_calls import sparse_product
+from pyfuse_cl.scripting.scipy_calls import Scaled, scaled, sparse_product
 
 if TYPE_CHECKING:
     from cython import cclass
@@ -131,6 +131,10 @@ class Block:
                 return self.seen(function(left, right))
             found = operators.operation(function, function, (left, right), _WRITES[number])
             return found if found is left else self.seen(found)
+        if first is Scaled:
+            found = left.product(function, right)
+            self.stay_for_good()
+            return self.operate(number, left.matrix(), right) if found is DECLINED else found
         if (is_left_array or not is_library_class(first)) and (
             is_right_array or not is_library_class(second)
         ):
@@ -142,6 +146,11 @@ class Block:
         handover = Handover()
         found = function(self.give(handover, left), self.give(handover, right))
         return self.seen(handover.take(found))
+
+    def scale(self, number: int, left: Any, right: Any) -> Any:
+        """`operate`, for the first product in `s * a @ x`, which the program never sees."""
+        found = None if type(left) in _SCALARS and type(right) in _SCALARS else scaled(left, right)
+        return self.operate(number, left, right) if found is None else found
 
     def give(self, handover: Handover, item: Any) -> Any:
         """Where a library gets a small array now, it may get a large one later."""

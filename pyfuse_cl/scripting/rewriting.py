@@ -21,7 +21,7 @@ from typing import Any, TypeVar
 
 from pyfuse_cl.originals import TABLE_PREFIX
 
-VERSION = 2  # of the stored bytecode
+VERSION = 3  # of the stored bytecode
 
 _ARITHMETIC = {
     ast.Add: "add", ast.Sub: "sub", ast.Mult: "mul", ast.Div: "truediv", ast.FloorDiv: "floordiv",
@@ -157,7 +157,14 @@ class _Watched:
     def _of_BinOp(self, node: ast.BinOp) -> Any:
         if _is_literal(node) or _is_text(node.left) or _is_text(node.right):
             return self._of_parts(node)
-        return self._operate(_ARITHMETIC[type(node.op)], node, node.left, node.right)
+        found = self._operate(_ARITHMETIC[type(node.op)], node, node.left, node.right)
+        left: Any = node.left
+        is_scaled = type(left) is ast.BinOp and type(left.op) is ast.Mult
+        if is_scaled and type(node.op) in (ast.Mult, ast.MatMult) and type(node.right) is ast.Name:
+            inner: Any = found.args[1]
+            if type(inner) is ast.Call:
+                inner.func.attr = "scale"
+        return found
 
     def _of_Compare(self, node: ast.Compare) -> Any:
         kind, left, right = type(node.ops[0]), node.left, node.comparators[0]

@@ -15,7 +15,8 @@ import numpy as np
 
 from pyfuse_cl.deferring import deferred
 from pyfuse_cl.hybrid.policy import DECLINED, is_large, is_proxy, the_policy
-from pyfuse_cl.scipy.coverage import COVERED, ORDERING, OUTPUTS, SOLVERS, parameters_of
+from pyfuse_cl.promotion import SCALAR_TYPES
+from pyfuse_cl.scipy.coverage import COSTS, COVERED, ORDERING, OUTPUTS, SOLVERS, parameters_of
 from pyfuse_cl.scripting import parties
 from pyfuse_cl.traits import Traits
 
@@ -32,7 +33,7 @@ else:
     scipy_solvers = deferred("pyfuse_cl.scripting.scipy_solvers")
 
 READS_OF_A_STEP = 8  # A solver waits for the device, so its vectors must be so many times as large.
-_HEAVY = Traits(cost=16)
+_FORMATS = ("coo_", "csc_", "csr_", "dia_")
 _policy = the_policy()
 
 _Arguments = tuple[Any, ...]
@@ -52,7 +53,7 @@ def _is_array(x: Any) -> bool:
 
 
 def _is_sparse(x: Any) -> bool:
-    return type(x).__module__.startswith("scipy.sparse._") and hasattr(x, "nnz")
+    return str(type(x).__module__).startswith("scipy.sparse._") and type(x).__name__[:4] in _FORMATS
 
 
 def sparse_product(function: Any, left: Any, right: Any) -> Any:
@@ -64,10 +65,35 @@ def sparse_product(function: Any, left: Any, right: Any) -> Any:
         return DECLINED
     if function is operator.mul and not type(matrix).__name__.endswith("_matrix"):
         return DECLINED
-    if type(matrix).__name__[:3] not in ("coo", "csc", "csr", "dia"):
-        return DECLINED
     is_small = matrix.nnz * _size(x) < _policy.break_even * min(matrix.shape)
     return DECLINED if is_small else sparse.product(matrix, x, matrix is right)
+
+
+class Scaled:
+    """A number times a sparse matrix, which SciPy would copy for one product."""
+
+    def __init__(self, factor: Any, original: Any) -> None:
+        self._factor, self._original = factor, original
+
+    def matrix(self) -> Any:
+        return self._original * self._factor
+
+    def product(self, function: Any, x: Any) -> Any:
+        """The result is scaled instead, if that is no less precise."""
+        own = self._original.dtype
+        if not _is_array(x) or x.dtype.kind not in "fc" or not np.isfinite(self._factor):
+            return DECLINED
+        kinds = [np.result_type(own, self._factor), np.result_type(own, x.dtype)]
+        if own != np.int64 and len({np.ones(1, kind).real.dtype for kind in kinds}) > 1:
+            return DECLINED
+        found = sparse_product(function, self._original, x)
+        return found if found is DECLINED else found * kinds[0].type(self._factor)
+
+
+def scaled(left: Any, right: Any) -> Scaled | None:
+    factor, matrix = (left, right) if type(left) in SCALAR_TYPES else (right, left)
+    is_scaled = type(factor) in SCALAR_TYPES and not _is_array(matrix) and _is_sparse(matrix)
+    return Scaled(factor, matrix) if is_scaled and matrix.nnz >= _policy.break_even else None
 
 
 def _dot(matrix: Any, arguments: _Arguments, options: _Options, call: Any) -> Any:
@@ -83,7 +109,7 @@ def _function(module: str, name: str, arguments: _Arguments, options: _Options, 
     if module in SOLVERS:
         return _solver(theirs, size, given, arguments, options, call)
     if name in ("cdist", "pdist") and size and all(map(_is_array, operands)):
-        size = _size(operands[0]) * _size(operands[-1]) // operands[0].shape[-1] // _HEAVY.cost
+        size = _size(operands[0]) * _size(operands[-1]) // operands[0].shape[-1] // COSTS[name]
     if size < _policy.break_even or not is_large(size):
         return DECLINED
     hosts = [id(x) for x in operands if type(x) is np.ndarray]
@@ -93,7 +119,11 @@ def _function(module: str, name: str, arguments: _Arguments, options: _Options, 
     ours, title = covered.on_device(module, name), f"scipy.{module}.{name}"
     if name in ORDERING:
         ours = functools.partial(covered.if_finite, ours)
-    return calls.ArrayCall(title, theirs, ours, arguments, options, _HEAVY, outputs, size).attempt()
+    if systems := {key: x for key, x in options.items() if type(x).__name__.endswith("Discrete")}:
+        theirs, ours = (functools.partial(own, **systems) for own in (theirs, ours))
+        options = {key: x for key, x in options.items() if key not in systems}
+    traits = Traits(cost=COSTS[name])
+    return calls.ArrayCall(title, theirs, ours, arguments, options, traits, outputs, size).attempt()
 
 
 def _solver(
@@ -139,7 +169,8 @@ def _interpolator(own: Any, arguments: _Arguments, options: _Options, call: Any)
         return own(xi)
 
     given, title = (arguments[0], own.values), "scipy.interpolate.RegularGridInterpolator"
-    return calls.ArrayCall(title, interpolate, ours, given, {}, _HEAVY, (), size).attempt()
+    traits = Traits(cost=COSTS["interpn"])
+    return calls.ArrayCall(title, interpolate, ours, given, {}, traits, (), size).attempt()
 
 
 def attempt_for(callee: Any) -> Attempt | None:

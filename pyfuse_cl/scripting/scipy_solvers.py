@@ -30,7 +30,8 @@ def _product(matrix: Any) -> Callable[[Any], Any]:
     def apply(x: Any) -> Any:
         if isinstance(matrix, np.ndarray):
             return drop_in.asarray(matrix) @ x
-        if (found := sparse.product(matrix, x)) is DECLINED:
+        is_kept = matrix.format in ("coo", "csc", "csr", "dia")
+        if not is_kept or (found := sparse.product(matrix, x)) is DECLINED:
             found = from_host(matrix @ Handover().give(x))
         return found
 

@@ -72,6 +72,12 @@ CALLS = {
     "FIR state": lambda sp, x, n: sp.signal.lfilter([1, 2, 3], 2, x, 1, x[:, :2]),
     "filtfilt": lambda sp, x, n: sp.signal.filtfilt(*sp.signal.butter(3, 0.3), x, 0),
     "decimate": lambda sp, x, n: sp.signal.decimate(x, 3),
+    **{
+        f"upfirdn {mode}": lambda sp, x, n, mode=mode: sp.signal.upfirdn(
+            EACH[:20], x, 3, 7, 0, mode
+        )
+        for mode in ("line", "smooth", "edge", "reflect", "symmetric", "wrap")
+    },
     "resample": lambda sp, x, n: sp.signal.resample(x, 55, window="hann"),
     "hilbert": lambda sp, x, n: sp.signal.hilbert(x, axis=0),
     "spectrogram": lambda sp, x, n: sp.signal.spectrogram(x, nperseg=32),
@@ -138,9 +144,11 @@ def test_outputs_are_written_and_returned():
 def test_what_the_device_lacks_runs_in_scipy_with_a_warning():
     x = pf.asarray(PICTURE)
     with pytest.warns(RuntimeWarning, match="resample_poly runs in SciPy"):
-        found = pf.scipy.signal.resample_poly(x, 2, 3, padtype="line")
+        found = pf.scipy.signal.resample_poly(x, 2, 3, padtype="antireflect")
     assert isinstance(found, pf.Array)
-    np.testing.assert_array_equal(found, scipy.signal.resample_poly(PICTURE, 2, 3, padtype="line"))
+    np.testing.assert_array_equal(
+        found, scipy.signal.resample_poly(PICTURE, 2, 3, padtype="antireflect")
+    )
     with pytest.raises(RuntimeError, match="boundary mode not supported"):
         pf.scipy.ndimage.sobel(x, mode="open")
 

@@ -54,6 +54,17 @@ CASES = {
                 found = a @ v, a * v, a.dot(v), a.T @ v, v @ a, a @ v.reshape(-1, 1)
             show(*found, (sparse.csr_array(a) * v).data)
     """,
+    "sparse_product: a matrix that is scaled for each product": """
+        a, narrow = ring(), ring().astype("f")
+        for _ in range(5):
+            found = 2 * a @ v, -0.5j * 3 * a * v, a * 0.1 @ v, 0.1 * narrow @ v, (2 * a * a).data
+        show(*found)
+    """,
+    "polyphase": """
+        system = signal.dlti(signal.firwin(31, 0.1), 1)
+        show(signal.resample_poly(v, 3, 7, padtype="line"), signal.decimate(v, 9, ftype=system))
+        show(np.mgrid[-1:1:500j, 0:9:0.03], np.mgrid[[slice(500), slice(9, 600, 2)]])
+    """,
     "sparse_product: no change is missed": """
         a = ring()
         def by_copy():

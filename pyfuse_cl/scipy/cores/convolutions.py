@@ -31,7 +31,7 @@ def _by_parts(linear: Callable[..., Array], x: Array, taps: Any, constant: Any) 
     fills = np.real(constant), np.imag(constant)
     if parts[1] is None and fills[1]:
         parts[1] = pf.zeros_like(parts[0])
-    sides = [taps.real, taps.imag if taps.imag.any() else None]
+    sides = [taps.real, taps.imag if taps.dtype.kind == "c" else None]
     (ac, ad), (bc, bd) = (
         [0 if part is None or own is None else linear(part, own, fill) for own in sides]
         for part, fill in zip(parts, fills, strict=True)
@@ -109,6 +109,21 @@ def _medfilt2d(x: Array, sizes: Any) -> Array:
     return output
 
 
+def _extended(lines: Array, margin: int, mode: str) -> Array:
+    """At both ends of the middle of three axes."""
+    first, last, length = lines[:, :1], lines[:, -1:], lines.shape[1]
+    if mode in ("edge", "reflect", "symmetric", "wrap") and margin < length:
+        return pf.pad(lines, [(0, 0), (margin, margin), (0, 0)], mode)
+    if mode not in ("line", "smooth") or length < 2:
+        raise NotImplementedError(f"the device does not extend this signal by {mode!r}")
+    slopes = [lines[:, 1:2] - first, last - lines[:, -2:-1]]
+    before, after = [(last - first) / (length - 1)] * 2 if mode == "line" else slopes
+    steps = pf.arange(1, margin + 1, dtype=np.finfo(lines.dtype).dtype, device=lines.device)[
+        :, None
+    ]
+    return pf.concat([first - steps[::-1] * before, lines, last + steps * after], axis=1)
+
+
 @replaces("signal")
 def upfirdn(
     h: Any,
@@ -121,13 +136,16 @@ def upfirdn(
 ) -> Array:
     tape = storage.tape_among((h, x))
     h, x, up, down = as_array(h, tape), as_array(x, tape), int(up), int(down)
-    if mode != "constant" or h.ndim != 1 or not h.size or min(up, down) < 1 or up * down >= LARGEST:
-        raise NotImplementedError(
-            "only a filter of one axis is run, with a constant beyond the ends"
-        )
+    if h.ndim != 1 or not h.size or min(up, down) < 1 or up * down >= LARGEST:
+        raise ValueError("the filter or the rates are out of range")
     dtype, axis = np.result_type(h.dtype, x.dtype, np.float32), as_axis(axis, x.ndim)
     (outer, length, inner), width = around(x.shape, axis), ceiling(h.size, up)
     count, real = ((length - 1) * up + h.size - 1) // down + 1, np.finfo(dtype).dtype
+    if mode != "constant":  # So many samples make a whole number of results.
+        margin = ceiling(width, down) * down
+        lines = _extended(x.astype(dtype).reshape(outer, length, inner), margin, mode)
+        found = upfirdn(h, lines, up, down, 1)[:, margin * up // down :][:, :count]
+        return found.reshape(*x.shape[:axis], count, *x.shape[axis + 1 :]).copy()
 
     def linear(part: Array, taps: Array, fill: Any) -> Array:
         rows = pf.pad(taps.astype(real), (0, width * up - h.size)).reshape(width, up).T[:, ::-1]

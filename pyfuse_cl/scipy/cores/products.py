@@ -12,6 +12,7 @@ import pyfuse_cl as pf
 from pyfuse_cl.fusion.fusers.tabled import LONGEST_ROW
 from pyfuse_cl.handle import Array, pairs
 from pyfuse_cl.handle.transfer import as_array
+from pyfuse_cl.promotion import real_dtype
 from pyfuse_cl.routines import SPARSE_PRODUCT
 from pyfuse_cl.scipy.cores.tables import LARGEST, run
 from pyfuse_cl.stream import Tape, tape_for
@@ -63,23 +64,12 @@ class Rows:
             return pf.zeros(shape, dtype, device=x.device)
         # Integers wrap, which C promises only of unsigned ones.
         carried = np.dtype({"b": "u4", "i": "u8", "u": "u8"}.get(dtype.kind, dtype))
-        columns = pf.ascontiguousarray(
-            x, np.result_type(carried, np.float32) if dtype.kind == "f" else carried
-        ).reshape(len(x), -1)
-        reals = columns.view(np.finfo(dtype).dtype) if dtype.kind == "c" else columns
-        found = [
-            run(
-                SPARSE_PRODUCT,
-                (reals, own, *self._tables),
-                (shape[0], reals.shape[1]),
-                self._settings,
-            )[0]
-            for own in self._entries
-        ]
-        found = [
-            own.view(dtype).reshape(shape) if dtype.kind == "c" else own.reshape(shape)
-            for own in found
-        ]
+        columns = pf.ascontiguousarray(x, carried).reshape(len(x), -1)
+        reals, found = columns.view(real_dtype(carried)), []
+        for entries in self._entries:
+            operands = (reals, entries, *self._tables)
+            (sums,) = run(SPARSE_PRODUCT, operands, (shape[0], reals.shape[1]), self._settings)
+            found.append(sums.view(carried).reshape(shape))
         if len(found) == 1:
             return found[0].astype(dtype, copy=False)
         (ac, ad), (bc, bd) = map(pairs.parts, found)

@@ -152,6 +152,17 @@ def find_objects(labels: Array, count: Any) -> list[tuple[slice, ...] | None]:
 
 
 @replaces("ndimage._measurements")
+def _stats(x: Any, labels: Any = None, index: Any = None, **options: bool) -> Any:
+    """A background that is not asked for is left out. Its one total would be fought over."""
+    if labels is not None and np.ndim(index) and np.min(index, initial=1) > 0:
+        x, labels = pf.broadcast_arrays(x, labels)
+        is_object = labels > 0
+        if count := routines.true_count(is_object):
+            x, labels = (routines.compress(is_object, own, count) for own in (x, labels))
+    return borrowed("ndimage._measurements", "_stats")(x, labels, index, **options)
+
+
+@replaces("ndimage._measurements")
 def _select(x: Any, labels: Any = None, index: Any = None, **wanted: bool) -> Any:
     has_groups = labels is not None and index is not None and not np.isscalar(index)
     if has_groups and any(own for name, own in wanted.items() if name.endswith("positions")):
