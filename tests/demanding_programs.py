@@ -7,10 +7,9 @@ import numpy as np
 import stencil_programs
 
 import pyfuse_cl as pf
-from benchmarks import scipy_calls
-from pyfuse_cl.report import scipy_kernels
-from benchmarks import common_calls, workloads
+from benchmarks import common_calls, scipy_calls, workloads
 from pyfuse_cl.handle import routines
+from pyfuse_cl.report import scipy_kernels
 
 
 def _attention(head):

@@ -89,39 +89,42 @@ class Chain:
         )
 
     def ending(self):
-        """With how far its floats may be from SciPy's, in bounds."""
+        """With whether its floats only round as SciPy's do."""
         pick, window, ndim = self.chance.choice, self.window(), self.ndim
-        above, linked = (
-            "x > np.roll(y, 1)",
-            f"sp.ndimage.generate_binary_structure({ndim}, {pick([1, 2, 3])})",
-        )
+        above, rows = "x > np.roll(y, 1)", "x.reshape(len(x), -1)"
+        linked = f"sp.ndimage.generate_binary_structure({ndim}, {pick([1, 2, 3])})"
         spline = f"order={pick([0, 1, 2, 3, 3, 4, 5] if ndim < 4 else [1])}, {self.edges()}"
         rounds = f"iterations={pick([1, 2, 3, 11])}, border_value={pick([0, 1])}"
-        long = f"axis={int(np.argmax(self.shape))}"
+        long, size = f"axis={int(np.argmax(self.shape))}", repr(pick(["full", "same", "valid"]))
+        footprint, far = f"mask({self.seed()}, *{window})", f"x < x.max() - {pick([0, 30])}"
+        matrix = f"data({self.seed()}, {(ndim, ndim)}, 'float64') / 200"
+        places = f"data({self.seed()}, ({ndim}, 500), 'float64') - 90"
+        sections = f"sp.signal.butter({pick([2, 5, 12])}, 0.1, output='sos')"
+        boundary, norm = repr(pick(["fill", "wrap", "symm"])), repr(pick([None, "ortho"]))
+        entries, columns = f"numpy.tri(40, len(x), {pick([1, 5000])})", pick([1, 3, 19])
         exact = [
             f"ndimage.label({above}, {linked})[0]",
             f"ndimage.binary_fill_holes({above}, {linked})",
-            f"ndimage.binary_{pick(['opening', 'closing'])}({above}, mask({self.seed()}, *{window}), {rounds})",
+            f"ndimage.binary_{pick(['opening', 'closing'])}({above}, {footprint}, {rounds})",
             f"ndimage.binary_propagation(x > y + 60, {linked}, {above})",
-            f"ndimage.distance_transform_edt(x < x.max() - {pick([0, 30])}, {pick([None, 0.7])}, False, True)",
+            f"ndimage.distance_transform_edt({far}, {pick([None, 0.7])}, False, True)",
             f"ndimage.distance_transform_edt({above})",
             f"ndimage.zoom(x, {pick([0.6, 1.5, 2])}, {spline}, grid_mode={pick([False, True])})",
             f"ndimage.shift(x, {pick([0.5, -2.25, 40.3])}, {spline})",
-            f"ndimage.affine_transform(x, data({self.seed()}, {(ndim, ndim)}, 'float64') / 200, -3, {spline})",
-            f"ndimage.map_coordinates(x, data({self.seed()}, ({ndim}, 500), 'float64') - 90, {spline})",
+            f"ndimage.affine_transform(x, {matrix}, -3, {spline})",
+            f"ndimage.map_coordinates(x, {places}, {spline})",
         ]
         rounded = [
             f"ndimage.uniform_filter(x * 1.5, {self.size()}, {self.edges()})",
             f"signal.lfilter(*sp.signal.butter({pick([1, 2, 4])}, 0.3), x, {self.axis()})",
             f"signal.lfilter(numpy.hanning({self.size()}), 2, x, {self.axis()})",
-            f"signal.sosfiltfilt(sp.signal.butter({pick([2, 5, 12])}, 0.1, output='sos'), x, {long})",
+            f"signal.sosfiltfilt({sections}, x, {long})",
             f"signal.resample_poly(x, {pick([1, 3, 16])}, {pick([2, 7])}, {self.axis()})",
-            f"signal.correlate(x, data(1, {window}, {self.dtype!r}), {pick(['full', 'same', 'valid'])!r}, 'direct')",
-            f"signal.convolve2d(x.reshape(len(x), -1), y.reshape(len(x), -1)[:{window[0]}, :4], "
-            f"{pick(['full', 'same', 'valid'])!r}, {pick(['fill', 'wrap', 'symm'])!r})",
-            f"fft.{pick(['dct', 'idct', 'dst', 'idst'])}(x, {pick([1, 2, 3, 4])}, {long}, norm={pick([None, 'ortho'])!r})",
+            f"signal.correlate(x, data(1, {window}, {self.dtype!r}), {size}, 'direct')",
+            f"signal.convolve2d({rows}, {rows}[:{window[0]}, :4], {size}, {boundary})",
+            f"fft.{pick(['', 'i'])}d{pick('cs')}t(x, {pick([1, 2, 3, 4])}, {long}, norm={norm})",
             f"signal.istft(sp.signal.stft(x.ravel(), nperseg={pick([16, 100])})[2])[1]",
-            f"sparse.{pick(['csr', 'csc', 'coo'])}_array(numpy.tri(40, len(x), {pick([1, 5000])})) @ x.reshape(len(x), -1)[:, :{pick([1, 3, 19])}]",
+            f"sparse.{pick(['csr', 'csc', 'coo'])}_array({entries}) @ {rows}[:, :{columns}]",
         ]
         call = pick(exact + rounded)
         return f"z = sp.{call}", int(call in rounded)

@@ -52,7 +52,8 @@ class FilterHooks(Hooks[FilterSchedule]):
             f"{self.tile(node, side)} - {self.tile(stage.held, side)}"
             for side in ("above", "beside")
         )
-        start = f"({self.space} {self.type(node)} *)(({self.space} uchar *)tiles + {self.tile(node, 'start')})"
+        start = f"({self.space} uchar *)tiles + {self.tile(node, 'start')}"
+        start = f"({self.space} {self.type(node)} *)({start})"
         return f"({start} + (row + {down}) * {self.tile(node, 'pitch')} + column + {right})"
 
     def image(self, node: int) -> str:

@@ -8,6 +8,7 @@ its next product first compares it with a snapshot.
 from __future__ import annotations
 
 import functools
+import gc
 import weakref
 from collections import Counter
 from typing import Any
@@ -29,8 +30,8 @@ FIRST_USES = 3  # of a matrix, which cost SciPy about as much as its way to the 
 _FIELDS = ("data", "indices", "indptr", "coords", "offsets")
 _WAYS_IN = frozenset({*_FIELDS, "__dict__"})
 _READERS = frozenset(
-    {"__init__", "_getnnz", "check_format", "dtype", "prune", "transpose", "_check"}
-    | {"_matmul_multivector", "_matmul_vector", "diagonal"}
+    {"__init__", "_check", "_getnnz", "check_format", "diagonal", "dtype", "prune", "transpose"}
+    | {"_matmul_multivector", "_matmul_vector"}
 )
 """SciPy's methods that write to no array, and pass one on only to another matrix."""
 _PRODUCT = Traits(cost=2)
@@ -74,6 +75,13 @@ def _note_holder(matrix: Any, fetches: int) -> None:
                 memory.holders[id(matrix)] = weakref.ref(matrix, forget)
 
 
+def _note_every_holder() -> None:
+    """As `csr_matrix(a)` does, one that has not been used since may share its arrays."""
+    for x in gc.get_objects():
+        if type(x).__getattribute__ is _watched_attribute:
+            _note_holder(x, 0)
+
+
 def _watched_attribute(matrix: Any, name: str) -> Any:
     if name in _WAYS_IN:
         frame = internals.current_frame(1)
@@ -83,7 +91,7 @@ def _watched_attribute(matrix: Any, name: str) -> Any:
 
 
 @functools.cache
-def _is_watched(kind: type) -> bool:
+def _is_watched(kind: Any) -> bool:
     """Only SciPy's own classes are, from their first large product on."""
     bases = [base for base in kind.__mro__ if base.__name__ == "_data_matrix"]
     if not bases or not kind.__module__.startswith("scipy.sparse._"):
@@ -167,6 +175,8 @@ def _rows_of(matrix: Any) -> Rows | None:
         with events.metered("transfer"):
             copy.rows = Rows(matrix, tape_for(None))
         _policy.committed += sum(x.nbytes for x in copy.snapshot)
+        if not all(map(_is_private, copy.memories, owners)):
+            _note_every_holder()
     pairs = zip(copy.memories, owners, strict=True)
     copy.fetches = [own.fetches if _is_private(own, owner) else None for own, owner in pairs]
     return copy.rows
@@ -174,7 +184,8 @@ def _rows_of(matrix: Any) -> Rows | None:
 
 def product(matrix: Any, x: Any, is_transposed: bool = False) -> Any:
     """`matrix @ x`, or `x @ matrix`. It is `DECLINED` if SciPy is to work it out."""
-    if not (is_proxy(x) or type(x) is np.ndarray) or not _is_watched(type(matrix)):
+    kind: Any = type(matrix)
+    if not (is_proxy(x) or type(x) is np.ndarray) or not _is_watched(kind):
         return DECLINED
     shape, entries = matrix.shape, matrix.nnz
     if len(shape) != 2 or x.ndim not in (1, 2) or not shape[1 - is_transposed]:
@@ -183,9 +194,6 @@ def product(matrix: Any, x: Any, is_transposed: bool = False) -> Any:
     if not (is_large(work) and suits_device(matrix.dtype)) or 16 * entries > _policy.largest_bytes:
         return DECLINED
 
-    def ours(x: Any) -> Any:
-        return rows.times(x.T).T if is_transposed else rows.times(x)
-
     try:
         with lock:
             rows = _rows_of(matrix.T if is_transposed else matrix)
@@ -193,5 +201,7 @@ def product(matrix: Any, x: Any, is_transposed: bool = False) -> Any:
         return DECLINED
     if rows is None:
         return DECLINED
+    times = rows.times
+    ours = (lambda x: times(x.T).T) if is_transposed else times
     theirs = matrix.__rmatmul__ if is_transposed else matrix.__matmul__
     return ArrayCall("sparse product", theirs, ours, (x,), {}, _PRODUCT, (), work).attempt()

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-import pyfuse_cl as pf
+from pyfuse_cl import api as pf
 from pyfuse_cl import events
 from pyfuse_cl.caller import warn
 from pyfuse_cl.handle import storage

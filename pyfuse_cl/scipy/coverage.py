@@ -55,13 +55,12 @@ COSTS |= dict.fromkeys(_COSTLY.split(), 96)
 SOLVERS = ("sparse.linalg", "integrate")
 """The modules whose functions call the user's own, and keep small arrays beside their vectors."""
 
-ORDERING = frozenset(
-    name
-    for name in (*COVERED["ndimage"], *COVERED["signal"])
-    if name.startswith(("grey", "medfilt", "morphological", "percentile", "rank", "uniform"))
-    or name.endswith("tophat")
-    or name.startswith(("maximum_f", "median_f", "minimum_f"))
-)
+_ORDERING = """black_tophat grey_closing grey_dilation grey_erosion grey_opening maximum_filter
+    maximum_filter1d medfilt medfilt2d median_filter minimum_filter minimum_filter1d
+    morphological_gradient morphological_laplace percentile_filter rank_filter uniform_filter
+    uniform_filter1d white_tophat"""
+
+ORDERING = frozenset(_ORDERING.split())
 """What SciPy's sorts and running sums make of NaN and infinity is an accident of their order."""
 
 OUTPUTS = ("output", "distances", "indices")

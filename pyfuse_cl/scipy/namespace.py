@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-import pyfuse_cl as pf
+from pyfuse_cl import api as pf
 from pyfuse_cl.handle.base import is_array
 from pyfuse_cl.handle.transfer import on_the_host
 from pyfuse_cl.scipy.borrowing import Borrower

@@ -14,7 +14,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-import pyfuse_cl as pf
+from pyfuse_cl import api as pf
+from pyfuse_cl import special
 from pyfuse_cl.api.shared.naming import named
 from pyfuse_cl.handle import Array
 from pyfuse_cl.handle.transfer import as_array
@@ -114,9 +115,24 @@ def _function(name: str) -> Any:
     return named(function, name, f"SciPy's `{name}`, of real numbers.", ".scipy.special")
 
 
-_FITTED = ("gamma", "psi", *"j0 j1 y0 y1 i0 i1 i0e i1e k0 k1 k0e k1e".split())
+_FITTED = (
+    "gamma",
+    "psi",
+    "j0",
+    "j1",
+    "y0",
+    "y1",
+    "i0",
+    "i1",
+    "i0e",
+    "i1e",
+    "k0",
+    "k1",
+    "k0e",
+    "k1e",
+)
 globals().update({name: _function(name) for name in _FITTED})
-globals().update({name: getattr(pf.special, name) for name in pf.special.__all__})
+globals().update({name: getattr(special, name) for name in special.__all__})
 digamma = globals()["psi"]
 
 
@@ -131,5 +147,5 @@ def jv(v: Any, z: ArrayLike, /) -> Array:
 
 
 __all__ = ["digamma", "jv"]
-__all__ += [*_FITTED, *pf.special.__all__]
+__all__ += [*_FITTED, *special.__all__]
 expose(globals())

@@ -161,8 +161,8 @@ class _Watched:
         left: Any = node.left
         is_scaled = type(left) is ast.BinOp and type(left.op) is ast.Mult
         if is_scaled and type(node.op) in (ast.Mult, ast.MatMult) and type(node.right) is ast.Name:
-            inner: Any = found.args[1]
-            if type(inner) is ast.Call:
+            inner = found.args[1]
+            if type(inner) is ast.Call and type(inner.func) is ast.Attribute:
                 inner.func.attr = "scale"
         return found
 

@@ -1,4 +1,4 @@
-"""SciPy's solvers under `run`. Borrowed, they count as the user's code, and have the same arrays."""
+"""SciPy's solvers under `run`. Borrowed, they count as the user's code, with its arrays."""
 
 from __future__ import annotations
 

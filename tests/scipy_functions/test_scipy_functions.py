@@ -93,7 +93,7 @@ CALLS = {
         KNOTS, x, "nearest", False, None
     )(PLACES),
     "banded": lambda sp, x, n: sp.linalg.solve_banded((2, 1), BANDS, x),
-    "symmetric band": lambda sp, x, n: sp.linalg.solveh_banded(BANDS[:2] + [[0], [9]], x),
+    "symmetric band": lambda sp, x, n: sp.linalg.solveh_banded(BANDS[:2] + np.c_[[0, 9]], x),
     "complex product": lambda sp, x, n: sp.sparse.csc_array(PICTURE.T * (1 + 2j)) @ (x + 1j * n),
     "integer product": lambda sp, x, n: n @ sp.sparse.coo_array(-LABELS.T),
 }
@@ -111,7 +111,7 @@ def test_every_covered_name_is_public():
     assert pf.scipy.signal.butter is scipy.signal.butter
 
 
-@pytest.mark.parametrize("name", "gamma psi j0 j1 y0 y1 i0 i1 i0e i1e k0 k1 k0e k1e".split())
+@pytest.mark.parametrize("name", pf.scipy.special._FITTED)
 def test_special_functions_are_within_their_bound(name):
     x = np.r_[np.geomspace(1e-300, 1, 300), np.linspace(0, 100, 4001), np.nan]
     x = np.r_[x, -x]
@@ -164,14 +164,14 @@ def test_a_compiled_function_with_no_replacement_refuses():
 @pytest.mark.parametrize("target", [targets.CPU, targets.TARGETS["nvidia"]], ids=["cpu", "gpu"])
 @pytest.mark.parametrize("name", ["edges", "local_contrast", "reaction", "nearest"])
 def test_chains_store_no_intermediate_array(name, target):
-    with pf.Stream(targets.pretend(target)) as stream, pytest.MonkeyPatch.context():
+    with pf.Stream(targets.pretend(target)):
         make, function = scipy_calls.CALLS[name]
         inputs = [pf.asarray(x) for x in make(2)]
         result = function(pf, pf.scipy, *inputs)
         kernels = [own.kernel for own in targets.schedules_of(targets.plan_of(result))]
         stored = [kernel.window[node].size for kernel in kernels for node in kernel.outputs]
         assert set(stored) == {result.size} and len(stored) <= (20 if name == "reaction" else 1)
-        del result, stream
+        del result
 
 
 def test_a_new_sigma_size_or_matrix_compiles_nothing(device):

@@ -1,4 +1,4 @@
-"""Under `run`, a script's SciPy calls reach the device, and it prints what it does under `python`."""
+"""Under `run`, a script's SciPy calls reach the device, and it prints as under `python`."""
 
 import textwrap
 
@@ -8,8 +8,8 @@ from processes import OURS
 
 HEAD = """
 import copy, functools, pickle, sys
-import numpy as np, scipy.fft, scipy.special
-from scipy import integrate, interpolate, ndimage, signal, sparse
+import numpy as np, scipy.fft
+from scipy import integrate, interpolate, ndimage, signal, sparse, special
 from scipy.ndimage import gaussian_filter
 from scipy.sparse.linalg import LinearOperator, cg, eigsh, gmres, splu
 from scipy.spatial.distance import cdist
@@ -28,16 +28,21 @@ CASES = {
     "filter": "show(functools.partial(gaussian_filter, sigma=2)(x), ndimage.sobel(x, output=x))",
     "components": """
         labels, count = ndimage.label(x > 1)
-        print(type(count), count, ndimage.find_objects(labels)[-1], ndimage.center_of_mass(x, labels, [7])[0][0].round(6))
+        print(type(count), count, ndimage.find_objects(labels)[-1])
+        print(ndimage.center_of_mass(x, labels, [7])[0][0].round(6))
     """,
-    "resample": "show(ndimage.map_coordinates(x, [x * 9, x.T * 50], order=1), ndimage.rotate(x, 5))",
-    "recurrence": "show(signal.filtfilt(*signal.butter(2, 0.2), x), *signal.welch(x), scipy.fft.dctn(x))",
-    "special_j1": "show(scipy.special.j1(x), scipy.special.jv(1, x), scipy.special.jv(2.5, abs(x)))",
+    "resample": "show(ndimage.map_coordinates(x, [x * 9, x.T * 50]), ndimage.rotate(x, 5))",
+    "recurrence": """
+        show(signal.filtfilt(*signal.butter(2, 0.2), x), *signal.welch(x), scipy.fft.dctn(x))
+    """,
+    "special_j1": "show(special.j1(x), special.jv(1, x), special.jv(2.5, abs(x)))",
     "min": "show(cdist(x[:, :9], x[:, 9:18]).min(0), cdist(x, x[:9], 'canberra'))",
-    "gather": "show(interpolate.RegularGridInterpolator([np.arange(500)] * 2, x)(abs(x).reshape(-1, 2)))",
+    "gather": """
+        show(interpolate.RegularGridInterpolator([np.arange(500)] * 2, x)(abs(x).reshape(-1, 2)))
+    """,
     "isfinite: what SciPy makes of NaN": """
         x[::50, ::70] = np.nan
-        show(ndimage.uniform_filter(x, 5), ndimage.median_filter(x, 3), ndimage.maximum_filter(x, 3))
+        show(ndimage.uniform_filter(x, 5), ndimage.median_filter(x, 3), ndimage.grey_opening(x, 3))
     """,
     "filter: errors and options that are SciPy's": """
         show(ndimage.generic_laplace(x, ndimage.sobel), gaussian_filter(x, 1, output=np.float32))
@@ -103,7 +108,8 @@ CASES = {
         show(cg(a, v, M=sparse.diags(1 / a.diagonal()), callback=lambda x: steps.append(x[0]))[0])
         show(gmres(LinearOperator(a.shape, lambda x: a @ x + x), v, rtol=1e-9)[0])
         show(cg(a, v, M=LinearOperator(a.shape, splu(a.tocsc()).solve))[0])
-        print(len(steps), eigsh(a + sparse.diags(np.r_[50.0, 70, np.zeros(199_998)]), 2)[0].round(8))
+        peaks = sparse.diags(np.r_[50.0, 70, np.zeros(199_998)])
+        print(len(steps), eigsh(a + peaks, 2)[0].round(8))
     """,
     "dot: solve_ivp": """
         def slope(t, y, rate):
@@ -113,7 +119,9 @@ CASES = {
         show(found.y, found.t)
         print(found.nfev, pickle.loads(pickle.dumps(found)).message)
     """,
-    "sum: Python's own": "print(f'{sum(v * 2):.9g}', sum(v.astype('f')), sum(v > 0), sum(v[:, None]).shape)",
+    "sum: Python's own": """
+        print(f'{sum(v * 2):.9g}', sum(v.astype('f')), sum(v > 0), sum(v[:, None]).shape)
+    """,
 }
 CASE = """
 def case():
@@ -161,3 +169,20 @@ def test_check_repeats_scipys_calls(python):
     )
     finished = python(*OURS, "--check", "script.py", script=script)
     assert (finished.returncode, finished.stdout) == (0, python("script.py").stdout)
+
+
+def test_a_matrix_that_no_one_touches_is_not_compared_again(python):
+    script = """
+from pyfuse_cl.hybrid import sparse as copies
+compared, v = [], rng.random(200_000)
+copies._has_changed = lambda *arrays: compared.append(1)
+for format in ("csr", "csc", "coo"):
+    original = ring(format=format) / 3
+    a = type(original)(original)
+    with pyfuse_cl.profile() as profile:
+        for turn in range(9):
+            compared *= turn > 4
+            show(a @ v, a.T @ v, 2 * a @ v, a.dot(v))
+    print(len(compared), "sparse_product" in profile.kernels, file=sys.stderr)
+"""
+    assert python(*OURS, "script.py", script=HEAD + script).stderr == "0 True\n" * 3

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import scipy.linalg
 
-import pyfuse_cl as pf
+from pyfuse_cl import api as pf
 from pyfuse_cl.handle import Array, pairs
 from pyfuse_cl.routines import BAND_SOLVE
 from pyfuse_cl.scipy.cores.tables import run

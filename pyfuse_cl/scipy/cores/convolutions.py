@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-import pyfuse_cl as pf
+from pyfuse_cl import api as pf
 from pyfuse_cl.fusion.tuning import ceiling
 from pyfuse_cl.handle import Array, pairs, storage
 from pyfuse_cl.handle.arguments import as_axis
@@ -27,7 +27,7 @@ _BOUNDARIES = {0: CONSTANT, 4: REFLECT, 8: WRAP}  # by SciPy's codes
 
 def _by_parts(linear: Callable[..., Array], x: Array, taps: Any, constant: Any) -> Array:
     """A bilinear function of real arrays, for complex ones."""
-    parts = [*pairs.components(x), None][:2]
+    parts: list[Any] = [*pairs.components(x), None][:2]
     fills = np.real(constant), np.imag(constant)
     if parts[1] is None and fills[1]:
         parts[1] = pf.zeros_like(parts[0])
@@ -49,7 +49,7 @@ def sliding_sums(
     constant: Any = 0,
     step: int = 1,
 ) -> Array:
-    """The sums of `x[i + k - before] * taps[k]` in `dtype`, with `k` rising or falling by `step`."""
+    """The sums of `x[i + k - before] * taps[k]` in `dtype`, with `k` going by `step`."""
     if dtype.kind == "c":
         real = np.finfo(dtype).dtype
 

@@ -6,7 +6,7 @@ import math
 from collections.abc import Callable
 from typing import Any
 
-import pyfuse_cl as pf
+from pyfuse_cl import api as pf
 from pyfuse_cl.handle import Array, routines
 from pyfuse_cl.scipy.cores.tables import widest
 from pyfuse_cl.scipy.namespace import replaces

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-import pyfuse_cl as pf
+from pyfuse_cl import api as pf
 from pyfuse_cl.handle import Array
 from pyfuse_cl.handle.access import tape_of
 from pyfuse_cl.handle.transfer import as_numpy

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-import pyfuse_cl as pf
+from pyfuse_cl import api as pf
 from pyfuse_cl.handle import Array, storage
 from pyfuse_cl.handle.gather import gather
 from pyfuse_cl.handle.transfer import as_array, as_numpy
@@ -62,7 +62,8 @@ class RegularGridInterpolator:
         method, places, values = method or self.method, self._coordinates(xi), self.values
         if method not in ("linear", "nearest"):
             raise NotImplementedError(f"the device has no method {method!r}")
-        cells, shares, outside, unknown = [], [], False, False
+        cells, shares = [], []
+        outside = unknown = pf.zeros((), bool, device=values.device)
         for knots, x in zip(self.grid, places, strict=True):
             table = pf.asarray(knots, x.dtype, device=x.device)
             cell = pf.clip(pf.searchsorted(table, x, "right") - 1, 0, len(knots) - 2)
@@ -85,8 +86,8 @@ class RegularGridInterpolator:
                 sides = [x if far else 1 - x for x, far in zip(shares, corner, strict=True)]
                 found = found + at(corner) * math.prod(sides[1:], start=sides[0])[spread]
         if self.fill_value is not None:
-            found = pf.where(as_array(outside)[spread], found.dtype.type(self.fill_value), found)
-        return pf.where(as_array(unknown)[spread], math.nan, found)
+            found = pf.where(outside[spread], found.dtype.type(self.fill_value), found)
+        return pf.where(unknown[spread], math.nan, found)
 
 
 @replaces("interpolate")

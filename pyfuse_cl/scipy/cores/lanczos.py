@@ -47,7 +47,7 @@ class Search:
         self._extend(row, self._xp.asarray(drawn, dtype=dtype))
 
     def _run(self, locked: int, count: int, start: Any = None) -> Iterator[tuple[Any, bool]]:
-        """The best values at each restart. Once they are done, their vectors follow the `locked`."""
+        """The best values at each restart. Once done, their vectors follow the `locked` rows."""
         size, kept = len(self._basis) - 1 - locked, 0
         projection = np.zeros((size, size))
         self._start(locked, start)

@@ -9,7 +9,7 @@ import numpy as np
 import scipy.signal
 from numpy.typing import NDArray
 
-import pyfuse_cl as pf
+from pyfuse_cl import api as pf
 from pyfuse_cl.handle import Array, pairs
 from pyfuse_cl.handle.access import tape_of
 from pyfuse_cl.handle.arguments import as_axis
@@ -44,7 +44,7 @@ def _warm_up(denominators: tuple[tuple[float, ...], ...], epsilon: float) -> int
                 ]
             if not tails[0] * epsilon < epsilon**0.6:
                 return None
-            warm_up = max(warm_up, np.sum(tails > epsilon / 64))
+            warm_up = max(warm_up, float(np.sum(tails > epsilon / 64)))
         if warm_up < length * 0.75:  # Stages that share a pole forget more slowly than either.
             return int((warm_up + len(denominators[0])) * (1 + len(denominators) / 8))
         length *= 4

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-import pyfuse_cl as pf
+from pyfuse_cl import api as pf
 from pyfuse_cl.handle import Array, routines
 from pyfuse_cl.handle.gather import gather
 from pyfuse_cl.handle.transfer import as_array, as_numpy
@@ -99,9 +99,9 @@ def binary_erosion(
                 break
         return new
 
-    old = x.astype(bool, copy=goes_on or x is output)
+    old = x.astype(bool)
     output[...] = new = step(old)
-    changed = _Changed(old.copy(), new)
+    changed = _Changed(old, new)
     return (changed, further) if goes_on else changed
 
 
@@ -109,10 +109,10 @@ class _Changed:
     """It is seldom asked, and then waits for the device."""
 
     def __init__(self, old: Array, new: Array) -> None:
-        self._arrays = [old, new]
+        self._old, self._new = old, new
 
     def __bool__(self) -> bool:
-        return not pf.array_equal(*self._arrays)
+        return not pf.array_equal(self._old, self._new)
 
 
 @replaces("ndimage._nd_image")

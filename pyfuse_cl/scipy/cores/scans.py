@@ -4,9 +4,8 @@ from __future__ import annotations
 
 from typing import Any
 
-from numpy.typing import NDArray
-
 import numpy as np
+from numpy.typing import NDArray
 
 from pyfuse_cl.fusion.fusers.tabled import CPU_LINES
 from pyfuse_cl.fusion.tuning import ceiling

@@ -1,6 +1,6 @@
 """SciPy's iterative solvers and explicit integrators, with their vectors on the device.
 
-They are set up alike for `Array`s and for `run`'s arrays, which differ in how an operator is called.
+They are set up alike for `Array`s and for `run`'s arrays, but for how an operator is called.
 """
 
 from __future__ import annotations
@@ -12,7 +12,8 @@ from typing import Any
 
 import numpy as np
 
-import pyfuse_cl as pf
+from pyfuse_cl import api as pf
+from pyfuse_cl import linalg
 from pyfuse_cl.handle.base import is_array
 from pyfuse_cl.scipy.borrowing import Borrower
 from pyfuse_cl.scipy.cores.lanczos import ORDERS, Search
@@ -47,7 +48,8 @@ class Solvers:
 
     def _applying(self, operator: Any) -> _Apply:
         """`LinearOperator.matvec` would move each vector to the host, so this looks inside."""
-        kind, parts = type(operator), getattr(operator, "args", ())
+        kind = type(operator)
+        parts: Any = getattr(operator, "args", ())
         name = kind.__name__ if kind.__module__.startswith("scipy.") else ""
         if not hasattr(operator, "matvec"):
             return self._product(operator)
@@ -109,8 +111,9 @@ def eigsh_lacks(A: Any, k: int, rest: Any, options: dict[str, Any]) -> str:
     known = {"which", "v0", "ncv", "maxiter", "tol", "return_eigenvectors"}
     if rest or options.keys() - known or options.get("which", "LM") not in ORDERS:
         return "only the ends of a standard problem's spectrum are found"
-    shape, most = getattr(A, "shape", ()), max(k, options.get("ncv") or 0)
-    if len(shape) != 2 or not 0 < 4 * most < 4 * most + 32 < shape[0] == shape[1] or k < 1:
+    shape: Any = getattr(A, "shape", ())
+    most = max(k, options.get("ncv") or 0)
+    if len(shape) != 2 or k < 1 or not 4 * most + 32 < shape[0] == shape[1]:
         return "the matrix is small, or not square"
     if getattr(A, "dtype", None) not in ("f", "d"):
         return "the matrix is not of real floats"
@@ -135,4 +138,4 @@ _OfArrays(ARRAYS, _product, lambda function, x: function(x))
 @ARRAYS.replaces("integrate._ivp.common")
 def norm(x: Any) -> Any:
     """On the host, as the times and steps that follow from it are."""
-    return np.float64(pf.linalg.norm(x)) / x.size**0.5
+    return np.float64(linalg.norm(x)) / x.size**0.5

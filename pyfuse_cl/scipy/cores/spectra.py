@@ -8,10 +8,11 @@ from typing import Any
 import numpy as np
 import scipy.signal
 
-import pyfuse_cl as pf
+from pyfuse_cl import api as pf
 from pyfuse_cl.fusion.tuning import ceiling
 from pyfuse_cl.handle import Array
 from pyfuse_cl.handle.base import is_array
+from pyfuse_cl.lib.stride_tricks import sliding_window_view
 from pyfuse_cl.scipy.cores.transforms import transform
 from pyfuse_cl.scipy.namespace import replaces
 
@@ -32,7 +33,7 @@ def detrend(
 
 
 def _segments(x: Array, length: int, hop: int) -> Array:
-    return pf.lib.stride_tricks.sliding_window_view(x, length, axis=-1)[..., ::hop, :]
+    return sliding_window_view(x, length, axis=-1)[..., ::hop, :]
 
 
 @replaces("signal._spectral_py")

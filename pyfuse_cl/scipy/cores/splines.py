@@ -106,8 +106,8 @@ def geometric_transform(
 
 @_compiled
 def zoom_shift(x: Array, zooms: Any, shifts: Any, output: Array, *rest: Any) -> None:
-    *rest, of_cells = rest
+    of_cells = rest[4]
     rows = np.zeros((x.ndim, 3))
     rows[:, 0] = 0.5 * of_cells + (0 if shifts is None else shifts)
     rows[:, 1], rows[:, 2] = 1 if zooms is None else zooms, -0.5 * of_cells
-    _resample(x, "scaled", rows, None, output, *rest)
+    _resample(x, "scaled", rows, None, output, *rest[:4])

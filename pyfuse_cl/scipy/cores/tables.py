@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-import pyfuse_cl as pf
+from pyfuse_cl import api as pf
 from pyfuse_cl.graph import LEAST_SETTING, Routine, table
 from pyfuse_cl.handle import Array, routines, storage
 from pyfuse_cl.handle.access import array_over, cell_of, form_of, has_float64, offset_of, tape_of

@@ -9,7 +9,8 @@ from typing import Any
 
 import numpy as np
 
-import pyfuse_cl as pf
+from pyfuse_cl import api as pf
+from pyfuse_cl import fft
 from pyfuse_cl.handle import Array, pairs, storage
 from pyfuse_cl.handle.access import tape_of
 from pyfuse_cl.handle.arguments import as_axes
@@ -56,7 +57,7 @@ def transform(
     plan: Any = None,
 ) -> Array:
     _check(workers, plan)
-    found: Array = getattr(pf.fft, name)(_floats(x), n, axis, norm)
+    found: Array = getattr(fft, name)(_floats(x), n, axis, norm)
     return found
 
 
@@ -74,13 +75,13 @@ def _several(
 ) -> Any:
     _check(workers, plan)
     axes = axes if axes is not ... else (-2, -1) if name[-1] == "2" else None
-    return getattr(pf.fft, f"{name[:-1]}n")(_floats(x), *_steps(x, s, axes), norm)
+    return getattr(fft, f"{name[:-1]}n")(_floats(x), *_steps(x, s, axes), norm)
 
 
 @replaces("fftpack", "fftshift", "ifftshift")
 @replaces("fft", "fftshift", "ifftshift")
 def _shifted(name: str, x: Array, axes: Any = None) -> Any:
-    return getattr(pf.fft, name)(x, axes)
+    return getattr(fft, name)(x, axes)
 
 
 def _turns(x: Array, count: int, step: int, start: int, whole: int) -> Parts:
@@ -94,24 +95,24 @@ def _cosines(x: Array, kind: int) -> Array:
     n, result = x.shape[-1], pf.empty_like(x)
     half, evens = n // 2 + 1, (n + 1) // 2
     if kind == 1:
-        return pf.fft.rfft(pf.concat([x, x[..., -2:0:-1]], axis=-1)).real
+        return fft.rfft(pf.concat([x, x[..., -2:0:-1]], axis=-1)).real
     if kind == 4:
         turned = pairs.from_parts(*[x * part for part in _turns(x, n, 1, 0, 4 * n)])
-        real, imag = pairs.parts(pf.fft.fft(turned, 2 * n)[..., :n])
+        real, imag = pairs.parts(fft.fft(turned, 2 * n)[..., :n])
         cosines, sines = _turns(x, n, 2, 1, 8 * n)
         return 2 * (real * cosines - imag * sines)
     cosines, sines = _turns(x, half, 1, 0, 4 * n)
     if kind == 2:
         folded = pf.empty_like(x)
         folded[..., :evens], folded[..., evens:] = x[..., ::2], x[..., 1::2][..., ::-1]
-        real, imag = pairs.parts(pf.fft.rfft(folded))
+        real, imag = pairs.parts(fft.rfft(folded))
         result[..., :half] = 2 * (real * cosines - imag * sines)
         result[..., half:] = (-2 * (real * sines + imag * cosines))[..., evens - 1 : 0 : -1]
         return result
     real, imag = x[..., :half], pf.zeros_like(x[..., :half])
     imag[..., 1:] = x[..., :-half:-1]
     turned = pairs.from_parts(real * cosines - imag * sines, -(real * sines + imag * cosines))
-    folded = pf.fft.irfft(turned, n, norm="forward")
+    folded = fft.irfft(turned, n, norm="forward")
     result[..., ::2], result[..., 1::2] = folded[..., :evens], folded[..., evens:][..., ::-1]
     return result
 
@@ -119,7 +120,7 @@ def _cosines(x: Array, kind: int) -> Array:
 def _sines(x: Array, kind: int) -> Array:
     if kind == 1:
         zero = pf.zeros_like(x[..., :1])
-        return -pf.fft.rfft(pf.concat([zero, x, zero, -x[..., ::-1]], axis=-1)).imag[..., 1:-1]
+        return -fft.rfft(pf.concat([zero, x, zero, -x[..., ::-1]], axis=-1)).imag[..., 1:-1]
     signs = (1 - 2 * (pf.arange(x.shape[-1], device=x.device) & 1)).astype(x.dtype)
     return _cosines(x * signs, 2)[..., ::-1] if kind == 2 else _cosines(x[..., ::-1], kind) * signs
 
@@ -198,11 +199,11 @@ def _packed(name: str, x: Array, n: Any = None, axis: int = -1, overwrite_x: boo
     lines = _floats(x).swapaxes(axis, -1)[..., :n]
     n, given = lines.shape[-1] if n is None else n, lines.shape[-1]
     if name == "rfft":
-        flat = pf.ascontiguousarray(pf.fft.rfft(lines, n)).view(lines.dtype)
+        flat = pf.ascontiguousarray(fft.rfft(lines, n)).view(lines.dtype)
         return pf.concat([flat[..., :1], flat[..., 2 : n + 1]], axis=-1).swapaxes(axis, -1)
     flat = pf.zeros((*lines.shape[:-1], n // 2 * 2 + 2), lines.dtype, device=x.device)
     flat[..., :1], flat[..., 2 : given + 1] = lines[..., :1], lines[..., 1:]
-    return pf.fft.irfft(flat.view(np.result_type(flat.dtype, 1j)), n).swapaxes(axis, -1)
+    return fft.irfft(flat.view(np.result_type(flat.dtype, 1j)), n).swapaxes(axis, -1)
 
 
 @replaces("fftpack", *[name + axes for name in _COMPLEX for axes in "2n"])

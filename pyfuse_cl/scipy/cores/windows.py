@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-import pyfuse_cl as pf
+from pyfuse_cl import api as pf
 from pyfuse_cl.handle import Array
 from pyfuse_cl.layout import Shape, dense_strides
 from pyfuse_cl.promotion import DType
@@ -23,7 +23,8 @@ PADDINGS = ("edge", "wrap", "symmetric", "reflect", "constant", "wrap", "constan
 
 def offsets_of(footprint: NDArray[Any], origins: Sequence[int]) -> NDArray[Any]:
     """A row for each true element, from the centre."""
-    return np.argwhere(footprint) - (np.array(footprint.shape) // 2 + origins)
+    offsets: NDArray[Any] = np.argwhere(footprint) - np.array(footprint.shape) // 2 - origins
+    return offsets
 
 
 def along(steps: Any, axis: int, ndim: int) -> NDArray[Any]:
