@@ -9,6 +9,7 @@ from pathlib import Path
 from statistics import geometric_mean
 
 from benchmarks import program_tables
+from benchmarks.scipy_calls import CHAINS, SINGLE
 from benchmarks.table import caption, markdown, results_table
 
 RESULTS = Path(__file__).parent / "results"
@@ -106,6 +107,27 @@ def calls(report):
     return markdown([*heading, "Awkward sizes", "Strided", "float64"], rows)
 
 
+def scipy_speed(report):
+    def ratio(row):
+        return row["peer"] / row["pyfuse_cl"] if row and row["peer"] else None
+
+    def shown(number):
+        return "" if number is None else f"{number:.2f}"
+
+    variants, rows = report["calls"], []
+    for title, names in (("Single calls", SINGLE), ("Chains", CHAINS)):
+        ratios = [[ratio(own.get(name)) for name in names] for own in variants.values()]
+        for name, *own in zip(names, *ratios, strict=True):
+            plain = variants["plain"][name]
+            rows.append(
+                [name, str(plain["launches"]), shown(plain["pyfuse_cl"] * 1e3), *map(shown, own)]
+            )
+        means = [shown(geometric_mean(filter(None, own))) for own in ratios]
+        rows.append([f"**{title}, geometric mean**", "", "", *means])
+    heading = [report["device"]["name"], "Launches", "ms", f"Times as fast as `{report['peer']}`"]
+    return markdown([*heading, *[*variants][1:]], rows)
+
+
 def matmul(report):
     peers = list(report["float32"])
     rows = [
@@ -175,6 +197,7 @@ TABLES = {
         scaling,
         primitives,
         calls,
+        scipy_speed,
         matmul,
         transformer,
         startup,

@@ -83,13 +83,14 @@ def scripts(report):
 def first_runs(report):
     results, rows = report["results"], []
     speeds = [[own["numpy"] / own[run] for own in results.values()] for run in ("run", "second")]
+    titles = {"numpy": "`python`", "run": "First", "second": "Second", "empty": "Empty caches"}
+    runs = [run for run in titles if all(run in own for own in results.values())]
     for (name, own), *ratios in zip(results.items(), *speeds, strict=True):
         row = [name + f" ({own['fault']})" * bool(own["fault"])]
-        row += [f"{own[run]:.1f}" for run in ("numpy", "run", "second")]
-        rows.append([*row, f"{own['empty']:.1f}", *(f"{ratio:.2f}" for ratio in ratios)])
-    rows.append(["Geometric mean", *[""] * 4, *(f"{geometric_mean(own):.2f}" for own in speeds)])
-    heading = ["Seconds", "`python`", "First", "Second", "Empty caches"]
-    heading += ["Times as fast, first", "Second"]
+        rows.append([*row, *(f"{own[run]:.1f}" for run in runs), *(f"{x:.2f}" for x in ratios)])
+    means = [f"{geometric_mean(own):.2f}" for own in speeds]
+    rows.append(["Geometric mean", *[""] * len(runs), *means])
+    heading = ["Seconds", *[titles[run] for run in runs], "Times as fast, first", "Second"]
     device = report["device"]
     caption = f"{device['name']}, {device['driver']}, {report['jobs']} at a time."
     return f"{caption}\n\n{markdown(heading, rows)}"
@@ -107,4 +108,4 @@ def first_calls(report):
 
 _EACH = (programs, public, scripts, bindings, growth, first_calls)
 TABLES = {table.__name__: table for table in _EACH}
-TABLES |= {"public_scripts": first_runs, "fresh_scripts": first_runs}
+TABLES |= dict.fromkeys(("public_scripts", "fresh_scripts", "scipy_scripts"), first_runs)

@@ -136,6 +136,7 @@ def main():
             if options.json:
                 report = {"device": device, "peer": names[1], "scipy": scipy.__version__}
                 options.json.write_text(json.dumps(report | {"calls": rows}, indent=1) + "\n")
+    raise SystemExit(any(row["error"] > 2e-5 for own in rows.values() for row in own.values()))
 
 
 if __name__ == "__main__":

@@ -8,6 +8,7 @@ import pytest
 
 import pyfuse_cl as pf
 from benchmarks import page as benchmark_page
+from pyfuse_cl.scipy.coverage import COVERED
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", ROOT / "benchmarks" / "README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -44,6 +45,12 @@ def test_the_reference_has_every_public_name_that_numpy_lacks():
     own = [name for name in pf.__all__ if not hasattr(np, name)]
     for name in (*own, *pf.special.__all__, *pf.collective.__all__):
         assert re.search(rf"`{name}[`(]", reference), name
+
+
+def test_the_scipy_page_has_every_covered_name():
+    page = (ROOT / "docs" / "scipy.md").read_text()
+    names = {name for own in COVERED.values() for name in own} | set(pf.scipy.special.__all__)
+    assert [x for x in names - set(pf.special.__all__) if f"`{x}`" not in page] == []
 
 
 def test_the_readme_lists_every_page():

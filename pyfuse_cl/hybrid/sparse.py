@@ -86,7 +86,8 @@ def _watched_attribute(matrix: Any, name: str) -> Any:
     if name in _WAYS_IN:
         frame = internals.current_frame(1)
         is_scipys = str(frame.f_globals.get("__name__")).startswith("scipy.sparse._")
-        _note_holder(matrix, not (is_scipys and frame.f_code.co_name in _READERS))
+        method = frame.f_code.co_qualname.partition(".<")[0].rpartition(".")[2]
+        _note_holder(matrix, not (is_scipys and method in _READERS))
     return _own_attribute(matrix, name)
 
 
