@@ -258,7 +258,8 @@ The offsets lead back, and leave out the step along the last axis, which connect
 
 ENVELOPE = Routine("envelope", {"heights": table, "spacing": table}, (Output("envelope", INT32),))
 """Along the middle of three axes, the first `j` with the least `heights[j]` plus the square of
-`(j - i) * spacing`: one pass of a Euclidean distance transform."""
+`(j - i) * spacing`: one pass of a Euclidean distance transform. After the spacing comes a height
+that stands for infinity: where all are so, any `j` will do."""
 
 BAND_SOLVE = Routine(
     "band_solve",

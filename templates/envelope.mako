@@ -1,4 +1,5 @@
-## The lowest parabola's vertex never moves back as the point moves on. So each phase searches only
+## The lowest parabola's vertex never moves back as the point moves on. So a CPU sweeps each line
+## with a stack of vertices, as Maurer, Qi and Raghavan (2003) do. On a GPU, each phase searches only
 ## between the answers that the one before found on either side, outwards from its own point.
 <%!
     from pyfuse_cl.codegen.routines import RoutineHooks as Hooks
@@ -48,5 +49,39 @@
   % else:
         ${routine.store("at", envelope="found")}
   % endif
+    </%call>
+</%def>
+
+<%def name="sweep()">
+    <% real, length, inner = k.type("heights"), k.size("n1"), k.size("n2") %>
+    typedef ${"long" if real == "int" else real} wide;
+    const wide spacing = ${k.table("spacing")}[0], far = ${k.table("spacing")}[1];
+    __global int *stack = ${k.scratch(0, "int", "stacks")} + group * ${length};
+    <%call expr="routine.shared(k.size('n0') + ' * ' + inner)">
+        const int origin = at / ${inner} * ${length} * ${inner} + at % ${inner};
+        __global const ${real} *line = ${k.table("heights")} + origin;
+        int top = -1;
+        for (int vertex = 0; vertex < ${length}; ++vertex) {
+            const wide height = line[vertex * ${inner}];
+            if (height >= far) continue;
+            for (; top > 0; --top) {
+                const wide a = (stack[top] - stack[top - 1]) * spacing, b = (vertex - stack[top]) * spacing;
+                const wide middle = line[stack[top] * ${inner}], first = line[stack[top - 1] * ${inner}];
+                if ((a + b) * middle - b * first - a * height - a * b * (a + b) <= 0) break;
+            }
+            stack[++top] = vertex;
+        }
+        int place = 0, found = top < 0 ? 0 : stack[0], next = top > 0 ? stack[1] : found;
+        wide height = line[found * ${inner}], next_height = line[next * ${inner}];
+        for (int point = 0; point < ${length}; ++point) {
+            for (; place < top; ++place) {
+                const wide apart = (found - point) * spacing, further = (next - point) * spacing;
+                if (height + apart * apart <= next_height + further * further) break;
+                found = next, height = next_height;
+                next = stack[min(place + 2, top)], next_height = line[next * ${inner}];
+            }
+            const int own = origin + point * ${inner};
+            ${routine.store("own", envelope="found")}
+        }
     </%call>
 </%def>

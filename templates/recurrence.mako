@@ -1,4 +1,5 @@
-## A work-item for each chunk of each line. On a CPU it takes several, in the lanes of a vector.
+## A work-group takes a few chunks of lines, in its *slots*. On a CPU those are the lanes of a vector.
+## On a GPU each has a work-item, and the others help to load and store.
 ## All chunks make the same number of steps, so the last one ends with the line's final state.
 <%!
     from pyfuse_cl.codegen.routines import RoutineHooks as Hooks
@@ -8,7 +9,7 @@
 <%namespace name="routine" file="routine.mako"/>
 
 <%def name="item(lane)">
-    const int item = (group * ${k.group_size} + (int)get_local_id(0)) * ${k.lanes} + ${lane};
+    const int item = get_local_id(0) < ${k.schedule.sizes["slots"]} ? group * ${k.schedule.sizes["slots"]} + (int)get_local_id(0) + ${lane} : INT_MAX;
 </%def>
 
 <%def name="place(lane)">
@@ -58,10 +59,11 @@
 % if k.group_size == 1:
     for (int n = 0; n < used; ++n) for (int slot = 0; slot < ${k.lanes}; ++slot) {
 % else:
+    <% slots, by_line = k.schedule.sizes["slots"], f"{k.size('n2')} == 1" %>
     #pragma unroll 8
-    for (uint turn = 0; turn < ${k.tile}; ++turn) {
+    for (uint turn = 0; turn < ${k.tile * slots // k.group_size}; ++turn) {
         const uint own = turn * ${k.group_size} + mine;
-        const int slot = ${k.size("n2")} == 1 ? own / ${k.tile} : mine, n = ${k.size("n2")} == 1 ? own % ${k.tile} : turn;
+        const int slot = ${by_line} ? own / ${k.tile} : own % ${slots}, n = ${by_line} ? own % ${k.tile} : own / ${slots};
 % endif
         const int at = bases[slot] + (start + min(n, used - 1)) * apart;
         ${caller.body()}
@@ -70,7 +72,7 @@
 
 <%def name="run()">
     <%
-        real, lanes, steps, slots = k.type("coefficients"), k.lanes, k.size("steps"), k.lanes * k.group_size
+        real, lanes, steps, slots = k.type("coefficients"), k.lanes, k.size("steps"), k.schedule.sizes["slots"]
         vector, capacities = k.type("coefficients", lanes), CAPACITIES[k.instruction.fold]
         most, pitch = capacities[-1], slots + (lanes == 1)
         read = (lambda row: f"vload{lanes}(0, {row})") if lanes > 1 else (lambda row: f"*({row})")
@@ -90,8 +92,8 @@
     for (int lane = 0; lane < ${lanes}; ++lane) {
         ${place("lane")}
         const int begin = clamp(first - ${k.size("warm_up")}, 0, ${k.size("n1")} - ${steps}), slot = mine + lane;
-        bases[slot] = origin + begin * stride, skipped[slot] = first - begin, stored[slot] = max(end - first, 0);
-        apart = stride, latest[slot] = 0;
+        if (slot < ${slots}) bases[slot] = origin + begin * stride, skipped[slot] = first - begin, stored[slot] = max(end - first, 0), latest[slot] = 0;
+        apart = stride;
         #pragma unroll
         for (int n = 0; n < ${most}; ++n) state[n][lane] = begin == 0 && n < ${k.size("states")} ? ${k.table("initial")}[states + n * ${k.size("n2")}] : 0;
     }
@@ -109,7 +111,7 @@
 % for capacity in capacities:
         ${"" if loop.last else f"if ({k.size('states')} <= {capacity}) "}{
             #pragma unroll ${4 if lanes == 1 else 1}
-            for (int n = 0; n < used; ++n) {
+            for (int n = 0; n < (mine < ${slots} ? used : 0); ++n) {
                 ${vector} y = ${read(f"block + n * {pitch} + mine")};
                 ${step(capacity)}
                 ${write("y", f"block + n * {pitch} + mine")};
@@ -131,7 +133,7 @@
     for (int n = 0; n < ${most}; ++n) ${write("z[n]", "state[n]")};
     for (int lane = 0; lane < ${lanes}; ++lane) {
         ${place("lane")}
-        if (!isfinite(latest[mine + lane])) atomic_min(${k.scratch(0, "int", "spoiled")} + line, part);
+        if (exists && !isfinite(latest[mine + lane])) atomic_min(${k.scratch(0, "int", "spoiled")} + line, part);
 % if "state" in k.wanted:
         #pragma unroll
         for (int n = 0; n < ${most}; ++n) {

@@ -20,7 +20,7 @@ from pyfuse_cl.graph import Routine
 from pyfuse_cl.target import Target
 
 CPU_CHUNK = 4096  # points
-CPU_LINES = 8  # that a recurrence follows at once, in the lanes of a vector
+CPU_LINES, GPU_LINES = 8, 32  # that a work-group follows at once in a recurrence
 RECURRENCE_BLOCK = 32  # samples of each that are loaded before the first is needed
 LONGEST_ROW = 1024  # of a sparse matrix that is summed in order. A block has under twice as many.
 RUN = 8  # resampled points of a row that a GPU's work-item takes
@@ -47,20 +47,18 @@ def _schedule(
 def _recurrence(kernel: Kernel, target: Target) -> Iterator[Schedule]:
     own = settings_of(instruction_of(kernel))
     lines, chunks = own["n0"] * own["n2"], ceiling(own["n1"], own["chunk"])
-    group_size, lanes = min(tuning_for(target).group_size, 64), 1
-    if target.kind == "cpu":
-        lanes = CPU_LINES
-    groups = ceiling(lines * chunks, group_size * lanes)
+    slots = CPU_LINES if target.kind == "cpu" else min(tuning_for(target).group_size, GPU_LINES)
+    groups = ceiling(lines * chunks, slots)
     steps = least(own["chunk"] + own["warm_up"], own["n1"])
     return _schedule(
         kernel,
         target,
-        [("clear", ceiling(lines, group_size * lanes)), ("run", groups), ("spoil", groups)],
-        {"lines": lines, "chunks": chunks, "steps": steps},
+        [("clear", ceiling(lines, slots)), ("run", groups), ("spoil", groups)],
+        {"lines": lines, "chunks": chunks, "steps": steps, "slots": slots},
         scratch=[4 * lines],
         tile=RECURRENCE_BLOCK,
-        lanes=lanes,
-        group_size=group_size,
+        lanes=slots if target.kind == "cpu" else 1,
+        group_size=min(tuning_for(target).group_size, 8 * slots),
         arithmetic=lines * chunks * steps * (8 * own["states"] + 40),
     )
 
@@ -110,6 +108,11 @@ def _components(kernel: Kernel, target: Target) -> Iterator[Schedule]:
 
 def _envelope(kernel: Kernel, target: Target) -> Iterator[Schedule]:
     (outer, length, inner), chunk = instruction_of(kernel).shape, _chunk(target)
+    if target.kind == "cpu":
+        chunk = ceiling(outer * inner, 4 * target.compute_units)
+        groups, work = ceiling(outer * inner, chunk), 200 * outer * length * inner
+        sweep, scratch = [("sweep", groups)], [4 * groups * length]
+        return _schedule(kernel, target, sweep, {"chunk": chunk}, scratch=scratch, arithmetic=work)
     counts = [outer * ceiling(length, stride) * inner for stride in STRIDES]
     phases = [("search", ceiling(count, chunk)) for count in counts]
     scratch, work = [4 * count for count in counts[:-1]], 200 * counts[-1]

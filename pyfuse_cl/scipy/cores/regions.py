@@ -199,7 +199,9 @@ def distance_transform_edt(
     squares = pf.where(input.astype(bool, copy=False), far, dtype.type(0))
     nearest: list[Array] = []
     for axis, spacing in enumerate(spacings.astype(dtype)):
-        found = run(ENVELOPE, (squares, spacing), around(shape, axis))[0].reshape(shape)
+        found = run(ENVELOPE, (squares, np.array([spacing, far])), around(shape, axis))[0].reshape(
+            shape
+        )
         apart = (found - _places(shape, axis, device)).astype(dtype) * spacing
         squares = pf.minimum(routines.along_lines(squares, found, axis) + apart * apart, far)
         nearest = [*[routines.along_lines(own, found, axis) for own in nearest], found]
