@@ -92,7 +92,8 @@ def first_runs(report):
     rows.append(["Geometric mean", *[""] * len(runs), *means])
     heading = ["Seconds", *[titles[run] for run in runs], "Times as fast, first", "Second"]
     device = report["device"]
-    caption = f"{device['name']}, {device['driver']}, {report['jobs']} at a time."
+    caption = f"{device['name']}, {device['driver']}, {report['jobs']} at a time"
+    caption += " under `python`, and one under `run`." if report.get("alone") else "."
     return f"{caption}\n\n{markdown(heading, rows)}"
 
 

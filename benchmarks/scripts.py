@@ -8,6 +8,7 @@ script lists the packages for `run --include`.
 """
 
 import argparse
+import contextlib
 import json
 import os
 import re
@@ -15,6 +16,7 @@ import shutil
 import subprocess
 import sys
 import tempfile
+import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -27,6 +29,7 @@ from benchmarks.timing import describe_device
 
 ROOT = Path(__file__).parents[1]
 MOST_CHANGED_PIXELS = 0.001
+_DEVICE = threading.Lock()
 _NUMBER = re.compile(r"(-?\d+\.?\d*(?:e[-+]?\d+)?)")
 _START_UP = """
 import os, sys, threading
@@ -45,7 +48,8 @@ def finish():
 
 def outcome(script, caches, limit, *flags):
     """Its seconds, exit status, output and figures. With no `caches`, it is NumPy's."""
-    with tempfile.TemporaryDirectory() as folder:
+    # Processes that share a GPU wait for each other at every read.
+    with tempfile.TemporaryDirectory() as folder, _DEVICE if caches else contextlib.nullcontext():
         return outcome_in(Path(folder), script, caches, limit, flags)
 
 
@@ -133,7 +137,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("scripts", nargs="+", type=Path, help=".py or .ipynb files")
     parser.add_argument("--json", type=Path, help="also write the results to this file")
-    parser.add_argument("--jobs", type=int, default=1, help="scripts at once")
+    parser.add_argument("--jobs", type=int, default=1, help="scripts at once under `python`")
     parser.add_argument("--seconds", type=float, help="the time limit of each process")
     parser.add_argument("--reports", type=Path, help="a folder for a third run's `--report`")
     parser.add_argument("--empty", action="store_true", help="also run from empty caches")
@@ -149,7 +153,12 @@ def main():
             seconds = "".join(f"{own[key]:7.1f} s" for key in columns)
             print(f"{name:36}{seconds}{own['figures']:3} figures  {own['fault']}", flush=True)
     if options.json:
-        report = {"device": describe_device(), "jobs": options.jobs, "results": results}
+        report = {
+            "device": describe_device(),
+            "jobs": options.jobs,
+            "alone": True,
+            "results": results,
+        }
         options.json.write_text(json.dumps(report, indent=2) + "\n")
     raise SystemExit(any(own["fault"] for own in results.values()))
 

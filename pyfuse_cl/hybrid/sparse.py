@@ -7,6 +7,7 @@ its next product first compares it with a snapshot.
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import gc
 import weakref
@@ -160,7 +161,7 @@ def _has_changed(array: Any, snapshot: Any) -> bool:
     return not np.array_equal(np.ascontiguousarray(array).view(bits), snapshot.view(bits))
 
 
-def _rows_of(matrix: Any) -> Rows | None:
+def _rows_of(matrix: Any, uses: int) -> Rows | None:
     """None until it has been used often enough. Each change doubles that."""
     copy, owners = _copy_of(matrix)
     if copy.rows is not None:
@@ -168,7 +169,7 @@ def _rows_of(matrix: Any) -> Rows | None:
         if any(own.fetches != seen and _has_changed(x, y) for x, y, own, seen in suspects):
             copy.rows, copy.snapshot, copy.uses, copy.needed = None, [], 0, 2 * copy.needed
         del suspects
-    copy.uses += 1
+    copy.uses += uses
     if copy.uses < copy.needed and not _policy.is_fixed:
         return None
     if copy.rows is None:
@@ -183,26 +184,25 @@ def _rows_of(matrix: Any) -> Rows | None:
     return copy.rows
 
 
+def rows_of(matrix: Any, uses: int = 1) -> Rows | None:
+    """The device's copy of a matrix, for so many products. None if SciPy is to work them out."""
+    kind: Any = type(matrix)
+    fits = suits_device(matrix.dtype) and 16 * matrix.nnz <= _policy.largest_bytes
+    if not (fits and len(matrix.shape) == 2 and _is_watched(kind)):
+        return None
+    with lock, contextlib.suppress(NotImplementedError, MemoryError):
+        return _rows_of(matrix, uses)
+    return None
+
+
 def product(matrix: Any, x: Any, is_transposed: bool = False) -> Any:
     """`matrix @ x`, or `x @ matrix`. It is `DECLINED` if SciPy is to work it out."""
-    kind: Any = type(matrix)
-    if not (is_proxy(x) or type(x) is np.ndarray) or not _is_watched(kind):
+    if not (is_proxy(x) or type(x) is np.ndarray) or x.ndim not in (1, 2):
         return DECLINED
-    shape, entries = matrix.shape, matrix.nnz
-    if len(shape) != 2 or x.ndim not in (1, 2) or not shape[1 - is_transposed]:
-        return DECLINED
-    work = entries * x.size // shape[1 - is_transposed]
-    if not (is_large(work) and suits_device(matrix.dtype)) or 16 * entries > _policy.largest_bytes:
-        return DECLINED
-
-    try:
-        with lock:
-            rows = _rows_of(matrix.T if is_transposed else matrix)
-    except (NotImplementedError, MemoryError):
-        return DECLINED
+    work = matrix.nnz * x.size // max(matrix.shape[is_transposed - 1], 1)
+    rows = rows_of(matrix.T if is_transposed else matrix) if is_large(work) else None
     if rows is None:
         return DECLINED
-    times = rows.times
-    ours = (lambda x: times(x.T).T) if is_transposed else times
+    ours = (lambda x: rows.matvec(x.T).T) if is_transposed else rows.matvec
     theirs = matrix.__rmatmul__ if is_transposed else matrix.__matmul__
     return ArrayCall("sparse product", theirs, ours, (x,), {}, _PRODUCT, (), work).attempt()

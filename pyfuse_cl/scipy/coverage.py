@@ -36,7 +36,7 @@ COVERED: dict[str, dict[str, tuple[str, ...]]] = {
         periodogram resample resample_poly savgol_filter sosfilt sosfiltfilt spectrogram stft
         upfirdn welch wiener""",
     ),
-    "spatial.distance": _taking("XA XB X", "cdist pdist"),
+    "spatial.distance": _taking("XA XB X", "cdist pdist squareform"),
     "interpolate": _taking("values xi", "interpn"),
     "linalg": _taking("b", "solve_banded solveh_banded"),
     "sparse.linalg": _taking("b x0 v0", "bicgstab cg eigsh gmres"),

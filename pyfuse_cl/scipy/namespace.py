@@ -32,17 +32,39 @@ class _EitherArray(type):
         return is_array(x) or isinstance(x, np.ndarray)
 
 
-def _maker(name: str) -> Callable[..., Any]:
-    def make(shape: Any, dtype: Any = float, order: str = "C", device: Any = None) -> Any:
-        shape = shape if type(shape) is tuple else tuple(np.ravel(shape).tolist())
-        device, length = placement.get()
-        if length is not None and shape[-1:] != (length,):
-            return getattr(np, name)(shape, dtype, order)
-        if not np.dtype(dtype).isnative:
-            raise NotImplementedError("the device has one byte order")
-        return pf.zeros(shape, dtype, order, device=device)
+class _Gathering:
+    """A solver's small matrix. What the device has put in it is read at once, when it is needed."""
 
-    return make
+    def __init__(self, host: Any) -> None:
+        self._host = host
+        self._awaited: list[tuple[Any, Any]] = []
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Any:
+        awaited, self._awaited = self._awaited, []
+        values = np.asarray(pf.stack([x for _, x in awaited])) if awaited else ()
+        for (index, _), value in zip(awaited, values, strict=True):
+            self._host[index] = value
+        return np.array(self._host, dtype, copy=copy)
+
+    def __setitem__(self, index: Any, value: Any) -> None:
+        if is_array(value) and not value.ndim:
+            self._awaited.append((index, value))
+        else:
+            np.asarray(self)[index] = value
+
+    def __getitem__(self, index: Any) -> Any:
+        return np.asarray(self)[index]
+
+
+def _zeros(shape: Any, dtype: Any = float, order: str = "C", device: Any = None) -> Any:
+    shape = shape if type(shape) is tuple else tuple(np.ravel(shape).tolist())
+    device, length = placement.get()
+    if length is not None and shape[-1:] != (length,):
+        host = np.zeros(shape, dtype, order)
+        return _Gathering(host) if host.ndim > 1 else host
+    if not np.dtype(dtype).isnative:
+        raise NotImplementedError("the device has one byte order")
+    return pf.zeros(shape, dtype, order, device=device)
 
 
 def _converter(name: str) -> Callable[..., Any]:
@@ -62,7 +84,7 @@ class _Namespace:
     ndarray = _EitherArray("ndarray", (), {})
 
     def __init__(self) -> None:
-        vars(self).update({name: _maker(name) for name in ("zeros", "empty")})
+        vars(self).update(zeros=_zeros, empty=_zeros)
         converters = ("array", "asanyarray", "asarray", "ascontiguousarray")
         vars(self).update({name: _converter(name) for name in converters})
 

@@ -30,7 +30,7 @@ _EXACT = frozenset("""
     roll round searchsorted setitem sort sqrt stack sub subtract tile truediv unique where
 """.split())  # fmt: skip  # noqa: SIM905
 """Common calls that round as NumPy's do. To leave one out only makes the check less keen."""
-_UNSPECIFIED = ("eigh", "qr", "svd")  # in the signs of their vectors
+_UNSPECIFIED = ("eigh", "eigsh", "qr", "svd")  # in the signs of their vectors
 
 _AS_ON_THE_DEVICE: dict[str, Callable[..., Any]] = {
     "argpartition": lambda a, kth, axis=-1, *_, **__: np.argsort(a, axis, "stable"),

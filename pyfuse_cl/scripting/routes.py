@@ -240,14 +240,23 @@ def _to_type(callee: Any, arguments: _Arguments, options: _Options) -> Prepared:
     return _prepared(callee, (np.empty(0),) if is_ours else arguments, options, None, is_ours)
 
 
-def _to_sum(callee: Any, arguments: _Arguments, options: _Options) -> Prepared:
-    """Python's own, of many rows. In float32, their order shows in the result."""
+def _to_fold(callee: Any, arguments: _Arguments, options: _Options) -> Prepared:
+    """Python's own `sum`, `any`, `all`, `max` or `min`, which would take each element in turn."""
     x = arguments[0] if len(arguments) == 1 and not options else None
     if x is None or not is_proxy(x) or not is_large(len(x)) or x.dtype.char not in "?lfdD":
-        return _prepared(callee, arguments, options)
-    if x.dtype == np.float32:
-        return _prepared(lambda: np.add.accumulate(x.to_numpy())[-1] + 0, (), {}, None, True)
-    return _prepared(x.sum, (0,), {}, None, True)
+        return (_to_higher_order if callee in (max, min) else _prepared)(callee, arguments, options)
+    return _prepared(_folded, (callee, x), {}, None, True)
+
+
+def _folded(fold: Any, x: Any) -> Any:
+    if fold is sum:  # In float32, the order of the terms shows in the result.
+        return np.add.accumulate(x.to_numpy())[-1] + 0 if x.dtype == np.float32 else x.sum(0)
+    if x.ndim > 1 or x.dtype.kind == "c":
+        return fold(x)
+    found = getattr(x, fold.__name__)()
+    if fold in (any, all):
+        return bool(found)
+    return found if found == found != 0 else fold(x)  # Among NaN or zeros, the order decides.
 
 
 def _to_clock(callee: Any, arguments: _Arguments, options: _Options) -> Prepared:
@@ -289,12 +298,10 @@ _KNOWN: dict[Any, Route] = {
     **dict.fromkeys((timeit.timeit, timeit.repeat, timeit.Timer), _to_timeit),
     **dict.fromkeys([getattr(operator, name) for name in operator.__all__], _to_operator),
     **dict.fromkeys((divmod, functools.partial, pow, setattr), _to_operator),
-    **dict.fromkeys(
-        (filter, map, max, min, sorted, functools.reduce, itertools.starmap), _to_higher_order
-    ),
+    **dict.fromkeys((filter, map, sorted, functools.reduce, itertools.starmap), _to_higher_order),
     **dict.fromkeys((threading.Thread, itertools.accumulate), _to_higher_order),
     exec: _to_exec,
-    sum: _to_sum,
+    **dict.fromkeys((all, any, max, min, sum), _to_fold),
     type: _to_type,
 }
 _NAMED = (types.BuiltinFunctionType, types.FunctionType, type)

@@ -23,12 +23,13 @@ from pyfuse_cl.traits import Traits
 if TYPE_CHECKING:
     from pyfuse_cl.hybrid import calls, sparse
     from pyfuse_cl.scipy import calls as covered
-    from pyfuse_cl.scipy.cores import grids, solvers
+    from pyfuse_cl.scipy.cores import grids, lanczos, solvers
     from pyfuse_cl.scripting import scipy_solvers
 else:
     calls, sparse = deferred("pyfuse_cl.hybrid.calls"), deferred("pyfuse_cl.hybrid.sparse")
     covered = deferred("pyfuse_cl.scipy.calls")
     grids = deferred("pyfuse_cl.scipy.cores.grids")
+    lanczos = deferred("pyfuse_cl.scipy.cores.lanczos")
     solvers = deferred("pyfuse_cl.scipy.cores.solvers")
     scipy_solvers = deferred("pyfuse_cl.scripting.scipy_solvers")
 
@@ -104,6 +105,8 @@ def _dot(matrix: Any, arguments: _Arguments, options: _Options, call: Any) -> An
 def _function(module: str, name: str, arguments: _Arguments, options: _Options, call: Any) -> Any:
     theirs = vars(sys.modules[f"scipy.{module}"])[name]
     given = dict(zip(parameters_of(theirs), arguments, strict=False)) | options
+    if len(given) < len(arguments) + len(options):
+        return DECLINED
     operands = [given[own] for own in COVERED[module][name] if own in given]
     size = max(map(_size, operands), default=0)
     if module in SOLVERS:
@@ -143,17 +146,20 @@ def _solver(
         return DECLINED
     if given.get("method", "RK45") not in solvers.EXPLICIT or given.get("dense_output"):
         return DECLINED
+    if "A" not in given:
+        return scipy_solvers.solve(theirs, arguments, options, call)
     if theirs.__name__ == "eigsh":
         # From a given start, ARPACK's vectors have signs that a script may print.
         rest = {name: x for name, x in given.items() if name not in ("A", "k")}
-        if rest.get("v0") is not None or solvers.eigsh_lacks(
-            given["A"], given.get("k", 6), (), rest
-        ):
+        is_lacking = solvers.eigsh_lacks(given["A"], given.get("k", 6), (), rest)
+        if is_lacking or rest.get("v0") is not None:
             return DECLINED
-        with contextlib.suppress(NotImplementedError):  # SciPy says that it has not converged.
-            return scipy_solvers.solve(theirs, (given["A"], given.get("k", 6)), rest, call)
-        return DECLINED
-    return scipy_solvers.solve(theirs, arguments, options, call)
+    matrices = {name: x for name in ("A", "M") if (x := given.get(name)) is not None}
+    if not any(callbacks) and all(map(_is_sparse, matrices.values())):
+        return scipy_solvers.solve_whole(theirs, matrices, given, size)
+    with contextlib.suppress(lanczos.UnconvergedError):  # SciPy says so in its own words.
+        return scipy_solvers.solve(theirs, (), given, call)
+    return DECLINED
 
 
 def _interpolator(own: Any, arguments: _Arguments, options: _Options, call: Any) -> Any:

@@ -11,12 +11,17 @@ import numpy as np
 
 from pyfuse_cl import numpy as drop_in
 from pyfuse_cl.hybrid import sparse
+from pyfuse_cl.hybrid.calls import ArrayCall
 from pyfuse_cl.hybrid.policy import DECLINED, is_proxy
 from pyfuse_cl.hybrid.results import from_host
 from pyfuse_cl.hybrid.users import note_users_file
 from pyfuse_cl.scipy.borrowing import Borrower
+from pyfuse_cl.scipy.calls import on_device
 from pyfuse_cl.scipy.cores.solvers import Solvers
 from pyfuse_cl.scripting.handing import Handover
+from pyfuse_cl.traits import Traits
+
+PRODUCTS_OF_A_SOLVE = 32  # as a guess
 
 
 def _as_the_users(path: str) -> str:
@@ -36,6 +41,18 @@ def _product(matrix: Any) -> Callable[[Any], Any]:
         return found
 
     return apply
+
+
+def solve_whole(theirs: Any, matrices: dict[str, Any], given: dict[str, Any], size: int) -> Any:
+    """With no function of the user's to call, it is one call of the device, which waits less."""
+    copies = {name: sparse.rows_of(own, PRODUCTS_OF_A_SOLVE) for name, own in matrices.items()}
+    if None in copies.values():
+        return DECLINED
+    ours = functools.partial(on_device("sparse.linalg", theirs.__name__), **copies)
+    rest = {name: x for name, x in given.items() if name not in matrices}
+    title, traits = f"scipy.sparse.linalg.{theirs.__name__}", Traits(cost=PRODUCTS_OF_A_SOLVE**2)
+    theirs = functools.update_wrapper(functools.partial(theirs, **matrices), theirs)
+    return ArrayCall(title, theirs, ours, (), rest, traits, (), size).attempt()
 
 
 def solve(theirs: Any, arguments: Any, options: dict[str, Any], call: Callable[..., Any]) -> Any:

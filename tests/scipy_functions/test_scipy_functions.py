@@ -87,6 +87,8 @@ CALLS = {
     "oaconvolve": lambda sp, x, n: sp.signal.oaconvolve(x.ravel(), x[0, :30], "same"),
     "wiener": lambda sp, x, n: sp.signal.wiener(x, 5),
     "pdist": lambda sp, x, n: sp.spatial.distance.pdist(x, "cityblock"),
+    "square": lambda sp, x, n: sp.spatial.distance.squareform(x.ravel()[:4950]),
+    "condensed": lambda sp, x, n: sp.spatial.distance.squareform(abs(n[0, :, None] - n[0])),
     "cosine": lambda sp, x, n: sp.spatial.distance.cdist(x, x[:9] + 1, "cosine"),
     "interpn": lambda sp, x, n: sp.interpolate.interpn(KNOTS, x, PLACES, bounds_error=False),
     "nearest": lambda sp, x, n: sp.interpolate.RegularGridInterpolator(

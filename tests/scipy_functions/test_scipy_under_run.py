@@ -106,10 +106,12 @@ CASES = {
     "sum: solvers": """
         a, steps = ring() + ring().T, []
         show(cg(a, v, M=sparse.diags(1 / a.diagonal()), callback=lambda x: steps.append(x[0]))[0])
+        show(gmres(a, v, v * 0.1, rtol=1e-9)[0], cg(a, v, M=sparse.diags(1 / a.diagonal()))[0])
         show(gmres(LinearOperator(a.shape, lambda x: a @ x + x), v, rtol=1e-9)[0])
         show(cg(a, v, M=LinearOperator(a.shape, splu(a.tocsc()).solve))[0])
         peaks = sparse.diags(np.r_[50.0, 70, np.zeros(199_998)])
         print(len(steps), eigsh(a + peaks, 2)[0].round(8))
+        show(*eigsh(LinearOperator(a.shape, lambda x: a @ x + peaks @ x, dtype=float), 2))
     """,
     "dot: solve_ivp": """
         def slope(t, y, rate):
@@ -121,6 +123,9 @@ CASES = {
     """,
     "sum: Python's own": """
         print(f'{sum(v * 2):.9g}', sum(v.astype('f')), sum(v > 0), sum(v[:, None]).shape)
+        print(repr(any(v > 99)), repr(all(v)), repr(max(v * 2)), min(v > 0), max(-abs(v) * 0))
+        v[0] = v[9] = np.nan
+        print(max(v * 2), min(v[1:] * 2))
     """,
 }
 CASE = """

@@ -8,6 +8,7 @@ from typing import Any
 
 from pyfuse_cl import api as pf
 from pyfuse_cl.handle import Array, routines
+from pyfuse_cl.handle.gather import gather
 from pyfuse_cl.scipy.cores.tables import widest
 from pyfuse_cl.scipy.namespace import replaces
 
@@ -56,3 +57,18 @@ def pdist(X: Array, metric: Any = "euclidean", **options: Any) -> Any:
     places = pf.arange(len(X), device=X.device)
     square = cdist(X, X, metric, **options)
     return routines.compress(places[:, None] < places, square, len(X) * (len(X) - 1) // 2)
+
+
+@replaces("spatial.distance")
+def squareform(X: Array, force: str = "no", checks: bool = True) -> Array:
+    count = len(X) if X.ndim > 1 else math.isqrt(2 * X.size) + 1
+    pairs, places = count * (count - 1) // 2, pf.arange(count, device=X.device)
+    if force != "no" or X.shape not in ((count, count), (pairs,)):
+        raise NotImplementedError("SciPy checks this form")
+    if X.ndim > 1:
+        if checks and not (pf.array_equal(X, X.T) and not X.diagonal().any()):
+            raise ValueError("the matrix is not symmetric, or its diagonal is not zero")
+        return routines.compress(places[:, None] < places, X, pairs)
+    row, column = pf.minimum(places[:, None], places), pf.maximum(places[:, None], places)
+    found = gather(X, {0: ((2 * count - 3 - row) * row >> 1) + column - 1}, 0, trusted=True)
+    return pf.where(row == column, X.dtype.type(0), found)

@@ -19,6 +19,10 @@ ORDERS: dict[str, Callable[[Any], Any]] = {
 """The wanted eigenvalues have the least of these."""
 
 
+class UnconvergedError(NotImplementedError):
+    """ARPACK is to try, and to raise its own error."""
+
+
 class Search:
     def __init__(self, xp: Any, apply: Any, basis: Any, order: Any, tolerance: float) -> None:
         self._xp, self._apply, self._basis, self._order = xp, apply, basis, order
@@ -31,20 +35,36 @@ class Search:
         self._norm = max(self._norm, float(abs(values).max()))
         return 4 * float(np.finfo(self._basis.dtype).eps) * self._norm
 
-    def _extend(self, row: int, vector: Any) -> tuple[Any, float]:
+    def _extend(self, row: int, vector: Any) -> Any:
         """Makes it a row of the basis. Returns its parts along the earlier ones, and the rest."""
-        earlier, parts = self._basis[:row], np.zeros(row)
+        earlier, parts = self._basis[:row], self._xp.zeros_like(self._basis[:, 0])
         for _ in range(2 * bool(row)):  # Twice is enough, as Kahan and Parlett showed.
             along = earlier @ vector
-            vector, parts = vector - along @ earlier, parts + along
-        length = self._xp.linalg.norm(vector)
+            vector = vector - along @ earlier
+            parts[:row] += along
+        parts[row] = length = self._xp.sqrt(vector @ vector)
         self._basis[row] = vector / (length + np.finfo(vector.dtype).tiny)
-        return np.array(parts), float(length)
+        return parts
+
+    def _fill(self, projection: Any, locked: int, row: int) -> float:
+        """From this row on, with one read. Returns the length of what is left at the end."""
+        while True:
+            rows = range(locked + row, locked + len(projection))
+            found = [self._extend(own + 1, self._apply(self._basis[own])) for own in rows]
+            for parts in np.asarray(self._xp.stack(found))[:, locked:]:
+                projection[row, : row + 1], rest = parts[: row + 1], float(parts[row + 1])
+                row += 1
+                if rest <= self._noise(projection):  # The subspace is invariant.
+                    rest = 0.0
+                    self._start(locked + row)
+                    break
+            if row == len(projection):
+                return rest
 
     def _start(self, row: int, given: Any = None) -> None:
         size, dtype = self._basis.shape[1], self._basis.dtype
         drawn = self._draws.uniform(-1, 1, size) if given is None else given
-        self._extend(row, self._xp.asarray(drawn, dtype=dtype))
+        self._extend(row, self._xp.zeros(size, dtype) + np.asarray(drawn, dtype))
 
     def _run(self, locked: int, count: int, start: Any = None) -> Iterator[tuple[Any, bool]]:
         """The best values at each restart. Once done, their vectors follow the `locked` rows."""
@@ -52,13 +72,7 @@ class Search:
         projection = np.zeros((size, size))
         self._start(locked, start)
         while True:
-            for row in range(kept, size):
-                product = self._apply(self._basis[locked + row])
-                parts, rest = self._extend(locked + row + 1, product)
-                projection[row, : row + 1] = parts[locked:]
-                if rest <= self._noise(projection):  # The subspace is invariant.
-                    rest = 0.0
-                    self._start(locked + row + 1)
+            rest = self._fill(projection, locked, kept)
             values, vectors = np.linalg.eigh(projection)
             ranks = np.argsort(self._order(values), kind="stable")
             values, vectors = values[ranks], vectors[:, ranks]
@@ -77,7 +91,7 @@ class Search:
         found = zip(range(restarts), self._run(0, count, start), strict=False)
         taken, values = next(((n, own) for n, (own, is_done) in found if is_done), (0, None))
         if values is None:
-            raise NotImplementedError("the iteration has not converged")
+            raise UnconvergedError("the iteration has not converged")
         has_gained = True
         while has_gained:
             worst = int(np.argmax(self._order(values)))
@@ -87,7 +101,7 @@ class Search:
                 if is_done or (turn >= taken and not has_gained):
                     break
                 if turn >= restarts:
-                    raise NotImplementedError("the iteration has not converged")
+                    raise UnconvergedError("the iteration has not converged")
             if has_gained:
                 values[worst], self._basis[worst] = other, self._basis[count]
         ranks = np.argsort(values)

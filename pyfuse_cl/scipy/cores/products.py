@@ -55,7 +55,7 @@ class Rows:
         self._entries = [sent(part, part.dtype) for part in parts]
         self._tables = [sent(x, np.int32) for x in (rows.indices, rows.indptr, blocks, pieces)]
 
-    def times(self, given: Any) -> Array:
+    def matvec(self, given: Any) -> Array:
         x = as_array(given, self.tape)
         if x.ndim not in (1, 2) or x.shape[0] != self.shape[1]:
             raise ValueError(f"matmul: a matrix of shape {self.shape} cannot take {x.shape}")
@@ -97,7 +97,7 @@ class SparseMatrix:
 
     def dot(self, x: Any) -> Array:
         """The product with a vector, or with a block of columns."""
-        return self._rows.times(x)
+        return self._rows.matvec(x)
 
     __matmul__ = matvec = dot
 

@@ -21,6 +21,7 @@ from pyfuse_cl.scipy.cores.products import SparseMatrix
 from pyfuse_cl.scipy.namespace import ARRAYS, placement
 
 EXPLICIT = ("RK23", "RK45", "DOP853")
+BASIS_ELEMENTS = 2**24  # up to which a longer basis saves more steps than it costs
 _Apply = Callable[[Any], Any]
 
 
@@ -86,7 +87,8 @@ class Solvers:
             raise NotImplementedError(reason)
         xp, length, tolerance = self._borrower.namespace, A.shape[0], options.get("tol", 0)
         self.begin(length)
-        size = k + max(2 * k + 1, 20, options.get("ncv") or 0)
+        spare = min(max(BASIS_ELEMENTS // length, 20), 64, length // 4)
+        size = k + max(2 * k + 1, spare, options.get("ncv") or 0)
         basis, which = xp.zeros((size + 1, length), A.dtype), options.get("which", "LM")
         search = Search(xp, self._applying(self._operator(A)), basis, ORDERS[which], tolerance)
         values, vectors = search.eigenpairs(
