@@ -23,7 +23,7 @@ import pyfuse_cl as pf
 from pyfuse_cl.handle.transfer import on_the_host
 from pyfuse_cl.hybrid.device import REFUSALS
 from pyfuse_cl.scipy import calls
-from pyfuse_cl.scipy.coverage import COVERED, ORDERING, SOLVERS
+from pyfuse_cl.scipy.coverage import COVERED, FINITE_ONLY, SOLVERS
 
 FILES = {
     "ndimage": "datatypes filters interpolation measurements morphology splines",
@@ -174,7 +174,7 @@ def pytest_configure(config):
         theirs = calls.scipys(module)
         for name in names:
             ours = calls.on_device(module, name)
-            ours = functools.partial(calls.if_finite, ours) if name in ORDERING else ours
+            ours = functools.partial(calls.if_finite, ours) if name in FINITE_ONLY else ours
             _install(theirs, name, _mirrored(getattr(theirs, name), ours, name, module in SOLVERS))
     special = importlib.import_module("scipy.special")
     for name in pf.scipy.special.__all__:

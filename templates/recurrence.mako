@@ -4,7 +4,7 @@
 <%!
     from pyfuse_cl.codegen.routines import RoutineHooks as Hooks
 
-    CAPACITIES = {"direct": (2, 4, 8, 16), "sections": (2, 4, 8), "causal": (1,), "anticausal": (1,)}
+    CAPACITIES = {"direct": (1, 2, 4, 8, 16), "sections": (2, 4, 8), "causal": (1,), "anticausal": (1,)}
 %>
 <%namespace name="routine" file="routine.mako"/>
 

@@ -26,10 +26,10 @@
 ## Brings the place `at` between the first and the last knot, or near enough for its mode.
 <%def name="fold_place()">
     const real last = n - 1;
-    if (!(at >= 0 && at <= last) && mode != ${modes.GRID_CONSTANT}) {
+    if (!(at >= 0 && at <= last) && mode != ${modes.GRID_CONSTANT} && mode != ${modes.NEAREST}) {
         const real period = mode == ${modes.MIRROR} ? 2 * last : mode == ${modes.REFLECT} ? 2 * n : mode == ${modes.WRAP} ? last : n;
-        if (mode == ${modes.CONSTANT} || at != at) at = 0, is_beyond = true;
-        else if (mode == ${modes.NEAREST} || n == 1) at = at < 0 ? 0 : last;
+        if (mode == ${modes.CONSTANT} || !isfinite(at)) at = 0, is_beyond = true;
+        else if (n == 1) at = 0;
         else if (at > last) {
             at -= period * trunc(at / period);
             if (at >= n && mode != ${modes.WRAP} && mode != ${modes.GRID_WRAP}) at = period - at - (mode == ${modes.REFLECT});
@@ -38,7 +38,7 @@
             at = at <= -last ? at + period : -at;
         } else if (mode == ${modes.REFLECT}) {
             if (at < -period) at += period * trunc(-at / period);
-            at = at < -n ? at + period : -at - 1;
+            at = at < -n ? at + period : fmax(-at, ${literal(1e-15, k.dtype("mapping"))}) - 1;
         } else {
             at += period * (trunc((mode == ${modes.WRAP} ? -at : -1 - at) / period) + 1);
         }
@@ -64,7 +64,7 @@
         at += ${k.size("padding")};
         ${fold_place()}
         const real middle = floor(at${"" if order % 2 else " + 0.5f"}), u = at - middle, v = 1 - u;
-        const int start = (int)fmin(fmax(middle, (real)-8), last + 8) - ${order // 2};
+        const int start = (int)(middle < INFINITY ? fmin(fmax(middle, (real)-8), last + 8) : -8) - ${order // 2};
 % for n, weight in enumerate(WEIGHTS[order]):
         weights${axis}[${n}] = ${weight};
 % endfor

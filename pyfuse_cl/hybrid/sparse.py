@@ -29,7 +29,7 @@ from pyfuse_cl.traits import Traits
 
 FIRST_USES = 3  # of a matrix, which cost SciPy about as much as its way to the device does
 _FIELDS = ("data", "indices", "indptr", "coords", "offsets")
-_WAYS_IN = frozenset({*_FIELDS, "__dict__"})
+_WAYS_IN = frozenset({*_FIELDS, "__dict__", "__getstate__", "__reduce__", "__reduce_ex__"})
 _READERS = frozenset(
     {"__init__", "_check", "_getnnz", "check_format", "diagonal", "dtype", "prune", "transpose"}
     | {"_matmul_multivector", "_matmul_vector"}
@@ -195,14 +195,26 @@ def rows_of(matrix: Any, uses: int = 1) -> Rows | None:
     return None
 
 
-def product(matrix: Any, x: Any, is_transposed: bool = False) -> Any:
-    """`matrix @ x`, or `x @ matrix`. It is `DECLINED` if SciPy is to work it out."""
-    if not (is_proxy(x) or type(x) is np.ndarray) or x.ndim not in (1, 2):
+def product(matrix: Any, x: Any, is_transposed: bool = False, factor: Any = None) -> Any:
+    """`matrix @ x` or `x @ matrix`, with the matrix times a factor if there is one.
+
+    It is `DECLINED` if SciPy is to work it out.
+    """
+    if not (is_proxy(x) or type(x) is np.ndarray) or x.ndim not in (1, 2) or x.dtype.char == "e":
+        return DECLINED
+    if matrix.format == "coo" and 1 in matrix.shape:  # which may give a scalar
         return DECLINED
     work = matrix.nnz * x.size // max(matrix.shape[is_transposed - 1], 1)
-    rows = rows_of(matrix.T if is_transposed else matrix) if is_large(work) else None
+    rows: Any = rows_of(matrix.T if is_transposed else matrix) if is_large(work) else None
     if rows is None:
         return DECLINED
-    ours = (lambda x: rows.matvec(x.T).T) if is_transposed else rows.matvec
-    theirs = matrix.__rmatmul__ if is_transposed else matrix.__matmul__
+
+    def ours(x: Any) -> Any:
+        own = rows if factor is None else rows.scaled(factor)
+        return own.matvec(x.T).T if is_transposed else own.matvec(x)
+
+    def theirs(x: Any) -> Any:
+        own = matrix if factor is None else matrix * factor
+        return x @ own if is_transposed else own @ x
+
     return ArrayCall("sparse product", theirs, ours, (x,), {}, _PRODUCT, (), work).attempt()

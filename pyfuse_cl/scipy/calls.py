@@ -40,6 +40,10 @@ def _calling(theirs: _Function, function: _Function, convert: _Function, *call: 
     (arguments, options), names = call, parameters_of(theirs)
     given = [*zip(names, arguments, strict=False), *options.items()]
     outputs = {id(x): x for name, x in given if name in OUTPUTS and _is_either_array(x)}
+    for output in filter(is_array, outputs.values()):
+        others = [x for _, x in given if is_array(x) and x is not output]
+        if function is not theirs and any(pf.may_share_memory(x, output) for x in others):
+            raise NotImplementedError("the output overlaps another array")
     made = {key: convert(OUTPUTS[0], x) for key, x in outputs.items()}
 
     def converted(name: str, x: Any) -> Any:
@@ -98,8 +102,9 @@ def on_device(module: str, name: str) -> _Function:
 
 def if_finite(function: _Function, *arguments: Any, **options: Any) -> Any:
     """It waits for the device, and refuses arrays with NaN or infinity."""
-    for x in filter(is_array, (*arguments, *options.values())):
-        if x.dtype.kind in "fc" and not pf.isfinite(x).all():
+    for x in (*arguments, *options.values()):
+        is_nan = isinstance(x, float | np.floating) and np.isnan(x)
+        if is_nan or (is_array(x) and x.dtype.kind in "fc" and not pf.isfinite(x).all()):
             raise NotImplementedError("an array is not finite")
     return function(*arguments, **options)
 

@@ -55,13 +55,14 @@ COSTS |= dict.fromkeys(_COSTLY.split(), 96)
 SOLVERS = ("sparse.linalg", "integrate")
 """The modules whose functions call the user's own, and keep small arrays beside their vectors."""
 
-_ORDERING = """black_tophat grey_closing grey_dilation grey_erosion grey_opening maximum_filter
-    maximum_filter1d medfilt medfilt2d median_filter minimum_filter minimum_filter1d
-    morphological_gradient morphological_laplace percentile_filter rank_filter uniform_filter
-    uniform_filter1d white_tophat"""
+_FINITE_ONLY = """black_tophat detrend savgol_filter grey_closing grey_dilation grey_erosion grey_opening
+    maximum_filter maximum_filter1d medfilt medfilt2d median_filter minimum_filter
+    minimum_filter1d morphological_gradient morphological_laplace percentile_filter rank_filter
+    uniform_filter uniform_filter1d white_tophat"""
 
-ORDERING = frozenset(_ORDERING.split())
-"""What SciPy's sorts and running sums make of NaN and infinity is an accident of their order."""
+FINITE_ONLY = frozenset(_FINITE_ONLY.split())
+"""What SciPy's sorts and running sums make of NaN and infinity is an accident of their order, and
+its fits refuse them."""
 
 OUTPUTS = ("output", "distances", "indices")
 

@@ -16,7 +16,7 @@ import numpy as np
 from pyfuse_cl.deferring import deferred
 from pyfuse_cl.hybrid.policy import DECLINED, is_large, is_proxy, the_policy
 from pyfuse_cl.promotion import SCALAR_TYPES
-from pyfuse_cl.scipy.coverage import COSTS, COVERED, ORDERING, OUTPUTS, SOLVERS, parameters_of
+from pyfuse_cl.scipy.coverage import COSTS, COVERED, FINITE_ONLY, OUTPUTS, SOLVERS, parameters_of
 from pyfuse_cl.scripting import parties
 from pyfuse_cl.traits import Traits
 
@@ -57,7 +57,7 @@ def _is_sparse(x: Any) -> bool:
     return str(type(x).__module__).startswith("scipy.sparse._") and type(x).__name__[:4] in _FORMATS
 
 
-def sparse_product(function: Any, left: Any, right: Any) -> Any:
+def sparse_product(function: Any, left: Any, right: Any, factor: Any = None) -> Any:
     """For an operator. Only the older class of matrices multiplies so with `*`."""
     if function is not operator.matmul and function is not operator.mul:
         return DECLINED
@@ -67,7 +67,7 @@ def sparse_product(function: Any, left: Any, right: Any) -> Any:
     if function is operator.mul and not type(matrix).__name__.endswith("_matrix"):
         return DECLINED
     is_small = matrix.nnz * _size(x) < _policy.break_even * min(matrix.shape)
-    return DECLINED if is_small else sparse.product(matrix, x, matrix is right)
+    return DECLINED if is_small else sparse.product(matrix, x, matrix is right, factor)
 
 
 class Scaled:
@@ -80,15 +80,7 @@ class Scaled:
         return self._original * self._factor
 
     def product(self, function: Any, x: Any) -> Any:
-        """The result is scaled instead, if that is no less precise."""
-        own = self._original.dtype
-        if not _is_array(x) or x.dtype.kind not in "fc" or not np.isfinite(self._factor):
-            return DECLINED
-        kinds = [np.result_type(own, self._factor), np.result_type(own, x.dtype)]
-        if own != np.int64 and len({np.ones(1, kind).real.dtype for kind in kinds}) > 1:
-            return DECLINED
-        found = sparse_product(function, self._original, x)
-        return found if found is DECLINED else found * kinds[0].type(self._factor)
+        return sparse_product(function, self._original, x, self._factor)
 
 
 def scaled(left: Any, right: Any) -> Scaled | None:
@@ -111,6 +103,8 @@ def _function(module: str, name: str, arguments: _Arguments, options: _Options, 
     size = max(map(_size, operands), default=0)
     if module in SOLVERS:
         return _solver(theirs, size, given, arguments, options, call)
+    if name == "interpn" or (name == "map_coordinates" and given.get("order") in (0, 1)):
+        size = _size(operands[-1])
     if name in ("cdist", "pdist") and size and all(map(_is_array, operands)):
         size = _size(operands[0]) * _size(operands[-1]) // operands[0].shape[-1] // COSTS[name]
     if size < _policy.break_even or not is_large(size):
@@ -120,7 +114,7 @@ def _function(module: str, name: str, arguments: _Arguments, options: _Options, 
         return DECLINED
     outputs = tuple([given[own] for own in OUTPUTS if _size(given.get(own))])
     ours, title = covered.on_device(module, name), f"scipy.{module}.{name}"
-    if name in ORDERING:
+    if name in FINITE_ONLY:
         ours = functools.partial(covered.if_finite, ours)
     if systems := {key: x for key, x in options.items() if type(x).__name__.endswith("Discrete")}:
         theirs, ours = (functools.partial(own, **systems) for own in (theirs, ours))

@@ -4,6 +4,7 @@ import warnings
 
 import numpy as np
 import pytest
+import random_scipy
 import scipy
 import targets
 
@@ -104,6 +105,19 @@ CALLS = {
 @pytest.mark.parametrize("name", CALLS)
 def test_each_kind_of_call_agrees(name):
     assert_as_scipy(CALLS[name], PICTURE, LABELS)
+
+
+@pytest.mark.parametrize("order", range(6))
+def test_splines_have_scipys_bits_far_beyond_the_edges(order):
+    places = np.r_[RNG.uniform(-70, 99, 999), -70:99:0.5, -1e-17, 1e10, np.nan, -np.inf][None]
+    for mode in random_scipy.MODES:
+        options = {"order": order, "mode": mode, "cval": 7}
+        found = on_device(
+            lambda sp, x, o=options: sp.ndimage.map_coordinates(x, places, **o), SIGNAL[:30]
+        )
+        np.testing.assert_array_equal(
+            found, scipy.ndimage.map_coordinates(SIGNAL[:30], places, **options)
+        )
 
 
 def test_every_covered_name_is_public():
@@ -236,6 +250,13 @@ def test_eigsh_finds_each_copy_of_a_repeated_eigenvalue(which):
     np.testing.assert_allclose(alone, values if which == "LM" else values[::-1], 1e-12)
     np.testing.assert_allclose(GRID @ vectors, vectors * values, 0, 1e-11)
     np.testing.assert_allclose(vectors.T @ vectors, np.eye(6), 0, 1e-12)
+
+
+@pytest.mark.parametrize("scale", [1e-24, 1e20])
+def test_eigsh_takes_a_matrix_of_any_scale(scale):
+    matrix = scipy.sparse.diags_array(np.float32(np.r_[RNG.random(997), 5, 6, 7] * scale))
+    values, _ = on_device(lambda sp: sp.sparse.linalg.eigsh(matrix, 3))
+    np.testing.assert_allclose(values, np.array([5, 6, 7]) * scale, 1e-5)
 
 
 @pytest.mark.parametrize("method", ["RK23", "RK45", "DOP853"])

@@ -9,7 +9,7 @@ from processes import OURS
 HEAD = """
 import copy, functools, pickle, sys
 import numpy as np, scipy.fft
-from scipy import integrate, interpolate, ndimage, signal, sparse, special
+from scipy import integrate, interpolate, linalg, ndimage, signal, sparse, special
 from scipy.ndimage import gaussian_filter
 from scipy.sparse.linalg import LinearOperator, cg, eigsh, gmres, splu
 from scipy.spatial.distance import cdist
@@ -65,6 +65,29 @@ CASES = {
             found = 2 * a @ v, -0.5j * 3 * a * v, a * 0.1 @ v, 0.1 * narrow @ v, (2 * a * a).data
         show(*found)
     """,
+    "sparse_product: each stored entry counts, in the result's dtype": """
+        twice, unknown = np.r_[:200_000, :200_000], np.r_[np.nan, v[1:]]
+        for entry in (True, np.int8(100)):
+            a = sparse.coo_array((np.full(400_000, entry), (twice, twice)))
+            settled(a, v), settled(a.tocsr(), v.astype("e")), settled(sparse.coo_array(v[None]), v)
+        a, huge = sparse.dia_array(([v * 0 * v, v], [-1, 0]), a.shape), (ring() * 1e20).astype("f")
+        for _ in range(5):
+            far = (v * 1e19).astype("f")
+            print(np.isnan(a @ unknown).sum(), np.isinf(1e-20 * huge @ far).any())
+    """,
+    "recurrence: layouts, shapes and refusals": """
+        bands, knots = np.outer([1, 4, 1], np.ones(500)), [np.arange(500)] * 2
+        found = scipy.fft.fft2(x.T), signal.detrend(x), signal.detrend(x, 0), signal.resample(x, 77)
+        print([x.flags.c_contiguous for x in (*found, linalg.solve_banded((1, 1), bands, x))])
+        print(interpolate.interpn(knots, x, (0.5, 0.5)).shape, signal.lfilter([1], [1, -9], x)[0, -1])
+        show(ndimage.median_filter(x, 3, mode="constant", cval=np.nan))
+        for mode in ("constant", "nearest", "mirror"):
+            print(ndimage.map_coordinates(x, np.full((2, 99_999), np.nan), order=1, mode=mode)[0])
+        try:
+            signal.detrend(v * np.nan)
+        except ValueError as error:
+            print(error)
+    """,
     "polyphase": """
         system = signal.dlti(signal.firwin(31, 0.1), 1)
         show(signal.resample_poly(v, 3, 7, padtype="line"), signal.decimate(v, 9, ftype=system))
@@ -83,11 +106,14 @@ CASES = {
         def by_operator():
             b = a
             b *= 2
-        for change in (by_copy, by_dict, by_transpose, by_index, by_operator, lambda: a.setdiag(7)):
+        def by_state():
+            a.__getstate__()["data"][30] = 700
+        for change in (by_state, by_copy, by_dict, by_transpose, by_index, by_operator):
             a = ring()
             settled(a, v)
             change()
             show(a @ v)
+        settled(a, v), a.setdiag(7), show(a @ v)
     """,
     "sparse_product: nor one through a reference that was kept": """
         for keep in (lambda a: a.data, lambda a: a.data[5:], lambda a: memoryview(a.data), vars):

@@ -93,6 +93,8 @@ def uniform_filter1d(
     x: Array, size: int, axis: int, output: Array, mode: int, constant: float, origin: int
 ) -> None:
     dtype, before = _summed_in(x, output), size // 2 + origin
+    if not np.isfinite(constant):
+        raise NotImplementedError("SciPy's running sum would carry the constant along")
     if size > LONGEST_SLID:
         output[...] = doubled(x.astype(dtype), pf.add, size, axis, before, mode, constant) / size
         return

@@ -92,4 +92,5 @@ class RegularGridInterpolator:
 
 @replaces("interpolate")
 def interpn(points: Any, values: Array, xi: Any, *rest: Any, **options: Any) -> Array:
-    return RegularGridInterpolator(points, values, *rest, **options)(xi)
+    found = RegularGridInterpolator(points, values, *rest, **options)(xi)
+    return found if found.ndim > values.ndim - len(points) else found[None]

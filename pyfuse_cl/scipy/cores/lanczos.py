@@ -5,6 +5,7 @@ It is written over any namespace of arrays. The basis stays there, and its proje
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -27,7 +28,7 @@ class Search:
     def __init__(self, xp: Any, apply: Any, basis: Any, order: Any, tolerance: float) -> None:
         self._xp, self._apply, self._basis, self._order = xp, apply, basis, order
         self._tolerance = tolerance
-        self._norm = 0.0
+        self._norm, self._scale = 0.0, 1.0
         self._draws = np.random.default_rng(0)
 
     def _noise(self, values: Any) -> float:
@@ -50,7 +51,9 @@ class Search:
         """From this row on, with one read. Returns the length of what is left at the end."""
         while True:
             rows = range(locked + row, locked + len(projection))
-            found = [self._extend(own + 1, self._apply(self._basis[own])) for own in rows]
+            found = [
+                self._extend(own + 1, self._apply(self._basis[own]) * self._scale) for own in rows
+            ]
             for parts in np.asarray(self._xp.stack(found))[:, locked:]:
                 projection[row, : row + 1], rest = parts[: row + 1], float(parts[row + 1])
                 row += 1
@@ -88,6 +91,11 @@ class Search:
     def eigenpairs(self, count: int, restarts: int, start: Any) -> tuple[Any, Any]:
         """Ascending. One start finds a repeated eigenvalue once, so the rest is searched again,
         for as long as the first search took."""
+        self._start(0)
+        peak = float(abs(self._apply(self._basis[0])).max())
+        if not np.finfo(self._basis.dtype).tiny < peak < np.inf:
+            raise UnconvergedError("the operator is zero, or not finite")
+        self._scale = 2.0 ** -math.frexp(peak)[1]  # so that no square leaves the floats' range
         found = zip(range(restarts), self._run(0, count, start), strict=False)
         taken, values = next(((n, own) for n, (own, is_done) in found if is_done), (0, None))
         if values is None:
@@ -105,4 +113,4 @@ class Search:
             if has_gained:
                 values[worst], self._basis[worst] = other, self._basis[count]
         ranks = np.argsort(values)
-        return values[ranks].astype(self._basis.dtype), self._basis[ranks].T
+        return (values[ranks] / self._scale).astype(self._basis.dtype), self._basis[ranks].T

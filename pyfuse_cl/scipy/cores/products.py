@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 from functools import cached_property
 from typing import Any
 
@@ -12,9 +13,9 @@ from pyfuse_cl import api as pf
 from pyfuse_cl.fusion.fusers.tabled import LONGEST_ROW
 from pyfuse_cl.handle import Array, pairs
 from pyfuse_cl.handle.transfer import as_array
-from pyfuse_cl.promotion import real_dtype
+from pyfuse_cl.promotion import accumulator_dtype, real_dtype
 from pyfuse_cl.routines import SPARSE_PRODUCT
-from pyfuse_cl.scipy.cores.tables import LARGEST, run
+from pyfuse_cl.scipy.cores.tables import LARGEST, dense, run
 from pyfuse_cl.stream import Tape, tape_for
 
 PIECE = 4 * LONGEST_ROW  # entries of a long row that one work-group sums
@@ -35,13 +36,32 @@ def _balanced(starts: NDArray[Any]) -> tuple[NDArray[Any], NDArray[Any]]:
     return blocks, np.column_stack([firsts, ends])
 
 
+def _by_rows(matrix: Any) -> Any:
+    """With every entry that SciPy would multiply: `tocsr` adds up repeated ones, and drops zeros."""
+    if matrix.format == "dia":
+        places = np.arange(1, matrix.data.size + 1).reshape(matrix.data.shape)
+        rows = type(matrix)((places, matrix.offsets), shape=matrix.shape).tocsr()
+        rows.data = matrix.data.ravel()[rows.data - 1]
+        return rows
+    rows = matrix.tocsr()
+    if rows.nnz < matrix.nnz:
+        order, counts = (
+            np.argsort(matrix.row, kind="stable"),
+            np.bincount(matrix.row, None, rows.shape[0]),
+        )
+        parts = matrix.data[order], matrix.col[order], np.r_[0, np.cumsum(counts)]
+        return type(rows)(parts, shape=rows.shape)
+    return rows
+
+
 class Rows:
     """The device's copy of one of SciPy's matrices, by rows."""
 
     def __init__(self, matrix: Any, tape: Tape) -> None:
-        rows = matrix.tocsr()
-        if rows.ndim != 2 or max(rows.nnz, *rows.shape) >= LARGEST:
+        if matrix.ndim != 2 or max(matrix.nnz, *matrix.shape) >= LARGEST:
             raise NotImplementedError("the matrix has one axis, or about 2**31 entries or more")
+        rows = _by_rows(matrix)
+        self._scaled: tuple[Any, Rows] | None = None
         self.shape, self.dtype, self.tape = rows.shape, rows.dtype, tape
         blocks, pieces = _balanced(rows.indptr)
         self._settings = (len(blocks) - 1, len(pieces), rows.nnz)
@@ -55,6 +75,16 @@ class Rows:
         self._entries = [sent(part, part.dtype) for part in parts]
         self._tables = [sent(x, np.int32) for x in (rows.indices, rows.indptr, blocks, pieces)]
 
+    def scaled(self, factor: Any) -> Rows:
+        """The latest is kept."""
+        key = type(factor), repr(factor)
+        if self._scaled is None or self._scaled[0] != key:
+            own, (first, *rest) = copy.copy(self), self._entries
+            entries = (pairs.from_parts(first, *rest) if rest else first) * factor
+            own._entries, own.dtype = [*map(dense, pairs.components(entries))], entries.dtype
+            own._scaled, self._scaled = None, (key, own)
+        return self._scaled[1]
+
     def matvec(self, given: Any) -> Array:
         x = as_array(given, self.tape)
         if x.ndim not in (1, 2) or x.shape[0] != self.shape[1]:
@@ -64,6 +94,7 @@ class Rows:
             return pf.zeros(shape, dtype, device=x.device)
         # Integers wrap, which C promises only of unsigned ones.
         carried = np.dtype({"b": "u4", "i": "u8", "u": "u8"}.get(dtype.kind, dtype))
+        carried = accumulator_dtype(carried) if dtype.kind == "f" else carried
         columns = pf.ascontiguousarray(x, carried).reshape(len(x), -1)
         reals, found = columns.view(real_dtype(carried)), []
         for entries in self._entries:

@@ -132,7 +132,7 @@ def binary_erosion2(
 def find_objects(labels: Array, count: Any) -> list[tuple[slice, ...] | None]:
     """An object's extremes are among the ends of its runs."""
     count = max(int(count), 0)
-    if labels.dtype.kind == "f":
+    if labels.dtype.kind not in "iu":
         raise TypeError("labels are integers")
     is_end = pf.ones(labels.shape, bool, device=labels.device)
     middle = labels[..., 1:-1]

@@ -90,12 +90,13 @@ class Solvers:
         spare = min(max(BASIS_ELEMENTS // length, 20), 64, length // 4)
         size = k + max(2 * k + 1, spare, options.get("ncv") or 0)
         basis, which = xp.zeros((size + 1, length), A.dtype), options.get("which", "LM")
-        search = Search(xp, self._applying(self._operator(A)), basis, ORDERS[which], tolerance)
+        apply = self._applying(self._operator(A))
+        search = Search(xp, apply, basis, ORDERS[which], tolerance)
         values, vectors = search.eigenpairs(
             k, options.get("maxiter") or 10 * length, options.get("v0")
         )
         if options.get("return_eigenvectors", True):
-            return values, vectors
+            return values, vectors.copy("C")
         return values[np.argsort(-ORDERS[which](values))]  # as ARPACK leaves them
 
     def solve_ivp(
@@ -117,6 +118,11 @@ def eigsh_lacks(A: Any, k: int, rest: Any, options: dict[str, Any]) -> str:
     most = max(k, options.get("ncv") or 0)
     if len(shape) != 2 or k < 1 or not 4 * most + 32 < shape[0] == shape[1]:
         return "the matrix is small, or not square"
+    if any(
+        x is not None and x <= least
+        for x, least in ((options.get("ncv"), k), (options.get("maxiter"), 0))
+    ):
+        return "ncv or maxiter is too small"
     if getattr(A, "dtype", None) not in ("f", "d"):
         return "the matrix is not of real floats"
     return ""

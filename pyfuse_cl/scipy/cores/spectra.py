@@ -29,7 +29,7 @@ def detrend(
     ramp = pf.arange(n := lines.shape[-1], device=data.device) - (n - 1) / 2
     ramp, level = ramp.astype(np.finfo(lines.dtype).dtype), lines - lines.mean(-1, keepdims=True)
     slope = (level * ramp).sum(-1, keepdims=True) / (n * (n * n - 1) / 12 or 1)
-    return pf.moveaxis(level - slope * ramp, -1, axis)
+    return pf.moveaxis(pf.moveaxis(level - slope * ramp, -1, 0).copy("C"), 0, axis)  # as SciPy's
 
 
 def _segments(x: Array, length: int, hop: int) -> Array:

@@ -57,8 +57,7 @@ def transform(
     plan: Any = None,
 ) -> Array:
     _check(workers, plan)
-    found: Array = getattr(fft, name)(_floats(x), n, axis, norm)
-    return found
+    return pf.ascontiguousarray(getattr(fft, name)(_floats(x), n, axis, norm))
 
 
 @replaces("fft", *[name + axes for name in _FOURIER for axes in "2n"])
@@ -75,7 +74,8 @@ def _several(
 ) -> Any:
     _check(workers, plan)
     axes = axes if axes is not ... else (-2, -1) if name[-1] == "2" else None
-    return getattr(fft, f"{name[:-1]}n")(_floats(x), *_steps(x, s, axes), norm)
+    found = getattr(fft, f"{name[:-1]}n")(_floats(x), *_steps(x, s, axes), norm)
+    return pf.ascontiguousarray(found)
 
 
 @replaces("fftpack", "fftshift", "ifftshift")
