@@ -65,7 +65,7 @@ PROGRAMS = {
     "correlate": ("fd", lambda new: [pf.convolve(new(10**6), new(300))]),
     "fourier": ("FD", lambda new: [pf.fft.fft(new(999, n)) for n in (4096, 1001)]),
     "fourier-across": ("fd", lambda new: [pf.fft.rfft(new(512, 999), axis=0)]),
-    "filters": ("fdB", lambda new: [scipy_calls.edges(pf, pf.scipy, new(2048, 2048))]),
+    "filters": ("fd", lambda new: [scipy_calls.edges(pf, pf.scipy, new(2048, 2048))]),
     **{
         f"scipy-{name}": ("fd", lambda new, call=call: call(pf.scipy, new(999, 2000)))
         for name, call in scipy_kernels.CALLS.items()

@@ -44,6 +44,8 @@ def _run_scipy(device: Device, name: str, dtype: str) -> None:
     with pf.Stream(device):
         x = pf.asarray(np.random.default_rng(0).integers(0, 9, (101, 1031)).astype(dtype))
         pf.flush(*scipy_kernels.CALLS[name](pf.scipy, x))
+        if name == "recurrence":  # Filters are designed in float64, whatever the signal is.
+            pf.flush(pf.scipy.signal.lfilter([1.0], [1.0, 0.5], x))
 
 
 def _run_routines(device: Device, dtype: str) -> None:

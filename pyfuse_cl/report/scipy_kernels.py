@@ -11,7 +11,7 @@ from pyfuse_cl.fusion.schedule import Sample
 
 IS_INSTALLED = importlib.util.find_spec("scipy") is not None
 _WEIGHTS = np.array([[1, 2, 0], [-1, 3, 1]], np.float32)
-_SECTION = np.array([[1, 0.5, 0.25, 1, -0.5, 0.25]])
+_SECTION = np.array([[1, 0.5, 0.25, 1, -0.5, 0.25]], np.float32)
 
 CALLS: dict[str, Callable[[Any, Any], list[Any]]] = {
     "filter": lambda sp, x: [
@@ -25,19 +25,21 @@ CALLS: dict[str, Callable[[Any, Any], list[Any]]] = {
         sp.ndimage.distance_transform_edt(x < 4),
     ],
     "splines": lambda sp, x: [
-        call(x, own, order=order)
+        call(x, own, order=order, mode="mirror")
         for order in (1, 3)
         for call, own in (
             (sp.ndimage.zoom, 0.75),
             (sp.ndimage.rotate, 30),
-            (sp.ndimage.map_coordinates, np.full((2, 99, 99), 1.5)),
+            (sp.ndimage.map_coordinates, np.full((2, 99, 99), 1.5, x.dtype)),
         )
     ],
     "recurrence": lambda sp, x: [
         sp.signal.lfilter(_SECTION[0, :3], _SECTION[0, 3:], x),
         sp.signal.sosfiltfilt(_SECTION, x),
         sp.signal.resample_poly(x, 2, 3, axis=1),
-        sp.linalg.solve_banded((1, 1), np.outer([1, 4, 1], np.ones(len(x))), x),
+        sp.linalg.solve_banded(
+            (1, 1), np.tile(np.float32([[1], [4], [1]]), len(x)), x, check_finite=False
+        ),
     ],
     "sparse": lambda sp, x: [
         sp.sparse.csr_array(np.tri(1100, len(x.T), dtype=x.dtype)) @ own for own in (x[0], x.T)

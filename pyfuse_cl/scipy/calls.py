@@ -16,6 +16,7 @@ from pyfuse_cl.caller import warn
 from pyfuse_cl.handle import storage
 from pyfuse_cl.handle.base import is_array
 from pyfuse_cl.handle.transfer import as_array, on_the_host
+from pyfuse_cl.promotion import supported
 from pyfuse_cl.scipy import cores
 from pyfuse_cl.scipy.coverage import COVERED, OUTPUTS, SOLVERS, parameters_of
 from pyfuse_cl.scipy.namespace import ARRAYS, Placement, placement
@@ -67,6 +68,8 @@ def _is_either_array(x: Any) -> bool:
 def _placed(module: str, name: str, tape: Tape, parameter: str, x: Any) -> Any:
     if parameter in OUTPUTS and _is_either_array(x):
         return as_array(x, tape).copy("K")
+    if parameter in OUTPUTS and x is not None:
+        supported(x, tape.float64)
     if parameter not in COVERED[module][name] or x is None or isinstance(x, str):
         return x if module in SOLVERS else on_the_host(x)
     if parameter == "xi" and type(x) is tuple:  # whose members need only broadcast

@@ -16,7 +16,9 @@ import numpy as np
 from pyfuse_cl import api as pf
 from pyfuse_cl.handle.base import is_array
 from pyfuse_cl.handle.transfer import on_the_host
+from pyfuse_cl.promotion import available
 from pyfuse_cl.scipy.borrowing import Borrower
+from pyfuse_cl.stream import tape_for
 
 
 class Placement(NamedTuple):
@@ -64,7 +66,9 @@ def _zeros(shape: Any, dtype: Any = float, order: str = "C", device: Any = None)
         return _Gathering(host) if host.ndim > 1 else host
     if not np.dtype(dtype).isnative:
         raise NotImplementedError("the device has one byte order")
-    return pf.zeros(shape, dtype, order, device=device)
+    return pf.zeros(
+        shape, available(np.dtype(dtype), tape_for(device).float64), order, device=device
+    )
 
 
 def _converter(name: str) -> Callable[..., Any]:
