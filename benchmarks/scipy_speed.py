@@ -78,27 +78,38 @@ def peer_seconds(xp, sp, function, inputs):
         return None
 
 
-def measure(name, variant, inputs, expected, xp, sp):
+def measure(name, variant, inputs, xp, sp):
+    """Its row, the kernels that took longest, and its first and last results."""
     function, is_strided = CALLS[name][1], variant == "strided"
     own = placed(pf, pf.scipy, inputs, is_strided)
     start = time.perf_counter()
     first = np.asarray(function(pf, pf.scipy, *own))
     row = {"first": time.perf_counter() - start}
     row["pyfuse_cl"], profile = time_ours(lambda: function(pf, pf.scipy, *own))
-    row["error"] = max(
-        error(x, expected) for x in (first, np.asarray(function(pf, pf.scipy, *own)))
-    )
+    last = np.asarray(function(pf, pf.scipy, *own))
     row["peer"] = peer_seconds(xp, sp, function, placed(xp, sp, inputs, is_strided))
     row["launches"] = sum(totals.launches for totals in profile.kernels.values())
     kernels = ", ".join(
         f"{label[:30]} ({totals.launches}, {totals.seconds * 1e3:.2f})"
         for label, totals in sorted(profile.kernels.items(), key=lambda item: -item[1].seconds)[:4]
     )
-    ours, peer = row["pyfuse_cl"] * 1e3, (row["peer"] or np.nan) * 1e3
-    print(
-        f"{name:19}{variant:8}{ours:8.2f}{peer:8.2f}{peer / ours:7.2f}{row['error']:7.0e} {kernels}"
-    )
-    return row
+    return row, kernels, (first, last)
+
+
+def compare(variant, given, expected, pool, xp, sp):
+    """Prints and returns the rows. The pool is idle while anything is timed."""
+    measured = {name: measure(name, variant, inputs, xp, sp) for name, inputs in given.items()}
+    errors = pool.map(lambda x: max(error(own, expected[x]) for own in measured[x][2]), measured)
+    rows = {}
+    for (name, (row, kernels, _)), found in zip(measured.items(), errors, strict=True):
+        rows[name] = row | {"error": found}
+        ours, peer = row["pyfuse_cl"] * 1e3, (row["peer"] or np.nan) * 1e3
+        print(f"{name:19}{variant:8}{ours:8.2f}{peer:8.2f}{peer / ours:7.2f}{found:7.0e} {kernels}")
+    for title, group in (("SINGLE", SINGLE), ("CHAINS", CHAINS)):
+        if timed := [row for name, row in rows.items() if name in group and row["peer"]]:
+            ratio = statistics.geometric_mean(x["peer"] / x["pyfuse_cl"] for x in timed)
+            print(f"{title}, {variant}: {ratio:.2f} times the speed, of {len(timed)}")
+    return rows
 
 
 def main():
@@ -117,22 +128,17 @@ def main():
     shrink, chosen, rows = 1 if device["kind"] == "gpu" else 4, options.names or [*CALLS], {}
     with ThreadPoolExecutor() as pool, np.errstate(all="ignore"):
         plain = dict(zip(chosen, pool.map(lambda x: CALLS[x][0](shrink), chosen), strict=True))
-        for variant in options.variants or ("plain", *VARIANTS):
-            given = {x: own for x in chosen if (own := varied(variant, plain[x]))}
-            expected = list(
-                pool.map(lambda x, own: CALLS[x][1](np, scipy, *own), given, given.values())
-            )
-            rows[variant] = {
-                name: measure(name, variant, given[name], result, xp, sp)
-                for name, result in zip(given, expected, strict=True)
-            }
-            for title, group in (("SINGLE", SINGLE), ("CHAINS", CHAINS)):
-                timed = [
-                    row for name, row in rows[variant].items() if name in group and row["peer"]
-                ]
-                if timed:
-                    ratio = statistics.geometric_mean(x["peer"] / x["pyfuse_cl"] for x in timed)
-                    print(f"{title}, {variant}: {ratio:.2f} times the speed, of {len(timed)}")
+        given = {
+            variant: {x: own for x in chosen if (own := varied(variant, plain[x]))}
+            for variant in options.variants or ("plain", *VARIANTS)
+        }
+        jobs = {
+            variant: {x: pool.submit(CALLS[x][1], np, scipy, *own) for x, own in inputs.items()}
+            for variant, inputs in given.items()
+        }
+        expected = {key: {x: job.result() for x, job in own.items()} for key, own in jobs.items()}
+        for variant, inputs in given.items():
+            rows[variant] = compare(variant, inputs, expected[variant], pool, xp, sp)
             if options.json:
                 report = {"device": device, "peer": names[1], "scipy": scipy.__version__}
                 options.json.write_text(json.dumps(report | {"calls": rows}, indent=1) + "\n")
