@@ -144,6 +144,7 @@ def main():
     options, results = parser.parse_args(), {}
     scripts = [script.resolve() for script in options.scripts]
     built()
+    report = {"device": describe_device(), "jobs": options.jobs, "alone": True, "results": results}
     with ThreadPoolExecutor(options.jobs) as pool:
         found = pool.map(lambda script: compare(script, options), scripts)
         for script, own in zip(scripts, found, strict=True):
@@ -152,14 +153,8 @@ def main():
             columns = [key for key in ("numpy", "run", "second", "empty") if key in own]
             seconds = "".join(f"{own[key]:7.1f} s" for key in columns)
             print(f"{name:36}{seconds}{own['figures']:3} figures  {own['fault']}", flush=True)
-    if options.json:
-        report = {
-            "device": describe_device(),
-            "jobs": options.jobs,
-            "alone": True,
-            "results": results,
-        }
-        options.json.write_text(json.dumps(report, indent=2) + "\n")
+            if options.json:
+                options.json.write_text(json.dumps(report, indent=2) + "\n")
     raise SystemExit(any(own["fault"] for own in results.values()))
 
 
