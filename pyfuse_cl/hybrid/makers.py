@@ -25,7 +25,8 @@ else:
     storage = deferred("pyfuse_cl.hybrid.storage")
 
 _policy = the_policy()
-_REALS = (int, float)
+_JOINERS = {np.r_: "r_", np.c_: "c_"}
+_REALS = (int, float, np.int64, np.float64)
 
 
 def _adopted(found: Any) -> Any:
@@ -71,12 +72,13 @@ def _of_shape(shape: Any = (), *rest: Any, **options: Any) -> Any:
 def _of_range(*bounds: Any, **options: Any) -> Any:
     if not 0 < len(bounds) < 4 or not all([type(x) in _REALS for x in bounds]):
         return 0
+    bounds = tuple([x.item() if isinstance(x, np.generic) else x for x in bounds])
     start, stop, step = (0, *bounds, 1) if len(bounds) == 1 else (*bounds, 1)[:3]
     return step and math.isfinite(count := (stop - start) / step) and int(count)
 
 
 def _of_steps(start: Any = 0, stop: Any = 0, num: Any = 50, *rest: Any, **options: Any) -> Any:
-    return num if type(num) is int and type(start) in _REALS and type(stop) in _REALS else 0
+    return _of_shape(num) if type(start) in _REALS and type(stop) in _REALS else 0
 
 
 def _of_square(N: Any = 0, M: Any = None, *rest: Any, **options: Any) -> Any:
@@ -137,9 +139,19 @@ class Subscriptable:
         theirs = functools.partial(type(self._theirs).__getitem__, self._theirs)
         size = _size_of_grid(index) if self._theirs is np.mgrid else 0
         ours = _grid if is_large(size) else None
+        if self._theirs in _JOINERS and _are_pieces(index):
+            ours = getattr(namespace.package, _JOINERS[self._theirs]).__getitem__
         if _policy.proxy_class is None:
             return _adopted(theirs(index))
         return calls.ArrayCall("[...]", theirs, ours, (index,), {}, size=size or -1).run()
+
+
+def _are_pieces(index: Any) -> bool:
+    """With no slice and no directive among them."""
+    pieces = index if type(index) is tuple else ()
+    return any(map(is_proxy, pieces)) and all(
+        [is_proxy(x) or type(x) is np.ndarray or type(x) in _REALS for x in pieces]
+    )
 
 
 def _size_of_grid(index: Any) -> int:

@@ -51,7 +51,7 @@ _ATOMS = ATOMS
 _FUNCTIONS = tuple([getattr(operator, f"__{name}__") for name in OPERATORS])
 _WRITES = tuple([name in IN_PLACE for name in OPERATORS])
 _CALLED_BY_NUMPY = ("__array__", "__array_wrap__")  # from C, so that no frame shows it
-_GRID = Subscriptable(np.mgrid)
+_SUBSCRIPTABLE = {id(x): Subscriptable(x) for x in (np.c_, np.mgrid, np.r_)}
 _quiet: list[Block] = []
 
 
@@ -216,11 +216,11 @@ class Block:
         kind = type(container)
         if kind is list or kind is dict or is_proxy(container):
             return container
-        if container is np.mgrid:
-            return _Indexed(self, _GRID)
-        return (
-            _Indexed(self, container) if kind is _NDARRAY or is_library_class(kind) else container
-        )
+        if kind is _NDARRAY:
+            return _Indexed(self, container)
+        if is_library_class(kind):
+            return _Indexed(self, _SUBSCRIPTABLE.get(id(container), container))
+        return container
 
     def owner(self, target: Any) -> Any:
         """`x.a = y` is `owner(x).a = y`."""
@@ -321,6 +321,8 @@ class _Indexed:
 
     def __getitem__(self, index: Any) -> Any:
         container = self.container
+        if type(container) is Subscriptable:
+            return self.block.seen(container[index])
         if type(container) is not _NDARRAY:
             handover = Handover()
             return self.block.seen(handover.take(container[self.block.give(handover, index)]))

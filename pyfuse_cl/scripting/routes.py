@@ -313,7 +313,7 @@ def route_for(callee: Any) -> Route | None:
     if kind is np.ufunc:
         return to_ufunc
     if kind is internals.DISPATCHER:
-        return _to_function
+        return _to_maker if callee in MAKERS else _to_function
     if kind in _NAMED and callee in _KNOWN:
         return _KNOWN[callee]
     if kind is types.BuiltinFunctionType:

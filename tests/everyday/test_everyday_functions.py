@@ -1,6 +1,7 @@
 """NumPy's functions beyond the standard give NumPy's values, dtypes, shapes and errors."""
 
 import numpy as np
+import pytest
 from expressions import DATA, check_descriptions, check_errors, check_values
 from precision import fitted
 
@@ -235,3 +236,9 @@ def test_files_hold_what_numpy_would_write(tmp_path):
     with np.load(tmp_path / "a.npz") as archive:
         for found in (*loaded, archive["x"]):
             np.testing.assert_array_equal(found, DATA["m"])
+
+
+@pytest.mark.parametrize("joiner", [pf.r_, pf.c_])
+def test_a_joined_integer_must_fit_the_dtype(joiner):
+    with pytest.raises(OverflowError):
+        joiner[pf.ones(1, "u1"), 300]

@@ -33,7 +33,7 @@ SLOW = """
             work()
     x = np.arange(10**6) * 2.0
     spend(0.5, lambda: np.i0(x / 1e6))
-    spend(0.5, lambda: scipy.ndimage.median_filter(x, 3))
+    spend(0.5, lambda: scipy.ndimage.fourier_shift(x, 3))
     spend(0.5, lambda: sum([k * k for k in range(10**5)]))
     with np.errstate(all="raise"):
         spend(0.5, lambda: x + 1)
@@ -47,7 +47,7 @@ def test_the_report_names_each_kind_of_time_by_line(python):
     causes = {row.split()[3]: rows[n + 1] for n, row in enumerate(rows) if "  script.py:" in row}
     assert "large NumPy (i0: it has no kernel)" in causes["script.py:8"]
     assert "moved" in causes["script.py:8"]
-    assert "scipy.ndimage.median_filter" in causes["script.py:9"]
+    assert "scipy.ndimage.fourier_shift" in causes["script.py:9"]
     assert causes["script.py:10"].split()[0] == "Python"
     assert "errstate" in causes["script.py:12"]
     assert "large NumPy (eigvals: it has no kernel for this input)" in causes["script.py:13"]

@@ -67,6 +67,14 @@ CASES = {
         x = i * j + x + i * np.mgrid[:205, :300][0]
         """,
     ),
+    "ranges of NumPy's scalars, joined and clipped": (
+        0.1,
+        """
+        end = np.float64(90_000)
+        x = np.r_[np.arange(-end / 3, end, np.int64(2)), 1, np.linspace(0, end, np.int64(70_000))]
+        x = np.c_[x.clip(0), x.astype("f4").clip(9, max=99)] + np.r_[x[:1], 7]
+        """,
+    ),
     "rows that are assigned complex numbers": (
         0.1,
         """

@@ -58,6 +58,7 @@ class _Joiner:
             *[g if type(g) in weak else x for g, x in zip(given, pieces, strict=True)]
         )
         dtype = available(dtype, has_float64(pieces[0]))
+        np.array([x for x in entries if type(x) is int], dtype)  # raises if one is out of range
         pieces = [storage.cast(x, dtype) for x in pieces]
         if self._as_columns:
             return concat([column_stack([x]) if x.ndim < 2 else x for x in pieces], -1)
