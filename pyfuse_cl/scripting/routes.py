@@ -213,6 +213,9 @@ def to_ufunc(callee: Any, arguments: _Arguments, options: _Options) -> Prepared:
         return _prepared(callee, arguments, options)
     is_call = type(callee) is np.ufunc
     model, how = (callee, "__call__") if is_call else (callee.__self__, callee.__name__)
+    rows = arguments[0] if how in ("reduce", "accumulate") and arguments else None
+    if type(rows) in (list, tuple) and rows and all(map(is_proxy, rows)):
+        arguments = (MAKERS[np.array](rows), *arguments[1:])
     kinds = set(map(type, arguments)) - ATOMS
     if any(kind is not np.ndarray and parties.is_library_class(kind) for kind in kinds):
         return to_library(callee, arguments, options)

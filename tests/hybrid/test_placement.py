@@ -75,6 +75,13 @@ CASES = {
         x = np.c_[x.clip(0), x.astype("f4").clip(9, max=99)] + np.r_[x[:1], 7]
         """,
     ),
+    "a list of arrays that is reduced": (
+        0.1,
+        """
+        x = np.arange(90_000.0)
+        x = np.maximum.reduce((x, x[::-1])) * np.logical_and.reduce([x > 9, x < 999], axis=0)
+        """,
+    ),
     "rows that are assigned complex numbers": (
         0.1,
         """
