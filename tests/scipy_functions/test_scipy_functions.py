@@ -268,6 +268,13 @@ def test_solve_ivp_takes_scipys_steps(method):
     assert_as_scipy(solve, SIGNAL[:999])
 
 
+def test_a_dense_output_can_be_called_after_the_solve():
+    start = pf.asarray([1.0, 2.0])
+    with pytest.warns(RuntimeWarning, match="dense output"):
+        found = pf.scipy.integrate.solve_ivp(lambda t, y: -y, (0, 1), start, dense_output=True)
+    np.testing.assert_allclose(found.sol([0, 0.5]), np.outer([1, 2], np.exp([0, -0.5])), 1e-3)
+
+
 def test_with_no_float64_floats_are_filtered_in_float32():
     x = PICTURE.astype(np.float32)
     with pf.Stream(targets.imposed(targets.TARGETS["intel-arc"])):

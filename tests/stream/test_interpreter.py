@@ -9,6 +9,7 @@ from interpreter_cases import CASES, check, folds, maps
 from numpy.testing import assert_array_equal
 
 import pyfuse_cl as pf
+from pyfuse_cl.codegen.interpreter import parts
 from pyfuse_cl.errors import BuildError
 from pyfuse_cl.ops import OPS
 from pyfuse_cl.ready.kernels import Kernels
@@ -30,6 +31,15 @@ def test_each_kind_of_step_matches_numpy(device, case, dtype):
 def test_steps_that_need_many_work_groups(device, case):
     targets.skip_on_llvmpipe("allows too few turns of a loop")
     check(case, device, "int32", columns=9001)
+
+
+def test_more_parts_than_an_integer_has_bits():
+    """Each op of the user's gets a part of the interpreter, and a set of parts is a bit mask."""
+    x = pf.asarray(np.arange(9, dtype=np.int32))
+    with targets.running(x.device, "ready"), pf.profile() as profile:
+        for k in range(max(33 - len(parts()), 1)):
+            assert_array_equal(pf.define_op("offset", "a", f"a + {k}")(x), np.arange(9) + k)
+    assert targets.interpreted_launches(profile)
 
 
 @pytest.mark.parametrize("dtype", ["float32", "float64", "int16"])

@@ -102,8 +102,8 @@ class Solvers:
     def solve_ivp(
         self, fun: Any, t_span: Any, y0: Any, method: Any = "RK45", *rest: Any, **options: Any
     ) -> Any:
-        if method not in EXPLICIT:
-            raise NotImplementedError("only the explicit methods run on the device")
+        if method not in EXPLICIT or options.get("dense_output") or any(rest[1:2]):
+            raise NotImplementedError("the device has the explicit methods, with no dense output")
         self.begin(len(y0))
         twin = self._borrower.subclass(getattr(sys.modules["scipy.integrate"], method))
         return self._borrowed("integrate", "solve_ivp")(fun, t_span, y0, twin, *rest, **options)
