@@ -82,15 +82,17 @@ def scripts(report):
 
 def first_runs(report):
     results, rows = report["results"], []
-    speeds = [[own["numpy"] / own[run] for own in results.values()] for run in ("run", "second")]
     titles = {"numpy": "`python`", "run": "First", "second": "Second", "empty": "Empty caches"}
     runs = [run for run in titles if all(run in own for own in results.values())]
+    compared = {"run": "Times as fast, first", "second": "Second"}
+    compared = {run: title for run, title in compared.items() if run in runs}
+    speeds = [[own["numpy"] / own[run] for own in results.values()] for run in compared]
     for (name, own), *ratios in zip(results.items(), *speeds, strict=True):
         row = [name + f" ({own['fault']})" * bool(own["fault"])]
         rows.append([*row, *(f"{own[run]:.1f}" for run in runs), *(f"{x:.2f}" for x in ratios)])
     means = [f"{geometric_mean(own):.2f}" for own in speeds]
     rows.append(["Geometric mean", *[""] * len(runs), *means])
-    heading = ["Seconds", *[titles[run] for run in runs], "Times as fast, first", "Second"]
+    heading = ["Seconds", *[titles[run] for run in runs], *compared.values()]
     device = report["device"]
     caption = f"{device['name']}, {device['driver']}, {report['jobs']} at a time"
     caption += " under `python`, and one under `run`." if report.get("alone") else "."

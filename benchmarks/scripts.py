@@ -117,9 +117,12 @@ def compare(script, options):
     limit, reports = options.seconds, options.reports
     with new_caches(empty=True) as none, new_caches() as caches:
         empty = outcome(script, none, limit) if options.empty else None
-        theirs, first, second = (outcome(script, own, limit) for own in ({}, caches, caches))
+        theirs, first = (outcome(script, own, limit) for own in ({}, caches))
+        second = first if options.once else outcome(script, caches, limit)
         reported = outcome(script, caches, limit, "--report") if reports else None
-    seconds = {"numpy": theirs[0], "run": first[0], "second": second[0]}
+    seconds = {"numpy": theirs[0], "run": first[0]} | (
+        {} if options.once else {"second": second[0]}
+    )
     if reported:
         reports.mkdir(parents=True, exist_ok=True)
         (reports / f"{script.parent.name}_{script.stem}.txt").write_text(reported[1].stderr[-6000:])
@@ -140,6 +143,7 @@ def main():
     parser.add_argument("--jobs", type=int, default=1, help="scripts at once under `python`")
     parser.add_argument("--seconds", type=float, help="the time limit of each process")
     parser.add_argument("--reports", type=Path, help="a folder for a third run's `--report`")
+    parser.add_argument("--once", action="store_true", help="leave out the second run")
     parser.add_argument("--empty", action="store_true", help="also run from empty caches")
     options, results = parser.parse_args(), {}
     scripts = [script.resolve() for script in options.scripts]

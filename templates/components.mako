@@ -51,7 +51,7 @@
 
 <%def name="start()">
     <% mask, parents = k.table("mask"), k.scratch(0, "int", "forest") %>
-% if k.group_size == 1:
+% if k.frame.target.kind == "cpu":
     <%call expr="rows()">
         ## Each point's parent is the greatest start so far, which a vector finds by doubling.
         int x = 0, latest = -1;
@@ -87,7 +87,7 @@
 <%def name="join()">
     <% mask, rank, has_runs = k.table("mask"), len(k.instruction.shape), k.size("has_runs") %>
     volatile __global int *parents = ${k.scratch(0, "int", "forest")};
-% if k.group_size == 1:
+% if k.frame.target.kind == "cpu":
     <%call expr="rows()">
         ${routine.coordinates("at", rank)}
         for (int neighbour = 0; neighbour < ${k.size("neighbours")}; ++neighbour) {
