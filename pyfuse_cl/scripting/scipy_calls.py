@@ -99,6 +99,8 @@ def _function(module: str, name: str, arguments: _Arguments, options: _Options, 
     given = dict(zip(parameters_of(theirs), arguments, strict=False)) | options
     if len(given) < len(arguments) + len(options):
         return DECLINED
+    if module == "sparse.linalg":  # A column from `todense` is taken as a plain array.
+        given = {key: np.asarray(x) if type(x) is np.matrix else x for key, x in given.items()}
     operands = [given[own] for own in COVERED[module][name] if own in given]
     size = max(map(_size, operands), default=0)
     if module in SOLVERS:

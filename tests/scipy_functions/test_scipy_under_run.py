@@ -217,3 +217,15 @@ for format in ("csr", "csc", "coo"):
     print(len(compared), "sparse_product" in profile.kernels, file=sys.stderr)
 """
     assert python(*OURS, "script.py", script=HEAD + script).stderr == "0 True\n" * 3
+
+
+def test_a_column_from_todense_is_a_solvers_right_side(python, monkeypatch):
+    script = """
+a, b = ring() + ring().T, sparse.csr_matrix(rng.random((200_000, 1))).todense()
+with pyfuse_cl.profile() as profile:
+    show(cg(a, b)[0])
+print("sparse_product" in str(profile.kernels), file=sys.stderr)
+"""
+    monkeypatch.setenv("PYFUSE_BREAK_EVEN", "15000")
+    ours = python(*OURS, "script.py", script=HEAD + script)
+    assert (ours.stdout, ours.stderr) == (python("script.py").stdout, "True\n")
