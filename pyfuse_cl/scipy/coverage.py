@@ -55,7 +55,8 @@ COSTS |= dict.fromkeys(_COSTLY.split(), 96)
 SOLVERS = ("sparse.linalg", "integrate")
 """The modules whose functions call the user's own, and keep small arrays beside their vectors."""
 
-_FINITE_ONLY = """black_tophat detrend savgol_filter grey_closing grey_dilation grey_erosion grey_opening
+_FINITE_ONLY = """black_tophat detrend savgol_filter
+    grey_closing grey_dilation grey_erosion grey_opening
     maximum_filter maximum_filter1d medfilt medfilt2d median_filter minimum_filter
     minimum_filter1d morphological_gradient morphological_laplace percentile_filter rank_filter
     uniform_filter uniform_filter1d white_tophat"""

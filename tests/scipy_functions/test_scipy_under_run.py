@@ -79,7 +79,8 @@ CASES = {
         bands, knots = np.outer([1, 4, 1], np.ones(500)), [np.arange(500)] * 2
         found = scipy.fft.fft2(x.T), signal.detrend(x), signal.detrend(x, 0), signal.resample(x, 77)
         print([x.flags.c_contiguous for x in (*found, linalg.solve_banded((1, 1), bands, x))])
-        print(interpolate.interpn(knots, x, (0.5, 0.5)).shape, signal.lfilter([1], [1, -9], x)[0, -1])
+        print(interpolate.interpn(knots, x, (0.5, 0.5)).shape)
+        print(signal.lfilter([1], [1, -9], x)[0, -1])
         show(ndimage.median_filter(x, 3, mode="constant", cval=np.nan))
         for mode in ("constant", "nearest", "mirror"):
             print(ndimage.map_coordinates(x, np.full((2, 99_999), np.nan), order=1, mode=mode)[0])

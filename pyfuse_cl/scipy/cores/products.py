@@ -37,7 +37,7 @@ def _balanced(starts: NDArray[Any]) -> tuple[NDArray[Any], NDArray[Any]]:
 
 
 def _by_rows(matrix: Any) -> Any:
-    """With every entry that SciPy would multiply: `tocsr` adds up repeated ones, and drops zeros."""
+    """With every entry that SciPy would multiply: `tocsr` adds repeated ones, and drops zeros."""
     if matrix.format == "dia":
         places = np.arange(1, matrix.data.size + 1).reshape(matrix.data.shape)
         rows = type(matrix)((places, matrix.offsets), shape=matrix.shape).tocsr()
