@@ -28,7 +28,8 @@ def call_of(
     if name == "empty_like":  # Scripts come to rely on NumPy's large ones being fresh pages.
         ours = namespace.package.zeros_like
     if theirs is np.ndarray.clip and len(arguments) == 2 and "min" not in options:
-        arguments, options = arguments[:1], {"min": arguments[1], **options}  # It is no departure.
+        named = {"min": arguments[1], **options}  # Only the function refuses one bound.
+        return call_of(theirs, ours, traits, arguments[:1], named)
     outputs = tuple([x for x in outputs_of(theirs, arguments, options) if x is not None])
     if name == "nan_to_num" and not (arguments[1] if arguments[1:] else options.get("copy", True)):
         outputs = arguments[:1]

@@ -79,7 +79,8 @@ def _note_holder(matrix: Any, fetches: int) -> None:
 def _note_every_holder() -> None:
     """As `csr_matrix(a)` does, one that has not been used since may share its arrays."""
     for x in gc.get_objects():
-        if type(x).__getattribute__ is _watched_attribute:
+        hook: object = type(x).__getattribute__
+        if hook is _watched_attribute:
             _note_holder(x, 0)
 
 

@@ -38,7 +38,7 @@ CALLS: dict[str, Callable[[Any, Any], list[Any]]] = {
         sp.signal.sosfiltfilt(_SECTION, x),
         sp.signal.resample_poly(x, 2, 3, axis=1),
         sp.linalg.solve_banded(
-            (1, 1), np.tile(np.float32([[1], [4], [1]]), len(x)), x, check_finite=False
+            (1, 1), np.tile(np.array([[1], [4], [1]], "f4"), len(x)), x, check_finite=False
         ),
     ],
     "sparse": lambda sp, x: [

@@ -58,7 +58,7 @@ class _Gathering:
         return np.asarray(self)[index]
 
 
-def _zeros(shape: Any, dtype: Any = float, order: str = "C", device: Any = None) -> Any:
+def _zeros(shape: Any, dtype: Any = float, order: Any = "C", device: Any = None) -> Any:
     shape = shape if type(shape) is tuple else tuple(np.ravel(shape).tolist())
     device, length = placement.get()
     if length is not None and shape[-1:] != (length,):
