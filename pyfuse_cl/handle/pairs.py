@@ -72,6 +72,11 @@ def from_parts(real_part: Array, imaginary_part: Array) -> Array:
     return result
 
 
+def from_components(found: list[Array]) -> Array:
+    """The inverse of `components`."""
+    return from_parts(*found) if len(found) > 1 else found[0]
+
+
 def conjugate(x: Array) -> Array:
     """The conjugate of a complex array, or a real array itself."""
     if _is_real(x):

@@ -140,7 +140,7 @@ def _add_totals(x: Array, axes: Shape, slots: Array, terms: Array) -> None:
         routines.emit(ACCUMULATE, "totals", (slots[:, None], part), extents=(bins,))
         for part in pairs.components(rows)
     ]
-    view[...] = view + (pairs.from_parts(*totals) if totals[1:] else totals[0]).reshape(view.shape)
+    view[...] = view + pairs.from_components(totals).reshape(view.shape)
 
 
 def run_heads(x: Array) -> Array:

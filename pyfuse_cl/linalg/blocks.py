@@ -33,7 +33,7 @@ def _run(
     for name in names.split():
         parts = [name, f"{name}_imag"] if f"{name}_imag" in joined else [name]
         own = [routines.emit(routine, part, operands, fold=fold, extents=extents) for part in parts]
-        found.append(pairs.from_parts(*own) if own[1:] else own[0])
+        found.append(pairs.from_components(own))
     return found
 
 

@@ -19,7 +19,7 @@ from pyfuse_cl.handle.transfer import as_array, on_the_host
 from pyfuse_cl.promotion import supported
 from pyfuse_cl.scipy import cores
 from pyfuse_cl.scipy.coverage import COVERED, OUTPUTS, SOLVERS, parameters_of
-from pyfuse_cl.scipy.namespace import ARRAYS, Placement, placement
+from pyfuse_cl.scipy.namespace import ARRAYS, Placement, is_either_array, placement
 from pyfuse_cl.stream import Tape
 
 _Function = Callable[..., Any]
@@ -40,7 +40,7 @@ def _calling(theirs: _Function, function: _Function, convert: _Function, *call: 
     """
     (arguments, options), names = call, parameters_of(theirs)
     given = [*zip(names, arguments, strict=False), *options.items()]
-    outputs = {id(x): x for name, x in given if name in OUTPUTS and _is_either_array(x)}
+    outputs = {id(x): x for name, x in given if name in OUTPUTS and is_either_array(x)}
     for output in filter(is_array, outputs.values()):
         others = [x for _, x in given if is_array(x) and x is not output]
         if function is not theirs and any(pf.may_share_memory(x, output) for x in others):
@@ -48,7 +48,7 @@ def _calling(theirs: _Function, function: _Function, convert: _Function, *call: 
     made = {key: convert(OUTPUTS[0], x) for key, x in outputs.items()}
 
     def converted(name: str, x: Any) -> Any:
-        if not _is_either_array(x):
+        if not is_either_array(x):
             return convert(name, x)
         if id(x) not in made:
             made[id(x)] = convert(name, x)
@@ -61,12 +61,8 @@ def _calling(theirs: _Function, function: _Function, convert: _Function, *call: 
     return next((output for key, output in outputs.items() if made[key] is found), found)
 
 
-def _is_either_array(x: Any) -> bool:
-    return is_array(x) or isinstance(x, np.ndarray)
-
-
 def _placed(module: str, name: str, tape: Tape, parameter: str, x: Any) -> Any:
-    if parameter in OUTPUTS and _is_either_array(x):
+    if parameter in OUTPUTS and is_either_array(x):
         return as_array(x, tape).copy("K")
     if parameter in OUTPUTS and x is not None:
         supported(x, tape.float64)

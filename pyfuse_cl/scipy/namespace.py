@@ -29,9 +29,13 @@ class Placement(NamedTuple):
 placement = contextvars.ContextVar[Placement]("placement")
 
 
+def is_either_array(x: object) -> bool:
+    return is_array(x) or isinstance(x, np.ndarray)
+
+
 class _EitherArray(type):
     def __instancecheck__(cls, x: object) -> bool:
-        return is_array(x) or isinstance(x, np.ndarray)
+        return is_either_array(x)
 
 
 class _Gathering:

@@ -63,7 +63,7 @@ def _oscillating(kind: str, order: int, f: str) -> str:
 def _modified(kind: str, order: int, is_scaled: bool, f: str) -> str:
     """I or K, perhaps with its exponential taken out."""
     scaled, power = getattr(_theirs, f"{kind}{order}e"), "x * " * order
-    edge, sign = (8, "") if kind == "i" else (2, "-")
+    edge = 8 if kind == "i" else 2
     far = _fit(lambda z: scaled(1 / z) / np.sqrt(z), "1 / fabs(x)", 1 / edge, 25, f)
     far = f"{'sign(x) * ' * order}{far} / sqrt(fabs(x))"
     if kind == "i":
@@ -77,7 +77,7 @@ def _modified(kind: str, order: int, is_scaled: bool, f: str) -> str:
 
     series = power + _fit(lambda z: growing(np.sqrt(z)) / z ** (order / 2), "x * x", 4, 10, f)
     near = f"{_fit(regular, 'x * x', 4, 10, f)}{' / x' * order} {'-+'[order]} log(x) * {series}"
-    near, far = (f"({near}) * exp(x)", far) if is_scaled else (near, f"{far} * exp({sign}x)")
+    near, far = (f"({near}) * exp(x)", far) if is_scaled else (near, f"{far} * exp(-x)")
     return f"x == 0 ? INFINITY : x <= 2 ? {near} : {far}"
 
 

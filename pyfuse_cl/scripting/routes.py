@@ -331,9 +331,9 @@ def route_for(callee: Any) -> Route | None:
     if parties.is_library_function(callee):
         if kind is functools.partial:
             inner = route_for(callee.func)
-            return (
-                _to_partial if type(inner) is kind else to_library if inner is to_library else None
-            )
+            if type(inner) is functools.partial:  # the route of one of SciPy's functions
+                return _to_partial
+            return to_library if inner is to_library else None
         attempt = attempt_for(callee) if parties.home_of(callee).startswith("scipy.") else None
         return to_library if attempt is None else functools.partial(_to_scipy, attempt)
     pool = getattr(sys.modules.get("concurrent.futures.thread"), "ThreadPoolExecutor", ())

@@ -140,7 +140,7 @@ def _solver(
         x is not None and (not callable(x) or parties.is_library_function(x)) for x in callbacks
     ):
         return DECLINED
-    if given.get("method", "RK45") not in solvers.EXPLICIT or given.get("dense_output"):
+    if not solvers.integrates(given.get("method", "RK45"), given.get("dense_output")):
         return DECLINED
     if "A" not in given:
         return scipy_solvers.solve(theirs, arguments, options, call)

@@ -39,8 +39,7 @@ def solve_banded(
     parts = [own.reshape(len(b), -1).astype(factors.dtype) for own in pairs.components(b)]
     tables = (factors.T, pivots.astype(np.int32))
     parts = [run(BAND_SOLVE, (own, *tables), own.shape, l_and_u)[0] for own in parts]
-    found = pairs.from_parts(*parts) if len(parts) > 1 else parts[0]
-    return pf.asfortranarray(found.reshape(b.shape))
+    return pf.asfortranarray(pairs.from_components(parts).reshape(b.shape))
 
 
 @replaces("linalg")

@@ -12,7 +12,7 @@ from pyfuse_cl import api as pf
 from pyfuse_cl.handle import Array, storage
 from pyfuse_cl.handle.gather import gather
 from pyfuse_cl.handle.transfer import as_array, as_numpy
-from pyfuse_cl.scipy.cores.tables import widest
+from pyfuse_cl.scipy.cores.tables import as_floats, widest
 from pyfuse_cl.scipy.namespace import replaces
 
 MOST_AXES = 5
@@ -38,9 +38,7 @@ class RegularGridInterpolator:
         self.grid = tuple(own[::-1] if own[0] > own[-1] else own for own in grid)
         if not all((np.diff(own) > 0).all() for own in self.grid):
             raise ValueError("the grid's points must rise or fall strictly")
-        self.values = pf.flip(
-            values if values.dtype.kind in "fc" else values.astype(widest(values)), falling
-        )
+        self.values = pf.flip(as_floats(values), falling)
         if fill_value is not None and not np.can_cast(
             np.asarray(fill_value).dtype, self.values.dtype, "same_kind"
         ):

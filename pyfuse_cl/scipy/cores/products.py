@@ -79,8 +79,7 @@ class Rows:
         """The latest is kept."""
         key = type(factor), repr(factor)
         if self._scaled is None or self._scaled[0] != key:
-            own, (first, *rest) = copy.copy(self), self._entries
-            entries = (pairs.from_parts(first, *rest) if rest else first) * factor
+            own, entries = copy.copy(self), pairs.from_components(self._entries) * factor
             own._entries, own.dtype = [*map(dense, pairs.components(entries))], entries.dtype
             own._scaled, self._scaled = None, (key, own)
         return self._scaled[1]

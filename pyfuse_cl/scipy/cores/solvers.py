@@ -14,11 +14,10 @@ import numpy as np
 
 from pyfuse_cl import api as pf
 from pyfuse_cl import linalg
-from pyfuse_cl.handle.base import is_array
 from pyfuse_cl.scipy.borrowing import Borrower
 from pyfuse_cl.scipy.cores.lanczos import ORDERS, Search
 from pyfuse_cl.scipy.cores.products import SparseMatrix
-from pyfuse_cl.scipy.namespace import ARRAYS, placement
+from pyfuse_cl.scipy.namespace import ARRAYS, is_either_array, placement
 
 EXPLICIT = ("RK23", "RK45", "DOP853")
 BASIS_ELEMENTS = 2**24  # up to which a longer basis saves more steps than it costs
@@ -72,7 +71,7 @@ class Solvers:
 
     def _operator(self, given: Any) -> Any:
         """A dense matrix is hidden from SciPy, which would take it to the host."""
-        if not (is_array(given) or isinstance(given, np.ndarray)) or given.ndim != 2:
+        if not is_either_array(given) or given.ndim != 2:
             return given
         return SimpleNamespace(shape=given.shape, dtype=given.dtype, matvec=self._product(given))
 
@@ -102,11 +101,16 @@ class Solvers:
     def solve_ivp(
         self, fun: Any, t_span: Any, y0: Any, method: Any = "RK45", *rest: Any, **options: Any
     ) -> Any:
-        if method not in EXPLICIT or options.get("dense_output") or any(rest[1:2]):
+        if not integrates(method, options.get("dense_output") or any(rest[1:2])):
             raise NotImplementedError("the device has the explicit methods, with no dense output")
         self.begin(len(y0))
         twin = self._borrower.subclass(getattr(sys.modules["scipy.integrate"], method))
         return self._borrowed("integrate", "solve_ivp")(fun, t_span, y0, twin, *rest, **options)
+
+
+def integrates(method: Any, dense_output: Any) -> bool:
+    """Whether the device takes this `solve_ivp`. A dense output would outlive its placement."""
+    return method in EXPLICIT and not dense_output
 
 
 def eigsh_lacks(A: Any, k: int, rest: Any, options: dict[str, Any]) -> str:

@@ -27,6 +27,11 @@ def widest(x: Array) -> DType:
     return available(FLOAT64, has_float64(x))
 
 
+def as_floats(x: Array) -> Array:
+    """As SciPy promotes integers and booleans."""
+    return x if x.dtype.kind in "fc" else x.astype(widest(x))
+
+
 def around(shape: Shape, axis: int) -> Shape:
     """The same elements with one axis in the middle of three."""
     return math.prod(shape[:axis]), shape[axis], math.prod(shape[axis + 1 :])

@@ -15,17 +15,13 @@ from pyfuse_cl.handle import Array, pairs, storage
 from pyfuse_cl.handle.access import tape_of
 from pyfuse_cl.handle.arguments import as_axes
 from pyfuse_cl.handle.roots import Parts, kept, roots
-from pyfuse_cl.scipy.cores.tables import widest
+from pyfuse_cl.scipy.cores.tables import as_floats
 from pyfuse_cl.scipy.namespace import replaces
 
 _COMPLEX = ("fft", "ifft")
 _FOURIER = (*_COMPLEX, "rfft", "irfft")
 _REAL = ("dct", "idct", "dst", "idst")
 _ROOT_2 = math.sqrt(2)
-
-
-def _floats(x: Array) -> Array:
-    return x if x.dtype.kind in "fc" else x.astype(widest(x))
 
 
 def _steps(x: Array, lengths: Any, axes: Any) -> tuple[list[int] | None, list[int]]:
@@ -57,7 +53,7 @@ def transform(
     plan: Any = None,
 ) -> Array:
     _check(workers, plan)
-    return pf.ascontiguousarray(getattr(fft, name)(_floats(x), n, axis, norm))
+    return pf.ascontiguousarray(getattr(fft, name)(as_floats(x), n, axis, norm))
 
 
 @replaces("fft", *[name + axes for name in _FOURIER for axes in "2n"])
@@ -74,7 +70,7 @@ def _several(
 ) -> Any:
     _check(workers, plan)
     axes = axes if axes is not ... else (-2, -1) if name[-1] == "2" else None
-    found = getattr(fft, f"{name[:-1]}n")(_floats(x), *_steps(x, s, axes), norm)
+    found = getattr(fft, f"{name[:-1]}n")(as_floats(x), *_steps(x, s, axes), norm)
     return pf.ascontiguousarray(found)
 
 
@@ -159,7 +155,7 @@ def _several_real(
     orthogonalize: bool | None = None,
 ) -> Array:
     _check(workers)
-    (lengths, axes), parts = _steps(x, s, axes), pairs.components(_floats(x))
+    (lengths, axes), parts = _steps(x, s, axes), pairs.components(as_floats(x))
     orthogonal = norm == "ortho" if orthogonalize is None else orthogonalize
     for axis, given in zip(axes, lengths or [-1] * len(axes), strict=True):
         length = x.shape[axis] if given == -1 else given
@@ -171,7 +167,7 @@ def _several_real(
         parts = [
             _real_line(own, name[:-1], type, norm, orthogonal).swapaxes(axis, -1) for own in lines
         ]
-    return pf.ascontiguousarray(pairs.from_parts(*parts) if len(parts) > 1 else parts[0])
+    return pf.ascontiguousarray(pairs.from_components(parts))
 
 
 @replaces("fft", *_REAL)
@@ -196,7 +192,7 @@ def _packed(name: str, x: Array, n: Any = None, axis: int = -1, overwrite_x: boo
         return transform(name, x, n, axis)
     if x.dtype.kind == "c":
         raise TypeError(f"{name} takes real numbers")
-    lines = _floats(x).swapaxes(axis, -1)[..., :n]
+    lines = as_floats(x).swapaxes(axis, -1)[..., :n]
     n, given = lines.shape[-1] if n is None else n, lines.shape[-1]
     if name == "rfft":
         flat = pf.ascontiguousarray(fft.rfft(lines, n)).view(lines.dtype)
