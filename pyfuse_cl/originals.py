@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import functools
 import warnings
 from collections.abc import Iterator, Mapping
 from types import CodeType
@@ -28,6 +29,13 @@ class Original:
     def __reduce__(self) -> Any:
         return bool, ()  # A function that is pickled by value needs nothing of ours to load.
 
+    @functools.cached_property
+    def tree(self) -> ast.Module:
+        if isinstance(self._source, ast.Module):
+            return self._source
+        with warnings.catch_warnings(action="ignore"):
+            return ast.parse(self._source)
+
     def code_for(self, rewritten: CodeType) -> CodeType:
         if not self._compiled:
             path, flags = rewritten.co_filename, ast.PyCF_ALLOW_TOP_LEVEL_AWAIT
@@ -41,12 +49,18 @@ class Original:
         return min(namesakes, key=lambda code: len(set(code.co_positions()) - spans))
 
 
-def original_code(code: CodeType, scope: Mapping[str, Any]) -> CodeType:
-    """`scope` is the function's globals. Code that was not rewritten is its own original."""
+def original_of(code: CodeType, scope: Mapping[str, Any]) -> Original | None:
+    """`scope` is the function's globals. None if the code was not rewritten."""
     for part in _nested(code):
         for name in part.co_names:
             table = scope.get(name) if name.startswith(TABLE_PREFIX) else None
             if type(table) is list and table[0]:
-                found: CodeType = table[0].code_for(code)
-                return found
-    return code
+                return table[0]  # type: ignore[no-any-return]
+            if isinstance(original := getattr(table, "original", None), Original):  # of a loop
+                return original
+    return None
+
+
+def original_code(code: CodeType, scope: Mapping[str, Any]) -> CodeType:
+    original = original_of(code, scope)
+    return code if original is None else original.code_for(code)

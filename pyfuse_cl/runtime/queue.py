@@ -18,7 +18,7 @@ from pyfuse_cl.runtime.commands import Commands, EventTimer
 from pyfuse_cl.runtime.compiled_kernel import CompiledKernel
 from pyfuse_cl.runtime.device import Device
 from pyfuse_cl.runtime.hardware import vendor_of
-from pyfuse_cl.runtime.pool import Buffer, PoisoningPool, Pool
+from pyfuse_cl.runtime.pool import Buffer, PoisoningPool, Pool, foreign_buffer
 from pyfuse_cl.runtime.programs import Programs
 from pyfuse_cl.runtime.staging import Bytes, StagingPool
 from pyfuse_cl.runtime.transfers import Transfer, Transfers
@@ -86,6 +86,19 @@ class Queue:
         except cl.Error:
             self.pool.attempt(lambda: self.commands.send(buffer.memory, code))
         return buffer
+
+    def around(self, host: NDArray[Any]) -> Buffer:
+        """A buffer whose memory is the host's own, if the driver can do that."""
+        flags = cl.mem_flags.READ_WRITE | cl.mem_flags.USE_HOST_PTR
+        return foreign_buffer(cl.Buffer(self.commands.context, flags, hostbuf=host))
+
+    def write(self, buffer: Buffer, byte_offset: int, host: NDArray[Any]) -> None:
+        """Fill part of a buffer. The array must stay as it is until that is done."""
+        data = _bytes_of(host)
+        _check_range(buffer, byte_offset, data.size)
+        if data.size:
+            self.pool.attempt(lambda: self.commands.transfer(buffer.memory, data, byte_offset))
+            events.count("bytes_to_device", data.size)
 
     def unused_buffer(self) -> Buffer:
         """For a kernel's spare arguments, which then need no setting."""

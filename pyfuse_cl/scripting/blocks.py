@@ -22,9 +22,11 @@ from pyfuse_cl.hybrid.makers import Subscriptable
 from pyfuse_cl.hybrid.policy import DECLINED, finish_work, is_basic, is_large, is_proxy, the_policy
 from pyfuse_cl.hybrid.users import calling_frame, is_users, outside
 from pyfuse_cl.hybrid.work import ELEMENTWISE, OPERATIONS, is_negligible, picked_size
+from pyfuse_cl.loops.sites import Site
 from pyfuse_cl.originals import Original
 from pyfuse_cl.promotion import SCALAR_TYPES
 from pyfuse_cl.scripting.handing import ATOMS, Handover, stands_for, with_neighbours
+from pyfuse_cl.scripting.lifting import HOST
 from pyfuse_cl.scripting.parties import is_defined_by_library, is_library_class, is_library_module
 from pyfuse_cl.scripting.rewriting import IN_PLACE, OPERATORS, flag_name
 from pyfuse_cl.scripting.routes import Prepared, as_decorator, route_for, to_ufunc
@@ -55,10 +57,16 @@ _SUBSCRIPTABLE = {id(x): Subscriptable(x) for x in (np.c_, np.mgrid, np.r_)}
 _quiet: list[Block] = []
 
 
-def install(scope: dict[str, Any], name: str, count: int, flagged: Any, source: Any) -> None:
-    """Gives a module's globals its table of blocks, and a flag for each that may repeat."""
+def install(
+    scope: dict[str, Any], name: str, count: int, flagged: Any, loops: Any, source: Any
+) -> None:
+    """Gives a module's globals its table of blocks, and a flag for each that may repeat, and each loop."""
     blocks = [Block(scope, flag_name(name, place)) for place in range(1, count + 1)]
-    names: dict[str, Any] = {name: [Original(source), *blocks]}
+    original = Original(source)
+    names: dict[str, Any] = {name: [original, *blocks]}
+    for line, depth in loops:
+        flag = flag_name(name, f"loop{line}")
+        names[flag] = Site(scope, flag, original, line, depth, HOST)
     names |= {flag_name(name, place): blocks[place - 1] for place in flagged}
     scope.update(names)
     if scope.get("__name__") == "__main__":  # which may clear its globals

@@ -29,11 +29,11 @@ class _Cells:
         name = f"{TABLE_PREFIX}{next(_numbers)}__"
         try:
             rewritten = copy.deepcopy(cell)
-            count, flagged = rewrite_cell(rewritten, name, bool(_timers))
+            count, flagged, loops = rewrite_cell(rewritten, name, bool(_timers))
         except RecursionError:
             return cell
-        if count:
-            install(self._shell.user_global_ns, name, count, flagged, cell)
+        if count or loops:
+            install(self._shell.user_global_ns, name, count, flagged, loops, cell)
         return rewritten
 
 

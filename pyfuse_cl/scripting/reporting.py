@@ -10,6 +10,7 @@ from typing import TypeVar
 
 from pyfuse_cl.caller import Line
 from pyfuse_cl.hybrid.placement import BORROWED
+from pyfuse_cl.scripting.lifting import hot_loops
 from pyfuse_cl.scripting.metering import (
     COMPILING,
     DEMOTED,
@@ -84,7 +85,7 @@ def _remedy(kind: str, detail: str) -> str:
     if kind == TRANSFERS:
         return "Read, save or hand over large arrays less often."
     if kind == PYTHON:
-        return "Write the loop as operations on whole arrays, or give it larger ones."
+        return "Move what keeps its loop in Python out of that loop, or use whole arrays."
     if kind == NUMPY and detail.endswith(DEMOTED):
         return "Read scalars less often in that loop, or give it larger arrays."
     if kind == NUMPY and (detail.endswith(BORROWED) or "holds" in detail):
@@ -133,5 +134,7 @@ def report(meter: Meter, subject: str) -> str:
         rows.append(" " * 19 + ", ".join(_causes(meter, line, least)))
     if rest := lines[len(shown) :]:
         rows.append(row(sum(spent for _, spent in rest), f"{len(rest)} more lines"))
+    if loops := list(hot_loops()):
+        rows += ["", "Hot loops:", *loops]
     rows += ["", "What would gain most:", *_advice(meter, total)]
     return "\n".join(map(_printable, rows))

@@ -19,9 +19,10 @@ from itertools import groupby
 from types import CodeType
 from typing import Any, TypeVar
 
+from pyfuse_cl.loops.hooks import hooked
 from pyfuse_cl.originals import TABLE_PREFIX
 
-VERSION = 3  # of the stored bytecode
+VERSION = 4  # of the stored bytecode
 
 _ARITHMETIC = {
     ast.Add: "add", ast.Sub: "sub", ast.Mult: "mul", ast.Div: "truediv", ast.FloorDiv: "floordiv",
@@ -49,7 +50,7 @@ _WATCHED_ATTRIBUTES = {"__array_interface__": "addressed", "base": "based", "cty
 _Node = TypeVar("_Node", bound=ast.AST)
 
 
-def flag_name(table: str, place: int) -> str:
+def flag_name(table: str, place: int | str) -> str:
     return f"{table}{place}__"
 
 
@@ -246,6 +247,8 @@ class _Unit:
 
     def __init__(self, name: str) -> None:
         self.name, self.blocks, self.flagged = name, 0, list[int]()
+        self.loops: list[tuple[int, int]] = []  # the line of each, and how many it is inside
+        self._depth = 0
 
     def new_place(self) -> int:
         self.blocks += 1
@@ -274,7 +277,7 @@ class _Unit:
         for is_simple, group in groupby(body, _is_simple):
             run = list(group)
             if not is_simple:
-                found += [self._compound(statement, repeats) for statement in run]
+                found += [part for statement in run for part in self._whole(statement, repeats)]
             elif not repeats:
                 found += [_Watched(self).of(statement) for statement in run]
             else:
@@ -284,6 +287,15 @@ class _Unit:
                     new = [_at(ast.If(self._flag(watched.place, run[0]), new, run), run[0])]
                 found += new
         return found
+
+    def _whole(self, node: ast.stmt, repeats: bool) -> list[ast.stmt]:
+        if not isinstance(node, ast.For | ast.While):
+            return [self._compound(node, repeats)]
+        self.loops.append((node.lineno, self._depth))
+        self._depth += 1
+        self._compound(node, repeats)
+        self._depth -= 1
+        return hooked(node, flag_name(self.name, f"loop{node.lineno}"))
 
     def _compound(self, node: Any, repeats: bool) -> Any:
         """Or one of its clauses."""
@@ -304,8 +316,10 @@ class _Unit:
         return node
 
 
-def rewrite_cell(cell: ast.Module, name: str, is_timed: bool) -> tuple[int, list[int]]:
-    """Returns how many blocks it has, and those with flags. `%timeit` may repeat it."""
+def rewrite_cell(
+    cell: ast.Module, name: str, is_timed: bool
+) -> tuple[int, list[int], list[tuple[int, int]]]:
+    """Returns its count of blocks, those with flags, and its loops. `%timeit` may repeat it."""
     unit, body = _Unit(name), cell.body
     if is_timed and body and not isinstance(body[-1], ast.Expr):
         body.append(_at(ast.Expr(_at(ast.Constant(None), body[-1])), body[-1]))
@@ -318,7 +332,7 @@ def rewrite_cell(cell: ast.Module, name: str, is_timed: bool) -> tuple[int, list
         cell.body = [*unit.statements(body[:-1], is_timed), last]
     else:
         cell.body = unit.statements(body, False)
-    return unit.blocks, unit.flagged
+    return unit.blocks, unit.flagged, unit.loops
 
 
 def _must_lead(statement: ast.stmt) -> bool:
@@ -334,10 +348,10 @@ def compiled(source: bytes | str, path: str, flags: int = 0) -> CodeType:
         assert isinstance(tree, ast.Module)
         unit = _Unit(name)
         tree.body = unit.statements(tree.body, False)
-        if unit.blocks:
+        if unit.blocks or unit.loops:
             first = next(n for n, statement in enumerate(tree.body) if not _must_lead(statement))
             blocks = f"__import__('{__package__}.blocks', fromlist='_')"
-            parts = name, unit.blocks, tuple(unit.flagged), source
+            parts = name, unit.blocks, tuple(unit.flagged), tuple(unit.loops), source
             prelude = f"{blocks}.install(__import__('builtins').globals(), *{parts!r})"
             tree.body[first:first] = ast.parse(prelude).body
         found: CodeType = compile(tree, path, "exec", flags, dont_inherit=True)

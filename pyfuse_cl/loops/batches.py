@@ -1,0 +1,266 @@
+"""One launch of a lifted loop: it is given Python's variables, and is then kept or undone."""
+
+from __future__ import annotations
+
+import ctypes
+import functools
+import itertools
+from collections.abc import Hashable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from pyfuse_cl.loops import draws, reader
+from pyfuse_cl.loops.engines import Engine
+from pyfuse_cl.loops.host_code import HostFunction
+from pyfuse_cl.loops.limits import limits
+from pyfuse_cl.loops.reader import MISSING, MismatchError
+from pyfuse_cl.loops.sites import Host
+from pyfuse_cl.loops.translation import ROW_HEAD, Translation
+from pyfuse_cl.loops.values import UNSET, Choice
+from pyfuse_cl.loops.words import Block, Decoder, Encoder, Input, SharedError, address_of
+
+PAGE = 4096  # as in templates/lifted.cl
+NOT_RUN = -1
+
+
+class UnpagedError(MismatchError):
+    """Its argument is a home that is too large to save before each batch."""
+
+
+@dataclass
+class Region:
+    """Memory that some arrays share, with no other array."""
+
+    start: int
+    end: int
+    home: Hashable
+    placed: int = 0  # where the kernel has its start
+    shadow: int = 0  # where its old bytes are
+    flags: Any = None  # for each page, whether the shadow has it. None if it has all
+
+    def bytes(self) -> Any:
+        return np.ctypeslib.as_array(
+            ctypes.cast(self.start, ctypes.POINTER(ctypes.c_uint8)), (self.end - self.start,)
+        )
+
+
+def _bounds(x: Input) -> tuple[int, int]:
+    if x.array.flags.forc:
+        return x.address, x.address + x.array.nbytes
+    spans = [(n - 1) * stride for n, stride in zip(x.array.shape, x.array.strides, strict=True)]
+    return x.address + sum([n for n in spans if n < 0]), x.address + sum(
+        [n for n in spans if n > 0]
+    ) + x.array.itemsize
+
+
+def _is_writable(x: Any) -> bool:
+    """And no two of its elements are one."""
+    reach = x.itemsize
+    for stride, n in () if x.flags.forc else sorted(zip(map(abs, x.strides), x.shape, strict=True)):
+        if n > 1 and stride < reach:
+            return False
+        reach += stride * (n - 1)
+    return bool(x.flags.writeable)
+
+
+@functools.cache
+def _kept(nbytes: int, use: str) -> Block:
+    """Memory whose pages stay mapped between batches. Only those that are used are ever made."""
+    return _fresh(nbytes)
+
+
+def _fresh(nbytes: int) -> Block:
+    words = np.empty(nbytes // 8 + 16, np.int64)
+    return Block(words[-address_of(words) % 64 // 8 :])
+
+
+class Batch:
+    def __init__(self, translation: Translation, found: list[Any], host: Host) -> None:
+        """Raises `MismatchError` if the kernel is not for these objects."""
+        self.translation, self.found, self.host = translation, translation.reader.again(found), host
+        encoder = self.encoder = Encoder(translation.lessons, found, host.to_numpy)
+        count = sum(map(encoder.width, translation.inputs.values()))
+        self.words, at = Block(np.zeros(count + len(translation.given) + 1, np.int64)), 0
+        self.starts: dict[Hashable, int] = {}
+        for place, form in translation.inputs.items():
+            item = (
+                found[place.namespace].get(place.name, MISSING)
+                if place in translation.lessons.read
+                else MISSING
+            )
+            self.starts[place] = at
+            try:
+                encoder.put(form, item, place, self.words, at)
+            except MismatchError as error:
+                if error.args or not translation.lessons.read[place]:
+                    raise
+                encoder.put(
+                    form, MISSING, place, self.words, at
+                )  # A read of it will stop the kernel.
+            at += encoder.width(form)
+        self._given, self.regions = at, self._regions()
+
+    def _regions(self) -> list[Region]:
+        regions: list[Region] = []
+        written, paged = self.translation.written, self.translation.lessons.paged
+        for (start, end), x in sorted(
+            [(_bounds(x), x) for x in self.encoder.arrays if x.array.size], key=lambda pair: pair[0]
+        ):
+            if x.home in written and not _is_writable(x.array):
+                raise MismatchError
+            if not regions or start >= regions[-1].end:
+                regions.append(Region(start, end, x.home, start))
+            elif regions[-1].home != x.home:
+                raise SharedError(x.home, regions[-1].home)
+            regions[-1].end = max(regions[-1].end, end)
+        for region in regions:
+            is_large = region.end - region.start > limits.paged_bytes and region.home in written
+            if is_large and region.home not in paged:
+                raise UnpagedError(region.home)
+        return regions
+
+    def run(self, engine: Engine, turns: int, workers: int) -> tuple[int, int]:
+        """Returns how it ended, and after how many turns. Unless it is then kept, undo it."""
+        self.engine, self._blocks = engine, list(self.encoder.blocks)
+        width = ROW_HEAD + sum(map(self.encoder.width, self.translation.outputs.values()))
+        self.rows = np.full((workers, width), NOT_RUN, np.int64)
+        self.room = -(-(self.translation.fixed_bytes + engine.room) // 64) * 64
+        if workers > 1:
+            for place, form in self.translation.outputs.items():
+                self.encoder.put(form, MISSING, place, self.words, self.starts[place])
+        (self._run_in_host if engine.is_in_host else self._run_on_copies)(turns, workers)
+        worst = int(self.rows[:, 0].argmax()) if workers > 1 else 0
+        status, turn = self.rows[worst, :2].tolist()
+        return status, turn if status else turns
+
+    def _supply(self, paged: dict[Hashable, tuple[int, int, int]]) -> None:
+        for at, key in enumerate(self.translation.given, self._given):
+            is_function = isinstance(key, HostFunction)
+            self.words.integers[at] = (
+                key.address if is_function else paged.get(key[1], (0, 0, 0))[key[2]]
+            )  # type: ignore[attr-defined,index]
+
+    def _run_in_host(self, turns: int, workers: int) -> None:
+        if workers == 1:
+            self.room = max(self.room, limits.room)
+        written = [region for region in self.regions if region.home in self.translation.written]
+        sizes = [
+            -(-(x.end - x.start) // 64) * 64 + -(-(x.end - x.start) // PAGE // 64) * 64 + 64
+            for x in written
+        ]
+        self._shadows, scratch = [
+            _kept(limits.room, use) if nbytes <= limits.room else _fresh(nbytes)
+            for use, nbytes in (("shadows", sum(sizes)), ("scratch", self.room * workers))
+        ]
+        paged: dict[Hashable, tuple[int, int, int]] = {}
+        for region, end in zip(written, itertools.accumulate(sizes), strict=True):
+            nbytes = region.end - region.start
+            at = end - -(-nbytes // 64) * 64
+            is_large = nbytes > limits.paged_bytes
+            if is_large and workers == 1 and region.home not in paged:
+                flags = self._shadows.words.view(np.uint8)[at - -(-nbytes // PAGE) : at][::-1]
+                flags[:], region.flags = 0, flags
+                paged[region.home] = region.start, nbytes, self._shadows.address + at
+            else:
+                ctypes.memmove(self._shadows.address + at, region.start, nbytes)
+            region.shadow = self._shadows.address + at
+        self._supply(paged)
+        self._blocks.append(scratch)
+        rows = address_of(self.rows), self.rows.strides[0]
+        self.engine.launch(
+            self.engine.buffer,
+            self.words.address,
+            *rows,
+            turns,
+            workers,
+            scratch.address,
+            self.room,
+        )
+
+    def _run_on_copies(self, turns: int, workers: int) -> None:
+        queue, at = self.engine.queue, -(-self.words.words.nbytes // 64) * 64
+        for region in self.regions:
+            region.placed = at + region.start % 64
+            at += -(-(region.end - region.start) // 64) * 64 + 64
+        for x in self.encoder.arrays:
+            self.words.integers[x.word] = self._input_at(x)
+        self._supply({})
+        self._scratch = at + -(-self.rows.nbytes // 64) * 64
+        self._buffer = queue.allocate(self._scratch + self.room * workers + 64)
+        queue.write(self._buffer, 0, self.words.words)
+        for region in self.regions:
+            queue.write(self._buffer, region.placed, region.bytes())
+        self.engine.launch(
+            self._buffer, 0, at, self.rows.strides[0], turns, workers, self._scratch, self.room
+        )
+        queue.download(self._buffer, at, self.rows).wait()
+
+    def _input_at(self, x: Input) -> int:
+        within = (region for region in self.regions if region.start <= x.address < region.end)
+        return next(
+            (x.address - region.start + region.placed for region in within),
+            0 if not self.engine.is_in_host else x.address,
+        )
+
+    def _block_at(self, address: int) -> Block:
+        for block in reversed(self._blocks):
+            if 0 <= address - block.address <= block.words.nbytes - 8:
+                return block
+        start = (
+            address - 1 - (address - 1 - self._scratch) % self.room
+        )  # of one work-item's temporaries
+        self._blocks.append(Block(np.empty(self.room // 8 + 1, np.int64), start))
+        self.engine.queue.download(self._buffer, start, self._blocks[-1].words).wait()
+        return self._blocks[-1]
+
+    def undo(self) -> None:
+        for region in self.regions:
+            nbytes = region.end - region.start
+            if region.flags is not None:
+                edges = np.flatnonzero(np.diff(region.flags, prepend=0, append=0)) * PAGE
+                for start, end in edges.reshape(-1, 2).tolist():
+                    ctypes.memmove(
+                        region.start + start, region.shadow + start, min(end, nbytes) - start
+                    )
+            elif region.shadow:
+                ctypes.memmove(region.start, region.shadow, nbytes)
+
+    def results(self) -> list[tuple[Any, Any, Any]]:
+        """What to assign, to make Python's objects as the kernel left them."""
+        decoder = Decoder(self.encoder, self._block_at, self._input_at, self.host.take_up)
+        rows, at, changes = Block(self.rows.reshape(-1)), ROW_HEAD, []
+        for place, form in self.translation.outputs.items():
+            row = 0
+            if len(self.rows) > 1 and isinstance(
+                form, Choice
+            ):  # The last turn to assign it counts.
+                row = (
+                    len(self.rows)
+                    - 1
+                    - int((self.rows[::-1, at] != form.items.index(UNSET)).argmax())
+                )
+            changes.append(
+                (
+                    self.found[place.namespace],
+                    place.name,
+                    decoder.get(form, rows, row * self.rows.shape[1] + at),
+                )
+            )
+            at += self.encoder.width(form)
+        changes += decoder.changes(self.translation.assigned)
+        for region in () if self.engine.is_in_host else self.regions:
+            if region.home in self.translation.written:
+                values = np.empty(region.end - region.start, np.uint8)
+                self.engine.queue.download(self._buffer, region.placed, values).wait()
+                changes.append((region.bytes(), ..., values))
+        return [change for change in changes if change[2] is not MISSING]
+
+    def keep(self, results: list[tuple[Any, Any, Any]]) -> None:
+        """May be repeated, if Ctrl-C breaks in."""
+        for container, key, value in results:
+            container[key] = value
+        reader.write_back(self.found[reader.FRAME])
+        for stream in self.found[reader.ITERATED].get(draws.Stream, {}).values():
+            stream.save()

@@ -1,0 +1,331 @@
+"""Lists, tuples, the instances in them, and whatever else can be iterated over."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable, Hashable, Iterator
+from typing import Any
+
+import numpy as np
+
+from pyfuse_cl.loops import arrays, indexing, reader, scalars
+from pyfuse_cl.loops.inputs import EVERY, ITEM, Inputs, StartAgainError
+from pyfuse_cl.loops.values import (
+    HOLE,
+    NARROW,
+    UNSET,
+    Array,
+    Atom,
+    Choice,
+    Items,
+    Known,
+    Number,
+    Sequence,
+    Slice,
+    Stored,
+    UnsupportedError,
+    Value,
+    integer,
+    moves,
+    name_of,
+    options,
+    parts,
+    variables,
+)
+from pyfuse_cl.promotion import DType
+
+LENGTH, CAPACITY, ROWS, IS_CHANGED, FIRST, LIST_BYTES = range(0, 48, 8)
+"""A list's words. `ROWS` is where item 0 is, or would be if the host had sent those before `FIRST`."""
+
+FIRST_CAPACITY = 16
+_RESIZED = "a list that changes as it is iterated over"
+
+
+def width_of(form: Value | None) -> int:
+    """In words."""
+    return 0 if form is None else sum([part.atoms.count(HOLE) for part in parts(form)])
+
+
+def _load(flow: Inputs, form: Value, address: Atom) -> Value:
+    slot = flow.named(form)
+    for place, name in enumerate(variables(slot)):
+        flow.write(f"{name} = AT({word_type(flow.types[name])}, {address} + {8 * place});")
+    return slot
+
+
+def word_type(c_type: str) -> str:
+    return "double" if c_type in ("float", "double") else "long"
+
+
+def _store(flow: Inputs, form: Value, address: Atom, value: Value) -> None:
+    slot = flow.named(form)
+    places = {name: place for place, name in enumerate(variables(slot))}
+    for target, source in moves(slot, value):
+        if target in places:
+            c_type = word_type(flow.types[target])  # type: ignore[index]
+            flow.write(f"AT({c_type}, {address} + {8 * places[target]}) = {source};")  # type: ignore[index]
+
+
+def _admitted(flow: Inputs, family: Hashable, field: str, value: Value) -> Value:
+    """The form of a field that this is to be stored in. Its memory must then outlive the turn."""
+    flow.is_serial |= family in flow.lessons.samples
+    homes = {home for part in parts(value) for home in getattr(part, "homes", ())}
+    flow.lessons.is_new |= not homes <= flow.lessons.escaping
+    flow.lessons.escaping |= homes
+    flow.field(family, field, 0)
+    return flow.widen(family, field, value)
+
+
+def length(flow: Inputs, x: Stored) -> Atom:
+    return flow.now(f"AT(long, {x.atoms[0]} + {LENGTH})")
+
+
+def _row(flow: Inputs, x: Stored, form: Value, place: Atom) -> Atom:
+    return flow.now(f"AT(long, {x.atoms[0]} + {ROWS}) + {place} * {8 * width_of(form)}")
+
+
+def _item_at(flow: Inputs, x: Stored, place: Atom, reach: int = EVERY) -> Value:
+    form = flow.field(x.family, ITEM, reach)
+    if form is None:
+        raise UnsupportedError("an item of an empty list")
+    return _load(flow, form, _row(flow, x, form, place))
+
+
+def new_list(flow: Inputs) -> Stored:
+    family = flow.canonical((flow.place, next(flow.ordinals), list))
+    form = flow.lessons.forms.get((family, ITEM))
+    address, home = flow.allocate(LIST_BYTES + 8 * width_of(form) * FIRST_CAPACITY)
+    flow.write(f"NEW_LIST({address}, {FIRST_CAPACITY})")
+    return Stored((address,), family, list, frozenset([home]))
+
+
+def changeable(flow: Inputs, x: Value) -> Stored:
+    if isinstance(x, Items) and x.kind is list:
+        flow.lessons.changed_displays.add(x.origin)
+        raise StartAgainError
+    if not isinstance(x, Stored) or x.kind is not list:
+        raise UnsupportedError(f"a change to {name_of(x)}")
+    return x
+
+
+def append(flow: Inputs, target: Value, item: Value) -> None:
+    x, item = changeable(flow, target), flow.kept(item)
+    form, row = _admitted(flow, x.family, ITEM, item), flow.variable()
+    flow.write(f"APPEND({row}, {x.atoms[0]}, {8 * width_of(form)})")
+    _store(flow, form, row, item)
+
+
+def put(flow: Inputs, target: Value, index: Value, item: Value) -> None:
+    x, item = changeable(flow, target), flow.kept(item)
+    flow.field(x.family, ITEM)
+    form = _admitted(flow, x.family, ITEM, item)
+    place = indexing.position(flow, scalars.as_index(flow, index).atom, length(flow, x))
+    flow.write(f"AT(long, {x.atoms[0]} + {IS_CHANGED}) = 1;")
+    _store(flow, form, _row(flow, x, form, place), item)
+
+
+def list_of(flow: Inputs, items: Sequence) -> Stored:
+    found = new_list(flow)
+    extend(flow, found, items)
+    return found
+
+
+def extend(flow: Inputs, target: Value, items: Sequence) -> None:
+    with flow.counted(items.count) as place:
+        append(flow, target, items.item(place))
+
+
+def get(flow: Inputs, x: Value, index: Value) -> Value:
+    if isinstance(index, Slice):
+        if isinstance(x, Items):
+            start, count, step = indexing.sliced(flow, index, len(x.items))
+            if (
+                isinstance(start, int)
+                and isinstance(count, int)
+                and isinstance(step, int)
+                and x.kind is not list
+            ):
+                return Items((0,), tuple([x.items[start + n * step] for n in range(count)]))
+        if not isinstance(x, Items | Stored) or x.kind is not list:
+            raise UnsupportedError(f"a slice of {name_of(x)}")
+        items = sequence(flow, x)
+        start, count, step = indexing.sliced(flow, index, items.count)
+        return list_of(
+            flow, Sequence((), count, lambda n: items.item(flow.add(start, flow.multiply(n, step))))
+        )
+    place = scalars.as_index(flow, index).atom
+    if isinstance(x, Stored) and isinstance(place, int) and place < 0:
+        return _item_at(flow, x, indexing.position(flow, place, length(flow, x)), -place)
+    if isinstance(x, Sequence) and x.is_once:
+        raise UnsupportedError("a subscript of an iterator")
+    items = sequence(flow, x)
+    return items.item(indexing.position(flow, place, items.count))
+
+
+def _offset(flow: Inputs, x: Stored, name: str) -> Atom:
+    fields = list(flow.lessons.reach[x.family])
+    earlier = [flow.lessons.forms.get((x.family, field)) for field in fields[: fields.index(name)]]
+    return flow.add(x.atoms[0], 8 * sum(map(width_of, earlier)))
+
+
+def attribute(flow: Inputs, x: Stored, name: str) -> Value | None:
+    """Of an instance. None if none has it."""
+    form = flow.field(x.family, name)
+    if form is None or form == UNSET:
+        return None
+    return flow.when_set(_load(flow, form, _offset(flow, x, name)), name)
+
+
+def set_attribute(flow: Inputs, x: Stored, name: str, value: Value) -> None:
+    flow.field(x.family, name)
+    flow.assigned.add((x.family, name))
+    _store(flow, _admitted(flow, x.family, name, value), _offset(flow, x, name), value)
+
+
+def counting(flow: Inputs, start: Number, count: Atom, step: Atom, bits: int) -> Sequence:
+    def item(place: Atom) -> Value:
+        found = flow.add(start.atom, flow.multiply(place, step))
+        return integer(found if isinstance(found, int) else flow.now(found), bits)
+
+    return Sequence((), count, item)
+
+
+def range_of(flow: Inputs, *bounds: Value) -> Sequence:
+    given = [scalars.as_index(flow, x) for x in bounds]
+    start, stop, step = [*[integer(0)] * (len(given) == 1), *given, integer(1)][:3]
+    flow.stop_if(step.atom == 0 or (step.constant is None and f"{step.atom} == 0"), "a step of 0")
+    for x in given:
+        far = f"{x.atom} > {2**61} || {x.atom} < {-(2**61)}"
+        flow.stop_if(x.bits > 61 and far, "a range that is too long")
+    count = indexing.count_between(flow, start.atom, stop.atom, step.atom)
+    return counting(flow, start, count, step.atom, min(max(start.bits, stop.bits), 61))
+
+
+def _member(flow: Inputs, x: Items, place: Atom) -> Value:
+    if isinstance(place, int):
+        return x.items[place]
+    if not x.items:
+        raise UnsupportedError("an item of an empty tuple")
+    return flow.choose(
+        [(f"{place} == {n}", functools.partial(_member, flow, x, n)) for n in range(len(x.items))]
+    )
+
+
+def sequence(flow: Inputs, x: Any) -> Sequence:
+    x = flow.kept(x)
+    if isinstance(x, Sequence):
+        return x
+    if isinstance(x, Array):
+        return Sequence((), x.shape[0], lambda place: indexing.get(flow, x, [integer(place)]))
+    if isinstance(x, Items):
+        return Sequence((), len(x.items), functools.partial(_member, flow, x))
+    if isinstance(x, Stored) and x.kind in (list, tuple):
+        count = length(flow, x)
+        item = functools.partial(_item_at, flow, x)
+        return Sequence(
+            (), count, item, check=lambda: flow.require_equal(length(flow, x), count, _RESIZED)
+        )
+    if isinstance(x, Known) and type(x.item) is range and x.step is not None:
+        steps = [
+            flow.reader.step(reader.attribute_of, x.step, name)
+            for name in ("start", "stop", "step")
+        ]
+        return range_of(flow, *map(flow.named_at, steps))
+    if isinstance(x, Choice):
+        count = flow.spread(lambda option: integer(sequence(flow, option).count), x).atoms[0]
+        return Sequence(
+            (),
+            count,
+            lambda place: flow.spread(lambda option: sequence(flow, option).item(place), x),
+            check=lambda: flow.require_equal(sequence(flow, x).count, count, _RESIZED),
+        )
+    raise UnsupportedError(f"a loop over {name_of(x)}")
+
+
+def combined(flow: Inputs, columns: list[Sequence], item: Callable[[Atom], Value]) -> Sequence:
+    """An iterator that ends with the shortest."""
+    count = functools.reduce(lambda a, b: flow.clamp(a, 0, b), [x.count for x in columns])
+
+    def check() -> None:
+        for x in columns:
+            x.check()
+
+    return Sequence((), count, item, True, check)
+
+
+def unpacked(flow: Inputs, x: Value, count: int) -> list[Value]:
+    items = sequence(flow, x)
+    flow.require_equal(items.count, count, "too many or too few values to unpack")
+    return [items.item(place) for place in range(count)]
+
+
+def _leaves(flow: Inputs, form: Value | None, depth: int = 0) -> Iterator[tuple[DType, int]]:
+    """The dtypes in nested sequences, and how many axes deep they are."""
+    for x in () if form is None else options(form):
+        if isinstance(x, Number | Array):
+            yield x.dtype, depth + len(getattr(x, "order", ()))
+        elif isinstance(x, Items):
+            for item in x.items:
+                yield from _leaves(flow, item, depth + 1)
+        elif isinstance(x, Stored) and x.kind in (list, tuple) and depth < 8:
+            yield from _leaves(flow, flow.field(x.family, ITEM), depth + 1)
+        else:
+            raise UnsupportedError(f"an array made from {name_of(x)}")
+
+
+def to_array(flow: Inputs, x: Value, dtype: DType | None = None) -> Array:
+    """`np.array` of nested sequences."""
+    if isinstance(x, Sequence) and not x.is_once:
+        x = list_of(flow, x)
+    leaves = set(_leaves(flow, x))
+    if len({depth for _, depth in leaves}) != 1:
+        raise UnsupportedError("an array made from an empty or a ragged list")
+    dtypes = {found for found, _ in leaves}
+    wanted = np.result_type(*dtypes) if dtype is None else dtype
+
+    def extent(first: Value, depth: int) -> Value:
+        items = sequence(flow, first)
+        if not depth:
+            return integer(items.count, NARROW)
+        return flow.spread(
+            lambda y: extent(y, depth - 1), items.item(indexing.position(flow, 0, items.count))
+        )
+
+    found = arrays.empty(
+        flow, wanted, tuple([extent(x, n).atoms[0] for n in range(leaves.pop()[1])])
+    )
+    is_typed = flow.now(int(dtype is not None))  # as NumPy would, given the items that are there
+
+    def write(target: Array, source: Value) -> Value:
+        if isinstance(source, Number | Array):
+            flow.write(f"{is_typed} |= {int(source.dtype == wanted)};")
+            for n, other in zip(target.shape, getattr(source, "shape", ()), strict=True):
+                flow.require_equal(n, other, arrays.MISMATCH)
+            value = arrays.assignable(flow, source, wanted)
+            arrays.fill(flow, target, lambda index: arrays.element_of(flow, value, index))
+            return UNSET
+        items = sequence(flow, source)
+        flow.require_equal(items.count, target.shape[0], arrays.MISMATCH)
+
+        def write_row(place: Atom) -> None:
+            address = flow.add(target.address, flow.multiply(place, target.strides[0]))
+            atoms = address, *target.atoms[1:3], *target.shape[1:], *target.strides[1:]
+            row = Array(atoms, wanted, target.order[:-1], True, target.homes)
+            flow.spread(lambda item: write(row, item), items.item(place))
+
+        if isinstance(source, Items):
+            for place in range(len(source.items)):
+                write_row(place)
+        else:
+            with flow.counted(items.count) as place:
+                write_row(place)
+        return UNSET
+
+    write(found, x)
+    flow.stop_if(f"!{is_typed}", "a list whose items' types vary")
+    return found
+
+
+def operand(flow: Inputs, x: Any) -> Any:
+    """What NumPy makes of an argument."""
+    return x if isinstance(x, Number | arrays.Grid) else to_array(flow, x)

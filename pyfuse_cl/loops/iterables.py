@@ -1,0 +1,108 @@
+"""What a loop that is running has left to iterate over, and how to skip turns of it."""
+
+from __future__ import annotations
+
+import collections
+import itertools
+from collections.abc import Hashable
+from types import GeneratorType
+from typing import Any
+
+import numpy as np
+
+from pyfuse_cl.loops.values import UnsupportedError
+
+Pattern = tuple[Any, ...]
+"""A tree, such as `("enumerate", 0, ("range", 1, step))`. Each number is a leaf's."""
+
+_SEQUENCE_ITERATORS = tuple([type(iter(x)) for x in ([], (), range(0), np.empty(0))])
+
+
+class Remainder:
+    """Each leaf has a `start`, and a range's `step` or the `items` that are indexed."""
+
+    def __init__(self, iterator: Any, done: int) -> None:
+        self.leaves: dict[Hashable, Any] = {}
+        self.least: dict[int, int] = {}  # that each counter will be
+        self.count = 2**62
+        self._iterator, self._done, self._seen = iterator, done, list[int]()
+        self.pattern: Pattern = () if iterator is None else self._of_iterator(iterator)
+
+    def _leaf(self, start: int, step: int, count: int | None, items: Any = None) -> Pattern:
+        leaf = len(self.least)
+        self.leaves |= {(leaf, "start"): start, (leaf, "step"): step, (leaf, "items"): items}
+        self.least[leaf] = min(start, start + step * (count or 0))
+        self.count = self.count if count is None else min(self.count, max(count, 0))
+        if max(abs(start), abs(start + step * (count or 0))) >= 2**60:
+            raise UnsupportedError("a range that is too long")
+        is_narrow = count is not None and max(abs(start), abs(start + step * count)) < 2**31
+        return (
+            "range" if items is None else "items",
+            leaf,
+            step if abs(step) == 1 else None,
+            is_narrow,
+        )
+
+    def _of_sequence(self, items: Any, start: int) -> Pattern:
+        if type(items) is range:
+            rest = items[start:]
+            return self._leaf(
+                rest.start, rest.step, max(0, -((rest.start - rest.stop) // rest.step))
+            )
+        if type(items) not in (list, tuple) and items.__class__ is not np.ndarray:
+            raise UnsupportedError(f"a loop over a `{type(items).__name__}`")
+        return self._leaf(start, 1, len(items) - start, items)
+
+    def _of_iterator(self, iterator: Any) -> Pattern:
+        kind = type(iterator)
+        if id(iterator) in self._seen:
+            raise UnsupportedError("one iterator, used twice")
+        self._seen.append(id(iterator))
+        if kind is GeneratorType and iterator.gi_code.co_qualname.startswith("tqdm"):
+            return self._of_bar(iterator)
+        if kind not in (*_SEQUENCE_ITERATORS, enumerate, zip, map):
+            raise UnsupportedError(f"a loop over a `{kind.__name__}`")
+        _, arguments, *state = iterator.__reduce__()
+        if kind is enumerate:
+            return "enumerate", self._leaf(arguments[1], 1, None), self._of_iterator(arguments[0])
+        if kind is zip:
+            return "zip", *map(self._of_iterator, arguments)
+        if kind is map:  # which is how a large array is iterated over
+            items, (places,), *state = (
+                getattr(arguments[0], "__self__", None),
+                *arguments[1].__reduce__()[1:],
+            )
+            if (
+                not hasattr(items, "to_numpy")
+                or arguments[0].__name__ != "__getitem__"
+                or type(places) is not range
+            ):
+                raise UnsupportedError("a loop over a `map`")
+            return self._of_sequence(items, places.start + (state and state[0] or 0))
+        return self._of_sequence(arguments[0], state and state[0] or 0)
+
+    def _of_bar(self, generator: Any) -> Pattern:
+        """tqdm's, which hides its own iterator."""
+        names = generator.gi_frame.f_locals if generator.gi_frame else {}
+        items = getattr(names.get("self"), "iterable", None)
+        if type(items) in (enumerate, zip):
+            return self._of_iterator(items)
+        if items is None or (not self._done and "obj" in names):
+            raise UnsupportedError("a progress bar that was begun elsewhere")
+        return self._of_sequence(items, self._done)
+
+    def skip(self, turns: int) -> None:
+        iterator = self._iterator
+        if type(iterator) in _SEQUENCE_ITERATORS:
+            _, _, *state = iterator.__reduce__()
+            iterator.__setstate__((state and state[0] or 0) + turns)
+        elif iterator is not None:
+            collections.deque(itertools.islice(iterator, turns), 0)
+
+
+def turns_left(iterator: Any, done: int) -> int:
+    """0 if that is not known."""
+    try:
+        return 0 if iterator is None else Remainder(iterator, done).count
+    except UnsupportedError:
+        return 0

@@ -1,0 +1,279 @@
+"""A hot loop's kernels, and the batches in which they run its turns.
+
+A turn that a kernel cannot finish *stops* it. The batch is undone and run again up to that turn,
+which Python then runs. So Python raises, prints and returns for itself, and nothing shows.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import math
+import sys
+import time
+from collections import Counter
+from dataclasses import dataclass
+from types import FrameType
+from typing import Any
+
+from pyfuse_cl import config, events
+from pyfuse_cl.errors import DeviceError
+from pyfuse_cl.loops import engines, reader, sources
+from pyfuse_cl.loops.batches import NOT_RUN, Batch, UnpagedError
+from pyfuse_cl.loops.engines import Engine
+from pyfuse_cl.loops.flow import MOST_PASSES, Lessons
+from pyfuse_cl.loops.iterables import Remainder
+from pyfuse_cl.loops.limits import limits
+from pyfuse_cl.loops.reader import MismatchError
+from pyfuse_cl.loops.sites import Site, ledger
+from pyfuse_cl.loops.translation import Translation, translated
+from pyfuse_cl.loops.values import UnsupportedError
+from pyfuse_cl.loops.words import SharedError
+from pyfuse_cl.loops.writer import ENDED, FINISHED, FULL, HALTED
+
+LIKELY_GAIN = 32  # times Python's speed, which sizes the first batch
+MOST_BYTES = 2**32  # of a batch's temporaries
+SHARES = 8  # of a batch, for each core, since turns may differ in length
+MOST_WORK_ITEMS = 2**17
+
+
+@dataclass
+class _Variant:
+    translation: Translation
+    engines: list[Engine]
+    is_shared: bool = True  # until that has stopped where turns in order did not
+
+
+class Lifted:
+    def __init__(self, site: Site) -> None:
+        self.site, self.node = site, sources.loop_at(site.original, site.line.number)
+        self.is_matched = False  # A kernel fits the objects that were there at the last look.
+        self.python_turns = 1  # that are to run next
+        self.ways: Counter[str] = Counter()  # turns, by how they ran
+        self.seconds = self.gain = 0.0
+        self._variants: list[_Variant] = []
+        self._balance = 0.0
+        self._overhead = 0.0  # seconds of the quickest batch
+        self._cost: float | None = None  # of a turn, if it is being compared with Python's afresh
+
+    def add_variant(
+        self, frame: FrameType, iterator: Any, done: int, patience: float | None
+    ) -> None:
+        """Waits so many seconds for it to be built. With None, until it is."""
+        if (
+            any(not variant.engines[0].built.is_set for variant in self._variants)
+            and patience is not None
+        ):
+            return
+        if obstacle := self._obstacle():
+            self.site.reason = obstacle
+            return
+        ledger.changes += 1
+        try:
+            if len(self._variants) >= limits.variants:
+                raise UnsupportedError("the types of its variables keep changing")
+            with events.metered("plan"):
+                translation = self._translated(frame, Remainder(iterator, done))
+        except UnsupportedError as error:
+            self.site.give_up(error.args[-1])
+            return
+        except Exception as error:  # Python runs the loop, whatever is wrong here.
+            if config.is_checked():
+                raise
+            self.site.give_up(f"a fault in pyfuse_cl: {error!r}")
+            return
+        finally:
+            reader.forget_locals(frame)
+        engine = Engine(translation, limits.copies)
+        self._variants.insert(0, _Variant(translation, [engine]))
+        deadline = time.perf_counter() + (math.inf if patience is None else patience)
+        with events.metered("compile"):
+            while not engine.built.is_set and time.perf_counter() < deadline:
+                time.sleep(1e-3)
+
+    def _translated(self, frame: FrameType, remainder: Remainder) -> Translation:
+        """Which arrays share memory shows only when all are known, so it may take several tries."""
+        lessons, host = Lessons(), self.site.host
+        for _ in range(MOST_PASSES):
+            found = reader.first_steps(frame, dict(remainder.leaves))
+            translation = translated(
+                self.node, remainder.pattern, found, lessons, host.to_numpy, host.is_users_file
+            )
+            lessons = translation.lessons.afresh()
+            try:
+                Batch(translation, reader.first_steps(frame, dict(remainder.leaves)), host)
+            except SharedError as error:
+                lessons.aliases[error.args[0]] = error.args[1]
+            except UnpagedError as error:
+                lessons.paged.update(error.args)
+            except MismatchError:
+                break
+            else:
+                return translation
+        raise UnsupportedError("an array that is read-only, or that another process may write")
+
+    def _obstacle(self) -> str | None:
+        if sys.gettrace() is not None:
+            return "a debugger or a tracer is watching"
+        ours = sys._getframe()
+        for frame in sys._current_frames().values():
+            other: FrameType | None = None if frame is ours else frame
+            while other is not None:
+                if self.site.host.is_users_file(other.f_code.co_filename):
+                    return "another thread is running the program's code"
+                other = other.f_back
+        return self.site.host.obstacle()
+
+    def advance(self, frame: FrameType, iterator: Any, done: int) -> tuple[int, bool]:
+        """Runs turns until one is Python's. Returns how many, and whether the loop has ended."""
+        site, start, skipped, status = self.site, time.perf_counter(), 0, FINISHED
+        if self._cost is not None and self._cost > site.rate:
+            site.give_up(site.reason or "Python was as quick")
+            return 0, False
+        self._cost, self.is_matched, self.python_turns = None, False, 1
+        try:
+            while status in (FINISHED, FULL) and any(
+                x.engines[0].built.is_set for x in self._variants
+            ):
+                remainder = Remainder(iterator, done + skipped)
+                if remainder.count * site.rate < self._overhead or not remainder.count:
+                    self.is_matched, self.python_turns = True, remainder.count + 1
+                    break
+                if obstacle := self._obstacle():
+                    site.reason = obstacle
+                    break
+                status, turns = self._run(frame, remainder)
+                remainder.skip(turns)
+                skipped += turns
+        except UnsupportedError:
+            pass  # It iterates over something else this time.
+        except (DeviceError, MemoryError) as error:
+            site.give_up(str(error).partition("\n")[0])
+        finally:
+            reader.forget_locals(frame)
+        self._settle(skipped, time.perf_counter() - start)
+        return skipped, status == ENDED
+
+    def _settle(self, turns: int, seconds: float) -> None:
+        """After enough of a loss, Python's next turn is timed, and the quicker of the two stays."""
+        self.seconds, self.gain = self.seconds + seconds, self.gain + turns * self.site.rate
+        self._balance = min(self._balance + turns * self.site.rate - seconds, 4 * limits.loss)
+        if self._balance < -limits.loss:
+            self._balance, self._cost = 0.0, seconds / turns if turns else math.inf
+            self.python_turns = max(
+                self.python_turns, min(int(limits.short / (self.site.rate or 1)), 64)
+            )
+
+    def _batch(self, frame: FrameType, remainder: Remainder, variant: _Variant) -> Batch:
+        return Batch(
+            variant.translation, reader.first_steps(frame, dict(remainder.leaves)), self.site.host
+        )
+
+    def _run(self, frame: FrameType, remainder: Remainder) -> tuple[int, int]:
+        start = time.perf_counter()
+        for variant in self._variants:
+            first = variant.engines[0]
+            if first.built.is_set and first.failure:
+                raise DeviceError(first.failure)
+            if first.built.is_set and variant.translation.pattern == remainder.pattern:
+                with contextlib.suppress(MismatchError):
+                    batch = self._batch(frame, remainder, variant)
+                    break
+        else:
+            self.is_matched = False
+            return NOT_RUN, 0
+        self.is_matched = True
+        engine, workers, turns = self._plan(variant, remainder)
+        status, ran = self._attempt(batch, engine, turns, workers)
+        if status > ENDED and workers > 1:
+            if status == FULL and self._widen(engine, workers):
+                return FULL, 0
+            status, ran = self._attempt(self._batch(frame, remainder, variant), engine, turns, 1)
+            variant.is_shared = status > ENDED
+        if status == NOT_RUN:
+            raise DeviceError("the CPU device does not share the program's memory")
+        if status > ENDED and ran:
+            self._attempt(self._batch(frame, remainder, variant), engine, ran, 1)
+        if status in (FULL, HALTED) and ran:
+            engine.turns, status = max(ran * 7 // 8, 1), FULL
+        elif status == FULL and not self._widen(engine, 1):
+            self.site.reason, status = "one turn makes too many temporaries", HALTED
+        elif status >= HALTED:
+            self.site.reason = ["a very long inner loop", *variant.translation.stops][
+                status - HALTED
+            ]
+        self._overhead = min(self._overhead or math.inf, time.perf_counter() - start, limits.short)
+        return status, ran
+
+    def _widen(self, engine: Engine, workers: int) -> bool:
+        least = limits.room if engine.is_in_host and workers == 1 else 1024
+        engine.room = 8 * max(engine.room, least)
+        return engine.room * workers <= MOST_BYTES
+
+    def _plan(self, variant: _Variant, remainder: Remainder) -> tuple[Engine, int, int]:
+        """Returns the engine, the work-items and the turns of the next batch."""
+        counters, first = variant.translation.independence, variant.engines[0]
+        is_shared = variant.is_shared and counters is not None
+        is_shared = is_shared and all(
+            remainder.least[leaf] + offset >= 0 for leaf, offset in counters or ()
+        )
+        is_long = (
+            remainder.count * first.rate > limits.for_gpu and remainder.count >= 16 * engines.GROUP
+        )
+        if (
+            is_shared
+            and is_long
+            and variant.engines == [first]
+            and first.is_in_host
+            and engines.gpu_for(variant.translation)
+        ):
+            variant.engines.append(Engine(variant.translation, True))
+        ready = [
+            x
+            for x in variant.engines
+            if x.built.is_set and not x.failure and (x is first or is_shared and is_long)
+        ]
+        engine = min(ready, key=lambda x: x.rate)
+        rate = engine.rate or first.rate or self.site.rate / LIKELY_GAIN or limits.batch
+        turns = max(
+            1,
+            min(engine.turns or remainder.count, int(limits.batch / rate), remainder.count, 2**40),
+        )
+        if (
+            not is_shared
+            or remainder.count * max(rate, self.site.rate / LIKELY_GAIN) < limits.shared
+        ):
+            return engine, 1, turns
+        most = SHARES * engine.queue.target.compute_units if engine.group == 1 else MOST_WORK_ITEMS
+        turns = min(max(turns, most if engine.group > 1 else most // SHARES), remainder.count)
+        return (
+            engine,
+            max(
+                1,
+                min(
+                    turns, most, MOST_BYTES // (variant.translation.fixed_bytes + engine.room + 64)
+                ),
+            ),
+            turns,
+        )
+
+    def _attempt(self, batch: Batch, engine: Engine, turns: int, workers: int) -> tuple[int, int]:
+        """Keeps a batch that has ended well, and undoes any other."""
+        results, start = None, time.perf_counter()
+        ledger.changes += not engine.rate
+        try:
+            status, ran = batch.run(engine, turns, workers)
+            seconds = time.perf_counter() - start
+            ledger.in_kernels += max(seconds - limits.short, 0)
+            if status in (FINISHED, ENDED):
+                engine.rate = seconds / ran if engine.rate or ran < 2 else seconds / ran / 2
+                results = batch.results()
+                batch.keep(results)
+        except BaseException:
+            batch.undo() if results is None else batch.keep(results)
+            raise
+        if results is None:
+            batch.undo()
+        else:
+            cores = "in turn" if workers == 1 else "side by side"
+            self.ways[f"{cores} on {engine.device.name}"] += ran
+        return status, ran

@@ -1,0 +1,223 @@
+"""What a loop's hooks call. A `Site` times its loop a chunk of turns at a time, and lifts it once
+it is hot. Then, or once it has given up, no turn runs any Python of ours.
+
+Nested loops are hot together. So only the outermost that keeps turning has the *claim*, and gains heat.
+"""
+
+from __future__ import annotations
+
+import itertools
+import operator
+import sys
+import threading
+from collections.abc import Callable, Iterator
+from time import perf_counter
+from types import FrameType
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+
+from pyfuse_cl.caller import Line
+from pyfuse_cl.deferring import deferred
+from pyfuse_cl.loops.limits import limits
+from pyfuse_cl.originals import Original
+
+if TYPE_CHECKING:
+    from pyfuse_cl.loops import iterables, lifted
+else:
+    iterables, lifted = deferred("pyfuse_cl.loops.iterables"), deferred("pyfuse_cl.loops.lifted")
+
+ENTRIES_JUDGED = 128  # at a time, for whether they are all short
+LARGE_WORK = "its work on large arrays is the device's already"
+_SIZED = (range, list, tuple)
+
+
+class Host(NamedTuple):
+    """What lifting needs from the layer that runs the program."""
+
+    to_numpy: Callable[[Any], Any]
+    take_up: Callable[[Any], Any]  # a large array that a kernel made
+    is_users_file: Callable[[str], bool]
+    device_work: Callable[
+        [], tuple[int, int, int]
+    ]  # calls, their elements, and the most for a core
+    obstacle: Callable[[], str | None]  # to lifting anything just now
+
+
+class Ledger:
+    """Of all loops."""
+
+    def __init__(self) -> None:
+        self.in_kernels = 0.0  # seconds
+        self.changes = 0  # Each build counts when it starts, and when it is first used.
+        self.claim: tuple[tuple[int, int], float] = ((0, 0), 0.0)  # a rank, and when it was renewed
+        self.hot: dict[Site, None] = {}
+
+
+ledger = Ledger()
+
+
+class Site:
+    def __init__(
+        self,
+        scope: dict[str, Any],
+        flag: str,
+        original: Original,
+        line: int,
+        depth: int,
+        host: Host,
+    ) -> None:
+        self.scope, self.flag, self.original, self.host = scope, flag, original, host
+        self.line, self.depth = Line("", line), depth
+        self.is_on = True
+        self.lifted: Any = None
+        self.reason: object = None  # why some turns were Python's
+        self.seconds, self.turns = 0.0, 0  # in Python, as far as they were timed
+        self.rate = 0.0  # seconds a turn, of late
+        self._python_rate = self._heat = 0.0
+        self._calls = self._elements = 0  # of the device
+        self._uses_device = self._is_on_device = False  # ever, and in the latest chunk
+        self._calls_per_turn = 0.0
+        self._rank: tuple[int, int] | None = None
+        self._least = self._longest = self._entries = 0  # turns that are worth a look, and so on
+        self._judged = 0.0  # `seconds`, when entries were last judged
+        self._left = self._chunk = self._done = 0  # of a `while`
+        self._start: Any = None
+
+    def __reduce__(self) -> Any:
+        return bool, ()  # A function that is pickled by value needs nothing of ours to load.
+
+    def give_up(self, reason: object) -> None:
+        self.is_on, self.scope[self.flag], self.reason = False, False, reason
+
+    # `for x in site.over(items)`
+
+    def over(self, iterable: Any) -> Any:
+        kind = type(iterable)
+        if kind in _SIZED or (kind is np.ndarray and iterable.ndim):
+            length = len(iterable[: 2**60] if kind is range else iterable)
+            if length < self._least:
+                return iterable
+        elif kind in (enumerate, zip) or kind.__module__.startswith(("tqdm.", "pyfuse_cl.hybrid")):
+            length = 0
+        else:
+            return iterable
+        self._count_entry(length)
+        return itertools.chain.from_iterable(self._chunks(iter(iterable)))
+
+    def _chunks(self, iterator: Iterator[Any]) -> Iterator[Iterator[Any]]:
+        done = 0
+        while self.is_on:
+            skipped, has_ended, count = self._pause(sys._getframe(1), iterator, done)
+            if has_ended:
+                return
+            marks, start = itertools.repeat(True, count), self._now()
+            yield itertools.islice(itertools.compress(iterator, marks), count)
+            turns = count - operator.length_hint(marks)
+            self._note(start, turns)
+            if turns < count:
+                return
+            done += skipped + turns
+        yield iterator
+
+    # `site.enter()`, and then `while site.goes_on() and test`
+
+    def enter(self) -> None:
+        self._left = self._done = self._chunk = 0
+        self._count_entry(0)
+
+    def goes_on(self) -> bool:
+        if self._left:
+            self._left -= 1
+            return True
+        if self._chunk:
+            self._note(self._start, self._chunk)
+        skipped, has_ended, count = self._pause(sys._getframe(1), None, self._done)
+        self._done += skipped + count
+        self._chunk, self._left, self._start = count, count - 1, self._now()
+        return not has_ended
+
+    def _count_entry(self, length: int) -> None:
+        self._entries += 1
+        self._longest = max(self._longest, length)
+        if self._entries % ENTRIES_JUDGED:
+            return
+        seconds = self.seconds + (self.lifted.gain if self.lifted else 0)
+        if seconds - self._judged < ENTRIES_JUDGED * limits.short / 2 and not self._uses_device:
+            self._least = 2 * self._longest
+            if not self._longest:
+                self.give_up("each entry is too short to repay a launch")
+        self._judged, self._longest = seconds, 0
+
+    def _now(self) -> tuple[float, float, int, tuple[int, int, int]]:
+        return perf_counter(), ledger.in_kernels, ledger.changes, self.host.device_work()
+
+    def _note(self, start: Any, turns: int) -> None:
+        """Of a chunk that Python has run."""
+        now, in_kernels, changes, (calls, elements, _) = self._now()
+        seconds, python = now - start[0], now - start[0] - (in_kernels - start[1])
+        self.seconds, self.turns = self.seconds + python, self.turns + turns
+        self._is_on_device = calls != start[3][0]
+        if self._is_on_device:
+            self._uses_device, self._calls_per_turn = True, (calls - start[3][0]) / max(turns, 1)
+            self._calls, self._elements = (
+                self._calls + calls - start[3][0],
+                self._elements + elements - start[3][1],
+            )
+        if not turns or changes != start[2] or self._rank is None:
+            return
+        self.rate, self._python_rate = seconds / turns, python / turns
+        rank, renewed = ledger.claim
+        is_free = self._rank <= rank or now - renewed > limits.long_turn
+        if is_free and not self._is_on_device and not (self.lifted and self.lifted.is_matched):
+            ledger.claim, self._heat = (self._rank, now), self._heat + python
+
+    def _pause(self, frame: FrameType, iterator: Any, done: int) -> tuple[int, bool, int]:
+        """Between two turns. Returns how many a kernel ran, whether it ended the loop, and how many
+        Python is to run next."""
+        skipped, has_ended = 0, False
+        if self._rank is None:
+            depth = sum(1 for _ in _callers(frame))
+            self._rank, self.line = (
+                (depth, self.depth),
+                Line(frame.f_code.co_filename, self.line.number),
+            )
+        is_hot = self._calls >= limits.hot_calls if self._is_on_device else self._heat >= limits.hot
+        if (is_hot or self.lifted) and threading.current_thread() is threading.main_thread():
+            if is_hot:
+                self._consider(frame, iterator, done)
+            if self.lifted and self.is_on:
+                skipped, has_ended = self.lifted.advance(frame, iterator, done)
+                if self.lifted.is_matched:
+                    return skipped, has_ended, self.lifted.python_turns
+        count = done // 4
+        if self.rate and not self._uses_device:
+            count = min(max(count, int(limits.short / self.rate)), int(limits.hot / 4 / self.rate))
+        return skipped, has_ended, max(count, 1)
+
+    def _consider(self, frame: FrameType, iterator: Any, done: int) -> None:
+        left = iterables.turns_left(iterator, done)
+        if self._is_on_device:
+            if self._calls + left * self._calls_per_turn < limits.worthwhile_calls:
+                return
+            is_large = self._elements > self._calls * self.host.device_work()[2]
+            self._calls = self._elements = 0
+            if is_large:
+                self.reason, ledger.hot[self] = LARGE_WORK, None
+                return
+        elif self._heat + left * self._python_rate < limits.worthwhile:
+            return
+        ledger.hot[self], self._heat = None, 0.0
+        self.lifted = self.lifted or lifted.Lifted(self)
+        patience = (
+            None
+            if self._is_on_device or limits.patience is None
+            else limits.patience * left * self._python_rate
+        )
+        self.lifted.add_variant(frame, iterator, done, patience)
+
+
+def _callers(frame: FrameType | None) -> Iterator[FrameType]:
+    while frame is not None:
+        yield frame
+        frame = frame.f_back

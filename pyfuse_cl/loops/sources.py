@@ -1,0 +1,86 @@
+"""The syntax tree of a function that is running, and of the loops in it."""
+
+from __future__ import annotations
+
+import ast
+import functools
+import linecache
+from collections.abc import Callable, Mapping
+from types import CodeType
+from typing import Any
+
+from pyfuse_cl.originals import Original, original_of
+
+Definition = ast.FunctionDef | ast.Lambda
+
+
+@functools.lru_cache(maxsize=32)
+def _from_text(text: str) -> Original:
+    return Original(text)
+
+
+def source_of(
+    code: CodeType, scope: Mapping[str, Any], may_read: Callable[[str], bool]
+) -> Original | None:
+    """A file may have been edited since, so it counts only if it compiles to the same code."""
+    if (original := original_of(code, scope)) or not may_read(code.co_filename):
+        return original
+    original = _from_text("".join(linecache.getlines(code.co_filename, dict(scope))))
+    try:
+        return original if original.code_for(code) == code else None
+    except (SyntaxError, ValueError):
+        return None
+
+
+@functools.lru_cache(maxsize=256)
+def definition(original: Original, name: str, line: int) -> Definition | None:
+    found = [
+        node
+        for node in ast.walk(original.tree)
+        if isinstance(node, Definition)
+        and getattr(node, "name", "<lambda>") == name
+        and [*getattr(node, "decorator_list", ()), node][0].lineno == line
+    ]
+    return found[0] if len(found) == 1 else None
+
+
+def loop_at(original: Original, line: int) -> ast.For | ast.While:
+    loops = (node for node in ast.walk(original.tree) if isinstance(node, ast.For | ast.While))
+    return next(node for node in loops if node.lineno == line)
+
+
+def bound_names(node: ast.AST) -> set[str]:
+    """Of a function or a comprehension, with those of any inside it."""
+    nodes = list(ast.walk(node))
+    names = {x.id for x in nodes if isinstance(x, ast.Name) and isinstance(x.ctx, ast.Store)}
+    names |= {x.arg for x in nodes if isinstance(x, ast.arg)}
+    names |= {x.name for x in nodes[1:] if isinstance(x, ast.FunctionDef)}
+    return names - {
+        name for x in nodes if isinstance(x, ast.Nonlocal | ast.Global) for name in x.names
+    }
+
+
+@functools.lru_cache(maxsize=256)
+def as_function(node: ast.ListComp | ast.GeneratorExp, fold: str) -> ast.FunctionDef:
+    """A comprehension, as a function that returns its list, or `any` or `all` of it."""
+    first, each, last = {
+        "list": ("_items = []", "_items.append(ITEM)", "return _items"),
+        "any": ("pass", "if ITEM: return True", "return False"),
+        "all": ("pass", "if not ITEM: return False", "return True"),
+    }[fold]
+    function: Any = ast.parse(f"def _():\n {first}\n {each}\n {last}").body[0]
+
+    class Filling(ast.NodeTransformer):
+        def visit_Name(self, name: ast.Name) -> ast.expr:
+            name.id = f".{name.id}"  # so that it hides no name of the user's
+            return node.elt if name.id == ".ITEM" else name
+
+    for part in ast.walk(function):
+        ast.copy_location(part, node)
+    body = Filling().visit(function).body[1]
+    for loop in reversed(node.generators):
+        for test in reversed(loop.ifs):
+            body = ast.copy_location(ast.If(test, [body], []), node)
+        body = ast.copy_location(ast.For(loop.target, loop.iter, [body], []), node)
+    function.body[1] = body
+    return function  # type: ignore[no-any-return]

@@ -1,0 +1,419 @@
+"""Translates statements."""
+
+from __future__ import annotations
+
+import ast
+import functools
+import inspect
+import itertools
+import operator
+import random
+from collections.abc import Callable, Hashable
+from types import FunctionType, ModuleType
+from typing import Any
+
+from pyfuse_cl.caller import Line
+from pyfuse_cl.loops import arrays, containers, draws, functions, indexing, library, reader, sources
+from pyfuse_cl.loops.arrays import Grid
+from pyfuse_cl.loops.expressions import OPERATORS, Closure, Expressions, Scope
+from pyfuse_cl.loops.inputs import is_plain_class
+from pyfuse_cl.loops.reader import Place
+from pyfuse_cl.loops.values import (
+    NONE,
+    Array,
+    Items,
+    Known,
+    Sequence,
+    Stored,
+    Transient,
+    UnsupportedError,
+    Value,
+    name_of,
+    parts,
+    tuple_of,
+)
+
+_OUR_FILES = (library.__file__, draws.__file__, random.__file__)
+_NOT_PLAIN = inspect.CO_GENERATOR | inspect.CO_COROUTINE | inspect.CO_ASYNC_GENERATOR
+_RETURNED = "return"  # which no variable can be named
+
+
+class Statements(Expressions):
+    may_read: Callable[[str], bool]
+    targets: tuple[str, str | None] = ("", None)  # of `continue` and `break`
+
+    def block(self, body: list[ast.stmt]) -> None:
+        outer = self.place, self.ordinals
+        for node in body:
+            if not self.is_reached:
+                break
+            if self.scope_.file is not None:
+                self.line = Line(self.scope_.file, node.lineno)
+            self.place, self.ordinals = (self.scope_.path, id(node)), itertools.count()
+            self.attempt(
+                functools.partial(getattr(self, f"_do_{type(node).__name__}", self._refuse), node)
+            )
+            self.pending.clear()
+        self.place, self.ordinals = outer
+
+    def _refuse(self, node: ast.stmt) -> None:
+        is_ours = self.scope_.file is None
+        raise UnsupportedError(
+            "those arguments" if is_ours else f"`{ast.unparse(node).split()[0]}`"
+        )
+
+    def _do_Pass(self, node: ast.stmt) -> None:
+        pass
+
+    _do_Global = _do_Nonlocal = _do_Pass
+
+    def _do_Expr(self, node: ast.Expr) -> None:
+        self.value(node.value)
+
+    def _do_Assert(self, node: ast.Assert) -> None:
+        holds = self.test(node.test) if __debug__ else True
+        self.stop_if(
+            not holds if isinstance(holds, bool) else f"!({holds})", "an assertion that fails"
+        )
+
+    def _do_Try(self, node: ast.Try) -> None:
+        """What would raise stops the kernel, so no handler is needed."""
+        self.stop_if(bool(node.finalbody), "`finally`")
+        self.block(node.body + node.orelse)
+
+    def _do_FunctionDef(self, node: ast.FunctionDef) -> None:
+        self.stop_if(bool(node.decorator_list), "a decorator")
+        self._bind(self.key_of(node.name), self._of_Lambda(node))
+
+    def _do_If(self, node: ast.If) -> None:
+        self.branch(
+            [
+                (self.test(node.test), lambda: self.block(node.body)),
+                (True, lambda: self.block(node.orelse)),
+            ]
+        )
+
+    # Assignments
+
+    def _bind(self, key: Hashable, value: Value) -> None:
+        value = self.kept(value)
+        for part in parts(value):
+            is_once = isinstance(part, Sequence) and part.is_once and self.scope_.file is not None
+            if is_once or (isinstance(part, Transient) and isinstance(key, Place)):
+                raise UnsupportedError("an iterator or a function in a variable")
+        self.variables[key] = value
+
+    def assign(self, target: ast.expr, value: Value) -> None:
+        if isinstance(target, ast.Name):
+            self._bind(self.key_of(target.id), value)
+        elif isinstance(target, ast.Tuple | ast.List):
+            count = len(target.elts)
+            items = self.spread(lambda x: tuple_of(containers.unpacked(self, x, count)), value)
+            assert isinstance(items, Items)
+            for part, item in zip(target.elts, items.items, strict=True):
+                self.assign(part, item)
+        else:
+            self._accessors(target)[1](value)
+
+    def _accessors(self, target: ast.expr) -> tuple[Callable[[], Value], Callable[[Value], object]]:
+        """To read and to write an item or an attribute, whose parts are evaluated once."""
+        get: Any
+        put: Any
+        if isinstance(target, ast.Subscript):
+            given = [self.kept(x) for x in (self.value(target.value), *self.index(target.slice))]
+            get, put = [
+                functools.partial(x, isinstance(target.slice, ast.Tuple))
+                for x in (self.subscript, self._set_item)
+            ]
+        elif isinstance(target, ast.Attribute):
+            self.key_of(target.attr)  # which refuses a private name
+            given = [self.value(target.value)]
+            get, put = [
+                functools.partial(x, target.attr) for x in (self.attribute, self._set_attribute)
+            ]
+        else:
+            raise UnsupportedError("`*` in a target")
+        return lambda: self.spread(get, *given), lambda value: self.spread(
+            functools.partial(put, value), *given
+        )
+
+    def _set_item(self, is_tuple: bool, value: Value, container: Value, *given: Value) -> Value:
+        if isinstance(container, Array):
+
+            def put(item: Value, *entries: Value) -> Value:
+                indexing.put(self, container, entries, containers.operand(self, item))
+                return NONE
+
+            return self.spread(put, value, *self.entries(given, is_tuple))
+        if place := self.item_place(container, given):
+            self._bind_existing(place, value)
+        else:
+            self.stop_if(is_tuple, "a tuple as the index of a list")
+            containers.put(self, container, given[0], value)
+        return NONE
+
+    def _bind_existing(self, place: Place, value: Value) -> None:
+        """Python adds any new key itself, so that keys keep their order."""
+        self.stop_if(not self.exists(place), f"the new key `{place.name}`")
+        self.reader.step(reader.member_of, *place)  # which an entry without it cannot take
+        self._bind(place, value)
+
+    def _set_attribute(self, name: str, value: Value, x: Value) -> Value:
+        kind = functions.type_of(x)
+        is_plain = is_plain_class(kind) and not hasattr(
+            type(self.inherited(name, kind)[1]), "__set__"
+        )
+        if isinstance(x, Stored) and is_plain:
+            containers.set_attribute(self, x, name, self.kept(value))
+        elif isinstance(x, Known) and (
+            is_plain or kind is ModuleType or (kind is type and is_plain_class(x.item))
+        ):
+            self._bind(Place(self.namespace_of(x), name), value)
+        else:
+            raise UnsupportedError(f"setting `{name}` of {name_of(x)}")
+        return NONE
+
+    def _do_Assign(self, node: ast.Assign) -> None:
+        value = self.value(node.value)
+        for target in node.targets:
+            self.assign(target, value if len(node.targets) == 1 else self.kept(value))
+
+    def _do_AnnAssign(self, node: ast.AnnAssign) -> None:
+        self.stop_if(not self.scope_.names, "an annotation outside a function")
+        if node.value:
+            self.assign(node.target, self.value(node.value))
+
+    def _of_NamedExpr(self, node: ast.NamedExpr) -> Value:
+        value = self.kept(self.value(node.value))
+        self.assign(node.target, value)
+        return value
+
+    def _do_AugAssign(self, node: ast.AugAssign) -> None:
+        target, function = node.target, OPERATORS[type(node.op)]
+        if isinstance(target, ast.Name):
+            get, put = lambda: self._of_Name(target), functools.partial(self.assign, target)
+        else:
+            get, put = self._accessors(target)  # type: ignore[assignment]
+
+        def updated(left: Value, right: Value) -> Value:
+            if isinstance(left, Array):
+                self.stop_if(function is operator.matmul, "`@=`")
+                return arrays.update(self, left, self.operate(function, left, right))
+            if getattr(left, "kind", None) is list:
+                self.stop_if(
+                    function is not operator.add or isinstance(right, Grid), "that change to a list"
+                )
+                functions.extend(self, left, right)
+                return left
+            return self.operate(function, left, right)
+
+        put(self.spread(updated, get(), self.value(node.value)))
+
+    # Loops
+
+    def _do_Continue(self, node: ast.Continue) -> None:
+        self.jump(self.targets[0])
+
+    def _do_Break(self, node: ast.Break) -> None:
+        if self.targets[1] is None:
+            raise UnsupportedError("`break` in a loop with `else`")
+        self.jump(self.targets[1])
+
+    def turn(self, body: list[ast.stmt], broken: str | None) -> None:
+        """A loop's body. If nothing reaches its end, the loop is not supported."""
+        outer, failure, line = self.targets, self.failure, self.line
+        self.targets, self.failure = (self.label("continued"), broken), None
+        try:
+            with self.scope():
+                self.block(body)
+            self.land(self.targets[0])
+        finally:
+            self.targets = outer
+        if not self.is_reached and self.failure:
+            raise self.dead_end()
+        self.failure, self.line = self.failure or failure, line
+
+    def unless(self, holds: str | bool, label: str) -> None:
+        if holds is not True:
+            self.jump(label, None if holds is False else f"!({holds})")
+
+    def _repeat(
+        self,
+        node: ast.For | ast.While,
+        turn: Callable[[str, str, str], None],
+        is_entered: str | bool,
+    ) -> None:
+        exhausted, broken = self.label("exhausted"), self.label("broken")
+        self.unless(is_entered, exhausted)
+        if self.is_reached:
+            self.loop(
+                (self.scope_.path, id(node)), lambda head: turn(head, exhausted, broken) or ()
+            )
+        self.land(exhausted)
+        with self.scope():
+            self.block(node.orelse)
+        self.land(broken)
+
+    def _do_While(self, node: ast.While) -> None:
+        def turn(head: str, exhausted: str, broken: str) -> None:
+            self.place, self.ordinals = (self.scope_.path, id(node)), itertools.count()
+            self.write("SPEND(1)")
+            self.unless(self.test(node.test), exhausted)
+            if self.is_reached:
+                self.turn(node.body, broken)
+                self.jump(head)
+
+        self._repeat(node, turn, True)
+
+    def _do_For(self, node: ast.For) -> None:
+        items = containers.sequence(self, self.value(node.iter))
+        count, place = items.count, self.now(0)
+        if not isinstance(count, int) or count > 64:
+            self.write(f"SPEND({count})")
+
+        def turn(head: str, exhausted: str, broken: str) -> None:
+            self.place, self.ordinals = (self.scope_.path, id(node)), itertools.count()
+            self.assign(node.target, items.item(self.now(place)))
+            self.turn(node.body, broken)
+            if self.is_reached:
+                items.check()
+                self.jump(head, f"++{place} < {count}")
+                self.jump(exhausted)
+
+        self._repeat(node, turn, count > 0 if isinstance(count, int) else f"{count} > 0")
+
+    # Calls
+
+    def _do_Return(self, node: ast.Return) -> None:
+        if self.scope_.exit is None:
+            raise UnsupportedError("`return`")
+        self._leave(NONE if node.value is None else self.value(node.value))
+
+    def _leave(self, value: Value) -> None:
+        path, value = self.scope_.path, self.kept(value)
+        self.stop_if(
+            any(isinstance(part, Closure) for part in parts(value)), "a function that is returned"
+        )
+        self.variables = {key: x for key, x in self.variables.items() if key[0] != path}  # type: ignore[index]
+        self.variables[path, _RETURNED] = value
+        self.jump(str(self.scope_.exit))
+
+    def _callee(
+        self, function: Value, path: tuple[Hashable, ...]
+    ) -> tuple[sources.Definition, Scope, Callable[[str], Value | None]]:
+        """Its definition, the scope of one call, and its defaults."""
+        label = self.label("returned")
+        if isinstance(function, Closure):
+            node, outer = function.node, function.scope
+            self.stop_if(
+                any(isinstance(x, ast.Yield | ast.YieldFrom | ast.Global) for x in ast.walk(node)),
+                "a generator",
+            )
+            named = [x.arg for x in node.args.posonlyargs + node.args.args]
+            defaults = dict(zip(reversed(named), reversed(function.defaults), strict=False))
+            return (
+                node,
+                Scope(
+                    path,
+                    frozenset(sources.bound_names(node)),
+                    outer.file,
+                    outer.globals,
+                    None,
+                    outer,
+                    label,
+                ),
+                defaults.get,
+            )
+        assert isinstance(function, Known) and function.step is not None
+        item: FunctionType = function.item
+        code, step = item.__code__, function.step
+        is_ours = code.co_filename in _OUR_FILES
+        original = sources.source_of(
+            code, item.__globals__, lambda file: is_ours or self.may_read(file)
+        )
+        found = original and sources.definition(original, code.co_name, code.co_firstlineno)
+        if not found or code.co_flags & _NOT_PLAIN:
+            raise UnsupportedError(f"a call of {name_of(function)}")
+
+        def default(name: str) -> Value | None:
+            positional = code.co_varnames[: code.co_argcount]
+            holder = "__defaults__" if name in positional else "__kwdefaults__"
+            key = positional.index(name) - len(positional) if name in positional else name
+            try:
+                at = self.reader.step(
+                    reader.member_of, self.reader.step(reader.attribute_of, step, holder), key
+                )
+            except (LookupError, TypeError):
+                return None
+            return (
+                self._of_Constant(ast.Constant(self.reader.found[at]))
+                if is_ours
+                else self.named_at(at)
+            )
+
+        space = self.reader.namespace(self.reader.step(reader.attribute_of, step, "__globals__"))
+        names, file = (
+            frozenset(code.co_varnames + code.co_cellvars),
+            None if is_ours else code.co_filename,
+        )
+        return found, Scope(path, names, file, space, step, None, label), default
+
+    def inline(self, function: Value, arguments: list[Value], options: dict[str, Value]) -> Value:
+        arguments, options = (
+            [self.kept(x) for x in arguments],
+            {name: self.kept(x) for name, x in options.items()},
+        )
+        self.settle()
+        identity = id(function.node if isinstance(function, Closure) else function.item.__code__)  # type: ignore[attr-defined]
+        calls = [x for _, _, x in self.scope_.path]  # type: ignore[misc]
+        self.stop_if(
+            calls.count(identity) > (self.scope_.file is None), "a function that calls itself"
+        )
+        path = (*self.scope_.path, (self.place[1], next(self.ordinals), identity))  # type: ignore[index]
+        node, scope, default = self._callee(function, path)
+        bound = _bound(node.args, arguments, options, default)
+        outer, line, failure = self.scope_, self.line, self.failure
+        self.scope_, self.failure = scope, None
+        try:
+            for name, value in bound.items():
+                self._bind((path, name), value)
+            with self.scope():
+                self.block(_body_of(node))
+                if self.is_reached:
+                    self._leave(NONE)
+        finally:
+            self.scope_ = outer
+        self.land(str(scope.exit))
+        if not self.is_reached:
+            raise self.dead_end()
+        self.line, self.failure = line, self.failure or failure
+        return self.variables.pop((path, _RETURNED))
+
+
+@functools.lru_cache(maxsize=256)
+def _body_of(node: sources.Definition) -> list[ast.stmt]:
+    return (
+        node.body
+        if isinstance(node.body, list)
+        else [ast.copy_location(ast.Return(node.body), node)]
+    )
+
+
+def _bound(
+    parameters: ast.arguments,
+    arguments: list[Value],
+    options: dict[str, Value],
+    default: Callable[[str], Value | None],
+) -> dict[str, Value]:
+    positional = [x.arg for x in parameters.posonlyargs + parameters.args]
+    bound, spare = dict(zip(positional, arguments, strict=False)), arguments[len(positional) :]
+    keywords = {x.arg for x in parameters.args + parameters.kwonlyargs} - bound.keys()
+    if parameters.kwarg or options.keys() - keywords or (spare and not parameters.vararg):
+        raise UnsupportedError(
+            f"the option `{', '.join(options)}`" if options else "those arguments"
+        )
+    for name in [*positional[len(bound) :], *[x.arg for x in parameters.kwonlyargs]]:
+        if (value := options.get(name) or default(name)) is None:
+            raise UnsupportedError(f"a call with no `{name}`")
+        bound[name] = value
+    return bound | ({parameters.vararg.arg: tuple_of(spare)} if parameters.vararg else {})

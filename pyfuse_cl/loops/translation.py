@@ -1,0 +1,230 @@
+"""A loop's source and the objects that it names in, a kernel out."""
+
+from __future__ import annotations
+
+import ast
+import dataclasses
+import functools
+import hashlib
+import inspect
+import itertools
+import re
+import string
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass
+from types import FrameType
+from typing import Any
+
+from pyfuse_cl.caller import Line
+from pyfuse_cl.codegen.templating import template_folder
+from pyfuse_cl.loops import containers, reader
+from pyfuse_cl.loops.expressions import Scope
+from pyfuse_cl.loops.flow import MOST_PASSES, Lessons
+from pyfuse_cl.loops.host_code import HostFunction
+from pyfuse_cl.loops.inputs import StartAgainError
+from pyfuse_cl.loops.iterables import Pattern
+from pyfuse_cl.loops.reader import Place, Reader
+from pyfuse_cl.loops.statements import Statements
+from pyfuse_cl.loops.values import (
+    NARROW,
+    UNSET,
+    Choice,
+    Items,
+    Known,
+    UnsupportedError,
+    Value,
+    blanked,
+    integer,
+    options,
+    tuple_of,
+    variables,
+)
+from pyfuse_cl.loops.writer import Stop, TooLongError
+
+ROW_HEAD = 2  # words before a work-item's variables: how it ended, and at which turn
+
+
+@dataclass
+class Translation:
+    name: str
+    text: str
+    pattern: Pattern
+    reader: Reader
+    lessons: Lessons
+    inputs: dict[Place, Value]  # forms, in the order of their words
+    outputs: dict[Place, Value]
+    given: list[Hashable]  # the words after the inputs
+    written: set[Hashable]
+    assigned: set[Hashable]
+    fixed_bytes: int
+    stops: list[Stop]
+    independence: set[tuple[int, int]] | None
+    """If turns are independent: counters, each with an offset, that must not be negative."""
+
+    @property
+    def calls_host(self) -> bool:
+        return any(isinstance(key, HostFunction) for key in self.given)
+
+
+class _Outermost(Statements):
+    def _item(self, pattern: Pattern) -> Value:
+        kind, *parts = pattern
+        if kind in ("enumerate", "zip"):
+            return tuple_of(map(self._item, parts))
+        leaf, step, is_narrow = parts
+
+        def given(name: str) -> Value:
+            return self.read(Place(reader.ITERATED, (leaf, name)), name)
+
+        stride = self.multiply("turn", step or given("step").atoms[0])
+        place = self.now(self.add(given("start").atoms[0], stride))
+        counter = dataclasses.replace(
+            integer(place, NARROW if is_narrow else 61), counter=(leaf, 0)
+        )
+        return (
+            counter
+            if kind == "range"
+            else self.subscript(False, self._whole(given("items")), counter)
+        )
+
+    def _whole(self, items: Value) -> Value:
+        self.iterated.append(containers.sequence(self, items))
+        return items
+
+    def outermost(self, node: ast.For | ast.While, pattern: Pattern) -> dict[Hashable, Value]:
+        def turn(head: str) -> list[str]:
+            self.iterated: list[Any] = []
+            ended, self.place, self.ordinals = (
+                self.label("ended"),
+                ((), id(node)),
+                itertools.count(),
+            )
+            self.write("if (turn == last) goto finished;")
+            self.write("SPEND(1)")
+            if isinstance(node, ast.For):
+                self.assign(node.target, self._item(pattern))
+            else:
+                self.unless(self.test(node.test), ended)
+            self.turn(node.body, None if node.orelse else ended)
+            self.stop_if(not self.is_reached, "a loop that never repeats")
+            for items in self.iterated:
+                items.check()
+            self.write("turn++;")
+            self.jump(head)
+            self.can_end = self.is_jumped_to(ended)
+            self.land(ended)
+            if self.is_reached:
+                self.write("turn++; status = ENDED;")
+                self.jump("finished")
+            return ["finished"]
+
+        return self.loop(id(node), turn)
+
+    def independence(self, slots: dict[Hashable, Value]) -> set[tuple[int, int]] | None:
+        """No variable is carried, and each turn has its own part of every array that is written."""
+        if self.is_serial or self.can_end or any(UNSET not in options(x) for x in slots.values()):
+            return None
+        if any(self.lessons.read.get(key) is False for key in slots):
+            return None
+        counters = set()
+        for home in self.written:
+            uses = [x for x in self.accesses if home in x.homes]
+            if all(x.source is None for x in uses) and home in self.temporaries:
+                continue
+            owned = frozenset.intersection(*[x.owned for x in uses])
+            if not owned or len({x.source for x in uses}) > 1 or uses[0].source is None:
+                return None
+            counters.add(max(owned)[1:])
+        return counters
+
+
+def translated(
+    node: ast.For | ast.While,
+    pattern: Pattern,
+    found: list[Any],
+    lessons: Lessons,
+    to_numpy: Callable[[Any], Any],
+    may_read: Callable[[str], bool],
+) -> Translation:
+    """Raises `UnsupportedError`, with a `Stop` as its second argument."""
+    frame: FrameType = found[reader.FRAME]
+    code, line = frame.f_code, Line(frame.f_code.co_filename, node.lineno)
+    is_function = code.co_flags & inspect.CO_OPTIMIZED
+    names = frozenset(code.co_varnames + code.co_cellvars + code.co_freevars if is_function else ())
+    steps = Reader(found)
+    for _ in range(3 * MOST_PASSES):
+        flow, lessons.is_new = _Outermost(lessons, steps, to_numpy), False
+        flow.scope_, flow.line, flow.may_read = (
+            Scope((), names, line.path, reader.GLOBALS),
+            line,
+            may_read,
+        )
+        try:
+            flow.stop_if(
+                not is_function and found[reader.LOCALS] is not frame.f_globals,
+                "locals that are not globals",
+            )
+            slots = flow.outermost(node, pattern)
+            if not lessons.is_new:
+                return _finished(flow, slots, pattern)
+        except StartAgainError:
+            lessons, steps = lessons.afresh(), Reader(found[: reader.FRAME + 1])
+        except TooLongError as error:
+            raise UnsupportedError(error.args[0], Stop(line, error.args[0])) from None
+        except UnsupportedError as error:
+            if not lessons.is_new:
+                raise UnsupportedError(*(*error.args, Stop(flow.line, error.args[0]))[:2]) from None
+    raise UnsupportedError("types that never settle", Stop(line, "types that never settle"))
+
+
+@functools.cache
+def _frame() -> string.Template:
+    return string.Template((template_folder() / "lifted.cl").read_text())
+
+
+def _form(slot: Value) -> Value:
+    if isinstance(slot, Choice | Items):
+        slot = dataclasses.replace(slot, items=tuple(map(_form, slot.items)))
+    return (
+        Known((), slot.step, None)
+        if isinstance(slot, Known) and slot.step is not None
+        else blanked(slot)
+    )
+
+
+def _finished(flow: _Outermost, slots: Any, pattern: Pattern) -> Translation:
+    inputs: dict[Place, Value] = flow.inputs | slots
+    words = [*[name for slot in inputs.values() for name in variables(slot)], *flow.given.values()]
+    results = [name for slot in slots.values() for name in variables(slot)]
+    types = {name: containers.word_type(flow.types[name]) for name in words}
+    loads = [f"    {x} = AT({types[x]}, batch.inputs + {8 * n});" for n, x in enumerate(words)]
+    stores = [f"    AT({types[x]}, row + {8 * n}) = {x};" for n, x in enumerate(results, ROW_HEAD)]
+    body = "\n".join([*loads, flow.text()])
+    used = sorted({int(n) for n in re.findall(r"\bv(\d+)\b", body)})
+    declarations = [f"    {flow.types[f'v{n}']} v{n} = 0;" for n in used]  # type: ignore[index]
+    parts = {
+        "helpers": flow.library.source(),
+        "fixed_bytes": flow.fixed_bytes,
+        "declarations": "\n".join(declarations),
+        "body": body,
+        "outputs": "\n".join(stores),
+    }
+    flow.reader.found = []  # A translation keeps nothing of the program's alive.
+    for samples in flow.lessons.samples.values():
+        samples.clear()
+    name = f"loop_{hashlib.sha256(repr(parts).encode()).hexdigest()[:16]}"
+    return Translation(
+        name,
+        _frame().substitute(parts, name=name),
+        pattern,
+        flow.reader,
+        flow.lessons,
+        {key: _form(slot) for key, slot in inputs.items()},
+        {key: _form(slot) for key, slot in slots.items()},
+        list(flow.given),
+        flow.written,
+        flow.assigned,
+        flow.fixed_bytes,
+        list(flow.stops),
+        flow.independence(slots),
+    )

@@ -1,0 +1,398 @@
+"""Python's objects as the words that a kernel reads, and the words that it leaves as objects."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Callable, Hashable, Iterator
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pyfuse_cl.loops.containers import (
+    CAPACITY,
+    FIRST,
+    IS_CHANGED,
+    LENGTH,
+    LIST_BYTES,
+    ROWS,
+    width_of,
+)
+from pyfuse_cl.loops.flow import Lessons
+from pyfuse_cl.loops.inputs import ITEM, is_array, layout_of
+from pyfuse_cl.loops.reader import MISSING, MismatchError
+from pyfuse_cl.loops.values import (
+    HOLE,
+    NARROW,
+    PYTHON_KINDS,
+    WIDE,
+    Array,
+    Choice,
+    Items,
+    Known,
+    Number,
+    Stored,
+    Unset,
+    Value,
+    constant,
+    options,
+)
+
+MANY = 32  # numbers, which are quicker to convert together
+
+
+class SharedError(MismatchError):
+    """Its arguments name two homes, or two families, that are one."""
+
+
+def address_of(x: NDArray[Any]) -> int:
+    return x.__array_interface__["data"][0]  # type: ignore[no-any-return]
+
+
+class Block:
+    """Words, which a kernel knows by an address."""
+
+    def __init__(self, words: NDArray[np.int64], address: int | None = None) -> None:
+        self.words, self.address = words, address_of(words) if address is None else address
+        self.integers: Any = memoryview(words)
+        self.reals: Any = self.integers.cast("B").cast("d")
+
+
+class Input(NamedTuple):
+    """An array that a kernel is given."""
+
+    item: Any  # as the program has it
+    array: NDArray[Any]
+    owner: NDArray[Any]
+    home: Hashable
+    address: int
+    word: int  # the one with its address
+
+
+def _are_plain_numbers(form: Value) -> bool:
+    return all(
+        isinstance(x, Number) and x.atoms == (HOLE,) and x.dtype != np.uint64 for x in options(form)
+    )
+
+
+def _column_dtype(form: Number) -> Any:
+    return np.float64 if form.dtype.kind == "f" else np.int64
+
+
+@dataclass
+class Encoder:
+    lessons: Lessons
+    found: list[Any]  # by a `Reader`
+    to_numpy: Callable[[Any], Any]
+    arrays: list[Input] = field(default_factory=list)
+    blocks: list[Block] = field(default_factory=list)
+    stored: dict[int, tuple[Any, Hashable, int]] = field(default_factory=dict)  # by address
+    _places: dict[int, int] = field(default_factory=dict)  # in `arrays`, or addresses; by `id`
+    _widths: dict[int, int] = field(default_factory=dict)
+    _free: int = 0  # words at the end of the last block
+
+    def width(self, form: Value | None) -> int:
+        if id(form) not in self._widths:
+            self._widths[id(form)] = width_of(form)
+        return self._widths[id(form)]
+
+    def canonical(self, name: Hashable) -> Hashable:
+        while name in self.lessons.aliases:
+            name = self.lessons.aliases[name]
+        return name
+
+    def reserve(self, count: int) -> tuple[Block, int]:
+        count = max(count, 1)
+        if count > self._free:
+            self._free = max(count, 256 << min(len(self.blocks), 10))
+            self.blocks.append(Block(np.zeros(self._free, np.int64)))
+        self._free -= count
+        return self.blocks[-1], len(self.blocks[-1].words) - self._free - count
+
+    def put(self, form: Any, item: Any, name: Hashable, block: Block, at: int) -> None:
+        """`name` is as `Inputs.described` has it. Raises `MismatchError` unless the item fits."""
+        kind = type(form)
+        if kind is Number:
+            if type(item) is not form.kind:
+                raise MismatchError
+            self._put_number(form, item, block, at)
+        elif kind is Choice:
+            start = at + 1
+            for place, option in enumerate(form.items):
+                if type(option) is not Number or option.kind is type(item):
+                    try:
+                        block.integers[at] = place
+                        return self.put(option, item, name, block, start)
+                    except MismatchError as error:
+                        if error.args:
+                            raise
+                start += self.width(option)
+            raise MismatchError
+        elif kind is Array and is_array(item):
+            self._put_array(form, item, self.canonical(name), block, at)
+        elif kind is Stored and type(item) is form.kind and form.family in self.lessons.samples:
+            block.integers[at] = self._address_of_stored(form.family, item)
+        elif kind is Items and type(item) is form.kind is tuple and len(item) == len(form.items):
+            for place, (part, member) in enumerate(zip(form.items, item, strict=True)):
+                self.put(part, member, (name, place), block, at)
+                at += self.width(part)
+        elif kind is Known and form.step is None:
+            if type(item) is not type(form.item) or item != form.item:
+                raise MismatchError
+        elif not (
+            item is (self.found[form.step] if kind is Known else MISSING)
+            if kind in (Known, Unset)
+            else not form.atoms and callable(item)
+        ):
+            raise MismatchError
+        return None
+
+    def _put_number(self, form: Number, item: Any, block: Block, at: int) -> None:
+        if form.kind is int and abs(item) >= 2 ** (NARROW if form.bits <= NARROW else WIDE):
+            raise MismatchError
+        if form.constant is not None:
+            if constant(item).atoms != form.atoms:
+                raise MismatchError
+        elif len(form.atoms) > 1:
+            block.reals[at], block.reals[at + 1] = float(item.real), float(item.imag)
+        elif isinstance(item, float | np.floating):
+            block.reals[at] = float(item)
+        else:
+            block.integers[at] = (int(item) + 2**63) % 2**64 - 2**63
+
+    def _put_array(self, form: Array, item: Any, home: Hashable, block: Block, at: int) -> None:
+        x = owner = self.to_numpy(item)
+        if x.dtype.char != form.dtype.char or not x.dtype.isnative or x.ndim != len(form.order):
+            raise MismatchError
+        while isinstance(owner.base, np.ndarray):
+            owner = owner.base
+        order, is_dense = layout_of(x)
+        is_private = type(owner.base).__name__ in (
+            "NoneType",
+            "bytes",
+            "PyCapsule",
+        )  # No other process writes it.
+        if (
+            order != form.order
+            or is_dense < form.is_dense
+            or home not in form.homes
+            or max(x.shape) >> NARROW
+        ):
+            raise MismatchError
+        if not (
+            is_private and x.flags.aligned and (owner is x and is_dense or layout_of(owner)[1])
+        ):
+            raise MismatchError
+        place, address = self._places.setdefault(id(item), len(self.arrays)), address_of(x)
+        values = address, -1 - place, -1 - place, *x.shape, *x.strides
+        if any(
+            atom is not HOLE and atom != value
+            for atom, value in zip(form.atoms, values, strict=True)
+        ):
+            raise MismatchError
+        self.arrays.append(Input(item, x, owner, home, address, at))
+        for atom, value in zip(form.atoms, values, strict=True):
+            if atom is HOLE:
+                block.integers[at] = value
+                at += 1
+
+    def fields(self, family: Hashable) -> Iterator[tuple[str, Value, int]]:
+        """Of an instance, each with its first word."""
+        at = 0
+        for name in self.lessons.reach.get(family, ()):
+            if (form := self.lessons.forms.get((family, name))) is not None:
+                yield name, form, at
+                at += self.width(form)
+
+    def _address_of_stored(self, family: Hashable, item: Any) -> int:
+        if (address := self._places.get(id(item))) is not None:
+            if self.stored[address][1] != family:
+                raise SharedError(family, self.stored[address][1])
+            return address
+        if type(item) in (list, tuple):
+            form, reach = (
+                self.lessons.forms.get((family, ITEM)),
+                self.lessons.reach.get(family, {}).get(ITEM, 0),
+            )
+            first = len(item) if form is None else max(len(item) - reach, 0)
+            width = self.width(form)
+            block, at = self.reserve(LIST_BYTES // 8 + (len(item) - first) * width)
+            address = self._places[id(item)] = block.address + 8 * at
+            self.stored[address] = item, family, len(item)
+            rows = address + LIST_BYTES - 8 * first * width
+            for offset, value in (
+                (LENGTH, len(item)),
+                (CAPACITY, len(item)),
+                (ROWS, rows),
+                (FIRST, first),
+            ):
+                block.integers[at + offset // 8] = value
+            self._put_rows(form, item[first:], (family, ITEM), block, at + LIST_BYTES // 8)
+            return address
+        fields = list(self.fields(family))
+        block, at = self.reserve(sum([self.width(form) for _, form, _ in fields]))
+        address = self._places[id(item)] = block.address + 8 * at
+        self.stored[address] = item, family, 0
+        for name, form, offset in fields:
+            self.put(form, vars(item).get(name, MISSING), (family, name), block, at + offset)
+        return address
+
+    def _put_rows(self, form: Any, items: Any, name: Hashable, block: Block, at: int) -> None:
+        width = self.width(form)
+        if len(items) < MANY or not _are_plain_numbers(form):
+            for place, item in enumerate(items):
+                self.put(form, item, name, block, at + place * width)
+            return
+        rows, is_choice = block.words[at : at + len(items) * width].reshape(-1, width), width > 1
+        places = {x.kind: place for place, x in enumerate(options(form))}  # type: ignore[attr-defined]
+        try:
+            tags = np.fromiter(map(places.__getitem__, map(type, items)), np.int64, len(items))
+            for place, option in enumerate(options(form)):
+                chosen = tags == place
+                members = (
+                    items if chosen.all() else list(itertools.compress(items, chosen.tolist()))
+                )
+                column = np.fromiter(members, _column_dtype(option), len(members))  # type: ignore[arg-type]
+                rows[chosen, is_choice + place] = column.view(np.int64)
+        except (KeyError, OverflowError):
+            raise MismatchError from None
+        if is_choice:
+            rows[:, 0] = tags
+
+
+@dataclass
+class Decoder:
+    encoder: Encoder
+    block_at: Callable[[int], Block]
+    input_at: Callable[[Input], int]  # the address that the kernel was given
+    take_up: Callable[[Any], Any]
+    _made: dict[tuple[str, int], Any] = field(default_factory=dict)
+
+    def get(self, form: Any, block: Block, at: int) -> Any:
+        kind, width = type(form), self.encoder.width
+        if kind is Choice:
+            place = block.integers[at]
+            return self.get(form.items[place], block, at + 1 + sum(map(width, form.items[:place])))
+        if kind is Number:
+            return _number(form, block, at)
+        if kind is Known:
+            return form.item if form.step is None else self.encoder.found[form.step]
+        if kind is Unset:
+            return MISSING
+        atoms = list(form.atoms)
+        for place, atom in enumerate(atoms):
+            if atom is HOLE:
+                atoms[place], at = block.integers[at], at + 1
+        if kind is Array:
+            return self._array(form, *atoms)
+        if kind is Stored:
+            return self._stored(form.family, atoms[0])
+        starts = itertools.accumulate(map(width, form.items), initial=at)
+        items = [
+            self.get(item, block, start) for item, start in zip(form.items, starts, strict=False)
+        ]
+        return (
+            tuple(items)
+            if form.kind is tuple
+            else self._made.setdefault(("display", atoms[0]), items)
+        )
+
+    def _array(self, form: Array, address: int, base: int, identity: int, *layout: int) -> Any:
+        if identity < 0:
+            return self.encoder.arrays[-1 - identity].item
+        if ("array", identity) not in self._made:
+            shape, strides = layout[: len(form.order)], layout[len(form.order) :]
+            if base < 0:
+                given = self.encoder.arrays[-1 - base]
+                owner, offset = (
+                    given.owner,
+                    address - self.input_at(given) + given.address - address_of(given.owner),
+                )
+            else:
+                owner, offset = self._temporary(base, form), address - base
+            if (
+                identity % 2
+                and owner.dtype == form.dtype
+                and form.order == tuple(sorted(form.order))
+            ):
+                owner.resize(shape, refcheck=False)  # which moves nothing
+                found = self.take_up(owner) if owner.size > 4096 else owner
+            else:
+                found = np.ndarray(
+                    shape, form.dtype, owner.ravel("K"), offset if all(shape) else 0, strides
+                )
+                if base < 0 and not given.array.flags.writeable:
+                    found.flags.writeable = False
+            self._made["array", identity] = found
+        return self._made["array", identity]
+
+    def _temporary(self, base: int, form: Array) -> Any:
+        if ("memory", base) not in self._made:
+            block = self.block_at(base)
+            at = (base - block.address) // 8
+            count = block.integers[at - 1] // form.dtype.itemsize
+            self._made["memory", base] = np.frombuffer(
+                block.integers, form.dtype, count, 8 * at
+            ).copy()
+        return self._made["memory", base]
+
+    def _word(self, address: int) -> int:
+        block = self.block_at(address)
+        return block.integers[(address - block.address) // 8]  # type: ignore[no-any-return]
+
+    def _stored(self, family: Hashable, address: int) -> Any:
+        if address in self.encoder.stored:
+            return self.encoder.stored[address][0]
+        if ("list", address) not in self._made:
+            self._made["list", address] = found = []
+            found += self._rows(family, address, 0)
+        return self._made["list", address]
+
+    def _rows(self, family: Hashable, address: int, first: int) -> list[Any]:
+        form: Any = self.encoder.lessons.forms.get((family, ITEM))
+        count, width = self._word(address + LENGTH) - first, self.encoder.width(form)
+        start = self._word(address + ROWS) + 8 * first * width
+        block = self.block_at(start if count and width else address)
+        at = (start - block.address) // 8
+        if count < MANY or not _are_plain_numbers(form):
+            return [self.get(form, block, at + place * width) for place in range(count)]
+        rows = block.words[at : at + count * width].reshape(count, width)
+        if width == 1:
+            return _numbers(form, rows[:, 0])
+        columns = [
+            iter(_numbers(x, rows[rows[:, 0] == n, 1 + n])) for n, x in enumerate(form.items)
+        ]
+        return list(map(next, map(columns.__getitem__, rows[:, 0].tolist())))
+
+    def changes(self, assigned: set[Hashable]) -> Iterator[tuple[Any, Any, Any]]:
+        """To the lists and instances that the kernel was given: a container, a key and a value."""
+        for address, (item, family, length) in self.encoder.stored.items():
+            if type(item) is list:
+                first = 0 if self._word(address + IS_CHANGED) else length
+                if self._word(address + LENGTH) > first:
+                    yield item, slice(first, None), self._rows(family, address, first)
+            elif type(item) is not tuple:
+                block = self.block_at(address)
+                for name, form, offset in self.encoder.fields(family):
+                    if (family, name) in assigned:
+                        yield (
+                            vars(item),
+                            name,
+                            self.get(form, block, (address - block.address) // 8 + offset),
+                        )
+
+
+def _number(form: Number, block: Block, at: int) -> Any:
+    if form.constant is not None:
+        return form.constant
+    if form.dtype.kind == "c":
+        return form.kind(complex(block.reals[at], block.reals[at + 1]))
+    if form.dtype.kind == "f":
+        return form.kind(block.reals[at])
+    return form.kind(block.integers[at] % 2**64 if form.dtype.kind == "u" else block.integers[at])
+
+
+def _numbers(form: Number, words: NDArray[np.int64]) -> list[Any]:
+    column = words.view(_column_dtype(form)).astype(form.kind)
+    return column.tolist() if form.kind in PYTHON_KINDS else list(column)  # type: ignore[no-any-return]

@@ -1,0 +1,55 @@
+"""What lifted loops are told of a script, and what its report says of them."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any
+
+from pyfuse_cl.deferring import deferred
+from pyfuse_cl.hybrid.policy import the_policy
+from pyfuse_cl.hybrid.users import PACKAGE_PATHS, is_users_file
+from pyfuse_cl.loops.sites import Host, ledger
+from pyfuse_cl.scripting.handing import Handover, to_numpy
+
+if TYPE_CHECKING:
+    from pyfuse_cl.hybrid import alarms
+else:
+    alarms = deferred("pyfuse_cl.hybrid.alarms")
+
+CORE_LAUNCHES = (
+    4  # One core does a fused op as quickly as it is recorded, up to so many break-evens.
+)
+
+_policy = the_policy()
+
+
+def _take_up(array: Any) -> Any:
+    return Handover().take(array)
+
+
+def _is_users_file(path: str) -> bool:
+    return not path.startswith(PACKAGE_PATHS) and is_users_file(path)
+
+
+def _device_work() -> tuple[int, int, int]:
+    return _policy.all_calls, _policy.all_elements, CORE_LAUNCHES * _policy.break_even
+
+
+def _obstacle() -> str | None:
+    if _policy.witness is not None:
+        return "`--check` compares each call"
+    return None if alarms.ignores_errors() else "the program acts on NumPy's warnings"
+
+
+HOST = Host(to_numpy, _take_up, _is_users_file, _device_work, _obstacle)
+
+
+def hot_loops() -> Iterator[str]:
+    """Rows of a report."""
+    for site in ledger.hot:
+        ways = site.lifted.ways if site.lifted else {}
+        rows = [f"{turns:,} turns {way}" for way, turns in ways.items()]
+        if site.reason or not rows:
+            verb = "Python ran the rest" if rows else "Stayed in Python"
+            rows.append(f"{verb}: {site.reason or 'it ended before its kernel was built'}")
+        yield from (f"{'' if n else site.line!s:>17}  {row}" for n, row in enumerate(rows))
