@@ -184,29 +184,33 @@ class Site:
             )
         is_hot = self._calls >= limits.hot_calls if self._is_on_device else self._heat >= limits.hot
         if (is_hot or self.lifted) and threading.current_thread() is threading.main_thread():
-            if is_hot:
-                self._consider(frame, iterator, done)
-            if self.lifted and self.is_on:
+            if self.lifted:
                 skipped, has_ended = self.lifted.advance(frame, iterator, done)
-                if self.lifted.is_matched:
-                    return skipped, has_ended, self.lifted.python_turns
+            is_matched = self.lifted and self.lifted.is_matched
+            is_new = is_hot and self.is_on and not is_matched and self._consider(frame, iterator, done + skipped)
+            if is_new and self.is_on:
+                more, has_ended = self.lifted.advance(frame, iterator, done + skipped)
+                skipped += more
+            if self.lifted and self.lifted.is_matched:
+                return skipped, has_ended, self.lifted.python_turns
         count = done // 4
         if self.rate and not self._uses_device:
             count = min(max(count, int(limits.short / self.rate)), int(limits.hot / 4 / self.rate))
         return skipped, has_ended, max(count, 1)
 
-    def _consider(self, frame: FrameType, iterator: Any, done: int) -> None:
+    def _consider(self, frame: FrameType, iterator: Any, done: int) -> bool:
+        """Returns whether it is worth a kernel."""
         left = iterables.turns_left(iterator, done)
         if self._is_on_device:
             if self._calls + left * self._calls_per_turn < limits.worthwhile_calls:
-                return
+                return False
             is_large = self._elements > self._calls * self.host.device_work()[2]
             self._calls = self._elements = 0
             if is_large:
                 self.reason, ledger.hot[self] = LARGE_WORK, None
-                return
+                return False
         elif self._heat + left * self._python_rate < limits.worthwhile:
-            return
+            return False
         ledger.hot[self], self._heat = None, 0.0
         self.lifted = self.lifted or lifted.Lifted(self)
         patience = (
@@ -215,6 +219,7 @@ class Site:
             else limits.patience * left * self._python_rate
         )
         self.lifted.add_variant(frame, iterator, done, patience)
+        return True
 
 
 def _callers(frame: FrameType | None) -> Iterator[FrameType]:
