@@ -13,7 +13,7 @@ typedef struct {
     long fuel;
 } Batch;
 
-enum { FINISHED, ENDED, FULL, HALTED };
+enum { FINISHED, ENDED, FULL, UNSENT, HALTED };
 
 #define AT(type, address) (*(__global type *)(memory + (address)))
 #define RARELY(test) __builtin_expect(!!(test), 0)
@@ -26,6 +26,8 @@ enum { FINISHED, ENDED, FULL, HALTED };
         if ((ulong)found >= (ulong)(extent)) stop \
     }
 
+// Intel's CPU compiler reorders a sum of floats in any loop that it may vectorise.
+#define IN_ORDER _Pragma("clang loop vectorize(disable) interleave(disable)")
 #if IN_HOST
 #define INDEPENDENT _Pragma("clang loop vectorize(assume_safety) interleave_count(1)")
 // The host sets the buffer's first byte at Ctrl-C.
@@ -122,11 +124,11 @@ static inline T block_##T(Memory memory, long at, long n, long stride) { \
     long i = 0; \
     if (n >= LANES) { \
         R##8 r = stride == sizeof(T) ? vload8(0, &AT(R, at)) : (R##8)(GATHERED(T, R)); \
-        for (i = LANES; i + LANES <= n; i += LANES) \
+        IN_ORDER for (i = LANES; i + LANES <= n; i += LANES) \
             r += stride == sizeof(T) ? vload8(0, &AT(R, at + i * stride)) : (R##8)(GATHERED(T, R)); \
         total = JOINED; \
     } \
-    for (; i < n; i++) total += ITEM_##LANES(R, 0); \
+    IN_ORDER for (; i < n; i++) total += ITEM_##LANES(R, 0); \
     return total; \
 } \
 static __attribute__((noinline)) T sum_##T(Memory memory, long at, long n, long stride) { \
@@ -136,7 +138,7 @@ static __attribute__((noinline)) T sum_##T(Memory memory, long at, long n, long 
         for (; n > 16 * LANES; n -= right[depth++]) right[depth] = n - n / 2 / LANES * LANES; \
         T total = block_##T(memory, at, n, stride); \
         at += n * stride; \
-        while (depth && !right[depth - 1]) total = left[--depth] + total; \
+        IN_ORDER while (depth && !right[depth - 1]) total = left[--depth] + total; \
         if (!depth) return total; \
         left[depth - 1] = total; \
         n = right[depth - 1]; \
@@ -201,7 +203,7 @@ static inline double host_square(long pow_function, double x) {
 #endif
 
 $helpers
-__kernel ATTRIBUTES void $name(Memory buffer, const Batch batch) {
+__kernel ATTRIBUTES void NAME(Memory buffer, const Batch batch) {
     const long worker = get_global_id(0);
 #if IN_HOST
     if ((long)buffer != batch.buffer) return;

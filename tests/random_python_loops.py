@@ -225,6 +225,7 @@ class Author(random.Random):
             "paged_bytes": self.choice([0, 2**20]),
             "room": self.choice([1024, 2**26]),
             "copies": self.random() < 0.25,
+            "tail": self.choice([2, 16]),
             "variants": 3,
         }
 

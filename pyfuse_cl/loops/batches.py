@@ -12,6 +12,8 @@ from typing import Any
 import numpy as np
 
 from pyfuse_cl.loops import draws, reader
+from pyfuse_cl.loops.decoding import Decoder
+from pyfuse_cl.loops.encoding import Block, Encoder, Input, SharedError, address_of
 from pyfuse_cl.loops.engines import Engine
 from pyfuse_cl.loops.host_code import HostFunction
 from pyfuse_cl.loops.limits import limits
@@ -19,7 +21,6 @@ from pyfuse_cl.loops.reader import MISSING, MismatchError
 from pyfuse_cl.loops.sites import Host
 from pyfuse_cl.loops.translation import ROW_HEAD, Translation
 from pyfuse_cl.loops.values import UNSET, Choice
-from pyfuse_cl.loops.words import Block, Decoder, Encoder, Input, SharedError, address_of
 
 PAGE = 4096  # as in templates/lifted.cl
 NOT_RUN = -1
@@ -80,7 +81,7 @@ class Batch:
     def __init__(self, translation: Translation, found: list[Any], host: Host) -> None:
         """Raises `MismatchError` if the kernel is not for these objects."""
         self.translation, self.found, self.host = translation, translation.reader.again(found), host
-        encoder = self.encoder = Encoder(translation.lessons, found, host.to_numpy)
+        encoder = self.encoder = Encoder(translation.lessons, found, host.to_numpy, translation.sends_tails)
         count = sum(map(encoder.width, translation.inputs.values()))
         self.words, at = Block(np.zeros(count + len(translation.given) + 1, np.int64)), 0
         self.starts: dict[Hashable, int] = {}
@@ -230,7 +231,11 @@ class Batch:
     def results(self) -> list[tuple[Any, Any, Any]]:
         """What to assign, to make Python's objects as the kernel left them."""
         decoder = Decoder(self.encoder, self._block_at, self._input_at, self.host.take_up)
-        rows, at, changes = Block(self.rows.reshape(-1)), ROW_HEAD, []
+        rows, at, changes = (
+            Block(self.rows.reshape(-1)),
+            ROW_HEAD,
+            [*decoder.changes(self.translation.assigned)],
+        )
         for place, form in self.translation.outputs.items():
             row = 0
             if len(self.rows) > 1 and isinstance(
@@ -249,7 +254,6 @@ class Batch:
                 )
             )
             at += self.encoder.width(form)
-        changes += decoder.changes(self.translation.assigned)
         for region in () if self.engine.is_in_host else self.regions:
             if region.home in self.translation.written:
                 values = np.empty(region.end - region.start, np.uint8)

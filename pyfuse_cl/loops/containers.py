@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from pyfuse_cl.loops import arrays, indexing, reader, scalars
-from pyfuse_cl.loops.inputs import EVERY, ITEM, Inputs, StartAgainError
+from pyfuse_cl.loops.inputs import ITEM, Inputs, StartAgainError
 from pyfuse_cl.loops.values import (
     HOLE,
     NARROW,
@@ -72,7 +72,7 @@ def _admitted(flow: Inputs, family: Hashable, field: str, value: Value) -> Value
     homes = {home for part in parts(value) for home in getattr(part, "homes", ())}
     flow.lessons.is_new |= not homes <= flow.lessons.escaping
     flow.lessons.escaping |= homes
-    flow.field(family, field, 0)
+    flow.field(family, field, is_read=False)
     return flow.widen(family, field, value)
 
 
@@ -81,11 +81,13 @@ def length(flow: Inputs, x: Stored) -> Atom:
 
 
 def _row(flow: Inputs, x: Stored, form: Value, place: Atom) -> Atom:
+    if x.family in flow.lessons.growing and x.family in flow.lessons.samples:
+        flow.write(f"if (RARELY({place} < AT(long, {x.atoms[0]} + {FIRST}))) STOP(UNSENT)")
     return flow.now(f"AT(long, {x.atoms[0]} + {ROWS}) + {place} * {8 * width_of(form)}")
 
 
-def _item_at(flow: Inputs, x: Stored, place: Atom, reach: int = EVERY) -> Value:
-    form = flow.field(x.family, ITEM, reach)
+def _item_at(flow: Inputs, x: Stored, place: Atom) -> Value:
+    form = flow.field(x.family, ITEM)
     if form is None:
         raise UnsupportedError("an item of an empty list")
     return _load(flow, form, _row(flow, x, form, place))
@@ -111,6 +113,8 @@ def changeable(flow: Inputs, x: Value) -> Stored:
 def append(flow: Inputs, target: Value, item: Value) -> None:
     x, item = changeable(flow, target), flow.kept(item)
     form, row = _admitted(flow, x.family, ITEM, item), flow.variable()
+    flow.lessons.is_new |= x.family not in flow.lessons.growing
+    flow.lessons.growing.add(x.family)
     flow.write(f"APPEND({row}, {x.atoms[0]}, {8 * width_of(form)})")
     _store(flow, form, row, item)
 
@@ -154,8 +158,6 @@ def get(flow: Inputs, x: Value, index: Value) -> Value:
             flow, Sequence((), count, lambda n: items.item(flow.add(start, flow.multiply(n, step))))
         )
     place = scalars.as_index(flow, index).atom
-    if isinstance(x, Stored) and isinstance(place, int) and place < 0:
-        return _item_at(flow, x, indexing.position(flow, place, length(flow, x)), -place)
     if isinstance(x, Sequence) and x.is_once:
         raise UnsupportedError("a subscript of an iterator")
     items = sequence(flow, x)
@@ -163,7 +165,7 @@ def get(flow: Inputs, x: Value, index: Value) -> Value:
 
 
 def _offset(flow: Inputs, x: Stored, name: str) -> Atom:
-    fields = list(flow.lessons.reach[x.family])
+    fields = list(flow.lessons.fields[x.family])
     earlier = [flow.lessons.forms.get((x.family, field)) for field in fields[: fields.index(name)]]
     return flow.add(x.atoms[0], 8 * sum(map(width_of, earlier)))
 

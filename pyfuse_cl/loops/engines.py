@@ -13,9 +13,9 @@ import numpy as np
 from pyfuse_cl import events
 from pyfuse_cl.codegen.launch import Source
 from pyfuse_cl.errors import DeviceError
+from pyfuse_cl.loops.encoding import address_of
 from pyfuse_cl.loops.limits import limits
 from pyfuse_cl.loops.translation import Translation
-from pyfuse_cl.loops.words import address_of
 from pyfuse_cl.runtime import (
     Buffer,
     Device,
@@ -35,6 +35,7 @@ TURNS_PER_SECOND = 2e6  # of one work-item of a GPU, at the least
 
 _CALLS = {"pocl": 1, "intel": 2}  # how templates/lifted.cl calls the host's functions
 _PAGE = 4096
+_SWITCH_SECONDS = 5e-5
 
 
 def _is_exact(device: Device) -> bool:
@@ -86,6 +87,9 @@ class Engine:
             self._build()
 
     def _build(self) -> None:
+        """Each call into the system gives up the GIL, which a busy loop would keep for 5 ms."""
+        interval = sys.getswitchinterval()
+        sys.setswitchinterval(min(interval, _SWITCH_SECONDS))
         try:
             cpu, gpu = cpu_for(self.translation), gpu_for(self.translation)
             device = gpu if gpu and (self._prefers_gpu or not cpu) else cpu
@@ -94,16 +98,16 @@ class Engine:
                 return
             self.device, self.is_in_host = device, device is not gpu
             self.queue, self.page, self.buffer = _opened(device)
-            self.kernel = self.queue.build([Source(self.translation.name, self._source())], False)[
-                0
-            ]
+            self.kernel = self.queue.build([self._source()], False)[0]
             self.group = min(GROUP, self.kernel.max_group_size) if device.kind == "gpu" else 1
         except (DeviceError, MemoryError, ValueError) as error:
             self.failure = str(error)
         finally:
+            if interval > _SWITCH_SECONDS:
+                sys.setswitchinterval(interval)
             self.built.set()
 
-    def _source(self) -> str:
+    def _source(self) -> Source:
         vendor, attributes = self.queue.target.vendor, ""
         if self.device.kind == "cpu":
             attributes = "__attribute__((reqd_work_group_size(1, 1, 1)))"
@@ -112,10 +116,9 @@ class Engine:
             )  # or it makes lanes of turns
         calls = _CALLS[vendor] if self.translation.calls_host else 0
         settings = {"IN_HOST": int(self.is_in_host), "CALLS_HOST": calls, "ATTRIBUTES": attributes}
-        return (
-            "".join([f"#define {name} {x}\n" for name, x in settings.items()])
-            + self.translation.text
-        )
+        name = f"{self.translation.name}_{'in_host' if self.is_in_host else 'on_copies'}"
+        lines = [f"#define {key} {x}\n" for key, x in (settings | {"NAME": name}).items()]
+        return Source(name, "".join(lines) + self.translation.text)
 
     def launch(
         self,

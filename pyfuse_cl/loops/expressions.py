@@ -34,7 +34,6 @@ from pyfuse_cl.loops.reader import MISSING, Pin, Place
 from pyfuse_cl.loops.values import (
     NONE,
     PYTHON_KINDS,
-    Array,
     Items,
     Known,
     Method,
@@ -46,7 +45,6 @@ from pyfuse_cl.loops.values import (
     UnsupportedError,
     Value,
     constant,
-    integer,
     known,
     name_of,
     tuple_of,

@@ -33,7 +33,7 @@ Condition = str | bool
 
 HEADER_BYTES = 64  # before a temporary. Its last word is the temporary's size.
 MOST_PASSES = 24
-_RESULT = "result"
+_RESULT, _HEAD = "result", "head"
 _ANY_DEVICE = Target(vendor="intel", float64=True, exact_division=True, subnormals=True, fma=True)
 
 
@@ -49,9 +49,10 @@ class Lessons:
 
     read: dict[Hashable, bool] = field(default_factory=dict)  # inputs, and if each may be unset
     samples: dict[Hashable, dict[int, Any]] = field(default_factory=dict)  # of each family
-    reach: dict[Hashable, dict[str, int]] = field(default_factory=dict)  # how many items are read
+    fields: dict[Hashable, dict[str, bool]] = field(default_factory=dict)  # and if each is read
     forms: dict[Hashable, Value] = field(default_factory=dict)  # by family and field
     escaping: set[Hashable] = field(default_factory=set)  # homes whose memory is never reused
+    growing: set[Hashable] = field(default_factory=set)  # families that are appended to
     is_new: bool = False
 
     def afresh(self) -> Lessons:
@@ -106,7 +107,7 @@ class Flow(Writer):
             with self.scope(condition and f"if ({condition})"):
                 self._edges.append(_Edge(label, dict(self.variables), []))
                 self.write(self._edges[-1].lines)
-                self.write(f"goto {label};")
+                self.write("continue;" if label.startswith(_HEAD) else f"goto {label};")
             self.is_reached = condition is not None
 
     def land(self, label: str) -> None:
@@ -255,18 +256,17 @@ class Flow(Writer):
         the outermost loop has such, and the host fills its head. Returns those variables.
         """
         self.settle()
-        entry, head = self.variables, self.label("turn")
+        entry, head = self.variables, self.label(_HEAD)
         earlier = self._remembered.get(name, {})
         forms = {key: merged(self._held(entry, key), form) for key, form in earlier.items()}
         for _ in range(MOST_PASSES):
             rewind, slots = self._mark(), self._slots(forms)
             if self._heads:
                 self.write(self._moves(slots, entry))
-            self.write(f"{head}:;")
             self.variables = entry | slots
             self._heads.append(slots)
             try:
-                with self.scope(""):
+                with self.scope("IN_ORDER for (;;)"):
                     labels = (head, *turn(head))
             finally:
                 self._heads.pop()

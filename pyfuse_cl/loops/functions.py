@@ -178,11 +178,14 @@ def _ndindex(flow: Inputs, first: Value, *rest: Value) -> Value:
 
 @intrinsic(list)
 def _list(flow: Inputs, x: Value = tuple_of([])) -> Value:
-    return containers.list_of(flow, sequence(flow, x))
+    items, origin = sequence(flow, x), (flow.place, next(flow.ordinals))
+    if items.count in range(1, 9) and origin not in flow.lessons.changed_displays:
+        return Items((flow.identity(False),), _tuple(flow, items).items, list, origin)
+    return containers.list_of(flow, items)
 
 
 @intrinsic(tuple)
-def _tuple(flow: Inputs, x: Value) -> Value:
+def _tuple(flow: Inputs, x: Value) -> Items:
     items = sequence(flow, x)
     if not isinstance(items.count, int) or items.count > 64:
         raise UnsupportedError("a tuple whose length varies")

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import itertools
 import random
 from collections.abc import Callable, Hashable, Iterable
 from types import BuiltinFunctionType, FunctionType, MethodType
@@ -40,7 +41,7 @@ from pyfuse_cl.loops.values import (
 )
 
 ITEM = "[]"  # the one field of a list
-EVERY = 2**62  # items, as a reach
+MOST_SAMPLES = 1024  # at each end of a list, unless it has only numbers
 FIXED_EXTENT = 4  # An axis of at most this many is a constant of the kernel.
 MOST_MEMBERS = 64  # of a tuple
 GENERATORS = (random.Random, np.random.RandomState, np.random.Generator)
@@ -216,28 +217,28 @@ class Inputs(Flow):
         samples = self.lessons.samples.setdefault(family, {})
         if id(item) not in samples:
             samples[id(item)] = item
-            for field, reach in list(self.lessons.reach.get(family, {}).items()):
-                self._learn(family, field, reach, [item])
+            for field, is_read in list(self.lessons.fields.get(family, {}).items()):
+                self._learn(family, field, [item] * is_read)
         return Stored((HOLE,), family, type(item))
 
-    def _learn(self, family: Hashable, field: str, reach: int, samples: Iterable[Any]) -> None:
+    def _learn(self, family: Hashable, field: str, samples: Iterable[Any]) -> None:
         if field == ITEM:
-            items = [x for sample in samples for x in (sample[-reach:] if reach else ())]
+            items = list(itertools.chain.from_iterable(samples))
         else:
             items = [vars(sample).get(field, MISSING) for sample in samples]
         if KINDS.issuperset(kinds := set(map(type, items))):
             items = [kind(0) for kind in sorted(kinds, key=repr)]
+        del items[MOST_SAMPLES:-MOST_SAMPLES]
         forms = dict.fromkeys([self.described(x, None, (family, field)) for x in items])
         if forms:
             self.widen(family, field, functools.reduce(merged, forms))
 
-    def field(self, family: Hashable, field: str, reach: int = EVERY) -> Value | None:
-        """The form of a list's items or of an attribute, which the host then supplies."""
-        fields = self.lessons.reach.setdefault(family, {})
-        if fields.get(field, -1) < reach:
-            self.lessons.is_new |= field not in fields
-            fields[field] = reach
-            self._learn(family, field, reach, list(self.lessons.samples.get(family, {}).values()))
+    def field(self, family: Hashable, field: str, is_read: bool = True) -> Value | None:
+        """The form of a list's items or of an attribute. The host sends those that are read."""
+        fields = self.lessons.fields.setdefault(family, {})
+        if field not in fields or is_read > fields[field]:
+            self.lessons.is_new, fields[field] = True, is_read
+            self._learn(family, field, list(self.lessons.samples.get(family, {}).values()) * is_read)
         return self.lessons.forms.get((family, field))
 
     def widen(self, family: Hashable, field: str, value: Value) -> Value:

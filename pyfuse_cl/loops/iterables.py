@@ -78,8 +78,8 @@ class Remainder:
                 or type(places) is not range
             ):
                 raise UnsupportedError("a loop over a `map`")
-            return self._of_sequence(items, places.start + (state and state[0] or 0))
-        return self._of_sequence(arguments[0], state and state[0] or 0)
+            return self._of_sequence(items, places.start + ((state and state[0]) or 0))
+        return self._of_sequence(arguments[0], (state and state[0]) or 0)
 
     def _of_bar(self, generator: Any) -> Pattern:
         """tqdm's, which hides its own iterator."""
@@ -95,7 +95,7 @@ class Remainder:
         iterator = self._iterator
         if type(iterator) in _SEQUENCE_ITERATORS:
             _, _, *state = iterator.__reduce__()
-            iterator.__setstate__((state and state[0] or 0) + turns)
+            iterator.__setstate__(((state and state[0]) or 0) + turns)
         elif iterator is not None:
             collections.deque(itertools.islice(iterator, turns), 0)
 

@@ -283,7 +283,7 @@ def std(a: Any, axis: Any = None, *, ddof: Any = 0, keepdims: Any = False) -> An
 def norm(x: Any, ord: Any = None, axis: Any = None, keepdims: Any = False) -> Any:
     given = np.ravel(x) if np.isscalar(x) else np.asarray(x)
     v = given if given.dtype.kind in "fc" else given.astype(float)
-    if axis is None and (keepdims or (ord is not None and v.ndim > 1)) or isinstance(axis, tuple):
+    if (axis is None and (keepdims or (ord is not None and v.ndim > 1))) or isinstance(axis, tuple):
         raise ValueError
     if ord is None or ord == 2:
         if axis is not None:

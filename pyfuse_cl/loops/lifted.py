@@ -7,10 +7,12 @@ which Python then runs. So Python raises, prints and returns for itself, and not
 from __future__ import annotations
 
 import contextlib
+import gc
 import math
 import sys
 import time
 from collections import Counter
+from collections.abc import Iterator
 from dataclasses import dataclass
 from types import FrameType
 from typing import Any
@@ -19,6 +21,7 @@ from pyfuse_cl import config, events
 from pyfuse_cl.errors import DeviceError
 from pyfuse_cl.loops import engines, reader, sources
 from pyfuse_cl.loops.batches import NOT_RUN, Batch, UnpagedError
+from pyfuse_cl.loops.encoding import SharedError
 from pyfuse_cl.loops.engines import Engine
 from pyfuse_cl.loops.flow import MOST_PASSES, Lessons
 from pyfuse_cl.loops.iterables import Remainder
@@ -27,8 +30,7 @@ from pyfuse_cl.loops.reader import MismatchError
 from pyfuse_cl.loops.sites import Site, ledger
 from pyfuse_cl.loops.translation import Translation, translated
 from pyfuse_cl.loops.values import UnsupportedError
-from pyfuse_cl.loops.words import SharedError
-from pyfuse_cl.loops.writer import ENDED, FINISHED, FULL, HALTED
+from pyfuse_cl.loops.writer import ENDED, FINISHED, FULL, HALTED, UNSENT
 
 LIKELY_GAIN = 32  # times Python's speed, which sizes the first batch
 MOST_BYTES = 2**32  # of a batch's temporaries
@@ -41,6 +43,18 @@ class _Variant:
     translation: Translation
     engines: list[Engine]
     is_shared: bool = True  # until that has stopped where turns in order did not
+
+
+@contextlib.contextmanager
+def _without_collection() -> Iterator[None]:
+    """Millions of new lists would be searched for cycles again and again."""
+    was_on = gc.isenabled()
+    try:
+        gc.disable()
+        yield
+    finally:
+        if was_on:
+            gc.enable()
 
 
 class Lifted:
@@ -193,7 +207,9 @@ class Lifted:
             raise DeviceError("the CPU device does not share the program's memory")
         if status > ENDED and ran:
             self._attempt(self._batch(frame, remainder, variant), engine, ran, 1)
-        if status in (FULL, HALTED) and ran:
+        if status == UNSENT:
+            variant.translation.sends_tails, status = False, FULL
+        elif status in (FULL, HALTED) and ran:
             engine.turns, status = max(ran * 7 // 8, 1), FULL
         elif status == FULL and not self._widen(engine, 1):
             self.site.reason, status = "one turn makes too many temporaries", HALTED
@@ -206,7 +222,7 @@ class Lifted:
 
     def _widen(self, engine: Engine, workers: int) -> bool:
         least = limits.room if engine.is_in_host and workers == 1 else 1024
-        engine.room = 8 * max(engine.room, least)
+        engine.room, engine.turns = 8 * max(engine.room, least), 0
         return engine.room * workers <= MOST_BYTES
 
     def _plan(self, variant: _Variant, remainder: Remainder) -> tuple[Engine, int, int]:
@@ -230,7 +246,7 @@ class Lifted:
         ready = [
             x
             for x in variant.engines
-            if x.built.is_set and not x.failure and (x is first or is_shared and is_long)
+            if x.built.is_set and not x.failure and (x is first or (is_shared and is_long))
         ]
         engine = min(ready, key=lambda x: x.rate)
         rate = engine.rate or first.rate or self.site.rate / LIKELY_GAIN or limits.batch
@@ -266,7 +282,8 @@ class Lifted:
             ledger.in_kernels += max(seconds - limits.short, 0)
             if status in (FINISHED, ENDED):
                 engine.rate = seconds / ran if engine.rate or ran < 2 else seconds / ran / 2
-                results = batch.results()
+                with _without_collection():
+                    results = batch.results()
                 batch.keep(results)
         except BaseException:
             batch.undo() if results is None else batch.keep(results)

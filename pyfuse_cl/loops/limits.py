@@ -43,6 +43,9 @@ class Limits:
     paged_bytes: int = 2**20
     """A larger array is saved a page at a time as it is written, and not whole before each batch."""
 
+    tail: int = 16
+    """Items at the end of a list that grows, which are all that a kernel is sent at first."""
+
     variants: int = 6
     """Kernels of one loop, for other types, ranks or aliases."""
 

@@ -187,7 +187,12 @@ class Site:
             if self.lifted:
                 skipped, has_ended = self.lifted.advance(frame, iterator, done)
             is_matched = self.lifted and self.lifted.is_matched
-            is_new = is_hot and self.is_on and not is_matched and self._consider(frame, iterator, done + skipped)
+            is_new = (
+                is_hot
+                and self.is_on
+                and not is_matched
+                and self._consider(frame, iterator, done + skipped)
+            )
             if is_new and self.is_on:
                 more, has_ended = self.lifted.advance(frame, iterator, done + skipped)
                 skipped += more

@@ -60,6 +60,7 @@ class Translation:
     stops: list[Stop]
     independence: set[tuple[int, int]] | None
     """If turns are independent: counters, each with an offset, that must not be negative."""
+    sends_tails: bool = True
 
     @property
     def calls_host(self) -> bool:
@@ -215,7 +216,7 @@ def _finished(flow: _Outermost, slots: Any, pattern: Pattern) -> Translation:
     name = f"loop_{hashlib.sha256(repr(parts).encode()).hexdigest()[:16]}"
     return Translation(
         name,
-        _frame().substitute(parts, name=name),
+        _frame().substitute(parts),
         pattern,
         flow.reader,
         flow.lessons,

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from pyfuse_cl.caller import Line
 from pyfuse_cl.loops.values import HOLE, Atom, UnsupportedError, Value, Var, mapped
 
-FINISHED, ENDED, FULL, HALTED = range(4)
+FINISHED, ENDED, FULL, UNSENT, HALTED = range(5)
 """How a batch ended, as templates/lifted.cl has them. Each higher number is a `Stop`."""
 
 MOST_LINES = 12_000  # A kernel of more takes longer to build than most loops take to run.
@@ -112,7 +112,7 @@ class Writer:
     def require_equal(self, a: Atom, b: Atom, reason: str) -> Atom:
         """Returns the one that says more."""
         if a != b:
-            self.stop_if(isinstance(a, int) and isinstance(b, int) or f"{a} != {b}", reason)
+            self.stop_if((isinstance(a, int) and isinstance(b, int)) or f"{a} != {b}", reason)
         return b if isinstance(b, int) else a
 
     @contextmanager
@@ -136,7 +136,8 @@ class Writer:
             yield 0
             return
         index = self.variable()
-        if is_independent and not isinstance(count, int):
-            self.write("INDEPENDENT")
-        with self.scope(f"for ({index} = 0; {index} < {count}; {index}++)"):
+        kind = (
+            "IN_ORDER " if not is_independent else "" if isinstance(count, int) else "INDEPENDENT "
+        )
+        with self.scope(f"{kind}for ({index} = 0; {index} < {count}; {index}++)"):
             yield index

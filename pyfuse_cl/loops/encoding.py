@@ -1,4 +1,4 @@
-"""Python's objects as the words that a kernel reads, and the words that it leaves as objects."""
+"""Python's objects as the words that a kernel reads."""
 
 from __future__ import annotations
 
@@ -10,22 +10,14 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from pyfuse_cl.loops.containers import (
-    CAPACITY,
-    FIRST,
-    IS_CHANGED,
-    LENGTH,
-    LIST_BYTES,
-    ROWS,
-    width_of,
-)
+from pyfuse_cl.loops.containers import CAPACITY, FIRST, LENGTH, LIST_BYTES, ROWS, width_of
 from pyfuse_cl.loops.flow import Lessons
 from pyfuse_cl.loops.inputs import ITEM, is_array, layout_of
+from pyfuse_cl.loops.limits import limits
 from pyfuse_cl.loops.reader import MISSING, MismatchError
 from pyfuse_cl.loops.values import (
     HOLE,
     NARROW,
-    PYTHON_KINDS,
     WIDE,
     Array,
     Choice,
@@ -70,13 +62,11 @@ class Input(NamedTuple):
     word: int  # the one with its address
 
 
-def _are_plain_numbers(form: Value) -> bool:
-    return all(
-        isinstance(x, Number) and x.atoms == (HOLE,) and x.dtype != np.uint64 for x in options(form)
-    )
+def is_plain_number(form: Value) -> bool:
+    return isinstance(form, Number) and form.atoms == (HOLE,) and form.dtype != np.uint64
 
 
-def _column_dtype(form: Number) -> Any:
+def column_dtype(form: Number) -> Any:
     return np.float64 if form.dtype.kind == "f" else np.int64
 
 
@@ -85,11 +75,13 @@ class Encoder:
     lessons: Lessons
     found: list[Any]  # by a `Reader`
     to_numpy: Callable[[Any], Any]
+    sends_tails: bool  # of the lists that grow, and not all their items
     arrays: list[Input] = field(default_factory=list)
     blocks: list[Block] = field(default_factory=list)
     stored: dict[int, tuple[Any, Hashable, int]] = field(default_factory=dict)  # by address
     _places: dict[int, int] = field(default_factory=dict)  # in `arrays`, or addresses; by `id`
     _widths: dict[int, int] = field(default_factory=dict)
+    _growing: int = 0  # lists so far
     _free: int = 0  # words at the end of the last block
 
     def width(self, form: Value | None) -> int:
@@ -181,7 +173,7 @@ class Encoder:
         ):
             raise MismatchError
         if not (
-            is_private and x.flags.aligned and (owner is x and is_dense or layout_of(owner)[1])
+            is_private and x.flags.aligned and ((owner is x and is_dense) or layout_of(owner)[1])
         ):
             raise MismatchError
         place, address = self._places.setdefault(id(item), len(self.arrays)), address_of(x)
@@ -200,7 +192,7 @@ class Encoder:
     def fields(self, family: Hashable) -> Iterator[tuple[str, Value, int]]:
         """Of an instance, each with its first word."""
         at = 0
-        for name in self.lessons.reach.get(family, ()):
+        for name in self.lessons.fields.get(family, ()):
             if (form := self.lessons.forms.get((family, name))) is not None:
                 yield name, form, at
                 at += self.width(form)
@@ -211,25 +203,7 @@ class Encoder:
                 raise SharedError(family, self.stored[address][1])
             return address
         if type(item) in (list, tuple):
-            form, reach = (
-                self.lessons.forms.get((family, ITEM)),
-                self.lessons.reach.get(family, {}).get(ITEM, 0),
-            )
-            first = len(item) if form is None else max(len(item) - reach, 0)
-            width = self.width(form)
-            block, at = self.reserve(LIST_BYTES // 8 + (len(item) - first) * width)
-            address = self._places[id(item)] = block.address + 8 * at
-            self.stored[address] = item, family, len(item)
-            rows = address + LIST_BYTES - 8 * first * width
-            for offset, value in (
-                (LENGTH, len(item)),
-                (CAPACITY, len(item)),
-                (ROWS, rows),
-                (FIRST, first),
-            ):
-                block.integers[at + offset // 8] = value
-            self._put_rows(form, item[first:], (family, ITEM), block, at + LIST_BYTES // 8)
-            return address
+            return self._address_of_list(family, item)
         fields = list(self.fields(family))
         block, at = self.reserve(sum([self.width(form) for _, form, _ in fields]))
         address = self._places[id(item)] = block.address + 8 * at
@@ -238,9 +212,31 @@ class Encoder:
             self.put(form, vars(item).get(name, MISSING), (family, name), block, at + offset)
         return address
 
+    def _address_of_list(self, family: Hashable, item: Any) -> int:
+        form = self.lessons.forms.get((family, ITEM))
+        is_read = form is not None and self.lessons.fields[family][ITEM]
+        width, first, spare = self.width(form), 0 if is_read else len(item), 0
+        if family in self.lessons.growing:  # Pages that it does not reach cost nothing.
+            spare = (limits.room >> 3 + self._growing // 2) // max(width, 1)
+            first = max(first, len(item) - limits.tail) if self.sends_tails else first
+            self._growing += 1
+        block, at = self.reserve(LIST_BYTES // 8 + (len(item) - first + spare) * width)
+        address = self._places[id(item)] = block.address + 8 * at
+        self.stored[address] = item, family, len(item)
+        rows = address + LIST_BYTES - 8 * first * width
+        for offset, value in {
+            LENGTH: len(item),
+            CAPACITY: len(item) + spare,
+            ROWS: rows,
+            FIRST: first,
+        }.items():
+            block.integers[at + offset // 8] = value
+        self._put_rows(form, item[first:], (family, ITEM), block, at + LIST_BYTES // 8)
+        return address
+
     def _put_rows(self, form: Any, items: Any, name: Hashable, block: Block, at: int) -> None:
         width = self.width(form)
-        if len(items) < MANY or not _are_plain_numbers(form):
+        if len(items) < MANY or not all(map(is_plain_number, options(form))):
             for place, item in enumerate(items):
                 self.put(form, item, name, block, at + place * width)
             return
@@ -253,146 +249,9 @@ class Encoder:
                 members = (
                     items if chosen.all() else list(itertools.compress(items, chosen.tolist()))
                 )
-                column = np.fromiter(members, _column_dtype(option), len(members))  # type: ignore[arg-type]
+                column = np.fromiter(members, column_dtype(option), len(members))  # type: ignore[arg-type]
                 rows[chosen, is_choice + place] = column.view(np.int64)
         except (KeyError, OverflowError):
             raise MismatchError from None
         if is_choice:
             rows[:, 0] = tags
-
-
-@dataclass
-class Decoder:
-    encoder: Encoder
-    block_at: Callable[[int], Block]
-    input_at: Callable[[Input], int]  # the address that the kernel was given
-    take_up: Callable[[Any], Any]
-    _made: dict[tuple[str, int], Any] = field(default_factory=dict)
-
-    def get(self, form: Any, block: Block, at: int) -> Any:
-        kind, width = type(form), self.encoder.width
-        if kind is Choice:
-            place = block.integers[at]
-            return self.get(form.items[place], block, at + 1 + sum(map(width, form.items[:place])))
-        if kind is Number:
-            return _number(form, block, at)
-        if kind is Known:
-            return form.item if form.step is None else self.encoder.found[form.step]
-        if kind is Unset:
-            return MISSING
-        atoms = list(form.atoms)
-        for place, atom in enumerate(atoms):
-            if atom is HOLE:
-                atoms[place], at = block.integers[at], at + 1
-        if kind is Array:
-            return self._array(form, *atoms)
-        if kind is Stored:
-            return self._stored(form.family, atoms[0])
-        starts = itertools.accumulate(map(width, form.items), initial=at)
-        items = [
-            self.get(item, block, start) for item, start in zip(form.items, starts, strict=False)
-        ]
-        return (
-            tuple(items)
-            if form.kind is tuple
-            else self._made.setdefault(("display", atoms[0]), items)
-        )
-
-    def _array(self, form: Array, address: int, base: int, identity: int, *layout: int) -> Any:
-        if identity < 0:
-            return self.encoder.arrays[-1 - identity].item
-        if ("array", identity) not in self._made:
-            shape, strides = layout[: len(form.order)], layout[len(form.order) :]
-            if base < 0:
-                given = self.encoder.arrays[-1 - base]
-                owner, offset = (
-                    given.owner,
-                    address - self.input_at(given) + given.address - address_of(given.owner),
-                )
-            else:
-                owner, offset = self._temporary(base, form), address - base
-            if (
-                identity % 2
-                and owner.dtype == form.dtype
-                and form.order == tuple(sorted(form.order))
-            ):
-                owner.resize(shape, refcheck=False)  # which moves nothing
-                found = self.take_up(owner) if owner.size > 4096 else owner
-            else:
-                found = np.ndarray(
-                    shape, form.dtype, owner.ravel("K"), offset if all(shape) else 0, strides
-                )
-                if base < 0 and not given.array.flags.writeable:
-                    found.flags.writeable = False
-            self._made["array", identity] = found
-        return self._made["array", identity]
-
-    def _temporary(self, base: int, form: Array) -> Any:
-        if ("memory", base) not in self._made:
-            block = self.block_at(base)
-            at = (base - block.address) // 8
-            count = block.integers[at - 1] // form.dtype.itemsize
-            self._made["memory", base] = np.frombuffer(
-                block.integers, form.dtype, count, 8 * at
-            ).copy()
-        return self._made["memory", base]
-
-    def _word(self, address: int) -> int:
-        block = self.block_at(address)
-        return block.integers[(address - block.address) // 8]  # type: ignore[no-any-return]
-
-    def _stored(self, family: Hashable, address: int) -> Any:
-        if address in self.encoder.stored:
-            return self.encoder.stored[address][0]
-        if ("list", address) not in self._made:
-            self._made["list", address] = found = []
-            found += self._rows(family, address, 0)
-        return self._made["list", address]
-
-    def _rows(self, family: Hashable, address: int, first: int) -> list[Any]:
-        form: Any = self.encoder.lessons.forms.get((family, ITEM))
-        count, width = self._word(address + LENGTH) - first, self.encoder.width(form)
-        start = self._word(address + ROWS) + 8 * first * width
-        block = self.block_at(start if count and width else address)
-        at = (start - block.address) // 8
-        if count < MANY or not _are_plain_numbers(form):
-            return [self.get(form, block, at + place * width) for place in range(count)]
-        rows = block.words[at : at + count * width].reshape(count, width)
-        if width == 1:
-            return _numbers(form, rows[:, 0])
-        columns = [
-            iter(_numbers(x, rows[rows[:, 0] == n, 1 + n])) for n, x in enumerate(form.items)
-        ]
-        return list(map(next, map(columns.__getitem__, rows[:, 0].tolist())))
-
-    def changes(self, assigned: set[Hashable]) -> Iterator[tuple[Any, Any, Any]]:
-        """To the lists and instances that the kernel was given: a container, a key and a value."""
-        for address, (item, family, length) in self.encoder.stored.items():
-            if type(item) is list:
-                first = 0 if self._word(address + IS_CHANGED) else length
-                if self._word(address + LENGTH) > first:
-                    yield item, slice(first, None), self._rows(family, address, first)
-            elif type(item) is not tuple:
-                block = self.block_at(address)
-                for name, form, offset in self.encoder.fields(family):
-                    if (family, name) in assigned:
-                        yield (
-                            vars(item),
-                            name,
-                            self.get(form, block, (address - block.address) // 8 + offset),
-                        )
-
-
-def _number(form: Number, block: Block, at: int) -> Any:
-    if form.constant is not None:
-        return form.constant
-    if form.dtype.kind == "c":
-        return form.kind(complex(block.reals[at], block.reals[at + 1]))
-    if form.dtype.kind == "f":
-        return form.kind(block.reals[at])
-    return form.kind(block.integers[at] % 2**64 if form.dtype.kind == "u" else block.integers[at])
-
-
-def _numbers(form: Number, words: NDArray[np.int64]) -> list[Any]:
-    column = words.view(_column_dtype(form)).astype(form.kind)
-    return column.tolist() if form.kind in PYTHON_KINDS else list(column)  # type: ignore[no-any-return]
