@@ -21,6 +21,7 @@ out, grid = np.zeros(n), np.ones((n, {columns}))
 xs, table, log = [1, 2.5, *b.tolist()], [[0] * 3 for _ in range(n)], []
 p, q, x, y, s, u = 3, -2, 0.5, np.float64(1.5), 0, 1 + 0.5j
 flag, maybe, pair, options = True, None, (1, 2.0), {{"rate": 0.25, "count": 0}}
+word, codes = "gattaca", {{"a": 0, "c": 1.5, "g": 2, "t": 3}}
 class Body:
     gravity = 9.8
     def __init__(self, mass):
@@ -64,7 +65,8 @@ RULES = {
         np.argmax($vector); np.sum($mask); np.count_nonzero($mask); k[$at]; int($test); ($test + $test)
         np.random.randint(0, 9); random.randint(1, 6); rng.integers(n); random.randrange(n); len($vector[1:i])
         sum(j for j in range(i) if j % 2); table[$at][i % 3]; m.shape[1]; divmod($int, 4)[1]; k.max()
-        ($int // $int); ($int % $int); np.searchsorted(b, $real); np.random.poisson(3); len(log)"""),
+        ($int // $int); ($int % $int); np.searchsorted(b, $real); np.random.poisson(3); len(log)
+        codes[word[i % 6]]; word.index(word[i % 6]); math.factorial(i % 9); xs.index(max(xs)); int(np.argmin(m))"""),
     "real": (["x", "y", "s", "0.5", "a[i]", "b[i]", "c[i]", "a[i - 1]", "m[i, 0]", "i", "xs[i]"], """
         ($real + $real); ($real - $real); ($real * $real); ($real + $int); ($real * $int); ($real / 3)
         ($real / $real); ($int / 7); ($real // 0.3); ($real % 1.5); -$real; abs($real); $real ** 2
@@ -80,7 +82,10 @@ RULES = {
         np.random.uniform(-1, 2); random.random(); random.gauss(0, 1); random.uniform(0, $real); rng.random()
         rng.normal(); rng.exponential(2); np.random.exponential(); np.random.choice(b); random.choice(xs)
         np.clip($real, -1, 1); np.float32($real); (lambda v: v * x)($real); np.sum($vector[$mask])
-        np.sum([$real, $real, 1.0]); np.prod(b[:3]); np.var($vector); np.maximum($real, 0.5); z[i].real"""),
+        np.sum([$real, $real, 1.0]); np.prod(b[:3]); np.var($vector); np.maximum($real, 0.5); z[i].real
+        np.median($vector); np.interp($real, np.cumsum(b), a); np.trace(m[:1, :1]); np.angle($complex)
+        np.linalg.det(m.T @ w); random.expovariate(2); random.normalvariate(1, 2); np.random.lognormal()
+        rng.choice(b, p=b / b.sum()); np.linalg.norm(z); np.linalg.norm($vector, 1); np.cross(b[:3], a[:3])[0]"""),
     "complex": (["u", "z[i]", "1j"], """
         ($complex * $complex); ($complex + $real); ($real * $complex); ($complex - $complex); -$complex
         complex($real, $real); ($complex / $complex); $complex ** 2; $complex.conjugate(); np.sum(z * $vector)
@@ -88,7 +93,8 @@ RULES = {
     "test": (["flag", "(i % 2 == 0)", "(a[i] > 0)", "(i > 2)"], """
         ($real < $real); ($int >= $int); ($int == $real); ($test and $test); ($test or $test); (not $test)
         (0 < $real <= 1); np.any($mask); $mask.all(); (maybe is None); ($int in (1, 2, 5)); math.isnan($real)
-        any(v > $real for v in b); isinstance(s, float); bool($int); np.allclose($vector, b); (u != $complex)"""),
+        any(v > $real for v in b); isinstance(s, float); bool($int); np.allclose($vector, b); (u != $complex)
+        (word[i % 6] == "a"); (word[i % 6] != word[-1]); (word[i % 6] in "gt"); (pair == (1, 2)); ("a" in word)"""),
     "at": (["i", "i", "-1", "i - 1", "0", "k[i]"], "$int % n; n - 1 - i; -i"),
     "vector": (["a", "b", "c", "out", "m[:, 0]", "b[::-1]", "w[:, -1]", "k"], """
         ($vector + $vector); ($vector * $real); ($real - $vector); ($vector * $vector); ($vector / b)
@@ -100,7 +106,9 @@ RULES = {
         np.random.randint(0, 5, n); np.array([$real for j in range(n)]); np.abs(z * $complex); (z + $vector).imag
         np.concatenate(($vector[1:], $vector[:1])); $vector.astype(np.float32); ($vector % 2); ($vector // 2)
         np.clip($vector, 0.25, 1); np.linalg.norm($matrix, axis=1); ($mask * 2); np.round($vector * 1.0, 2)
-        np.random.permutation(n); np.zeros_like($vector); np.append($vector[1:], $real); np.flip($vector)"""),
+        np.random.permutation(n); np.zeros_like($vector); np.append($vector[1:], $real); np.flip($vector)
+        np.sort($vector); np.argsort(b); np.repeat($vector, 2)[:n]; np.append(np.delete($vector, $at), 0)
+        np.append(np.diff($vector), 1); np.argmax($matrix, axis=1); np.array($vector.tolist()); $matrix.std(1)"""),
     "mask": (["(a > 0)", "(k % 2 == 0)"], "($vector < $real); ($mask & $mask); ~$mask; np.isfinite($vector)"),
     "matrix": (["m", "w", "grid"], """
         ($matrix + $matrix); ($matrix * $real); ($matrix - $vector[:, None]); ($matrix * m[i]); np.tanh($matrix)
@@ -122,7 +130,10 @@ RULES = {
         xs.append(xs[-1] + $real); table[$at][i % 3] = $real; table[i] = [$int, 0, $real]; body.step($real)
         body.mass = 1 + abs($real); body.place *= 0.5; Body.gravity = $real; options["count"] += $int
         t = [$real for j in range(i)]; np.random.shuffle(k); t = np.array([[$real, 1], [0, $int]])
-        t = z.real[1:]; t = m[:, k[:2] % 1]; t = np.nonzero($mask)[0]; body.extra = $int"""),
+        t = z.real[1:]; t = m[:, k[:2] % 1]; t = np.nonzero($mask)[0]; body.extra = $int
+        print(i, $real); print(f"{$real:.3g} at {i}", $test, sep="|"); print("%d" % $real, end=str(i)); print(b[:2])
+        print("x = {}".format(round($real, 2)) + "!", word[i % 6]); t = list(b[:3]); t = np.argwhere($matrix > 0)
+        t = np.stack([$vector, b], axis=1); t = np.linalg.solve(m.T @ m + np.eye(len(m.T)), m[0]); t = word[-1]"""),
     "own": ([], """
         out[i] = $pure; out[i] += $pure; grid[i] = m[i] * $pure; grid[i, 0] = $pure; t = $pure; out[i - 1] = $pure
         t = m[i] + $pure; grid[i - 1, -1] = grid[i, 0]; c[i] = $pure; w[i, :] = $pure; out[k[i]] = $pure"""),
@@ -136,8 +147,8 @@ RULES = {
         out[: n - i // 3] = b; x = maybe + 1; x = late; p = int(math.inf if i > 3 else 1); u = u / (i - 3)
         x = b[i + 1 :].max(); p, q = b[: 2 + i // 4]; x = np.zeros(3 - i).sum(); q = 2 ** (3 - i); k += 0.5"""),
     "outside": ([], """
-        print(i, $real); log.append(str($int)); options[i] = $real; helper = other; log = log[-2:]; del x; x = 1.0
-        t = sorted(xs); raise ValueError(i); a.shape = (n,); x = np.median(b); late = $real; c = b; body = Body(x)
+        print(xs); log.append(str($int)); options[i] = $real; helper = other; log = log[-2:]; del x; x = 1.0
+        t = sorted(xs); raise ValueError(i); a.shape = (n,); x = np.percentile(b, 30); late = $real; c = b; body = Body(x)
         b.flags.writeable = False; xs.pop(); t = f"{x:.2f}"; n = n; Body.step = lambda self, dt=1: 7; w = w.T.T"""),
 }  # fmt: skip
 LOOPS = [

@@ -3,7 +3,7 @@ cimport cython
 ctypedef long long i64  # To cimport it would load `operation`.
 
 cdef class Policy:
-    cdef public i64 break_even, largest_bytes, room, committed, all_calls, all_elements, clock
+    cdef public i64 break_even, largest_bytes, room, committed, clock
     cdef public i64 elements, products, calls, waits, nbytes, largest_demoted
     cdef public bint is_known, is_fixed, is_busy, float64
     cdef public object costs, suspects, demoted, witness

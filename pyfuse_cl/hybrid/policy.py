@@ -63,9 +63,6 @@ class Policy:
     demoted: Any  # by line, the size up to which its work is NumPy's
     largest_demoted: int
 
-    all_calls: int  # since the program began
-    all_elements: int
-
     witness: Any  # is told of what passes through `device.py`, and changes nothing
 
 
@@ -156,8 +153,6 @@ def note_call(size: int, done: int, cost: int, is_product: bool) -> None:
     size = size if size < UNKNOWN_SIZE else _policy.break_even
     done = min(done, size)
     _policy.calls += 1
-    _policy.all_calls += 1
-    _policy.all_elements += done
     if is_product:
         _policy.products += done
     else:
@@ -205,6 +200,5 @@ _lines: dict[tuple[int, int], Any] = {}  # each with its code, which keeps the i
 _policy: Policy = Policy.__new__(Policy)
 _policy.witness = _policy.costs = _policy.proxy_class = None
 _policy.clock, _policy.is_busy = 0, False
-_policy.all_calls = _policy.all_elements = 0
 reset()
 in_every_child(stay_on_host)

@@ -17,7 +17,9 @@ from pyfuse_cl.loops.encoding import Block, Encoder, Input, SharedError, address
 from pyfuse_cl.loops.engines import Engine
 from pyfuse_cl.loops.host_code import HostFunction
 from pyfuse_cl.loops.limits import limits
+from pyfuse_cl.loops.printing import PRINTED
 from pyfuse_cl.loops.reader import MISSING, MismatchError
+from pyfuse_cl.loops.residence import Residence
 from pyfuse_cl.loops.sites import Host
 from pyfuse_cl.loops.translation import ROW_HEAD, Translation
 from pyfuse_cl.loops.values import UNSET, Choice
@@ -28,6 +30,10 @@ NOT_RUN = -1
 
 class UnpagedError(MismatchError):
     """Its argument is a home that is too large to save before each batch."""
+
+
+class UnprintableError(Exception):
+    """Python is to run the batch's turns, and so raise from the right one."""
 
 
 @dataclass
@@ -80,8 +86,10 @@ def _fresh(nbytes: int) -> Block:
 class Batch:
     def __init__(self, translation: Translation, found: list[Any], host: Host) -> None:
         """Raises `MismatchError` if the kernel is not for these objects."""
-        self.translation, self.found, self.host = translation, translation.reader.again(found), host
-        encoder = self.encoder = Encoder(translation.lessons, found, host.to_numpy, translation.sends_tails)
+        self.translation, self.found = translation, translation.reader.again(found)
+        encoder = self.encoder = Encoder(
+            translation.lessons, found, Residence(host), translation.sends_tails
+        )
         count = sum(map(encoder.width, translation.inputs.values()))
         self.words, at = Block(np.zeros(count + len(translation.given) + 1, np.int64)), 0
         self.starts: dict[Hashable, int] = {}
@@ -230,7 +238,7 @@ class Batch:
 
     def results(self) -> list[tuple[Any, Any, Any]]:
         """What to assign, to make Python's objects as the kernel left them."""
-        decoder = Decoder(self.encoder, self._block_at, self._input_at, self.host.take_up)
+        decoder = Decoder(self.encoder, self._block_at, self._input_at)
         rows, at, changes = (
             Block(self.rows.reshape(-1)),
             ROW_HEAD,
@@ -259,6 +267,17 @@ class Batch:
                 values = np.empty(region.end - region.start, np.uint8)
                 self.engine.queue.download(self._buffer, region.placed, values).wait()
                 changes.append((region.bytes(), ..., values))
+        written = [x.owner for x in self.encoder.arrays if x.home in self.translation.written]
+        changes += self.encoder.residence.write_backs(written)
+        printed, self._texts = self.found[reader.ITERATED][PRINTED], []
+        for container, _, notes in changes if self.translation.printers else ():
+            if container is printed:
+                try:
+                    self._texts = [
+                        "".join([self.translation.printers[n](values) for n, *values in notes])
+                    ]
+                except (ArithmeticError, LookupError, TypeError, ValueError) as error:
+                    raise UnprintableError(f"`print` raised {error!r}") from None
         return [change for change in changes if change[2] is not MISSING]
 
     def keep(self, results: list[tuple[Any, Any, Any]]) -> None:
@@ -268,3 +287,5 @@ class Batch:
         reader.write_back(self.found[reader.FRAME])
         for stream in self.found[reader.ITERATED].get(draws.Stream, {}).values():
             stream.save()
+        if self._texts:
+            print(self._texts.pop(), end="", flush=True)

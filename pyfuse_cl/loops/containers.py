@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from pyfuse_cl.loops import arrays, indexing, reader, scalars
-from pyfuse_cl.loops.inputs import ITEM, Inputs, StartAgainError
+from pyfuse_cl.loops.inputs import ITEM, SEQUENCES, Inputs, StartAgainError
 from pyfuse_cl.loops.values import (
     HOLE,
     NARROW,
@@ -19,6 +19,7 @@ from pyfuse_cl.loops.values import (
     Choice,
     Items,
     Known,
+    Letter,
     Number,
     Sequence,
     Slice,
@@ -30,6 +31,7 @@ from pyfuse_cl.loops.values import (
     name_of,
     options,
     parts,
+    tuple_of,
     variables,
 )
 from pyfuse_cl.promotion import DType
@@ -221,7 +223,12 @@ def sequence(flow: Inputs, x: Any) -> Sequence:
         return Sequence((), x.shape[0], lambda place: indexing.get(flow, x, [integer(place)]))
     if isinstance(x, Items):
         return Sequence((), len(x.items), functools.partial(_member, flow, x))
-    if isinstance(x, Stored) and x.kind in (list, tuple):
+    if isinstance(x, Known) and type(x.item) is str:
+        if x.item not in flow.lessons.texts:  # It may be an input, and another one next time.
+            flow.lessons.texts.add(x.item)
+            raise StartAgainError
+        return sequence(flow, tuple_of([Letter((flow.now(ord(letter)),)) for letter in x.item]))
+    if isinstance(x, Stored) and x.kind in SEQUENCES:
         count = length(flow, x)
         item = functools.partial(_item_at, flow, x)
         return Sequence(

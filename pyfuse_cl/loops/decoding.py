@@ -21,7 +21,7 @@ from pyfuse_cl.loops.encoding import (
     column_dtype,
     is_plain_number,
 )
-from pyfuse_cl.loops.inputs import ITEM
+from pyfuse_cl.loops.inputs import ITEM, SEQUENCES
 from pyfuse_cl.loops.reader import MISSING
 from pyfuse_cl.loops.values import (
     HOLE,
@@ -30,6 +30,7 @@ from pyfuse_cl.loops.values import (
     Choice,
     Items,
     Known,
+    Letter,
     Number,
     Stored,
     Unset,
@@ -44,14 +45,8 @@ class Decoder:
         encoder: Encoder,
         block_at: Callable[[int], Block],
         input_at: Callable[[Input], int],  # the address that the kernel was given
-        take_up: Callable[[Any], Any],
     ) -> None:
-        self.encoder, self._block_at, self._input_at, self._take_up = (
-            encoder,
-            block_at,
-            input_at,
-            take_up,
-        )
+        self.encoder, self._block_at, self._input_at = encoder, block_at, input_at
         self._by_identity: dict[int, Any] = {}
         self._by_address: dict[int, Any] = {}  # lists, and the memory of arrays
 
@@ -61,7 +56,9 @@ class Decoder:
             place = block.integers[at]
             return self.get(form.items[place], block, at + 1 + sum(map(width, form.items[:place])))
         if kind is Number:
-            return _number(form, block, at)
+            found = _number(form, block, at)
+            is_ours = self.encoder.is_ours and form.kind not in PYTHON_KINDS
+            return self.encoder.residence.take_up(found, True) if is_ours else found
         if kind is Known:
             return form.item if form.step is None else self.encoder.found[form.step]
         if kind is Unset:
@@ -72,6 +69,8 @@ class Decoder:
                 atoms[place], at = block.integers[at], at + 1
         if kind is Array:
             return self._array(form, *atoms)
+        if kind is Letter:
+            return chr(atoms[0])
         if kind is Stored:
             return self._stored(form.family, atoms[0])
         starts = itertools.accumulate(map(width, form.items), initial=at)
@@ -147,10 +146,12 @@ class Decoder:
             owner, offset = self._temporary(base, form), address - base
         if identity % 2 and owner.dtype == form.dtype and form.order == tuple(sorted(form.order)):
             owner.resize(shape, refcheck=False)  # which moves nothing
-            found = self._take_up(owner) if owner.size > SMALL else owner
+            found = owner
         else:
             found = np.ndarray(shape, form.dtype, owner.ravel("K"), offset * all(shape), strides)
             found.flags.writeable &= is_writable
+        if found.size > SMALL or self.encoder.is_ours:
+            found = self.encoder.residence.take_up(found, self.encoder.is_ours)
         return self._by_identity.setdefault(identity, found)
 
     def _temporary(self, base: int, form: Array) -> Any:
@@ -179,7 +180,7 @@ class Decoder:
         start = self._word(address + ROWS) + 8 * first * width
         block = self._block_at(start if count and width else address)
         at = (start - block.address) // 8
-        if count < MANY:
+        if count < MANY or self.encoder.is_ours:
             return [self.get(form, block, at + n * width) for n in range(count)]
         return self._column(form, block.words[at : at + count * width].reshape(count, width))
 
@@ -190,7 +191,7 @@ class Decoder:
                 first = self._word(address + FIRST) if self._word(address + IS_CHANGED) else length
                 if self._word(address + LENGTH) > first:
                     yield item, slice(first, None), self._rows(family, address, first)
-            elif type(item) is not tuple:
+            elif type(item) not in SEQUENCES:
                 block = self._block_at(address)
                 start = (address - block.address) // 8
                 for name, form, offset in self.encoder.fields(family):

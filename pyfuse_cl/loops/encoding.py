@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import functools
 import itertools
-from collections.abc import Callable, Hashable, Iterator
+from collections.abc import Hashable, Iterator
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -12,17 +13,20 @@ from numpy.typing import NDArray
 
 from pyfuse_cl.loops.containers import CAPACITY, FIRST, LENGTH, LIST_BYTES, ROWS, width_of
 from pyfuse_cl.loops.flow import Lessons
-from pyfuse_cl.loops.inputs import ITEM, is_array, layout_of
+from pyfuse_cl.loops.inputs import ITEM, SEQUENCES, layout_of
 from pyfuse_cl.loops.limits import limits
 from pyfuse_cl.loops.reader import MISSING, MismatchError
+from pyfuse_cl.loops.residence import Residence, is_array, is_ours
 from pyfuse_cl.loops.values import (
     HOLE,
     NARROW,
+    PYTHON_KINDS,
     WIDE,
     Array,
     Choice,
     Items,
     Known,
+    Letter,
     Number,
     Stored,
     Unset,
@@ -74,7 +78,7 @@ def column_dtype(form: Number) -> Any:
 class Encoder:
     lessons: Lessons
     found: list[Any]  # by a `Reader`
-    to_numpy: Callable[[Any], Any]
+    residence: Residence
     sends_tails: bool  # of the lists that grow, and not all their items
     arrays: list[Input] = field(default_factory=list)
     blocks: list[Block] = field(default_factory=list)
@@ -83,6 +87,11 @@ class Encoder:
     _widths: dict[int, int] = field(default_factory=dict)
     _growing: int = 0  # lists so far
     _free: int = 0  # words at the end of the last block
+
+    @functools.cached_property
+    def is_ours(self) -> bool:
+        """Whether the loop's arrays are `pyfuse_cl`'s, and not NumPy's."""
+        return "pyfuse_cl" in self.lessons.namespaces
 
     def width(self, form: Value | None) -> int:
         if id(form) not in self._widths:
@@ -105,6 +114,14 @@ class Encoder:
     def put(self, form: Any, item: Any, name: Hashable, block: Block, at: int) -> None:
         """`name` is as `Inputs.described` has it. Raises `MismatchError` unless the item fits."""
         kind = type(form)
+        if (
+            kind is not Choice
+            and type(item) not in PYTHON_KINDS
+            and (isinstance(item, np.generic) or is_array(item))
+        ):
+            if is_ours(item) != self.is_ours:
+                raise MismatchError
+            item = self.residence.plain(item)
         if kind is Number:
             if type(item) is not form.kind:
                 raise MismatchError
@@ -112,7 +129,7 @@ class Encoder:
         elif kind is Choice:
             start = at + 1
             for place, option in enumerate(form.items):
-                if type(option) is not Number or option.kind is type(item):
+                if type(option) is not Number or option.kind is type(item) or self.is_ours:
                     try:
                         block.integers[at] = place
                         return self.put(option, item, name, block, start)
@@ -121,6 +138,8 @@ class Encoder:
                             raise
                 start += self.width(option)
             raise MismatchError
+        elif kind is Letter and type(item) is str and len(item) == 1 and form.atoms[0] is HOLE:
+            block.integers[at] = ord(item)
         elif kind is Array and is_array(item):
             self._put_array(form, item, self.canonical(name), block, at)
         elif kind is Stored and type(item) is form.kind and form.family in self.lessons.samples:
@@ -154,7 +173,7 @@ class Encoder:
             block.integers[at] = (int(item) + 2**63) % 2**64 - 2**63
 
     def _put_array(self, form: Array, item: Any, home: Hashable, block: Block, at: int) -> None:
-        x = owner = self.to_numpy(item)
+        x = owner = self.residence.to_numpy(item)
         if x.dtype.char != form.dtype.char or not x.dtype.isnative or x.ndim != len(form.order):
             raise MismatchError
         while isinstance(owner.base, np.ndarray):
@@ -202,7 +221,7 @@ class Encoder:
             if self.stored[address][1] != family:
                 raise SharedError(family, self.stored[address][1])
             return address
-        if type(item) in (list, tuple):
+        if type(item) in SEQUENCES:
             return self._address_of_list(family, item)
         fields = list(self.fields(family))
         block, at = self.reserve(sum([self.width(form) for _, form, _ in fields]))
@@ -236,7 +255,7 @@ class Encoder:
 
     def _put_rows(self, form: Any, items: Any, name: Hashable, block: Block, at: int) -> None:
         width = self.width(form)
-        if len(items) < MANY or not all(map(is_plain_number, options(form))):
+        if len(items) < MANY or self.is_ours or not all(map(is_plain_number, options(form))):
             for place, item in enumerate(items):
                 self.put(form, item, name, block, at + place * width)
             return

@@ -100,6 +100,10 @@ class Engine:
             self.queue, self.page, self.buffer = _opened(device)
             self.kernel = self.queue.build([self._source()], False)[0]
             self.group = min(GROUP, self.kernel.max_group_size) if device.kind == "gpu" else 1
+            self.kernel.launch(
+                [self.buffer], bytes(80), 1, self.group, "loop", 0
+            )  # PoCL compiles only now.
+            self.queue.marker().wait()
         except (DeviceError, MemoryError, ValueError) as error:
             self.failure = str(error)
         finally:

@@ -29,13 +29,15 @@ from pyfuse_cl.loops import (
 from pyfuse_cl.loops.arrays import Grid
 from pyfuse_cl.loops.flow import Condition
 from pyfuse_cl.loops.functions import INTRINSICS
-from pyfuse_cl.loops.inputs import GENERATORS, Inputs, is_plain_class
+from pyfuse_cl.loops.inputs import GENERATORS, SEQUENCES, Inputs, is_plain_class
 from pyfuse_cl.loops.reader import MISSING, Pin, Place
+from pyfuse_cl.loops.residence import namesake
 from pyfuse_cl.loops.values import (
     NONE,
     PYTHON_KINDS,
     Items,
     Known,
+    Letter,
     Method,
     Number,
     Sequence,
@@ -61,6 +63,7 @@ OPERATORS: dict[type, Any] = {
 }  # fmt: skip
 _AS_OPERATORS = {abs: operator.abs, pow: operator.pow} | {x: x for x in OPERATORS.values()}
 _FOLDS = {any: "any", all: "all", **dict.fromkeys((sum, min, max, list), "list")}
+MOST_KEYS = 32
 _TRUE, _FALSE = constant(True), constant(False)
 
 
@@ -257,6 +260,9 @@ class Expressions(Inputs):
         raise UnsupportedError(f"`{function.__name__}` of {' and '.join(map(name_of, operands))}")
 
     def _equal(self, left: Any, right: Any) -> Number:
+        if isinstance(left, Letter) or isinstance(right, Letter):
+            a, b = [x.atoms[0] if isinstance(x, Letter) else _code_of(x) for x in (left, right)]
+            return scalars.boolean(self, f"{a} == {b}")
         literals = [isinstance(x, Known) and x.step is None for x in (left, right)]
         if all(literals) or (
             isinstance(left, Known)
@@ -295,7 +301,9 @@ class Expressions(Inputs):
 
     def _within(self, item: Value, container: Value) -> Value:
         if isinstance(item, Known) and type(item.item) is str:
-            return constant(item.item in self.fixed(container))
+            within = self.fixed(container)
+            self.stop_if(type(within) not in (str, tuple), "`in` of that")
+            return constant(item.item in within)
         return self.call(self.pinned(library.contains), [container, item], {})
 
     def _compared(self, op: ast.cmpop, left: Value, right: Value) -> Value:
@@ -375,10 +383,30 @@ class Expressions(Inputs):
             return self.spread(
                 lambda *entries: indexing.get(self, x, entries), *self.entries(given, is_tuple)
             )
+        is_open = (
+            isinstance(given[0], Letter | Number) and getattr(given[0], "constant", None) is None
+        )
+        if (
+            is_open
+            and not is_tuple
+            and isinstance(container, Known)
+            and type(container.item) is dict
+        ):
+            return self._looked_up(container, given[0])
         if place := self.item_place(container, given):
             return self.read(place, place.name)
         self.stop_if(is_tuple, f"a tuple as the index of {name_of(container)}")
         return containers.get(self, container, given[0])
+
+    def _looked_up(self, table: Known, key: Value) -> Value:
+        """In a small dict. A key that it lacks now stops the kernel."""
+        keys = [x for x in table.item if type(x) is (str if isinstance(key, Letter) else int)]
+        self.stop_if(not 0 < len(keys) <= MOST_KEYS, "a key of a dict that varies")
+        choices = [known(x) if type(x) is str else constant(x) for x in keys]
+        tests = [scalars.truth(self._truth(self.operate(operator.eq, key, x))) for x in choices]
+        self.stop_if(f"!({' || '.join(map(str, tests))})", "a key that is not there")
+        arms = [functools.partial(self.subscript, False, table, x) for x in choices]
+        return self.choose(list(zip(tests, arms, strict=True)))
 
     def _of_Subscript(self, node: ast.Subscript) -> Value:
         get = functools.partial(self.subscript, isinstance(node.slice, ast.Tuple))
@@ -391,7 +419,7 @@ class Expressions(Inputs):
     def attribute(self, name: str, x: Value) -> Value:
         if isinstance(x, Known):
             return self._attribute_of_known(name, x)
-        if isinstance(x, Stored) and x.kind not in (list, tuple):
+        if isinstance(x, Stored) and x.kind not in SEQUENCES:
             return self._attribute_of_instance(
                 name, x, x.kind, lambda: containers.attribute(self, x, name)
             )
@@ -477,7 +505,34 @@ class Expressions(Inputs):
         arguments = self._values(node.args)
         self.stop_if(any(x.arg is None for x in node.keywords), "`**` in a call")
         options = {str(x.arg): self.value(x.value) for x in node.keywords}
-        return self.spread(lambda callee: self.call(callee, arguments, options), function)
+        return self.spread(
+            lambda callee: self.call(self._for_numpy(callee, arguments), arguments, options),
+            function,
+        )
+
+    def _for_numpy(self, function: Value, arguments: list[Value]) -> Value:
+        """One of our own functions stands for NumPy's. All that the loop makes is then to be ours."""
+        item = function.receiver if isinstance(function, Method) else function
+        if self.scope_.file is None or not isinstance(item, Known):
+            return function
+        if original := namesake(item.item):
+            self.lessons.namespaces.add("pyfuse_cl")
+            return self.pinned(original)
+        home = getattr(item.item, "__module__", None) or type(item.item).__module__
+        is_given_one = any(
+            isinstance(x, Grid) or getattr(x, "kind", int) not in (*PYTHON_KINDS, list, tuple)
+            for x in arguments
+        )
+        is_maker = (
+            any(item.item is x for x in (np.array, np.asarray))
+            or isinstance(function, Method)
+            or isinstance(item.item, type)
+        )
+        if (home.startswith("numpy") and (is_maker or not is_given_one)) or (
+            (item.item is isinstance or item.item is type) and is_given_one
+        ):
+            self.lessons.namespaces.add("numpy")
+        return function
 
     def _is_callable(self, item: Any) -> bool:
         """So that a report blames `print`, and not the text that it is given."""
@@ -577,6 +632,12 @@ class Expressions(Inputs):
                 ]
             )
         return best
+
+
+def _code_of(x: Value) -> int:
+    if not isinstance(x, Known) or x.step is not None:
+        raise UnsupportedError(f"`==` of a character and {name_of(x)}")
+    return ord(x.item) if type(x.item) is str and len(x.item) == 1 else -1
 
 
 _signature = functools.cache(inspect.signature)

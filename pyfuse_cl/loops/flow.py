@@ -46,6 +46,7 @@ class Lessons:
     aliases: dict[Hashable, Hashable] = field(default_factory=dict)  # of homes, and of families
     paged: set[Hashable] = field(default_factory=set)  # homes that are saved a page at a time
     constants: set[Hashable] = field(default_factory=set)  # inputs whose values the kernel needs
+    texts: set[str] = field(default_factory=set)  # strings that are data, and not names
 
     read: dict[Hashable, bool] = field(default_factory=dict)  # inputs, and if each may be unset
     samples: dict[Hashable, dict[int, Any]] = field(default_factory=dict)  # of each family
@@ -53,11 +54,17 @@ class Lessons:
     forms: dict[Hashable, Value] = field(default_factory=dict)  # by family and field
     escaping: set[Hashable] = field(default_factory=set)  # homes whose memory is never reused
     growing: set[Hashable] = field(default_factory=set)  # families that are appended to
+    namespaces: set[str] = field(default_factory=set)  # whose arrays it names or makes
     is_new: bool = False
 
     def afresh(self) -> Lessons:
         return Lessons(
-            self.changed_displays, self.records, self.aliases, self.paged, self.constants
+            self.changed_displays,
+            self.records,
+            self.aliases,
+            self.paged,
+            self.constants,
+            self.texts,
         )
 
 
@@ -83,6 +90,7 @@ class Flow(Writer):
         self.accesses: list[Array] = []
         self.written: set[Hashable] = set()  # homes
         self.temporaries: set[Hashable] = set()  # homes
+        self.printers: list[Callable[[Any], str]] = []
         self.assigned: set[Hashable] = set()  # fields of instances
         self.is_serial = False  # It changes what all turns share, other than arrays.
         self._edges: list[_Edge] = []

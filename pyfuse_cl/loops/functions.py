@@ -29,6 +29,7 @@ from pyfuse_cl.loops.values import (
     Atom,
     Items,
     Known,
+    Letter,
     Number,
     Sequence,
     Stored,
@@ -205,6 +206,8 @@ def extend(flow: Inputs, x: Value, items: Value) -> Value:
 
 
 def type_of(x: Value) -> type:
+    if isinstance(x, Letter):
+        return str
     if isinstance(x, Number | Items | Stored):
         return x.kind  # type: ignore[no-any-return]
     if not isinstance(x, Grid | Known):

@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 import itertools
 import random
-from collections.abc import Callable, Hashable, Iterable
+from collections.abc import Hashable
 from types import BuiltinFunctionType, FunctionType, MethodType
 from typing import Any
 
@@ -14,6 +14,7 @@ import numpy as np
 from pyfuse_cl.loops import reader
 from pyfuse_cl.loops.flow import Flow, Lessons
 from pyfuse_cl.loops.reader import MISSING, Pin, Place, Reader
+from pyfuse_cl.loops.residence import Residence, is_array, is_ours
 from pyfuse_cl.loops.values import (
     HOLE,
     KINDS,
@@ -25,6 +26,7 @@ from pyfuse_cl.loops.values import (
     Choice,
     Items,
     Known,
+    Letter,
     Method,
     Number,
     Stored,
@@ -42,6 +44,7 @@ from pyfuse_cl.loops.values import (
 
 ITEM = "[]"  # the one field of a list
 MOST_SAMPLES = 1024  # at each end of a list, unless it has only numbers
+SEQUENCES = (list, tuple, str)
 FIXED_EXTENT = 4  # An axis of at most this many is a constant of the kernel.
 MOST_MEMBERS = 64  # of a tuple
 GENERATORS = (random.Random, np.random.RandomState, np.random.Generator)
@@ -65,14 +68,6 @@ def is_plain_class(kind: type) -> bool:
     )
 
 
-def is_array(item: Any) -> bool:
-    """NumPy's own, or one that stands for such."""
-    kind = type(item)
-    return kind is np.ndarray or (
-        kind.__module__.startswith("pyfuse_cl.") and hasattr(kind, "to_numpy")
-    )
-
-
 def layout_of(x: Any) -> tuple[tuple[int, ...], bool]:
     """An array's order, and whether it is dense."""
     if x.flags.c_contiguous:
@@ -84,9 +79,9 @@ def layout_of(x: Any) -> tuple[tuple[int, ...], bool]:
 
 
 class Inputs(Flow):
-    def __init__(self, lessons: Lessons, found: Reader, to_numpy: Callable[[Any], Any]) -> None:
+    def __init__(self, lessons: Lessons, found: Reader, residence: Residence) -> None:
         super().__init__(lessons)
-        self.reader, self._to_numpy = found, to_numpy
+        self.reader, self._residence = found, residence
         self.inputs: dict[Place, Value] = {}
 
     def initial(self, key: Hashable) -> Value:
@@ -153,6 +148,9 @@ class Inputs(Flow):
 
     def described(self, item: Any, step: int | None, name: Hashable) -> Value:
         """`name` says where it is. It has no `step` if that is within a list."""
+        if is_array(item) or isinstance(item, np.generic):
+            self.lessons.namespaces.add("pyfuse_cl" if is_ours(item) else "numpy")
+        item = self._residence.plain(item)
         kind = type(item)
         if item is MISSING:
             return UNSET
@@ -168,10 +166,12 @@ class Inputs(Flow):
                 None,
                 NARROW if is_narrow else WIDE,
             )
+        if kind is str and item in self.lessons.texts:
+            return self._stored(item, self.canonical((name, kind)))
         if kind in _LITERALS or isinstance(item, np.dtype):
             return known(item)
         if is_array(item):
-            return self._array(self._to_numpy(item), name, step is not None)
+            return self._array(self._residence.to_numpy(item), name, step is not None)
         if kind is tuple and len(item) <= MOST_MEMBERS:
             steps = [step and self.reader.step(reader.member_of, step, n) for n in range(len(item))]
             return Items(
@@ -221,7 +221,10 @@ class Inputs(Flow):
                 self._learn(family, field, [item] * is_read)
         return Stored((HOLE,), family, type(item))
 
-    def _learn(self, family: Hashable, field: str, samples: Iterable[Any]) -> None:
+    def _learn(self, family: Hashable, field: str, samples: list[Any]) -> None:
+        if samples and type(samples[0]) is str:
+            self.widen(family, field, Letter((HOLE,)))
+            return
         if field == ITEM:
             items = list(itertools.chain.from_iterable(samples))
         else:
@@ -238,7 +241,9 @@ class Inputs(Flow):
         fields = self.lessons.fields.setdefault(family, {})
         if field not in fields or is_read > fields[field]:
             self.lessons.is_new, fields[field] = True, is_read
-            self._learn(family, field, list(self.lessons.samples.get(family, {}).values()) * is_read)
+            self._learn(
+                family, field, list(self.lessons.samples.get(family, {}).values()) * is_read
+            )
         return self.lessons.forms.get((family, field))
 
     def widen(self, family: Hashable, field: str, value: Value) -> Value:

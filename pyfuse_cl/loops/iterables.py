@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from pyfuse_cl.loops.residence import is_array
 from pyfuse_cl.loops.values import UnsupportedError
 
 Pattern = tuple[Any, ...]
@@ -49,7 +50,7 @@ class Remainder:
             return self._leaf(
                 rest.start, rest.step, max(0, -((rest.start - rest.stop) // rest.step))
             )
-        if type(items) not in (list, tuple) and items.__class__ is not np.ndarray:
+        if type(items) not in (list, tuple) and not is_array(items):
             raise UnsupportedError(f"a loop over a `{type(items).__name__}`")
         return self._leaf(start, 1, len(items) - start, items)
 
@@ -73,7 +74,7 @@ class Remainder:
                 *arguments[1].__reduce__()[1:],
             )
             if (
-                not hasattr(items, "to_numpy")
+                not is_array(items)
                 or arguments[0].__name__ != "__getitem__"
                 or type(places) is not range
             ):

@@ -361,3 +361,113 @@ def trace(a: Any) -> Any:
     for i in range(len(diagonal)):
         diagonal[i] = a[i, i]
     return diagonal.sum()
+
+
+@_for(np.sort)
+def sort(a: Any) -> Any:
+    x = np.asarray(a)
+    return x[_sorting(x, x.dtype.kind == "f")]
+
+
+_for(np.argsort, "argsort")(lambda a: _sorting(np.asarray(a), None))
+
+
+def _sorting(x: Any, has_signed_zeros: Any) -> Any:
+    """A merge sort. NumPy's own is not stable, so ties that would show are left to it."""
+    if x.ndim > 1 or x.dtype.kind == "c" or np.any(x != x):
+        raise ValueError
+    n, width = len(x), 1
+    order, spare = np.arange(n), np.arange(n)
+    while width < n:
+        for start in range(0, n, 2 * width):
+            middle, end = min(start + width, n), min(start + 2 * width, n)
+            i, j = start, middle
+            for k in range(start, end):
+                is_left = j == end or (i < middle and x[order[i]] <= x[order[j]])
+                spare[k] = order[i if is_left else j]
+                i, j = (i + 1, j) if is_left else (i, j + 1)
+        order, spare, width = spare, order, 2 * width
+    for k in range(1, n):
+        a, b = x[order[k - 1]], x[order[k]]
+        if a == b and (
+            has_signed_zeros is None
+            or (has_signed_zeros and math.copysign(1, a) != math.copysign(1, b))
+        ):
+            raise ValueError
+    return order
+
+
+@_for(np.median)
+def median(a: Any) -> Any:
+    x = sort(np.ravel(a))
+    middle = len(x) // 2
+    if not len(x):
+        raise ValueError
+    return mean(x[middle - 1 + len(x) % 2 : middle + 1])
+
+
+@_for(np.interp)
+def interp(x: Any, xp: Any, fp: Any) -> Any:
+    places, values = np.asarray(xp, float), np.asarray(fp)
+    if (
+        len(places) != len(values)
+        or values.dtype.kind == "c"
+        or not np.all(places[1:] > places[:-1])
+    ):
+        raise ValueError
+    if np.isscalar(x):
+        return _between(float(x), places, values)
+    return np.array([_between(float(item), places, values) for item in np.asarray(x)])
+
+
+def _between(x: float, places: Any, values: Any) -> Any:
+    j = searchsorted(places, x, "right") - 1
+    if j < 0 or j == len(places) - 1 or places[j] == x:
+        return np.float64(values[max(j, 0)])
+    low, high = np.float64(values[j]), np.float64(values[j + 1])
+    found = (high - low) / (places[j + 1] - places[j]) * (x - places[j]) + low
+    if found != found:
+        raise ValueError
+    return found
+
+
+@_for(np.argwhere)
+def argwhere(a: Any) -> Any:
+    return np.array(np.nonzero(a)).T
+
+
+@_for(np.repeat, "repeat")
+def repeat(a: Any, repeats: Any) -> Any:
+    x = np.ravel(a)
+    if repeats < 0:
+        raise ValueError
+    return x[np.arange(len(x) * repeats.__index__()) // repeats]
+
+
+@_for(np.delete)
+def delete(arr: Any, obj: Any, axis: Any = None) -> Any:
+    x = np.ravel(arr) if axis is None else np.asarray(arr)
+    place = range(len(x))[obj.__index__()]
+    if (axis is not None and axis != 0) or isinstance(obj, bool):
+        raise ValueError
+    return np.concatenate((x[:place], x[place + 1 :]))
+
+
+@_for("index")
+def index(items: Any, wanted: Any) -> int:
+    for place, x in enumerate(items):
+        if wanted != wanted:
+            break
+        if x == wanted:
+            return place
+    raise ValueError
+
+
+@_for(math.factorial)
+def factorial(n: Any) -> int:
+    found = 1
+    for k in range(2, n + 1):
+        found *= k
+    if n < 0:
+        raise ValueError
+    return found

@@ -20,7 +20,7 @@ from typing import Any
 from pyfuse_cl import config, events
 from pyfuse_cl.errors import DeviceError
 from pyfuse_cl.loops import engines, reader, sources
-from pyfuse_cl.loops.batches import NOT_RUN, Batch, UnpagedError
+from pyfuse_cl.loops.batches import NOT_RUN, Batch, UnpagedError, UnprintableError
 from pyfuse_cl.loops.encoding import SharedError
 from pyfuse_cl.loops.engines import Engine
 from pyfuse_cl.loops.flow import MOST_PASSES, Lessons
@@ -36,6 +36,7 @@ LIKELY_GAIN = 32  # times Python's speed, which sizes the first batch
 MOST_BYTES = 2**32  # of a batch's temporaries
 SHARES = 8  # of a batch, for each core, since turns may differ in length
 MOST_WORK_ITEMS = 2**17
+_UNFIT = "an array that is read-only or shared, or a list of too many kinds of item"
 
 
 @dataclass
@@ -87,8 +88,8 @@ class Lifted:
                 raise UnsupportedError("the types of its variables keep changing")
             with events.metered("plan"):
                 translation = self._translated(frame, Remainder(iterator, done))
-        except UnsupportedError as error:
-            self.site.give_up(error.args[-1])
+        except (UnsupportedError, MismatchError) as error:
+            self.site.give_up(error.args[-1] if error.args else _UNFIT)
             return
         except Exception as error:  # Python runs the loop, whatever is wrong here.
             if config.is_checked():
@@ -108,13 +109,11 @@ class Lifted:
         """Which arrays share memory shows only when all are known, so it may take several tries."""
         lessons, host = Lessons(), self.site.host
         for _ in range(MOST_PASSES):
-            found = reader.first_steps(frame, dict(remainder.leaves))
-            translation = translated(
-                self.node, remainder.pattern, found, lessons, host.to_numpy, host.is_users_file
-            )
+            found = reader.first_steps(frame, remainder.leaves)
+            translation = translated(self.node, remainder.pattern, found, lessons, host)
             lessons = translation.lessons.afresh()
             try:
-                Batch(translation, reader.first_steps(frame, dict(remainder.leaves)), host)
+                Batch(translation, reader.first_steps(frame, remainder.leaves), host)
             except SharedError as error:
                 lessons.aliases[error.args[0]] = error.args[1]
             except UnpagedError as error:
@@ -123,7 +122,7 @@ class Lifted:
                 break
             else:
                 return translation
-        raise UnsupportedError("an array that is read-only, or that another process may write")
+        raise MismatchError
 
     def _obstacle(self) -> str | None:
         if sys.gettrace() is not None:
@@ -160,7 +159,7 @@ class Lifted:
                 skipped += turns
         except UnsupportedError:
             pass  # It iterates over something else this time.
-        except (DeviceError, MemoryError) as error:
+        except (DeviceError, MemoryError, UnprintableError) as error:
             site.give_up(str(error).partition("\n")[0])
         finally:
             reader.forget_locals(frame)
@@ -179,7 +178,7 @@ class Lifted:
 
     def _batch(self, frame: FrameType, remainder: Remainder, variant: _Variant) -> Batch:
         return Batch(
-            variant.translation, reader.first_steps(frame, dict(remainder.leaves)), self.site.host
+            variant.translation, reader.first_steps(frame, remainder.leaves), self.site.host
         )
 
     def _run(self, frame: FrameType, remainder: Remainder) -> tuple[int, int]:

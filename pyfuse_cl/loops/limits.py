@@ -17,10 +17,13 @@ class Limits:
     long_turn: float = 0.05
     """Seconds. An outer loop whose turn is longer lets its inner loops go first."""
 
-    hot_calls: int = 1000
-    """Of the device. A loop that makes any is judged by counts, since lifting it may change bits."""
+    hot_ops: int = 1000
+    """On a device. A loop that records any is judged by counts, since lifting it may change bits."""
 
-    worthwhile_calls: int = 30_000
+    worthwhile_ops: int = 30_000
+
+    core_points: int = 2**15
+    """Of a mean op. One core does fewer, fused, in the time that recording them takes."""
 
     patience: float | None = 0.25
     """The share of a loop's remaining time for which Python waits for the build. Or all of it."""

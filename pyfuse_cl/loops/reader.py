@@ -10,6 +10,8 @@ from collections.abc import Callable, Hashable
 from types import BuiltinFunctionType, CellType, FrameType, FunctionType, MethodType, ModuleType
 from typing import Any, NamedTuple
 
+from pyfuse_cl.loops.printing import PRINTED
+
 MISSING: Any = type("Missing", (), {})()
 LOCALS, GLOBALS, ITERATED, FRAME = range(4)  # the first steps
 _COPIES_LOCALS = sys.version_info < (3, 13)
@@ -130,7 +132,7 @@ def is_heap_class(kind: type) -> bool:
 
 
 def first_steps(frame: FrameType, iterated: dict[Hashable, Any]) -> list[Any]:
-    return [frame.f_locals, frame.f_globals, iterated, frame]
+    return [frame.f_locals, frame.f_globals, iterated | {PRINTED: []}, frame]
 
 
 def write_back(frame: FrameType) -> None:

@@ -38,9 +38,6 @@ class Host(NamedTuple):
     to_numpy: Callable[[Any], Any]
     take_up: Callable[[Any], Any]  # a large array that a kernel made
     is_users_file: Callable[[str], bool]
-    device_work: Callable[
-        [], tuple[int, int, int]
-    ]  # calls, their elements, and the most for a core
     obstacle: Callable[[], str | None]  # to lifting anything just now
 
 
@@ -75,9 +72,9 @@ class Site:
         self.seconds, self.turns = 0.0, 0  # in Python, as far as they were timed
         self.rate = 0.0  # seconds a turn, of late
         self._python_rate = self._heat = 0.0
-        self._calls = self._elements = 0  # of the device
+        self._ops = self._points = 0  # of the device
         self._uses_device = self._is_on_device = False  # ever, and in the latest chunk
-        self._calls_per_turn = 0.0
+        self._ops_per_turn = 0.0
         self._rank: tuple[int, int] | None = None
         self._least = self._longest = self._entries = 0  # turns that are worth a look, and so on
         self._judged = 0.0  # `seconds`, when entries were last judged
@@ -98,7 +95,7 @@ class Site:
             length = len(iterable[: 2**60] if kind is range else iterable)
             if length < self._least:
                 return iterable
-        elif kind in (enumerate, zip) or kind.__module__.startswith(("tqdm.", "pyfuse_cl.hybrid")):
+        elif kind in (enumerate, zip) or kind.__module__.startswith(("tqdm.", "pyfuse_cl.")):
             length = 0
         else:
             return iterable
@@ -149,20 +146,20 @@ class Site:
                 self.give_up("each entry is too short to repay a launch")
         self._judged, self._longest = seconds, 0
 
-    def _now(self) -> tuple[float, float, int, tuple[int, int, int]]:
-        return perf_counter(), ledger.in_kernels, ledger.changes, self.host.device_work()
+    def _now(self) -> tuple[float, float, int, tuple[int, int]]:
+        return perf_counter(), ledger.in_kernels, ledger.changes, _device_work()
 
     def _note(self, start: Any, turns: int) -> None:
         """Of a chunk that Python has run."""
-        now, in_kernels, changes, (calls, elements, _) = self._now()
+        now, in_kernels, changes, (ops, points) = self._now()
         seconds, python = now - start[0], now - start[0] - (in_kernels - start[1])
         self.seconds, self.turns = self.seconds + python, self.turns + turns
-        self._is_on_device = calls != start[3][0]
+        self._is_on_device = ops != start[3][0]
         if self._is_on_device:
-            self._uses_device, self._calls_per_turn = True, (calls - start[3][0]) / max(turns, 1)
-            self._calls, self._elements = (
-                self._calls + calls - start[3][0],
-                self._elements + elements - start[3][1],
+            self._uses_device, self._ops_per_turn = True, (ops - start[3][0]) / max(turns, 1)
+            self._ops, self._points = (
+                self._ops + ops - start[3][0],
+                self._points + points - start[3][1],
             )
         if not turns or changes != start[2] or self._rank is None:
             return
@@ -182,7 +179,7 @@ class Site:
                 (depth, self.depth),
                 Line(frame.f_code.co_filename, self.line.number),
             )
-        is_hot = self._calls >= limits.hot_calls if self._is_on_device else self._heat >= limits.hot
+        is_hot = self._ops >= limits.hot_ops if self._is_on_device else self._heat >= limits.hot
         if (is_hot or self.lifted) and threading.current_thread() is threading.main_thread():
             if self.lifted:
                 skipped, has_ended = self.lifted.advance(frame, iterator, done)
@@ -207,10 +204,10 @@ class Site:
         """Returns whether it is worth a kernel."""
         left = iterables.turns_left(iterator, done)
         if self._is_on_device:
-            if self._calls + left * self._calls_per_turn < limits.worthwhile_calls:
+            if self._ops + left * self._ops_per_turn < limits.worthwhile_ops:
                 return False
-            is_large = self._elements > self._calls * self.host.device_work()[2]
-            self._calls = self._elements = 0
+            is_large = self._points > self._ops * limits.core_points
+            self._ops = self._points = 0
             if is_large:
                 self.reason, ledger.hot[self] = LARGE_WORK, None
                 return False
@@ -231,3 +228,9 @@ def _callers(frame: FrameType | None) -> Iterator[FrameType]:
     while frame is not None:
         yield frame
         frame = frame.f_back
+
+
+def _device_work() -> tuple[int, int]:
+    """The ops that have been recorded, and their points."""
+    tapes = getattr(sys.modules.get("pyfuse_cl.stream.context"), "tapes", list)()
+    return sum([tape.ops for tape in tapes]), sum([tape.points for tape in tapes])

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import dis
 import functools
 import linecache
 from collections.abc import Callable, Mapping
@@ -33,15 +34,22 @@ def source_of(
 
 
 @functools.lru_cache(maxsize=256)
-def definition(original: Original, name: str, line: int) -> Definition | None:
+def definition(tree: ast.Module, name: str, line: int) -> Definition | None:
     found = [
         node
-        for node in ast.walk(original.tree)
+        for node in ast.walk(tree)
         if isinstance(node, Definition)
         and getattr(node, "name", "<lambda>") == name
         and [*getattr(node, "decorator_list", ()), node][0].lineno == line
     ]
     return found[0] if len(found) == 1 else None
+
+
+def may_loop(code: CodeType) -> bool:
+    inner = [x for x in code.co_consts if isinstance(x, CodeType)]
+    return any("BACKWARD" in x.opname for x in dis.get_instructions(code)) or any(
+        map(may_loop, inner)
+    )
 
 
 def loop_at(original: Original, line: int) -> ast.For | ast.While:

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import ast
+import builtins
+import dataclasses
 import functools
 import inspect
 import itertools
@@ -13,7 +15,17 @@ from types import FunctionType, ModuleType
 from typing import Any
 
 from pyfuse_cl.caller import Line
-from pyfuse_cl.loops import arrays, containers, draws, functions, indexing, library, reader, sources
+from pyfuse_cl.loops import (
+    arrays,
+    containers,
+    draws,
+    functions,
+    indexing,
+    library,
+    printing,
+    reader,
+    sources,
+)
 from pyfuse_cl.loops.arrays import Grid
 from pyfuse_cl.loops.expressions import OPERATORS, Closure, Expressions, Scope
 from pyfuse_cl.loops.inputs import is_plain_class
@@ -23,11 +35,14 @@ from pyfuse_cl.loops.values import (
     Array,
     Items,
     Known,
+    Letter,
+    Number,
     Sequence,
     Stored,
     Transient,
     UnsupportedError,
     Value,
+    integer,
     name_of,
     parts,
     tuple_of,
@@ -68,7 +83,43 @@ class Statements(Expressions):
     _do_Global = _do_Nonlocal = _do_Pass
 
     def _do_Expr(self, node: ast.Expr) -> None:
-        self.value(node.value)
+        call = node.value
+        is_named = isinstance(call, ast.Call) and isinstance(call.func, ast.Name)
+        if is_named and self._is_builtin(call.func) and call.func.id == "print":  # type: ignore[attr-defined]
+            self._print(call)  # type: ignore[arg-type]
+        else:
+            self.value(call)
+
+    def _is_builtin(self, name: Any) -> bool:
+        found = self._of_Name(name) if name.id in ("print", *printing.FORMATTERS) else None
+        return (
+            isinstance(found, Known)
+            and found.item is getattr(builtins, name.id)
+            and type(found.item) is not FunctionType
+        )
+
+    def _print(self, call: ast.Call) -> None:
+        nodes, names, printer = printing.split(call)
+        is_plain = {x.arg for x in call.keywords} <= {"sep", "end", "flush"} and all(
+            map(self._is_builtin, names)
+        )
+        self.stop_if(not is_plain, "that call of `print`")
+
+        def frozen(x: Value) -> Value:
+            if isinstance(x, Items):
+                return dataclasses.replace(
+                    x, items=tuple([self.spread(frozen, item) for item in x.items])
+                )
+            is_shown = isinstance(x, Number | Grid | Letter) or (
+                isinstance(x, Known) and x.step is None
+            )
+            self.stop_if(not is_shown, f"`print` of {name_of(x)}")
+            return arrays.copied(self, arrays.taken(self, x)) if isinstance(x, Grid) else x
+
+        values = [self.spread(frozen, self.value(node)) for node in nodes]
+        self.printers += [printer] * (printer not in self.printers)
+        note = Items((0,), (integer(self.printers.index(printer)), *values), tuple, id(call))
+        containers.append(self, self.read(Place(reader.ITERATED, printing.PRINTED), "print"), note)
 
     def _do_Assert(self, node: ast.Assert) -> None:
         holds = self.test(node.test) if __debug__ else True
@@ -331,7 +382,7 @@ class Statements(Expressions):
         original = sources.source_of(
             code, item.__globals__, lambda file: is_ours or self.may_read(file)
         )
-        found = original and sources.definition(original, code.co_name, code.co_firstlineno)
+        found = original and sources.definition(original.tree, code.co_name, code.co_firstlineno)
         if not found or code.co_flags & _NOT_PLAIN:
             raise UnsupportedError(f"a call of {name_of(function)}")
 

@@ -24,6 +24,8 @@ from pyfuse_cl.loops.host_code import HostFunction
 from pyfuse_cl.loops.inputs import StartAgainError
 from pyfuse_cl.loops.iterables import Pattern
 from pyfuse_cl.loops.reader import Place, Reader
+from pyfuse_cl.loops.residence import Residence
+from pyfuse_cl.loops.sites import Host
 from pyfuse_cl.loops.statements import Statements
 from pyfuse_cl.loops.values import (
     NARROW,
@@ -60,6 +62,7 @@ class Translation:
     stops: list[Stop]
     independence: set[tuple[int, int]] | None
     """If turns are independent: counters, each with an offset, that must not be negative."""
+    printers: list[Callable[[Any], str]]
     sends_tails: bool = True
 
     @property
@@ -144,17 +147,16 @@ def translated(
     pattern: Pattern,
     found: list[Any],
     lessons: Lessons,
-    to_numpy: Callable[[Any], Any],
-    may_read: Callable[[str], bool],
+    host: Host,
 ) -> Translation:
     """Raises `UnsupportedError`, with a `Stop` as its second argument."""
     frame: FrameType = found[reader.FRAME]
     code, line = frame.f_code, Line(frame.f_code.co_filename, node.lineno)
     is_function = code.co_flags & inspect.CO_OPTIMIZED
     names = frozenset(code.co_varnames + code.co_cellvars + code.co_freevars if is_function else ())
-    steps = Reader(found)
+    steps, residence, may_read = Reader(found), Residence(host), host.is_users_file
     for _ in range(3 * MOST_PASSES):
-        flow, lessons.is_new = _Outermost(lessons, steps, to_numpy), False
+        flow, lessons.is_new = _Outermost(lessons, steps, residence), False
         flow.scope_, flow.line, flow.may_read = (
             Scope((), names, line.path, reader.GLOBALS),
             line,
@@ -166,6 +168,7 @@ def translated(
                 "locals that are not globals",
             )
             slots = flow.outermost(node, pattern)
+            flow.stop_if(len(lessons.namespaces) > 1, "arrays of both NumPy and pyfuse_cl")
             if not lessons.is_new:
                 return _finished(flow, slots, pattern)
         except StartAgainError:
@@ -228,4 +231,5 @@ def _finished(flow: _Outermost, slots: Any, pattern: Pattern) -> Translation:
         flow.fixed_bytes,
         list(flow.stops),
         flow.independence(slots),
+        flow.printers,
     )

@@ -83,6 +83,11 @@ class Number(Value):
 
 
 @dataclass(frozen=True)
+class Letter(Value):
+    """A string of one character. Its atom is the code point."""
+
+
+@dataclass(frozen=True)
 class Known(Value):
     """An object that the loop only names. With no `step` it is None, a string or a dtype."""
 
@@ -136,7 +141,7 @@ class Array(Value):
 
 @dataclass(frozen=True)
 class Stored(Value):
-    """A list, or an instance from a list. Its atom is the address of its words."""
+    """A list, a long tuple, a string that is indexed, or an instance from a list. Its atom is the address of its words."""
 
     family: Hashable  # Those of one family have one layout.
     kind: type

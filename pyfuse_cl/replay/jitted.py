@@ -16,6 +16,7 @@ from pyfuse_cl.handle.form import Form
 from pyfuse_cl.handle.selection import settle_all
 from pyfuse_cl.handle.transfer import as_arrays
 from pyfuse_cl.replay.guards import Guards
+from pyfuse_cl.replay.looping import with_hooks
 from pyfuse_cl.replay.reach import Reach
 from pyfuse_cl.replay.trees import HOLE, extras, flatten, rebuild
 from pyfuse_cl.stream import Cell, flush_cells
@@ -47,7 +48,8 @@ def jit(function: Callable[_Parameters, _Result]) -> Callable[_Parameters, _Resu
     It is traced once for each signature: the arguments' shapes, dtypes, strides and aliasing, and
     the values of all other arguments. Pass a 0-d array for a number that varies. A call is
     replayed only if all the state that the function can reach is shown to be unchanged. Otherwise
-    the function runs, and `profile` says why. Reading an array's value inside it is an error.
+    the function runs, and `profile` says why. Its hot loops on small arrays are compiled whole,
+    with any test of an array's value.
     """
     if not callable(function):
         raise TypeError(f"jit takes a function, not a {type(function).__name__}")
@@ -55,6 +57,7 @@ def jit(function: Callable[_Parameters, _Result]) -> Callable[_Parameters, _Resu
     misses: dict[Hashable, int] = {}  # calls in a row that could not be replayed
     reasons: dict[Hashable, str] = {}  # why the latest trace gave no replay
     name = getattr(function, "__qualname__", type(function).__name__)
+    hooked = functools.cache(lambda: with_hooks(function))
     novelties = 0  # calls in a row with a new signature
 
     @functools.wraps(function)
@@ -95,7 +98,7 @@ def jit(function: Callable[_Parameters, _Result]) -> Callable[_Parameters, _Resu
         # Making a replay costs several recordings, so one that keeps failing is made ever less.
         missed = misses.get(key, 0) + 1
         worth_it = missed & (missed - 1) == 0 and novelties <= UNREPEATED_SIGNATURES
-        result, traced = _trace(function, (args, kwargs), leaves, cells, worth_it)
+        result, traced = _trace(function, hooked(), (args, kwargs), leaves, cells, worth_it)
         if len(entries) >= MOST_SIGNATURES and key not in entries:
             for table in (entries, misses, reasons):
                 table.clear()
@@ -141,7 +144,12 @@ def _results(entry: _Traced, cells: list[Cell], shifts: list[int] | None) -> Any
 
 
 def _trace(
-    function: Callable[..., Any], call: Any, leaves: Sequence[Array], cells: list[Cell], keep: bool
+    function: Callable[..., Any],
+    hooked: Callable[..., Any],
+    call: Any,
+    leaves: Sequence[Array],
+    cells: list[Cell],
+    keep: bool,
 ) -> tuple[Any, _Traced | str | None]:
     """Calls the function, as lazily as ever. If `keep`, it makes a replay or says why not."""
     trace = Trace()
@@ -153,7 +161,7 @@ def _trace(
             reach = Reach(function, rebuild(call, itertools.repeat(None)))
         except NotReplayableError as reason:
             outcome = str(reason)
-    result = _call(function, call, leaves, cells, trace)
+    result = _call(hooked, call, leaves, cells, trace)
     returned: list[Any] = []
     flatten(result, returned)
     arrays = [x for x in returned if is_array(x)]

@@ -16,10 +16,6 @@ if TYPE_CHECKING:
 else:
     alarms = deferred("pyfuse_cl.hybrid.alarms")
 
-CORE_LAUNCHES = (
-    4  # One core does a fused op as quickly as it is recorded, up to so many break-evens.
-)
-
 _policy = the_policy()
 
 
@@ -31,17 +27,13 @@ def _is_users_file(path: str) -> bool:
     return not path.startswith(PACKAGE_PATHS) and is_users_file(path)
 
 
-def _device_work() -> tuple[int, int, int]:
-    return _policy.all_calls, _policy.all_elements, CORE_LAUNCHES * _policy.break_even
-
-
 def _obstacle() -> str | None:
     if _policy.witness is not None:
         return "`--check` compares each call"
     return None if alarms.ignores_errors() else "the program acts on NumPy's warnings"
 
 
-HOST = Host(to_numpy, _take_up, _is_users_file, _device_work, _obstacle)
+HOST = Host(to_numpy, _take_up, _is_users_file, _obstacle)
 
 
 def hot_loops() -> Iterator[str]:

@@ -31,7 +31,7 @@ class ActiveStream:
         self.trace: Trace | None = outer.trace if outer else None
         self.rank: Any = outer.rank if outer else None  # its communicator, if a rank is a thread
 
-    def tracing(self, trace: Trace) -> ActiveStream:
+    def tracing(self, trace: Trace | None) -> ActiveStream:
         """The same stream, with its ops logged as well."""
         same = ActiveStream(self.device, self.options, self.outer)
         same.number, same.numbers, same.rank = self.number, self.numbers, self.rank

@@ -32,11 +32,11 @@ MOST_SOURCES = 3  # arrays that it fetches elements of, in place of launching th
 
 def _begin_read() -> None:
     note_read()
-    if current.get().trace is not None:
-        raise RuntimeError(
-            "an array's value cannot be read inside a jitted function, because a replay would not "
-            "read it again. Return the array and read it outside, or choose with `where`."
-        )
+    stream = current.get()
+    if (trace := stream.trace) is not None:
+        trace.obstacle = "it reads an array's value"
+        if not trace.after_write:  # or a `while` would log its ops for nothing
+            current.set(stream.tracing(None))
 
 
 def read(cell: Cell, start: int, count: int) -> NDArray[Any]:

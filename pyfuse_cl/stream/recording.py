@@ -109,6 +109,8 @@ def add(
     """The operation's result. The caller holds the tape's lock until a cell points to it."""
     if _records:
         recorded()
+    tape.ops += 1
+    tape.points += operation.points
     if len(inputs) == 2:
         inputs = (_captured(tape, operation, inputs[0]), _captured(tape, operation, inputs[1]))
     elif len(inputs) == 1:

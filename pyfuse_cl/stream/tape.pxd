@@ -10,7 +10,7 @@ cdef class Tape:
     cdef readonly object device, queue, target
     cdef public list pending
     cdef readonly dict arriving, constants, tables
-    cdef public i64 limit, new_bytes, passed_over
+    cdef public i64 limit, new_bytes, passed_over, ops, points
     cdef public object lock, usual_options, warned, spill
     cdef readonly bint is_checked, is_narrow
     cdef readonly Selector selector

@@ -37,6 +37,7 @@ class Tape:
         self.selector = Selector(self.target)
         self.dispatcher = Dispatcher(self.selector, Planner(self.queue, DiskCache()))
         self.limit, self.new_bytes, self.passed_over = PENDING_OPS, 0, 0  # for limits.py
+        self.ops = self.points = 0  # ever recorded
         self.warned = False  # of a fallback
         self.spill: Callable[[], bool] | None = None  # frees some memory, and says if it could
         self.is_checked, self.is_narrow = config.is_checked(), not self.target.float64
