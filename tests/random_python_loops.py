@@ -21,6 +21,7 @@ out, grid = np.zeros(n), np.ones((n, {columns}))
 xs, table, log = [1, 2.5, *b.tolist()], [[0] * 3 for _ in range(n)], []
 p, q, x, y, s, u = 3, -2, 0.5, np.float64(1.5), 0, 1 + 0.5j
 flag, maybe, pair, options = True, None, (1, 2.0), {{"rate": 0.25, "count": 0}}
+counts = np.zeros(4, k.dtype)
 word, codes = "gattaca", {{"a": 0, "c": 1.5, "g": 2, "t": 3}}
 class Body:
     gravity = 9.8
@@ -65,7 +66,7 @@ RULES = {
         np.argmax($vector); np.sum($mask); np.count_nonzero($mask); k[$at]; int($test); ($test + $test)
         np.random.randint(0, 9); random.randint(1, 6); rng.integers(n); random.randrange(n); len($vector[1:i])
         sum(j for j in range(i) if j % 2); table[$at][i % 3]; m.shape[1]; divmod($int, 4)[1]; k.max()
-        ($int // $int); ($int % $int); np.searchsorted(b, $real); np.random.poisson(3); len(log)
+        ($int // $int); ($int % $int); np.searchsorted(np.cumsum(abs(b)), $real); np.random.poisson(3); len(log)
         codes[word[i % 6]]; word.index(word[i % 6]); math.factorial(i % 9); xs.index(max(xs)); int(np.argmin(m))"""),
     "real": (["x", "y", "s", "0.5", "a[i]", "b[i]", "c[i]", "a[i - 1]", "m[i, 0]", "i", "xs[i]"], """
         ($real + $real); ($real - $real); ($real * $real); ($real + $int); ($real * $int); ($real / 3)
@@ -136,7 +137,8 @@ RULES = {
         t = np.stack([$vector, b], axis=1); t = np.linalg.solve(m.T @ m + np.eye(len(m.T)), m[0]); t = word[-1]"""),
     "own": ([], """
         out[i] = $pure; out[i] += $pure; grid[i] = m[i] * $pure; grid[i, 0] = $pure; t = $pure; out[i - 1] = $pure
-        t = m[i] + $pure; grid[i - 1, -1] = grid[i, 0]; c[i] = $pure; w[i, :] = $pure; out[k[i]] = $pure"""),
+        t = m[i] + $pure; grid[i - 1, -1] = grid[i, 0]; c[i] = $pure; w[i, :] = $pure; out[k[i]] = $pure
+        counts[int(abs($pure)) % 4] += 1; counts[i % 2] -= i; counts[:2] += k[:2]; counts[0] += $pure; t = counts[1]"""),
     "pure": (["a[i]", "b[i - 1]", "i", "x", "m[i, 0]", "out[i]", "c[i]"], """
         ($pure + $pure); ($pure * $pure); max($pure, $pure); np.sum(m[i] * $pure); (b[:i] * b[:i]).sum()
         helper($pure); np.sqrt(abs($pure)); ($pure / 3); $pure ** 2; np.exp(-abs($pure))"""),

@@ -13,6 +13,7 @@ import numpy as np
 from pyfuse_cl.loops import scalars
 from pyfuse_cl.loops.flow import Flow
 from pyfuse_cl.loops.values import Array, Atom, Number, Transient, UnsupportedError, Value
+from pyfuse_cl.loops.writer import is_unrolled
 from pyfuse_cl.promotion import DType
 
 Index = Sequence[Atom]
@@ -167,9 +168,10 @@ def indices(
     """Loops over the axes in `order`. Any other is at 0."""
     index: list[Atom] = [0] * len(shape)
     looped = [axis for axis in order if shape[axis] != 1]
+    longer = [axis for axis in looped if not is_unrolled(shape[axis])]
     with ExitStack() as loops:
         for axis in looped:
-            is_last = is_independent and axis == looped[-1]
+            is_last = is_independent and [axis] == longer[-1:]
             index[axis] = loops.enter_context(flow.counted(shape[axis], is_last))
         yield index
 
@@ -243,7 +245,11 @@ def assignable(flow: Flow, value: Any, dtype: DType) -> Any:
 
 def assign(flow: Flow, target: Array, value: Any) -> None:
     value = assignable(flow, taken(flow, value), target.dtype)
-    if value is not target:
+    is_same = isinstance(value, Array) and value.dtype == target.dtype
+    if is_same and (value.address, *value.atoms[3:]) == (target.address, *target.atoms[3:]):
+        flow.written |= target.homes  # as after `x[i] += y`. It must still be writable.
+        flow.accesses.append(target)
+    else:
         fitted(flow, target.shape, value)
         value = apart(flow, target, value)
         before_writing(flow, target)

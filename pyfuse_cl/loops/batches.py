@@ -26,6 +26,7 @@ from pyfuse_cl.loops.values import UNSET, Choice
 
 PAGE = 4096  # as in templates/lifted.cl
 NOT_RUN = -1
+MOST_TALLY_BYTES = 2**16
 
 
 class UnpagedError(MismatchError):
@@ -144,12 +145,23 @@ class Batch:
         status, turn = self.rows[worst, :2].tolist()
         return status, turn if status else turns
 
-    def _supply(self, paged: dict[Hashable, tuple[int, int, int]]) -> None:
+    def _supply(self, words: dict[Hashable, tuple[int, ...]]) -> None:
+        """Any that is not among these is 0."""
         for at, key in enumerate(self.translation.given, self._given):
-            is_function = isinstance(key, HostFunction)
-            self.words.integers[at] = (
-                key.address if is_function else paged.get(key[1], (0, 0, 0))[key[2]]
-            )  # type: ignore[attr-defined,index]
+            if isinstance(key, HostFunction):
+                self.words.integers[at] = key.address
+            elif key[:2] in words:
+                self.words.integers[at] = words[key[:2]][key[2]]
+
+    def tallies(self) -> dict[Hashable, Any] | None:
+        """By input, the arrays that each work-item needs its own of. None if one is unfit."""
+        found = {}
+        for home, source in self.translation.tallies.items():
+            x, *others = [x.array for x in self.encoder.arrays if x.home == home] or [None]
+            if x is None or others or not x.flags.c_contiguous or x.nbytes > MOST_TALLY_BYTES:
+                return None
+            found[source] = x
+        return found
 
     def _run_in_host(self, turns: int, workers: int) -> None:
         if workers == 1:
@@ -163,19 +175,23 @@ class Batch:
             _kept(limits.room, use) if nbytes <= limits.room else _fresh(nbytes)
             for use, nbytes in (("shadows", sum(sizes)), ("scratch", self.room * workers))
         ]
-        paged: dict[Hashable, tuple[int, int, int]] = {}
+        words: dict[Hashable, tuple[int, ...]] = {}
         for region, end in zip(written, itertools.accumulate(sizes), strict=True):
             nbytes = region.end - region.start
             at = end - -(-nbytes // 64) * 64
             is_large = nbytes > limits.paged_bytes
-            if is_large and workers == 1 and region.home not in paged:
+            if is_large and workers == 1 and ("paged", region.home) not in words:
                 flags = self._shadows.words.view(np.uint8)[at - -(-nbytes // PAGE) : at][::-1]
                 flags[:], region.flags = 0, flags
-                paged[region.home] = region.start, nbytes, self._shadows.address + at
+                words["paged", region.home] = region.start, nbytes, self._shadows.address + at
             else:
                 ctypes.memmove(self._shadows.address + at, region.start, nbytes)
             region.shadow = self._shadows.address + at
-        self._supply(paged)
+        sums = []
+        for source, x in (self.tallies() or {}).items() if workers > 1 else ():
+            sums.append((x, np.zeros((workers, x.size + 128), x.dtype)))  # with cache lines apart
+            words["tally", source] = address_of(sums[-1][1]) - address_of(x), sums[-1][1].strides[0]
+        self._supply(words)
         self._blocks.append(scratch)
         rows = address_of(self.rows), self.rows.strides[0]
         self.engine.launch(
@@ -187,6 +203,8 @@ class Batch:
             scratch.address,
             self.room,
         )
+        for x, own in sums:
+            x += own[:, : x.size].sum(0, x.dtype).reshape(x.shape)
 
     def _run_on_copies(self, turns: int, workers: int) -> None:
         queue, at = self.engine.queue, -(-self.words.words.nbytes // 64) * 64

@@ -189,7 +189,11 @@ def set_attribute(flow: Inputs, x: Stored, name: str, value: Value) -> None:
 def counting(flow: Inputs, start: Number, count: Atom, step: Atom, bits: int) -> Sequence:
     def item(place: Atom) -> Value:
         found = flow.add(start.atom, flow.multiply(place, step))
-        return integer(found if isinstance(found, int) else flow.now(found), bits)
+        found = found if isinstance(found, int) else flow.now(found)
+        least = start.atom if isinstance(start.atom, int) else flow.least.get(start.atom)
+        if least is not None and isinstance(found, str) and isinstance(step, int) and step > 0:
+            flow.least[found] = least
+        return integer(found, bits)
 
     return Sequence((), count, item)
 

@@ -85,7 +85,6 @@ class Encoder:
     stored: dict[int, tuple[Any, Hashable, int]] = field(default_factory=dict)  # by address
     _places: dict[int, int] = field(default_factory=dict)  # in `arrays`, or addresses; by `id`
     _widths: dict[int, int] = field(default_factory=dict)
-    _growing: int = 0  # lists so far
     _free: int = 0  # words at the end of the last block
 
     @functools.cached_property
@@ -235,10 +234,10 @@ class Encoder:
         form = self.lessons.forms.get((family, ITEM))
         is_read = form is not None and self.lessons.fields[family][ITEM]
         width, first, spare = self.width(form), 0 if is_read else len(item), 0
-        if family in self.lessons.growing:  # Pages that it does not reach cost nothing.
-            spare = (limits.room >> 3 + self._growing // 2) // max(width, 1)
-            first = max(first, len(item) - limits.tail) if self.sends_tails else first
-            self._growing += 1
+        if family in self.lessons.growing and self.sends_tails:
+            first = max(first, len(item) - limits.tail)
+        elif family in self.lessons.growing:
+            spare = len(item)  # so that it need not be copied at once
         block, at = self.reserve(LIST_BYTES // 8 + (len(item) - first + spare) * width)
         address = self._places[id(item)] = block.address + 8 * at
         self.stored[address] = item, family, len(item)

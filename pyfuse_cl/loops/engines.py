@@ -66,7 +66,9 @@ def cpu_for(translation: Translation) -> Device | None:
 
 
 def gpu_for(translation: Translation) -> Device | None:
-    is_portable = not translation.calls_host and not translation.lessons.samples
+    is_portable = (
+        not translation.calls_host and not translation.lessons.samples and not translation.tallies
+    )
     device = find_device(None)
     return (
         device

@@ -90,6 +90,7 @@ class Flow(Writer):
         self.accesses: list[Array] = []
         self.written: set[Hashable] = set()  # homes
         self.temporaries: set[Hashable] = set()  # homes
+        self.tallies: dict[Hashable, Hashable] = {}
         self.printers: list[Callable[[Any], str]] = []
         self.assigned: set[Hashable] = set()  # fields of instances
         self.is_serial = False  # It changes what all turns share, other than arrays.

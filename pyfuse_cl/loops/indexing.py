@@ -31,6 +31,9 @@ def position(flow: Flow, index: Atom, extent: Atom) -> Atom:
         size = index if index >= 0 else -1 - index
         flow.stop_if(size >= extent if isinstance(extent, int) else f"{size} >= {extent}", OUTSIDE)
         return index if index >= 0 else flow.add(extent, index)
+    if flow.least.get(index, -1) >= 0:
+        flow.stop_if(f"{index} >= {extent}", OUTSIDE)
+        return index
     return flow.once(
         (index, extent), lambda name: f"POSITION({name}, {index}, {extent}, {flow.stop(OUTSIDE)})"
     )

@@ -195,6 +195,7 @@ class Lifted:
             self.is_matched = False
             return NOT_RUN, 0
         self.is_matched = True
+        variant.is_shared &= batch.tallies() is not None
         engine, workers, turns = self._plan(variant, remainder)
         status, ran = self._attempt(batch, engine, turns, workers)
         if status > ENDED and workers > 1:

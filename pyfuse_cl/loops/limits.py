@@ -14,7 +14,7 @@ class Limits:
     worthwhile: float = 0.25
     """Seconds, spent and to come, that repay translating and building."""
 
-    long_turn: float = 0.05
+    long_turn: float = 0.2
     """Seconds. An outer loop whose turn is longer lets its inner loops go first."""
 
     hot_ops: int = 1000

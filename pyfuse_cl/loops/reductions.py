@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 
-from pyfuse_cl.codegen.spelling import register_type
+from pyfuse_cl.codegen.spelling import register_type, signed_like
 from pyfuse_cl.loops import arrays, indexing, scalars
-from pyfuse_cl.loops.arrays import Grid, Index
+from pyfuse_cl.loops.arrays import Grid, Index, Shape
 from pyfuse_cl.loops.flow import Flow
 from pyfuse_cl.loops.values import NONE, Array, Atom, Number, UnsupportedError, Value, constant
 from pyfuse_cl.promotion import DType, real_dtype
@@ -29,6 +29,38 @@ def _start(ufunc: np.ufunc, dtype: DType) -> Number:
     return constant(dtype.type(sign > 0 if dtype.kind == "b" else sign * math.inf))
 
 
+def _run(
+    flow: Flow,
+    ufunc: np.ufunc,
+    shape: Shape,
+    axes: list[int],
+    term: Callable[[Index], Number],
+    first: Number,
+) -> Number:
+    """One term after another, though integers may be taken in any order."""
+    total = Number(tuple([flow.now(atom, first.c_type) for atom in first.atoms]), first.kind)
+    with arrays.indices(flow, shape, axes, first.dtype.kind in "biu") as index, flow.scope():
+        new = scalars.apply(flow, ufunc, (first.dtype,) * 3, [total, term(index)])
+        flow.write(" ".join(map("{} = {};".format, total.atoms, new.atoms)))
+    return total
+
+
+def _key(flow: Flow, ufunc: np.ufunc, x: Number) -> Number:
+    """An integer that is ordered as the float is, and wins if that is NaN. Such a fold vectorises."""
+    kind = signed_like(x.dtype).type
+    c_type, winner = register_type(np.dtype(kind)), "MAX" if ufunc is np.maximum else "MIN"
+    bits = flow.let(f"as_{c_type}({x.atom})", c_type)
+    ordered = f"{bits} < 0 ? {bits} ^ {c_type.upper()}_MAX : {bits}"
+    return scalars.number(
+        flow, kind, f"{x.atom} != {x.atom} ? {c_type.upper()}_{winner} : {ordered}"
+    )
+
+
+def _of_key(flow: Flow, key: Number, dtype: DType) -> Number:
+    bits = f"{key.atom} < 0 ? {key.atom} ^ {key.c_type.upper()}_MAX : {key.atom}"
+    return scalars.number(flow, dtype.type, f"as_{register_type(dtype)}({bits})")
+
+
 def reduced(
     flow: Flow, ufunc: np.ufunc, x: Grid, axes: Sequence[int], keepdims: bool, dtype: DType | None
 ) -> Value:
@@ -43,10 +75,9 @@ def reduced(
         run.insert(0, order.pop())
     count = flow.multiply(*[x.shape[axis] for axis in run])
     is_short = isinstance(count, int) and count < _SEQUENTIAL // (1 + (dtype.kind == "c"))
-    helper = {np.add: "sum", np.maximum: "greatest", np.minimum: "least"}.get(ufunc)
-    is_by_helper = helper and dtype.kind in "fc" and not is_short
+    is_by_helper = ufunc is np.add and dtype.kind in "fc" and not is_short
     if is_by_helper:
-        is_run = isinstance(x, Array) and (x.is_dense or (len(run) == 1 and ufunc is np.add))
+        is_run = isinstance(x, Array) and (x.is_dense or len(run) == 1)
         x = arrays.in_memory(flow, x, dtype) if is_run else arrays.copied(flow, x, dtype)
     dtypes, start = (dtype,) * 3, _start(ufunc, dtype)
 
@@ -57,24 +88,33 @@ def reduced(
             c_type = register_type(real_dtype(dtype), len(start.atoms))
             address = arrays.address_of(flow, x, index)
             stride = dtype.itemsize if x.is_dense else x.strides[run[-1]]
-            found = flow.now(f"{helper}_{c_type}(memory, {address}, {count}, {stride})", c_type)
+            found = flow.now(f"sum_{c_type}(memory, {address}, {count}, {stride})", c_type)
             lanes = [f"{found}.x", f"{found}.y"] if dtype.kind == "c" else [found]
             return scalars.apply(
                 flow, ufunc, dtypes, [total, scalars.number(flow, dtype.type, *lanes)]
             )
-        is_apart = bool(run) and ufunc is np.add
-        first = start if is_apart else total
-        part = Number(tuple([flow.now(atom, start.c_type) for atom in first.atoms]), dtype.type)
-        with arrays.indices(flow, x.shape, run) as inner:
-            both = [
-                j if axis in run else i
-                for axis, (i, j) in enumerate(zip(index, inner, strict=True))
-            ]
-            term = scalars.cast(flow, arrays.element_of(flow, x, both), dtype.type)
-            with flow.scope():
-                new = scalars.apply(flow, ufunc, dtypes, [part, term])
-            flow.write(" ".join(map("{} = {};".format, part.atoms, new.atoms)))
-        return scalars.apply(flow, ufunc, dtypes, [total, part]) if is_apart else part
+
+        def term(inner: Index) -> Number:
+            both = [inner[axis] if axis in run else i for axis, i in enumerate(index)]
+            return scalars.cast(flow, arrays.element_of(flow, x, both), dtype.type)
+
+        if not run:
+            return scalars.apply(flow, ufunc, dtypes, [total, term(index)])
+        if ufunc.identity is None and dtype.kind == "f":
+            keys = _run(
+                flow,
+                ufunc,
+                x.shape,
+                run,
+                lambda i: _key(flow, ufunc, term(i)),
+                _key(flow, ufunc, total),
+            )
+            return _of_key(flow, keys, dtype)
+        if ufunc is not np.add:
+            return _run(flow, ufunc, x.shape, run, term, total)
+        return scalars.apply(
+            flow, ufunc, dtypes, [total, _run(flow, ufunc, x.shape, run, term, start)]
+        )
 
     if len(axes) == len(x.shape) and not keepdims:
         return folded([0] * len(axes), start)
@@ -86,7 +126,7 @@ def reduced(
     is_once = not set(order) & set(axes)
     if not is_once:
         arrays.fill(flow, found, lambda _: start)
-    with arrays.indices(flow, x.shape, order) as index:
+    with arrays.indices(flow, x.shape, order, is_once and is_short) as index:
         address = arrays.address_of(
             flow, found, [0 if axis in axes else index[axis] for axis in kept]
         )

@@ -345,8 +345,11 @@ def _integer(flow: Flow, ufunc: np.ufunc, operands: Sequence[Number]) -> Number:
     counter = None
     if ufunc is np.add and b.constant == 1:
         flow.successors[a.atom] = r
-    if ufunc in (np.add, np.subtract) and a.counter and b.constant is not None:
-        counter = a.counter[0], a.counter[1] + (b.constant if ufunc is np.add else -b.constant)
+    if ufunc in (np.add, np.subtract) and b.constant is not None:
+        change = b.constant if ufunc is np.add else -b.constant
+        counter = a.counter and (a.counter[0], a.counter[1] + change)
+        if a.atom in flow.least:
+            flow.least[r] = flow.least[a.atom] + change
     return replace(found, bits=min(bits, WIDE), counter=counter)
 
 

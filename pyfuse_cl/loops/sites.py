@@ -166,7 +166,10 @@ class Site:
         self.rate, self._python_rate = seconds / turns, python / turns
         rank, renewed = ledger.claim
         is_free = self._rank <= rank or now - renewed > limits.long_turn
-        if is_free and not self._is_on_device and not (self.lifted and self.lifted.is_matched):
+        is_pythons = (
+            not self._is_on_device or self.turns == turns
+        )  # At first it fetches its arrays.
+        if is_free and is_pythons and not (self.lifted and self.lifted.is_matched):
             ledger.claim, self._heat = (self._rank, now), self._heat + python
 
     def _pause(self, frame: FrameType, iterator: Any, done: int) -> tuple[int, bool, int]:

@@ -39,6 +39,7 @@ from pyfuse_cl.loops.values import (
     Number,
     Sequence,
     Stored,
+    Tally,
     Transient,
     UnsupportedError,
     Value,
@@ -166,12 +167,22 @@ class Statements(Expressions):
         else:
             self._accessors(target)[1](value)
 
-    def _accessors(self, target: ast.expr) -> tuple[Callable[[], Value], Callable[[Value], object]]:
+    def _accessors(
+        self, target: ast.expr, tallied: list[Array] | None = None
+    ) -> tuple[Callable[[], Value], Callable[[Value], object]]:
         """To read and to write an item or an attribute, whose parts are evaluated once."""
         get: Any
         put: Any
         if isinstance(target, ast.Subscript):
             given = [self.kept(x) for x in (self.value(target.value), *self.index(target.slice))]
+            if (
+                tallied is not None
+                and isinstance(x := given[0], Array)
+                and x.dtype.kind in "iu"
+                and x.source
+            ):
+                tallied.append(x)
+                given[0] = self._tally(x)
             get, put = [
                 functools.partial(x, isinstance(target.slice, ast.Tuple))
                 for x in (self.subscript, self._set_item)
@@ -187,6 +198,12 @@ class Statements(Expressions):
         return lambda: self.spread(get, *given), lambda value: self.spread(
             functools.partial(put, value), *given
         )
+
+    def _tally(self, x: Array) -> Array:
+        """Integers that are only added to can be summed by each work-item apart."""
+        shift, stride = [self.supplied(("tally", x.source, n)) for n in range(2)]
+        address = self.add(x.address, self.let(f"{shift} + worker * {stride}"))
+        return dataclasses.replace(x, atoms=(address, *x.atoms[1:]), source=Tally(x.source))
 
     def _set_item(self, is_tuple: bool, value: Value, container: Value, *given: Value) -> Value:
         if isinstance(container, Array):
@@ -241,12 +258,20 @@ class Statements(Expressions):
 
     def _do_AugAssign(self, node: ast.AugAssign) -> None:
         target, function = node.target, OPERATORS[type(node.op)]
+        tallied: list[Array] = []
         if isinstance(target, ast.Name):
             get, put = lambda: self._of_Name(target), functools.partial(self.assign, target)
         else:
-            get, put = self._accessors(target)  # type: ignore[assignment]
+            get, put = self._accessors(
+                target, tallied if function in (operator.add, operator.sub) else None
+            )  # type: ignore[assignment]
 
         def updated(left: Value, right: Value) -> Value:
+            found = combined(left, right)
+            self.accesses += [x for x in tallied if getattr(found, "dtype", None) != x.dtype]
+            return found
+
+        def combined(left: Value, right: Value) -> Value:
             if isinstance(left, Array):
                 self.stop_if(function is operator.matmul, "`@=`")
                 return arrays.update(self, left, self.operate(function, left, right))

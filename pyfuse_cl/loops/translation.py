@@ -33,6 +33,7 @@ from pyfuse_cl.loops.values import (
     Choice,
     Items,
     Known,
+    Tally,
     UnsupportedError,
     Value,
     blanked,
@@ -55,13 +56,14 @@ class Translation:
     lessons: Lessons
     inputs: dict[Place, Value]  # forms, in the order of their words
     outputs: dict[Place, Value]
-    given: list[Hashable]  # the words after the inputs
+    given: list[Any]  # the words after the inputs
     written: set[Hashable]
     assigned: set[Hashable]
     fixed_bytes: int
     stops: list[Stop]
     independence: set[tuple[int, int]] | None
     """If turns are independent: counters, each with an offset, that must not be negative."""
+    tallies: dict[Hashable, Hashable]  # by home, the input that independent turns only add to
     printers: list[Callable[[Any], str]]
     sends_tails: bool = True
 
@@ -135,10 +137,19 @@ class _Outermost(Statements):
             uses = [x for x in self.accesses if home in x.homes]
             if all(x.source is None for x in uses) and home in self.temporaries:
                 continue
-            owned = frozenset.intersection(*[x.owned for x in uses])
-            if not owned or len({x.source for x in uses}) > 1 or uses[0].source is None:
+            sources, owned = (
+                {x.source for x in uses},
+                frozenset.intersection(*[x.owned for x in uses]),
+            )
+            inputs = {x.of if isinstance(x, Tally) else x for x in sources}
+            if len(inputs) > 1 or None in inputs:
                 return None
-            counters.add(max(owned)[1:])
+            if owned:
+                counters.add(max(owned)[1:])
+            elif sources == set(map(Tally, inputs)):
+                self.tallies[home] = inputs.pop()
+            else:
+                return None
         return counters
 
 
@@ -231,5 +242,6 @@ def _finished(flow: _Outermost, slots: Any, pattern: Pattern) -> Translation:
         flow.fixed_bytes,
         list(flow.stops),
         flow.independence(slots),
+        flow.tallies,
         flow.printers,
     )

@@ -27,6 +27,13 @@ KINDS = frozenset([*PYTHON_KINDS, *[np.dtype(code).type for code in "?bhilqBHILQ
 NARROW, WIDE = 31, 63  # bits of an integer
 
 
+@dataclass(frozen=True)
+class Tally:
+    """The source of a view through which an input is only added to."""
+
+    of: Hashable
+
+
 class UnsupportedError(Exception):
     """Its text names the construct."""
 

@@ -29,6 +29,10 @@ class TooLongError(Exception):
     """The whole loop is refused, and not just one branch."""
 
 
+def is_unrolled(count: Atom) -> bool:
+    return isinstance(count, int) and count <= 4
+
+
 class Writer:
     def __init__(self) -> None:
         self.lines: list[tuple[int, str | list[str]]] = []  # A list is filled in later.
@@ -36,6 +40,7 @@ class Writer:
         self.stops: dict[Stop, int] = {}
         self.line = Line("", 0)  # of the user's, that is being translated
         self.successors: dict[Atom | None, Atom] = {}  # `i + 1`, by `i`
+        self.least: dict[Atom, int] = {}  # that a variable can be, where it is known
         self._depth = 1
         self._known: dict[Hashable, Var] = {}  # what has been computed or checked on every path
 
@@ -136,8 +141,6 @@ class Writer:
             yield 0
             return
         index = self.variable()
-        kind = (
-            "IN_ORDER " if not is_independent else "" if isinstance(count, int) else "INDEPENDENT "
-        )
-        with self.scope(f"{kind}for ({index} = 0; {index} < {count}; {index}++)"):
+        kind = "UNROLLED" if is_unrolled(count) else "INDEPENDENT" if is_independent else "IN_ORDER"
+        with self.scope(f"{kind} for ({index} = 0; {index} < {count}; {index}++)"):
             yield index
