@@ -30,7 +30,7 @@ enum { FINISHED, ENDED, FULL, UNSENT, HALTED };
 #define IN_ORDER _Pragma("clang loop vectorize(disable) interleave(disable)")
 #define UNROLLED _Pragma("clang loop vectorize(disable) unroll(full)")
 #if IN_HOST
-#define INDEPENDENT _Pragma("clang loop vectorize(assume_safety) interleave_count(1)")
+#define INDEPENDENT _Pragma("clang loop vectorize(assume_safety) vectorize_width(4) interleave_count(2)")
 // The host sets the buffer's first byte at Ctrl-C.
 #define SPEND(turns) \
     if (RARELY((turns) > batch.fuel || *(volatile __global uchar *)buffer)) STOP(HALTED)

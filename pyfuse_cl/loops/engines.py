@@ -100,7 +100,8 @@ class Engine:
                 return
             self.device, self.is_in_host = device, device is not gpu
             self.queue, self.page, self.buffer = _opened(device)
-            self.kernel = self.queue.build([self._source()], False)[0]
+            # PoCL has a cache of its own. To export a binary, it compiles again and holds the GIL.
+            self.kernel = self.queue.build([self._source()], False, self.queue.target.vendor != "pocl")[0]
             self.group = min(GROUP, self.kernel.max_group_size) if device.kind == "gpu" else 1
             self.kernel.launch(
                 [self.buffer], bytes(80), 1, self.group, "loop", 0

@@ -8,13 +8,14 @@ from typing import Any
 
 import numpy as np
 
-from pyfuse_cl.codegen.spelling import register_type, signed_like
+from pyfuse_cl.codegen.spelling import register_type
 from pyfuse_cl.loops import arrays, indexing, scalars
 from pyfuse_cl.loops.arrays import Grid, Index, Shape
 from pyfuse_cl.loops.flow import Flow
 from pyfuse_cl.loops.values import NONE, Array, Atom, Number, UnsupportedError, Value, constant
 from pyfuse_cl.promotion import DType, real_dtype
 
+_LANES = 64
 _SEQUENTIAL = 8  # NumPy adds fewer reals than this one after another.
 
 
@@ -45,20 +46,27 @@ def _run(
     return total
 
 
-def _key(flow: Flow, ufunc: np.ufunc, x: Number) -> Number:
-    """An integer that is ordered as the float is, and wins if that is NaN. Such a fold vectorises."""
-    kind = signed_like(x.dtype).type
-    c_type, winner = register_type(np.dtype(kind)), "MAX" if ufunc is np.maximum else "MIN"
-    bits = flow.let(f"as_{c_type}({x.atom})", c_type)
-    ordered = f"{bits} < 0 ? {bits} ^ {c_type.upper()}_MAX : {bits}"
-    return scalars.number(
-        flow, kind, f"{x.atom} != {x.atom} ? {c_type.upper()}_{winner} : {ordered}"
-    )
+def _in_lanes(
+    flow: Flow, ufunc: np.ufunc, shape: Shape, axes: list[int], term: Callable[[Index], Number], first: Number
+) -> Number:
+    """For a fold whose order cannot matter. Intel's compiler vectorises it only as elementwise work."""
+    *outer, inner = axes
+    dtypes, size, lanes = (first.dtype,) * 3, first.dtype.itemsize, flow.scratch(_LANES * first.dtype.itemsize)
+    width = flow.clamp(shape[inner], 0, _LANES)
 
+    def lane(index: Atom) -> Atom:
+        return flow.add(lanes, flow.multiply(index, size))
 
-def _of_key(flow: Flow, key: Number, dtype: DType) -> Number:
-    bits = f"{key.atom} < 0 ? {key.atom} ^ {key.c_type.upper()}_MAX : {key.atom}"
-    return scalars.number(flow, dtype.type, f"as_{register_type(dtype)}({bits})")
+    with flow.counted(width, True) as j:
+        scalars.store(flow, lane(j), first)
+    strips = indexing.count_between(flow, 0, shape[inner], _LANES)
+    with arrays.indices(flow, shape, outer) as index, flow.counted(strips) as strip:
+        start = flow.multiply(strip, _LANES)
+        with flow.counted(flow.clamp(flow.subtract(shape[inner], start), 0, _LANES), True) as j:
+            new = term([flow.add(start, j) if axis == inner else i for axis, i in enumerate(index)])
+            old = scalars.load(flow, lane(j), first.kind)
+            scalars.store(flow, lane(j), scalars.apply(flow, ufunc, dtypes, [old, new]))
+    return _run(flow, ufunc, (width,), [0], lambda j: scalars.load(flow, lane(j[0]), first.kind), first)
 
 
 def reduced(
@@ -100,16 +108,8 @@ def reduced(
 
         if not run:
             return scalars.apply(flow, ufunc, dtypes, [total, term(index)])
-        if ufunc.identity is None and dtype.kind == "f":
-            keys = _run(
-                flow,
-                ufunc,
-                x.shape,
-                run,
-                lambda i: _key(flow, ufunc, term(i)),
-                _key(flow, ufunc, total),
-            )
-            return _of_key(flow, keys, dtype)
+        if ufunc.identity is None and not is_short:
+            return _in_lanes(flow, ufunc, x.shape, run, term, total)
         if ufunc is not np.add:
             return _run(flow, ufunc, x.shape, run, term, total)
         return scalars.apply(
