@@ -15,9 +15,9 @@ from pathlib import Path
 
 from benchmarks.timing import describe_device
 
-LOOP_PROGRAMS = """adi azimint_naive cholesky conv2d_bias correlation covariance crc16 deriche durbin
-    go_fast gramschmidt lenet lu ludcmp nussinov resnet scattering_self_energies seidel_2d spmv symm
-    syr2k syrk trisolv trmm""".split()  # noqa: SIM905
+LOOP_PROGRAMS = """adi azimint_naive cholesky conv2d_bias correlation covariance crc16 deriche
+    durbin go_fast gramschmidt lenet lu ludcmp nussinov resnet scattering_self_energies seidel_2d
+    spmv symm syr2k syrk trisolv trmm""".split()  # noqa: SIM905
 FACTORISATIONS = ("cholesky2", "contour_integral")
 WORKER = Path(__file__).with_name("suite_worker.py")
 

@@ -1,8 +1,8 @@
 """Runs seeded random programs against NumPy, each planned for a random target.
 
-Usage: python scripts/fuzz.py FIRST_SEED COUNT [--loops | --bits | --jit | --grids | --scipy]
-[--family NAME]. It needs the `dev` extra. A failure prints its seed, which fixes the program, the
-target and the prices, and the program as a script.
+Usage: python scripts/fuzz.py FIRST_SEED COUNT [--loops | --bits | --jit | --grids | --scipy
+| --lifted] [--family NAME]. It needs the `dev` extra. A failure prints its seed, which fixes
+the program, the target and the prices, and the program as a script.
 """
 
 import argparse
@@ -13,6 +13,7 @@ import random
 import sys
 import traceback
 import zlib
+from collections import Counter
 from pathlib import Path
 from types import SimpleNamespace
 from unittest import mock
@@ -23,6 +24,7 @@ import jit_programs  # noqa: E402
 import numpy as np  # noqa: E402
 import random_loops  # noqa: E402
 import random_programs  # noqa: E402
+import random_python_loops  # noqa: E402
 import random_scipy  # noqa: E402
 import stencil_programs  # noqa: E402
 import targets  # noqa: E402
@@ -204,6 +206,12 @@ def check_scipy(seed):
     return False
 
 
+def check_lifted(seed):
+    """Runs one Python loop with CPython, and lifted. Returns how any of its turns were."""
+    ways = random_python_loops.check(seed).ways
+    return ["lifted", *ways] if ways else []
+
+
 def run(seed, lines, device, way, modes=("fused",), disk=None):
     stand_in = None if disk is None else SimpleNamespace(get=disk.get, put=disk.__setitem__)
     # What an earlier run left would count towards this one's limits.
@@ -226,19 +234,22 @@ def main():
     kinds.add_argument("--jit", action="store_true", help="draw jitted functions with state")
     kinds.add_argument("--grids", action="store_true", help="draw stencil steps with edges")
     kinds.add_argument("--scipy", action="store_true", help="draw chains of SciPy's functions")
+    kinds.add_argument("--lifted", action="store_true", help="draw Python loops, and lift them")
     parser.add_argument("--family", choices=random_programs.FAMILIES, help="draw only these dtypes")
     parser.add_argument("--length", type=int, help="lines in each program, or in each loop")
     arguments = parser.parse_args()
     os.environ.setdefault("PYFUSE_CHECKED", "1")
-    kinds = {"jit": check_jit, "grids": check_grids, "scipy": check_scipy}
+    kinds = {"jit": check_jit, "grids": check_grids, "scipy": check_scipy, "lifted": check_lifted}
     special = next((own for name, own in kinds.items() if getattr(arguments, name)), None)
     if special and (arguments.family or arguments.length):
-        parser.error("--jit, --grids and --scipy take neither --family nor --length")
+        parser.error("--jit, --grids, --scipy and --lifted take neither --family nor --length")
     one = check_loops if arguments.loops else check_bits if arguments.bits else check
-    failed = []
+    failed, ways = [], Counter()
     for done, seed in enumerate(range(arguments.first, arguments.first + arguments.count), 1):
         try:
-            if special:
+            if arguments.lifted:
+                ways.update(check_lifted(seed))
+            elif special:
                 special(seed)
             else:
                 family = arguments.family or FAMILY_OF_SEED[seed % len(FAMILY_OF_SEED)]
@@ -247,7 +258,7 @@ def main():
             failed.append(seed)
             traceback.print_exc()
         if done % 25 == 0 or done == arguments.count:
-            print(f"{done} programs, {len(failed)} failed: {failed}", flush=True)
+            print(f"{done} programs, {len(failed)} failed: {failed}", *ways.items(), flush=True)
     return bool(failed)
 
 

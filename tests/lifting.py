@@ -1,4 +1,4 @@
-"""Runs a program as Python would and with its loops lifted at once, and compares all that is left."""
+"""Runs a program plainly and with its loops lifted at once, and compares all that is left."""
 
 import contextlib
 import dataclasses
@@ -13,6 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pyfuse_cl.loops.limits import limits
+from pyfuse_cl.loops.records import ledger
 from pyfuse_cl.loops.sites import Site
 from pyfuse_cl.scripting.rewriting import compiled
 
@@ -87,24 +88,30 @@ def outcome_of(code):
         try:
             exec(code, scope)
         except Exception as error:
-            frames = [x for x in traceback.walk_tb(error.__traceback__) if x[0].f_code.co_filename == PATH]
+            frames = [
+                x for x in traceback.walk_tb(error.__traceback__) if x[0].f_code.co_filename == PATH
+            ]
             if frames[-1][0].f_code.co_name == "<module>" and not frames[-1][1]:
                 raise
             raised = repr(error), [line for _, line in frames]
             scope["frames"] = [dict(frame.f_locals) for frame, _ in frames[1:]]
-            if any("pyfuse_cl/loops" in x.filename for x in traceback.extract_tb(error.__traceback__)):
+            if any(
+                "pyfuse_cl/loops" in x.filename for x in traceback.extract_tb(error.__traceback__)
+            ):
                 raise
     names = {name: x for name, x in scope.items() if not name.startswith("__")}
     state = _frozen(names, {}, [])
     state["(raised)"], state["(printed)"] = raised, printed.getvalue()
     legacy = np.random.get_state()
-    state["(generators)"] = hash((random.getstate()[1], legacy[1].tobytes())), random.getstate()[2], legacy[2:]
+    state["(generators)"] = (
+        hash((random.getstate()[1], legacy[1].tobytes())),
+        random.getstate()[2],
+        legacy[2:],
+    )
     return Outcome(state, [x for x in scope.values() if type(x) is Site] + _given_up(scope))
 
 
 def _given_up(scope):
-    from pyfuse_cl.loops.sites import ledger
-
     return [site for site in ledger.hot if site.scope is scope and not site.is_on]
 
 
@@ -115,9 +122,12 @@ def as_python(source):
 def lifted(source, expected=None, **changes):
     """Asserts that nothing differs from Python's run."""
     expected = expected or as_python(source)
+    ledger.claim = (0, 0), 0.0
     with limited(**AT_ONCE | changes):
         found = outcome_of(compiled(HEADER + source, PATH))
     for name in expected.state | found.state:
         ours, theirs = found.state.get(name), expected.state.get(name)
-        assert ours == theirs, f"{name}, with {changes}:\n{ours}\nand not\n{theirs}\nafter\n{source}"
+        assert ours == theirs, (
+            f"{name}, with {changes}:\n{ours}\nand not\n{theirs}\nafter\n{source}"
+        )
     return found

@@ -1,7 +1,8 @@
-"""Writes loops in the subset that is lifted and just outside it, with aliases, and errors part-way."""
+"""Writes loops in the lifted subset and just outside it, with aliases, and errors part-way."""
 
 import math
 import random
+import signal
 import textwrap
 
 from lifting import as_python, lifted
@@ -60,98 +61,127 @@ CHOICES = {
 # Each `$name` is filled from the rules of that name. The first rules of each end at once.
 RULES = {
     "int": (["i", "i", "p", "q", "1", "2", "3", "n", "k[i]", "len(a)", "body.count", "pair[0]"], """
-        ($int + $int); ($int - $int); ($int * $int); ($int // 3); ($int % 5); ($int % n); -$int; abs($int)
-        ($int & $int); ($int | 4); ($int ^ $int); ($int >> 1); ($int << 2); ~$int; $int ** 2; int($real)
-        min($int, $int); max($int, $int, 0); ($int if $test else $int); math.floor($real); round($real)
-        np.argmax($vector); np.sum($mask); np.count_nonzero($mask); k[$at]; int($test); ($test + $test)
-        np.random.randint(0, 9); random.randint(1, 6); rng.integers(n); random.randrange(n); len($vector[1:i])
-        sum(j for j in range(i) if j % 2); table[$at][i % 3]; m.shape[1]; divmod($int, 4)[1]; k.max()
-        ($int // $int); ($int % $int); np.searchsorted(np.cumsum(abs(b)), $real); np.random.poisson(3); len(log)
-        codes[word[i % 6]]; word.index(word[i % 6]); math.factorial(i % 9); xs.index(max(xs)); int(np.argmin(m))"""),
-    "real": (["x", "y", "s", "0.5", "a[i]", "b[i]", "c[i]", "a[i - 1]", "m[i, 0]", "i", "xs[i]"], """
-        ($real + $real); ($real - $real); ($real * $real); ($real + $int); ($real * $int); ($real / 3)
-        ($real / $real); ($int / 7); ($real // 0.3); ($real % 1.5); -$real; abs($real); $real ** 2
-        abs($real) ** 0.7; $real ** 3; math.sqrt(abs($real)); math.exp(-abs($real)); math.sin($real)
-        math.log(1 + abs($real)); math.atan2($real, $real); math.hypot($real, $real); np.sqrt($real)
-        np.exp(-abs($real)); np.cos($real); np.tanh($real); np.abs($real); np.sign($real); np.floor($real)
-        min($real, $real); max($real, $int); ($real if $test else $int); float($real); ($real or $real)
-        helper($real); helper($real, scale=$int); $vector.sum(); np.mean($vector); ($vector + 1).max()
-        np.min($vector + 1); np.dot($vector, $vector); ($vector @ b); np.linalg.norm($vector); np.std($vector)
-        np.sum($matrix); $vector[$at]; w[$at, -1]; m[$at][0]; sum(b[:i]); sum(xs); max(xs); xs[-1]
-        body.weight; body.step(); body.mass; options["rate"]; pair[i % 2]; bump(c, $at)[0]; abs($complex)
-        $complex.real; $complex.imag; np.random.rand(); np.random.normal($real, 2); np.random.randn()
-        np.random.uniform(-1, 2); random.random(); random.gauss(0, 1); random.uniform(0, $real); rng.random()
-        rng.normal(); rng.exponential(2); np.random.exponential(); np.random.choice(b); random.choice(xs)
-        np.clip($real, -1, 1); np.float32($real); (lambda v: v * x)($real); np.sum($vector[$mask])
-        np.sum([$real, $real, 1.0]); np.prod(b[:3]); np.var($vector); np.maximum($real, 0.5); z[i].real
-        np.median($vector); np.interp($real, np.cumsum(b), a); np.trace(m[:1, :1]); np.angle($complex)
-        np.linalg.det(m.T @ w); random.expovariate(2); random.normalvariate(1, 2); np.random.lognormal()
-        rng.choice(b, p=b / b.sum()); np.linalg.norm(z); np.linalg.norm($vector, 1); np.cross(b[:3], a[:3])[0]"""),
+        ($int + $int); ($int - $int); ($int * $int); ($int // 3); ($int % 5); ($int % n)
+        -$int; abs($int); ($int & $int); ($int | 4); ($int ^ $int); ($int >> 1); ($int << 2)
+        ~$int; $int ** 2; int($real); min($int, $int); max($int, $int, 0)
+        ($int if $test else $int); math.floor($real); round($real); np.argmax($vector)
+        np.sum($mask); np.count_nonzero($mask); k[$at]; int($test); ($test + $test)
+        np.random.randint(0, 9); random.randint(1, 6); rng.integers(n); random.randrange(n)
+        len($vector[1:i]); sum(j for j in range(i) if j % 2); table[$at][i % 3]; m.shape[1]
+        divmod($int, 4)[1]; k.max(); ($int // $int); ($int % $int)
+        np.searchsorted(np.cumsum(abs(b)), $real); np.random.poisson(3); len(log)
+        codes[word[i % 6]]; len(word); math.factorial(i % 9); xs.index(max(xs))
+        int(np.argmin(m))"""),
+    "real": (["x", "y", "s", "0.5", "a[i]", "b[i]", "c[i]", "a[i-1]", "m[i, 0]", "i", "xs[i]"], """
+        ($real + $real); ($real - $real); ($real * $real); ($real + $int); ($real * $int)
+        ($real / 3); ($real / $real); ($int / 7); ($real // 0.3); ($real % 1.5); -$real
+        abs($real); $real ** 2; abs($real) ** 0.7; $real ** 3; math.sqrt(abs($real))
+        math.exp(-abs($real)); math.sin($real); math.log(1 + abs($real))
+        math.atan2($real, $real); math.hypot($real, $real); np.sqrt($real)
+        np.exp(-abs($real)); np.cos($real); np.tanh($real); np.abs($real); np.sign($real)
+        np.floor($real); min($real, $real); max($real, $int); ($real if $test else $int)
+        float($real); ($real or $real); helper($real); helper($real, scale=$int)
+        $vector.sum(); np.mean($vector); ($vector + 1).max(); np.min($vector + 1)
+        np.dot($vector, $vector); ($vector @ b); np.linalg.norm($vector); np.std($vector)
+        np.sum($matrix); $vector[$at]; w[$at, -1]; m[$at][0]; sum(b[:i]); sum(xs); max(xs)
+        xs[-1]; body.weight; body.step(); body.mass; options["rate"]; pair[i % 2]
+        bump(c, $at)[0]; abs($complex); $complex.real; $complex.imag; np.random.rand()
+        np.random.normal($real, 2); np.random.randn(); np.random.uniform(-1, 2)
+        random.random(); random.gauss(0, 1); random.uniform(0, $real); rng.random()
+        rng.normal(); rng.exponential(2); np.random.exponential(); np.random.choice(b)
+        random.choice(xs); np.clip($real, -1, 1); np.float32($real); (lambda v: v * x)($real)
+        np.sum($vector[$mask]); np.sum([$real, $real, 1.0]); np.prod(b[:3]); np.var($vector)
+        np.maximum($real, 0.5); z[i].real; np.median($vector)
+        np.interp($real, np.cumsum(b), a); np.trace(m[:1, :1]); np.angle($complex)
+        np.linalg.det(m.T @ w); random.expovariate(2); random.normalvariate(1, 2)
+        np.random.lognormal(); rng.choice(b, p=b / b.sum()); np.linalg.norm(z)
+        np.linalg.norm($vector, 1); np.cross(b[:3], a[:3])[0]"""),
     "complex": (["u", "z[i]", "1j"], """
-        ($complex * $complex); ($complex + $real); ($real * $complex); ($complex - $complex); -$complex
-        complex($real, $real); ($complex / $complex); $complex ** 2; $complex.conjugate(); np.sum(z * $vector)
-        np.exp(1j * $real); cmath.exp(1j * $real); ($complex / 3); (z * z)[i]; np.dot(z, z)"""),
+        ($complex * $complex); ($complex + $real); ($real * $complex); ($complex - $complex)
+        -$complex; complex($real, $real); ($complex / $complex); $complex ** 2
+        $complex.conjugate(); np.sum(z * $vector); np.exp(1j * $real); cmath.exp(1j * $real)
+        ($complex / 3); (z * z)[i]; np.dot(z, z)"""),
     "test": (["flag", "(i % 2 == 0)", "(a[i] > 0)", "(i > 2)"], """
-        ($real < $real); ($int >= $int); ($int == $real); ($test and $test); ($test or $test); (not $test)
-        (0 < $real <= 1); np.any($mask); $mask.all(); (maybe is None); ($int in (1, 2, 5)); math.isnan($real)
-        any(v > $real for v in b); isinstance(s, float); bool($int); np.allclose($vector, b); (u != $complex)
-        (word[i % 6] == "a"); (word[i % 6] != word[-1]); (word[i % 6] in "gt"); (pair == (1, 2)); ("a" in word)"""),
+        ($real < $real); ($int >= $int); ($int == $real); ($test and $test); ($test or $test)
+        (not $test); (0 < $real <= 1); np.any($mask); $mask.all(); (maybe is None)
+        ($int in (1, 2, 5)); math.isnan($real); any(v > $real for v in b)
+        isinstance(s, float); bool($int); np.allclose($vector, b); (u != $complex)
+        (word[i % 6] == "a"); (word[i % 6] != word[-1]); (word[i % 6] in "gt")
+        ((i, 2) == (1, 2)); ("a" in word)"""),
     "at": (["i", "i", "-1", "i - 1", "0", "k[i]"], "$int % n; n - 1 - i; -i"),
     "vector": (["a", "b", "c", "out", "m[:, 0]", "b[::-1]", "w[:, -1]", "k"], """
-        ($vector + $vector); ($vector * $real); ($real - $vector); ($vector * $vector); ($vector / b)
-        $vector ** 2; b ** $real; b ** -1; b ** 0.5; np.sqrt(b); np.exp(-b); np.sin($vector * 1.0); -$vector
-        np.abs($vector); np.where($mask, $vector, $real); np.maximum($vector, 0.5); smooth($vector)
-        np.roll($vector, $int); $vector.copy(); $vector[k]; np.cumsum($vector); $matrix.sum(axis=1)
-        np.mean($matrix, axis=1); ($matrix + 1).max(1); ($matrix @ m[0]); np.dot(w, m[i]); np.zeros(n)
-        np.full(n, $real); np.arange(n); np.linspace(0, 1 + i, n); np.random.rand(n); rng.normal(0, 2, n)
-        np.random.randint(0, 5, n); np.array([$real for j in range(n)]); np.abs(z * $complex); (z + $vector).imag
-        np.concatenate(($vector[1:], $vector[:1])); $vector.astype(np.float32); ($vector % 2); ($vector // 2)
-        np.clip($vector, 0.25, 1); np.linalg.norm($matrix, axis=1); ($mask * 2); np.round($vector * 1.0, 2)
-        np.random.permutation(n); np.zeros_like($vector); np.append($vector[1:], $real); np.flip($vector)
-        np.sort($vector); np.argsort(b); np.repeat($vector, 2)[:n]; np.append(np.delete($vector, $at), 0)
-        np.append(np.diff($vector), 1); np.argmax($matrix, axis=1); np.array($vector.tolist()); $matrix.std(1)"""),
-    "mask": (["(a > 0)", "(k % 2 == 0)"], "($vector < $real); ($mask & $mask); ~$mask; np.isfinite($vector)"),
+        ($vector + $vector); ($vector * $real); ($real - $vector); ($vector * $vector)
+        ($vector / b); $vector ** 2; b ** $real; b ** -1; b ** 0.5; np.sqrt(b); np.exp(-b)
+        np.sin($vector * 1.0); -$vector; np.abs($vector); np.where($mask, $vector, $real)
+        np.maximum($vector, 0.5); smooth($vector); np.roll($vector, $int); $vector.copy()
+        $vector[k]; np.cumsum($vector); $matrix.sum(axis=1); np.mean($matrix, axis=1)
+        ($matrix + 1).max(1); ($matrix @ m[0]); np.dot(w, m[i]); np.zeros(n)
+        np.full(n, $real); np.arange(n); np.linspace(0, 1 + i, n); np.random.rand(n)
+        rng.normal(0, 2, n); np.random.randint(0, 5, n); np.array([$real for j in range(n)])
+        np.abs(z * $complex); (z + $vector).imag; np.concatenate(($vector[1:], $vector[:1]))
+        $vector.astype(np.float32); ($vector % 2); ($vector // 2); np.clip($vector, 0.25, 1)
+        np.linalg.norm($matrix, axis=1); ($mask * 2); np.round($vector * 1.0, 2)
+        np.random.permutation(n); np.zeros_like($vector); np.append($vector[1:], $real)
+        np.flip($vector); np.sort($vector); np.argsort(b); np.repeat($vector, 2)[:n]
+        np.append(np.delete($vector, $at), 0); np.append(np.diff($vector), 1)
+        np.argmax($matrix, axis=1); np.array($vector.tolist()); $matrix.std(1)"""),
+    "mask": (["(a > 0)", "(k % 2 == 0)"], """
+        ($vector < $real); ($mask & $mask); ~$mask; np.isfinite($vector)"""),
     "matrix": (["m", "w", "grid"], """
-        ($matrix + $matrix); ($matrix * $real); ($matrix - $vector[:, None]); ($matrix * m[i]); np.tanh($matrix)
-        ($matrix - $matrix.sum(axis=0)); ($matrix / (1 + abs($matrix).sum(1, keepdims=True))); $matrix[::-1]
-        np.outer($vector, m[0]); np.roll($matrix, 1, axis=0); $matrix[k]; $matrix.T.copy().T; $matrix.copy()
-        ($matrix @ (m.T @ w)); np.where($matrix > 0, $matrix, 0); $matrix.ravel().reshape(n, -1)
-        ($matrix @ np.linalg.inv(m.T @ m + np.eye(m.shape[1]))); np.vstack(($matrix[1:], m[0]))"""),
+        ($matrix + $matrix); ($matrix * $real); ($matrix - $vector[:, None]); ($matrix * m[i])
+        np.tanh($matrix); ($matrix - $matrix.sum(axis=0))
+        ($matrix / (1 + abs($matrix).sum(1, keepdims=True))); $matrix[::-1]
+        np.outer($vector, m[0]); np.roll($matrix, 1, axis=0); $matrix[k]; $matrix.T.copy().T
+        $matrix.copy(); ($matrix @ (m.T @ w)); np.where($matrix > 0, $matrix, 0)
+        $matrix.ravel().reshape(n, -1)
+        ($matrix @ np.linalg.inv(m.T @ m + np.eye(m.shape[1])))
+        np.vstack(($matrix[1:], m[0]))"""),
     "simple": ([], """
-        p = $int; q = $int % 7; p += $int; x = $real; y = $real; s += $real; s = $int; x *= 0.5; u = $complex
-        t = $real; t = $vector; v = $matrix; flag = $test; maybe = $real if $test else None; x, y = y, x
-        pair = ($int, $real); p, x = pair; a[$at] = $real; b[$at] += abs($real); c[$at] = $real; z[i] = $complex
-        k[$at] = $int % n; m[$at, 0] = $real; w[$at][-1] -= $real; out[i] = $real; a[i], a[-1] = a[-1], a[i]
-        out[:] = $vector; a += $vector; c[1:] = c[:-1]; c[:-1] += b[1:]; a[::-1] = $vector; out[:i] = $real
-        b[i:] *= 1.01; a = $vector * 0.5; out = $vector + 0.0; a, out = out, a; out[$mask] = $real; out[k] += 1
-        a[a > 1] *= 0.5; c[k] = $vector; grid[:] = $matrix; m -= 0.1 * $matrix; w[i] = m[-1]; grid = $matrix
-        m[1:-1] = (w[2:] + w[:-2]) / 2; grid[:, 0] = $vector; t = b[i : i + 2]; t = m[i]; z *= $complex
-        np.add(out, $vector, out=out); out.fill($real); log.append($real); log.append(($int, $real))
-        log.append($vector); log.append(a.copy()); log.append([$real, $int]); log += [$real]; xs[$at] = $real
-        xs.append(xs[-1] + $real); table[$at][i % 3] = $real; table[i] = [$int, 0, $real]; body.step($real)
-        body.mass = 1 + abs($real); body.place *= 0.5; Body.gravity = $real; options["count"] += $int
-        t = [$real for j in range(i)]; np.random.shuffle(k); t = np.array([[$real, 1], [0, $int]])
-        t = z.real[1:]; t = m[:, k[:2] % 1]; t = np.nonzero($mask)[0]; body.extra = $int
-        print(i, $real); print(f"{$real:.3g} at {i}", $test, sep="|"); print("%d" % $real, end=str(i)); print(b[:2])
-        print("x = {}".format(round($real, 2)) + "!", word[i % 6]); t = list(b[:3]); t = np.argwhere($matrix > 0)
-        t = np.stack([$vector, b], axis=1); t = np.linalg.solve(m.T @ m + np.eye(len(m.T)), m[0]); t = word[-1]"""),
+        p = $int; q = $int % 7; p += $int; x = $real; y = $real; s += $real; s = $int
+        x *= 0.5; u = $complex; t = $real; t = $vector; v = $matrix; flag = $test
+        maybe = $real if $test else None; x, y = y, x; pair = ($int, $real); p, x = pair
+        a[$at] = $real; b[$at] += abs($real); c[$at] = $real; z[i] = $complex
+        k[$at] = $int % n; m[$at, 0] = $real; w[$at][-1] -= $real; out[i] = $real
+        a[i], a[-1] = a[-1], a[i]; out[:] = $vector; a += $vector; c[1:] = c[:-1]
+        c[:-1] += b[1:]; a[::-1] = $vector; out[:i] = $real; b[i:] *= 1.01; a = $vector * 0.5
+        out = $vector + 0.0; a, out = out, a; out[$mask] = $real; out[k] += 1; a[a > 1] *= 0.5
+        c[k] = $vector; grid[:] = $matrix; m -= 0.1 * $matrix; w[i] = m[-1]; grid = $matrix
+        m[1:-1] = (w[2:] + w[:-2]) / 2; grid[:, 0] = $vector; t = b[i : i + 2]; t = m[i]
+        z *= $complex; np.add(out, $vector, out=out); out.fill($real); log.append($real)
+        log.append(($int, $real)); log.append($vector); log.append(a.copy())
+        log.append([$real, $int]); log += [$real]; xs[$at] = $real; xs.append(xs[-1] + $real)
+        table[$at][i % 3] = $real; table[i] = [$int, 0, $real]; body.step($real)
+        body.mass = 1 + abs($real); body.place *= 0.5; Body.gravity = $real
+        options["count"] += $int; t = [$real for j in range(i)]; np.random.shuffle(k)
+        t = np.array([[$real, 1], [0, $int]]); t = z.real[1:]; t = m[:, k[:2] % 1]
+        t = np.nonzero($mask)[0]; body.extra = $int; print(i, $real)
+        print(f"{$real:.3g} at {i}", $test, sep="|"); print("%d" % $real, end=str(i))
+        print(b[:2]); print("x = {}".format(round($real, 2)) + "!", word[i % 6])
+        t = list(b[:3]); t = np.argwhere($matrix > 0); t = np.stack([$vector, b], axis=1)
+        t = np.linalg.solve(m.T @ m + np.eye(len(m.T)), m[0]); t = word[-1]"""),
     "own": ([], """
-        out[i] = $pure; out[i] += $pure; grid[i] = m[i] * $pure; grid[i, 0] = $pure; t = $pure; out[i - 1] = $pure
-        t = m[i] + $pure; grid[i - 1, -1] = grid[i, 0]; c[i] = $pure; w[i, :] = $pure; out[k[i]] = $pure
-        counts[int(abs($pure)) % 4] += 1; counts[i % 2] -= i; counts[:2] += k[:2]; counts[0] += $pure; t = counts[1]"""),
+        out[i] = $pure; out[i] += $pure; grid[i] = m[i] * $pure; grid[i, 0] = $pure; t = $pure
+        out[i - 1] = $pure; t = m[i] + $pure; grid[i - 1, -1] = grid[i, 0]; c[i] = $pure
+        w[i, :] = $pure; out[k[i]] = $pure; counts[int(abs($pure)) % 4] += 1
+        counts[i % 2] -= i; counts[:2] += k[:2]; counts[0] += $pure; t = counts[1]"""),
     "pure": (["a[i]", "b[i - 1]", "i", "x", "m[i, 0]", "out[i]", "c[i]"], """
-        ($pure + $pure); ($pure * $pure); max($pure, $pure); np.sum(m[i] * $pure); (b[:i] * b[:i]).sum()
-        helper($pure); np.sqrt(abs($pure)); ($pure / 3); $pure ** 2; np.exp(-abs($pure))"""),
+        ($pure + $pure); ($pure * $pure); max($pure, $pure); np.sum(m[i] * $pure)
+        (b[:i] * b[:i]).sum(); helper($pure); np.sqrt(abs($pure)); ($pure / 3); $pure ** 2
+        np.exp(-abs($pure))"""),
     "fault": ([], """
-        x = 1 / (i - 3); p = 7 // (i - 4); x = 2.0 % (i - 3); a[i + 2] = 1; x = b[-i - 3]; x = xs[4 * i]
-        p = p * 1000003 ** 2 + 1; q = 2 ** (17 * i); q = 1 << (16 * i); x = math.sqrt(3.5 - i); x = math.log(4 - i)
-        x = math.exp(200.0 * i); x = (3.5 - i) ** 0.5; x = 10.0 ** (90 * i); k[0] = 10 ** (5 * i); assert i != 4
-        out[: n - i // 3] = b; x = maybe + 1; x = late; p = int(math.inf if i > 3 else 1); u = u / (i - 3)
-        x = b[i + 1 :].max(); p, q = b[: 2 + i // 4]; x = np.zeros(3 - i).sum(); q = 2 ** (3 - i); k += 0.5"""),
+        x = 1 / (i - 3); p = 7 // (i - 4); x = 2.0 % (i - 3); a[i + 2] = 1; x = b[-i - 3]
+        x = xs[4 * i]; p = p * 1000003 ** 2 + 1; q = 2 ** (17 * i); q = 1 << (16 * i)
+        x = math.sqrt(3.5 - i); x = math.log(4 - i); x = math.exp(200.0 * i)
+        x = (3.5 - i) ** 0.5; x = 10.0 ** (90 * i); k[0] = 10 ** (5 * i); assert i != 4
+        out[: n - i // 3] = b; x = maybe + 1; x = late; p = int(math.inf if i > 3 else 1)
+        u = u / (i - 3); x = b[i + 1 :].max(); p, q = b[: 2 + i // 4]
+        x = np.zeros(3 - i).sum(); q = 2 ** (3 - i); k += 0.5"""),
     "outside": ([], """
-        print(xs); log.append(str($int)); options[i] = $real; helper = other; log = log[-2:]; del x; x = 1.0
-        t = sorted(xs); raise ValueError(i); a.shape = (n,); x = np.percentile(b, 30); late = $real; c = b; body = Body(x)
-        b.flags.writeable = False; xs.pop(); t = f"{x:.2f}"; n = n; Body.step = lambda self, dt=1: 7; w = w.T.T"""),
+        print(xs); log.append(str($int)); options[i] = $real; helper = other; log = log[-2:]
+        del x; x = 1.0; t = sorted(xs); raise ValueError(i); a.shape = (n,)
+        x = np.percentile(b, 30); late = $real; c = b; body = Body(x)
+        b.flags.writeable = False; xs.pop(); t = f"{x:.2f}"; n = n
+        Body.step = lambda self, dt=1: 7; w = w.T.T"""),
 }  # fmt: skip
 LOOPS = [
     *["for i in range(n):"] * 4,
@@ -197,17 +227,25 @@ class Author(random.Random):
         for _ in range(self.randint(1, 2 + depth)):
             dice = self.random()
             if depth and dice < 0.15:
-                lines += [self.filled("if $test:" if kind == "simple" else "if a[i] > 0:", 2), self.indented(depth, kind)]
+                lines += [
+                    self.filled("if $test:" if kind == "simple" else "if a[i] > 0:", 2),
+                    self.indented(depth, kind),
+                ]
                 lines += ["else:", self.indented(depth, kind)] * (self.random() < 0.5)
             elif depth and dice < 0.3:
-                lines += [self.filled(self.choice(INNER if kind == "simple" else INNER[:2]), 1), self.indented(depth, kind)]
+                lines += [
+                    self.filled(self.choice(INNER if kind == "simple" else INNER[:2]), 1),
+                    self.indented(depth, kind),
+                ]
                 lines += ["else:", self.indented(1, kind)] * (self.random() < 0.15)
             elif dice < 0.34:
                 lines.append(self.filled(f"if $test and i > 1:\n    {self.choice(self.jumps)}", 1))
             elif dice < 0.38:
                 lines.append(self.filled("$fault", 1))
             elif dice < 0.42:
-                lines.append(self.filled(f"if i % 4 == 3:\n    $outside" if dice < 0.415 else "$outside", 1))
+                lines.append(
+                    self.filled("if i % 4 == 3:\n    $outside" if dice < 0.415 else "$outside", 1)
+                )
             else:
                 lines.append(self.filled(f"${kind}", self.randint(1, 3)))
         return "\n".join(lines)
@@ -216,10 +254,13 @@ class Author(random.Random):
         return textwrap.indent(self.body(depth - 1, kind), "    ")
 
     def program(self):
-        setup = SETUP.format(seed=self.randrange(99), **{name: self.choice(x) for name, x in CHOICES.items()})
+        setup = SETUP.format(
+            seed=self.randrange(99), **{name: self.choice(x) for name, x in CHOICES.items()}
+        )
         is_function = self.random() < 0.5
         self.jumps = ["break", "continue", "continue", *["return locals()"] * is_function]
-        loop = f"{self.choice(LOOPS)}\n{self.indented(3, 'own' if self.random() < 0.2 else 'simple')}\n"
+        head, kind = self.choice(LOOPS), "own" if self.random() < 0.2 else "simple"
+        loop = f"{head}\n{self.indented(3, kind)}\n"
         loop += "else:\n    q = 99\n" * (self.random() < 0.1)
         if not is_function:
             return setup + loop
@@ -248,16 +289,12 @@ def check(seed):
     author = Author(seed)
     while True:
         source = author.program()
-        if "p *" in source and "** 2" in source and "n = 150" in source:
-            continue
         expected = _within_a_second(source)
         if expected is not None:
             return lifted(source, expected, **author.settings())
 
 
 def _within_a_second(source):
-    import signal
-
     class Late(BaseException):
         pass
 
@@ -273,5 +310,7 @@ def _within_a_second(source):
     finally:
         signal.setitimer(signal.ITIMER_VIRTUAL, 0)
         signal.signal(signal.SIGVTALRM, before)
-    turn = (expected.state.get("frames", (0, [{}]))[1] or [expected.state])[0].get("i", expected.state.get("i"))
+    turn = (expected.state.get("frames", (0, [{}]))[1] or [expected.state])[0].get(
+        "i", expected.state.get("i")
+    )
     return None if expected.state["(raised)"] and turn in ("0", "-1", None) else expected

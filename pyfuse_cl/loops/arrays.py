@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import math
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
@@ -12,7 +13,7 @@ import numpy as np
 
 from pyfuse_cl.loops import scalars
 from pyfuse_cl.loops.flow import Flow
-from pyfuse_cl.loops.values import Array, Atom, Number, Transient, UnsupportedError, Value
+from pyfuse_cl.loops.values import Atom, Number, Strided, Transient, UnsupportedError, Value
 from pyfuse_cl.loops.writer import is_unrolled
 from pyfuse_cl.promotion import DType
 
@@ -33,18 +34,18 @@ class Lazy(Transient):
     shape: Shape
     order: Order
     element: Callable[[Index], Number]
-    reads: tuple[Array, ...]
-    result: list[Array] = field(default_factory=list)
+    reads: tuple[Strided, ...]
+    result: list[Strided] = field(default_factory=list)
 
     __eq__, __hash__ = object.__eq__, object.__hash__
 
-    def stored(self) -> Array:
+    def stored(self) -> Strided:
         if not self.result:
             self.result.append(copied(self.flow, taken(self.flow, self)))
         return self.result[0]
 
 
-Grid = Array | Lazy
+Grid = Strided | Lazy
 
 
 def lazy(
@@ -127,7 +128,7 @@ def dense_strides(flow: Flow, dtype: DType, shape: Shape, order: Order) -> Shape
     return tuple([strides[axis] for axis in range(len(shape))])
 
 
-def empty(flow: Flow, dtype: DType, shape: Shape, order: Order | None = None) -> Array:
+def empty(flow: Flow, dtype: DType, shape: Shape, order: Order | None = None) -> Strided:
     order = tuple(range(len(shape))) if order is None else order
     if not all(isinstance(n, int) for n in shape):
         size = " * ".join([f"(double){n}" for n in shape])
@@ -136,18 +137,18 @@ def empty(flow: Flow, dtype: DType, shape: Shape, order: Order | None = None) ->
         raise UnsupportedError("an array that is too large")
     address, home = flow.allocate(flow.multiply(dtype.itemsize, *shape))
     atoms = address, address, flow.identity(True), *shape, *dense_strides(flow, dtype, shape, order)
-    return Array(atoms, dtype, order, True, frozenset([home]))
+    return Strided(atoms, dtype, order, True, frozenset([home]))
 
 
 def view(
     flow: Flow,
-    x: Array,
+    x: Strided,
     address: Atom,
     shape: Shape,
     strides: Shape,
     order: Sequence[int],
     **facts: Any,
-) -> Array:
+) -> Strided:
     order = plain_order(shape, order)
     is_dense = all(
         n == 1 or stride == dense
@@ -176,7 +177,7 @@ def indices(
         yield index
 
 
-def address_of(flow: Flow, x: Array, index: Index) -> Atom:
+def address_of(flow: Flow, x: Strided, index: Index) -> Atom:
     address = x.address
     for axis in x.order:
         address = flow.add(address, flow.multiply(index[axis], x.strides[axis]))
@@ -195,7 +196,7 @@ def element_of(flow: Flow, x: Any, index: Index) -> Number:
     return scalars.load(flow, address_of(flow, x, index), x.dtype.type)
 
 
-def before_writing(flow: Flow, x: Array, address: Atom | None = None) -> None:
+def before_writing(flow: Flow, x: Strided, address: Atom | None = None) -> None:
     """Saves the pages that an element, or else the whole view, is on. So a stop can be undone."""
     flow.accesses.append(x)
     flow.written |= x.homes
@@ -205,9 +206,7 @@ def before_writing(flow: Flow, x: Array, address: Atom | None = None) -> None:
             0, x.dtype.itemsize, x.dtype.alignment
         ):  # An element may be on two pages.
             if address is not None or not x.order:
-                flow.write(
-                    f"TOUCH({region}, {flow.add(x.address if address is None else address, offset)})"
-                )
+                flow.write(f"TOUCH({region}, {flow.add(address or x.address, offset)})")
                 continue
             *outer, inner = x.order
             with indices(flow, x.shape, outer) as index:
@@ -225,9 +224,9 @@ def fitted(flow: Flow, shape: Shape, value: Any) -> None:
                 flow.require_equal(n, other, MISMATCH)
 
 
-def apart(flow: Flow, target: Array, value: Any, is_in_step: bool = True) -> Any:
+def apart(flow: Flow, target: Strided, value: Any, is_in_step: bool = True) -> Any:
     """The value, or a copy if writing the target might change what is still to be read."""
-    for read in value.reads if isinstance(value, Lazy) else [value] * isinstance(value, Array):
+    for read in value.reads if isinstance(value, Lazy) else [value] * isinstance(value, Strided):
         is_same = (read.address, read.strides, read.dtype) == (
             target.address,
             target.strides,
@@ -243,9 +242,9 @@ def assignable(flow: Flow, value: Any, dtype: DType) -> Any:
     return scalars.converted(flow, value, dtype.type) if isinstance(value, Number) else value
 
 
-def assign(flow: Flow, target: Array, value: Any) -> None:
+def assign(flow: Flow, target: Strided, value: Any) -> None:
     value = assignable(flow, taken(flow, value), target.dtype)
-    is_same = isinstance(value, Array) and value.dtype == target.dtype
+    is_same = isinstance(value, Strided) and value.dtype == target.dtype
     if is_same and (value.address, *value.atoms[3:]) == (target.address, *target.atoms[3:]):
         flow.written |= target.homes  # as after `x[i] += y`. It must still be writable.
         flow.accesses.append(target)
@@ -257,23 +256,23 @@ def assign(flow: Flow, target: Array, value: Any) -> None:
 
 
 def fill(
-    flow: Flow, target: Array, element: Callable[[Index], Number], is_independent: bool = True
-) -> Array:
+    flow: Flow, target: Strided, element: Callable[[Index], Number], is_independent: bool = True
+) -> Strided:
     with indices(flow, target.shape, target.order, is_independent) as index:
         found = scalars.cast(flow, element(index), target.dtype.type)
         scalars.store(flow, address_of(flow, target, index), found)
     return target
 
 
-def copied(flow: Flow, x: Grid, dtype: DType | None = None, order: Order | None = None) -> Array:
+def copied(flow: Flow, x: Grid, dtype: DType | None = None, order: Order | None = None) -> Strided:
     target = empty(
         flow, x.dtype if dtype is None else dtype, x.shape, x.order if order is None else order
     )
     return fill(flow, target, lambda index: element_of(flow, x, index))
 
 
-def in_memory(flow: Flow, x: Grid, dtype: DType) -> Array:
-    if isinstance(x, Array) and x.dtype == dtype:
+def in_memory(flow: Flow, x: Grid, dtype: DType) -> Strided:
+    if isinstance(x, Strided) and x.dtype == dtype:
         flow.accesses.append(x)
         return x
     return copied(flow, x, dtype)
@@ -313,7 +312,7 @@ def power(flow: Flow, x: Grid, exponent: Any) -> Value:
 
 def _by_inner_loop(
     flow: Flow, ufunc: np.ufunc, dtypes: Sequence[DType], operands: Sequence[Any]
-) -> Array:
+) -> Strided:
     grids = [x for x in operands if not isinstance(x, Number)]
     shape = broadcast(flow, [x.shape for x in grids])
     order = order_like(shape, grids)
@@ -323,7 +322,7 @@ def _by_inner_loop(
             runs.append((flow.scratch(16), 0))
             scalars.store(flow, runs[-1][0], x)
         elif (
-            isinstance(x, Array)
+            isinstance(x, Strided)
             and (x.dtype, x.shape, x.order) == (dtype, shape, order)
             and (x.is_dense or len(shape) == 1)
         ):
@@ -331,8 +330,8 @@ def _by_inner_loop(
             runs.append((x.address, dtype.itemsize if x.is_dense else x.strides[0]))
         else:
             copy = fill(
-                flow, empty(flow, dtype, shape, order), lambda i, x=x: element_of(flow, x, i)
-            )  # type: ignore[misc]
+                flow, empty(flow, dtype, shape, order), functools.partial(element_of, flow, x)
+            )
             runs.append((copy.address, dtype.itemsize))
     found = empty(flow, dtypes[-1], shape, order)
     addresses, strides = zip(*runs, (found.address, found.dtype.itemsize), strict=True)
@@ -340,7 +339,7 @@ def _by_inner_loop(
     return found
 
 
-def update(flow: Flow, target: Array, result: Any) -> Array:
+def update(flow: Flow, target: Strided, result: Any) -> Strided:
     """Stores a ufunc's result, as its `out` does."""
     if not np.can_cast(result.dtype, target.dtype, "same_kind"):
         raise UnsupportedError(f"a {result.dtype} result in an array of {target.dtype}")

@@ -13,14 +13,14 @@ import numpy as np
 
 from pyfuse_cl.loops import draws, reader
 from pyfuse_cl.loops.decoding import Decoder
-from pyfuse_cl.loops.encoding import Block, Encoder, Input, SharedError, address_of
+from pyfuse_cl.loops.encoding import Encoder, Input, SharedError, Words, address_of
 from pyfuse_cl.loops.engines import Engine
 from pyfuse_cl.loops.host_code import HostFunction
 from pyfuse_cl.loops.limits import limits
 from pyfuse_cl.loops.printing import PRINTED
 from pyfuse_cl.loops.reader import MISSING, MismatchError
+from pyfuse_cl.loops.records import Host
 from pyfuse_cl.loops.residence import Residence
-from pyfuse_cl.loops.sites import Host
 from pyfuse_cl.loops.translation import ROW_HEAD, Translation
 from pyfuse_cl.loops.values import UNSET, Choice
 
@@ -74,14 +74,14 @@ def _is_writable(x: Any) -> bool:
 
 
 @functools.cache
-def _kept(nbytes: int, use: str) -> Block:
+def _kept(nbytes: int, use: str) -> Words:
     """Memory whose pages stay mapped between batches. Only those that are used are ever made."""
     return _fresh(nbytes)
 
 
-def _fresh(nbytes: int) -> Block:
+def _fresh(nbytes: int) -> Words:
     words = np.empty(nbytes // 8 + 16, np.int64)
-    return Block(words[-address_of(words) % 64 // 8 :])
+    return Words(words[-address_of(words) % 64 // 8 :])
 
 
 class Batch:
@@ -92,7 +92,7 @@ class Batch:
             translation.lessons, found, Residence(host), translation.sends_tails
         )
         count = sum(map(encoder.width, translation.inputs.values()))
-        self.words, at = Block(np.zeros(count + len(translation.given) + 1, np.int64)), 0
+        self.words, at = Words(np.zeros(count + len(translation.given) + 1, np.int64)), 0
         self.starts: dict[Hashable, int] = {}
         for place, form in translation.inputs.items():
             item = (
@@ -157,10 +157,14 @@ class Batch:
         """By input, the arrays that each work-item needs its own of. None if one is unfit."""
         found = {}
         for home, source in self.translation.tallies.items():
-            x, *others = [x.array for x in self.encoder.arrays if x.home == home] or [None]
-            if x is None or others or not x.flags.c_contiguous or x.nbytes > MOST_TALLY_BYTES:
+            arrays = [x.array for x in self.encoder.arrays if x.home == home]
+            if (
+                len(arrays) != 1
+                or not arrays[0].flags.c_contiguous
+                or arrays[0].nbytes > MOST_TALLY_BYTES
+            ):
                 return None
-            found[source] = x
+            found[source] = arrays[0]
         return found
 
     def _run_in_host(self, turns: int, workers: int) -> None:
@@ -231,14 +235,14 @@ class Batch:
             0 if not self.engine.is_in_host else x.address,
         )
 
-    def _block_at(self, address: int) -> Block:
+    def _block_at(self, address: int) -> Words:
         for block in reversed(self._blocks):
             if 0 <= address - block.address <= block.words.nbytes - 8:
                 return block
         start = (
             address - 1 - (address - 1 - self._scratch) % self.room
         )  # of one work-item's temporaries
-        self._blocks.append(Block(np.empty(self.room // 8 + 1, np.int64), start))
+        self._blocks.append(Words(np.empty(self.room // 8 + 1, np.int64), start))
         self.engine.queue.download(self._buffer, start, self._blocks[-1].words).wait()
         return self._blocks[-1]
 
@@ -258,7 +262,7 @@ class Batch:
         """What to assign, to make Python's objects as the kernel left them."""
         decoder = Decoder(self.encoder, self._block_at, self._input_at)
         rows, at, changes = (
-            Block(self.rows.reshape(-1)),
+            Words(self.rows.reshape(-1)),
             ROW_HEAD,
             [*decoder.changes(self.translation.assigned)],
         )

@@ -14,7 +14,6 @@ from pyfuse_cl.loops.values import (
     HOLE,
     NARROW,
     UNSET,
-    Array,
     Atom,
     Choice,
     Items,
@@ -24,6 +23,7 @@ from pyfuse_cl.loops.values import (
     Sequence,
     Slice,
     Stored,
+    Strided,
     UnsupportedError,
     Value,
     integer,
@@ -37,7 +37,7 @@ from pyfuse_cl.loops.values import (
 from pyfuse_cl.promotion import DType
 
 LENGTH, CAPACITY, ROWS, IS_CHANGED, FIRST, LIST_BYTES = range(0, 48, 8)
-"""A list's words. `ROWS` is where item 0 is, or would be if the host had sent those before `FIRST`."""
+"""A list's words. `ROWS` is where item 0 would be. The host has not sent those before `FIRST`."""
 
 FIRST_CAPACITY = 16
 _RESIZED = "a list that changes as it is iterated over"
@@ -223,7 +223,7 @@ def sequence(flow: Inputs, x: Any) -> Sequence:
     x = flow.kept(x)
     if isinstance(x, Sequence):
         return x
-    if isinstance(x, Array):
+    if isinstance(x, Strided):
         return Sequence((), x.shape[0], lambda place: indexing.get(flow, x, [integer(place)]))
     if isinstance(x, Items):
         return Sequence((), len(x.items), functools.partial(_member, flow, x))
@@ -275,7 +275,7 @@ def unpacked(flow: Inputs, x: Value, count: int) -> list[Value]:
 def _leaves(flow: Inputs, form: Value | None, depth: int = 0) -> Iterator[tuple[DType, int]]:
     """The dtypes in nested sequences, and how many axes deep they are."""
     for x in () if form is None else options(form):
-        if isinstance(x, Number | Array):
+        if isinstance(x, Number | Strided):
             yield x.dtype, depth + len(getattr(x, "order", ()))
         elif isinstance(x, Items):
             for item in x.items:
@@ -286,7 +286,7 @@ def _leaves(flow: Inputs, form: Value | None, depth: int = 0) -> Iterator[tuple[
             raise UnsupportedError(f"an array made from {name_of(x)}")
 
 
-def to_array(flow: Inputs, x: Value, dtype: DType | None = None) -> Array:
+def to_array(flow: Inputs, x: Value, dtype: DType | None = None) -> Strided:
     """`np.array` of nested sequences."""
     if isinstance(x, Sequence) and not x.is_once:
         x = list_of(flow, x)
@@ -309,8 +309,8 @@ def to_array(flow: Inputs, x: Value, dtype: DType | None = None) -> Array:
     )
     is_typed = flow.now(int(dtype is not None))  # as NumPy would, given the items that are there
 
-    def write(target: Array, source: Value) -> Value:
-        if isinstance(source, Number | Array):
+    def write(target: Strided, source: Value) -> Value:
+        if isinstance(source, Number | Strided):
             flow.write(f"{is_typed} |= {int(source.dtype == wanted)};")
             for n, other in zip(target.shape, getattr(source, "shape", ()), strict=True):
                 flow.require_equal(n, other, arrays.MISMATCH)
@@ -323,15 +323,15 @@ def to_array(flow: Inputs, x: Value, dtype: DType | None = None) -> Array:
         def write_row(place: Atom) -> None:
             address = flow.add(target.address, flow.multiply(place, target.strides[0]))
             atoms = address, *target.atoms[1:3], *target.shape[1:], *target.strides[1:]
-            row = Array(atoms, wanted, target.order[:-1], True, target.homes)
+            row = Strided(atoms, wanted, target.order[:-1], True, target.homes)
             flow.spread(lambda item: write(row, item), items.item(place))
 
         if isinstance(source, Items):
             for place in range(len(source.items)):
                 write_row(place)
         else:
-            with flow.counted(items.count) as place:
-                write_row(place)
+            with flow.counted(items.count) as each:
+                write_row(each)
         return UNSET
 
     write(found, x)

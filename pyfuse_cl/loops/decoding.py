@@ -14,9 +14,9 @@ from numpy.typing import NDArray
 from pyfuse_cl.loops.containers import FIRST, IS_CHANGED, LENGTH, ROWS
 from pyfuse_cl.loops.encoding import (
     MANY,
-    Block,
     Encoder,
     Input,
+    Words,
     address_of,
     column_dtype,
     is_plain_number,
@@ -26,13 +26,13 @@ from pyfuse_cl.loops.reader import MISSING
 from pyfuse_cl.loops.values import (
     HOLE,
     PYTHON_KINDS,
-    Array,
     Choice,
     Items,
     Known,
     Letter,
     Number,
     Stored,
+    Strided,
     Unset,
 )
 
@@ -43,14 +43,14 @@ class Decoder:
     def __init__(
         self,
         encoder: Encoder,
-        block_at: Callable[[int], Block],
+        block_at: Callable[[int], Words],
         input_at: Callable[[Input], int],  # the address that the kernel was given
     ) -> None:
         self.encoder, self._block_at, self._input_at = encoder, block_at, input_at
         self._by_identity: dict[int, Any] = {}
         self._by_address: dict[int, Any] = {}  # lists, and the memory of arrays
 
-    def get(self, form: Any, block: Block, at: int) -> Any:
+    def get(self, form: Any, block: Words, at: int) -> Any:
         kind, width = type(form), self.encoder.width
         if kind is Choice:
             place = block.integers[at]
@@ -67,7 +67,7 @@ class Decoder:
         for place, atom in enumerate(atoms):
             if atom is HOLE:
                 atoms[place], at = block.integers[at], at + 1
-        if kind is Array:
+        if kind is Strided:
             return self._array(form, *atoms)
         if kind is Letter:
             return chr(atoms[0])
@@ -82,7 +82,7 @@ class Decoder:
         width = self.encoder.width
         if len(rows) >= MANY and is_plain_number(form):
             column = rows[:, 0].view(column_dtype(form)).astype(form.kind)
-            return column.tolist() if form.kind in PYTHON_KINDS else list(column)  # type: ignore[no-any-return]
+            return column.tolist() if form.kind in PYTHON_KINDS else list(column)
         if len(rows) >= MANY and isinstance(form, Choice | Items) and form.items:
             starts = itertools.accumulate(map(width, form.items), initial=form.atoms.count(HOLE))
             parts = [
@@ -98,17 +98,17 @@ class Decoder:
             if form.kind is tuple:
                 return list(items)
             return list(map(self._by_identity.setdefault, rows[:, 0].tolist(), map(list, items)))
-        if len(rows) >= MANY and isinstance(form, Array):
+        if len(rows) >= MANY and isinstance(form, Strided):
             self._copy_small_arrays(form, rows)
             with contextlib.suppress(KeyError):
                 return list(map(self._by_identity.__getitem__, rows[:, 2].tolist()))
-        block = Block(np.append(rows, 0))
+        block = Words(np.append(rows, 0))
         return [self.get(form, block, n * rows.shape[1]) for n in range(len(rows))]
 
-    def _copy_small_arrays(self, form: Array, rows: NDArray[np.int64]) -> None:
+    def _copy_small_arrays(self, form: Strided, rows: NDArray[np.int64]) -> None:
         """Those that own their memory, and have the shape of the last."""
         atoms = iter(rows[-1].tolist())
-        shape = [next(atoms) if atom is HOLE else atom for atom in form.atoms][
+        shape: list[Any] = [next(atoms) if atom is HOLE else atom for atom in form.atoms][
             3 : 3 + len(form.order)
         ]
         chosen = rows[
@@ -132,7 +132,7 @@ class Decoder:
             self._by_address.update(zip(bases, copies, strict=True))
             self._by_identity.update(zip(chosen[:, 2].tolist(), copies, strict=True))
 
-    def _array(self, form: Array, address: int, base: int, identity: int, *layout: int) -> Any:
+    def _array(self, form: Strided, address: int, base: int, identity: int, *layout: int) -> Any:
         if identity < 0:
             return self.encoder.arrays[-1 - identity].item
         if identity in self._by_identity:
@@ -154,7 +154,7 @@ class Decoder:
             found = self.encoder.residence.take_up(found, self.encoder.is_ours)
         return self._by_identity.setdefault(identity, found)
 
-    def _temporary(self, base: int, form: Array) -> Any:
+    def _temporary(self, base: int, form: Strided) -> Any:
         if base not in self._by_address:
             block, count = self._block_at(base), self._word(base - 8) // form.dtype.itemsize
             self._by_address[base] = np.frombuffer(
@@ -199,7 +199,7 @@ class Decoder:
                         yield vars(item), name, self.get(form, block, start + offset)
 
 
-def _number(form: Number, block: Block, at: int) -> Any:
+def _number(form: Number, block: Words, at: int) -> Any:
     if form.constant is not None:
         return form.constant
     if form.dtype.kind == "c":

@@ -16,6 +16,7 @@ import numpy as np
 
 from pyfuse_cl.loops import host_code
 from pyfuse_cl.loops.functions import host_integer, host_real
+from pyfuse_cl.loops.library import is_scalar
 from pyfuse_cl.loops.reader import ITERATED, MismatchError
 
 _WORD = 2**32 - 1
@@ -55,7 +56,7 @@ def _filled(draw: Callable[[], Any], size: Any, dtype: Any = float) -> Any:
 def _size(size: Any, first: Any, second: Any) -> Any:
     """Of a draw with these parameters."""
     both = np.add(first, second)
-    if np.isscalar(both):
+    if is_scalar(both):
         return size
     if size is not None or both.dtype.kind == "c":
         raise ValueError
@@ -63,7 +64,7 @@ def _size(size: Any, first: Any, second: Any) -> Any:
 
 
 def _real(x: Any) -> Any:
-    return float(x) if np.isscalar(x) else np.asarray(x, float)
+    return float(x) if is_scalar(x) else np.asarray(x, float)
 
 
 class Stream:
@@ -160,13 +161,13 @@ class _NumPys(Stream):
         return int(np.searchsorted(bounds / bounds[-1], self._real(), "right"))
 
     def choice(self, a: Any, size: Any = None, *, p: Any = None) -> Any:
-        count = a.__index__() if np.isscalar(a) else len(a)
+        count = a.__index__() if is_scalar(a) else len(a)
         if count < 1 or (p is not None and len(p) != count):
             raise ValueError
         places = _filled(
             lambda: self._below(count) if p is None else self._weighted(p), size, np.int64
         )
-        if np.isscalar(a):
+        if is_scalar(a):
             return places
         items = np.asarray(a)
         if items.ndim > 1:
@@ -181,7 +182,7 @@ class _NumPys(Stream):
             x[i], x[j] = x[j], x[i]
 
     def permutation(self, x: Any) -> Any:
-        out = np.arange(x.__index__()) if np.isscalar(x) else np.array(x)
+        out = np.arange(x.__index__()) if is_scalar(x) else np.array(x)
         self.shuffle(out)
         return out
 
@@ -277,7 +278,7 @@ class Pythons(Stream):
         first, end = (
             (0, start.__index__()) if stop is None else (start.__index__(), stop.__index__())
         )
-        return first + self._randbelow(end - first)  # type: ignore[no-any-return]
+        return first + self._randbelow(end - first)
 
     def randint(self, a: Any, b: Any) -> int:
         return self.randrange(a, b + 1)
@@ -289,7 +290,7 @@ class Pythons(Stream):
     random = Stream._real
 
 
-def _exported(name: str) -> int | None:
+def _exported(name: str) -> Any:
     """With None, a call of it is not lifted."""
     found = host_code.exported(name, np.random._generator.__file__)
     return found and found.address

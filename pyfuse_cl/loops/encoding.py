@@ -22,13 +22,13 @@ from pyfuse_cl.loops.values import (
     NARROW,
     PYTHON_KINDS,
     WIDE,
-    Array,
     Choice,
     Items,
     Known,
     Letter,
     Number,
     Stored,
+    Strided,
     Unset,
     Value,
     constant,
@@ -46,12 +46,12 @@ def address_of(x: NDArray[Any]) -> int:
     return x.__array_interface__["data"][0]  # type: ignore[no-any-return]
 
 
-class Block:
+class Words:
     """Words, which a kernel knows by an address."""
 
     def __init__(self, words: NDArray[np.int64], address: int | None = None) -> None:
         self.words, self.address = words, address_of(words) if address is None else address
-        self.integers: Any = memoryview(words)
+        self.integers: Any = words.data
         self.reals: Any = self.integers.cast("B").cast("d")
 
 
@@ -81,7 +81,7 @@ class Encoder:
     residence: Residence
     sends_tails: bool  # of the lists that grow, and not all their items
     arrays: list[Input] = field(default_factory=list)
-    blocks: list[Block] = field(default_factory=list)
+    blocks: list[Words] = field(default_factory=list)
     stored: dict[int, tuple[Any, Hashable, int]] = field(default_factory=dict)  # by address
     _places: dict[int, int] = field(default_factory=dict)  # in `arrays`, or addresses; by `id`
     _widths: dict[int, int] = field(default_factory=dict)
@@ -102,15 +102,15 @@ class Encoder:
             name = self.lessons.aliases[name]
         return name
 
-    def reserve(self, count: int) -> tuple[Block, int]:
+    def reserve(self, count: int) -> tuple[Words, int]:
         count = max(count, 1)
         if count > self._free:
             self._free = max(count, 256 << min(len(self.blocks), 10))
-            self.blocks.append(Block(np.zeros(self._free, np.int64)))
+            self.blocks.append(Words(np.zeros(self._free, np.int64)))
         self._free -= count
         return self.blocks[-1], len(self.blocks[-1].words) - self._free - count
 
-    def put(self, form: Any, item: Any, name: Hashable, block: Block, at: int) -> None:
+    def put(self, form: Any, item: Any, name: Hashable, block: Words, at: int) -> None:
         """`name` is as `Inputs.described` has it. Raises `MismatchError` unless the item fits."""
         kind = type(form)
         if (
@@ -139,7 +139,7 @@ class Encoder:
             raise MismatchError
         elif kind is Letter and type(item) is str and len(item) == 1 and form.atoms[0] is HOLE:
             block.integers[at] = ord(item)
-        elif kind is Array and is_array(item):
+        elif kind is Strided and is_array(item):
             self._put_array(form, item, self.canonical(name), block, at)
         elif kind is Stored and type(item) is form.kind and form.family in self.lessons.samples:
             block.integers[at] = self._address_of_stored(form.family, item)
@@ -158,7 +158,7 @@ class Encoder:
             raise MismatchError
         return None
 
-    def _put_number(self, form: Number, item: Any, block: Block, at: int) -> None:
+    def _put_number(self, form: Number, item: Any, block: Words, at: int) -> None:
         if form.kind is int and abs(item) >= 2 ** (NARROW if form.bits <= NARROW else WIDE):
             raise MismatchError
         if form.constant is not None:
@@ -171,7 +171,7 @@ class Encoder:
         else:
             block.integers[at] = (int(item) + 2**63) % 2**64 - 2**63
 
-    def _put_array(self, form: Array, item: Any, home: Hashable, block: Block, at: int) -> None:
+    def _put_array(self, form: Strided, item: Any, home: Hashable, block: Words, at: int) -> None:
         x = owner = self.residence.to_numpy(item)
         if x.dtype.char != form.dtype.char or not x.dtype.isnative or x.ndim != len(form.order):
             raise MismatchError
@@ -252,7 +252,7 @@ class Encoder:
         self._put_rows(form, item[first:], (family, ITEM), block, at + LIST_BYTES // 8)
         return address
 
-    def _put_rows(self, form: Any, items: Any, name: Hashable, block: Block, at: int) -> None:
+    def _put_rows(self, form: Any, items: Any, name: Hashable, block: Words, at: int) -> None:
         width = self.width(form)
         if len(items) < MANY or self.is_ours or not all(map(is_plain_number, options(form))):
             for place, item in enumerate(items):

@@ -101,7 +101,9 @@ class Engine:
             self.device, self.is_in_host = device, device is not gpu
             self.queue, self.page, self.buffer = _opened(device)
             # PoCL has a cache of its own. To export a binary, it compiles again and holds the GIL.
-            self.kernel = self.queue.build([self._source()], False, self.queue.target.vendor != "pocl")[0]
+            self.kernel = self.queue.build(
+                [self._source()], False, self.queue.target.vendor != "pocl"
+            )[0]
             self.group = min(GROUP, self.kernel.max_group_size) if device.kind == "gpu" else 1
             self.kernel.launch(
                 [self.buffer], bytes(80), 1, self.group, "loop", 0
@@ -138,7 +140,7 @@ class Engine:
         scratch: int,
         room: int,
     ) -> None:
-        """Waits for it, too. At Ctrl-C the kernel stops soon, and has done so when that is raised."""
+        """Waits for it, too. Ctrl-C halts the kernel, and is raised once it has stopped."""
         watched = self.queue.target.longest_launch or 10 * limits.batch
         fuel = MOST_INNER_TURNS if self.is_in_host else int(watched * TURNS_PER_SECOND)
         batch = (

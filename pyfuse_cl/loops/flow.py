@@ -12,10 +12,10 @@ from pyfuse_cl.codegen.functions import Library
 from pyfuse_cl.loops.values import (
     NONE,
     UNSET,
-    Array,
     Atom,
     Choice,
     Stored,
+    Strided,
     UnsupportedError,
     Value,
     Var,
@@ -87,7 +87,7 @@ class Flow(Writer):
         self.ordinals = itertools.count()  # of the temporaries in that statement
         self.fixed_bytes = 0  # of the temporaries whose size is a constant
         self.given: dict[Hashable, Var] = {}  # words that the host supplies
-        self.accesses: list[Array] = []
+        self.accesses: list[Strided] = []
         self.written: set[Hashable] = set()  # homes
         self.temporaries: set[Hashable] = set()  # homes
         self.tallies: dict[Hashable, Hashable] = {}
@@ -258,11 +258,11 @@ class Flow(Writer):
             rest[0] if len(rest) == 1 else Choice((self.let(f"{tag} - ({tag} > {place})"),), rest)
         )
 
-    def loop(self, name: Hashable, turn: Callable[[str], Sequence[str]]) -> Variables:
+    def loop(self, name: Hashable, turn: Callable[[str], None], *exits: str) -> Variables:
         """Repeats `turn` until the variables at its head are wide enough for what it leaves.
 
-        It is given the head's label, and returns any others that take the head's variables: only
-        the outermost loop has such, and the host fills its head. Returns those variables.
+        It is given the head's label. Jumps to `exits` take the head's variables too: only the
+        outermost loop has such, and the host fills its head. Returns those variables.
         """
         self.settle()
         entry, head = self.variables, self.label(_HEAD)
@@ -276,10 +276,10 @@ class Flow(Writer):
             self._heads.append(slots)
             try:
                 with self.scope("IN_ORDER for (;;)"):
-                    labels = (head, *turn(head))
+                    turn(head)
             finally:
                 self._heads.pop()
-            edges = [edge for edge in self._edges if edge.label in labels]
+            edges = [edge for edge in self._edges if edge.label in (head, *exits)]
             wider = forms | self._widened(entry | forms, edges)
             if wider == forms:
                 for edge in edges:
@@ -311,11 +311,11 @@ class Flow(Writer):
         home = self.place, next(self.ordinals)
         self.temporaries.add(home)
         live = [
-            part.atoms[isinstance(part, Array)]
+            part.atoms[isinstance(part, Strided)]
             for slots in self._heads
             for slot in slots.values()
             for part in parts(slot)
-            if isinstance(part, Array | Stored) and home in part.homes
+            if isinstance(part, Strided | Stored) and home in part.homes
         ]
         if home in self.lessons.escaping:
             address: Atom = self.variable()

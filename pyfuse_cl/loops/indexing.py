@@ -10,7 +10,16 @@ import numpy as np
 from pyfuse_cl.loops import arrays, scalars
 from pyfuse_cl.loops.arrays import Grid, Index, Order, Shape
 from pyfuse_cl.loops.flow import Flow
-from pyfuse_cl.loops.values import NONE, Array, Atom, Known, Number, Slice, UnsupportedError, Value
+from pyfuse_cl.loops.values import (
+    NONE,
+    Atom,
+    Known,
+    Number,
+    Slice,
+    Strided,
+    UnsupportedError,
+    Value,
+)
 
 WHOLE = Slice((), (NONE, NONE, NONE))
 OUTSIDE = "an index out of range"
@@ -19,7 +28,7 @@ OUTSIDE = "an index out of range"
 class _Picked(NamedTuple):
     """What an index with arrays selects."""
 
-    view: Array
+    view: Strided
     shape: Shape
     order: Order
     address: Callable[[Index], Atom]
@@ -44,11 +53,12 @@ def sliced(flow: Flow, part: Slice, extent: Atom) -> tuple[Atom, Atom, Atom]:
     start, stop, step = [None if x == NONE else scalars.as_index(flow, x).atom for x in part.parts]
     step = 1 if step is None else step
     if all(not isinstance(x, str) for x in (start, stop, step, extent)) and step:
-        found = range(int(extent))[slice(start, stop, step)]
+        fixed: list[Any] = [start, stop, step]
+        found = range(int(extent))[slice(*fixed)]
         return max(found.start, 0), len(found), step
     if step == 1 and isinstance(stop, str) and flow.successors.get(start) == stop:
         flow.stop_if(f"(ulong){start} >= {extent}", "an empty slice, where one item was expected")
-        return str(start) if start is None else start, 1, 1
+        return start or 0, 1, 1
     flow.stop_if(
         step == 0 or (isinstance(step, str) and f"{step} <= 0"), "a step that is not positive"
     )
@@ -78,7 +88,7 @@ def count_between(flow: Flow, start: Atom, stop: Atom, step: Atom) -> Atom:
     return flow.let(f"range_length({start}, {stop}, {step})")
 
 
-def _expanded(flow: Flow, x: Array, entries: Sequence[Any]) -> list[Any]:
+def _expanded(flow: Flow, x: Strided, entries: Sequence[Any]) -> list[Any]:
     """With an entry for each axis, and positions for each mask."""
 
     def axes_of(entry: Any) -> int:
@@ -105,7 +115,7 @@ def _expanded(flow: Flow, x: Array, entries: Sequence[Any]) -> list[Any]:
     return found + [WHOLE] * spare
 
 
-def nonzero(flow: Flow, x: Grid) -> list[Array]:
+def nonzero(flow: Flow, x: Grid) -> list[Strided]:
     x = arrays.in_memory(flow, arrays.taken(flow, x), np.dtype(bool))
     axes, count = range(len(x.shape)), flow.now(0)
     with arrays.indices(flow, x.shape, axes) as index:
@@ -121,7 +131,7 @@ def nonzero(flow: Flow, x: Grid) -> list[Array]:
     return found
 
 
-def _basic(flow: Flow, x: Array, entries: Sequence[Any]) -> Array:
+def _basic(flow: Flow, x: Strided, entries: Sequence[Any]) -> Strided:
     """An entry that is an array takes its whole axis."""
     address, owned, axis = x.address, set(x.owned), 0
     kept: list[tuple[Atom, Atom, int | None, float]] = []  # extent, stride, source's axis, rank
@@ -147,7 +157,7 @@ def _basic(flow: Flow, x: Array, entries: Sequence[Any]) -> Array:
             dense.append("one")
         address, axis = flow.add(address, flow.multiply(start, stride)), axis + 1
     if not kept:
-        return Array(
+        return Strided(
             (address, x.base, 0), x.dtype, (), True, x.homes, x.source, (), frozenset(owned)
         )
     pattern = [dense[axis] for axis in x.order]
@@ -169,7 +179,7 @@ def _basic(flow: Flow, x: Array, entries: Sequence[Any]) -> Array:
     )
 
 
-def _picked(flow: Flow, x: Array, entries: Sequence[Any]) -> _Picked:
+def _picked(flow: Flow, x: Strided, entries: Sequence[Any]) -> _Picked:
     view, kept = (
         _basic(flow, x, entries),
         [entry for entry in entries if not isinstance(entry, Number)],
@@ -206,18 +216,18 @@ def _picked(flow: Flow, x: Array, entries: Sequence[Any]) -> _Picked:
     return _Picked(view, tuple(shape), arrays.plain_order(tuple(shape), order), address)
 
 
-def _is_element(x: Array, entries: Sequence[Any]) -> bool:
+def _is_element(x: Strided, entries: Sequence[Any]) -> bool:
     return len(entries) == len(x.shape) and all(isinstance(entry, Number) for entry in entries)
 
 
-def _whole_view(flow: Flow, x: Array, entries: Sequence[Any]) -> Array:
+def _whole_view(flow: Flow, x: Strided, entries: Sequence[Any]) -> Strided:
     found = _basic(flow, x, entries)
     if not found.shape:
         raise UnsupportedError("an array with no axes")
     return found
 
 
-def get(flow: Flow, x: Array, entries: Sequence[Any]) -> Value:
+def get(flow: Flow, x: Strided, entries: Sequence[Any]) -> Value:
     full = _expanded(flow, x, entries)
     if _is_element(x, entries):
         return arrays.element_of(flow, _basic(flow, x, full), [])
@@ -231,7 +241,7 @@ def get(flow: Flow, x: Array, entries: Sequence[Any]) -> Value:
     )
 
 
-def put(flow: Flow, x: Array, entries: Sequence[Any], value: Any) -> None:
+def put(flow: Flow, x: Strided, entries: Sequence[Any], value: Any) -> None:
     value, full = arrays.taken(flow, value), _expanded(flow, x, entries)
     if _is_element(x, entries):
         if not isinstance(value, Number):
@@ -263,7 +273,7 @@ def put(flow: Flow, x: Array, entries: Sequence[Any], value: Any) -> None:
             )
 
 
-def transposed(flow: Flow, x: Array, axes: Sequence[int]) -> Array:
+def transposed(flow: Flow, x: Strided, axes: Sequence[int]) -> Strided:
     if sorted(axes) != list(range(len(x.shape))):
         raise UnsupportedError("axes that do not match")
     shape, strides, sources = [
@@ -274,7 +284,7 @@ def transposed(flow: Flow, x: Array, axes: Sequence[int]) -> Array:
     return arrays.view(flow, x, x.address, shape, strides, order, axes=sources, is_dense=x.is_dense)  # type: ignore[arg-type]
 
 
-def is_c_contiguous(flow: Flow, x: Array) -> str | bool:
+def is_c_contiguous(flow: Flow, x: Strided) -> str | bool:
     axes = tuple(range(len(x.shape)))
     if x.is_dense and x.order == axes:
         return True
@@ -283,7 +293,7 @@ def is_c_contiguous(flow: Flow, x: Array) -> str | bool:
     return f"({flow.multiply(*x.shape)} == 0 || ({' && '.join(tests)}))"
 
 
-def reshaped(flow: Flow, x: Array, shape: Sequence[Atom]) -> Array:
+def reshaped(flow: Flow, x: Strided, shape: Sequence[Atom]) -> Strided:
     """A view of an array that is contiguous in C's order."""
     size, shape = flow.multiply(*x.shape), list(shape)
     if -1 in shape:
@@ -308,9 +318,9 @@ def reshaped(flow: Flow, x: Array, shape: Sequence[Atom]) -> Array:
     return arrays.view(flow, x, x.address, tuple(shape), strides, axes, is_dense=True)
 
 
-def part_of(flow: Flow, x: Array, which: int) -> Array:
+def part_of(flow: Flow, x: Strided, which: int) -> Strided:
     """The real or the imaginary parts."""
     dtype = np.dtype(scalars.real_kind(x.dtype.type))
     address = flow.add(x.address, which * dtype.itemsize)
     atoms = address, x.base, flow.identity(False), *x.atoms[3:]
-    return Array(atoms, dtype, x.order, False, x.homes, x.source, x.axes, x.owned)
+    return Strided(atoms, dtype, x.order, False, x.homes, x.source, x.axes, x.owned)

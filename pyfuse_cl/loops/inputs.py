@@ -21,7 +21,6 @@ from pyfuse_cl.loops.values import (
     NARROW,
     UNSET,
     WIDE,
-    Array,
     Atom,
     Choice,
     Items,
@@ -30,6 +29,7 @@ from pyfuse_cl.loops.values import (
     Method,
     Number,
     Stored,
+    Strided,
     Transient,
     UnsupportedError,
     Value,
@@ -151,7 +151,7 @@ class Inputs(Flow):
         if is_array(item) or isinstance(item, np.generic):
             self.lessons.namespaces.add("pyfuse_cl" if is_ours(item) else "numpy")
         item = self._residence.plain(item)
-        kind = type(item)
+        kind: Any = type(item)
         if item is MISSING:
             return UNSET
         if kind in KINDS:
@@ -199,7 +199,7 @@ class Inputs(Flow):
             return Method((), self.named_at(function), self.named_at(owner))
         return Known((), step, item)
 
-    def _array(self, x: Any, name: Hashable, is_alone: bool) -> Array:
+    def _array(self, x: Any, name: Hashable, is_alone: bool) -> Strided:
         if x.dtype.type not in KINDS or not x.dtype.isnative or not x.ndim:
             raise UnsupportedError(f"an array of {x.dtype}" if x.ndim else "an array with no axes")
         (order, is_dense), shape = layout_of(x), [n if n <= FIXED_EXTENT else HOLE for n in x.shape]
@@ -211,7 +211,7 @@ class Inputs(Flow):
                 break
         homes, source = frozenset([self.canonical(name)]), name if is_alone else None
         atoms = HOLE, HOLE, HOLE, *shape, *strides
-        return Array(atoms, x.dtype, order, is_dense, homes, source, tuple(range(x.ndim)))
+        return Strided(atoms, x.dtype, order, is_dense, homes, source, tuple(range(x.ndim)))
 
     def _stored(self, item: Any, family: Hashable) -> Stored:
         samples = self.lessons.samples.setdefault(family, {})
@@ -257,7 +257,7 @@ class Inputs(Flow):
         return new
 
     def join_lists(self, value: Value) -> None:
-        """Lists that meet in one place are given one layout, so that code is not written for each."""
+        """Lists that meet in one place get one layout, so that code is not written for each."""
         for part in parts(value):
             lists = [x.family for x in options(part) if isinstance(x, Stored) and x.kind is list]
             if isinstance(part, Choice) and len(lists) > 1:
@@ -271,8 +271,8 @@ def _boxed(item: Any) -> dict[int, Any]:
 
 def _anonymous(value: Value) -> Value:
     """A form with no facts about one turn."""
-    if isinstance(value, Array):
-        return blanked(Array(value.atoms, value.dtype, value.order, value.is_dense, value.homes))
+    if isinstance(value, Strided):
+        return blanked(Strided(value.atoms, value.dtype, value.order, value.is_dense, value.homes))
     if isinstance(value, Number):
         return Number((HOLE,) * len(value.atoms), value.kind)
     if isinstance(value, Choice):

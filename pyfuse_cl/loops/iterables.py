@@ -16,7 +16,14 @@ from pyfuse_cl.loops.values import UnsupportedError
 Pattern = tuple[Any, ...]
 """A tree, such as `("enumerate", 0, ("range", 1, step))`. Each number is a leaf's."""
 
-_SEQUENCE_ITERATORS = tuple([type(iter(x)) for x in ([], (), range(0), np.empty(0))])
+_EMPTY: list[Any] = [[], (), range(0), np.empty(0)]
+_SEQUENCE_ITERATORS = tuple([type(iter(x)) for x in _EMPTY])
+
+
+def _position(iterator: Any) -> tuple[Any, int]:
+    """Of an iterator over a sequence: that, and its next index."""
+    _, (items,), *state = iterator.__reduce__()
+    return items, state[0] if state and state[0] else 0
 
 
 class Remainder:
@@ -61,26 +68,24 @@ class Remainder:
         self._seen.append(id(iterator))
         if kind is GeneratorType and iterator.gi_code.co_qualname.startswith("tqdm"):
             return self._of_bar(iterator)
-        if kind not in (*_SEQUENCE_ITERATORS, enumerate, zip, map):
-            raise UnsupportedError(f"a loop over a `{kind.__name__}`")
-        _, arguments, *state = iterator.__reduce__()
+        if kind in _SEQUENCE_ITERATORS:
+            return self._of_sequence(*_position(iterator))
+        given: Any = iterator.__reduce__()[1] if kind in (enumerate, zip, map) else [None]
+        first, *rest = given
         if kind is enumerate:
-            return "enumerate", self._leaf(arguments[1], 1, None), self._of_iterator(arguments[0])
+            return "enumerate", self._leaf(rest[0], 1, None), self._of_iterator(first)
         if kind is zip:
-            return "zip", *map(self._of_iterator, arguments)
-        if kind is map:  # which is how a large array is iterated over
-            items, (places,), *state = (
-                getattr(arguments[0], "__self__", None),
-                *arguments[1].__reduce__()[1:],
-            )
-            if (
-                not is_array(items)
-                or arguments[0].__name__ != "__getitem__"
-                or type(places) is not range
-            ):
-                raise UnsupportedError("a loop over a `map`")
-            return self._of_sequence(items, places.start + ((state and state[0]) or 0))
-        return self._of_sequence(arguments[0], (state and state[0]) or 0)
+            return "zip", *map(self._of_iterator, (first, *rest))
+        items: Any = getattr(first, "__self__", None)  # A large array is iterated over by a `map`.
+        if (
+            is_array(items)
+            and first.__name__ == "__getitem__"
+            and type(rest[0]) in _SEQUENCE_ITERATORS
+        ):
+            places, start = _position(rest[0])
+            if places == range(len(items))[-len(places) :] or not places:
+                return self._of_sequence(items, len(items) - len(places) + start)
+        raise UnsupportedError(f"a loop over a `{kind.__name__}`")
 
     def _of_bar(self, generator: Any) -> Pattern:
         """tqdm's, which hides its own iterator."""
@@ -95,8 +100,7 @@ class Remainder:
     def skip(self, turns: int) -> None:
         iterator = self._iterator
         if type(iterator) in _SEQUENCE_ITERATORS:
-            _, _, *state = iterator.__reduce__()
-            iterator.__setstate__(((state and state[0]) or 0) + turns)
+            iterator.__setstate__(_position(iterator)[1] + turns)
         elif iterator is not None:
             collections.deque(itertools.islice(iterator, turns), 0)
 

@@ -16,6 +16,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
+is_scalar: Callable[[Any], bool] = np.isscalar
 _COMPENSATES = sys.version_info >= (3, 12)
 _COMPENSATES_INTEGERS = sys.version_info >= (3, 14)
 
@@ -90,9 +91,9 @@ def complex_exp(x: Any) -> complex:
 def copy_of(x: Any) -> Any:
     if isinstance(x, np.ndarray):
         return np.copy(x)
-    if np.isscalar(x):
+    if is_scalar(x):
         return x
-    if not (isinstance(x, list) and all(np.isscalar(item) for item in x)):
+    if not (isinstance(x, list) and all(is_scalar(item) for item in x)):
         raise TypeError
     return list(x)
 
@@ -148,7 +149,7 @@ def diag(v: Any) -> Any:
 
 @_for("fill")
 def fill(x: Any, value: Any) -> None:
-    if not np.isscalar(value):
+    if not is_scalar(value):
         raise TypeError
     x[...] = value
 
@@ -231,7 +232,7 @@ def outer(a: Any, b: Any) -> Any:
 @_for(np.cross)
 def cross(a: Any, b: Any) -> Any:
     (a0, a1, a2), (b0, b1, b2) = np.asarray(a), np.asarray(b)
-    if not np.isscalar(a0 + b0) or (a0 + b0).dtype.kind == "c":
+    if not is_scalar(a0 + b0) or (a0 + b0).dtype.kind == "c":
         raise ValueError
     return np.array([a1 * b2 - a2 * b1, a2 * b0 - a0 * b2, a0 * b1 - a1 * b0])
 
@@ -281,7 +282,7 @@ def std(a: Any, axis: Any = None, *, ddof: Any = 0, keepdims: Any = False) -> An
 
 @_for(np.linalg.norm)
 def norm(x: Any, ord: Any = None, axis: Any = None, keepdims: Any = False) -> Any:
-    given = np.ravel(x) if np.isscalar(x) else np.asarray(x)
+    given = np.ravel(x) if is_scalar(x) else np.asarray(x)
     v = given if given.dtype.kind in "fc" else given.astype(float)
     if (axis is None and (keepdims or (ord is not None and v.ndim > 1))) or isinstance(axis, tuple):
         raise ValueError
@@ -343,7 +344,7 @@ _for(np.argmin, "argmin")(lambda a, axis=None: _extremes(a, axis, False))
 
 @_for(np.searchsorted, "searchsorted")
 def searchsorted(a: Any, v: Any, side: Any = "left") -> Any:
-    if not np.isscalar(v) or v != v or side not in ("left", "right"):
+    if not is_scalar(v) or v != v or side not in ("left", "right"):
         raise ValueError
     low, high, wanted = 0, len(a), np.positive(v)
     while low < high:
@@ -415,7 +416,7 @@ def interp(x: Any, xp: Any, fp: Any) -> Any:
         or not np.all(places[1:] > places[:-1])
     ):
         raise ValueError
-    if np.isscalar(x):
+    if is_scalar(x):
         return _between(float(x), places, values)
     return np.array([_between(float(item), places, values) for item in np.asarray(x)])
 

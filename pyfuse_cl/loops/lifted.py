@@ -27,7 +27,7 @@ from pyfuse_cl.loops.flow import MOST_PASSES, Lessons
 from pyfuse_cl.loops.iterables import Remainder
 from pyfuse_cl.loops.limits import limits
 from pyfuse_cl.loops.reader import MismatchError
-from pyfuse_cl.loops.sites import Site, ledger
+from pyfuse_cl.loops.records import Loop, ledger
 from pyfuse_cl.loops.translation import Translation, translated
 from pyfuse_cl.loops.values import UnsupportedError
 from pyfuse_cl.loops.writer import ENDED, FINISHED, FULL, HALTED, UNSENT
@@ -59,7 +59,7 @@ def _without_collection() -> Iterator[None]:
 
 
 class Lifted:
-    def __init__(self, site: Site) -> None:
+    def __init__(self, site: Loop) -> None:
         self.site, self.node = site, sources.loop_at(site.original, site.line.number)
         self.is_matched = False  # A kernel fits the objects that were there at the last look.
         self.python_turns = 1  # that are to run next

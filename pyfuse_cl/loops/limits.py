@@ -18,7 +18,7 @@ class Limits:
     """Seconds. An outer loop whose turn is longer lets its inner loops go first."""
 
     hot_ops: int = 1000
-    """On a device. A loop that records any is judged by counts, since lifting it may change bits."""
+    """On a device. A loop that records any is judged by counts, as lifting may change bits."""
 
     worthwhile_ops: int = 30_000
 
@@ -44,7 +44,7 @@ class Limits:
     """Bytes for a batch's temporaries, at first."""
 
     paged_bytes: int = 2**20
-    """A larger array is saved a page at a time as it is written, and not whole before each batch."""
+    """A larger array is saved a page at a time as it is written, and not whole for each batch."""
 
     tail: int = 16
     """Items at the end of a list that grows, which are all that a kernel is sent at first."""

@@ -59,7 +59,7 @@ class _Splitter:
 
 @functools.lru_cache(maxsize=256)
 def split(call: ast.Call) -> tuple[list[ast.expr], list[ast.Name], Callable[[Any], str]]:
-    """The values that a call of `print` shows, the builtins that it names, and what makes its text."""
+    """The values that a `print` shows, the builtins that it names, and what makes its text."""
     splitter = _Splitter()
     shown = splitter.text(ast.Call(ast.Name("print", ast.Load()), call.args, call.keywords), True)
     function = ast.parse("lambda values: 0", mode="eval")

@@ -1,4 +1,4 @@
-"""Finds what a loop names, with none of the program's code run, and finds it again at each entry."""
+"""Finds what a loop names, running none of the program's code, and finds it at each entry."""
 
 from __future__ import annotations
 
@@ -126,6 +126,10 @@ def _essence(item: Any) -> Any:
     return item if is_itself else kind
 
 
+def _is_same(now: Any, before: Any) -> bool:
+    return now is before or (type(now) is tuple and now == before)
+
+
 def is_heap_class(kind: type) -> bool:
     """Whether it was written in Python."""
     return bool(kind.__flags__ & (1 << 9)) and not kind.__flags__ & (1 << 8)
@@ -180,9 +184,8 @@ class Reader:
         try:
             for (how, parent, key), step in self._steps.items():
                 found.append(how(found, found[parent], key))
-                if step in guards and (now := _essence(found[step])) is not guards[step]:
-                    if type(now) is not tuple or now != guards[step]:
-                        raise MismatchError
+                if step in guards and not _is_same(_essence(found[step]), guards[step]):
+                    raise MismatchError
         except (AttributeError, LookupError, TypeError, ValueError):
             raise MismatchError from None
         seen: dict[int, int] = {}

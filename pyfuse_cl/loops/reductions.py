@@ -12,7 +12,7 @@ from pyfuse_cl.codegen.spelling import register_type
 from pyfuse_cl.loops import arrays, indexing, scalars
 from pyfuse_cl.loops.arrays import Grid, Index, Shape
 from pyfuse_cl.loops.flow import Flow
-from pyfuse_cl.loops.values import NONE, Array, Atom, Number, UnsupportedError, Value, constant
+from pyfuse_cl.loops.values import NONE, Atom, Number, Strided, UnsupportedError, Value, constant
 from pyfuse_cl.promotion import DType, real_dtype
 
 _LANES = 64
@@ -47,11 +47,20 @@ def _run(
 
 
 def _in_lanes(
-    flow: Flow, ufunc: np.ufunc, shape: Shape, axes: list[int], term: Callable[[Index], Number], first: Number
+    flow: Flow,
+    ufunc: np.ufunc,
+    shape: Shape,
+    axes: list[int],
+    term: Callable[[Index], Number],
+    first: Number,
 ) -> Number:
-    """For a fold whose order cannot matter. Intel's compiler vectorises it only as elementwise work."""
+    """For a fold in any order. Intel's compiler vectorises that only as elementwise work."""
     *outer, inner = axes
-    dtypes, size, lanes = (first.dtype,) * 3, first.dtype.itemsize, flow.scratch(_LANES * first.dtype.itemsize)
+    dtypes, size, lanes = (
+        (first.dtype,) * 3,
+        first.dtype.itemsize,
+        flow.scratch(_LANES * first.dtype.itemsize),
+    )
     width = flow.clamp(shape[inner], 0, _LANES)
 
     def lane(index: Atom) -> Atom:
@@ -66,7 +75,9 @@ def _in_lanes(
             new = term([flow.add(start, j) if axis == inner else i for axis, i in enumerate(index)])
             old = scalars.load(flow, lane(j), first.kind)
             scalars.store(flow, lane(j), scalars.apply(flow, ufunc, dtypes, [old, new]))
-    return _run(flow, ufunc, (width,), [0], lambda j: scalars.load(flow, lane(j[0]), first.kind), first)
+    return _run(
+        flow, ufunc, (width,), [0], lambda j: scalars.load(flow, lane(j[0]), first.kind), first
+    )
 
 
 def reduced(
@@ -85,14 +96,14 @@ def reduced(
     is_short = isinstance(count, int) and count < _SEQUENTIAL // (1 + (dtype.kind == "c"))
     is_by_helper = ufunc is np.add and dtype.kind in "fc" and not is_short
     if is_by_helper:
-        is_run = isinstance(x, Array) and (x.is_dense or len(run) == 1)
+        is_run = isinstance(x, Strided) and (x.is_dense or len(run) == 1)
         x = arrays.in_memory(flow, x, dtype) if is_run else arrays.copied(flow, x, dtype)
     dtypes, start = (dtype,) * 3, _start(ufunc, dtype)
 
     def folded(index: Index, total: Number) -> Number:
         """With the terms of one run."""
         if is_by_helper:
-            assert isinstance(x, Array)
+            assert isinstance(x, Strided)
             c_type = register_type(real_dtype(dtype), len(start.atoms))
             address = arrays.address_of(flow, x, index)
             stride = dtype.itemsize if x.is_dense else x.strides[run[-1]]
@@ -138,7 +149,7 @@ def reduced(
 def by_core_loop(
     flow: Flow,
     ufunc: Any,
-    operands: Sequence[Array],
+    operands: Sequence[Strided],
     sizes: Sequence[Atom],
     strides: Sequence[Atom],
 ) -> None:
@@ -147,7 +158,7 @@ def by_core_loop(
     scalars.call_loop(flow, ufunc, dtypes, addresses, [1, *sizes], [*[0] * len(operands), *strides])
 
 
-def _for_dot(flow: Flow, x: Array) -> Array:
+def _for_dot(flow: Flow, x: Strided) -> Strided:
     """`dot` copies what the BLAS would not take, where `matmul` does without the BLAS."""
     if len(x.shape) > 1 and not x.is_dense:
         return arrays.copied(flow, x, order=(0, 1))
@@ -156,7 +167,7 @@ def _for_dot(flow: Flow, x: Array) -> Array:
     found = flow.choose(
         [(f"{x.strides[0]} > 0", lambda: x), (True, lambda: arrays.copied(flow, x))]
     )
-    assert isinstance(found, Array)
+    assert isinstance(found, Strided)
     return found
 
 
@@ -201,7 +212,7 @@ def solved(flow: Flow, name: str, matrix: Grid, *right: Grid) -> Value:
     return found if found.shape else first
 
 
-def outer(flow: Flow, ufunc: np.ufunc, left: Array, right: Array) -> Value:
+def outer(flow: Flow, ufunc: np.ufunc, left: Strided, right: Strided) -> Value:
     column = indexing.get(
         flow, left, [*[indexing.WHOLE] * len(left.shape), *[NONE] * len(right.shape)]
     )

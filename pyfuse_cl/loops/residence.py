@@ -10,7 +10,7 @@ import numpy as np
 
 from pyfuse_cl.deferring import deferred
 from pyfuse_cl.loops.reader import MismatchError
-from pyfuse_cl.loops.sites import Host
+from pyfuse_cl.loops.records import Host
 
 if TYPE_CHECKING:
     from pyfuse_cl import stream

@@ -391,12 +391,12 @@ def _complex(flow: Flow, ufunc: np.ufunc, operands: Sequence[Number]) -> Number:
 def _with_real(flow: Flow, ufunc: np.ufunc, operands: Sequence[Number]) -> Number:
     is_first = operands[0].dtype.kind != "c"
     (a, b), r = operands[is_first].atoms, cast(flow, operands[not is_first], float).atom
-    texts = {
+    texts: dict[Any, tuple[str, ...]] = {
         np.add: (f"{a} + {r}", f"{b}"),
         np.subtract: (f"{r} - {a}", f"-{b}") if is_first else (f"{a} - {r}", f"{b}"),
         np.multiply: (f"{a} * {r}", f"{b} * {r}"),
         np.divide: () if is_first else (f"{a} / {r}", f"{b} / {r}"),
-    }[ufunc]
-    if not texts:
+    }
+    if not texts[ufunc]:
         raise UnsupportedError("a real number over a complex one")
-    return number(flow, complex, *texts)
+    return number(flow, complex, *texts[ufunc])

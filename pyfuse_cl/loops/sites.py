@@ -1,7 +1,8 @@
 """What a loop's hooks call. A `Site` times its loop a chunk of turns at a time, and lifts it once
 it is hot. Then, or once it has given up, no turn runs any Python of ours.
 
-Nested loops are hot together. So only the outermost that keeps turning has the *claim*, and gains heat.
+Nested loops are hot together. So only the outermost that keeps turning has the *claim*, and gains
+heat.
 """
 
 from __future__ import annotations
@@ -10,16 +11,17 @@ import itertools
 import operator
 import sys
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from time import perf_counter
 from types import FrameType
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from pyfuse_cl.caller import Line
 from pyfuse_cl.deferring import deferred
 from pyfuse_cl.loops.limits import limits
+from pyfuse_cl.loops.records import Host, Loop, ledger
 from pyfuse_cl.originals import Original
 
 if TYPE_CHECKING:
@@ -32,29 +34,7 @@ LARGE_WORK = "its work on large arrays is the device's already"
 _SIZED = (range, list, tuple)
 
 
-class Host(NamedTuple):
-    """What lifting needs from the layer that runs the program."""
-
-    to_numpy: Callable[[Any], Any]
-    take_up: Callable[[Any], Any]  # a large array that a kernel made
-    is_users_file: Callable[[str], bool]
-    obstacle: Callable[[], str | None]  # to lifting anything just now
-
-
-class Ledger:
-    """Of all loops."""
-
-    def __init__(self) -> None:
-        self.in_kernels = 0.0  # seconds
-        self.changes = 0  # Each build counts when it starts, and when it is first used.
-        self.claim: tuple[tuple[int, int], float] = ((0, 0), 0.0)  # a rank, and when it was renewed
-        self.hot: dict[Site, None] = {}
-
-
-ledger = Ledger()
-
-
-class Site:
+class Site(Loop):
     def __init__(
         self,
         scope: dict[str, Any],
@@ -64,28 +44,17 @@ class Site:
         depth: int,
         host: Host,
     ) -> None:
-        self.scope, self.flag, self.original, self.host = scope, flag, original, host
-        self.line, self.depth = Line("", line), depth
-        self.is_on = True
-        self.lifted: Any = None
-        self.reason: object = None  # why some turns were Python's
+        super().__init__(scope, flag, original, line, host)
+        self._depth = depth
         self.seconds, self.turns = 0.0, 0  # in Python, as far as they were timed
-        self.rate = 0.0  # seconds a turn, of late
         self._python_rate = self._heat = 0.0
         self._ops = self._points = 0  # of the device
         self._uses_device = self._is_on_device = False  # ever, and in the latest chunk
         self._ops_per_turn = 0.0
-        self._rank: tuple[int, int] | None = None
         self._least = self._longest = self._entries = 0  # turns that are worth a look, and so on
         self._judged = 0.0  # `seconds`, when entries were last judged
         self._left = self._chunk = self._done = 0  # of a `while`
         self._start: Any = None
-
-    def __reduce__(self) -> Any:
-        return bool, ()  # A function that is pickled by value needs nothing of ours to load.
-
-    def give_up(self, reason: object) -> None:
-        self.is_on, self.scope[self.flag], self.reason = False, False, reason
 
     # `for x in site.over(items)`
 
@@ -113,6 +82,7 @@ class Site:
             turns = count - operator.length_hint(marks)
             self._note(start, turns)
             if turns < count:
+                self.release_claim()
                 return
             done += skipped + turns
         yield iterator
@@ -161,25 +131,25 @@ class Site:
                 self._ops + ops - start[3][0],
                 self._points + points - start[3][1],
             )
-        if not turns or changes != start[2] or self._rank is None:
+        if not turns or changes != start[2] or self.rank is None:
             return
         self.rate, self._python_rate = seconds / turns, python / turns
         rank, renewed = ledger.claim
-        is_free = self._rank <= rank or now - renewed > limits.long_turn
+        is_free = self.rank <= rank or now - renewed > limits.long_turn
         is_pythons = (
             not self._is_on_device or self.turns == turns
         )  # At first it fetches its arrays.
         if is_free and is_pythons and not (self.lifted and self.lifted.is_matched):
-            ledger.claim, self._heat = (self._rank, now), self._heat + python
+            ledger.claim, self._heat = (self.rank, now), self._heat + python
 
     def _pause(self, frame: FrameType, iterator: Any, done: int) -> tuple[int, bool, int]:
         """Between two turns. Returns how many a kernel ran, whether it ended the loop, and how many
         Python is to run next."""
         skipped, has_ended = 0, False
-        if self._rank is None:
+        if self.rank is None:
             depth = sum(1 for _ in _callers(frame))
-            self._rank, self.line = (
-                (depth, self.depth),
+            self.rank, self.line = (
+                (depth, self._depth),
                 Line(frame.f_code.co_filename, self.line.number),
             )
         is_hot = self._ops >= limits.hot_ops if self._is_on_device else self._heat >= limits.hot
@@ -235,5 +205,5 @@ def _callers(frame: FrameType | None) -> Iterator[FrameType]:
 
 def _device_work() -> tuple[int, int]:
     """The ops that have been recorded, and their points."""
-    tapes = getattr(sys.modules.get("pyfuse_cl.stream.context"), "tapes", list)()
+    tapes: list[Any] = getattr(sys.modules.get("pyfuse_cl.stream.context"), "tapes", list)()
     return sum([tape.ops for tape in tapes]), sum([tape.points for tape in tapes])

@@ -27,18 +27,19 @@ from pyfuse_cl.loops import (
     sources,
 )
 from pyfuse_cl.loops.arrays import Grid
-from pyfuse_cl.loops.expressions import OPERATORS, Closure, Expressions, Scope
+from pyfuse_cl.loops.calls import Calls
+from pyfuse_cl.loops.expressions import OPERATORS, Closure, Scope
 from pyfuse_cl.loops.inputs import is_plain_class
 from pyfuse_cl.loops.reader import Place
 from pyfuse_cl.loops.values import (
     NONE,
-    Array,
     Items,
     Known,
     Letter,
     Number,
     Sequence,
     Stored,
+    Strided,
     Tally,
     Transient,
     UnsupportedError,
@@ -54,7 +55,7 @@ _NOT_PLAIN = inspect.CO_GENERATOR | inspect.CO_COROUTINE | inspect.CO_ASYNC_GENE
 _RETURNED = "return"  # which no variable can be named
 
 
-class Statements(Expressions):
+class Statements(Calls):
     may_read: Callable[[str], bool]
     targets: tuple[str, str | None] = ("", None)  # of `continue` and `break`
 
@@ -168,16 +169,18 @@ class Statements(Expressions):
             self._accessors(target)[1](value)
 
     def _accessors(
-        self, target: ast.expr, tallied: list[Array] | None = None
+        self, target: ast.expr, tallied: list[Strided] | None = None
     ) -> tuple[Callable[[], Value], Callable[[Value], object]]:
-        """To read and to write an item or an attribute, whose parts are evaluated once."""
+        """To read and to write a target, whose parts are evaluated once."""
+        if isinstance(target, ast.Name):
+            return lambda: self._of_Name(target), functools.partial(self.assign, target)
         get: Any
         put: Any
         if isinstance(target, ast.Subscript):
             given = [self.kept(x) for x in (self.value(target.value), *self.index(target.slice))]
             if (
                 tallied is not None
-                and isinstance(x := given[0], Array)
+                and isinstance(x := given[0], Strided)
                 and x.dtype.kind in "iu"
                 and x.source
             ):
@@ -199,14 +202,14 @@ class Statements(Expressions):
             functools.partial(put, value), *given
         )
 
-    def _tally(self, x: Array) -> Array:
+    def _tally(self, x: Strided) -> Strided:
         """Integers that are only added to can be summed by each work-item apart."""
         shift, stride = [self.supplied(("tally", x.source, n)) for n in range(2)]
         address = self.add(x.address, self.let(f"{shift} + worker * {stride}"))
         return dataclasses.replace(x, atoms=(address, *x.atoms[1:]), source=Tally(x.source))
 
     def _set_item(self, is_tuple: bool, value: Value, container: Value, *given: Value) -> Value:
-        if isinstance(container, Array):
+        if isinstance(container, Strided):
 
             def put(item: Value, *entries: Value) -> Value:
                 indexing.put(self, container, entries, containers.operand(self, item))
@@ -258,13 +261,9 @@ class Statements(Expressions):
 
     def _do_AugAssign(self, node: ast.AugAssign) -> None:
         target, function = node.target, OPERATORS[type(node.op)]
-        tallied: list[Array] = []
-        if isinstance(target, ast.Name):
-            get, put = lambda: self._of_Name(target), functools.partial(self.assign, target)
-        else:
-            get, put = self._accessors(
-                target, tallied if function in (operator.add, operator.sub) else None
-            )  # type: ignore[assignment]
+        tallied: list[Strided] = []
+        is_sum = function in (operator.add, operator.sub)
+        get, put = self._accessors(target, tallied if is_sum else None)
 
         def updated(left: Value, right: Value) -> Value:
             found = combined(left, right)
@@ -272,7 +271,7 @@ class Statements(Expressions):
             return found
 
         def combined(left: Value, right: Value) -> Value:
-            if isinstance(left, Array):
+            if isinstance(left, Strided):
                 self.stop_if(function is operator.matmul, "`@=`")
                 return arrays.update(self, left, self.operate(function, left, right))
             if getattr(left, "kind", None) is list:
@@ -322,9 +321,7 @@ class Statements(Expressions):
         exhausted, broken = self.label("exhausted"), self.label("broken")
         self.unless(is_entered, exhausted)
         if self.is_reached:
-            self.loop(
-                (self.scope_.path, id(node)), lambda head: turn(head, exhausted, broken) or ()
-            )
+            self.loop((self.scope_.path, id(node)), lambda head: turn(head, exhausted, broken))
         self.land(exhausted)
         with self.scope():
             self.block(node.orelse)
@@ -441,7 +438,7 @@ class Statements(Expressions):
         )
         self.settle()
         identity = id(function.node if isinstance(function, Closure) else function.item.__code__)  # type: ignore[attr-defined]
-        calls = [x for _, _, x in self.scope_.path]  # type: ignore[misc]
+        calls = [call[2] for call in self.scope_.path]
         self.stop_if(
             calls.count(identity) > (self.scope_.file is None), "a function that calls itself"
         )

@@ -24,8 +24,8 @@ from pyfuse_cl.loops.host_code import HostFunction
 from pyfuse_cl.loops.inputs import StartAgainError
 from pyfuse_cl.loops.iterables import Pattern
 from pyfuse_cl.loops.reader import Place, Reader
+from pyfuse_cl.loops.records import Host
 from pyfuse_cl.loops.residence import Residence
-from pyfuse_cl.loops.sites import Host
 from pyfuse_cl.loops.statements import Statements
 from pyfuse_cl.loops.values import (
     NARROW,
@@ -98,7 +98,7 @@ class _Outermost(Statements):
         return items
 
     def outermost(self, node: ast.For | ast.While, pattern: Pattern) -> dict[Hashable, Value]:
-        def turn(head: str) -> list[str]:
+        def turn(head: str) -> None:
             self.iterated: list[Any] = []
             ended, self.place, self.ordinals = (
                 self.label("ended"),
@@ -122,9 +122,8 @@ class _Outermost(Statements):
             if self.is_reached:
                 self.write("turn++; status = ENDED;")
                 self.jump("finished")
-            return ["finished"]
 
-        return self.loop(id(node), turn)
+        return self.loop(id(node), turn, "finished")
 
     def independence(self, slots: dict[Hashable, Value]) -> set[tuple[int, int]] | None:
         """No variable is carried, and each turn has its own part of every array that is written."""

@@ -43,7 +43,7 @@ class Value:
     atoms: tuple[Atom, ...]
 
     @property
-    def key(self) -> Hashable:
+    def key(self) -> Any:
         """Two values can share variables if their keys are equal."""
         return type(self)
 
@@ -69,12 +69,13 @@ class Number(Value):
     counter: tuple[int, int] | None = None  # which counter of the outermost loop, plus what
 
     @property
-    def key(self) -> Hashable:
+    def key(self) -> Any:
         return self.kind
 
     @property
     def dtype(self) -> DType:
-        return np.dtype(self.kind)
+        found: DType = np.dtype(self.kind)
+        return found
 
     @property
     def c_type(self) -> str:
@@ -103,12 +104,12 @@ class Known(Value):
     text: str = ""
 
     @property
-    def key(self) -> Hashable:
+    def key(self) -> Any:
         return self.step, self.text
 
 
 @dataclass(frozen=True)
-class Array(Value):
+class Strided(Value):
     """Its atoms are its address, its owner's, its identity, its shape, and its strides in bytes."""
 
     dtype: DType
@@ -120,7 +121,7 @@ class Array(Value):
     owned: frozenset[tuple[int, int, int]] = frozenset()  # an axis of the source, and its counter
 
     @property
-    def key(self) -> Hashable:
+    def key(self) -> Any:
         return self.dtype.char, self.order
 
     @property
@@ -139,23 +140,26 @@ class Array(Value):
     def strides(self) -> tuple[Atom, ...]:
         return self.atoms[3 + len(self.order) :]
 
-    def joined(self, other: Array) -> Array:
+    def joined(self, other: Strided) -> Strided:
         is_dense, homes = self.is_dense and other.is_dense, self.homes | other.homes
         if (self.source, self.axes, self.owned) == (other.source, other.axes, other.owned):
             return replace(self, is_dense=is_dense, homes=homes)
-        return Array(self.atoms, self.dtype, self.order, is_dense, homes)
+        return Strided(self.atoms, self.dtype, self.order, is_dense, homes)
 
 
 @dataclass(frozen=True)
 class Stored(Value):
-    """A list, a long tuple, a string that is indexed, or an instance from a list. Its atom is the address of its words."""
+    """A list, a long tuple, a string that is indexed, or an instance from a list.
+
+    Its atom is the address of its words.
+    """
 
     family: Hashable  # Those of one family have one layout.
     kind: type
     homes: frozenset[Hashable] = frozenset()
 
     @property
-    def key(self) -> Hashable:
+    def key(self) -> Any:
         return self.kind, self.family
 
 
@@ -168,7 +172,7 @@ class Items(Value):
     origin: Hashable = None  # of a list: the display that made it
 
     @property
-    def key(self) -> Hashable:
+    def key(self) -> Any:
         return self.kind, len(self.items), self.origin
 
 
@@ -184,7 +188,7 @@ class Transient(Value):
     """What has no variables, such as an iterator or a bound method. Python cannot be given one."""
 
     @property
-    def key(self) -> Hashable:
+    def key(self) -> Any:
         return Transient
 
     def joined(self, other: Transient) -> Any:

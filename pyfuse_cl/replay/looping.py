@@ -1,4 +1,4 @@
-"""Gives a jitted function's loops the hooks by which they are lifted. Under `run` they have them."""
+"""Gives a jitted function's loops the hooks that lift them. Under `run` they have those."""
 
 from __future__ import annotations
 
@@ -12,7 +12,8 @@ from typing import Any
 
 from pyfuse_cl.loops import sources
 from pyfuse_cl.loops.hooks import hooked
-from pyfuse_cl.loops.sites import Host, Site
+from pyfuse_cl.loops.records import Host
+from pyfuse_cl.loops.sites import Site
 from pyfuse_cl.originals import TABLE_PREFIX, Original, original_of
 
 _numbers = itertools.count()
@@ -26,13 +27,13 @@ class _Hooking(ast.NodeTransformer):
     def __init__(self, site_at: Callable[[int, int], str]) -> None:
         self._site_at, self._depth = site_at, 0
 
-    def visit_For(self, loop: ast.For | ast.While) -> Any:
+    def visit(self, loop: ast.AST) -> Any:
+        if not isinstance(loop, ast.For | ast.While):
+            return self.generic_visit(loop)
         self._depth += 1
         self.generic_visit(loop)
         self._depth -= 1
         return hooked(loop, self._site_at(loop.lineno, self._depth))
-
-    visit_While = visit_For
 
 
 def with_hooks(function: Any) -> Any:

@@ -67,7 +67,9 @@ class Programs:
         self._loaded: OrderedDict[str, _Program] = OrderedDict()
         self._lock = threading.Lock()
 
-    def build(self, sources: Sequence[Source], fast_math: bool, keeps: bool = True) -> list[CompiledKernel]:
+    def build(
+        self, sources: Sequence[Source], fast_math: bool, keeps: bool = True
+    ) -> list[CompiledKernel]:
         if process.forked:
             raise process.fork_error()
         options = self._options[fast_math]
@@ -83,7 +85,9 @@ class Programs:
                 else:
                     found[name] = self._kernels[name, fast_math] = kernel
             if missing:
-                for source, kernel in zip(missing, self._compile(missing, options, keeps), strict=True):
+                for source, kernel in zip(
+                    missing, self._compile(missing, options, keeps), strict=True
+                ):
                     found[source.name] = self._kernels[source.name, fast_math] = kernel
             while len(self._kernels) > MOST_KERNELS_IN_MEMORY:
                 self._kernels.popitem(last=False)
@@ -118,7 +122,9 @@ class Programs:
         except cl.Error:
             return None  # The driver no longer accepts its own binary.
 
-    def _compile(self, sources: Sequence[Source], options: str, keeps: bool) -> list[CompiledKernel]:
+    def _compile(
+        self, sources: Sequence[Source], options: str, keeps: bool
+    ) -> list[CompiledKernel]:
         text = "\n".join(source.text for source in sources)
         try:
             program = _Program(self._commands.context, text)

@@ -65,7 +65,9 @@ class Queue:
         self.allocate: Callable[[int], Buffer] = self.pool.allocate
         self.submit: Callable[[], None] = self.commands.submit
 
-    def build(self, sources: Sequence[Source], fast_math: bool, keeps: bool = True) -> list[CompiledKernel]:
+    def build(
+        self, sources: Sequence[Source], fast_math: bool, keeps: bool = True
+    ) -> list[CompiledKernel]:
         """A kernel for each source. Those in neither cache are compiled as one program, which it
         `keeps` on disk."""
         return self._programs.build(sources, fast_math, keeps)

@@ -60,7 +60,7 @@ _quiet: list[Block] = []
 def install(
     scope: dict[str, Any], name: str, count: int, flagged: Any, loops: Any, source: Any
 ) -> None:
-    """Gives a module's globals its table of blocks, and a flag for each that may repeat, and each loop."""
+    """Gives a module's globals its table of blocks, and flags for loops and blocks that repeat."""
     blocks = [Block(scope, flag_name(name, place)) for place in range(1, count + 1)]
     original = Original(source)
     names: dict[str, Any] = {name: [original, *blocks]}

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 from pyfuse_cl.deferring import deferred
 from pyfuse_cl.hybrid.policy import the_policy
 from pyfuse_cl.hybrid.users import PACKAGE_PATHS, is_users_file
-from pyfuse_cl.loops.sites import Host, ledger
+from pyfuse_cl.loops.records import Host, ledger
 from pyfuse_cl.scripting.handing import Handover, to_numpy
 
 if TYPE_CHECKING:

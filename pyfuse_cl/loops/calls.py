@@ -1,0 +1,173 @@
+"""Translates calls, by what the callee is."""
+
+from __future__ import annotations
+
+import ast
+import functools
+import inspect
+import operator
+from collections.abc import Callable
+from types import FunctionType
+from typing import Any
+
+import numpy as np
+
+from pyfuse_cl.loops import array_functions, draws, functions, library, reductions, scalars
+from pyfuse_cl.loops.arrays import Grid
+from pyfuse_cl.loops.expressions import OPERATORS, Closure
+from pyfuse_cl.loops.functions import INTRINSICS
+from pyfuse_cl.loops.inputs import is_plain_class
+from pyfuse_cl.loops.members import Members
+from pyfuse_cl.loops.residence import namesake
+from pyfuse_cl.loops.values import PYTHON_KINDS, Known, Method, UnsupportedError, Value, name_of
+
+_AS_OPERATORS = {abs: operator.abs, pow: operator.pow} | {x: x for x in OPERATORS.values()}
+_FOLDS = {any: "any", all: "all", **dict.fromkeys((sum, min, max, list), "list")}
+_signature = functools.cache(inspect.signature)
+
+
+class Calls(Members):
+    def _of_Call(self, node: ast.Call) -> Value:
+        function = self.value(node.func)
+        is_builtin = isinstance(function, Known) and any(function.item is x for x in _FOLDS)
+        if (
+            is_builtin
+            and len(node.args) == 1
+            and isinstance(node.args[0], ast.GeneratorExp)
+            and not node.keywords
+        ):
+            fold = _FOLDS[self.fixed(function)]
+            found = self._of_ListComp(node.args[0], fold)
+            return self.call(function, [found], {}) if fold == "list" else found
+        if isinstance(function, Known) and not self._is_callable(function.item):
+            raise UnsupportedError(f"a call of {name_of(function)}")
+        arguments = self._values(node.args)
+        self.stop_if(any(x.arg is None for x in node.keywords), "`**` in a call")
+        options = {str(x.arg): self.value(x.value) for x in node.keywords}
+        return self.spread(
+            lambda callee: self.call(self._for_numpy(callee, arguments), arguments, options),
+            function,
+        )
+
+    def _for_numpy(self, function: Value, arguments: list[Value]) -> Value:
+        """Our own functions stand for NumPy's. All that the loop makes is then to be ours."""
+        item = function.receiver if isinstance(function, Method) else function
+        if self.scope_.file is None or not isinstance(item, Known):
+            return function
+        if original := namesake(item.item):
+            self.lessons.namespaces.add("pyfuse_cl")
+            return self.pinned(original)
+        home = getattr(item.item, "__module__", None) or type(item.item).__module__
+        is_given_one = any(
+            isinstance(x, Grid) or getattr(x, "kind", int) not in (*PYTHON_KINDS, list, tuple)
+            for x in arguments
+        )
+        is_maker = (
+            any(item.item is x for x in (np.array, np.asarray))
+            or isinstance(function, Method)
+            or isinstance(item.item, type)
+        )
+        if (home.startswith("numpy") and (is_maker or not is_given_one)) or (
+            (item.item is isinstance or item.item is type) and is_given_one
+        ):
+            self.lessons.namespaces.add("numpy")
+        return function
+
+    def _is_callable(self, item: Any) -> bool:
+        """So that a report blames `print`, and not the text that it is given."""
+        if type(item) is FunctionType or isinstance(item, np.ufunc) or is_plain_class(type(item)):
+            return True
+        return any(item is x for x in (*INTRINSICS, *library.REWRITTEN, *_AS_OPERATORS, min, max))
+
+    def call(self, function: Value, arguments: list[Value], options: dict[str, Value]) -> Value:
+        if isinstance(function, Method):
+            return self._call_method(function.function, function.receiver, arguments, options)
+        if isinstance(function, Closure):
+            return self.inline(function, arguments, options)
+        if not isinstance(function, Known) or not self._is_callable(function.item):
+            raise UnsupportedError(f"a call of {name_of(function)}")
+        if is_plain_class(type(function.item)):
+            return self.call(
+                self._class_attribute("__call__", type(function.item), function), arguments, options
+            )
+        if isinstance(function.item, np.ufunc):
+            return self._intrinsic(
+                functools.partial(array_functions.ufunc_call, function.item), arguments, options
+            )
+        if function.item in (min, max) and not options:
+            return self._extreme(function.item is max, arguments)
+        if (
+            function.item in _AS_OPERATORS
+            and not options
+            and len(arguments)
+            == (1 if function.item in (abs, operator.neg, operator.pos, operator.invert) else 2)
+        ):
+            return self.operate(_AS_OPERATORS[function.item], *arguments)
+        return self._call_original(function.item, function, arguments, options)
+
+    def _call_original(
+        self, original: Any, function: Value, arguments: list[Value], options: dict[str, Value]
+    ) -> Value:
+        if original in INTRINSICS:
+            return self._intrinsic(INTRINSICS[original], arguments, options)
+        if original in library.REWRITTEN:
+            return self.inline(self.pinned(library.REWRITTEN[original]), arguments, options)
+        if type(original) is not FunctionType:
+            raise UnsupportedError(f"a call of `{getattr(original, '__name__', original)}`")
+        return self.inline(function, arguments, options)
+
+    def _call_method(
+        self, function: Any, x: Value, arguments: list[Value], options: dict[str, Value]
+    ) -> Value:
+        if not isinstance(function, str):
+            return self.call(function, [x, *arguments], options)
+        if isinstance(x, Known) and isinstance(x.item, np.ufunc):
+            if function == "outer" and len(arguments) == 2 and not options:
+                return reductions.outer(
+                    self, x.item, *[functions.array(self, x) for x in arguments]
+                )
+            raise UnsupportedError(f"`{x.item.__name__}.{function}`")
+        if isinstance(x, Known) and x.step is not None:
+            stream = self.named_at(self.reader.step(draws.stream_of, x.step))
+            self.stop_if(
+                function.startswith("_") or function in ("save", "state", "bits"), f"`{function}`"
+            )
+            return self.call(self.attribute(function, stream), arguments, options)
+        original = operator.index if function == "__index__" else function
+        return self._call_original(original, x, [x, *arguments], options)
+
+    def _intrinsic(
+        self, function: Callable[..., Value], arguments: list[Value], options: dict[str, Value]
+    ) -> Value:
+        try:
+            _signature(getattr(function, "func", function)).bind(
+                *getattr(function, "args", ()), self, *arguments, **options
+            )
+        except TypeError:
+            raise UnsupportedError(
+                f"the option `{', '.join(options)}`" if options else "those arguments"
+            ) from None
+        count = len(arguments)
+
+        def call(*values: Value) -> Value:
+            return function(
+                self, *values[:count], **dict(zip(options, values[count:], strict=True))
+            )
+
+        return self.spread(call, *arguments, *options.values())
+
+    def _extreme(self, is_greatest: bool, arguments: list[Value]) -> Value:
+        if len(arguments) < 2:
+            return self.call(
+                self.pinned(library.greatest if is_greatest else library.least), arguments, {}
+            )
+        best, *rest = map(self.kept, arguments)
+        for x in rest:
+            wins = self._truth(self.operate(operator.gt if is_greatest else operator.lt, x, best))
+            best = self.choose(
+                [
+                    (scalars.truth(wins), functools.partial(self.kept, x)),
+                    (True, functools.partial(self.kept, best)),
+                ]
+            )
+        return best
