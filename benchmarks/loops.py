@@ -5,6 +5,7 @@ Under `run`, the caches hold only the ready-made kernels that `doctor` builds.
 
 import argparse
 import json
+import math
 import os
 import re
 import subprocess
@@ -50,6 +51,8 @@ def main():
     if options.json:
         report = {"device": describe_device(), "loops": [x.strip() for x in loops]}
         options.json.write_text(json.dumps(report | {"results": results}, indent=2) + "\n")
+    digests = [[ways[way]["digest"] for way in ("run", "python")] for ways in results.values()]
+    raise SystemExit(not all(math.isclose(*pair, rel_tol=1e-8) for pair in digests))
 
 
 if __name__ == "__main__":

@@ -109,6 +109,62 @@ def first_calls(report):
     return markdown([report["device"]["name"], *heading, "That waited over 50 ms"], rows)
 
 
-_EACH = (programs, public, scripts, bindings, growth, first_calls)
+def loops(report):
+    results, rows = report["results"], []
+    ratios = {
+        "Times `python`": lambda own: own["python"]["second"] / own["run"]["second"],
+        "Times Numba": lambda own: own["numba"]["second"] / own["run"]["second"],
+        "First calls, times Numba": lambda own: own["numba"]["first"] / own["run"]["first"],
+    }
+    for name, own in results.items():
+        seconds = [own["python"]["first"], own["run"]["first"], own["run"]["second"]]
+        rows.append(
+            [name, *(f"{x:.3f}" for x in seconds), *(f"{f(own):.2f}" for f in ratios.values())]
+        )
+    means = [f"{geometric_mean(map(f, results.values())):.2f}" for f in ratios.values()]
+    rows.append(["Geometric mean", "", "", "", *means])
+    heading = [report["device"]["name"], "`python`, s", "First call", "Second", *ratios]
+    return markdown(heading, rows)
+
+
+def suites(report):
+    rows = []
+    for title, peer in (("JAX", "jax"), ("Numba", "numba_n")):
+        pairs = {
+            name: (own["run"], own[peer]) for name, own in report["results"].items() if peer in own
+        }
+        timed = {name: pair for name, pair in pairs.items() if all("seconds" in x for x in pair)}
+        speeds = {
+            name: theirs["seconds"] / ours["seconds"] for name, (ours, theirs) in timed.items()
+        }
+        slowest = [f"{name} {speeds[name]:.2f}" for name in sorted(speeds, key=speeds.get)[:8]]
+        missing = [
+            f"{name} ({title if 'seconds' in pairs[name][0] else 'ours'})"
+            for name in pairs
+            if name not in timed
+        ]
+        row = [title, str(len(speeds)), f"{geometric_mean(speeds.values()):.2f}"]
+        rows.append(
+            [
+                *row,
+                str(sum(x < 0.2 for x in speeds.values())),
+                ", ".join(slowest),
+                ", ".join(missing),
+            ]
+        )
+    heading = [
+        "Ports",
+        "Programs",
+        "Times as fast",
+        "Under 0.2",
+        "The slowest",
+        "Failed or too slow to time",
+    ]
+    return f"{report['device']['name']}, size {report['size']}.\n\n{markdown(heading, rows)}"
+
+
+_EACH = (loops, suites, programs, public, scripts, bindings, growth, first_calls)
 TABLES = {table.__name__: table for table in _EACH}
-TABLES |= dict.fromkeys(("public_scripts", "fresh_scripts", "scipy_scripts"), first_runs)
+TABLES |= dict.fromkeys(
+    ("public_scripts", "fresh_scripts", "scipy_scripts", "loop_scripts"), first_runs
+)

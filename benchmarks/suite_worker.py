@@ -3,6 +3,7 @@
 import fcntl
 import importlib
 import json
+import signal
 import sys
 import time
 from pathlib import Path
@@ -10,7 +11,7 @@ from pathlib import Path
 import numpy as np
 
 PYHPC_SIZE = 2**20
-LEAST_SECONDS, MOST_CALLS = 1.0, 8  # of calls before those that are timed
+MOST_SECONDS, MOST_CALLS = 3.0, 6
 
 
 def npbench(root, name, port, size):
@@ -46,23 +47,24 @@ def timed(function, inputs, port):
     return seconds, sum([float(abs(x).sum()) for x in results if hasattr(x, "sum")])
 
 
-def main(root, name, port, size, lock):
+def main(root, name, port, size, lock, seconds_allowed):
     sys.path.insert(0, root)
     if port == "jax":
         importlib.import_module("jax").config.update("jax_enable_x64", True)
     is_npbench = (Path(root) / "bench_info").exists()
     function, inputs = npbench(Path(root), name, port, size) if is_npbench else pyhpc(name, port)
-    first, digest = timed(function, inputs, port)
-    print(json.dumps({"first": first, "digest": digest}), flush=True)
-    spent, calls = 0.0, 0
-    while spent < LEAST_SECONDS and calls < MOST_CALLS and first < 10 * LEAST_SECONDS:
-        seconds, _ = timed(function, inputs, port)
-        spent, calls = spent + seconds, calls + 1
-        print(json.dumps({"seconds": seconds}), flush=True)
-    with open(lock, "w") as file:
-        fcntl.flock(file, fcntl.LOCK_EX if spent < LEAST_SECONDS else fcntl.LOCK_SH)
-        for _ in range(3 * (0 < spent < LEAST_SECONDS) or not calls):
-            print(json.dumps({"seconds": timed(function, inputs, port)[0]}), flush=True)
+    with open(lock, "w") as file:  # Ports that use the GPU or every core have the machine alone.
+        fcntl.flock(file, fcntl.LOCK_SH if port.startswith("numba") else fcntl.LOCK_EX)
+        signal.alarm(int(seconds_allowed))
+        spent, digest = timed(function, inputs, port)
+        print(json.dumps({"first": spent, "digest": digest}), flush=True)
+        for _ in range(MOST_CALLS):
+            if "pyfuse_cl.stream" in sys.modules:
+                sys.modules["pyfuse_cl"].wait_for_plans()
+            seconds, _ = timed(function, inputs, port)
+            print(json.dumps({"seconds": seconds}), flush=True)
+            if (spent := spent + seconds) > MOST_SECONDS and seconds > MOST_SECONDS / MOST_CALLS:
+                break
 
 
 if __name__ == "__main__":

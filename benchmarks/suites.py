@@ -7,6 +7,7 @@ the others JAX's. Each port is a process, and its figure is its quickest call af
 import argparse
 import json
 import os
+import signal
 import subprocess
 import sys
 import tempfile
@@ -18,24 +19,24 @@ from benchmarks.timing import describe_device
 LOOP_PROGRAMS = """adi azimint_naive cholesky conv2d_bias correlation covariance crc16 deriche
     durbin go_fast gramschmidt lenet lu ludcmp nussinov resnet scattering_self_energies seidel_2d
     spmv symm syr2k syrk trisolv trmm""".split()  # noqa: SIM905
-FACTORISATIONS = ("cholesky2", "contour_integral")
 WORKER = Path(__file__).with_name("suite_worker.py")
 
 
 def measure(root, name, port, options, lock):
     ours = ["-m", "pyfuse_cl", "run", *["--report"] * bool(options.reports)] * (port == "run")
-    arguments = [root, name, "numpy" if ours else port, options.size, lock]
+    arguments = [root, name, "numpy" if ours else port, options.size, lock, str(options.seconds)]
     command = [sys.executable, *ours, WORKER, *arguments]
     settings = os.environ | {"XLA_PYTHON_CLIENT_PREALLOCATE": "false"}
-    try:
-        ended = subprocess.run(command, capture_output=True, timeout=options.seconds, env=settings)
-        printed, errors = ended.stdout, ended.stderr.decode()
-    except subprocess.TimeoutExpired as late:
-        printed, errors = late.stdout or b"", f"It took over {options.seconds} s."
+    ended = subprocess.run(command, capture_output=True, text=True, env=settings)
+    is_late = ended.returncode == -signal.SIGALRM
+    printed, errors = (
+        ended.stdout,
+        f"It took over {options.seconds} s." if is_late else ended.stderr,
+    )
     if options.reports:
         options.reports.mkdir(exist_ok=True)
         (options.reports / f"{name}.{port}").write_text(errors)
-    first, *later = [json.loads(line) for line in printed.splitlines() if line[:1] == b"{"] or [{}]
+    first, *later = [json.loads(line) for line in printed.splitlines() if line[:1] == "{"] or [{}]
     if later:
         return first | {"seconds": min(call["seconds"] for call in later)}
     return first | {"error": errors.strip().rpartition("\n")[2][:200]}
@@ -48,7 +49,7 @@ def main():
     parser.add_argument("--ports", nargs="+", help="such as `run numpy`")
     parser.add_argument("--size", default="L")
     parser.add_argument("--jobs", type=int, default=1, help="processes at once")
-    parser.add_argument("--seconds", type=float, default=60, help="the time limit of each")
+    parser.add_argument("--seconds", type=int, default=60, help="the time limit of each")
     parser.add_argument("--reports", type=Path, help="a folder for each `--report`")
     parser.add_argument("--json", type=Path, help="also write the results to this file")
     options, jobs, results = parser.parse_args(), [], {}

@@ -48,7 +48,7 @@ class _Variant:
 
 @contextlib.contextmanager
 def _without_collection() -> Iterator[None]:
-    """Millions of new lists would be searched for cycles again and again."""
+    """New objects stay young, and millions of them are not searched again and again."""
     was_on = gc.isenabled()
     try:
         gc.disable()
@@ -86,7 +86,7 @@ class Lifted:
         try:
             if len(self._variants) >= limits.variants:
                 raise UnsupportedError("the types of its variables keep changing")
-            with events.metered("plan"):
+            with events.metered("plan"), _without_collection():
                 translation = self._translated(frame, Remainder(iterator, done))
         except (UnsupportedError, MismatchError) as error:
             self.site.give_up(error.args[-1] if error.args else _UNFIT)
@@ -98,6 +98,7 @@ class Lifted:
             return
         finally:
             reader.forget_locals(frame)
+            gc.collect(0)  # The translator's garbage would keep the program's arrays alive.
         engine = Engine(translation, limits.copies)
         self._variants.insert(0, _Variant(translation, [engine]))
         deadline = time.perf_counter() + (math.inf if patience is None else patience)

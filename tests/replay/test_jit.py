@@ -219,12 +219,13 @@ def test_jitted_functions_nest():
     assert (p.launches, runs["python"]) == (1, 1)
 
 
-def test_reading_a_value_while_tracing_is_an_error_that_loses_nothing():
-    x = pf.asarray(numbers())
-    pending = x + 1
-    with pytest.raises(RuntimeError, match="cannot be read inside a jitted function"):
-        pf.jit(lambda a: a * float(pf.sum(a)))(x)
-    assert_array_equal(np.asarray(pending), numbers() + 1)
+def test_a_call_that_reads_a_value_is_not_replayed():
+    scaled = pf.jit(lambda a: a * float(pf.sum(a)))
+    for factor in (1, 2, 3):
+        host = np.arange(5.0) * factor
+        with pf.profile() as p:
+            assert_array_equal(np.asarray(scaled(pf.asarray(host))), host * host.sum())
+        assert "it reads an array's value" in str(p)
 
 
 def test_what_a_replay_could_not_repeat_is_refused():

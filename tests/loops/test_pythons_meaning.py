@@ -1,0 +1,155 @@
+"""A lifted loop leaves what Python would. Each case must run some of its turns in a kernel."""
+
+import pytest
+import random_python_loops
+from lifting import lifted
+
+CASES = {
+    "wrapped and bad indices": """
+a = np.arange(6.0)
+for i in range(12):
+    a[-1 - i] += a[i - 3]""",
+    "an integer that outgrows 64 bits": """
+p = 1
+for i in range(1, 40):
+    p = p * i + 1""",
+    "a variable whose type changes": """
+s, best = 0, None
+for x in np.linspace(-1, 1, 9, dtype=np.float32):
+    s = s + x if x > 0 else s + 1
+    best = s if best is None or s > best else best""",
+    "division by zero after a write": """
+a, log = np.zeros(9), []
+for i in range(9):
+    a[i] = np.random.rand()
+    log.append(i)
+    a[:] += 1 / (i - 5)""",
+    "a helper that is rebound": """
+def f(x): return x + 1
+def g(x): return x * 2.5
+def main():
+    s = 0
+    for i in range(5):
+        s += f(i)
+    return s
+first = main()
+f = g
+second = main()""",
+    "views that come to overlap": """
+def shift(a, b):
+    for i in range(len(b)):
+        a[i] = b[i] + 1
+x, y = np.zeros(10), np.zeros(10)
+shift(x[1:], y[:-1])
+shift(x[1:], x[:-1])""",
+    "buffers that are swapped, and a view that is kept": """
+u, new = first, second = np.arange(8.0), np.zeros(8)
+for _ in range(5):
+    new[1:-1] = (u[2:] + u[:-2]) / 2
+    u, new = new, u
+    inner = u[1:-1]""",
+    "arrays in a list that are changed later": """
+x, log = np.zeros(3), []
+for i in range(70):
+    x = x + i if i % 3 else x
+    log.append(x)
+    x += 1""",
+    "rows that are one list": """
+table = [[0] * 4] * 3
+for i in range(12):
+    table[i % 3][i % 4] += i / 2""",
+    "a closure over the loop's own variable": """
+def main():
+    t, total = 0.0, 0
+    def add(x):
+        nonlocal total
+        total += x * t
+    for i in range(6):
+        t += 0.5
+        add(i)
+    return t, total
+found = main()""",
+    "a return from inner loops": """
+def find(a):
+    for i in range(len(a)):
+        for j in range(i):
+            if a[i] == a[j]:
+                return i, j
+found = find(np.array([1, 2, 3, 4, 5, 3, 2]))""",
+    "an iterator that is used afterwards": """
+rest = enumerate(np.arange(9.0))
+for i, x in rest:
+    if x > 4:
+        break
+left = list(rest)""",
+    "a list that grows as it is iterated over": """
+xs = [1]
+for x in xs:
+    if x < 50:
+        xs.append(x + 1)""",
+    "text that cannot be made": """
+for i in range(9):
+    print("%d" % (math.inf if i == 7 else i), f"{i / 3:.2f}")""",
+    "a sum in order, which Intel's compiler would vectorise": """
+b, sums = np.random.rand(300), []
+for i in range(300):
+    s = 0.0
+    for j in range(i):
+        s += b[j]
+    sums.append((s, b[:i].sum(), b[:i:2].sum()))""",
+    "chaos, with library functions and the BLAS": """
+x, m = np.array([0.1, 0.2, 0.3]), np.random.rand(3, 3)
+for _ in range(500):
+    x = np.sin(7 * m @ x) + math.exp(-x[0] ** 2) / np.linalg.norm(x) ** 0.3""",
+    "each kind of generator": """
+rng, old, log = np.random.default_rng(3), np.random.RandomState(4), []
+for _ in range(41):
+    log.append((rng.normal(), rng.integers(9), old.randn(), random.gauss(0, 1), random.randint(1, 9)))""",
+    "strings": """
+a, b, score = "GATTACA", "GCATGCU", np.zeros((8, 8), int)
+for i in range(1, 8):
+    for j in range(1, 8):
+        score[i, j] = max(score[i - 1, j - 1] + (a[i - 1] == b[j - 1]), score[i - 1, j])""",
+    "a progress bar": """
+import io, tqdm
+s, bar = 0, tqdm.trange(50, file=io.StringIO())
+for i in bar:
+    s += i * i
+count = bar.n""",
+}  # fmt: skip
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_it_leaves_what_python_would(name):
+    batch = 1e-9 if name == "text that cannot be made" else 0.2
+    assert lifted(CASES[name], hot=1e-12, batch=batch).turns
+
+
+@pytest.mark.parametrize("paged_bytes", [0, 2**30])
+def test_a_stop_undoes_its_turns_writes_to_a_large_array(paged_bytes):
+    source = """
+u = np.zeros((40, 700), complex)
+for i in range(50):
+    u[:, i] += 1j
+    u[i % 40, ::-3] -= 2
+    u[i, 0] = 5"""
+    assert lifted(source, paged_bytes=paged_bytes).turns == 40
+
+
+@pytest.mark.parametrize(
+    ("line", "reason"),
+    [
+        ("s = sorted([i, 2])", "a call of `sorted`, at script.py:5"),
+        ("del s; s = 0", "`del`, at script.py:5"),
+        ("s = fixed[i]; fixed[i] = s", "read-only"),
+    ],
+)
+def test_a_loop_that_does_not_qualify_stays_python_and_says_why(line, reason):
+    found = lifted(f"s, fixed = 0, np.broadcast_to(1.0, 5)\nfor i in range(5):\n    {line}")
+    assert not found.turns and reason in found.reasons[0]
+
+
+@pytest.mark.parametrize("first", range(0, 100, 20))
+def test_random_loops_match_cpython_and_most_are_lifted(first):
+    found = [random_python_loops.check(seed) for seed in range(first, first + 20)]
+    assert sum([bool(outcome.turns) for outcome in found]) >= 14
