@@ -12,6 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from pyfuse_cl.hybrid.policy import NEVER, the_policy
 from pyfuse_cl.loops.limits import limits
 from pyfuse_cl.loops.records import ledger
 from pyfuse_cl.loops.sites import Site
@@ -123,8 +124,13 @@ def lifted(source, expected=None, **changes):
     """Asserts that nothing differs from Python's run."""
     expected = expected or as_python(source)
     ledger.claim = (0, 0), 0.0
-    with limited(**AT_ONCE | changes):
-        found = outcome_of(compiled(HEADER + source, PATH))
+    policy = the_policy()
+    break_even, policy.break_even = policy.break_even, NEVER  # A device rounds in its own way.
+    try:
+        with limited(**AT_ONCE | changes):
+            found = outcome_of(compiled(HEADER + source, PATH))
+    finally:
+        policy.break_even = break_even
     for name in expected.state | found.state:
         ours, theirs = found.state.get(name), expected.state.get(name)
         assert ours == theirs, (

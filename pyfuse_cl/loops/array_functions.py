@@ -78,12 +78,15 @@ def _full_like(flow: Inputs, a: Value, fill_value: Value, dtype: Value = NONE) -
     return _like(scalar(fill_value), flow, a, dtype)
 
 
-@intrinsic(np.array, np.copy)
+@intrinsic(np.array)
 def _array(flow: Inputs, x: Value, dtype: Value = NONE) -> Value:
     if isinstance(x, Grid):
         return arrays.copied(flow, arrays.taken(flow, x), dtype_of(flow, dtype))
     flow.stop_if(isinstance(x, Number), "an array with no axes")
     return containers.to_array(flow, x, dtype_of(flow, dtype))
+
+
+intrinsic(np.copy)(lambda flow, a: _array(flow, a))
 
 
 @intrinsic(np.asarray, np.asanyarray)
@@ -250,7 +253,10 @@ def ufunc_call(ufunc: np.ufunc, flow: Inputs, *given: Value, out: Value = NONE) 
         flow.stop_if(bool(outputs), "`matmul` with `out`")
         return reductions.product(flow, grid(flow, given[0]), grid(flow, given[1]), False)
     flow.stop_if(ufunc.signature is not None or ufunc.nout != 1, f"`{ufunc.__name__}`")
-    found = arrays.elementwise(flow, ufunc, [operand(flow, x) for x in operands])
+    given_operands = [arrays.taken(flow, operand(flow, x)) for x in operands]
+    if outputs:
+        flow.settle()
+    found = arrays.elementwise(flow, ufunc, given_operands)
     return arrays.update(flow, array(flow, outputs[0]), found) if outputs else found
 
 
@@ -284,6 +290,7 @@ register_each(reduce, {np.amax: np.maximum, np.amin: np.minimum})
 def _dot(flow: Inputs, a: Value, b: Value) -> Value:
     left, right = operand(flow, a), operand(flow, b)
     if isinstance(left, Number) or isinstance(right, Number):
+        flow.stop_if("c" in (left.dtype.kind, right.dtype.kind), "`dot` with a complex scalar")
         strong = [
             cast(flow, x, x.dtype.type) if isinstance(x, Number) else x for x in (left, right)
         ]

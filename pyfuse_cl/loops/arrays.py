@@ -323,12 +323,15 @@ def _by_inner_loop(
             scalars.store(flow, runs[-1][0], x)
         elif (
             isinstance(x, Strided)
-            and (x.dtype, x.shape, x.order) == (dtype, shape, order)
+            and (x.dtype, x.order) == (dtype, order)
+            and [n == 1 for n in x.shape] == [n == 1 for n in shape]
             and (x.is_dense or len(shape) == 1)
         ):
             flow.accesses.append(x)
             runs.append((x.address, dtype.itemsize if x.is_dense else x.strides[0]))
         else:
+            for stride in x.strides if isinstance(x, Strided) and x.dtype == dtype else ():
+                flow.stop_if(f"{stride} < 0", "a library function of a reversed array")
             copy = fill(
                 flow, empty(flow, dtype, shape, order), functools.partial(element_of, flow, x)
             )

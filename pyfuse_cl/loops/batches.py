@@ -106,10 +106,9 @@ class Batch:
             except MismatchError as error:
                 if error.args or not translation.lessons.read[place]:
                     raise
-                encoder.put(
-                    form, MISSING, place, self.words, at
-                )  # A read of it will stop the kernel.
+                encoder.put(form, MISSING, place, self.words, at)  # Reading it stops the kernel.
             at += encoder.width(form)
+        encoder.finish()
         self._given, self.regions = at, self._regions()
 
     def _regions(self) -> list[Region]:

@@ -22,7 +22,7 @@ from pyfuse_cl.loops.residence import namesake
 from pyfuse_cl.loops.values import PYTHON_KINDS, Known, Method, UnsupportedError, Value, name_of
 
 _AS_OPERATORS = {abs: operator.abs, pow: operator.pow} | {x: x for x in OPERATORS.values()}
-_FOLDS = {any: "any", all: "all", **dict.fromkeys((sum, min, max, list), "list")}
+_FOLDS = {any: "any", all: "all", sum: "terms", **dict.fromkeys((min, max, list), "list")}
 _signature = functools.cache(inspect.signature)
 
 
@@ -38,7 +38,7 @@ class Calls(Members):
         ):
             fold = _FOLDS[self.fixed(function)]
             found = self._of_ListComp(node.args[0], fold)
-            return self.call(function, [found], {}) if fold == "list" else found
+            return self.call(function, [found], {}) if fold in ("list", "terms") else found
         if isinstance(function, Known) and not self._is_callable(function.item):
             raise UnsupportedError(f"a call of {name_of(function)}")
         arguments = self._values(node.args)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import itertools
+import operator
 from collections.abc import Hashable, Iterator
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
@@ -85,6 +86,7 @@ class Encoder:
     stored: dict[int, tuple[Any, Hashable, int]] = field(default_factory=dict)  # by address
     _places: dict[int, int] = field(default_factory=dict)  # in `arrays`, or addresses; by `id`
     _widths: dict[int, int] = field(default_factory=dict)
+    _later: list[Any] = field(default_factory=list)  # since objects may be linked in a long chain
     _free: int = 0  # words at the end of the last block
 
     @functools.cached_property
@@ -158,6 +160,11 @@ class Encoder:
             raise MismatchError
         return None
 
+    def finish(self) -> None:
+        """Puts what is in the lists and the instances that have been met."""
+        while self._later:
+            operator.call(*self._later.pop())
+
     def _put_number(self, form: Number, item: Any, block: Words, at: int) -> None:
         if form.kind is int and abs(item) >= 2 ** (NARROW if form.bits <= NARROW else WIDE):
             raise MismatchError
@@ -227,7 +234,9 @@ class Encoder:
         address = self._places[id(item)] = block.address + 8 * at
         self.stored[address] = item, family, 0
         for name, form, offset in fields:
-            self.put(form, vars(item).get(name, MISSING), (family, name), block, at + offset)
+            self._later.append(
+                (self.put, form, vars(item).get(name, MISSING), (family, name), block, at + offset)
+            )
         return address
 
     def _address_of_list(self, family: Hashable, item: Any) -> int:
@@ -249,7 +258,9 @@ class Encoder:
             FIRST: first,
         }.items():
             block.integers[at + offset // 8] = value
-        self._put_rows(form, item[first:], (family, ITEM), block, at + LIST_BYTES // 8)
+        self._later.append(
+            (self._put_rows, form, item[first:], (family, ITEM), block, at + LIST_BYTES // 8)
+        )
         return address
 
     def _put_rows(self, form: Any, items: Any, name: Hashable, block: Words, at: int) -> None:

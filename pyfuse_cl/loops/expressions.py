@@ -126,6 +126,8 @@ class Expressions(Inputs):
         return Place(scope.globals, name)
 
     def _of_Name(self, node: ast.Name) -> Value:
+        if node.id == ".FROZEN":
+            return self.pinned(library.frozen)
         key = self.key_of(node.id)
         as_global = Place(self.scope_.globals, node.id)
         if key == as_global and node.id in vars(builtins) and not self.exists(as_global):

@@ -19,6 +19,7 @@ from pyfuse_cl.loops.values import (
     Strided,
     UnsupportedError,
     Value,
+    constant,
 )
 
 WHOLE = Slice((), (NONE, NONE, NONE))
@@ -120,15 +121,13 @@ def nonzero(flow: Flow, x: Grid) -> list[Strided]:
     axes, count = range(len(x.shape)), flow.now(0)
     with arrays.indices(flow, x.shape, axes) as index:
         flow.write(f"{count} += {arrays.element_of(flow, x, index).atom};")
-    shape, place = (flow.now(count),), flow.now(0)
-    found = [arrays.empty(flow, np.dtype(np.intp), shape) for _ in axes]
+    found, place = arrays.empty(flow, np.dtype(np.intp), (flow.now(count), len(axes))), flow.now(0)
     with arrays.indices(flow, x.shape, axes) as index:
         is_set = arrays.element_of(flow, x, index).atom
         with flow.scope(f"if ({is_set})"):
-            for target, i in zip(found, index, strict=True):
-                flow.write(f"AT(long, {target.address} + {place}) = {i};")
-            flow.write(f"{place} += 8;")
-    return found
+            for i in index:
+                flow.write(f"AT(long, {found.address} + {place}) = {i}; {place} += 8;")
+    return [_basic(flow, found, [WHOLE, constant(axis)]) for axis in axes]
 
 
 def _basic(flow: Flow, x: Strided, entries: Sequence[Any]) -> Strided:

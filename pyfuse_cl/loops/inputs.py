@@ -45,6 +45,7 @@ from pyfuse_cl.loops.values import (
 ITEM = "[]"  # the one field of a list
 MOST_SAMPLES = 1024  # at each end of a list, unless it has only numbers
 SEQUENCES = (list, tuple, str)
+MOST_OPTIONS = 32
 FIXED_EXTENT = 4  # An axis of at most this many is a constant of the kernel.
 MOST_MEMBERS = 64  # of a tuple
 GENERATORS = (random.Random, np.random.RandomState, np.random.Generator)
@@ -62,6 +63,7 @@ def is_plain_class(kind: type) -> bool:
     is_hooked = any(vars(base).get(hook, ()) != () for base in bases for hook in hooks)
     return (
         bool(bases)
+        and not kind.__module__.startswith("tqdm")  # which counts as turns are skipped
         and all(map(reader.is_heap_class, bases))
         and not is_hooked
         and kind.__dictoffset__ != 0
@@ -232,7 +234,12 @@ class Inputs(Flow):
         if KINDS.issuperset(kinds := set(map(type, items))):
             items = [kind(0) for kind in sorted(kinds, key=repr)]
         del items[MOST_SAMPLES:-MOST_SAMPLES]
-        forms = dict.fromkeys([self.described(x, None, (family, field)) for x in items])
+        forms: dict[Value, None] = {}
+        for item in items:
+            forms[self.described(item, None, (family, field))] = None
+            self.stop_if(
+                len(forms) > MOST_OPTIONS, "a list of dicts, of strings or of many kinds of item"
+            )
         if forms:
             self.widen(family, field, functools.reduce(merged, forms))
 
@@ -251,6 +258,7 @@ class Inputs(Flow):
             raise UnsupportedError("an iterator or a method in a list")
         old, new = self.lessons.forms.get((family, field)), _anonymous(value)
         new = new if old is None else blanked(merged(old, new))
+        self.stop_if(len(options(new)) > MOST_OPTIONS, "a list of many kinds of item")
         self.join_lists(new)
         if new != old:
             self.lessons.forms[family, field], self.lessons.is_new = new, True

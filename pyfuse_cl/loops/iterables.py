@@ -93,7 +93,9 @@ class Remainder:
         items = getattr(names.get("self"), "iterable", None)
         if type(items) in (enumerate, zip):
             return self._of_iterator(items)
-        if items is None or (not self._done and "obj" in names):
+        is_ours = generator is self._iterator  # Otherwise the program may have taken items from it.
+        taken = names["n"] - names["self"].initial + 1 if {"n", "obj"} <= names.keys() else None
+        if items is None or not (is_ours or self._done == (taken if "iterable" in names else 0)):
             raise UnsupportedError("a progress bar that was begun elsewhere")
         return self._of_sequence(items, self._done)
 

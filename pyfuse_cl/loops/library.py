@@ -17,6 +17,7 @@ import numpy as np
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 is_scalar: Callable[[Any], bool] = np.isscalar
+_clip = vars(np)["_core"].umath.clip
 _COMPENSATES = sys.version_info >= (3, 12)
 _COMPENSATES_INTEGERS = sys.version_info >= (3, 14)
 
@@ -47,6 +48,10 @@ def python_sum(items: Any, start: Any = 0) -> Any:
                 total, lost = total + lost, 0.0
         total = total + x
     return total + lost if _COMPENSATES and lost != 0 and math.isfinite(lost) else total
+
+
+def frozen(x: Any) -> Any:
+    return np.copy(x) if isinstance(x, np.ndarray) else x
 
 
 def greatest(items: Any) -> Any:
@@ -100,6 +105,8 @@ def copy_of(x: Any) -> Any:
 
 @_for("tolist")
 def tolist(x: Any) -> Any:
+    if x.ndim > 2:
+        raise ValueError
     return (
         [item.item() for item in x] if x.ndim == 1 else [[item.item() for item in row] for row in x]
     )
@@ -111,6 +118,8 @@ def tolist(x: Any) -> Any:
 @_for(np.arange)
 def arange(start: Any, stop: Any = None, step: Any = 1) -> Any:
     first, end = (0, start) if stop is None else (start, stop)
+    if isinstance(first + end + step, np.float32):
+        raise ValueError
     dtype = (np.int64(0) + first + end + step).dtype
     out = np.empty(max(math.ceil((end - first) / step), 0), dtype)
     stride = (first + step) - first
@@ -206,6 +215,8 @@ def diff(a: Any, *, axis: Any = -1) -> Any:
 @_for(np.clip, "clip")
 def clip(a: Any, a_min: Any, a_max: Any) -> Any:
     x = np.positive(a)
+    if a_min is not None and a_max is not None and (x + a_min + a_max).dtype.kind == "f":
+        return _clip(x, a_min, a_max)
     x = x if a_min is None else np.maximum(x, a_min)
     return x if a_max is None else np.minimum(x, a_max)
 

@@ -10,7 +10,9 @@ import contextlib
 import gc
 import math
 import sys
+import threading
 import time
+import traceback
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -88,13 +90,14 @@ class Lifted:
                 raise UnsupportedError("the types of its variables keep changing")
             with events.metered("plan"), _without_collection():
                 translation = self._translated(frame, Remainder(iterator, done))
+        except RecursionError:
+            self.site.give_up("objects or calls that are nested too deeply")
+            return
         except (UnsupportedError, MismatchError) as error:
             self.site.give_up(error.args[-1] if error.args else _UNFIT)
             return
-        except Exception as error:  # Python runs the loop, whatever is wrong here.
-            if config.is_checked():
-                raise
-            self.site.give_up(f"a fault in pyfuse_cl: {error!r}")
+        except Exception as error:
+            self._give_up_for(error)
             return
         finally:
             reader.forget_locals(frame)
@@ -105,6 +108,13 @@ class Lifted:
         with events.metered("compile"):
             while not engine.built.is_set and time.perf_counter() < deadline:
                 time.sleep(1e-3)
+
+    def _give_up_for(self, fault: Exception) -> None:
+        """Python runs the loop, whatever is wrong here. What a signal's handler raised goes on."""
+        files = [frame.f_code.co_filename for frame, _ in traceback.walk_tb(fault.__traceback__)]
+        if config.is_checked() or any(map(self.site.host.is_users_file, files)):
+            raise fault
+        self.site.give_up(f"a fault in pyfuse_cl: {fault!r}")
 
     def _translated(self, frame: FrameType, remainder: Remainder) -> Translation:
         """Which arrays share memory shows only when all are known, so it may take several tries."""
@@ -128,9 +138,10 @@ class Lifted:
     def _obstacle(self) -> str | None:
         if sys.gettrace() is not None:
             return "a debugger or a tracer is watching"
-        ours = sys._getframe()
-        for frame in sys._current_frames().values():
-            other: FrameType | None = None if frame is ours else frame
+        frames = sys._current_frames()
+        del frames[threading.get_ident()]  # or this frame would hold itself, and its callers
+        for frame in frames.values():
+            other: FrameType | None = frame
             while other is not None:
                 if self.site.host.is_users_file(other.f_code.co_filename):
                     return "another thread is running the program's code"
@@ -162,6 +173,8 @@ class Lifted:
             pass  # It iterates over something else this time.
         except (DeviceError, MemoryError, UnprintableError) as error:
             site.give_up(str(error).partition("\n")[0])
+        except RecursionError:
+            site.give_up("objects that are nested too deeply")
         finally:
             reader.forget_locals(frame)
         self._settle(skipped, time.perf_counter() - start)
@@ -173,9 +186,11 @@ class Lifted:
         self._balance = min(self._balance + turns * self.site.rate - seconds, 4 * limits.loss)
         if self._balance < -limits.loss:
             self._balance, self._cost = 0.0, seconds / turns if turns else math.inf
-            self.python_turns = max(
-                self.python_turns, min(int(limits.short / (self.site.rate or 1)), 64)
-            )
+            self.python_turns = max(self.python_turns, int(limits.short / (self.site.rate or 1)))
+
+    @property
+    def has_stopped(self) -> bool:
+        return self.is_matched and self.python_turns == 1 and self._cost is None
 
     def _batch(self, frame: FrameType, remainder: Remainder, variant: _Variant) -> Batch:
         return Batch(

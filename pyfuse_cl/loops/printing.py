@@ -1,4 +1,4 @@
-"""`print` in a lifted loop. The kernel notes the values, and the host makes the text afterwards."""
+"""`print`, or a progress bar's update. The kernel notes the values, and the host shows them."""
 
 from __future__ import annotations
 
@@ -11,6 +11,7 @@ from collections.abc import Callable
 from typing import Any
 
 PRINTED = "printed"  # the name of the list that a kernel appends to
+BAR_METHODS = ("update", "set_description", "set_postfix", "set_postfix_str")  # tqdm's
 FORMATTERS = ("format", "round", "str", "repr")  # builtins, which run on the host
 
 
@@ -61,7 +62,7 @@ class _Splitter:
 def split(call: ast.Call) -> tuple[list[ast.expr], list[ast.Name], Callable[[Any], str]]:
     """The values that a `print` shows, the builtins that it names, and what makes its text."""
     splitter = _Splitter()
-    shown = splitter.text(ast.Call(ast.Name("print", ast.Load()), call.args, call.keywords), True)
+    shown = splitter.text(call, True)
     function = ast.parse("lambda values: 0", mode="eval")
     function.body.body = shown  # type: ignore[attr-defined]
     code = compile(ast.fix_missing_locations(function), "<print>", "eval")
@@ -74,4 +75,4 @@ def split(call: ast.Call) -> tuple[list[ast.expr], list[ast.Name], Callable[[Any
         show(values)
         return output.getvalue()
 
-    return splitter.values, splitter.names[1:], text
+    return splitter.values, splitter.names, text

@@ -15,6 +15,7 @@ from pyfuse_cl.loops.flow import Flow
 from pyfuse_cl.loops.values import NONE, Atom, Number, Strided, UnsupportedError, Value, constant
 from pyfuse_cl.promotion import DType, real_dtype
 
+_BUFFER = 8192  # elements
 _LANES = 64
 _SEQUENTIAL = 8  # NumPy adds fewer reals than this one after another.
 
@@ -38,7 +39,7 @@ def _run(
     term: Callable[[Index], Number],
     first: Number,
 ) -> Number:
-    """One term after another, though integers may be taken in any order."""
+    """One term after another."""
     total = Number(tuple([flow.now(atom, first.c_type) for atom in first.atoms]), first.kind)
     with arrays.indices(flow, shape, axes, first.dtype.kind in "biu") as index, flow.scope():
         new = scalars.apply(flow, ufunc, (first.dtype,) * 3, [total, term(index)])
@@ -80,6 +81,21 @@ def _in_lanes(
     )
 
 
+def _buffered(flow: Flow, x: Grid, run: list[int], count: Atom, dtype: DType) -> Atom:
+    """How many terms NumPy sums pairwise at a time: fewer where it must copy or cast them."""
+    has_gaps = isinstance(x, Strided) and not x.is_dense and len(run) > 1
+    if has_gaps and (len(run) > 2 or x.dtype != dtype):
+        flow.stop_if(f"{count} > {_BUFFER}", "a long sum of a view with gaps")
+    if x.dtype != dtype:
+        return _BUFFER
+    if not has_gaps or not isinstance(x, Strided):
+        return count
+    row, (outer, inner) = flow.clamp(x.shape[run[-1]], 1), [x.strides[axis] for axis in run[-2:]]
+    return flow.let(
+        f"{outer} == {inner} * {row} ? {count} + 1 : max((long)({_BUFFER} / {row}), 1L) * {row}"
+    )
+
+
 def reduced(
     flow: Flow, ufunc: np.ufunc, x: Grid, axes: Sequence[int], keepdims: bool, dtype: DType | None
 ) -> Value:
@@ -95,6 +111,18 @@ def reduced(
     count = flow.multiply(*[x.shape[axis] for axis in run])
     is_short = isinstance(count, int) and count < _SEQUENTIAL // (1 + (dtype.kind == "c"))
     is_by_helper = ufunc is np.add and dtype.kind in "fc" and not is_short
+    inside = [
+        x.shape[axis]
+        for axis in order[1:]
+        if axis not in axes and set(order[: order.index(axis)]) & set(axes)
+    ]
+    if ufunc is np.add and dtype.kind in "fc" and inside:  # NumPy would join the runs around it.
+        terms = flow.multiply(*[x.shape[axis] for axis in axes])
+        flow.stop_if(
+            f"{terms} >= 4 && ({' || '.join([f'{n} == 1' for n in inside])})",
+            "an axis whose extent has become 1",
+        )
+    chunk = _buffered(flow, x, run, count, dtype) if is_by_helper else count
     if is_by_helper:
         is_run = isinstance(x, Strided) and (x.is_dense or len(run) == 1)
         x = arrays.in_memory(flow, x, dtype) if is_run else arrays.copied(flow, x, dtype)
@@ -107,11 +135,20 @@ def reduced(
             c_type = register_type(real_dtype(dtype), len(start.atoms))
             address = arrays.address_of(flow, x, index)
             stride = dtype.itemsize if x.is_dense else x.strides[run[-1]]
-            found = flow.now(f"sum_{c_type}(memory, {address}, {count}, {stride})", c_type)
-            lanes = [f"{found}.x", f"{found}.y"] if dtype.kind == "c" else [found]
-            return scalars.apply(
-                flow, ufunc, dtypes, [total, scalars.number(flow, dtype.type, *lanes)]
-            )
+
+            def summed(place: Index) -> Number:
+                first = flow.multiply(place[0], chunk)
+                left = flow.clamp(flow.subtract(count, first), 0, chunk)
+                at = flow.add(address, flow.multiply(first, stride))
+                found = flow.now(f"sum_{c_type}(memory, {at}, {left}, {stride})", c_type)
+                return scalars.number(
+                    flow,
+                    dtype.type,
+                    *[f"{found}.x", f"{found}.y"] if dtype.kind == "c" else [found],
+                )
+
+            chunks = 1 if chunk == count else indexing.count_between(flow, 0, count, chunk)
+            return _run(flow, ufunc, (chunks,), [0], summed, total)
 
         def term(inner: Index) -> Number:
             both = [inner[axis] if axis in run else i for axis, i in enumerate(index)]

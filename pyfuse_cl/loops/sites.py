@@ -131,14 +131,16 @@ class Site(Loop):
                 self._ops + ops - start[3][0],
                 self._points + points - start[3][1],
             )
-        if not turns or changes != start[2] or self.rank is None:
+        is_exception = (
+            self.lifted and self.lifted.has_stopped
+        )  # A turn that stopped is not typical.
+        if not turns or changes != start[2] or self.rank is None or is_exception:
             return
         self.rate, self._python_rate = seconds / turns, python / turns
         rank, renewed = ledger.claim
         is_free = self.rank <= rank or now - renewed > limits.long_turn
-        is_pythons = (
-            not self._is_on_device or self.turns == turns
-        )  # At first it fetches its arrays.
+        # In its first chunk, a loop over elements is still fetching its arrays.
+        is_pythons = not self._is_on_device or self.turns == turns
         if is_free and is_pythons and not (self.lifted and self.lifted.is_matched):
             ledger.claim, self._heat = (self.rank, now), self._heat + python
 

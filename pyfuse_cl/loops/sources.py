@@ -70,9 +70,10 @@ def bound_names(node: ast.AST) -> set[str]:
 
 @functools.lru_cache(maxsize=256)
 def as_function(node: ast.ListComp | ast.GeneratorExp, fold: str) -> ast.FunctionDef:
-    """A comprehension, as a function that returns its list, or `any` or `all` of it."""
+    """A comprehension, as a function that returns its list, copies of its terms, `any` or `all`."""
     first, each, last = {
         "list": ("_items = []", "_items.append(ITEM)", "return _items"),
+        "terms": ("_items = []", "_items.append(FROZEN(ITEM))", "return _items"),
         "any": ("pass", "if ITEM: return True", "return False"),
         "all": ("pass", "if not ITEM: return False", "return True"),
     }[fold]

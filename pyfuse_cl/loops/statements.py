@@ -86,11 +86,17 @@ class Statements(Calls):
 
     def _do_Expr(self, node: ast.Expr) -> None:
         call = node.value
-        is_named = isinstance(call, ast.Call) and isinstance(call.func, ast.Name)
-        if is_named and self._is_builtin(call.func) and call.func.id == "print":  # type: ignore[attr-defined]
-            self._print(call)  # type: ignore[arg-type]
+        if isinstance(call, ast.Call) and self._only_shows(call.func):
+            self._print(call)
         else:
             self.value(call)
+
+    def _only_shows(self, function: ast.expr) -> bool:
+        if isinstance(function, ast.Attribute) and isinstance(function.value, ast.Name):
+            return function.attr in printing.BAR_METHODS and _is_bar(self._of_Name(function.value))
+        return (
+            isinstance(function, ast.Name) and function.id == "print" and self._is_builtin(function)
+        )
 
     def _is_builtin(self, name: Any) -> bool:
         found = self._of_Name(name) if name.id in ("print", *printing.FORMATTERS) else None
@@ -102,7 +108,7 @@ class Statements(Calls):
 
     def _print(self, call: ast.Call) -> None:
         nodes, names, printer = printing.split(call)
-        is_plain = {x.arg for x in call.keywords} <= {"sep", "end", "flush"} and all(
+        is_plain = not {x.arg for x in call.keywords} & {"file", None} and all(
             map(self._is_builtin, names)
         )
         self.stop_if(not is_plain, "that call of `print`")
@@ -115,10 +121,16 @@ class Statements(Calls):
             is_shown = isinstance(x, Number | Grid | Letter) or (
                 isinstance(x, Known) and x.step is None
             )
-            self.stop_if(not is_shown, f"`print` of {name_of(x)}")
+            self.stop_if(not is_shown and not _is_bar(x), f"`print` of {name_of(x)}")
             return arrays.copied(self, arrays.taken(self, x)) if isinstance(x, Grid) else x
 
         values = [self.spread(frozen, self.value(node)) for node in nodes]
+        for place, value in enumerate(values):
+            is_followed = any(
+                isinstance(x, ast.Call) for node in nodes[place + 1 :] for x in ast.walk(node)
+            )
+            is_array = any(isinstance(part, Strided) for part in parts(value))
+            self.stop_if(is_array and is_followed, "`print` of an array, and then of a call")
         self.printers += [printer] * (printer not in self.printers)
         note = Items((0,), (integer(self.printers.index(printer)), *values), tuple, id(call))
         containers.append(self, self.read(Place(reader.ITERATED, printing.PRINTED), "print"), note)
@@ -212,7 +224,9 @@ class Statements(Calls):
         if isinstance(container, Strided):
 
             def put(item: Value, *entries: Value) -> Value:
-                indexing.put(self, container, entries, containers.operand(self, item))
+                if not isinstance(item, Number | Grid):
+                    item = containers.to_array(self, item, container.dtype)
+                indexing.put(self, container, entries, item)
                 return NONE
 
             return self.spread(put, value, *self.entries(given, is_tuple))
@@ -461,6 +475,10 @@ class Statements(Calls):
             raise self.dead_end()
         self.line, self.failure = line, self.failure or failure
         return self.variables.pop((path, _RETURNED))
+
+
+def _is_bar(x: Value) -> bool:
+    return isinstance(x, Known) and type(x.item).__module__.startswith("tqdm.")
 
 
 @functools.lru_cache(maxsize=256)

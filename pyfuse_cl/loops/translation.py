@@ -165,6 +165,7 @@ def translated(
     is_function = code.co_flags & inspect.CO_OPTIMIZED
     names = frozenset(code.co_varnames + code.co_cellvars + code.co_freevars if is_function else ())
     steps, residence, may_read = Reader(found), Residence(host), host.is_users_file
+    effort = 0
     for _ in range(3 * MOST_PASSES):
         flow, lessons.is_new = _Outermost(lessons, steps, residence), False
         flow.scope_, flow.line, flow.may_read = (
@@ -172,6 +173,7 @@ def translated(
             line,
             may_read,
         )
+        flow.effort = effort
         try:
             flow.stop_if(
                 not is_function and found[reader.LOCALS] is not frame.f_globals,
@@ -188,6 +190,7 @@ def translated(
         except UnsupportedError as error:
             if not lessons.is_new:
                 raise UnsupportedError(*(*error.args, Stop(flow.line, error.args[0]))[:2]) from None
+        effort = flow.effort
     raise UnsupportedError("types that never settle", Stop(line, "types that never settle"))
 
 

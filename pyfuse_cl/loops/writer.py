@@ -13,6 +13,7 @@ FINISHED, ENDED, FULL, UNSENT, HALTED = range(5)
 """How a batch ended, as templates/lifted.cl has them. Each higher number is a `Stop`."""
 
 MOST_LINES = 12_000  # A kernel of more takes longer to build than most loops take to run.
+MOST_EFFORT = 100_000  # lines, with those of earlier passes: about two seconds
 
 
 class Stop(NamedTuple):
@@ -41,11 +42,13 @@ class Writer:
         self.line = Line("", 0)  # of the user's, that is being translated
         self.successors: dict[Atom | None, Atom] = {}  # `i + 1`, by `i`
         self.least: dict[Atom, int] = {}  # that a variable can be, where it is known
+        self.effort = 0
         self._depth = 1
         self._known: dict[Hashable, Var] = {}  # what has been computed or checked on every path
 
     def write(self, text: str | list[str]) -> None:
-        if len(self.lines) > MOST_LINES:
+        self.effort += 1
+        if len(self.lines) > MOST_LINES or self.effort > MOST_EFFORT:
             raise TooLongError("a body that is too long, with the functions that it calls")
         self.lines.append((self._depth, text))
 

@@ -121,3 +121,16 @@ def test_the_loop_programs_are_lifted_and_give_pythons_bits(python, name, tmp_pa
     python("script.py", "theirs")
     assert lifted_lines(ours.stderr)
     assert (tmp_path / "ours.npy").read_bytes() == (tmp_path / "theirs.npy").read_bytes()
+
+
+def test_a_loop_that_stops_too_often_to_gain_is_given_up(python):
+    script = """
+        s, texts = 0.0, []
+        for i in range(2 * 10**7):
+            s += i * 0.5
+            if i % 300 == 0:
+                texts.append(str(s))
+    """
+    report = python(*OURS, "--report", "script.py", script=script).stderr
+    assert int(re.search(r"([\d,]+) turns", report)[1].replace(",", "")) < 10**6
+    assert "Python ran the rest: a call of `str`" in report

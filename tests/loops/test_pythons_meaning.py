@@ -104,12 +104,57 @@ for _ in range(500):
     "each kind of generator": """
 rng, old, log = np.random.default_rng(3), np.random.RandomState(4), []
 for _ in range(41):
-    log.append((rng.normal(), rng.integers(9), old.randn(), random.gauss(0, 1), random.randint(1, 9)))""",
+    log.append((rng.normal(), rng.integers(9), old.randn()))
+    log.append((random.gauss(0, 1), random.randint(1, 9)))""",
+    "a tuple that does not fit a row": """
+picture = np.zeros((300, 3), np.uint8)
+for i in range(300):
+    picture[i] = (i, 0, 0)""",
+    "long sums that NumPy buffers": """
+u, k, log = np.random.rand(100, 130), np.random.randint(0, 2**60, 30_000), []
+for i in range(9):
+    u *= 1.001
+    log.append((u[1:-1, 1:-1].sum(), u[i:, :].mean(), u[:, ::2].sum(), k[i:].mean()))""",
+    "an extent that becomes 1": """
+u, log = np.random.rand(60, 7), []
+for i in range(9):
+    log.append(u[:, : 1 + i % 2].sum(axis=0))""",
+    "operands that a later call changes": """
+def step(x):
+    x += 1
+    return x
+a, log = np.zeros(3), []
+for i in range(5):
+    log.append((((a * 2) + np.add(a, 1, out=a)).sum(), sum(step(a) for k in range(3))))""",
+    "clipping": """
+x, log = np.float32([-0.0, 0.05, 0.7]), []
+for i in range(5):
+    log.append((np.clip(x, 0.1, np.float64(0.5)), np.clip(x, 0, 1), np.where(x[:, None] > x)))""",
+    "objects that are linked in a long ring": """
+class Node:
+    pass
+def spread(n):
+    nodes = [Node() for _ in range(n)]
+    for i, node in enumerate(nodes):
+        node.value, node.next = float(i), nodes[(i + 1) % n]
+    for _ in range(3):
+        for node in nodes:
+            node.value = (node.value + node.next.value) / 2
+    return [node.value for node in nodes]
+found = spread(5), spread(2000)""",
     "strings": """
 a, b, score = "GATTACA", "GCATGCU", np.zeros((8, 8), int)
 for i in range(1, 8):
     for j in range(1, 8):
         score[i, j] = max(score[i - 1, j - 1] + (a[i - 1] == b[j - 1]), score[i - 1, j])""",
+    "a progress bar that is updated": """
+import io, tqdm
+s, bar = 0, tqdm.tqdm(total=100, file=io.StringIO())
+for i in range(50):
+    s += i * i
+    bar.update(2)
+    bar.set_description(f"sum {s}")
+shown = bar.n, bar.desc""",
     "a progress bar": """
 import io, tqdm
 s, bar = 0, tqdm.trange(50, file=io.StringIO())
@@ -153,3 +198,16 @@ def test_a_loop_that_does_not_qualify_stays_python_and_says_why(line, reason):
 def test_random_loops_match_cpython_and_most_are_lifted(first):
     found = [random_python_loops.check(seed) for seed in range(first, first + 20)]
     assert sum([bool(outcome.turns) for outcome in found]) >= 14
+
+
+@pytest.mark.parametrize("is_disabled", [False, True])
+def test_a_progress_bar_that_was_begun_before_the_loop_loses_no_items(is_disabled):
+    lifted(
+        f"""
+import io, tqdm
+pairs, s = enumerate(tqdm.tqdm(range(99), file=io.StringIO(), disable={is_disabled})), 0
+next(pairs)
+for i, x in pairs:
+    s += x * x""",
+        hot=1e-12,
+    )
