@@ -64,6 +64,12 @@ enum { FINISHED, ENDED, FULL, UNSENT, HALTED };
     AT(long, list) = length + 1; \
 }
 
+#define TRUNCATE(list, length, width) { \
+    const long unsent = max(AT(long, list + 32) - (length), 0L); \
+    AT(long, list) = length; AT(long, list + 8) -= unsent; AT(long, list + 16) += unsent * width; \
+    AT(long, list + 24) = 1; AT(long, list + 32) -= unsent; \
+}
+
 static __attribute__((noinline)) void copy(Memory memory, long to, long from, long nbytes) {
     long at = 0;
     for (; at + 16 <= nbytes; at += 16) vstore16(vload16(0, memory + from + at), 0, memory + to + at);
@@ -116,6 +122,14 @@ static inline double python_hypot(double x, double y) {
     if (x != x || y != y || !(sum > 1e-250 && sum < 1e250)) return x == 0 && y == 0 ? 0.0 : (double)NAN;
     const double lost = (b - (sum - a)) + fma(x, x, -(x * x)) + fma(y, y, -(y * y));
     return root + (fma(-root, root, sum) + lost) / (2 * root);
+}
+
+// Python rounds the exact product, ties to even. `scale` is a power of ten.
+static inline double python_round(double x, double scale) {
+    const double y = x * scale, lost = fma(x, scale, -y), nearest = rint(y);
+    if (!(fabs(y) < 0x1p51)) return NAN;
+    const bool is_decided = fabs(y - nearest) == 0.5 && lost != 0;
+    return copysign(is_decided ? y + copysign(0.5, lost) : nearest, x) / scale;
 }
 
 // NumPy's pairwise sum: eight running sums of reals, in blocks of up to 128.

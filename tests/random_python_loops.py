@@ -25,13 +25,15 @@ flag, maybe, pair, options = True, None, (1, 2.0), {{"rate": 0.25, "count": 0}}
 counts = np.zeros(4, k.dtype)
 word, codes = "gattaca", {{"a": 0, "c": 1.5, "g": 2, "t": 3}}
 class Body:
-    gravity = 9.8
+    gravity, __charge = 9.8, 1
     def __init__(self, mass):
         self.mass, self.place, self.count = mass, np.full(3, mass), 0
     def step(self, dt=0.5):
         self.count += 1
         self.place = self.place + dt * self.gravity / self.mass
         return self.place[1]
+    def charged(self, more):
+        self.__charge = self.__charge / 2 + more
     @property
     def weight(self):
         return self.mass * self.gravity
@@ -159,6 +161,14 @@ RULES = {
         print(b[:2]); print("x = {}".format(round($real, 2)) + "!", word[i % 6])
         t = list(b[:3]); t = np.argwhere($matrix > 0); t = np.stack([$vector, b], axis=1)
         t = np.linalg.solve(m.T @ m + np.eye(len(m.T)), m[0]); t = word[-1]"""),
+    "lists": ([], """
+        xs.sort(); xs.append(xs.pop() + 1); xs.append(xs.pop(0)); log.clear(); t = sorted(b)
+        t = tuple(2 * v + x for v, j in zip(pair, b[:2] if i else pair)); out.sort()
+        pair = tuple(v + $real for v in pair); x, p = max(($real, 1), (x, $int), (0, 0))
+        x = next(v for v in xs if v > $real); x = round($real, 2); y = round(i / 8 + 0.005, 2)
+        flag = (i, $real) < ($int, 2.5); table[i].clear(); t = log.pop() if log else None
+        w[np.diag_indices(1)] = $real; np.fill_diagonal(m, $real); x = body._Body__charge
+        t = np.array([0, 0] if i % 2 else [b, b]); body.charged($real)"""),
     "own": ([], """
         out[i] = $pure; out[i] += $pure; grid[i] = m[i] * $pure; grid[i, 0] = $pure; t = $pure
         out[i - 1] = $pure; t = m[i] + $pure; grid[i - 1, -1] = grid[i, 0]; c[i] = $pure
@@ -178,7 +188,7 @@ RULES = {
         x = np.zeros(3 - i).sum(); q = 2 ** (3 - i); k += 0.5"""),
     "outside": ([], """
         print(xs); log.append(str($int)); options[i] = $real; helper = other; log = log[-2:]
-        del x; x = 1.0; t = sorted(xs); raise ValueError(i); a.shape = (n,)
+        del x; x = 1.0; t = set(xs); raise ValueError(i); a.shape = (n,)
         x = np.percentile(b, 30); late = $real; c = b; body = Body(x)
         b.flags.writeable = False; xs.pop(); t = f"{x:.2f}"; n = n
         Body.step = lambda self, dt=1: 7; w = w.T.T"""),
@@ -247,7 +257,12 @@ class Author(random.Random):
                     self.filled("if i % 4 == 3:\n    $outside" if dice < 0.415 else "$outside", 1)
                 )
             else:
-                lines.append(self.filled(f"${kind}", self.randint(1, 3)))
+                lines.append(
+                    self.filled(
+                        "$lists" if dice > 0.94 and kind == "simple" else f"${kind}",
+                        self.randint(1, 3),
+                    )
+                )
         return "\n".join(lines)
 
     def indented(self, depth, kind):

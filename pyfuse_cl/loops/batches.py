@@ -152,6 +152,9 @@ class Batch:
             elif key[:2] in words:
                 self.words.integers[at] = words[key[:2]][key[2]]
 
+    def written_bytes(self) -> int:
+        return sum([x.end - x.start for x in self.regions if x.home in self.translation.written])
+
     def tallies(self) -> dict[Hashable, Any] | None:
         """By input, the arrays that each work-item needs its own of. None if one is unfit."""
         found = {}

@@ -12,23 +12,49 @@ from typing import Any
 
 import numpy as np
 
-from pyfuse_cl.loops import array_functions, draws, functions, library, reductions, scalars
+from pyfuse_cl.loops import array_functions, draws, functions, library, reductions, scalars, sources
 from pyfuse_cl.loops.arrays import Grid
 from pyfuse_cl.loops.expressions import OPERATORS, Closure
 from pyfuse_cl.loops.functions import INTRINSICS
 from pyfuse_cl.loops.inputs import is_plain_class
 from pyfuse_cl.loops.members import Members
 from pyfuse_cl.loops.residence import namesake
-from pyfuse_cl.loops.values import PYTHON_KINDS, Known, Method, UnsupportedError, Value, name_of
+from pyfuse_cl.loops.values import (
+    PYTHON_KINDS,
+    Items,
+    Known,
+    Method,
+    UnsupportedError,
+    Value,
+    name_of,
+    tuple_of,
+)
 
 _AS_OPERATORS = {abs: operator.abs, pow: operator.pow} | {x: x for x in OPERATORS.values()}
-_FOLDS = {any: "any", all: "all", sum: "terms", **dict.fromkeys((min, max, list), "list")}
+_FOLDS = {
+    next: "next",
+    any: "any",
+    all: "all",
+    sum: "terms",
+    **dict.fromkeys((min, max, list), "list"),
+}
 _signature = functools.cache(inspect.signature)
+
+
+def _is_one_loop(call: ast.Call) -> bool:
+    """Whether its argument is a comprehension with no test."""
+    node = call.args[0] if len(call.args) == 1 and not call.keywords else None
+    is_plain = isinstance(node, ast.GeneratorExp | ast.ListComp) and [
+        x.ifs for x in node.generators
+    ] == [[]]
+    return is_plain and not any(isinstance(x, ast.NamedExpr) for x in ast.walk(call))
 
 
 class Calls(Members):
     def _of_Call(self, node: ast.Call) -> Value:
         function = self.value(node.func)
+        if isinstance(function, Known) and function.item is tuple and _is_one_loop(node):
+            return self._tuple_of_loop(node.args[0])
         is_builtin = isinstance(function, Known) and any(function.item is x for x in _FOLDS)
         if (
             is_builtin
@@ -48,6 +74,12 @@ class Calls(Members):
             lambda callee: self.call(self._for_numpy(callee, arguments), arguments, options),
             function,
         )
+
+    def _tuple_of_loop(self, node: Any) -> Value:
+        each = Closure((), sources.for_one_item(node), self.scope_)
+        items = self.call(self.pinned(tuple), [self.value(node.generators[0].iter)], {})
+        self.stop_if(not isinstance(items, Items), "a tuple whose length varies")
+        return tuple_of([self.inline(each, [x], {}) for x in getattr(items, "items", ())])
 
     def _for_numpy(self, function: Value, arguments: list[Value]) -> Value:
         """Our own functions stand for NumPy's. All that the loop makes is then to be ours."""

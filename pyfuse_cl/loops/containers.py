@@ -130,6 +130,13 @@ def put(flow: Inputs, target: Value, index: Value, item: Value) -> None:
     _store(flow, form, _row(flow, x, form, place), item)
 
 
+def truncate(flow: Inputs, target: Value, count: Atom) -> None:
+    x = changeable(flow, target)
+    flow.is_serial |= x.family in flow.lessons.samples
+    width = width_of(flow.field(x.family, ITEM, is_read=False))
+    flow.write(f"TRUNCATE({x.atoms[0]}, {count}, {8 * width})")
+
+
 def list_of(flow: Inputs, items: Sequence) -> Stored:
     found = new_list(flow)
     extend(flow, found, items)
@@ -291,9 +298,9 @@ def to_array(flow: Inputs, x: Value, dtype: DType | None = None) -> Strided:
     if isinstance(x, Sequence) and not x.is_once:
         x = list_of(flow, x)
     leaves = set(_leaves(flow, x))
-    if len({depth for _, depth in leaves}) != 1:
-        raise UnsupportedError("an array made from an empty or a ragged list")
-    dtypes = {found for found, _ in leaves}
+    flow.stop_if(not leaves, "an array made from an empty list")
+    rank = max([depth for _, depth in leaves])  # Any item that is less deep stops the kernel.
+    dtypes = {found for found, depth in leaves if depth == rank}
     wanted = np.result_type(*dtypes) if dtype is None else dtype
 
     def extent(first: Value, depth: int) -> Value:
@@ -304,13 +311,12 @@ def to_array(flow: Inputs, x: Value, dtype: DType | None = None) -> Strided:
             lambda y: extent(y, depth - 1), items.item(indexing.position(flow, 0, items.count))
         )
 
-    found = arrays.empty(
-        flow, wanted, tuple([extent(x, n).atoms[0] for n in range(leaves.pop()[1])])
-    )
+    found = arrays.empty(flow, wanted, tuple([extent(x, n).atoms[0] for n in range(rank)]))
     is_typed = flow.now(int(dtype is not None))  # as NumPy would, given the items that are there
 
     def write(target: Strided, source: Value) -> Value:
         if isinstance(source, Number | Strided):
+            flow.stop_if(len(getattr(source, "shape", ())) != len(target.shape), "a ragged list")
             flow.write(f"{is_typed} |= {int(source.dtype == wanted)};")
             for n, other in zip(target.shape, getattr(source, "shape", ()), strict=True):
                 flow.require_equal(n, other, arrays.MISMATCH)

@@ -188,8 +188,9 @@ class Decoder:
         """To the lists and instances that the kernel was given: a container, a key and a value."""
         for address, (item, family, length) in self.encoder.stored.items():
             if type(item) is list:
-                first = self._word(address + FIRST) if self._word(address + IS_CHANGED) else length
-                if self._word(address + LENGTH) > first:
+                is_changed = self._word(address + IS_CHANGED)
+                first = self._word(address + FIRST) if is_changed else length
+                if is_changed or self._word(address + LENGTH) > first:
                     yield item, slice(first, None), self._rows(family, address, first)
             elif type(item) not in SEQUENCES:
                 block = self._block_at(address)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 import builtins
 import functools
+import itertools
 import operator
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
@@ -42,6 +43,7 @@ from pyfuse_cl.loops.values import (
     constant,
     known,
     name_of,
+    parts,
     tuple_of,
 )
 
@@ -63,6 +65,7 @@ class Scope:
 
     path: tuple[Any, ...]  # the calls that led here
     names: frozenset[str]  # of its own variables
+    qualname: str
     file: str | None  # None in our own functions, whose lines are their caller's
     globals: int  # a namespace
     function: int | None = None  # the step of the function that it is a call of
@@ -106,9 +109,16 @@ class Expressions(Inputs):
 
     # Names
 
+    def mangled(self, name: str) -> str:
+        """As Python spells a private name inside a class."""
+        if not name.startswith("__") or name.endswith("__"):
+            return name
+        pairs = itertools.pairwise(self.scope_.qualname.split("."))
+        owner = ["", *[a for a, b in pairs if "<locals>" not in (a, b)]][-1].lstrip("_")
+        return f"_{owner}{name}" if owner else name
+
     def key_of(self, name: str) -> Hashable:
-        if name.startswith("__") and not name.endswith("__"):
-            raise UnsupportedError(f"the private name `{name}`")
+        self.stop_if(self.mangled(name) != name, f"the private variable `{name}`")
         scope = self.scope_
         while name not in scope.names and scope.parent:
             scope = scope.parent
@@ -199,9 +209,9 @@ class Expressions(Inputs):
         )
 
     def _of_Slice(self, node: ast.Slice) -> Value:
-        parts = [NONE if x is None else self.value(x) for x in (node.lower, node.upper, node.step)]
+        bounds = [NONE if x is None else self.value(x) for x in (node.lower, node.upper, node.step)]
         as_index = lambda x: x if x == NONE else scalars.as_index(self, x)  # noqa: E731
-        return Slice((), tuple([self.spread(as_index, x) for x in parts]))
+        return Slice((), tuple([self.spread(as_index, x) for x in bounds]))
 
     # Operators
 
@@ -229,6 +239,9 @@ class Expressions(Inputs):
             if function is operator.pow and isinstance(given[0], Grid):
                 return arrays.power(self, *given)
             return arrays.elementwise(self, scalars.UFUNCS[function], given)
+        are_alike = all(isinstance(x, Items) and x.kind is operands[0].kind for x in operands)
+        if are_alike and scalars.UFUNCS.get(function) in scalars.COMPARISONS:
+            return self._in_order(function, operands[0].items, operands[1].items)
         if function in (operator.eq, operator.ne):
             is_equal = self._equal(*operands)
             return is_equal if function is operator.eq else self._negated(scalars.truth(is_equal))
@@ -254,6 +267,30 @@ class Expressions(Inputs):
             return found
         raise UnsupportedError(f"`{function.__name__}` of {' and '.join(map(name_of, operands))}")
 
+    def _in_order(self, function: Any, left: tuple[Value, ...], right: tuple[Value, ...]) -> Value:
+        """Compares tuples, by the first items that differ."""
+        if not left or not right:
+            return constant(function(len(left), len(right)))
+        a, b = left[0], right[0]
+        is_nan = scalars.truth(self._truth(self.operate(operator.ne, a, a)))
+        has_arrays = any(isinstance(part, Grid) for x in (a, b) for part in parts(x))
+        self.stop_if(has_arrays or is_nan, "an array or a NaN in tuples that are compared")
+        differ = scalars.truth(self._truth(self.operate(operator.ne, a, b)))
+        decided = constant(function is operator.ne)
+        return self.choose(
+            [
+                (
+                    differ,
+                    lambda: (
+                        decided
+                        if function in (operator.eq, operator.ne)
+                        else self.operate(function, a, b)
+                    ),
+                ),
+                (True, lambda: self._in_order(function, left[1:], right[1:])),
+            ]
+        )
+
     def _equal(self, left: Any, right: Any) -> Number:
         if isinstance(left, Letter) or isinstance(right, Letter):
             codes = [x.atoms[0] if isinstance(x, Letter) else _code_of(x) for x in (left, right)]
@@ -268,17 +305,6 @@ class Expressions(Inputs):
             return constant(bool(left.item == right.item))
         if NONE in (left, right) and any(isinstance(x, Number | Items) for x in (left, right)):
             return _FALSE
-        if isinstance(left, Items) and isinstance(right, Items) and left.kind is right.kind:
-            tests = [_FALSE] * (len(left.items) != len(right.items))
-            for a, b in zip(left.items, right.items, strict=False):
-                self.stop_if(
-                    not all(isinstance(x, Number) and x.dtype.kind in "biu" for x in (a, b)),
-                    "`==` of those items",
-                )
-                tests.append(self._truth(self.operate(operator.eq, a, b)))
-            return functools.reduce(
-                functools.partial(scalars.operate, self, operator.and_), tests, _TRUE
-            )
         raise UnsupportedError(f"`==` of {name_of(left)} and {name_of(right)}")
 
     def _same(self, left: Value, right: Value) -> Value:

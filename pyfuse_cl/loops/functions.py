@@ -206,6 +206,16 @@ def extend(flow: Inputs, x: Value, items: Value) -> Value:
     return NONE
 
 
+def truncate(items: Any, count: int) -> None:
+    del items[count:]
+
+
+@intrinsic(truncate)
+def _truncate(flow: Inputs, x: Value, count: Number) -> Value:
+    containers.truncate(flow, x, count.atom)
+    return NONE
+
+
 def type_of(x: Value) -> type:
     if isinstance(x, Letter):
         return str
@@ -269,7 +279,27 @@ def _whole(name: str, flow: Inputs, x: Value) -> Value:
     return scalars.converted(flow, x, int)
 
 
-register_each(_whole, {math.floor: "floor", math.ceil: "ceil", round: "rint"})
+register_each(_whole, {math.floor: "floor", math.ceil: "ceil"})
+
+
+@intrinsic(round)
+def _round(flow: Inputs, x: Value, ndigits: Value = NONE) -> Value:
+    if ndigits == NONE:
+        return _whole("rint", flow, x)
+    given, digits = scalar(x), flow.fixed(ndigits)
+    flow.stop_if(type(digits) is not int or not 0 <= digits <= 22, "rounding to those digits")
+    if given.dtype.kind in "iu":
+        return given
+    flow.stop_if(given.dtype != np.float64, f"rounding {name_of(x)}")
+    scale = constant(10.0**digits).atom
+    text = (
+        f"python_round({given.atom}, {scale})"
+        if given.kind is float
+        else f"rint({given.atom} * {scale}) / {scale}"
+    )
+    found = number(flow, given.kind, text)
+    flow.stop_if(f"!(fabs({found.atom}) < INFINITY)", "a result that is not finite")
+    return found
 
 
 def _real(name: str, flow: Inputs, *given: Value) -> Value:

@@ -15,6 +15,8 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from pyfuse_cl.loops.functions import truncate
+
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 is_scalar: Callable[[Any], bool] = np.isscalar
 _clip = vars(np)["_core"].umath.clip
@@ -112,6 +114,48 @@ def tolist(x: Any) -> Any:
     )
 
 
+_for("clear")(lambda items: truncate(items, 0))
+
+
+@_for("pop")
+def pop(items: Any, place: Any = -1) -> Any:
+    found = items[place]
+    for k in range(place % len(items), len(items) - 1):
+        items[k] = items[k + 1]
+    truncate(items, len(items) - 1)
+    return found
+
+
+def _stable_order(x: Any) -> Any:
+    """A merge sort."""
+    n, width = len(x), 1
+    order, spare = np.arange(n), np.arange(n)
+    while width < n:
+        for start in range(0, n, 2 * width):
+            middle, end = min(start + width, n), min(start + 2 * width, n)
+            i, j = start, middle
+            for k in range(start, end):
+                is_left = j == end or (i < middle and not x[order[j]] < x[order[i]])
+                spare[k] = order[i if is_left else j]
+                i, j = (i + 1, j) if is_left else (i, j + 1)
+        order, spare, width = spare, order, 2 * width
+    return order
+
+
+@_for(sorted)
+def python_sorted(iterable: Any) -> Any:
+    items = list(iterable)
+    if any(x != x for x in items):
+        raise ValueError
+    return [items[k] for k in _stable_order(items)]
+
+
+@_for("sort")
+def sort_in_place(items: Any) -> None:
+    for k, x in enumerate(sort(items) if isinstance(items, np.ndarray) else python_sorted(items)):
+        items[k] = x
+
+
 # Making arrays
 
 
@@ -154,6 +198,21 @@ def diag(v: Any) -> Any:
     for i in range(len(x)):
         out[i, i] = x[i]
     return out
+
+
+@_for(np.diag_indices)
+def diag_indices(n: Any) -> Any:
+    places = np.arange(n)
+    return places, places
+
+
+@_for(np.fill_diagonal)
+def fill_diagonal(a: Any, val: Any) -> None:
+    if not is_scalar(val):
+        raise ValueError
+    rows, columns = a.shape
+    for i in range(min(rows, columns)):
+        a[i, i] = val
 
 
 @_for("fill")
@@ -385,20 +444,10 @@ _for(np.argsort, "argsort")(lambda a: _sorting(np.asarray(a), None))
 
 
 def _sorting(x: Any, has_signed_zeros: Any) -> Any:
-    """A merge sort. NumPy's own is not stable, so ties that would show are left to it."""
+    """NumPy's own is not stable, so ties that would show are left to it."""
     if x.ndim > 1 or x.dtype.kind == "c" or np.any(x != x):
         raise ValueError
-    n, width = len(x), 1
-    order, spare = np.arange(n), np.arange(n)
-    while width < n:
-        for start in range(0, n, 2 * width):
-            middle, end = min(start + width, n), min(start + 2 * width, n)
-            i, j = start, middle
-            for k in range(start, end):
-                is_left = j == end or (i < middle and x[order[i]] <= x[order[j]])
-                spare[k] = order[i if is_left else j]
-                i, j = (i + 1, j) if is_left else (i, j + 1)
-        order, spare, width = spare, order, 2 * width
+    n, order = len(x), _stable_order(x)
     for k in range(1, n):
         a, b = x[order[k - 1]], x[order[k]]
         if a == b and (

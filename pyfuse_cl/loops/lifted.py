@@ -36,6 +36,7 @@ from pyfuse_cl.loops.writer import ENDED, FINISHED, FULL, HALTED, UNSENT
 
 LIKELY_GAIN = 32  # times Python's speed, which sizes the first batch
 MOST_BYTES = 2**32  # of a batch's temporaries
+SAVED_BYTES = 2**30  # a second, before turns are shared
 SHARES = 8  # of a batch, for each core, since turns may differ in length
 MOST_WORK_ITEMS = 2**17
 _UNFIT = "an array that is read-only or shared, or a list of too many kinds of item"
@@ -213,6 +214,9 @@ class Lifted:
         self.is_matched = True
         variant.is_shared &= batch.tallies() is not None
         engine, workers, turns = self._plan(variant, remainder)
+        serial = turns * max(engine.rate, self.site.rate / LIKELY_GAIN)
+        if engine.is_in_host and batch.written_bytes() > limits.paged_bytes + serial * SAVED_BYTES:
+            workers = 1  # which saves only the pages that it writes
         status, ran = self._attempt(batch, engine, turns, workers)
         if status > ENDED and workers > 1:
             if status == FULL and self._widen(engine, workers):

@@ -97,8 +97,9 @@ class Members(Expressions):
         return self.spread(get, self.value(node.value), *self.index(node.slice))
 
     def _of_Attribute(self, node: ast.Attribute) -> Value:
-        self.key_of(node.attr)  # which refuses a private name
-        return self.spread(functools.partial(self.attribute, node.attr), self.value(node.value))
+        return self.spread(
+            functools.partial(self.attribute, self.mangled(node.attr)), self.value(node.value)
+        )
 
     def attribute(self, name: str, x: Value) -> Value:
         if isinstance(x, Known):

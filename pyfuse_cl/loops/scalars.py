@@ -37,7 +37,7 @@ UFUNCS: dict[Any, np.ufunc] = {
     operator.neg: np.negative, operator.pos: np.positive, operator.invert: np.invert,
     operator.abs: np.absolute,
 }  # fmt: skip
-_COMPARISONS = (np.less, np.less_equal, np.equal, np.not_equal, np.greater, np.greater_equal)
+COMPARISONS = (np.less, np.less_equal, np.equal, np.not_equal, np.greater, np.greater_equal)
 _BY_PART = (np.add, np.subtract, np.negative, np.positive)
 _EXACT_TEMPLATES = ("floor_divide", "remainder", "fmod", "sign", "heaviside")
 _NOT_AS_TYPED = ("mul_hi", "philox", "round", "erf", "erfc", "erfinv", "gammaln")
@@ -131,7 +131,7 @@ def as_index(flow: Flow, x: Any) -> Number:
 def resolved(ufunc: np.ufunc, operands: Sequence[Any]) -> tuple[DType, ...]:
     """The dtypes of the ufunc's loop, with the result's."""
     kinds = [x.kind if isinstance(x, Number) else None for x in operands]
-    if ufunc in _COMPARISONS and int in kinds and all(x.dtype.kind in "biu" for x in operands):
+    if ufunc in COMPARISONS and int in kinds and all(x.dtype.kind in "biu" for x in operands):
         kinds = [None] * len(kinds)  # NumPy compares integers that do not fit, too.
     weak = [
         k if k in (int, float, complex) else x.dtype for k, x in zip(kinds, operands, strict=True)
@@ -307,7 +307,7 @@ def _scalar(flow: Flow, ufunc: np.ufunc, kind: Any, operands: Sequence[Number]) 
 
 
 def _float(flow: Flow, ufunc: np.ufunc, operands: Sequence[Number]) -> Number:
-    if ufunc in _COMPARISONS or all(x.dtype.kind != "f" for x in operands):
+    if ufunc in COMPARISONS or all(x.dtype.kind != "f" for x in operands):
         for x in operands:
             if x.kind is int and x.bits > _EXACT_BITS:
                 far = f"{x.atom} > {2**_EXACT_BITS} || {x.atom} < {-(2**_EXACT_BITS)}"
@@ -315,11 +315,11 @@ def _float(flow: Flow, ufunc: np.ufunc, operands: Sequence[Number]) -> Number:
     reals = [cast(flow, x, float) for x in operands]
     if ufunc is np.power:
         return checked(flow, libm(flow, "pow", float, *reals), *reals)
-    return _by_table(flow, _OPS[ufunc], bool if ufunc in _COMPARISONS else float, reals)
+    return _by_table(flow, _OPS[ufunc], bool if ufunc in COMPARISONS else float, reals)
 
 
 def _integer(flow: Flow, ufunc: np.ufunc, operands: Sequence[Number]) -> Number:
-    if ufunc in _COMPARISONS:
+    if ufunc in COMPARISONS:
         return _by_table(flow, _OPS[ufunc], bool, operands)
     a, b = operands[0], operands[-1]
     if ufunc is np.power and b.constant is not None and b.constant <= WIDE:

@@ -34,15 +34,22 @@ def source_of(
 
 
 @functools.lru_cache(maxsize=256)
-def definition(tree: ast.Module, name: str, line: int) -> Definition | None:
+def definition(tree: ast.Module, code: CodeType) -> Definition | None:
     found = [
         node
         for node in ast.walk(tree)
         if isinstance(node, Definition)
-        and getattr(node, "name", "<lambda>") == name
-        and [*getattr(node, "decorator_list", ()), node][0].lineno == line
+        and getattr(node, "name", "<lambda>") == code.co_name
+        and [*getattr(node, "decorator_list", ()), node][0].lineno == code.co_firstlineno
     ]
-    return found[0] if len(found) == 1 else None
+    if len(found) > 1:  # Lambdas that share a line differ in the span of their body.
+        spans, places = (
+            set(code.co_positions()),
+            ("lineno", "end_lineno", "col_offset", "end_col_offset"),
+        )
+        found = [x for x in found if tuple([getattr(x.body, name, 0) for name in places]) in spans]
+        found = found[:1] if all(x in ast.walk(found[0]) for x in found) else []
+    return found[0] if found else None
 
 
 def may_loop(code: CodeType) -> bool:
@@ -69,11 +76,24 @@ def bound_names(node: ast.AST) -> set[str]:
 
 
 @functools.lru_cache(maxsize=256)
+def for_one_item(node: ast.ListComp | ast.GeneratorExp) -> ast.FunctionDef:
+    """A comprehension with one loop, as a function of an item."""
+    function: Any = ast.parse("def _(item):\n target = item\n return").body[0]
+    for part in ast.walk(function):
+        ast.copy_location(part, node)
+    assignment, result = function.body
+    function.args.args[0].arg = assignment.value.id = ".item"
+    assignment.targets, result.value = [node.generators[0].target], node.elt
+    return function  # type: ignore[no-any-return]
+
+
+@functools.lru_cache(maxsize=256)
 def as_function(node: ast.ListComp | ast.GeneratorExp, fold: str) -> ast.FunctionDef:
-    """A comprehension, as a function that returns its list, copies of its terms, `any` or `all`."""
+    """A comprehension, as a function that returns its list, copies of its terms, or a fold."""
     first, each, last = {
         "list": ("_items = []", "_items.append(ITEM)", "return _items"),
         "terms": ("_items = []", "_items.append(FROZEN(ITEM))", "return _items"),
+        "next": ("pass", "return ITEM", "raise"),
         "any": ("pass", "if ITEM: return True", "return False"),
         "all": ("pass", "if not ITEM: return False", "return True"),
     }[fold]

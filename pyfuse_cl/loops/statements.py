@@ -203,10 +203,10 @@ class Statements(Calls):
                 for x in (self.subscript, self._set_item)
             ]
         elif isinstance(target, ast.Attribute):
-            self.key_of(target.attr)  # which refuses a private name
             given = [self.value(target.value)]
             get, put = [
-                functools.partial(x, target.attr) for x in (self.attribute, self._set_attribute)
+                functools.partial(x, self.mangled(target.attr))
+                for x in (self.attribute, self._set_attribute)
             ]
         else:
             raise UnsupportedError("`*` in a target")
@@ -403,6 +403,7 @@ class Statements(Calls):
                 Scope(
                     path,
                     frozenset(sources.bound_names(node)),
+                    outer.qualname,
                     outer.file,
                     outer.globals,
                     None,
@@ -418,7 +419,7 @@ class Statements(Calls):
         original = sources.source_of(
             code, item.__globals__, lambda file: is_ours or self.may_read(file)
         )
-        found = original and sources.definition(original.tree, code.co_name, code.co_firstlineno)
+        found = original and sources.definition(original.tree, code)
         if not found or code.co_flags & _NOT_PLAIN:
             raise UnsupportedError(f"a call of {name_of(function)}")
 
@@ -443,7 +444,7 @@ class Statements(Calls):
             frozenset(code.co_varnames + code.co_cellvars),
             None if is_ours else code.co_filename,
         )
-        return found, Scope(path, names, file, space, step, None, label), default
+        return found, Scope(path, names, code.co_qualname, file, space, step, None, label), default
 
     def inline(self, function: Value, arguments: list[Value], options: dict[str, Value]) -> Value:
         arguments, options = (

@@ -169,7 +169,7 @@ def translated(
     for _ in range(3 * MOST_PASSES):
         flow, lessons.is_new = _Outermost(lessons, steps, residence), False
         flow.scope_, flow.line, flow.may_read = (
-            Scope((), names, line.path, reader.GLOBALS),
+            Scope((), names, code.co_qualname, line.path, reader.GLOBALS),
             line,
             may_read,
         )

@@ -51,7 +51,7 @@ def with_hooks(function: Any) -> Any:
         return flag
 
     tree = copy.deepcopy(original.tree)
-    if (definition := sources.definition(tree, code.co_name, code.co_firstlineno)) is None:
+    if (definition := sources.definition(tree, code)) is None:
         return function
     _Hooking(site_at).visit(definition)
     twin = FunctionType(

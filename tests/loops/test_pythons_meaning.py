@@ -142,6 +142,11 @@ def spread(n):
             node.value = (node.value + node.next.value) / 2
     return [node.value for node in nodes]
 found = spread(5), spread(2000)""",
+    "lambdas that share a line": """
+f, g, make = lambda x: x + 1, lambda x: x * 2.5, lambda a: lambda x: a if x > 2 else -x
+h, s = make(7), 0
+for i in range(5):
+    s += f(i) * g(i) - h(i)""",
     "strings": """
 a, b, score = "GATTACA", "GCATGCU", np.zeros((8, 8), int)
 for i in range(1, 8):
@@ -184,7 +189,7 @@ for i in range(50):
 @pytest.mark.parametrize(
     ("line", "reason"),
     [
-        ("s = sorted([i, 2])", "a call of `sorted`, at script.py:5"),
+        ("s = set([i, 2])", "a call of `set`, at script.py:5"),
         ("del s; s = 0", "`del`, at script.py:5"),
         ("s = fixed[i]; fixed[i] = s", "read-only"),
     ],

@@ -52,7 +52,7 @@ def test_a_long_independent_loop_is_tried_on_the_gpu():
     source = """
 out = np.zeros(4096)
 for _ in range(60):
-    print(sorted([]))
+    print(set([]))
     for i in range(4096):
         out[i] += i / 7"""
     (site,) = [x for x in lifted(source, shared=0, for_gpu=0, batch=1e3).sites if x.lifted.ways]
