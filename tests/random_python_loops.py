@@ -168,6 +168,8 @@ RULES = {
         x = next(v for v in xs if v > $real); x = round($real, 2); y = round(i / 8 + 0.005, 2)
         flag = (i, $real) < ($int, 2.5); table[i].clear(); t = log.pop() if log else None
         w[np.diag_indices(1)] = $real; np.fill_diagonal(m, $real); x = body._Body__charge
+        t = np.pad($vector, (i % 3, 2), "wrap"); t = np.pad($matrix, 1, mode="edge")
+        t = np.pad($matrix, ((1, 0), (2, i)), constant_values=2.5)
         t = np.array([0, 0] if i % 2 else [b, b]); body.charged($real)"""),
     "own": ([], """
         out[i] = $pure; out[i] += $pure; grid[i] = m[i] * $pure; grid[i, 0] = $pure; t = $pure

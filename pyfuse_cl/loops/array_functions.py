@@ -58,9 +58,11 @@ def _by_shape(fill: Any, flow: Inputs, shape: Value, dtype: Value = NONE) -> Val
     return _made(flow, shape_of(flow, shape), dtype_of(flow, dtype, float), fill)
 
 
-def _like(fill: Any, flow: Inputs, x: Value, dtype: Value = NONE) -> Value:
+def _like(fill: Any, flow: Inputs, x: Value, dtype: Value = NONE, *, shape: Value = NONE) -> Value:
     model = arrays.taken(flow, grid(flow, x))
-    return _made(flow, model.shape, dtype_of(flow, dtype, model.dtype), fill, model.order)
+    extents = model.shape if shape == NONE else shape_of(flow, shape)
+    flow.stop_if(len(extents) != len(model.shape), "a shape of another rank")
+    return _made(flow, extents, dtype_of(flow, dtype, model.dtype), fill, model.order)
 
 
 register_each(_by_shape, {np.empty: None, np.ndarray: None, np.zeros: ZERO, np.ones: constant(1)})

@@ -229,6 +229,32 @@ def append(arr: Any, values: Any, axis: Any = None) -> Any:
     return np.concatenate((arr, values), axis)
 
 
+@_for(np.pad)
+def pad(array: Any, pad_width: Any, mode: Any = "constant", *, constant_values: Any = 0) -> Any:
+    x, widths = np.asarray(array), np.zeros((np.ndim(array), 2), int)
+    widths[:] = pad_width
+    if x.ndim > 2 or np.asarray([pad_width]).dtype.kind != "i" or widths.min() < 0 or not x.size:
+        raise ValueError
+    if mode not in ("constant", "edge", "wrap") or not is_scalar(constant_values):
+        raise ValueError
+    if x.ndim == 2 and abs(x.strides[0]) == x.itemsize:  # NumPy keeps Fortran's order.
+        raise ValueError
+    rows = _padded(x, widths[0], mode, constant_values)
+    return rows if x.ndim == 1 else _padded(rows.T, widths[1], mode, constant_values).T.copy()
+
+
+def _padded(x: Any, widths: Any, mode: str, value: Any) -> Any:
+    (before, after), n = widths, len(x)
+    out = np.empty_like(x, shape=(before + n + after,) + x.shape[1:])  # noqa: RUF005
+    out[before : before + n] = x
+    for k in range(before + after):
+        i = k - before if k < before else k - before + n
+        out[before + i] = (
+            value if mode == "constant" else x[i % n if mode == "wrap" else min(max(i, 0), n - 1)]
+        )
+    return out
+
+
 @_for(np.roll)
 def roll(a: Any, shift: Any, axis: Any = None) -> Any:
     x = np.asarray(a)

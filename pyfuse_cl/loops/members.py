@@ -26,11 +26,14 @@ from pyfuse_cl.loops.values import (
     Number,
     Sequence,
     Stored,
+    Strided,
     UnsupportedError,
     Value,
     constant,
+    integer,
     known,
     name_of,
+    tuple_of,
 )
 
 MOST_KEYS = 32
@@ -114,6 +117,12 @@ class Members(Expressions):
             return array_functions.part_of(name == "imag", self, x)
         if name in ("shape", "ndim", "size") or (name == "T" and isinstance(x, Grid)):
             return INTRINSICS[np.transpose if name == "T" else getattr(np, name)](self, x)
+        if name == "itemsize" and isinstance(x, Grid):
+            return constant(x.dtype.itemsize)
+        if name == "strides" and isinstance(x, Strided) and self.scope_.file is None:
+            return tuple_of(
+                map(integer, x.strides)
+            )  # which may not be NumPy's where an extent is 1
         if name == "dtype":
             return known(getattr(x, name))
         self.stop_if(not callable(getattr(kind, name)), f"`{name}` of {name_of(x)}")
