@@ -125,7 +125,10 @@ class Batch:
                 raise SharedError(x.home, regions[-1].home)
             regions[-1].end = max(regions[-1].end, end)
         for region in regions:
-            is_large = region.end - region.start > limits.paged_bytes and region.home in written
+            is_large = (
+                region.end - region.start > self.translation.unpaged_bytes
+                and region.home in written
+            )
             if is_large and region.home not in paged:
                 raise UnpagedError(region.home)
         return regions
@@ -185,7 +188,7 @@ class Batch:
         for region, end in zip(written, itertools.accumulate(sizes), strict=True):
             nbytes = region.end - region.start
             at = end - -(-nbytes // 64) * 64
-            is_large = nbytes > limits.paged_bytes
+            is_large = nbytes > limits.paged_bytes and region.home in self.translation.lessons.paged
             if is_large and workers == 1 and ("paged", region.home) not in words:
                 flags = self._shadows.words.view(np.uint8)[at - -(-nbytes // PAGE) : at][::-1]
                 flags[:], region.flags = 0, flags

@@ -81,12 +81,17 @@ class Engine:
     def __init__(self, translation: Translation, prefers_gpu: bool) -> None:
         self.translation, self.built = translation, Latch()
         self.failure: str | None = None
-        self.rate = 0.0  # seconds a turn, in its latest batch
-        self.turns = 0  # of its next batch
+        self.rate = 0.0  # seconds a turn: of its latest batch, or of all if that is more
+        self.most_turns = 0  # whose temporaries fit, if that is known
+        self._seconds, self._turns = 0.0, 0
         self.room = 0  # bytes of temporaries for each work-item
         self._prefers_gpu = prefers_gpu
         if not ThreadGroup().start(self._build):
             self._build()
+
+    def note(self, seconds: float, turns: int) -> None:
+        self._seconds, self._turns = self._seconds + seconds, self._turns + turns
+        self.rate = max(self._seconds / self._turns, seconds / turns if turns > GROUP else 0)
 
     def _build(self) -> None:
         """Each call into the system gives up the GIL, which a busy loop would keep for 5 ms."""

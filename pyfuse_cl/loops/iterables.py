@@ -89,7 +89,7 @@ class Remainder:
 
     def _of_bar(self, generator: Any) -> Pattern:
         """tqdm's, which hides its own iterator."""
-        names = generator.gi_frame.f_locals if generator.gi_frame else {}
+        names: Any = dict(generator.gi_frame.f_locals) if generator.gi_frame else {}
         items = getattr(names.get("self"), "iterable", None)
         if type(items) in (enumerate, zip):
             return self._of_iterator(items)

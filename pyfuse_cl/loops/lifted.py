@@ -37,6 +37,7 @@ from pyfuse_cl.loops.writer import ENDED, FINISHED, FULL, HALTED, UNSENT
 LIKELY_GAIN = 32  # times Python's speed, which sizes the first batch
 MOST_BYTES = 2**32  # of a batch's temporaries
 SAVED_BYTES = 2**30  # a second, before turns are shared
+FIRST_TURNS, GROWTH = 2**14, 8
 SHARES = 8  # of a batch, for each core, since turns may differ in length
 MOST_WORK_ITEMS = 2**17
 _UNFIT = "an array that is read-only or shared, or a list of too many kinds of item"
@@ -69,6 +70,7 @@ class Lifted:
         self.ways: Counter[str] = Counter()  # turns, by how they ran
         self.seconds = self.gain = 0.0
         self._variants: list[_Variant] = []
+        self._is_ahead = False  # The variables have had turns that the iterator has not skipped.
         self._balance = 0.0
         self._overhead = 0.0  # seconds of the quickest batch
         self._cost: float | None = None  # of a turn, if it is being compared with Python's afresh
@@ -91,9 +93,6 @@ class Lifted:
                 raise UnsupportedError("the types of its variables keep changing")
             with events.metered("plan"), _without_collection():
                 translation = self._translated(frame, Remainder(iterator, done))
-        except RecursionError:
-            self.site.give_up("objects or calls that are nested too deeply")
-            return
         except (UnsupportedError, MismatchError) as error:
             self.site.give_up(error.args[-1] if error.args else _UNFIT)
             return
@@ -110,20 +109,28 @@ class Lifted:
             while not engine.built.is_set and time.perf_counter() < deadline:
                 time.sleep(1e-3)
 
-    def _give_up_for(self, fault: Exception) -> None:
-        """Python runs the loop, whatever is wrong here. What a signal's handler raised goes on."""
-        files = [frame.f_code.co_filename for frame, _ in traceback.walk_tb(fault.__traceback__)]
-        if config.is_checked() or any(map(self.site.host.is_users_file, files)):
-            raise fault
-        self.site.give_up(f"a fault in pyfuse_cl: {fault!r}")
+    def _give_up_for(self, error: Exception) -> None:
+        """Python runs the loop, whatever went wrong here. A signal handler's error goes on."""
+        *_, (frame, _) = traceback.walk_tb(error.__traceback__)
+        if isinstance(error, DeviceError | MemoryError | RecursionError | UnprintableError):
+            self.site.give_up(str(error).partition("\n")[0])
+        elif config.is_checked() or not frame.f_globals.get("__name__", "").startswith(
+            ("pyfuse_cl.", "numpy.")
+        ):
+            raise error
+        else:
+            self.site.give_up(f"a fault in pyfuse_cl: {error!r}")
 
     def _translated(self, frame: FrameType, remainder: Remainder) -> Translation:
         """Which arrays share memory shows only when all are known, so it may take several tries."""
         lessons, host = Lessons(), self.site.host
+        # To save a little for each second of Python's is cheaper than a test at each write.
+        seconds = remainder.count * self.site.rate * bool(remainder.pattern)
+        unpaged = limits.paged_bytes * min(1 + int(4 * seconds), 32)
         for _ in range(MOST_PASSES):
             found = reader.first_steps(frame, remainder.leaves)
             translation = translated(self.node, remainder.pattern, found, lessons, host)
-            lessons = translation.lessons.afresh()
+            lessons, translation.unpaged_bytes = translation.lessons.afresh(), unpaged
             try:
                 Batch(translation, reader.first_steps(frame, remainder.leaves), host)
             except SharedError as error:
@@ -155,7 +162,7 @@ class Lifted:
         if self._cost is not None and self._cost > site.rate:
             site.give_up(site.reason or "Python was as quick")
             return 0, False
-        self._cost, self.is_matched, self.python_turns = None, False, 1
+        self._cost, self.is_matched, self.python_turns, self._is_ahead = None, False, 1, False
         try:
             while status in (FINISHED, FULL) and any(
                 x.engines[0].built.is_set for x in self._variants
@@ -169,13 +176,13 @@ class Lifted:
                     break
                 status, turns = self._run(frame, remainder)
                 remainder.skip(turns)
-                skipped += turns
+                skipped, self._is_ahead = skipped + turns, False
         except UnsupportedError:
             pass  # It iterates over something else this time.
-        except (DeviceError, MemoryError, UnprintableError) as error:
-            site.give_up(str(error).partition("\n")[0])
-        except RecursionError:
-            site.give_up("objects that are nested too deeply")
+        except Exception as error:
+            if self._is_ahead:
+                raise
+            self._give_up_for(error)
         finally:
             reader.forget_locals(frame)
         self._settle(skipped, time.perf_counter() - start)
@@ -212,11 +219,7 @@ class Lifted:
             self.is_matched = False
             return NOT_RUN, 0
         self.is_matched = True
-        variant.is_shared &= batch.tallies() is not None
-        engine, workers, turns = self._plan(variant, remainder)
-        serial = turns * max(engine.rate, self.site.rate / LIKELY_GAIN)
-        if engine.is_in_host and batch.written_bytes() > limits.paged_bytes + serial * SAVED_BYTES:
-            workers = 1  # which saves only the pages that it writes
+        engine, workers, turns = self._plan(variant, batch, remainder)
         status, ran = self._attempt(batch, engine, turns, workers)
         if status > ENDED and workers > 1:
             if status == FULL and self._widen(engine, workers):
@@ -230,7 +233,7 @@ class Lifted:
         if status == UNSENT:
             variant.translation.sends_tails, status = False, FULL
         elif status in (FULL, HALTED) and ran:
-            engine.turns, status = max(ran * 7 // 8, 1), FULL
+            engine.most_turns, status = max(ran * 7 // 8, 1), FULL
         elif status == FULL and not self._widen(engine, 1):
             self.site.reason, status = "one turn makes too many temporaries", HALTED
         elif status >= HALTED:
@@ -242,53 +245,53 @@ class Lifted:
 
     def _widen(self, engine: Engine, workers: int) -> bool:
         least = limits.room if engine.is_in_host and workers == 1 else 1024
-        engine.room, engine.turns = 8 * max(engine.room, least), 0
+        engine.room, engine.most_turns = 8 * max(engine.room, least), 0
         return engine.room * workers <= MOST_BYTES
 
-    def _plan(self, variant: _Variant, remainder: Remainder) -> tuple[Engine, int, int]:
-        """Returns the engine, the work-items and the turns of the next batch."""
-        counters, first = variant.translation.independence, variant.engines[0]
-        is_shared = variant.is_shared and counters is not None
-        is_shared = is_shared and all(
-            remainder.least[leaf] + offset >= 0 for leaf, offset in counters or ()
-        )
-        is_long = (
-            remainder.count * first.rate > limits.for_gpu and remainder.count >= 16 * engines.GROUP
-        )
-        if (
-            is_shared
-            and is_long
-            and variant.engines == [first]
-            and first.is_in_host
-            and engines.gpu_for(variant.translation)
-        ):
+    def _engine(self, variant: _Variant, count: int) -> Engine:
+        """For independent turns. A GPU is tried on many that take long, and the quicker is kept."""
+        first = variant.engines[0]
+        if count * first.rate <= limits.for_gpu or count < 16 * engines.GROUP:
+            return first
+        if variant.engines == [first] and first.is_in_host and engines.gpu_for(variant.translation):
             variant.engines.append(Engine(variant.translation, True))
-        ready = [
-            x
-            for x in variant.engines
-            if x.built.is_set and not x.failure and (x is first or (is_shared and is_long))
-        ]
-        engine = min(ready, key=lambda x: x.rate)
-        rate = engine.rate or first.rate or self.site.rate / LIKELY_GAIN or limits.batch
-        turns = max(
-            1,
-            min(engine.turns or remainder.count, int(limits.batch / rate), remainder.count, 2**40),
+        return min(
+            [x for x in variant.engines if x.built.is_set and not x.failure], key=lambda x: x.rate
         )
-        if (
-            not is_shared
-            or remainder.count * max(rate, self.site.rate / LIKELY_GAIN) < limits.shared
-        ):
+
+    def _plan(
+        self, variant: _Variant, batch: Batch, remainder: Remainder
+    ) -> tuple[Engine, int, int]:
+        """Returns the engine, the work-items and the turns of the next batch."""
+        counters, count = variant.translation.independence, remainder.count
+        is_shared = (
+            variant.is_shared
+            and counters is not None
+            and all(remainder.least[leaf] + offset >= 0 for leaf, offset in counters)
+            and batch.tallies() is not None
+        )
+        engine = self._engine(variant, count) if is_shared else variant.engines[0]
+        likely = self.site.rate / LIKELY_GAIN
+        rate = engine.rate or variant.engines[0].rate or likely or limits.batch
+        # Later turns may be far longer, so batches grow by steps.
+        most_turns = engine.most_turns or max(GROWTH * sum(self.ways.values()), FIRST_TURNS)
+        turns = max(1, min(most_turns, int(limits.batch / rate), count))
+        serial = max(rate, likely)
+        # Shared turns need all that they may write saved first, and not a page at a time.
+        is_shared &= (
+            not engine.is_in_host
+            or batch.written_bytes() <= limits.paged_bytes + turns * serial * SAVED_BYTES
+        )
+        if not is_shared or count * serial < limits.shared:
             return engine, 1, turns
-        most = SHARES * engine.queue.target.compute_units if engine.group == 1 else MOST_WORK_ITEMS
-        turns = min(max(turns, most if engine.group > 1 else most // SHARES), remainder.count)
+        cores = engine.queue.target.compute_units if engine.group == 1 else MOST_WORK_ITEMS
+        turns, room = (
+            min(max(turns, cores), count),
+            variant.translation.fixed_bytes + engine.room + 64,
+        )
         return (
             engine,
-            max(
-                1,
-                min(
-                    turns, most, MOST_BYTES // (variant.translation.fixed_bytes + engine.room + 64)
-                ),
-            ),
+            max(1, min(turns, SHARES * cores, MOST_WORK_ITEMS, MOST_BYTES // room)),
             turns,
         )
 
@@ -301,9 +304,10 @@ class Lifted:
             seconds = time.perf_counter() - start
             ledger.in_kernels += max(seconds - limits.short, 0)
             if status in (FINISHED, ENDED):
-                engine.rate = seconds / ran if engine.rate or ran < 2 else seconds / ran / 2
+                engine.note(seconds, ran)
                 with _without_collection():
                     results = batch.results()
+                self._is_ahead = True
                 batch.keep(results)
         except BaseException:
             batch.undo() if results is None else batch.keep(results)

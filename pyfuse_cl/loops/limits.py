@@ -44,7 +44,7 @@ class Limits:
     """Bytes for a batch's temporaries, at first."""
 
     paged_bytes: int = 2**20
-    """A larger array is saved a page at a time as it is written, and not whole for each batch."""
+    """A larger array is saved a page at a time as it is written, unless its loop is long."""
 
     tail: int = 16
     """Items at the end of a list that grows, which are all that a kernel is sent at first."""

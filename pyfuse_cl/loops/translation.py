@@ -66,6 +66,7 @@ class Translation:
     tallies: dict[Hashable, Hashable]  # by home, the input that independent turns only add to
     printers: list[Callable[[Any], str]]
     sends_tails: bool = True
+    unpaged_bytes: int = 0  # of a home that is saved whole for each batch, at most
 
     @property
     def calls_host(self) -> bool:

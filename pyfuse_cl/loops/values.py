@@ -162,6 +162,9 @@ class Stored(Value):
     def key(self) -> Any:
         return self.kind, self.family
 
+    def joined(self, other: Stored) -> Stored:
+        return replace(self, homes=self.homes | other.homes)
+
 
 @dataclass(frozen=True)
 class Items(Value):

@@ -54,6 +54,10 @@ for i in range(70):
     x = x + i if i % 3 else x
     log.append(x)
     x += 1""",
+    "a list that is made from the one before": """
+last = [0.0, 1.0, 2.0]
+for i in range(9):
+    last = [last[-1 - k] + i for k in range(len(last))]""",
     "rows that are one list": """
 table = [[0] * 4] * 3
 for i in range(12):
