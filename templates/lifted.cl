@@ -169,7 +169,32 @@ static __attribute__((noinline)) T sum_##T(Memory memory, long at, long n, long 
     SUM(R, R, 8, ((r.s0 + r.s1) + (r.s2 + r.s3)) + ((r.s4 + r.s5) + (r.s6 + r.s7)), REALS) \
     SUM(R##2, R, 4, (r.s01 + r.s23) + (r.s45 + r.s67), PAIRS)
 
+// Of a run with no gaps. Intel's compiler vectorises no such fold itself.
+#define EXTREME(name, R, I, BEATS) \
+static __attribute__((noinline)) R name##_##R(Memory memory, long at, long n, long stride) { \
+    __global const R *x = &AT(R, at); \
+    R best = x[0]; \
+    long i = 0; \
+    if (n >= 16) { \
+        R##16 lanes = best; \
+        I##16 is_nan = 0; \
+        for (; i + 16 <= n; i += 16) { \
+            const R##16 next = vload16(0, x + i); \
+            lanes = next BEATS lanes ? next : lanes; \
+            is_nan |= next != next; \
+        } \
+        if (any(is_nan)) return NAN; \
+        R each[16]; \
+        vstore16(lanes, 0, each); \
+        for (int lane = 0; lane < 16; lane++) best = each[lane] BEATS best ? each[lane] : best; \
+    } \
+    for (; i < n; i++) best = x[i] BEATS best || x[i] != x[i] ? x[i] : best; \
+    return best; \
+}
+
 SUMS(float) SUMS(double)
+EXTREME(greatest, float, int, >) EXTREME(greatest, double, long, >)
+EXTREME(least, float, int, <) EXTREME(least, double, long, <)
 
 #if CALLS_HOST
 // OpenCL C has no pointers to functions. So each of these jumps to its sixth argument, which

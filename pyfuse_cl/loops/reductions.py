@@ -16,7 +16,7 @@ from pyfuse_cl.loops.values import NONE, Atom, Number, Strided, UnsupportedError
 from pyfuse_cl.promotion import DType, real_dtype
 
 _BUFFER = 8192  # elements
-_LANES = 64
+_HELPERS = {np.add: "sum", np.maximum: "greatest", np.minimum: "least"}  # in templates/lifted.cl
 _SEQUENTIAL = 8  # NumPy adds fewer reals than this one after another.
 
 
@@ -45,40 +45,6 @@ def _run(
         new = scalars.apply(flow, ufunc, (first.dtype,) * 3, [total, term(index)])
         flow.write(" ".join(map("{} = {};".format, total.atoms, new.atoms)))
     return total
-
-
-def _in_lanes(
-    flow: Flow,
-    ufunc: np.ufunc,
-    shape: Shape,
-    axes: list[int],
-    term: Callable[[Index], Number],
-    first: Number,
-) -> Number:
-    """For a fold in any order. Intel's compiler vectorises that only as elementwise work."""
-    *outer, inner = axes
-    dtypes, size, lanes = (
-        (first.dtype,) * 3,
-        first.dtype.itemsize,
-        flow.scratch(_LANES * first.dtype.itemsize),
-    )
-    width = flow.clamp(shape[inner], 0, _LANES)
-
-    def lane(index: Atom) -> Atom:
-        return flow.add(lanes, flow.multiply(index, size))
-
-    with flow.counted(width, True) as j:
-        scalars.store(flow, lane(j), first)
-    strips = indexing.count_between(flow, 0, shape[inner], _LANES)
-    with arrays.indices(flow, shape, outer) as index, flow.counted(strips) as strip:
-        start = flow.multiply(strip, _LANES)
-        with flow.counted(flow.clamp(flow.subtract(shape[inner], start), 0, _LANES), True) as j:
-            new = term([flow.add(start, j) if axis == inner else i for axis, i in enumerate(index)])
-            old = scalars.load(flow, lane(j), first.kind)
-            scalars.store(flow, lane(j), scalars.apply(flow, ufunc, dtypes, [old, new]))
-    return _run(
-        flow, ufunc, (width,), [0], lambda j: scalars.load(flow, lane(j[0]), first.kind), first
-    )
 
 
 def _buffered(flow: Flow, x: Grid, run: list[int], count: Atom, dtype: DType) -> Atom:
@@ -110,7 +76,7 @@ def reduced(
         run.insert(0, order.pop())
     count = flow.multiply(*[x.shape[axis] for axis in run])
     is_short = isinstance(count, int) and count < _SEQUENTIAL // (1 + (dtype.kind == "c"))
-    is_by_helper = ufunc is np.add and dtype.kind in "fc" and not is_short
+    is_by_helper = ufunc in _HELPERS and dtype.kind in "fc" and not is_short
     inside = [
         x.shape[axis]
         for axis in order[1:]
@@ -122,9 +88,9 @@ def reduced(
             f"{terms} >= 4 && ({' || '.join([f'{n} == 1' for n in inside])})",
             "an axis whose extent has become 1",
         )
-    chunk = _buffered(flow, x, run, count, dtype) if is_by_helper else count
+    chunk = _buffered(flow, x, run, count, dtype) if is_by_helper and ufunc is np.add else count
     if is_by_helper:
-        is_run = isinstance(x, Strided) and (x.is_dense or len(run) == 1)
+        is_run = isinstance(x, Strided) and (x.is_dense or (len(run) == 1 and ufunc is np.add))
         x = arrays.in_memory(flow, x, dtype) if is_run else arrays.copied(flow, x, dtype)
     dtypes, start = (dtype,) * 3, _start(ufunc, dtype)
 
@@ -140,7 +106,9 @@ def reduced(
                 first = flow.multiply(place[0], chunk)
                 left = flow.clamp(flow.subtract(count, first), 0, chunk)
                 at = flow.add(address, flow.multiply(first, stride))
-                found = flow.now(f"sum_{c_type}(memory, {at}, {left}, {stride})", c_type)
+                found = flow.now(
+                    f"{_HELPERS[ufunc]}_{c_type}(memory, {at}, {left}, {stride})", c_type
+                )
                 return scalars.number(
                     flow,
                     dtype.type,
@@ -156,8 +124,6 @@ def reduced(
 
         if not run:
             return scalars.apply(flow, ufunc, dtypes, [total, term(index)])
-        if ufunc.identity is None and not is_short:
-            return _in_lanes(flow, ufunc, x.shape, run, term, total)
         if ufunc is not np.add:
             return _run(flow, ufunc, x.shape, run, term, total)
         return scalars.apply(
