@@ -169,6 +169,8 @@ RULES = {
         flag = (i, $real) < ($int, 2.5); table[i].clear(); t = log.pop() if log else None
         w[np.diag_indices(1)] = $real; np.fill_diagonal(m, $real); x = body._Body__charge
         t = np.pad($vector, (i % 3, 2), "wrap"); t = np.pad($matrix, 1, mode="edge")
+        t = np.flipud($vector); t = np.fliplr($matrix); flag = table[i] == [0, 0, i % 2]
+        p = np.random.binomial(i + 1, 0.1); t = np.random.binomial(9, 0.8, 3)
         t = np.pad($matrix, ((1, 0), (2, i)), constant_values=2.5)
         t = np.array([0, 0] if i % 2 else [b, b]); body.charged($real)"""),
     "own": ([], """

@@ -214,6 +214,29 @@ class Legacy(_NumPys):
     def _exponential(self) -> float:
         return -math.log(1.0 - self._real())
 
+    def _successes(self, n: int, p: float) -> int:
+        """By inversion, which NumPy uses for a small mean."""
+        q, mean = 1.0 - p, n * p
+        if not 0 < mean <= 30:
+            raise ValueError
+        none, most = math.exp(n * math.log(q)), int(min(n, mean + 10.0 * math.sqrt(mean * q + 1)))
+        count, chance, left = 0, none, self._real()
+        while left > chance:
+            count += 1
+            if count > most:
+                count, chance, left = 0, none, self._real()
+            else:
+                left, chance = left - chance, (n - count + 1) * p * chance / (count * q)
+        return count
+
+    def binomial(self, n: Any, p: Any, size: Any = None) -> Any:
+        trials, chance = n.__index__(), float(p)
+        if trials < 1:
+            raise ValueError
+        if chance <= 0.5:
+            return _filled(lambda: self._successes(trials, chance), size, np.int64)
+        return _filled(lambda: trials - self._successes(trials, 1.0 - chance), size, np.int64)
+
     def rand(self, *shape: Any) -> Any:
         return self.random(shape if shape else None)
 

@@ -295,6 +295,8 @@ class Expressions(Inputs):
         if isinstance(left, Letter) or isinstance(right, Letter):
             codes = [x.atoms[0] if isinstance(x, Letter) else _code_of(x) for x in (left, right)]
             return scalars.boolean(self, "{} == {}".format(*codes))
+        if getattr(left, "kind", None) is getattr(right, "kind", None) is list:
+            return self._truth(self.call(self.pinned(library.are_equal), [left, right], {}))
         literals = [isinstance(x, Known) and x.step is None for x in (left, right)]
         if all(literals) or (
             isinstance(left, Known)

@@ -72,6 +72,18 @@ def least(items: Any) -> Any:
     return best
 
 
+def are_equal(first: Any, second: Any) -> bool:
+    """Of lists of numbers."""
+    if len(first) != len(second):
+        return False
+    for k, x in enumerate(first):
+        if not is_scalar(x) or x != x:
+            raise ValueError
+        if x != second[k]:
+            return False
+    return True
+
+
 def contains(items: Any, wanted: Any) -> bool:
     if wanted != wanted or (isinstance(items, np.ndarray) and items.ndim > 1):
         raise ValueError  # Python finds a NaN by its identity.
@@ -286,6 +298,10 @@ def flip(m: Any, axis: Any = None) -> Any:
             raise ValueError
         return m[::-1] if m.ndim == 1 else m[::-1, ::-1]
     return m.swapaxes(0, axis)[::-1].swapaxes(0, axis)
+
+
+_for(np.flipud)(lambda m: np.asarray(m)[::-1])
+_for(np.fliplr)(lambda m: np.asarray(m)[:, ::-1])
 
 
 @_for(np.diff)

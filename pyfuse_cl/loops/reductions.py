@@ -16,7 +16,11 @@ from pyfuse_cl.loops.values import NONE, Atom, Number, Strided, UnsupportedError
 from pyfuse_cl.promotion import DType, real_dtype
 
 _BUFFER = 8192  # elements
-_HELPERS = {np.add: "sum", np.maximum: "greatest", np.minimum: "least"}  # in templates/lifted.cl
+_HELPERS: dict[Any, str] = {
+    np.add: "sum",
+    np.maximum: "greatest",
+    np.minimum: "least",
+}  # in templates/lifted.cl
 _SEQUENTIAL = 8  # NumPy adds fewer reals than this one after another.
 
 

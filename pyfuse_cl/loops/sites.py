@@ -136,7 +136,8 @@ class Site(Loop):
         )  # A turn that stopped is not typical.
         if not turns or changes != start[2] or self.rank is None or is_exception:
             return
-        self.rate, self._python_rate = seconds / turns, python / turns
+        self.rate = seconds / turns
+        self._python_rate = min(python / turns, self.seconds / self.turns)  # One may hold a hiccup.
         rank, renewed = ledger.claim
         is_free = self.rank <= rank or now - renewed > limits.long_turn
         # In its first chunk, a loop over elements is still fetching its arrays.

@@ -34,6 +34,7 @@ def test_a_module_level_loop_is_lifted_and_reported(python):
 
 
 def test_a_notebooks_loop_is_lifted(python):
+    pytest.importorskip("IPython")
     script = f"""
         import textwrap
         from IPython import InteractiveShell

@@ -151,6 +151,11 @@ f, g, make = lambda x: x + 1, lambda x: x * 2.5, lambda a: lambda x: a if x > 2 
 h, s = make(7), 0
 for i in range(5):
     s += f(i) * g(i) - h(i)""",
+    "binomial draws, flips and lists that are compared": """
+m, goal, log = np.random.rand(3, 4), [0, 1], []
+for i in range(300):
+    log.append((np.random.binomial(i % 40 + 1, 0.3), np.random.binomial(9, 0.8, 3)))
+    log.append((np.flipud(m)[0, 0], np.fliplr(m), [i % 2, 1] == goal))""",
     "strings": """
 a, b, score = "GATTACA", "GCATGCU", np.zeros((8, 8), int)
 for i in range(1, 8):
