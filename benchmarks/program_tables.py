@@ -133,6 +133,8 @@ def suites(report):
         pairs = {
             name: (own["run"], own[peer]) for name, own in report["results"].items() if peer in own
         }
+        if not pairs:
+            continue
         timed = {name: pair for name, pair in pairs.items() if all("seconds" in x for x in pair)}
         speeds = {
             name: theirs["seconds"] / ours["seconds"] for name, (ours, theirs) in timed.items()
@@ -165,6 +167,7 @@ def suites(report):
 
 _EACH = (loops, suites, programs, public, scripts, bindings, growth, first_calls)
 TABLES = {table.__name__: table for table in _EACH}
+TABLES["more_suites"] = suites
 TABLES |= dict.fromkeys(
     ("public_scripts", "fresh_scripts", "scipy_scripts", "loop_scripts"), first_runs
 )

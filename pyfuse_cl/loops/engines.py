@@ -101,7 +101,7 @@ class Engine:
             cpu, gpu = cpu_for(self.translation), gpu_for(self.translation)
             device = gpu if gpu and (self._prefers_gpu or not cpu) else cpu
             if device is None:
-                self.failure = "it needs a CPU device: `pip install pyfuse_cl[cpu]`"
+                self.failure = "it needs a CPU device, on Linux for x86-64: see docs/loops.md"
                 return
             self.device, self.is_in_host = device, device is not gpu
             self.queue, self.page, self.buffer = _opened(device)
