@@ -170,9 +170,9 @@ def test_no_text_of_the_user_reaches_kernel_source(monkeypatch):
 
     whole, real, sources, build = marked(int), marked(float), [], programs.Programs.build
 
-    def spy(self, given, fast_math):
+    def spy(self, given, *options):
         sources.extend(source.text for source in given)
-        return build(self, given, fast_math)
+        return build(self, given, *options)
 
     monkeypatch.setattr(programs.Programs, "build", spy)
     dtype = np.dtype(np.float32, metadata={mark: mark})

@@ -180,13 +180,14 @@ def test_masks_are_replayed_under_jit():
     assert profile.launches and "not replayed" not in str(profile)
 
 
-def test_jit_takes_selections_and_refuses_to_return_one():
+def test_jit_takes_selections_and_returns_one_unreplayed():
     x = pf.asarray(X)
     captured, double = x[x > 1], pf.jit(lambda y: y * 2 + captured.sum())
     for limit in (0, 0, 0, 2):
         assert_matches((double(x[x > limit]), X[limit < X] * 2 + X[X > 1].sum()))
-    with pytest.raises(Exception, match="cannot be read inside a jitted function"):
-        pf.jit(lambda y: y[y > 0])(x)
+    positive = pf.jit(lambda y: y[y > 0])
+    for shift in (0, 1, 2):
+        assert_matches((positive(x - shift), (X - shift)[X - shift > 0]))
 
 
 def test_sharing_memory_later_leaves_a_selection_alone():

@@ -5,6 +5,7 @@
 
 import functools
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -86,7 +87,7 @@ def test_shapes_and_dtypes_agree(cheap_device):
 
 
 def waits(name, seed):
-    """Whether a drawn call reads an array, which `jit` refuses."""
+    """Whether a drawn call reads an array, so that `jit` could not replay it."""
     call = Call.drawn(name, seed, functools.partial(CheapDraw, plain=True))
     # A mask waits, as do `reduceat` and the making of this input.
     if call.text.startswith(("f.at(", "f.reduceat(")) or name == "from_dlpack":
@@ -95,9 +96,13 @@ def waits(name, seed):
     def traced():
         raise Exception(call.run(pf).error)  # So nothing is compiled.
 
-    with pytest.raises(Exception) as raised:
+    refusing = mock.Mock(**{"get.side_effect": RuntimeError("a read began")})
+    with (
+        mock.patch("pyfuse_cl.stream.reading.current", refusing),
+        pytest.raises(Exception) as raised,
+    ):
         pf.jit(traced)()
-    return "cannot be read inside a jitted function" in str(raised.value)
+    return "a read began" in str(raised.value)
 
 
 def test_the_manual_lists_each_function_that_waits(cheap_device):
