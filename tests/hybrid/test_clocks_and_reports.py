@@ -62,7 +62,7 @@ def test_the_report_names_a_loop_that_was_left_to_numpy(python):
         import numpy as np
         x = np.ones(20_000)
         for _ in range(40_000):
-            total = (x * x).sum()
+            total = str((x * x).sum())  # which keeps it from being lifted
     """
     assert "waits too often" in python(*OURS, "--report", "script.py", script=script).stderr
 
