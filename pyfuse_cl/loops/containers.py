@@ -96,7 +96,7 @@ def _item_at(flow: Inputs, x: Stored, place: Atom) -> Value:
 
 
 def new_list(flow: Inputs) -> Stored:
-    family = flow.canonical((flow.place, next(flow.ordinals), list))
+    family = flow.lessons.canonical((flow.place, next(flow.ordinals), list))
     form = flow.lessons.forms.get((family, ITEM))
     address, home = flow.allocate(LIST_BYTES + 8 * width_of(form) * FIRST_CAPACITY)
     flow.write(f"NEW_LIST({address}, {FIRST_CAPACITY})")

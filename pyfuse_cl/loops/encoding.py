@@ -99,11 +99,6 @@ class Encoder:
             self._widths[id(form)] = width_of(form)
         return self._widths[id(form)]
 
-    def canonical(self, name: Hashable) -> Hashable:
-        while name in self.lessons.aliases:
-            name = self.lessons.aliases[name]
-        return name
-
     def reserve(self, count: int) -> tuple[Words, int]:
         count = max(count, 1)
         if count > self._free:
@@ -142,7 +137,7 @@ class Encoder:
         elif kind is Letter and type(item) is str and len(item) == 1 and form.atoms[0] is HOLE:
             block.integers[at] = ord(item)
         elif kind is Strided and is_array(item):
-            self._put_array(form, item, self.canonical(name), block, at)
+            self._put_array(form, item, self.lessons.canonical(name), block, at)
         elif kind is Stored and type(item) is form.kind and form.family in self.lessons.samples:
             block.integers[at] = self._address_of_stored(form.family, item)
         elif kind is Items and type(item) is form.kind is tuple and len(item) == len(form.items):

@@ -57,6 +57,11 @@ class Lessons:
     namespaces: set[str] = field(default_factory=set)  # whose arrays it names or makes
     is_new: bool = False
 
+    def canonical(self, name: Hashable) -> Hashable:
+        while name in self.aliases:
+            name = self.aliases[name]
+        return name
+
     def afresh(self) -> Lessons:
         return Lessons(
             self.changed_displays,

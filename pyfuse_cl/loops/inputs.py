@@ -143,11 +143,6 @@ class Inputs(Flow):
                 raise StartAgainError
         raise UnsupportedError("an axis or an option that varies")
 
-    def canonical(self, name: Hashable) -> Hashable:
-        while name in self.lessons.aliases:
-            name = self.lessons.aliases[name]
-        return name
-
     def described(self, item: Any, step: int | None, name: Hashable) -> Value:
         """`name` says where it is. It has no `step` if that is within a list."""
         if is_array(item) or isinstance(item, np.generic):
@@ -169,7 +164,7 @@ class Inputs(Flow):
                 NARROW if is_narrow else WIDE,
             )
         if kind is str and item in self.lessons.texts:
-            return self._stored(item, self.canonical((name, kind)))
+            return self._stored(item, self.lessons.canonical((name, kind)))
         if kind in _LITERALS or isinstance(item, np.dtype):
             return known(item)
         if is_array(item):
@@ -180,7 +175,7 @@ class Inputs(Flow):
                 (0,), tuple([self.described(x, steps[n], (name, n)) for n, x in enumerate(item)])
             )
         if kind is list or kind is tuple:
-            return self._stored(item, self.canonical((name, kind)))
+            return self._stored(item, self.lessons.canonical((name, kind)))
         if is_plain_class(kind) and (step is None or kind in self.lessons.records):
             if kind not in self.lessons.records:
                 self.lessons.records.add(kind)
@@ -211,7 +206,7 @@ class Inputs(Flow):
                 strides[axis] = x.strides[axis]
             if not is_dense or shape[axis] is HOLE:
                 break
-        homes, source = frozenset([self.canonical(name)]), name if is_alone else None
+        homes, source = frozenset([self.lessons.canonical(name)]), name if is_alone else None
         atoms = HOLE, HOLE, HOLE, *shape, *strides
         return Strided(atoms, x.dtype, order, is_dense, homes, source, tuple(range(x.ndim)))
 

@@ -68,7 +68,7 @@ class Lifted:
         self.is_matched = False  # A kernel fits the objects that were there at the last look.
         self.python_turns = 1  # that are to run next
         self.ways: Counter[str] = Counter()  # turns, by how they ran
-        self.seconds = self.gain = 0.0
+        self.gain = 0.0  # seconds that Python would have taken
         self._variants: list[_Variant] = []
         self._is_ahead = False  # The variables have had turns that the iterator has not skipped.
         self._balance = 0.0
@@ -148,12 +148,11 @@ class Lifted:
             return "a debugger or a tracer is watching"
         frames = sys._current_frames()
         del frames[threading.get_ident()]  # or this frame would hold itself, and its callers
-        for frame in frames.values():
-            other: FrameType | None = frame
-            while other is not None:
-                if self.site.host.is_users_file(other.f_code.co_filename):
-                    return "another thread is running the program's code"
-                other = other.f_back
+        files = (
+            x.f_code.co_filename for top in frames.values() for x, _ in traceback.walk_stack(top)
+        )
+        if any(map(self.site.host.is_users_file, files)):
+            return "another thread is running the program's code"
         return self.site.host.obstacle()
 
     def advance(self, frame: FrameType, iterator: Any, done: int) -> tuple[int, bool]:
@@ -190,7 +189,7 @@ class Lifted:
 
     def _settle(self, turns: int, seconds: float) -> None:
         """After enough of a loss, Python's next turn is timed, and the quicker of the two stays."""
-        self.seconds, self.gain = self.seconds + seconds, self.gain + turns * self.site.rate
+        self.gain += turns * self.site.rate
         self._balance = min(self._balance + turns * self.site.rate - seconds, 4 * limits.loss)
         if self._balance < -limits.loss:
             self._balance, self._cost = 0.0, seconds / turns if turns else math.inf

@@ -11,6 +11,7 @@ import itertools
 import operator
 import sys
 import threading
+import traceback
 from collections.abc import Iterator
 from time import perf_counter
 from types import FrameType
@@ -150,7 +151,7 @@ class Site(Loop):
         Python is to run next."""
         skipped, has_ended = 0, False
         if self.rank is None:
-            depth = sum(1 for _ in _callers(frame))
+            depth = sum(1 for _ in traceback.walk_stack(frame))
             self.rank, self.line = (
                 (depth, self._depth),
                 Line(frame.f_code.co_filename, self.line.number),
@@ -198,12 +199,6 @@ class Site(Loop):
         )
         self.lifted.add_variant(frame, iterator, done, patience)
         return True
-
-
-def _callers(frame: FrameType | None) -> Iterator[FrameType]:
-    while frame is not None:
-        yield frame
-        frame = frame.f_back
 
 
 def _device_work() -> tuple[int, int]:

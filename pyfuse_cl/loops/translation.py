@@ -21,12 +21,12 @@ from pyfuse_cl.loops import containers, reader
 from pyfuse_cl.loops.expressions import Scope
 from pyfuse_cl.loops.flow import MOST_PASSES, Lessons
 from pyfuse_cl.loops.host_code import HostFunction
+from pyfuse_cl.loops.inlining import Inlining
 from pyfuse_cl.loops.inputs import StartAgainError
 from pyfuse_cl.loops.iterables import Pattern
 from pyfuse_cl.loops.reader import Place, Reader
 from pyfuse_cl.loops.records import Host
 from pyfuse_cl.loops.residence import Residence
-from pyfuse_cl.loops.statements import Statements
 from pyfuse_cl.loops.values import (
     NARROW,
     UNSET,
@@ -73,7 +73,7 @@ class Translation:
         return any(isinstance(key, HostFunction) for key in self.given)
 
 
-class _Outermost(Statements):
+class _Outermost(Inlining):
     def _item(self, pattern: Pattern) -> Value:
         kind, *parts = pattern
         if kind in ("enumerate", "zip"):
