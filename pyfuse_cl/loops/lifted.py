@@ -20,6 +20,7 @@ from types import FrameType
 from typing import Any
 
 from pyfuse_cl import config, events
+from pyfuse_cl.deferring import deferred
 from pyfuse_cl.errors import DeviceError
 from pyfuse_cl.loops import engines, reader, sources
 from pyfuse_cl.loops.batches import NOT_RUN, Batch, UnpagedError, UnprintableError
@@ -40,6 +41,7 @@ SAVED_BYTES = 2**30  # a second, before turns are shared
 FIRST_TURNS, GROWTH = 2**14, 8
 SHARES = 8  # of a batch, for each core, since turns may differ in length
 MOST_WORK_ITEMS = 2**17
+_alarms = deferred("pyfuse_cl.hybrid.alarms")  # from a later layer, since `jit` needs it too
 _UNFIT = "an array that is read-only or shared, or a list of too many kinds of item"
 
 
@@ -153,6 +155,8 @@ class Lifted:
         )
         if any(map(self.site.host.is_users_file, files)):
             return "another thread is running the program's code"
+        if not _alarms.ignores_errors():
+            return "the program acts on NumPy's warnings"
         return self.site.host.obstacle()
 
     def advance(self, frame: FrameType, iterator: Any, done: int) -> tuple[int, bool]:

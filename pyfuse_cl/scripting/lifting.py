@@ -3,18 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from pyfuse_cl.deferring import deferred
 from pyfuse_cl.hybrid.policy import the_policy
 from pyfuse_cl.hybrid.users import PACKAGE_PATHS, is_users_file
 from pyfuse_cl.loops.records import Host, ledger
 from pyfuse_cl.scripting.handing import Handover, to_numpy
-
-if TYPE_CHECKING:
-    from pyfuse_cl.hybrid import alarms
-else:
-    alarms = deferred("pyfuse_cl.hybrid.alarms")
 
 _policy = the_policy()
 
@@ -28,9 +22,7 @@ def _is_users_file(path: str) -> bool:
 
 
 def _obstacle() -> str | None:
-    if _policy.witness is not None:
-        return "`--check` compares each call"
-    return None if alarms.ignores_errors() else "the program acts on NumPy's warnings"
+    return None if _policy.witness is None else "`--check` compares each call"
 
 
 HOST = Host(to_numpy, _take_up, _is_users_file, _obstacle)

@@ -98,3 +98,14 @@ def test_jit_lifts_a_loop_over_elements_with_our_own_functions():
     np.testing.assert_array_equal(np.asarray(out), wanted)
     (site,) = set(ledger.hot) - before
     assert sum(site.lifted.ways.values()) > 19_000
+
+
+def test_jit_lifts_nothing_while_numpy_is_to_raise():
+    def grow():
+        x = np.float64(1)
+        for _ in range(2000):
+            x = x * 2
+        return float(x)
+
+    with limited(**AT_ONCE), np.errstate(over="raise"), pytest.raises(FloatingPointError):
+        pf.jit(grow)()
