@@ -34,6 +34,9 @@ that walking it stays cheap."""
 FAR_MORE = 8
 """Times. One size or count is far above another, by more than any model here is wrong."""
 
+RECORDING_SECONDS = 1e-6
+"""Seconds. Putting a logged op on the tape and flushing it takes about so long."""
+
 LOADING_SECONDS = 1e-3
 """Seconds. Loading a plan takes about so long, so a window that has lost less does not get one."""
 

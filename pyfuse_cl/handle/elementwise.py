@@ -54,6 +54,7 @@ from pyfuse_cl.promotion import (
     loop_dtypes,
 )
 from pyfuse_cl.stream.checks import OutOfBounds
+from pyfuse_cl.stream.context import current
 from pyfuse_cl.stream.known import COMPARISONS, fold_pair
 from pyfuse_cl.stream.reading import read_number
 from pyfuse_cl.stream.recording import known_cell, record, require
@@ -385,7 +386,8 @@ def fail_where(result: Array, wrong: Array, error: Exception) -> None:
     For an `OutOfBounds`, `wrong` holds the offending indices, and zeros elsewhere.
     """
     flag = record(wrong._cell.tape, _check(wrong._form), (wrong._cell,), (wrong._offset,))
-    if not is_strict():
+    trace = current.get().trace
+    if not is_strict() or (trace is not None and trace.reads_checks):
         require(result._cell, flag, error)
     elif read_number(flag, 0):
         raise error

@@ -1,7 +1,7 @@
 cimport cython
 
 from pyfuse_cl.handle.base cimport form_of
-from pyfuse_cl.hybrid.alarms cimport ignores_errors
+from pyfuse_cl.alarms cimport ignores_errors
 from pyfuse_cl.hybrid.device cimport recorded
 from pyfuse_cl.hybrid.policy cimport Policy, is_large, is_proxy, note_call, note_wait, the_policy
 from pyfuse_cl.hybrid.results cimport begin_call, from_device, from_host, suits_device
@@ -22,6 +22,7 @@ cdef class ArrayCall:
 
     cdef _gather(self, items)
     cdef str _obstacle(self, bint large)
+    cpdef str refusal(self)
 
     @cython.locals(x=Proxy, storage=Storage)
     cdef bint _prefers_device(self, bint large) except -1

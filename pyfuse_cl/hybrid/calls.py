@@ -13,10 +13,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from pyfuse_cl import events
+from pyfuse_cl.alarms import ignores_errors
 from pyfuse_cl.errors import DeviceError
 from pyfuse_cl.handle.access import cell_of
 from pyfuse_cl.handle.base import form_of, is_any_array
-from pyfuse_cl.hybrid.alarms import ignores_errors
 from pyfuse_cl.hybrid.departures import departs, rules_for
 from pyfuse_cl.hybrid.device import REFUSALS, recorded, sent
 from pyfuse_cl.hybrid.internals import result_class
@@ -155,24 +155,29 @@ class ArrayCall:
 
     def _obstacle(self, large: bool) -> str:
         """Why NumPy is to run it, if it is."""
+        if self.ours is not None and self.traits.has_kernel:
+            if not self._prefers_device(large):
+                return BORROWED if large else SMALL
+            for x in self.outputs:
+                if not is_proxy(x) or stays_on_host(x):
+                    return "NumPy or a library holds its output"
+            if not self.proxies and not user_frame():
+                return "a library called it"
+        return self.refusal()
+
+    def refusal(self) -> str:
+        """Why the device cannot run it as NumPy would, wherever its arrays are."""
         if self.ours is None or not self.traits.has_kernel:
             return "it has no kernel"
-        if not self._prefers_device(large):
-            return BORROWED if large else SMALL
         if self.foreign:
             return f"it was given a {self.foreign}"
         if not ignores_errors():
             return "`errstate` or a filter of warnings acts on floating-point errors"
-        for x in self.outputs:
-            if not is_proxy(x) or stays_on_host(x):
-                return "NumPy or a library holds its output"
         for array in self.hosts + [described(x) for x in self.proxies]:
             if not suits_device(array.dtype):
                 return f"the device has no {array.dtype}"
         if self.hosts and max([host.nbytes for host in self.hosts]) > _policy.largest_bytes:
             return "its arrays would take too much of the device's memory"
-        if not self.proxies and not user_frame():
-            return "a library called it"
         name = "setitem" if self.theirs is operator.setitem else self.name
         if self.is_usual and not self.outputs and not rules_for(name):
             return ""

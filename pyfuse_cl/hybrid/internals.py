@@ -8,23 +8,17 @@ from __future__ import annotations
 import functools
 import importlib
 import sys
-import warnings
 from collections.abc import Callable
 from types import FunctionType, MethodType
 from typing import Any
 
 import numpy as np
 
+from pyfuse_cl.alarms import ERROR_STATE
 from pyfuse_cl.originals import original_code
 
 references = sys.getrefcount
 current_frame, frames_by_thread = sys._getframe, sys._current_frames
-
-ERROR_STATE: Any = getattr(sys.modules.get("numpy._core.umath"), "_extobj_contextvar", None)
-"""What `errstate` sets. `geterr` takes 1 µs."""
-
-FILTERS: Any = getattr(warnings, "_get_filters", None)
-"""From Python 3.14, a context may have filters of its own."""
 
 DISPATCHER: Any = type(np.sum)
 """The class of the functions that look for `__array_function__`."""

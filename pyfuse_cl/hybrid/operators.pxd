@@ -2,7 +2,7 @@ cimport cython
 
 from pyfuse_cl.handle.base cimport form_of
 from pyfuse_cl.handle.form cimport Form
-from pyfuse_cl.hybrid.alarms cimport ignores_errors
+from pyfuse_cl.alarms cimport ignores_errors
 from pyfuse_cl.hybrid.device cimport recorded
 from pyfuse_cl.hybrid.policy cimport Policy, is_basic, is_large, is_proxy, note_call, the_policy
 from pyfuse_cl.hybrid.results cimport begin_call, from_device, from_host

@@ -10,9 +10,9 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from pyfuse_cl.alarms import ignores_errors
 from pyfuse_cl.handle.base import form_of
 from pyfuse_cl.handle.form import SCALAR
-from pyfuse_cl.hybrid.alarms import ignores_errors
 from pyfuse_cl.hybrid.calls import MAY_VIEW, READS, VIEWS, ArrayCall
 from pyfuse_cl.hybrid.departures import has_no_slices
 from pyfuse_cl.hybrid.device import REFUSALS, recorded

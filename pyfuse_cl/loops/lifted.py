@@ -9,18 +9,14 @@ from __future__ import annotations
 import contextlib
 import gc
 import math
-import sys
-import threading
 import time
-import traceback
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 from types import FrameType
 from typing import Any
 
-from pyfuse_cl import config, events
-from pyfuse_cl.deferring import deferred
+from pyfuse_cl import events
 from pyfuse_cl.errors import DeviceError
 from pyfuse_cl.loops import engines, reader, sources
 from pyfuse_cl.loops.batches import NOT_RUN, Batch, UnpagedError, UnprintableError
@@ -29,6 +25,7 @@ from pyfuse_cl.loops.engines import Engine
 from pyfuse_cl.loops.flow import MOST_PASSES, Lessons
 from pyfuse_cl.loops.iterables import Remainder
 from pyfuse_cl.loops.limits import limits
+from pyfuse_cl.loops.obstacles import obstacle_to, reason_for
 from pyfuse_cl.loops.reader import MismatchError
 from pyfuse_cl.loops.records import Loop, ledger
 from pyfuse_cl.loops.translation import Translation, translated
@@ -41,7 +38,6 @@ SAVED_BYTES = 2**30  # a second, before turns are shared
 FIRST_TURNS, GROWTH = 2**14, 8
 SHARES = 8  # of a batch, for each core, since turns may differ in length
 MOST_WORK_ITEMS = 2**17
-_alarms = deferred("pyfuse_cl.hybrid.alarms")  # from a later layer, since `jit` needs it too
 _UNFIT = "an array that is read-only or shared, or a list of too many kinds of item"
 
 
@@ -86,7 +82,7 @@ class Lifted:
             and patience is not None
         ):
             return
-        if obstacle := self._obstacle():
+        if obstacle := obstacle_to(self.site.host):
             self.site.reason = obstacle
             return
         ledger.changes += 1
@@ -99,7 +95,7 @@ class Lifted:
             self.site.give_up(error.args[-1] if error.args else _UNFIT)
             return
         except Exception as error:
-            self._give_up_for(error)
+            self.site.give_up(reason_for(error))
             return
         finally:
             reader.forget_locals(frame)
@@ -110,18 +106,6 @@ class Lifted:
         with events.metered("compile"):
             while not engine.built.is_set and time.perf_counter() < deadline:
                 time.sleep(1e-3)
-
-    def _give_up_for(self, error: Exception) -> None:
-        """Python runs the loop, whatever went wrong here. A signal handler's error goes on."""
-        *_, (frame, _) = traceback.walk_tb(error.__traceback__)
-        if isinstance(error, DeviceError | MemoryError | RecursionError | UnprintableError):
-            self.site.give_up(str(error).partition("\n")[0])
-        elif config.is_checked() or not frame.f_globals.get("__name__", "").startswith(
-            ("pyfuse_cl.", "numpy.")
-        ):
-            raise error
-        else:
-            self.site.give_up(f"a fault in pyfuse_cl: {error!r}")
 
     def _translated(self, frame: FrameType, remainder: Remainder) -> Translation:
         """Which arrays share memory shows only when all are known, so it may take several tries."""
@@ -145,20 +129,6 @@ class Lifted:
                 return translation
         raise MismatchError
 
-    def _obstacle(self) -> str | None:
-        if sys.gettrace() is not None:
-            return "a debugger or a tracer is watching"
-        frames = sys._current_frames()
-        del frames[threading.get_ident()]  # or this frame would hold itself, and its callers
-        files = (
-            x.f_code.co_filename for top in frames.values() for x, _ in traceback.walk_stack(top)
-        )
-        if any(map(self.site.host.is_users_file, files)):
-            return "another thread is running the program's code"
-        if not _alarms.ignores_errors():
-            return "the program acts on NumPy's warnings"
-        return self.site.host.obstacle()
-
     def advance(self, frame: FrameType, iterator: Any, done: int) -> tuple[int, bool]:
         """Runs turns until one is Python's. Returns how many, and whether the loop has ended."""
         site, start, skipped, status = self.site, time.perf_counter(), 0, FINISHED
@@ -174,7 +144,7 @@ class Lifted:
                 if remainder.count * site.rate < self._overhead or not remainder.count:
                     self.is_matched, self.python_turns = True, remainder.count + 1
                     break
-                if obstacle := self._obstacle():
+                if obstacle := obstacle_to(self.site.host):
                     site.reason = obstacle
                     break
                 status, turns = self._run(frame, remainder)
@@ -182,10 +152,12 @@ class Lifted:
                 skipped, self._is_ahead = skipped + turns, False
         except UnsupportedError:
             pass  # It iterates over something else this time.
+        except UnprintableError as error:
+            site.give_up(str(error))
         except Exception as error:
             if self._is_ahead:
                 raise
-            self._give_up_for(error)
+            self.site.give_up(reason_for(error))
         finally:
             reader.forget_locals(frame)
         self._settle(skipped, time.perf_counter() - start)

@@ -25,6 +25,21 @@ class Limits:
     core_points: int = 2**15
     """Of a mean op. One core does fewer, fused, in the time that recording them takes."""
 
+    launch_points: int = 2**13
+    """Of a mean op. From here, repeating a turn's launches is quicker still, and is tried first."""
+
+    repeated_turns: int = 64
+    """Past and to come, that repay tracing one."""
+
+    batch_ops: int = 2**17
+    """That are repeated, after which Python gets its variables."""
+
+    tested_turns: int = 8
+    """At least, before a test of a number from the device is read."""
+
+    lost_ops: int = 10_000
+    """That repeating may lose to Python, besides its traces, before it is given up."""
+
     patience: float | None = 0.25
     """The share of a loop's remaining time for which Python waits for the build. Or all of it."""
 

@@ -16,6 +16,7 @@ class Host(NamedTuple):
     take_up: Callable[[Any], Any]  # a large array that a kernel made
     is_users_file: Callable[[str], bool]
     obstacle: Callable[[], str | None]  # to lifting anything just now
+    repeat: Callable[[Loop, float], Any] | None  # for a loop with so many ops in a turn
 
 
 class Ledger:
@@ -40,6 +41,7 @@ class Loop:
         self.scope, self.flag, self.original, self.host = scope, flag, original, host
         self.line, self.is_on = Line("", line), True
         self.lifted: Any = None
+        self.repeated: Any = None
         self.reason: object = None  # why some turns were Python's
         self.rate = 0.0  # seconds a turn in Python, of late
         self.rank: tuple[int, int] | None = None  # how deep it is in calls, and then in loops

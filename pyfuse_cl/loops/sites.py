@@ -51,7 +51,7 @@ class Site(Loop):
         self._python_rate = self._heat = 0.0
         self._ops = self._points = 0  # of the device
         self._uses_device = self._is_on_device = False  # ever, and in the latest chunk
-        self._ops_per_turn = 0.0
+        self._ops_per_turn, self._is_unliftable = 0.0, False
         self._least = self._longest = self._entries = 0  # turns that are worth a look, and so on
         self._judged = 0.0  # `seconds`, when entries were last judged
         self._left = self._chunk = self._done = 0  # of a `while`
@@ -157,7 +157,10 @@ class Site(Loop):
                 Line(frame.f_code.co_filename, self.line.number),
             )
         is_hot = self._ops >= limits.hot_ops if self._is_on_device else self._heat >= limits.hot
-        if (is_hot or self.lifted) and threading.current_thread() is threading.main_thread():
+        is_main = threading.current_thread() is threading.main_thread()
+        if is_main and self._repeats(is_hot, iterator, done):
+            return self.repeated.advance(frame, iterator, done), False, 1
+        if (is_hot or self.lifted) and is_main:
             if self.lifted:
                 skipped, has_ended = self.lifted.advance(frame, iterator, done)
             is_matched = self.lifted and self.lifted.is_matched
@@ -167,7 +170,7 @@ class Site(Loop):
                 and not is_matched
                 and self._consider(frame, iterator, done + skipped)
             )
-            if is_new and self.is_on:
+            if is_new and self.is_on and self.lifted:
                 more, has_ended = self.lifted.advance(frame, iterator, done + skipped)
                 skipped += more
             if self.lifted and self.lifted.is_matched:
@@ -177,6 +180,21 @@ class Site(Loop):
             count = min(max(count, int(limits.short / self.rate)), int(limits.hot / 4 / self.rate))
         return skipped, has_ended, max(count, 1)
 
+    def _repeats(self, is_hot: bool, iterator: Any, done: int) -> bool:
+        """Whether its launches are to be repeated. That is tried once, before or after a kernel."""
+        if self.repeated is None and is_hot and self._is_on_device and self.host.repeat:
+            is_large = self._is_unliftable or self._points >= self._ops * limits.launch_points
+            turns = self.turns + iterables.turns_left(iterator, done)
+            if is_large and not self.lifted and turns >= limits.repeated_turns:
+                self.repeated, ledger.hot[self] = self.host.repeat(self, self._ops_per_turn), None
+        return bool(self.repeated and self.repeated.is_on)
+
+    def give_up(self, reason: object) -> None:
+        if self._is_on_device and self.repeated is None and self.host.repeat:
+            self._is_unliftable, self.lifted, self.reason = True, None, reason
+        else:
+            super().give_up(reason)
+
     def _consider(self, frame: FrameType, iterator: Any, done: int) -> bool:
         """Returns whether it is worth a kernel."""
         left = iterables.turns_left(iterator, done)
@@ -184,9 +202,10 @@ class Site(Loop):
             if self._ops + left * self._ops_per_turn < limits.worthwhile_ops:
                 return False
             is_large = self._points > self._ops * limits.core_points
+            may_repeat = self.repeated is None and self._points >= self._ops * limits.launch_points
             self._ops = self._points = 0
-            if is_large:
-                self.reason, ledger.hot[self] = LARGE_WORK, None
+            if is_large or self._is_unliftable or (may_repeat and self.host.repeat):
+                self.reason, ledger.hot[self] = self.reason or LARGE_WORK, None
                 return False
         elif self._heat + left * self._python_rate < limits.worthwhile:
             return False

@@ -43,7 +43,7 @@ def with_hooks(function: Any) -> Any:
     code, scope, file = function.__code__, function.__globals__, function.__code__.co_filename
     if not sources.may_loop(code) or not (original := sources.source_of(code, scope, file.__eq__)):
         return function
-    host, number = Host(_as_it_is, _as_it_is, file.__eq__, lambda: None), next(_numbers)
+    host, number = Host(_as_it_is, _as_it_is, file.__eq__, lambda: None, None), next(_numbers)
 
     def site_at(line: int, depth: int) -> str:
         flag = f"{TABLE_PREFIX}jit{number}_{line}__"

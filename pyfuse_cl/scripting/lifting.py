@@ -5,9 +5,10 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import Any
 
+from pyfuse_cl.deferring import load
 from pyfuse_cl.hybrid.policy import the_policy
 from pyfuse_cl.hybrid.users import PACKAGE_PATHS, is_users_file
-from pyfuse_cl.loops.records import Host, ledger
+from pyfuse_cl.loops.records import Host, Loop, ledger
 from pyfuse_cl.scripting.handing import Handover, to_numpy
 
 _policy = the_policy()
@@ -25,7 +26,11 @@ def _obstacle() -> str | None:
     return None if _policy.witness is None else "`--check` compares each call"
 
 
-HOST = Host(to_numpy, _take_up, _is_users_file, _obstacle)
+def _repeat(site: Loop, turn_ops: float) -> Any:
+    return load("pyfuse_cl.turns.repeated").Repeated(site, turn_ops)
+
+
+HOST = Host(to_numpy, _take_up, _is_users_file, _obstacle, _repeat)
 
 
 def hot_loops() -> Iterator[str]:
@@ -33,6 +38,8 @@ def hot_loops() -> Iterator[str]:
     for site in ledger.hot:
         ways = site.lifted.ways if site.lifted else {}
         rows = [f"{turns:,} turns {way}" for way, turns in ways.items()]
+        if site.repeated and site.repeated.turns:
+            rows.append(f"{site.repeated.turns:,} turns as launches that repeat")
         if site.reason or not rows:
             verb = "Python ran the rest" if rows else "Stayed in Python"
             rows.append(f"{verb}: {site.reason or 'it ended before its kernel was built'}")

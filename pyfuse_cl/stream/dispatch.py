@@ -79,6 +79,7 @@ class Dispatcher:
         self._latest: dict[int, tuple[Program, History]] = {}  # of each length, but for tiny runs
         # If set, the work is known to repeat. It gets each plan that runs, and None for the rest.
         self.log: list[tuple[Executable, Binding] | None] | None = None
+        self.is_jitted = False  # and this says that it waits for its plans
 
     def run(self, chosen: list[Value], leave: int, fallback: int) -> int:
         """Runs the chosen values, but for about the last `leave`. Returns how many ran."""
@@ -164,13 +165,15 @@ class Dispatcher:
             if plan := history.fitting(numbers):
                 return plan
         # A jitted function's first few shapes are planned at once.
-        is_jitted = self.log is not None and history.made < thresholds.LOOP_TURNS
+        is_jitted = self.is_jitted and history.made < thresholds.LOOP_TURNS
         ready = (
             None if self.always_plans or is_jitted or fallback else self._ready(history, program)
         )
         if ready is None:
             return self._plan(history, program, max(fallback, 0))
-        if not tiny and self._is_due(history, program, ready.loss):
+        # Work that repeats need not even be recorded, once it has plans.
+        recording = 0.0 if self.log is None else program.ops * thresholds.RECORDING_SECONDS
+        if not tiny and self._is_due(history, program, ready.loss + recording):
             self._wait(history)
         elif history.request is not None and not program.changes_bits:
             self._queue.keep_close(ready.blueprint.seconds)  # What is enqueued gains no plan.

@@ -39,5 +39,8 @@ cdef class Replay:
 @cython.locals(inputs=list, offsets=tuple, place=Py_ssize_t, number=Py_ssize_t, value=Value)
 cdef _record_op(LoggedOp op, list cells, list shifts, list firsts, i64 stream)
 
+@cython.locals(op=LoggedOp, stream=i64, shifted=list)
+cpdef list record_ops(list ops, list cells, list shifts, list firsts)
+
 @cython.locals(cell=Cell, value=Value, pending=dict, tape=Tape)
 cpdef store_inputs(cells)

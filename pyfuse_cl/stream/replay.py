@@ -65,6 +65,9 @@ class Replay:
         self._distinct = 0  # cells from outside, when the shortcut was made
         self._reservations = [(weakref.ref(own), count) for own, count, _ in trace.reservations]
         _find_draws(trace)
+        for op in trace.log:
+            if isinstance(op, LoggedOp):
+                op.shifts = tuple([(at, n) for at, n in enumerate(op.cells) if 0 <= n < arguments])
 
     def run(self, arguments: list[Cell], shifts: list[int] | None) -> list[Cell] | None:
         """The results' cells. None, with nothing changed, if something that it used is gone.
@@ -143,7 +146,7 @@ class Replay:
         outputs = [value_in(cell) for cell in wanted]
         ran = self.flush_outputs(wanted)
         if inputs is not None:
-            self._shortcut = shortcut_of(ran, inputs, outputs, firsts)
+            self._shortcut = shortcut_of(ran, inputs, outputs, firsts, {})
         return results
 
     def flush_outputs(self, cells: list[Cell]) -> list[Any]:
@@ -156,10 +159,10 @@ class Replay:
                 roots = [value for value in values if value.operation and value.number is None]
                 if not tape.arriving:  # or the lock would be given up
                     try:
-                        tape.dispatcher.log = ran
+                        tape.dispatcher.log, tape.dispatcher.is_jitted = ran, True
                         flush(tape, roots, (), A_FLUSH)
                     finally:
-                        tape.dispatcher.log = None
+                        tape.dispatcher.log, tape.dispatcher.is_jitted = None, False
         flush_cells(cells)
         return ran
 
@@ -234,15 +237,28 @@ def _record_op(
         number = op.cells[place]
         if number >= 0:
             inputs[place] = cells[number]
-            if shifts is not None and number < len(shifts):
-                offsets = (*offsets[:place], offsets[place] + shifts[number], *offsets[place + 1 :])
     for place, number in op.draws:
         inputs[place] = firsts[number]
+    if shifts is not None:
+        for place, number in op.shifts:
+            offsets = (*offsets[:place], offsets[place] + shifts[number], *offsets[place + 1 :])
     if op.writes:
         overwrite(cells[op.cell], op.operation, tuple(inputs), offsets, op.options, stream, False)
     else:
         value = add(op.tape, op.operation, tuple(inputs), offsets, op.options, stream, False)
         cells[op.cell] = new_cell(op.tape, value)
+
+
+def record_ops(
+    ops: list[LoggedOp], cells: list[Any], shifts: list[int], firsts: list[Any]
+) -> list[tuple[Value, LoggedOp]]:
+    """Under their tape's lock. Returns those with shifts, each with its value."""
+    stream, shifted = current.get().number, []
+    for op in ops:
+        _record_op(op, cells, shifts, firsts, stream)
+        if op.shifts:
+            shifted.append((value_in(cells[op.cell]), op))
+    return shifted
 
 
 def _record_effect(logged: LoggedEffect, cells: list[Any], shifts: list[int] | None) -> None:

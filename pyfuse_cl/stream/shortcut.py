@@ -23,18 +23,30 @@ class _PlanRun:
         self.values: list[Value] = []
         self.slots: list[int] = []  # of the values that each run is given,
         self.places: list[int] = []  # and which of those they are
+        self.moves: list[tuple[int, int, int]] = []  # a number's place, its shift's, and the rest
 
 
 class Shortcut:
     def __init__(self, plans: list[_PlanRun], made: list[Value], firsts: Sequence[Any]) -> None:
         self._plans, self._made = plans, made
+        places = {id(first): place for place, first in enumerate(firsts)}
         self._uses = [
-            (plan.scalars, slot, place)
+            (plan.scalars, slot, places[id(scalar)])
             for plan in plans
             for slot, scalar in enumerate(plan.scalars)
-            for place, first in enumerate(firsts)
-            if scalar is first
+            if id(scalar) in places
         ]
+
+    def fits(self, shifts: list[int]) -> bool:
+        """Whether its plans hold with their offsets so shifted. If so, it is to run with those."""
+        for plan in self._plans:
+            if plan.moves:
+                numbers = plan.numbers = plan.numbers.copy()
+                for place, shift, rest in plan.moves:
+                    numbers[place] = rest + shifts[shift]
+                if not plan.executable.fits(numbers):
+                    return False
+        return True
 
     def begin(self, firsts: list[Any]) -> list[Value]:
         """The outputs, which `advance` will store."""
@@ -67,11 +79,13 @@ def shortcut_of(
     inputs: Sequence[Value],
     outputs: Sequence[Value],
     firsts: Sequence[Any],
+    shifted: dict[Value, list[tuple[int, int, int]]],
 ) -> Shortcut | None:
     """For a dispatcher's log of the flush that stored `outputs`, if that took plans alone.
 
     It serves for other stored inputs that are needed later, or not, just as these were. `firsts`
-    are the scalars that differ from run to run.
+    are the scalars that differ from run to run. For each value with offsets that do, `shifted` has
+    the place of each, the number of its shift, and what that is now.
     """
     places = {value: place for place, value in reversed([*enumerate([*inputs, *outputs])])}
     stand_ins: dict[Value, Value] = {}
@@ -80,8 +94,12 @@ def shortcut_of(
         if entry is None:
             return None
         plan, window = _PlanRun(*entry), entry[1]
+        end = 0  # of the node's numbers
         for slot, value in enumerate(window.values):
             node = window.program.nodes[slot]
+            end += 1 if node.operation is None else len(node.operation.numbers) + len(node.offsets)
+            for at, number, shift in shifted.get(value, ()) if node.operation else ():
+                plan.moves.append((end - len(node.offsets) + at, number, node.offsets[at] - shift))
             if value in places:
                 plan.slots.append(slot)
                 plan.places.append(places[value])

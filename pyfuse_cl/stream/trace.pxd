@@ -9,6 +9,6 @@ cdef class LoggedOp:
     cdef public Py_ssize_t cell
     cdef public bint writes
     cdef public Operation operation
-    cdef public tuple cells, draws, offsets
+    cdef public tuple cells, draws, offsets, shifts
     cdef public list scalars
     cdef public object options

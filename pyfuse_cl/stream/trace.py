@@ -44,6 +44,9 @@ class LoggedOp:
     scalars: list[Any]  # for each input too
     draws: tuple[tuple[int, int], ...]  # the scalars that a replay renews, and their reservations
     offsets: tuple[int, ...]
+    shifts: tuple[
+        tuple[int, int], ...
+    ]  # the offsets that a replay moves, and by which shifts
     options: Options
 
 
@@ -74,6 +77,7 @@ class Trace:
         self.after_write: list[Callable[[Cell], None]] = []  # told of each, once it is logged
         self.unsettled: list[weakref.ref[Any]] = []  # arrays that must be settled before it ends
         self.obstacle = ""  # to a replay
+        self.reads_checks = False  # Its owner does, before anything shows, so no call need wait.
         # By `id`. A weak dictionary runs Python as its keys die, and would swallow a Ctrl-C there.
         self._numbers: dict[int, int] = {}
         self._undropped: list[int] = []
@@ -104,7 +108,8 @@ class Trace:
     ) -> None:
         op = LoggedOp()
         op.cells = tuple([self.number(x) if isinstance(x, Cell) else -1 for x in inputs])
-        op.scalars, op.draws = [None if isinstance(x, Cell) else x for x in inputs], ()
+        op.scalars = [None if isinstance(x, Cell) else x for x in inputs]
+        op.draws = op.shifts = ()
         op.tape, op.cell = cell.tape, self.number(cell) if writes else self._add(cell)
         op.writes, op.operation, op.offsets, op.options = writes, operation, offsets, options
         self.log.append(op)

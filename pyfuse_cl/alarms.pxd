@@ -1,4 +1,4 @@
-cdef object _ERROR_STATE, _FILTERS, _state, _filters
+cdef object _FILTERS, _state, _filters
 cdef bint _verdict
 
 cpdef bint ignores_errors() except -1

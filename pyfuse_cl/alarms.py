@@ -2,16 +2,17 @@
 
 from __future__ import annotations
 
+import sys
 import warnings
 from functools import cache
 from typing import Any
 
 import numpy as np
 
-from pyfuse_cl.hybrid import internals
+ERROR_STATE: Any = getattr(sys.modules.get("numpy._core.umath"), "_extobj_contextvar", None)
+"""What `errstate` sets. `geterr` takes 1 µs."""
 
-_ERROR_STATE: Any = internals.ERROR_STATE
-_FILTERS: Any = internals.FILTERS
+_FILTERS: Any = getattr(warnings, "_get_filters", None)  # From Python 3.14, a context's own.
 _QUIET = ("ignore", "default", "once", "module")
 
 _state: Any = None  # the latest that were judged
@@ -22,7 +23,7 @@ _verdict = False
 def ignores_errors() -> bool:
     """Not if an `errstate` acts on an error, or a filter raises a warning or asks for each one."""
     global _state, _filters, _verdict
-    state, filters = _ERROR_STATE.get(), warnings.filters if _FILTERS is None else _FILTERS()
+    state, filters = ERROR_STATE.get(), warnings.filters if _FILTERS is None else _FILTERS()
     if state is not _state or filters != _filters:
         is_quiet = set(np.geterr().values()) <= {"ignore", "warn"} and _are_quiet(filters)
         _state, _filters, _verdict = state, list(filters), is_quiet

@@ -1,0 +1,115 @@
+"""A hot loop's traced turns, and whether repeating them pays.
+
+All is counted in ops, and never timed, since the device's bits are not NumPy's.
+"""
+
+from __future__ import annotations
+
+from types import FrameType
+from typing import Any
+
+from pyfuse_cl import events
+from pyfuse_cl.hybrid.storage import lock
+from pyfuse_cl.loops import reader, sources
+from pyfuse_cl.loops.iterables import Remainder
+from pyfuse_cl.loops.limits import limits
+from pyfuse_cl.loops.obstacles import obstacle_to, reason_for
+from pyfuse_cl.loops.reader import MismatchError
+from pyfuse_cl.loops.records import Loop
+from pyfuse_cl.loops.values import UnsupportedError
+from pyfuse_cl.turns.batches import Batch
+from pyfuse_cl.turns.tracing import Turn, traced
+
+# What each takes the host, in ops that Python records
+ENTRY_OPS, TRACED_OP = 100, 20
+COPIED_ELEMENTS = 2**15  # in the time of one
+
+
+class Repeated:
+    def __init__(self, site: Loop, turn_ops: float) -> None:
+        self.site, self.node = site, sources.loop_at(site.original, site.line.number)
+        self.turns = 0  # that it has run
+        self.is_on = True
+        self._variants: list[Turn] = []
+        self._trace_ops = TRACED_OP * turn_ops + ENTRY_OPS
+        self._balance = self._stake = limits.lost_ops + limits.variants * self._trace_ops
+        self._misses = 0  # looks in a row at which no variant ran
+
+    def advance(self, frame: FrameType, iterator: Any, done: int) -> int:
+        """Runs turns until one is Python's, and returns how many."""
+        skipped, is_ahead = 0, False
+        try:
+            while self._balance > 0:
+                remainder = Remainder(iterator, done + skipped)
+                if remainder.count < 2:
+                    break
+                if obstacle := obstacle_to(self.site.host):
+                    self.site.reason = obstacle
+                    self._balance -= ENTRY_OPS
+                    break
+                with lock:
+                    ran, goes_on = self._run(frame, remainder, done + skipped)
+                is_ahead = True
+                remainder.skip(ran)
+                skipped, is_ahead = skipped + ran, False
+                if not goes_on:
+                    break
+        except UnsupportedError as error:
+            self.site.reason, self._balance = error.args[0], 0
+        except Exception as error:
+            if is_ahead:
+                raise
+            self.site.reason, self._balance = reason_for(error), 0
+        finally:
+            reader.forget_locals(frame)
+        self.turns, self.is_on = self.turns + skipped, self._balance > 0
+        if not self.is_on:
+            self._variants.clear()
+            self.site.reason = self.site.reason or "its turns differ too much from one another"
+        return skipped
+
+    def _run(self, frame: FrameType, remainder: Remainder, done: int) -> tuple[int, bool]:
+        """One batch. Returns its turns, and whether those were all that it was asked for."""
+        for turn in self._variants:
+            if (
+                turn.pattern == remainder.pattern
+                and (found := self._batch(turn, frame, remainder, done))[0]
+            ):
+                self._variants.sort(key=lambda other: other is not turn)
+                self._misses = 0
+                return found
+        # A rare turn, such as one that plots, is no reason to trace again.
+        self._misses += 1
+        if self._variants and self._misses < 2:
+            return 0, False
+        self._balance -= self._trace_ops
+        try:
+            with events.metered("plan"):
+                turn = traced(
+                    self.node, frame, remainder, self._variants, self.site.host.is_users_file
+                )
+        except UnsupportedError as error:
+            self.site.reason = error.args[0]
+            self._balance -= self._stake / limits.variants
+            return 0, False
+        self._variants[:], self._misses = [turn, *self._variants[: limits.variants - 1]], 0
+        self.site.reason = None
+        return self._batch(turn, frame, remainder, done)
+
+    def _batch(
+        self, turn: Turn, frame: FrameType, remainder: Remainder, done: int
+    ) -> tuple[int, bool]:
+        ops = len(turn.repetition.ops)
+        count = min(remainder.count, max(limits.batch_ops // ops, 2))
+        if turn.tests_late:  # Turns past the one that fails the test are run for nothing.
+            count = min(count, max(done // 2, limits.tested_turns))
+        try:
+            batch = Batch(turn, reader.first_steps(frame, remainder.leaves))
+        except MismatchError:
+            self._balance -= ENTRY_OPS / 4
+            return 0, False
+        ran = batch.run(count)
+        self._balance += (max(ran - 1, 0) - batch.wasted / 4) * ops - ENTRY_OPS
+        self._balance -= bool(ran) * batch.written_elements() / COPIED_ELEMENTS
+        self._balance = min(self._balance, 2 * self._stake)
+        return ran, ran == count
