@@ -6,13 +6,14 @@ from collections.abc import Callable
 from typing import Any, Literal, NamedTuple, TypeVar
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
+Extent = Literal["largest", "broadcast", "outer", "product", "first", "indices", "copies"]
 
 
 class Traits(NamedTuple):
     views: Literal["never", "sometimes", "always"] = "never"
     """Whether its results may share an argument's memory. If always, the call is no work."""
-    extent: Literal["largest", "broadcast", "outer", "product", "first", "indices"] = "largest"
-    """How its work follows from the shapes of its arguments. Indices, or queries, come second."""
+    extent: Extent = "largest"
+    """How its work follows from its arguments. Indices, queries or counts of copies come second."""
     cost: int = 1  # NumPy's time for an element of that work, in additions
     has_kernel: bool = True  # If not, it reads everything on the host.
 

@@ -131,9 +131,13 @@ def lifted(source, expected=None, **changes):
             found = outcome_of(compiled(HEADER + source, PATH))
     finally:
         policy.break_even = break_even
+    assert_same(found, expected, source, changes)
+    return found
+
+
+def assert_same(found, expected, source, changes):
     for name in expected.state | found.state:
         ours, theirs = found.state.get(name), expected.state.get(name)
         assert ours == theirs, (
             f"{name}, with {changes}:\n{ours}\nand not\n{theirs}\nafter\n{source}"
         )
-    return found

@@ -157,12 +157,23 @@ def _are_pieces(index: Any) -> bool:
 def _size_of_grid(index: Any) -> int:
     if type(index) not in (tuple, list) or len(index) < 2 or set(map(type, index)) != {slice}:
         return 0
-    return len(index) * math.prod([axis.size for axis in np.ogrid[tuple(index)]])
+    return len(index) * math.prod(map(len, _ranges(index) or map(np.ravel, np.ogrid[tuple(index)])))
+
+
+def _ranges(index: Any) -> list[range]:
+    """None, unless all its slices are of modest integers."""
+    bounds = [(x.start or 0, x.stop, 1 if x.step is None else x.step) for x in index]
+    given = [n for x in index for n in (x.start, x.stop, x.step) if n is not None]
+    is_plain = all([type(n) is int and abs(n) < 2**31 for n in given])
+    return [range(*x) for x in bounds] if is_plain and all([x[1] and x[2] for x in bounds]) else []
 
 
 def _grid(index: Any) -> Any:
-    """NumPy works out each axis, so that the numbers are its very own."""
-    return namespace.package.stack(namespace.package.broadcast_arrays(*np.ogrid[tuple(index)]))
+    """NumPy works out an axis of floats, so that the numbers are its very own."""
+    ours = namespace.package
+    axes = [ours.arange(x.start, x.stop, x.step) for x in _ranges(index)]
+    axes = ours.meshgrid(*axes, indexing="ij", sparse=True) if axes else np.ogrid[tuple(index)]
+    return ours.stack(ours.broadcast_arrays(*axes))
 
 
 def drawing(theirs: Callable[..., Any]) -> Any:

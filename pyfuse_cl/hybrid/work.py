@@ -25,6 +25,7 @@ OPERANDS_OF_AN_ELEMENT = 16  # or that it reads
 SHORT_ROW, ROW_COST = 8, 4  # NumPy's inner loop is a row, so short ones cost it more
 
 PRODUCT, ELEMENTWISE = Traits(extent="product"), Traits(extent="broadcast")
+COPIES = Traits(extent="copies")
 
 # NumPy's additions wait for memory, so its other ops take fewer times as long than a device's do.
 OPERATIONS: dict[Any, Traits] = {
@@ -41,6 +42,7 @@ EXTENTS: dict[str, Traits] = {
     **dict.fromkeys(("digitize", "interp"), Traits(extent="first")),
     **dict.fromkeys(("put", "searchsorted", "take"), Traits(extent="indices")),
     **dict.fromkeys(("kron", "meshgrid", "outer"), Traits(extent="outer")),
+    **dict.fromkeys(("repeat", "tile"), COPIES),
     **dict.fromkeys(("dot", "matmul"), PRODUCT),
 }
 """As the public functions of these names declare, for use before those are loaded."""
@@ -90,6 +92,10 @@ def size_of_call(traits: Traits, arguments: Any) -> int:
     if traits.extent == "indices" and len(arguments) > 1:
         shape = shape_of(arguments[0])
         return _count(arguments[1]) * math.prod(shape) // max(min(shape, default=1), 1)
+    if traits.extent == "copies" and len(arguments) > 1:
+        counts = arguments[1] if type(arguments[1]) is tuple else arguments[1:2]
+        if all([type(n) is int and n > 0 for n in counts]):
+            return min(_count(arguments[0]) * math.prod(counts), UNKNOWN_SIZE)
     if traits.extent == "outer":
         return math.prod([math.prod(shape_of(x)) for x in arguments])
     return -1

@@ -29,7 +29,14 @@ from pyfuse_cl.hybrid import internals
 from pyfuse_cl.hybrid.makers import MAKERS
 from pyfuse_cl.hybrid.policy import DECLINED, finish_work, is_large, is_proxy, the_policy
 from pyfuse_cl.hybrid.users import calling_frame
-from pyfuse_cl.hybrid.work import ELEMENTWISE, EXTENTS, OPERATIONS, is_negligible
+from pyfuse_cl.hybrid.work import (
+    COPIES,
+    ELEMENTWISE,
+    EXTENTS,
+    OPERATIONS,
+    is_negligible,
+    size_of_call,
+)
 from pyfuse_cl.scripting import parties
 from pyfuse_cl.scripting.handing import ATOMS, Handover, with_neighbours
 from pyfuse_cl.scripting.rewriting import compiled
@@ -155,9 +162,11 @@ def _to_higher_order(callee: Any, arguments: _Arguments, options: _Options) -> P
     return _prepared(callee, *new, None, matters)
 
 
-def _is_small(arguments: _Arguments, options: _Options) -> bool:
+def _is_small(arguments: _Arguments, options: _Options, extent: Any = None) -> bool:
     """Whether it is plain that no array is large, and that together they make no large one."""
     size = 1
+    if extent is COPIES and size_of_call(extent, arguments) >= _policy.break_even:
+        return False
     for x in (*arguments, *options.values()) if options else arguments:
         kind = type(x)
         if kind is np.ndarray:
@@ -185,7 +194,7 @@ def _taking_up(arguments: _Arguments) -> Callable[[Any], Any]:
 
 def _to_function(callee: Any, arguments: _Arguments, options: _Options) -> Prepared:
     extent = EXTENTS.get(callee.__name__)
-    if _is_small(arguments, options) or is_negligible(extent, arguments, options.values()):
+    if _is_small(arguments, options, extent) or is_negligible(extent, arguments, options.values()):
         return _prepared(callee, arguments, options, _taking_up(arguments))
     return _placed(functions.function_call(callee, arguments, options), callee, arguments, options)
 
@@ -196,7 +205,7 @@ def _to_method(callee: Any, arguments: _Arguments, options: _Options) -> Prepare
     name = callee.__name__
     if given and is_proxy(given[0]):
         return _prepared(getattr(given[0], name), given[1:], options, None, True)
-    if _is_small(given, options) or name == "resize":  # which counts references
+    if _is_small(given, options, EXTENTS.get(name)) or name == "resize":  # which counts references
         return _prepared(
             callee, arguments, options, _taking_up(given) if name == "repeat" else None
         )

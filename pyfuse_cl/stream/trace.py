@@ -44,9 +44,7 @@ class LoggedOp:
     scalars: list[Any]  # for each input too
     draws: tuple[tuple[int, int], ...]  # the scalars that a replay renews, and their reservations
     offsets: tuple[int, ...]
-    shifts: tuple[
-        tuple[int, int], ...
-    ]  # the offsets that a replay moves, and by which shifts
+    shifts: tuple[tuple[int, int], ...]  # the offsets that a replay moves, and by which shifts
     options: Options
 
 

@@ -50,7 +50,7 @@ class Batch:
         """Returns how many of so many turns have been run, and kept."""
         with _stops_at_warnings():
             rows = self._ahead(count)
-        while rows:
+        while len(rows) > 1:  # One alone would gain nothing.
             cells, table, numbers = self._launched(rows)
             each = len(self.turn.reads)
             fetched = [numbers[each * n : each * (n + 1)] for n in range(len(rows))]
@@ -60,11 +60,11 @@ class Batch:
                 )
             if passed == len(rows):
                 self._keep(cells, table, rows, effects, changes)
-                break
+                return passed
             self.wasted += len(rows)
             rows = rows[:passed]
             del cells, table
-        return len(rows)
+        return 0
 
     def _launched(self, rows: list[Any]) -> tuple[list[Cell], list[Any], list[Any]]:
         """Only the last turn gives the variables all their arrays, so it is left pending."""

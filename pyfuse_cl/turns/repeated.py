@@ -24,6 +24,8 @@ from pyfuse_cl.turns.tracing import Turn, traced
 ENTRY_OPS, TRACED_OP = 100, 20
 COPIED_ELEMENTS = 2**15  # in the time of one
 
+FAILED_TRACES = 4  # in a row, after which a loop is given up
+
 
 class Repeated:
     def __init__(self, site: Loop, turn_ops: float) -> None:
@@ -34,10 +36,11 @@ class Repeated:
         self._trace_ops = TRACED_OP * turn_ops + ENTRY_OPS
         self._balance = self._stake = limits.lost_ops + limits.variants * self._trace_ops
         self._misses = 0  # looks in a row at which no variant ran
+        self._streak = 0  # turns since Python's last
 
     def advance(self, frame: FrameType, iterator: Any, done: int) -> int:
         """Runs turns until one is Python's, and returns how many."""
-        skipped, is_ahead = 0, False
+        skipped, is_ahead, self._streak = 0, False, 0
         try:
             while self._balance > 0:
                 remainder = Remainder(iterator, done + skipped)
@@ -48,11 +51,11 @@ class Repeated:
                     self._balance -= ENTRY_OPS
                     break
                 with lock:
-                    ran, goes_on = self._run(frame, remainder, done + skipped)
+                    ran = self._run(frame, remainder)
                 is_ahead = True
                 remainder.skip(ran)
                 skipped, is_ahead = skipped + ran, False
-                if not goes_on:
+                if not self._streak:
                     break
         except UnsupportedError as error:
             self.site.reason, self._balance = error.args[0], 0
@@ -68,48 +71,43 @@ class Repeated:
             self.site.reason = self.site.reason or "its turns differ too much from one another"
         return skipped
 
-    def _run(self, frame: FrameType, remainder: Remainder, done: int) -> tuple[int, bool]:
-        """One batch. Returns its turns, and whether those were all that it was asked for."""
+    def _run(self, frame: FrameType, remainder: Remainder) -> int:
+        """One batch, or none. Returns its turns."""
         for turn in self._variants:
-            if (
-                turn.pattern == remainder.pattern
-                and (found := self._batch(turn, frame, remainder, done))[0]
-            ):
+            if turn.pattern == remainder.pattern and (ran := self._batch(turn, frame, remainder)):
                 self._variants.sort(key=lambda other: other is not turn)
-                self._misses = 0
-                return found
-        # A rare turn, such as one that plots, is no reason to trace again.
-        self._misses += 1
-        if self._variants and self._misses < 2:
-            return 0, False
-        self._balance -= self._trace_ops
+                return ran
+        self._misses, self._streak = self._misses + 1, 0
+        if (
+            self._variants and self._misses < 2
+        ):  # A rare turn, which may plot, is not worth a trace.
+            return 0
+        ran, is_users_file = 0, self.site.host.is_users_file
         try:
             with events.metered("plan"):
-                turn = traced(
-                    self.node, frame, remainder, self._variants, self.site.host.is_users_file
-                )
+                turn = traced(self.node, frame, remainder, self._variants, is_users_file)
         except UnsupportedError as error:
             self.site.reason = error.args[0]
-            self._balance -= self._stake / limits.variants
-            return 0, False
-        self._variants[:], self._misses = [turn, *self._variants[: limits.variants - 1]], 0
-        self.site.reason = None
-        return self._batch(turn, frame, remainder, done)
+        else:
+            self._variants[:], self._misses = [turn, *self._variants[: limits.variants - 1]], 0
+            self.site.reason, ran = None, self._batch(turn, frame, remainder)
+        self._balance -= self._trace_ops if ran else self._stake / FAILED_TRACES
+        return ran
 
-    def _batch(
-        self, turn: Turn, frame: FrameType, remainder: Remainder, done: int
-    ) -> tuple[int, bool]:
+    def _batch(self, turn: Turn, frame: FrameType, remainder: Remainder) -> int:
         ops = len(turn.repetition.ops)
         count = min(remainder.count, max(limits.batch_ops // ops, 2))
         if turn.tests_late:  # Turns past the one that fails the test are run for nothing.
-            count = min(count, max(done // 2, limits.tested_turns))
+            count = min(count, max(self._streak // 2, limits.tested_turns))
         try:
             batch = Batch(turn, reader.first_steps(frame, remainder.leaves))
         except MismatchError:
             self._balance -= ENTRY_OPS / 4
-            return 0, False
+            return 0
         ran = batch.run(count)
+        self._streak = self._streak + ran if ran == count else 0
         self._balance += (max(ran - 1, 0) - batch.wasted / 4) * ops - ENTRY_OPS
-        self._balance -= bool(ran) * batch.written_elements() / COPIED_ELEMENTS
-        self._balance = min(self._balance, 2 * self._stake)
-        return ran, ran == count
+        if ran:
+            copied = batch.written_elements() / COPIED_ELEMENTS
+            self._balance, self._misses = min(self._balance - copied, 2 * self._stake), 0
+        return ran

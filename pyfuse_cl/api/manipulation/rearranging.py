@@ -100,6 +100,7 @@ def roll(x: ArrayLike, /, shift: Integers, axis: Integers | None = None) -> Arra
     return storage.copy(x) if result is x else result
 
 
+@declare(extent="copies")
 def tile(x: ArrayLike, /, reps: Integers) -> Array:
     """`x` repeated whole, `reps[i]` times along each axis."""
     x, counts = as_array(x), as_shape(reps)
@@ -113,6 +114,7 @@ def tile(x: ArrayLike, /, reps: Integers) -> Array:
     return repeated.reshape(tuple(map(operator.mul, counts, x.shape)))
 
 
+@declare(extent="copies")
 def repeat(x: ArrayLike, /, repeats: ArrayLike, axis: int | None = None) -> Array:
     """Each slice along `axis`, or each element, as many times as `repeats` says for it."""
     x = as_array(x, storage.tape_among((x, repeats)))
