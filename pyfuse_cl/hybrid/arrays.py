@@ -115,17 +115,11 @@ class DeviceArray(Subscripted, RefusesBuffer):  # `__buffer__` overrules that fr
     def __dir__(self) -> list[str]:
         return [*dir(np.ndarray), "to_numpy"]
 
-    def __len__(self) -> int:
-        return len(described(self))
-
     def __iter__(self) -> Iterator[Any]:
         return map(self.__getitem__, range(len(self)))
 
     def __contains__(self, value: Any) -> bool:
         return bool(operator.eq(self, value).any())
-
-    def __delitem__(self, index: Any) -> None:
-        raise ValueError("cannot delete array elements")
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Any:
         return np.array(_read(self) if copy else _export(self), dtype, copy=copy)

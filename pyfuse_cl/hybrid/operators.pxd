@@ -14,7 +14,7 @@ from pyfuse_cl.operation cimport i64
 
 cdef Policy _policy
 cdef object _NDARRAY, _GETITEM, _SETITEM, _POWER
-cdef frozenset _SCALARS
+cdef frozenset _SCALARS, _SEQUENCES
 
 @cython.locals(proxy=Proxy)
 cdef _on_device(x)
@@ -49,6 +49,7 @@ cdef Proxy _large_part(Proxy x, index, host)
 @cython.locals(storage=Storage, form=Form)
 cdef _part_on_device(Proxy x, index)
 cdef bint _assigned_on_host(Proxy x, index, value) except -1
+cdef bint _are_scalars(items) except -1
 cdef bint _assigned_on_device(Proxy x, index, value) except -1
 
 cdef class Subscripted(Proxy):

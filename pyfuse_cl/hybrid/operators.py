@@ -24,6 +24,7 @@ from pyfuse_cl.hybrid.storage import (
     SMALL_READ,
     SMALL_USE,
     Proxy,
+    described,
     device_side,
     host_side,
     is_overdue,
@@ -50,6 +51,7 @@ else:
 _policy = the_policy()
 _NDARRAY = np.ndarray
 _SCALARS = frozenset(SCALAR_TYPES)
+_SEQUENCES = frozenset({tuple, list})
 _GETITEM, _SETITEM, _POWER = operator.getitem, operator.setitem, operator.pow
 _NO_OPTIONS: dict[str, Any] = {}
 _PICKS = READS._replace(cost=2)
@@ -254,7 +256,7 @@ class Subscripted(Proxy):
                 found = self._host[index]
                 if type(found) is not _NDARRAY:
                     return found
-                if found.ndim and is_large(found.size):
+                if is_large(found.size) and found.ndim:
                     return _large_part(self, index, found)
                 if not storage.on_device:
                     return found
@@ -278,12 +280,29 @@ class Subscripted(Proxy):
                         return
         assignment(self, index, value)
 
+    def __delitem__(self, index: Any) -> None:
+        """In a subclass, this would slow every assignment too."""
+        raise ValueError("cannot delete array elements")
+
+    def __len__(self) -> int:
+        return len(described(self))
+
 
 def _assigned_on_host(x: Proxy, index: Any, value: Any) -> bool:
-    source = _on_host(value, False)
-    if source is None or (type(source) is _NDARRAY and is_large(source.size)):
-        return False
-    x._host.view()[index] = source  # The view pins it against other threads.
+    is_listed = type(value) in _SEQUENCES and len(value) < _policy.break_even
+    if not (type(value) in _SCALARS or (is_listed and _are_scalars(value))):
+        value = _on_host(value, False)
+        if value is None or is_large(value.size):
+            return False
+    pin = x._storage.base  # against other threads
+    x._host[index] = value
+    return pin is not None
+
+
+def _are_scalars(items: Any) -> bool:
+    for item in items:
+        if type(item) not in _SCALARS:
+            return False
     return True
 
 

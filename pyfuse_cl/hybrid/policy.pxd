@@ -19,6 +19,7 @@ cpdef bint is_proxy(x) except -1
 
 @cython.locals(entries=tuple)
 cpdef bint is_basic(index) except -1
+cdef bint _is_basic_entry(entry) except -1
 cpdef bint may_move(found) except -1
 cpdef bint is_large(elements) except -1
 cpdef note_call(size, done, i64 cost, bint is_product)

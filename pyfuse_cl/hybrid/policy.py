@@ -37,7 +37,7 @@ WAITS_IN_A_PERIOD = 24
 ARRAY_SHARE = 8  # An array on the device leaves room for a call's other operands and its scratch.
 
 _NDARRAY = np.ndarray
-_POSITIONS = frozenset({int, np.int64, np.int32})
+_POSITIONS = frozenset({np.int64, np.int32})
 
 
 @cclass
@@ -92,12 +92,18 @@ def is_proxy(x: object) -> bool:
 
 def is_basic(index: Any) -> bool:
     if type(index) is not tuple:
-        return type(index) in _POSITIONS or type(index) is slice or index is None or index is ...
+        return _is_basic_entry(index)
     entries: tuple[Any, ...] = index
     for entry in entries:
-        if not (type(entry) in _POSITIONS or type(entry) is slice or entry is None or entry is ...):
+        if not _is_basic_entry(entry):
             return False
     return True
+
+
+def _is_basic_entry(entry: Any) -> bool:
+    if type(entry) is int or type(entry) is slice:
+        return True
+    return type(entry) in _POSITIONS or entry is None or entry is ...
 
 
 def may_move(found: Any) -> bool:

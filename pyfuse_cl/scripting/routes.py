@@ -247,6 +247,12 @@ def _to_maker(callee: Any, arguments: _Arguments, options: _Options) -> Prepared
     return _prepared(MAKERS[callee], arguments, options)
 
 
+def _to_ndarray(callee: Any, arguments: _Arguments, options: _Options) -> Prepared:
+    """With only a shape and a dtype, the class itself is `empty`."""
+    is_empty = 0 < len(arguments) < 3 and options.keys() <= {"dtype"}
+    return (_to_maker if is_empty else to_library)(np.empty if is_empty else callee, arguments, options)
+
+
 def _to_type(callee: Any, arguments: _Arguments, options: _Options) -> Prepared:
     is_ours = len(arguments) == 1 and is_proxy(arguments[0])
     return _prepared(callee, (np.empty(0),) if is_ours else arguments, options, None, is_ours)
@@ -315,6 +321,7 @@ _KNOWN: dict[Any, Route] = {
     exec: _to_exec,
     **dict.fromkeys((all, any, max, min, sum), _to_fold),
     type: _to_type,
+    np.ndarray: _to_ndarray,
 }
 _NAMED = (types.BuiltinFunctionType, types.FunctionType, type)
 

@@ -70,7 +70,7 @@ class Batch:
         """Only the last turn gives the variables all their arrays, so it is left pending."""
         turn, repetition, given = self.turn, self.turn.repetition, self._inputs.cells
         store_inputs(given)
-        with repetition.tape.lock:
+        with repetition.tape.lock, events.activity("launch"):
             first = [private(x) if slot in turn.written else x for slot, x in enumerate(given)]
             cells, reads = repetition.run(first, rows[:-1])
             table = repetition.record(cells, rows[-1])
