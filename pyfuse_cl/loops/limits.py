@@ -25,7 +25,7 @@ class Limits:
     core_points: int = 2**15
     """Of a mean op. One core does fewer, fused, in the time that recording them takes."""
 
-    launch_points: int = 2**13
+    launch_points: int = 2**14
     """Of a mean op. From here, repeating a turn's launches is quicker still, and is tried first."""
 
     repeated_turns: int = 64
