@@ -1,8 +1,8 @@
 """Runs seeded random programs against NumPy, each planned for a random target.
 
 Usage: python scripts/fuzz.py FIRST_SEED COUNT [--loops | --bits | --jit | --grids | --scipy
-| --lifted] [--family NAME]. It needs the `dev` extra. A failure prints its seed, which fixes
-the program, the target and the prices, and the program as a script.
+| --lifted | --turns] [--family NAME]. It needs the `dev` extra. A failure prints its seed, which
+fixes the program, the target and the prices, and the program as a script.
 """
 
 import argparse
@@ -26,6 +26,7 @@ import random_loops  # noqa: E402
 import random_programs  # noqa: E402
 import random_python_loops  # noqa: E402
 import random_scipy  # noqa: E402
+import random_turns  # noqa: E402
 import stencil_programs  # noqa: E402
 import targets  # noqa: E402
 
@@ -212,6 +213,11 @@ def check_lifted(seed):
     return ["lifted", *ways] if ways else []
 
 
+def check_turns(seed):
+    """Runs one loop on large arrays with CPython, and with its launches repeated."""
+    return ["repeated"] if random_turns.check(seed)[0] else []
+
+
 def run(seed, lines, device, way, modes=("fused",), disk=None):
     stand_in = None if disk is None else SimpleNamespace(get=disk.get, put=disk.__setitem__)
     # What an earlier run left would count towards this one's limits.
@@ -235,20 +241,22 @@ def main():
     kinds.add_argument("--grids", action="store_true", help="draw stencil steps with edges")
     kinds.add_argument("--scipy", action="store_true", help="draw chains of SciPy's functions")
     kinds.add_argument("--lifted", action="store_true", help="draw Python loops, and lift them")
+    kinds.add_argument("--turns", action="store_true", help="draw loops whose launches repeat")
     parser.add_argument("--family", choices=random_programs.FAMILIES, help="draw only these dtypes")
     parser.add_argument("--length", type=int, help="lines in each program, or in each loop")
     arguments = parser.parse_args()
     os.environ.setdefault("PYFUSE_CHECKED", "1")
     kinds = {"jit": check_jit, "grids": check_grids, "scipy": check_scipy, "lifted": check_lifted}
+    kinds["turns"] = check_turns
     special = next((own for name, own in kinds.items() if getattr(arguments, name)), None)
     if special and (arguments.family or arguments.length):
-        parser.error("--jit, --grids, --scipy and --lifted take neither --family nor --length")
+        parser.error("--jit, --grids, --scipy, --lifted and --turns take no --family or --length")
     one = check_loops if arguments.loops else check_bits if arguments.bits else check
     failed, ways = [], Counter()
     for done, seed in enumerate(range(arguments.first, arguments.first + arguments.count), 1):
         try:
-            if arguments.lifted:
-                ways.update(check_lifted(seed))
+            if arguments.lifted or arguments.turns:
+                ways.update(special(seed))
             elif special:
                 special(seed)
             else:

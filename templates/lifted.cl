@@ -79,6 +79,8 @@ static __attribute__((noinline)) void copy(Memory memory, long to, long from, lo
 // A large array is saved a page at a time, before it is first written. Its shadow has a flag for
 // each page, going down from its start.
 #define PAGE 4096
+#define SAVED 1
+#define ZEROS 2
 #define TOUCH(start, nbytes, shadow, address) \
     if ((ulong)(address - start) < (ulong)nbytes && \
         RARELY(!memory[shadow - 1 - (ulong)(address - start) / PAGE])) \
@@ -87,8 +89,16 @@ static __attribute__((noinline)) void copy(Memory memory, long to, long from, lo
 static __attribute__((noinline)) void save_page(
     Memory memory, long start, long nbytes, long shadow, long address) {
     const long page = (address - start) / PAGE, at = page * PAGE;
-    memory[shadow - 1 - page] = 1;
-    copy(memory, shadow + at, start + at, min(nbytes - at, (long)PAGE));
+    const long count = min(nbytes - at, (long)PAGE), word = (start + at + 3) & -4L;
+    long bits = count < PAGE;
+    if (!bits) {
+        // If its first use were a read, Linux would give fresh memory small pages, at many faults.
+        const int old = atomic_xchg((volatile __global int *)&AT(int, word), 0);
+        AT(int, word) = old;
+        for (long i = 0; i < PAGE; i += 8) bits |= as_long(vload8(0, &AT(uchar, start + at + i)));
+    }
+    memory[shadow - 1 - page] = bits ? SAVED : ZEROS;
+    if (bits) copy(memory, shadow + at, start + at, count);
 }
 
 static __attribute__((noinline)) void touch_run(

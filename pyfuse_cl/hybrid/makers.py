@@ -171,8 +171,10 @@ def _ranges(index: Any) -> list[range]:
 def _grid(index: Any) -> Any:
     """NumPy works out an axis of floats, so that the numbers are its very own."""
     ours = namespace.package
-    axes = [ours.arange(x.start, x.stop, x.step) for x in _ranges(index)]
-    axes = ours.meshgrid(*axes, indexing="ij", sparse=True) if axes else np.ogrid[tuple(index)]
+    counted = [ours.arange(x.start, x.stop, x.step) for x in _ranges(index)]
+    axes = (
+        ours.meshgrid(*counted, indexing="ij", sparse=True) if counted else np.ogrid[tuple(index)]
+    )
     return ours.stack(ours.broadcast_arrays(*axes))
 
 

@@ -24,7 +24,7 @@ from pyfuse_cl.loops.residence import Residence
 from pyfuse_cl.loops.translation import ROW_HEAD, Translation
 from pyfuse_cl.loops.values import UNSET, Choice
 
-PAGE = 4096  # as in templates/lifted.cl
+PAGE, SAVED, ZEROS = 4096, 1, 2  # as in templates/lifted.cl
 NOT_RUN = -1
 MOST_TALLY_BYTES = 2**16
 
@@ -46,7 +46,7 @@ class Region:
     home: Hashable
     placed: int = 0  # where the kernel has its start
     shadow: int = 0  # where its old bytes are
-    flags: Any = None  # for each page, whether the shadow has it. None if it has all
+    flags: Any = None  # for each page, whether it is `SAVED` or was `ZEROS`. None if all are saved
 
     def bytes(self) -> Any:
         return np.ctypeslib.as_array(
@@ -61,6 +61,12 @@ def _bounds(x: Input) -> tuple[int, int]:
     return x.address + sum([n for n in spans if n < 0]), x.address + sum(
         [n for n in spans if n > 0]
     ) + x.array.itemsize
+
+
+def _runs(pages: Any) -> Any:
+    """Where each run of true pages starts and ends, in bytes."""
+    edges = np.flatnonzero(np.diff(pages, prepend=False, append=False)) * PAGE
+    return edges.reshape(-1, 2).tolist()
 
 
 def _is_writable(x: Any) -> bool:
@@ -255,11 +261,11 @@ class Batch:
         for region in self.regions:
             nbytes = region.end - region.start
             if region.flags is not None:
-                edges = np.flatnonzero(np.diff(region.flags, prepend=0, append=0)) * PAGE
-                for start, end in edges.reshape(-1, 2).tolist():
-                    ctypes.memmove(
-                        region.start + start, region.shadow + start, min(end, nbytes) - start
-                    )
+                for start, end in _runs(region.flags == SAVED):
+                    count = min(end, nbytes) - start
+                    ctypes.memmove(region.start + start, region.shadow + start, count)
+                for start, end in _runs(region.flags == ZEROS):
+                    ctypes.memset(region.start + start, 0, end - start)
             elif region.shadow:
                 ctypes.memmove(region.start, region.shadow, nbytes)
 

@@ -250,7 +250,9 @@ def _to_maker(callee: Any, arguments: _Arguments, options: _Options) -> Prepared
 def _to_ndarray(callee: Any, arguments: _Arguments, options: _Options) -> Prepared:
     """With only a shape and a dtype, the class itself is `empty`."""
     is_empty = 0 < len(arguments) < 3 and options.keys() <= {"dtype"}
-    return (_to_maker if is_empty else to_library)(np.empty if is_empty else callee, arguments, options)
+    return (_to_maker if is_empty else to_library)(
+        np.empty if is_empty else callee, arguments, options
+    )
 
 
 def _to_type(callee: Any, arguments: _Arguments, options: _Options) -> Prepared:

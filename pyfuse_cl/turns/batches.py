@@ -60,7 +60,7 @@ class Batch:
                 )
             if passed == len(rows):
                 self._keep(cells, table, rows, effects, changes)
-                return passed
+                return len(rows)
             self.wasted += len(rows)
             rows = rows[:passed]
             del cells, table

@@ -54,7 +54,7 @@ class Repeated:
                     ran = self._run(frame, remainder)
                 is_ahead = True
                 remainder.skip(ran)
-                skipped, is_ahead = skipped + ran, False
+                skipped, is_ahead, self.turns = skipped + ran, False, self.turns + ran
                 if not self._streak:
                     break
         except UnsupportedError as error:
@@ -65,7 +65,7 @@ class Repeated:
             self.site.reason, self._balance = reason_for(error), 0
         finally:
             reader.forget_locals(frame)
-        self.turns, self.is_on = self.turns + skipped, self._balance > 0
+        self.is_on = self._balance > 0
         if not self.is_on:
             self._variants.clear()
             self.site.reason = self.site.reason or "its turns differ too much from one another"

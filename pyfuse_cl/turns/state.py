@@ -14,6 +14,7 @@ from typing import Any, NoReturn
 import numpy as np
 
 from pyfuse_cl.handle import Array
+from pyfuse_cl.handle.base import is_any_array
 from pyfuse_cl.hybrid.policy import is_proxy
 from pyfuse_cl.loops.reader import MISSING, identity_of, is_heap_class
 from pyfuse_cl.loops.values import UnsupportedError
@@ -170,7 +171,7 @@ class State:
         pairs: list[tuple[Any, Any]] = []
         for place, before in self._before.items():
             _pair(before, self._written[place][2] if place in self._written else before, pairs)
-        pairs = [(old, new) for old, new in pairs if type(old) is Array or old is not new]
+        pairs = [(old, new) for old, new in pairs if is_any_array(old) or old is not new]
         stages = dict(self.lessons.stages)
         for old, new in pairs:
             if is_host_array(old):
@@ -180,7 +181,7 @@ class State:
                     raise UnsupportedError("a variable whose type changes")
                 is_late = LATE in (old.stage, getattr(new, "stage", ENTRY))
                 self.lessons.stages[old.path] = LATE if is_late else AHEAD
-            elif type(old) is not Array or type(new) is not Array:
+            elif not (is_any_array(old) and is_any_array(new)):
                 raise UnsupportedError("a variable that is given another object in each turn")
         if stages != self.lessons.stages:
             raise StartAgainError

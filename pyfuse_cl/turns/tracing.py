@@ -15,7 +15,7 @@ import numpy as np
 
 from pyfuse_cl.handle import Array
 from pyfuse_cl.handle.access import cell_of, form_of, offset_of
-from pyfuse_cl.handle.base import selection_of
+from pyfuse_cl.handle.base import is_any_array, selection_of
 from pyfuse_cl.handle.form import Form
 from pyfuse_cl.loops import reader
 from pyfuse_cl.loops.iterables import Pattern, Remainder
@@ -223,7 +223,7 @@ class _Pass:
             results,
             reads,
             lasts,
-            [x.device.dtype if type(x.device) is Array else None for x in (*each, *once)],
+            [x.device.dtype if is_any_array(x.device) else None for x in (*each, *once)],
             self.objects.tests_late,
             state.numbers,
         )

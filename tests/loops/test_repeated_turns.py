@@ -1,0 +1,126 @@
+"""Turns on large arrays, whose launches repeat with no Python."""
+
+import re
+
+import pytest
+import random_turns
+from processes import OURS, seen
+from random_turns import repeated
+
+import pyfuse_cl as pf
+
+GRID = "u = np.arange(144.0).reshape(12, 12) % 7\n"
+STEP = "u[1:-1] = (u[2:] + u[:-2]) / 2"
+
+
+@pytest.mark.parametrize("first", range(0, 60, 20))
+def test_random_loops_match_cpython_and_most_repeat(first):
+    assert sum([random_turns.check(seed)[0] > 0 for seed in range(first, first + 20)]) >= 12
+
+
+@pytest.mark.parametrize(
+    "statement",
+    [
+        "u[0] = math.sin(i)",
+        "u[i % 12, 1:] += i",
+        "u, v = v, u",
+        "v = v * 0.5 + u.max()",
+        "u[u > 3] = u[u > 3] - 0.5",
+    ],
+)
+def test_once_there_are_plans_hardly_any_op_is_recorded(statement):
+    source = f"{GRID}v = u + 1\nfor i in range(800):\n    {STEP}\n    {statement}\n"
+    with pf.profile() as profile:
+        turns, _ = repeated(source)
+    assert turns > 790
+    assert profile.launches > 10
+    assert 0 < sum(int(n) for n in re.findall(r" record +(\d+)", str(profile))) < 800
+
+
+def test_a_test_of_the_devices_numbers_is_read_in_batches_and_ends_the_right_turn():
+    source = f"""{GRID}change, turns, log = np.float64(1), 0, []
+while change > 1e-9:
+    old = u.copy()
+    {STEP}
+    change = np.abs(u - old).max()
+    turns += 1
+    log.append(change)
+    print(f"{{turns}}: {{change:.3e}}")
+"""
+    with pf.profile() as profile:
+        turns, _ = repeated(source)
+    assert turns > 400
+    assert 0 < sum(int(n) for n in re.findall(r" read +(\d+)", str(profile))) < turns / 10
+
+
+@pytest.mark.parametrize(
+    "fault",
+    [
+        "u[i // 3] = 0",
+        "x = 1 / float(u[0, 0] * 0 + 30 - i)",
+        "x = u[(u[0] * 0).astype(int) + i // 3]",
+        "assert u.max() + i < 35",
+    ],
+)
+def test_an_error_comes_from_the_same_turn_with_all_as_python_leaves_it(fault):
+    turns, _ = repeated(f"{GRID}for i in range(50):\n    {STEP}\n    {fault}\n    u += 1 / 1024\n")
+    assert 20 < turns < 40
+
+
+def test_a_rare_turn_is_pythons_and_the_others_repeat():
+    source = f"{GRID}kept = []\nfor i in range(200):\n    {STEP}\n    if i % 20 == 0:\n"
+    assert repeated(source + "        kept.append(u.copy())\n")[0] >= 185
+
+
+def test_a_trace_serves_later_entries_with_other_arrays_and_numbers():
+    source = f"""{GRID}
+def relax(u, rate):
+    for _ in range(30):
+        u[1:-1] += rate * (u[2:] - u[1:-1])
+    return u
+found = [relax(u + n, n / 16) for n in range(12)]
+"""
+    assert repeated(source)[0] > 350
+
+
+def test_turns_whose_shapes_differ_are_given_up():
+    turns, reasons = repeated(f"{GRID}for i in range(200):\n    u[: i % 12] += 1\n    u *= 0.5\n")
+    assert (turns, reasons) == (0, ["its turns differ too much from one another"])
+
+
+WAVE = """
+    import signal, weakref, numpy as np
+    def main(turns):
+        u, old = np.zeros((256, 256)), np.zeros((256, 256))
+        done = 0
+        try:
+            for n in range(turns):
+                u, old = u + (np.roll(u, 1, 0) - u) / 4 + (u - old) / 2, u
+                u[9, 9] = n
+                done += 1
+        except KeyboardInterrupt:
+            print(done > 1000, n - 1 <= u[9, 9] <= done <= n + 1)
+        return u
+"""
+
+
+def test_a_script_with_the_settings_that_ship_repeats_its_turns_and_keeps_no_array(python):
+    script = WAVE + "    u = main(900); print(u[9:12, 9].tolist()); gone = weakref.ref(u); del u\n"
+    script += "    print(gone())\n"
+    ours = python(*OURS, "--report", "script.py", script=script)
+    assert (ours.returncode, ours.stdout) == seen(python("script.py"))[:2]
+    assert re.search(r"script.py:7 +\d{3} turns as launches that repeat", ours.stderr)
+
+
+def test_a_signal_breaks_in_and_leaves_the_variables_of_one_turn(python):
+    script = f"""{WAVE}
+    from pyfuse_cl.loops.records import ledger
+    def interrupt(*_):
+        if any(site.repeated and site.repeated.turns > 1000 for site in ledger.hot):
+            signal.setitimer(signal.ITIMER_REAL, 0)
+            raise KeyboardInterrupt
+    signal.signal(signal.SIGALRM, interrupt)
+    signal.setitimer(signal.ITIMER_REAL, 0.5, 0.05)
+    main(10**12)
+    """
+    assert python(*OURS, "script.py", script=script).stdout == "True True\n"
