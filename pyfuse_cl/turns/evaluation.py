@@ -17,7 +17,7 @@ from pyfuse_cl.loops.values import UnsupportedError
 from pyfuse_cl.thresholds import PENDING_OPS
 from pyfuse_cl.turns.host import HostValue
 from pyfuse_cl.turns.objects import Getter, Objects, kind_of
-from pyfuse_cl.turns.operations import is_basic
+from pyfuse_cl.turns.subscripts import is_basic
 
 MOST_NODES = 16 * PENDING_OPS  # of one turn, whose inner loops are unrolled
 MOST_CALLS = 16  # inside one another
@@ -199,7 +199,7 @@ class Evaluator:
 
     def _index(self, node: ast.expr, scope: Scope) -> Any:
         found = self._visit(node, scope)
-        return self.objects.operations.mask(found) if isinstance(node, ast.Compare) else found
+        return self.objects.subscripts.mask(found) if isinstance(node, ast.Compare) else found
 
     def _Subscript(self, node: ast.Subscript, scope: Scope) -> Any:
         return self.objects.item(self._visit(node.value, scope), self._index(node.slice, scope))

@@ -19,6 +19,7 @@ from pyfuse_cl.loops.values import UnsupportedError
 from pyfuse_cl.turns.host import ATOMS, ENTRY, LATE, NUMBERS, HostValue, leaves, sample_of, stage_of
 from pyfuse_cl.turns.operations import Method, Operations
 from pyfuse_cl.turns.state import is_host_array
+from pyfuse_cl.turns.subscripts import Subscripts
 
 _LAYOUT = ("dtype", "itemsize", "nbytes", "ndim", "shape", "size")
 _HOOKS = ("__getattribute__", "__setattr__")
@@ -60,6 +61,7 @@ def _attributes(holder: Any) -> Any:
 class Objects:
     def __init__(self, operations: Operations) -> None:
         self.operations, self.state, self.code = operations, operations.state, operations.code
+        self.subscripts = Subscripts(operations)
         self.tests_late = False  # Which way a turn goes depends on a number from the device.
 
     def holder(self, how: Any, *parts: Any) -> HostValue:
@@ -110,7 +112,7 @@ class Objects:
                 raise UnsupportedError("a missing key")
             return found
         if is_any_array(x) or is_host_array(x):
-            return self.operations.subscript(x, index)
+            return self.subscripts.item(x, index)
         return self.operations.call(operator.getitem, (x, index), {})
 
     def _integer(self, index: Any) -> Any:
@@ -120,7 +122,7 @@ class Objects:
 
     def set_item(self, x: Any, index: Any, value: Any) -> None:
         if is_any_array(x) or is_host_array(x):
-            self.operations.assign(x, index, value)
+            self.subscripts.assign(x, index, value)
         elif type(x) is list:
             x[self.operations.fixed(self._integer(index))] = value
         elif kind_of(x) is list and stage_of(index) != ENTRY:

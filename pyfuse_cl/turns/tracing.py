@@ -150,7 +150,7 @@ class _Pass:
             if type(old) is HostValue:
                 self.code.set_next(old, self.code.typed(new) if type(new) is HostValue else new)
                 if old.device is not None:
-                    found[id(old.device)] = self.operations.number_on_device(new, old.device.dtype)
+                    found[id(old.device)] = self.operations.numbers.on_device(new, old.device.dtype)
             else:
                 found[id(old)] = new
         nexts = [found.get(id(x), x) for x in inputs.arrays]
@@ -159,14 +159,14 @@ class _Pass:
             (slots.setdefault(cell_of(x), len(slots)), form_of(x), offset_of(x), cell_of(x).size)
             for x in nexts
         ]
-        if signature != inputs.signature() or any(map(self.operations.shift_of, nexts)):
+        if signature != inputs.signature() or any(map(self.objects.subscripts.shift_of, nexts)):
             raise UnsupportedError("arrays whose shapes or aliases change from turn to turn")
         return nexts
 
     def _result(self, x: Array, shifts: list[HostValue]) -> Result:
         if selection_of(x) is not None:
             raise UnsupportedError("a selection by a mask that outlives the turn")
-        shift, cell = self.operations.shift_of(x), self.trace.number(cell_of(x).storage)
+        shift, cell = self.objects.subscripts.shift_of(x), self.trace.number(cell_of(x).storage)
         place = -1 if shift is None else shifts.index(shift)
         return Result(self._origin(x), cell, form_of(x), offset_of(x), place, width_of(x))
 
@@ -175,7 +175,7 @@ class _Pass:
 
     def _ops(self, shifts: list[HostValue]) -> list[LoggedOp]:
         """With cells in the place of their stand-ins. Each check becomes a test."""
-        moving, ops = self.operations.shifts, []
+        moving, ops = self.objects.subscripts.shifts, []
         for op in self.trace.log:
             if isinstance(op, LoggedCheck):
                 self.code.require("not {}", self.code.fetch(0, op.flag))
@@ -189,13 +189,15 @@ class _Pass:
 
     def _finished(self, pattern: Pattern, changes: list[Any], nexts: list[Array]) -> Turn:
         trace, state, inputs = self.trace, self.state, self.state.inputs
-        shifts = list(dict.fromkeys([shift for _, shift in self.operations.shifts.values()]))
+        shifts = list(
+            dict.fromkeys([shift for _, shift in self.objects.subscripts.shifts.values()])
+        )
         ops, arrays = self._ops(shifts), dict[int, tuple[int, Result]]()
 
         def text(x: Array) -> str:
             return f"arrays[{arrays.setdefault(id(x), (len(arrays), self._result(x, shifts)))[0]}]"
 
-        row = (self.operations.scalars, shifts)
+        row = (self.operations.numbers.scalars, shifts)
         enter, each, once = self.code.compiled((state.arrays, state.hosts), row, changes, text)
         reads, lasts = (
             [x.device if type(x.device) is int else trace.number(cell_of(x.device)) for x in part]
