@@ -61,14 +61,14 @@ _memories: dict[int, _Memory] = {}
 _copies: dict[Any, _Copy] = {}
 
 
-def _arrays(matrix: Any) -> list[Any]:
+def arrays_of(matrix: Any) -> list[Any]:
     fields = _own_attribute(matrix, "__dict__")
     found = [fields[name] for name in _FIELDS if name in fields]
     return [x for own in found for x in (own if type(own) is tuple else (own,))]
 
 
 def _note_holder(matrix: Any, fetches: int) -> None:
-    for array in _arrays(matrix):
+    for array in arrays_of(matrix):
         if type(array) is np.ndarray and (memory := _memories.get(id(owner_of(array)))):
             memory.fetches += fetches
             if id(matrix) not in memory.holders:
@@ -135,7 +135,7 @@ def _is_private(memory: _Memory, owner: int) -> bool:
 
 def _copy_of(matrix: Any) -> tuple[_Copy, list[int]]:
     """By its memory, so that each `a.T` finds the same one."""
-    arrays = _arrays(matrix)
+    arrays = arrays_of(matrix)
     if any(type(x) is not np.ndarray for x in arrays):
         raise NotImplementedError("the matrix holds other arrays than NumPy's")
     places = [(x.__array_interface__["data"][0], x.shape, x.strides, x.dtype) for x in arrays]
@@ -166,7 +166,7 @@ def _rows_of(matrix: Any, uses: int) -> Rows | None:
     """None until it has been used often enough. Each change doubles that."""
     copy, owners = _copy_of(matrix)
     if copy.rows is not None:
-        suspects = zip(_arrays(matrix), copy.snapshot, copy.memories, copy.fetches, strict=True)
+        suspects = zip(arrays_of(matrix), copy.snapshot, copy.memories, copy.fetches, strict=True)
         if any(own.fetches != seen and _has_changed(x, y) for x, y, own, seen in suspects):
             copy.rows, copy.snapshot, copy.uses, copy.needed = None, [], 0, 2 * copy.needed
         del suspects
@@ -174,7 +174,7 @@ def _rows_of(matrix: Any, uses: int) -> Rows | None:
     if copy.uses < copy.needed and not _policy.is_fixed:
         return None
     if copy.rows is None:
-        copy.snapshot = [x.copy() for x in _arrays(matrix)]
+        copy.snapshot = [x.copy() for x in arrays_of(matrix)]
         with events.metered("transfer"):
             copy.rows = Rows(matrix, tape_for(None))
         _policy.committed += sum(x.nbytes for x in copy.snapshot)

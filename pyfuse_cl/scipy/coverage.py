@@ -2,6 +2,8 @@
 
 import functools
 import inspect
+import operator
+import sys
 from collections.abc import Callable
 
 
@@ -66,8 +68,30 @@ FINITE_ONLY = frozenset(_FINITE_ONLY.split())
 its fits refuse them."""
 
 OUTPUTS = ("output", "distances", "indices")
+_FORMATS = ("coo_", "csc_", "csr_", "dia_")
 
 
 @functools.cache
 def parameters_of(function: Callable[..., object]) -> tuple[str, ...]:
     return tuple(inspect.signature(function).parameters)
+
+
+def module_of(function: object) -> str | None:
+    """The key of `COVERED` that has this very function."""
+    name = getattr(function, "__name__", "")
+    for module, names in COVERED.items():
+        if name in names and getattr(sys.modules.get(f"scipy.{module}"), name, None) is function:
+            return module
+    return None
+
+
+def is_sparse(x: object) -> bool:
+    """In a format that the device takes."""
+    kind = type(x)
+    return str(kind.__module__).startswith("scipy.sparse._") and kind.__name__[:4] in _FORMATS
+
+
+def multiplies_matrices(function: object, matrix: object) -> bool:
+    """For an operator. Only the older class of sparse matrices does so with `*`."""
+    is_older = type(matrix).__name__.endswith("_matrix")
+    return function is operator.matmul or (function is operator.mul and is_older)

@@ -16,7 +16,17 @@ import numpy as np
 from pyfuse_cl.deferring import deferred
 from pyfuse_cl.hybrid.policy import DECLINED, is_large, is_proxy, the_policy
 from pyfuse_cl.promotion import SCALAR_TYPES
-from pyfuse_cl.scipy.coverage import COSTS, COVERED, FINITE_ONLY, OUTPUTS, SOLVERS, parameters_of
+from pyfuse_cl.scipy.coverage import (
+    COSTS,
+    COVERED,
+    FINITE_ONLY,
+    OUTPUTS,
+    SOLVERS,
+    is_sparse,
+    module_of,
+    multiplies_matrices,
+    parameters_of,
+)
 from pyfuse_cl.scripting import parties
 from pyfuse_cl.traits import Traits
 
@@ -34,7 +44,6 @@ else:
     scipy_solvers = deferred("pyfuse_cl.scripting.scipy_solvers")
 
 READS_OF_A_STEP = 8  # A solver waits for the device, so its vectors must be so many times as large.
-_FORMATS = ("coo_", "csc_", "csr_", "dia_")
 _policy = the_policy()
 
 _Arguments = tuple[Any, ...]
@@ -53,18 +62,10 @@ def _is_array(x: Any) -> bool:
     return is_proxy(x) or type(x) is np.ndarray
 
 
-def _is_sparse(x: Any) -> bool:
-    return str(type(x).__module__).startswith("scipy.sparse._") and type(x).__name__[:4] in _FORMATS
-
-
 def sparse_product(function: Any, left: Any, right: Any, factor: Any = None) -> Any:
-    """For an operator. Only the older class of matrices multiplies so with `*`."""
-    if function is not operator.matmul and function is not operator.mul:
-        return DECLINED
-    matrix, x = (left, right) if _is_sparse(left) else (right, left)
-    if not (_is_array(x) and _is_sparse(matrix)):
-        return DECLINED
-    if function is operator.mul and not type(matrix).__name__.endswith("_matrix"):
+    """For an operator."""
+    matrix, x = (left, right) if is_sparse(left) else (right, left)
+    if not (_is_array(x) and is_sparse(matrix) and multiplies_matrices(function, matrix)):
         return DECLINED
     is_small = matrix.nnz * _size(x) < _policy.break_even * min(matrix.shape)
     return DECLINED if is_small else sparse.product(matrix, x, matrix is right, factor)
@@ -85,7 +86,7 @@ class Scaled:
 
 def scaled(left: Any, right: Any) -> Scaled | None:
     factor, matrix = (left, right) if type(left) in SCALAR_TYPES else (right, left)
-    is_scaled = type(factor) in SCALAR_TYPES and not _is_array(matrix) and _is_sparse(matrix)
+    is_scaled = type(factor) in SCALAR_TYPES and not _is_array(matrix) and is_sparse(matrix)
     return Scaled(factor, matrix) if is_scaled and matrix.nnz >= _policy.break_even else None
 
 
@@ -151,7 +152,7 @@ def _solver(
         if is_lacking or rest.get("v0") is not None:
             return DECLINED
     matrices = {name: x for name in ("A", "M") if (x := given.get(name)) is not None}
-    if not any(callbacks) and all(map(_is_sparse, matrices.values())):
+    if not any(callbacks) and all(map(is_sparse, matrices.values())):
         return scipy_solvers.solve_whole(theirs, matrices, given, size)
     with contextlib.suppress(lanczos.UnconvergedError):  # SciPy says so in its own words.
         return scipy_solvers.solve(theirs, (), given, call)
@@ -179,11 +180,9 @@ def attempt_for(callee: Any) -> Attempt | None:
     """For a callable of SciPy's."""
     kind, name = type(callee), getattr(callee, "__name__", "")
     if kind is types.MethodType:
-        is_product = name == "dot" and _is_sparse(callee.__self__)
+        is_product = name == "dot" and is_sparse(callee.__self__)
         return functools.partial(_dot, callee.__self__) if is_product else None
     if kind is getattr(sys.modules.get("scipy.interpolate"), "RegularGridInterpolator", None):
         return functools.partial(_interpolator, callee)
-    for module, names in COVERED.items():
-        if name in names and getattr(sys.modules.get(f"scipy.{module}"), name, None) is callee:
-            return functools.partial(_function, module, name)
-    return None
+    module = module_of(callee)
+    return functools.partial(_function, module, name) if module else None

@@ -16,6 +16,7 @@ from pyfuse_cl.handle.base import is_any_array, settled
 from pyfuse_cl.loops import reader
 from pyfuse_cl.loops.reader import MISSING
 from pyfuse_cl.loops.values import UnsupportedError
+from pyfuse_cl.scipy.coverage import is_sparse, multiplies_matrices
 from pyfuse_cl.turns.host import ATOMS, ENTRY, LATE, NUMBERS, HostValue, leaves, sample_of, stage_of
 from pyfuse_cl.turns.operations import Method, Operations
 from pyfuse_cl.turns.state import is_host_array
@@ -171,6 +172,8 @@ class Objects:
             return self.code.apply(getattr, x, name)
         if is_any_array(x) or kind is np.ndarray or kind in NUMBERS or kind in (list, str):
             return Bound(Method(name), x)
+        if name == "dot" and is_sparse(sample_of(x)):
+            return Bound(Method(name), x)
         if kind is np.ufunc and name in ("accumulate", "at", "outer", "reduce"):
             return Method(name, x)
         found = MISSING
@@ -204,6 +207,12 @@ class Objects:
         return function, arguments
 
     def operate(self, name: str, left: Any, right: Any, in_place: bool = False) -> Any:
+        if (
+            not in_place
+            and is_sparse(sample_of(left))
+            and multiplies_matrices(getattr(operator, f"__{name}__"), left.sample)
+        ):
+            return self.operations.sparse_product(left, right)
         if in_place and (is_any_array(left) or is_host_array(left)):
             name = f"i{name}"
         elif in_place and kind_of(left) is list:
@@ -243,6 +252,8 @@ class Objects:
                 if type(first) is list
                 else self._fill(first, list.append, value)
             )
+        if is_sparse(sample_of(first)) and function == Method("dot") and not options:
+            return self.operations.sparse_product(*arguments)
         if function == Method("format") and kind_of(first) is str:
             function = str.format
         elif function == Method("item") and kind_of(first) is np.float64 and len(arguments) == 1:

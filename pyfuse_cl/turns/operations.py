@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from pyfuse_cl.deferring import deferred
 from pyfuse_cl.handle import Array, namespace, storage
 from pyfuse_cl.handle.access import cell_of, form_of, is_element
 from pyfuse_cl.handle.base import is_any_array
@@ -21,7 +22,8 @@ from pyfuse_cl.hybrid.makers import MAKERS, SIZES
 from pyfuse_cl.hybrid.policy import is_proxy
 from pyfuse_cl.hybrid.storage import new_storage, on_device_view
 from pyfuse_cl.loops.values import UnsupportedError
-from pyfuse_cl.stream import Tape
+from pyfuse_cl.scipy.coverage import FINITE_ONLY, OUTPUTS, SOLVERS, module_of, parameters_of
+from pyfuse_cl.stream import Cell, Tape
 from pyfuse_cl.stream.trace import Trace
 from pyfuse_cl.turns.arrays import tracing, width_of
 from pyfuse_cl.turns.host import (
@@ -38,6 +40,8 @@ from pyfuse_cl.turns.numbers import OPERATORS, Numbers
 from pyfuse_cl.turns.state import MOST_ITEMS, State, is_host_array
 
 MOST_ON_HOST = 2**16  # elements of an array that is worked out, or compared, at each entry
+
+_scipy_calls, _sparse = deferred("pyfuse_cl.scipy.calls"), deferred("pyfuse_cl.hybrid.sparse")
 
 
 class Method(NamedTuple):
@@ -68,6 +72,7 @@ class Operations:
     def __init__(self, state: State, trace: Trace, tape: Tape) -> None:
         self.state, self.code, self.trace, self.tape = state, state.code, trace, tape
         self.numbers = Numbers(state, trace, tape)
+        self.tables: list[Cell] = []  # from before the turn, which never change
 
     def plain(self, tree: Any) -> Any:
         """With the program's lists taken apart."""
@@ -162,6 +167,15 @@ class Operations:
         if type(function) is internals.DISPATCHER:
             return functions.function_call(function, arguments, options)
         name = getattr(function, "__name__", None) or getattr(function, "name", "an object")
+        if (module := module_of(function)) and module not in SOLVERS and name not in FINITE_ONLY:
+            given = dict(zip(parameters_of(function), arguments, strict=False)) | options
+            outputs = tuple(
+                [given[own] for own in OUTPUTS if isinstance(given.get(own), np.ndarray)]
+            )
+            ours = _scipy_calls.on_device(module, name)
+            return ArrayCall(
+                f"scipy.{module}.{name}", function, ours, arguments, options, READS, outputs
+            )
         if function not in OPERATORS:
             raise UnsupportedError(f"a call of `{name}`")
         is_in_place = name in ("setitem", "iadd", "isub", "imul", "itruediv", "ifloordiv", "imod")
@@ -199,6 +213,19 @@ class Operations:
                 frozenset().union(*[x.roots for x in hosts]), "a view of a host's array"
             )
         return mapped(found, self.received)
+
+    def sparse_product(self, matrix: HostValue, x: Any) -> Any:
+        """The device's copy of a matrix is another object once the matrix has changed."""
+        with tracing(None):
+            rows = self.code.apply(_sparse.rows_of, matrix)
+        if rows.sample is None or rows.stage != ENTRY or not is_any_array(x) or x.dtype.char == "e":
+            raise UnsupportedError("a sparse product that SciPy works out")
+        self.code.require("{} is {}", rows, self.code.constant(rows.sample))
+        arrays = self.code.apply(_sparse.arrays_of, matrix)  # which the turn must leave alone
+        places = range(len(arrays.sample))
+        self.state.hosts += [self.code.apply(operator.getitem, arrays, place) for place in places]
+        self.tables += map(cell_of, rows.sample.arrays())
+        return self.received(recorded(operator.matmul, rows.sample.matvec, (x,), {}))
 
     def received(self, x: Any) -> Any:
         if not is_any_array(x):

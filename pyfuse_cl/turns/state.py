@@ -18,6 +18,7 @@ from pyfuse_cl.handle.base import is_any_array
 from pyfuse_cl.hybrid.policy import is_proxy
 from pyfuse_cl.loops.reader import MISSING, identity_of, is_heap_class
 from pyfuse_cl.loops.values import UnsupportedError
+from pyfuse_cl.scipy.coverage import module_of
 from pyfuse_cl.turns.arrays import Inputs, host_array, is_on_device
 from pyfuse_cl.turns.host import AHEAD, ENTRY, LATE, NUMBERS, HostCode, HostValue, leaves, sample_of
 
@@ -131,7 +132,8 @@ class State:
         is_numpys = kind is FunctionType and item.__module__.startswith(("numpy", "pyfuse_cl."))
         is_plain = kind in (list, dict, SimpleNamespace, FunctionType, MethodType, property)
         is_instance = is_heap_class(kind) and not isinstance(item, type | ModuleType)
-        if (is_plain or is_instance) and not is_numpys and item is not MISSING:
+        is_scipys = kind.__module__.startswith(("builtins", "uarray", "scipy.")) and module_of(item)
+        if (is_plain or is_instance) and not (is_numpys or is_scipys or item is MISSING):
             return code.typed(found)
         code.require("{} is {}", found, code.constant(item))
         return item

@@ -205,7 +205,8 @@ class _Pass:
         )
         given = [trace.number(cell) for cell in inputs.cells]
         taken = [trace.number(cell) for cell in dict.fromkeys(map(cell_of, nexts))]
-        if trace.obstacle or not ops or not set(given).issuperset(trace.captured):
+        trace.constants |= {trace.number(cell): cell for cell in self.operations.tables}
+        if trace.obstacle or not ops or not {*given, *trace.constants}.issuperset(trace.captured):
             raise UnsupportedError(trace.obstacle or "a turn with no work for the device")
         results = [result for _, result in arrays.values()]
         if not trace.constants.keys().isdisjoint([*taken, *[x.cell for x in results]]):

@@ -83,6 +83,44 @@ found = [relax(u + n, n / 16) for n in range(12)]
     assert repeated(source)[0] > 350
 
 
+@pytest.mark.parametrize(
+    "step",
+    [
+        "u = ndimage.laplace(u, mode='wrap') % 5",
+        "u = ndimage.correlate(u, weights, mode='wrap') % 7",
+        "u = np.rint(fft.irfft2(fft.rfft2(u) * 3, u.shape)) % 7",
+        "x = (a @ x + a.dot(x) + a * x) % 7",
+    ],
+)
+def test_scipys_calls_repeat_and_see_a_matrix_change_between_entries(step):
+    source = f"""{GRID}from scipy import fft, ndimage, sparse
+def main(u, x, weights):
+    a = sparse.csr_matrix(np.eye(144, k=1) + 2 * np.eye(144))
+    for entry in range(3):
+        a.data[entry] = weights[0, entry] = 3
+        for i in sorted(range(30)):
+            {step}
+    return u, x
+found = main(u, u.flatten(), np.ones((3, 3)))
+"""
+    turns, reasons = repeated(source, "ready")
+    assert turns > 70, reasons
+
+
+def test_a_sparse_matrix_that_the_turn_changes_is_not_taken_as_it_was():
+    source = f"""{GRID}from scipy import sparse
+def main(x):
+    a = sparse.csr_matrix(np.eye(144, k=1))
+    entries = a.data
+    for i in range(30):
+        x = (a @ x + x) % 7
+        entries[i] = 2
+    return x
+found = main(u.flatten())
+"""
+    assert repeated(source, "ready")[0] == 0
+
+
 def test_turns_whose_shapes_differ_are_given_up():
     turns, reasons = repeated(f"{GRID}for i in range(200):\n    u[: i % 12] += 1\n    u *= 0.5\n")
     assert (turns, reasons) == (0, ["its turns differ too much from one another"])

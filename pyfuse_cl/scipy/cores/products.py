@@ -75,6 +75,9 @@ class Rows:
         self._entries = [sent(part, part.dtype) for part in parts]
         self._tables = [sent(x, np.int32) for x in (rows.indices, rows.indptr, blocks, pieces)]
 
+    def arrays(self) -> list[Array]:
+        return [*self._entries, *self._tables]
+
     def scaled(self, factor: Any) -> Rows:
         """The latest is kept."""
         key = type(factor), repr(factor)
