@@ -1,4 +1,4 @@
-"""NumPy's functions that are translated straight to C. `library.py` has the rest."""
+"""NumPy's functions that are translated straight to C. `library` has the rest."""
 
 from __future__ import annotations
 

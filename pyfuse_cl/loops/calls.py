@@ -15,7 +15,7 @@ import numpy as np
 from pyfuse_cl.loops import array_functions, draws, functions, library, reductions, scalars, sources
 from pyfuse_cl.loops.arrays import Grid
 from pyfuse_cl.loops.expressions import OPERATORS, Closure
-from pyfuse_cl.loops.functions import INTRINSICS
+from pyfuse_cl.loops.functions import INTRINSICS, REWRITTEN
 from pyfuse_cl.loops.inputs import is_plain_class
 from pyfuse_cl.loops.members import Members
 from pyfuse_cl.loops.residence import namesake
@@ -109,7 +109,7 @@ class Calls(Members):
         """So that a report blames `print`, and not the text that it is given."""
         if type(item) is FunctionType or isinstance(item, np.ufunc) or is_plain_class(type(item)):
             return True
-        return any(item is x for x in (*INTRINSICS, *library.REWRITTEN, *_AS_OPERATORS, min, max))
+        return any(item is x for x in (*INTRINSICS, *REWRITTEN, *_AS_OPERATORS, min, max))
 
     def call(self, function: Value, arguments: list[Value], options: dict[str, Value]) -> Value:
         if isinstance(function, Method):
@@ -142,8 +142,8 @@ class Calls(Members):
     ) -> Value:
         if original in INTRINSICS:
             return self._intrinsic(INTRINSICS[original], arguments, options)
-        if original in library.REWRITTEN:
-            return self.inline(self.pinned(library.REWRITTEN[original]), arguments, options)
+        if original in REWRITTEN:
+            return self.inline(self.pinned(REWRITTEN[original]), arguments, options)
         if type(original) is not FunctionType:
             raise UnsupportedError(f"a call of `{getattr(original, '__name__', original)}`")
         return self.inline(function, arguments, options)
@@ -191,7 +191,9 @@ class Calls(Members):
     def _extreme(self, is_greatest: bool, arguments: list[Value]) -> Value:
         if len(arguments) < 2:
             return self.call(
-                self.pinned(library.greatest if is_greatest else library.least), arguments, {}
+                self.pinned(library.python.greatest if is_greatest else library.python.least),
+                arguments,
+                {},
             )
         best, *rest = map(self.kept, arguments)
         for x in rest:

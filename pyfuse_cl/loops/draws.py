@@ -1,7 +1,7 @@
 """Random numbers in a lifted loop. The raw bits come from NumPy's own compiled generators.
 
 A batch draws from a private copy, and the user's generator takes its state only once the batch has
-ended. The methods are translated as `library.py`'s functions are, and never called.
+ended. The methods are translated as the functions of `library` are, and never called.
 """
 
 from __future__ import annotations
@@ -15,8 +15,7 @@ from typing import Any
 import numpy as np
 
 from pyfuse_cl.loops import host_code
-from pyfuse_cl.loops.functions import host_integer, host_real
-from pyfuse_cl.loops.library import is_scalar
+from pyfuse_cl.loops.functions import host_integer, host_real, is_scalar
 from pyfuse_cl.loops.reader import ITERATED, MismatchError
 
 _WORD = 2**32 - 1

@@ -137,7 +137,7 @@ class Expressions(Inputs):
 
     def _of_Name(self, node: ast.Name) -> Value:
         if node.id == ".FROZEN":
-            return self.pinned(library.frozen)
+            return self.pinned(library.python.frozen)
         key = self.key_of(node.id)
         as_global = Place(self.scope_.globals, node.id)
         if key == as_global and node.id in vars(builtins) and not self.exists(as_global):
@@ -296,7 +296,7 @@ class Expressions(Inputs):
             codes = [x.atoms[0] if isinstance(x, Letter) else _code_of(x) for x in (left, right)]
             return scalars.boolean(self, "{} == {}".format(*codes))
         if getattr(left, "kind", None) is getattr(right, "kind", None) is list:
-            return self._truth(self.call(self.pinned(library.are_equal), [left, right], {}))
+            return self._truth(self.call(self.pinned(library.python.are_equal), [left, right], {}))
         literals = [isinstance(x, Known) and x.step is None for x in (left, right)]
         if all(literals) or (
             isinstance(left, Known)
@@ -327,7 +327,7 @@ class Expressions(Inputs):
             within = self.fixed(container)
             self.stop_if(type(within) not in (str, tuple), "`in` of that")
             return constant(item.item in within)
-        return self.call(self.pinned(library.contains), [container, item], {})
+        return self.call(self.pinned(library.python.contains), [container, item], {})
 
     def _compared(self, op: ast.cmpop, left: Value, right: Value) -> Value:
         if type(op) in OPERATORS:

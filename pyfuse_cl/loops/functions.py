@@ -50,13 +50,21 @@ FALSE, ZERO = constant(False), constant(0)
 INTRINSICS: dict[Any, Callable[..., Value]] = {}
 """By the function, or by the name of a method."""
 
+REWRITTEN: dict[Any, Callable[..., Any]] = {}
+"""The same, for those of `library`."""
 
-def intrinsic(*originals: Any) -> Callable[[_Function], _Function]:
+
+def _entering(table: dict[Any, Any], *originals: Any) -> Callable[[_Function], _Function]:
     def register(function: _Function) -> _Function:
-        INTRINSICS.update(dict.fromkeys(originals, function))
+        table.update(dict.fromkeys(originals, function))
         return function
 
     return register
+
+
+intrinsic = functools.partial(_entering, INTRINSICS)
+instead_of = functools.partial(_entering, REWRITTEN)
+is_scalar: Callable[[Any], bool] = np.isscalar
 
 
 def register_each(function: Callable[..., Value], table: dict[Any, Any]) -> None:

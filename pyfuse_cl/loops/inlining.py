@@ -14,7 +14,7 @@ from pyfuse_cl.loops.expressions import Closure, Scope
 from pyfuse_cl.loops.statements import Statements
 from pyfuse_cl.loops.values import NONE, Known, UnsupportedError, Value, name_of, parts, tuple_of
 
-_OUR_FILES = (library.__file__, draws.__file__, random.__file__)
+_OUR_FILES = (*library.__path__, draws.__file__, random.__file__)
 _NOT_PLAIN = inspect.CO_GENERATOR | inspect.CO_COROUTINE | inspect.CO_ASYNC_GENERATOR
 _RETURNED = "return"  # which no variable can be named
 
@@ -66,7 +66,7 @@ class Inlining(Statements):
         assert isinstance(function, Known) and function.step is not None
         item: FunctionType = function.item
         code, step = item.__code__, function.step
-        is_ours = code.co_filename in _OUR_FILES
+        is_ours = code.co_filename.startswith(_OUR_FILES)
         original = sources.source_of(
             code, item.__globals__, lambda file: is_ours or self.may_read(file)
         )
