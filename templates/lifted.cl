@@ -106,6 +106,13 @@ static inline long range_length(long start, long stop, long step) {
     return stop < start ? (start - stop - 1) / -step + 1 : 0;
 }
 
+// A hash, with one more number in it. Equal numbers of any type are equal as doubles.
+static inline long hashed(long code, double x) {
+    const ulong bits = as_ulong(x + 0.0) + 31 * (ulong)code;
+    const ulong mixed = (bits ^ bits >> 32) * 0x9E3779B97F4A7C15UL;
+    return (mixed ^ mixed >> 29) >> 24;
+}
+
 // Smith's division, as Python has it. A divisor of zero gives NaN.
 static inline double2 quotient(double a, double b, double c, double d) {
     if (fabs(c) >= fabs(d)) {

@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 import functools
 import inspect
+import math
 import operator
 from collections.abc import Callable
 from types import FunctionType
@@ -12,12 +13,22 @@ from typing import Any
 
 import numpy as np
 
-from pyfuse_cl.loops import array_functions, draws, functions, library, reductions, scalars, sources
+from pyfuse_cl.loops import (
+    array_functions,
+    containers,
+    draws,
+    functions,
+    library,
+    reader,
+    reductions,
+    scalars,
+    sources,
+)
 from pyfuse_cl.loops.arrays import Grid
-from pyfuse_cl.loops.expressions import OPERATORS, Closure
+from pyfuse_cl.loops.expressions import OPERATORS, Closure, is_instance
 from pyfuse_cl.loops.functions import INTRINSICS, REWRITTEN
 from pyfuse_cl.loops.inputs import is_plain_class
-from pyfuse_cl.loops.members import Members
+from pyfuse_cl.loops.objects import Objects, is_makeable
 from pyfuse_cl.loops.residence import namesake
 from pyfuse_cl.loops.values import (
     PYTHON_KINDS,
@@ -26,6 +37,7 @@ from pyfuse_cl.loops.values import (
     Method,
     UnsupportedError,
     Value,
+    known,
     name_of,
     tuple_of,
 )
@@ -36,9 +48,14 @@ _FOLDS = {
     any: "any",
     all: "all",
     sum: "terms",
-    **dict.fromkeys((min, max, list), "list"),
+    **dict.fromkeys((min, max, list, sorted, set, dict, math.prod), "list"),
 }
 _signature = functools.cache(inspect.signature)
+
+
+def _is_among(item: Any, originals: Any) -> bool:
+    """It need not be hashable."""
+    return any(item is x for x in originals)
 
 
 def _is_one_loop(call: ast.Call) -> bool:
@@ -50,30 +67,61 @@ def _is_one_loop(call: ast.Call) -> bool:
     return is_plain and not any(isinstance(x, ast.NamedExpr) for x in ast.walk(call))
 
 
-class Calls(Members):
+class Calls(Objects):
     def _of_Call(self, node: ast.Call) -> Value:
-        function = self.value(node.func)
-        if isinstance(function, Known) and function.item is tuple and _is_one_loop(node):
+        function = self._callee_of(node.func)
+        item = function.item if isinstance(function, Known) else None
+        if item is tuple and _is_one_loop(node):
             return self._tuple_of_loop(node.args[0])
-        is_builtin = isinstance(function, Known) and any(function.item is x for x in _FOLDS)
-        if (
-            is_builtin
-            and len(node.args) == 1
-            and isinstance(node.args[0], ast.GeneratorExp)
-            and not node.keywords
-        ):
-            fold = _FOLDS[self.fixed(function)]
-            found = self._of_ListComp(node.args[0], fold)
-            return self.call(function, [found], {}) if fold in ("list", "terms") else found
-        if isinstance(function, Known) and not self._is_callable(function.item):
+        first = node.args[0] if node.args else None
+        if _is_among(item, _FOLDS) and isinstance(first, ast.GeneratorExp):
+            fold, is_alone = _FOLDS[item], len(node.args) == 1 and not node.keywords
+            if fold not in ("list", "terms"):
+                self.stop_if(not is_alone, "those arguments")
+                return self._of_ListComp(first, fold)
+            is_interleaved = item in (min, max) and any(x.arg == "key" for x in node.keywords)
+            self.stop_if(is_interleaved, "a generator with a key")
+            arguments = [self._of_ListComp(first, fold), *self._values(node.args[1:])]
+        elif isinstance(function, Known) and not self._is_callable(item):
             raise UnsupportedError(f"a call of {name_of(function)}")
-        arguments = self._values(node.args)
-        self.stop_if(any(x.arg is None for x in node.keywords), "`**` in a call")
-        options = {str(x.arg): self.value(x.value) for x in node.keywords}
+        elif _is_among(item, (list, sum, min, max, sorted)) and self._is_call_of(first, map):
+            self.stop_if(len(node.args) > 1 or bool(node.keywords), "`map`")
+            mapped = library.python.terms_of if item is sum else library.python.mapped
+            arguments = [self.call(self.pinned(mapped), self._values(first.args), {})]  # type: ignore[union-attr]
+        else:
+            arguments = self._values(node.args)
+        options = self._options(node.keywords)
         return self.spread(
             lambda callee: self.call(self._for_numpy(callee, arguments), arguments, options),
             function,
         )
+
+    def _is_call_of(self, node: Any, builtin: Any) -> bool:
+        is_named = isinstance(node, ast.Call) and getattr(node.func, "id", "") == builtin.__name__
+        return (
+            is_named
+            and not node.keywords
+            and getattr(self.value(node.func), "item", None) is builtin
+        )
+
+    def _callee_of(self, node: Any) -> Value:
+        if isinstance(node, ast.Attribute) and self._is_call_of(node.value, super):
+            return self.of_super(self.mangled(node.attr), self._values(node.value.args))  # type: ignore[attr-defined]
+        return self.value(node)
+
+    def _options(self, keywords: list[ast.keyword]) -> dict[str, Value]:
+        pairs: list[tuple[str, Value]] = []
+        for keyword in keywords:
+            x = self.value(keyword.value)
+            if keyword.arg:
+                pairs.append((keyword.arg, x))
+                continue
+            if not isinstance(x, Known) or type(x.item) is not dict or x.step is None:
+                raise UnsupportedError("`**` in a call")
+            names = self.fixed(self.named_at(self.reader.step(reader.applied, x.step, tuple)))
+            pairs += [(name, self.subscript(False, x, known(name))) for name in names]
+        self.stop_if(len(dict(pairs)) < len(pairs), "an option that is given twice")
+        return dict(pairs)
 
     def _tuple_of_loop(self, node: Any) -> Value:
         each = Closure((), sources.for_one_item(node), self.scope_)
@@ -109,24 +157,33 @@ class Calls(Members):
         """So that a report blames `print`, and not the text that it is given."""
         if type(item) is FunctionType or isinstance(item, np.ufunc) or is_plain_class(type(item)):
             return True
-        return any(item is x for x in (*INTRINSICS, *REWRITTEN, *_AS_OPERATORS, min, max))
+        return is_makeable(item) or _is_among(item, (*INTRINSICS, *REWRITTEN, *_AS_OPERATORS))
 
     def call(self, function: Value, arguments: list[Value], options: dict[str, Value]) -> Value:
         if isinstance(function, Method):
             return self._call_method(function.function, function.receiver, arguments, options)
         if isinstance(function, Closure):
             return self.inline(function, arguments, options)
+        if is_instance(function):
+            method = self._class_attribute("__call__", functions.type_of(function), function)
+            return self.call(method, arguments, options)
         if not isinstance(function, Known) or not self._is_callable(function.item):
             raise UnsupportedError(f"a call of {name_of(function)}")
-        if is_plain_class(type(function.item)):
-            return self.call(
-                self._class_attribute("__call__", type(function.item), function), arguments, options
+        if is_makeable(function.item):
+            return self.instance(function.item, arguments, options)
+        if function.item is dict and options and not arguments:
+            return self.dict_of([(known(name), self.kept(x)) for name, x in options.items()])
+        if function.item in (len, bool) and len(arguments) == 1 and not options:
+            return (
+                self._truth(arguments[0])
+                if function.item is bool
+                else self.spread(self._length, *arguments)
             )
         if isinstance(function.item, np.ufunc):
             return self._intrinsic(
                 functools.partial(array_functions.ufunc_call, function.item), arguments, options
             )
-        if function.item in (min, max) and not options:
+        if function.item in (min, max) and len(arguments) > 1 and not options:
             return self._extreme(function.item is max, arguments)
         if (
             function.item in _AS_OPERATORS
@@ -136,6 +193,9 @@ class Calls(Members):
         ):
             return self.operate(_AS_OPERATORS[function.item], *arguments)
         return self._call_original(function.item, function, arguments, options)
+
+    def _length(self, x: Value) -> Value:
+        return self.special("__len__", x) or INTRINSICS[len](self, x)
 
     def _call_original(
         self, original: Any, function: Value, arguments: list[Value], options: dict[str, Value]
@@ -153,6 +213,11 @@ class Calls(Members):
     ) -> Value:
         if not isinstance(function, str):
             return self.call(function, [x, *arguments], options)
+        if containers.is_mapping(x):
+            return self.call_of_mapping(function, x, arguments, options)
+        if isinstance(x, Known) and x.item is np.ndarray:
+            self.stop_if(not arguments or not isinstance(arguments[0], Grid), "those arguments")
+            x, *arguments = arguments
         if isinstance(x, Known) and isinstance(x.item, np.ufunc):
             if function == "outer" and len(arguments) == 2 and not options:
                 return reductions.outer(
@@ -189,12 +254,6 @@ class Calls(Members):
         return self.spread(call, *arguments, *options.values())
 
     def _extreme(self, is_greatest: bool, arguments: list[Value]) -> Value:
-        if len(arguments) < 2:
-            return self.call(
-                self.pinned(library.python.greatest if is_greatest else library.python.least),
-                arguments,
-                {},
-            )
         best, *rest = map(self.kept, arguments)
         for x in rest:
             wins = self._truth(self.operate(operator.gt if is_greatest else operator.lt, x, best))

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import functools
+from collections import deque
 from collections.abc import Callable, Hashable, Iterator
 from typing import Any
 
 import numpy as np
 
-from pyfuse_cl.loops import arrays, indexing, reader, scalars
+from pyfuse_cl.loops import arrays, indexing, mappings, reader, scalars
 from pyfuse_cl.loops.inputs import ITEM, SEQUENCES, Inputs, StartAgainError
 from pyfuse_cl.loops.values import (
     HOLE,
@@ -40,6 +41,7 @@ LENGTH, CAPACITY, ROWS, IS_CHANGED, FIRST, LIST_BYTES = range(0, 48, 8)
 """A list's words. `ROWS` is where item 0 would be. The host has not sent those before `FIRST`."""
 
 FIRST_CAPACITY = 16
+_WAS_EMPTY = "an item of an empty list"
 _RESIZED = "a list that changes as it is iterated over"
 
 
@@ -91,12 +93,18 @@ def _row(flow: Inputs, x: Stored, form: Value, place: Atom) -> Atom:
 def _item_at(flow: Inputs, x: Stored, place: Atom) -> Value:
     form = flow.field(x.family, ITEM)
     if form is None:
-        raise UnsupportedError("an item of an empty list")
+        raise UnsupportedError(_WAS_EMPTY)
     return _load(flow, form, _row(flow, x, form, place))
 
 
-def new_list(flow: Inputs) -> Stored:
-    family = flow.lessons.canonical((flow.place, next(flow.ordinals), list))
+def new_family(flow: Inputs, kind: type) -> Hashable:
+    return flow.lessons.canonical((flow.place, next(flow.ordinals), kind))
+
+
+def new_list(flow: Inputs, usual_length: Atom = 0) -> Stored:
+    family = new_family(flow, list)
+    if isinstance(usual_length, int) and usual_length:
+        flow.lessons.lengths[family] = usual_length
     form = flow.lessons.forms.get((family, ITEM))
     address, home = flow.allocate(LIST_BYTES + 8 * width_of(form) * FIRST_CAPACITY)
     flow.write(f"NEW_LIST({address}, {FIRST_CAPACITY})")
@@ -138,14 +146,20 @@ def truncate(flow: Inputs, target: Value, count: Atom) -> None:
 
 
 def list_of(flow: Inputs, items: Sequence) -> Stored:
-    found = new_list(flow)
+    found = new_list(flow, items.count)
     extend(flow, found, items)
     return found
 
 
 def extend(flow: Inputs, target: Value, items: Sequence) -> None:
-    with flow.counted(items.count) as place:
-        append(flow, target, items.item(place))
+    if (count := turns_of(flow, items)) != 0:
+        with flow.counted(count) as place:
+            append(flow, target, items.item(place))
+
+
+def turns_of(flow: Inputs, items: Sequence) -> Atom:
+    """A loop over a list that has never had items is passed over, since later code may add some."""
+    return items.count if items.has_form() else flow.require_equal(items.count, 0, _WAS_EMPTY)
 
 
 def get(flow: Inputs, x: Value, index: Value) -> Value:
@@ -163,9 +177,8 @@ def get(flow: Inputs, x: Value, index: Value) -> Value:
             raise UnsupportedError(f"a slice of {name_of(x)}")
         items = sequence(flow, x)
         start, count, step = indexing.sliced(flow, index, items.count)
-        return list_of(
-            flow, Sequence((), count, lambda n: items.item(flow.add(start, flow.multiply(n, step))))
-        )
+        item = lambda n: items.item(flow.add(start, flow.multiply(n, step)))  # noqa: E731
+        return list_of(flow, Sequence((), count, item, has_form=items.has_form))
     place = scalars.as_index(flow, index).atom
     if isinstance(x, Sequence) and x.is_once:
         raise UnsupportedError("a subscript of an iterator")
@@ -179,18 +192,75 @@ def _offset(flow: Inputs, x: Stored, name: str) -> Atom:
     return flow.add(x.atoms[0], 8 * sum(map(width_of, earlier)))
 
 
-def attribute(flow: Inputs, x: Stored, name: str) -> Value | None:
-    """Of an instance. None if none has it."""
+def new_record(flow: Inputs, family: Hashable, kind: type) -> Stored:
+    """An instance, a record or a table, with no field set."""
+    names = list(flow.lessons.fields.get(family, ()))
+    forms = [flow.widen(family, name, UNSET) for name in names]
+    address, home = flow.allocate(8 * max(sum(map(width_of, forms)), 1))
+    found = Stored((address,), family, kind, frozenset([home]))
+    for name, form in zip(names, forms, strict=True):
+        _store(flow, form, _offset(flow, found, name), UNSET)
+    return found
+
+
+def attribute(flow: Inputs, x: Stored, name: str) -> Value:
+    """Of an instance, which may not have it."""
     form = flow.field(x.family, name)
-    if form is None or form == UNSET:
-        return None
-    return flow.when_set(_load(flow, form, _offset(flow, x, name)), name)
+    return UNSET if form is None else _load(flow, form, _offset(flow, x, name))
 
 
 def set_attribute(flow: Inputs, x: Stored, name: str, value: Value) -> None:
     flow.field(x.family, name)
     flow.assigned.add((x.family, name))
     _store(flow, _admitted(flow, x.family, name, value), _offset(flow, x, name), value)
+
+
+def is_mapping(x: Value) -> bool:
+    if isinstance(x, Known):
+        return type(x.item) is dict
+    return isinstance(x, Stored) and x.kind in mappings.KINDS
+
+
+def field_name(flow: Inputs, x: Value, key: Value) -> str | None:
+    """If this is a record, and the key can be one of a record's."""
+    is_record = isinstance(x, Stored) and x.kind is dict and x.family not in flow.lessons.tables
+    if is_record and isinstance(key, Known) and type(key.item) is str:
+        return None if key.item in (ITEM, mappings.KEYS) else key.item
+    return None
+
+
+def as_table(flow: Inputs, x: Any) -> Stored:
+    if isinstance(x, Known):
+        flow.lessons.dicts.add(id(x.item))
+    elif x.family in flow.lessons.tables:
+        return x  # type: ignore[no-any-return]
+    else:
+        flow.lessons.tables.add(x.family)
+    raise StartAgainError
+
+
+def entries(flow: Inputs, x: Stored, *names: str) -> Sequence:
+    """Of a table: those in one of its lists, or in a pair."""
+
+    def field(name: str) -> Any:
+        return flow.when_set(attribute(flow, x, name), name)
+
+    flow.stop_if(x.kind in mappings.SETS, "the order of a set")
+    columns, is_deque = [sequence(flow, field(name)) for name in names], x.kind is deque
+    count, marker = columns[0].count, "_changes" if is_deque else "_count"
+    mark, first = field(marker).atoms[0], field("_first").atoms[0] if is_deque else 0
+    if not is_deque:
+        flow.require_equal(mark, count, "a loop over a dict that has lost keys")
+
+    def item(place: Atom) -> Value:
+        found = [column.item(flow.add(place, first)) for column in columns]
+        return found[0] if len(found) == 1 else tuple_of(found)
+
+    def check() -> None:
+        columns[0].check()
+        flow.require_equal(field(marker).atoms[0], mark, _RESIZED)
+
+    return Sequence((), flow.subtract(count, first), item, True, check, columns[0].has_form)
 
 
 def counting(flow: Inputs, start: Number, count: Atom, step: Atom, bits: int) -> Sequence:
@@ -243,7 +313,11 @@ def sequence(flow: Inputs, x: Any) -> Sequence:
         count = length(flow, x)
         item = functools.partial(_item_at, flow, x)
         return Sequence(
-            (), count, item, check=lambda: flow.require_equal(length(flow, x), count, _RESIZED)
+            (),
+            count,
+            item,
+            check=lambda: flow.require_equal(length(flow, x), count, _RESIZED),
+            has_form=lambda: flow.field(x.family, ITEM) is not None,
         )
     if isinstance(x, Known) and type(x.item) is range and x.step is not None:
         steps = [
@@ -251,6 +325,9 @@ def sequence(flow: Inputs, x: Any) -> Sequence:
             for name in ("start", "stop", "step")
         ]
         return range_of(flow, *map(flow.named_at, steps))
+    if is_mapping(x):
+        table = as_table(flow, x)
+        return entries(flow, table, "_values" if table.kind is deque else "_keys")
     if isinstance(x, Choice):
         count = flow.spread(lambda option: integer(sequence(flow, option).count), x).atoms[0]
         return Sequence(
@@ -270,7 +347,7 @@ def combined(flow: Inputs, columns: list[Sequence], item: Callable[[Atom], Value
         for x in columns:
             x.check()
 
-    return Sequence((), count, item, True, check)
+    return Sequence((), count, item, True, check, lambda: all(x.has_form() for x in columns))
 
 
 def unpacked(flow: Inputs, x: Value, count: int) -> list[Value]:
@@ -295,8 +372,8 @@ def _leaves(flow: Inputs, form: Value | None, depth: int = 0) -> Iterator[tuple[
 
 def to_array(flow: Inputs, x: Value, dtype: DType | None = None) -> Strided:
     """`np.array` of nested sequences."""
-    if isinstance(x, Sequence) and not x.is_once:
-        x = list_of(flow, x)
+    if (isinstance(x, Sequence) and not x.is_once) or getattr(x, "kind", None) is deque:
+        x = list_of(flow, sequence(flow, x))
     leaves = set(_leaves(flow, x))
     flow.stop_if(not leaves, "an array made from an empty list")
     rank = max([depth for _, depth in leaves])  # Any item that is less deep stops the kernel.

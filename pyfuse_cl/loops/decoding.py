@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import itertools
+from collections import defaultdict, deque
 from collections.abc import Callable, Hashable, Iterator
 from typing import Any
 
@@ -22,6 +23,7 @@ from pyfuse_cl.loops.encoding import (
     is_plain_number,
 )
 from pyfuse_cl.loops.inputs import ITEM, SEQUENCES
+from pyfuse_cl.loops.mappings import KEYS, Refill
 from pyfuse_cl.loops.reader import MISSING
 from pyfuse_cl.loops.values import (
     HOLE,
@@ -72,7 +74,7 @@ class Decoder:
         if kind is Letter:
             return chr(atoms[0])
         if kind is Stored:
-            return self._stored(form.family, atoms[0])
+            return self._stored(form, atoms[0])
         starts = itertools.accumulate(map(width, form.items), initial=at)
         items = [self.get(x, block, start) for x, start in zip(form.items, starts, strict=False)]
         return tuple(items) if form.kind is tuple else self._by_identity.setdefault(atoms[0], items)
@@ -166,13 +168,40 @@ class Decoder:
         block = self._block_at(address)
         return block.integers[(address - block.address) // 8]  # type: ignore[no-any-return]
 
-    def _stored(self, family: Hashable, address: int) -> Any:
+    def _stored(self, form: Stored, address: int) -> Any:
         if address in self.encoder.stored:
             return self.encoder.stored[address][0]
         if address not in self._by_address:
-            self._by_address[address] = found = []
-            found += self._rows(family, address, 0)
+            kind: Any = form.kind
+            self._by_address[address] = found = kind.__new__(kind)
+            if kind is list:
+                found += self._rows(form.family, address, 0)
+            else:
+                self._fill(found, form.family, self._fields(form.family, address))
         return self._by_address[address]
+
+    def _fill(self, made: Any, family: Hashable, fields: dict[str, Any]) -> None:
+        if family in self.encoder.lessons.tables:
+            if type(made) is deque:
+                deque.__init__(made, (), fields["_most"])
+            elif type(made) is defaultdict:
+                made.default_factory = fields["_factory"]
+            Refill(made)[...] = fields
+        elif type(made) is dict:
+            made.update({key: fields[key] for key in fields[KEYS]})
+        else:
+            vars(made).update(fields)
+
+    def _fields(self, family: Hashable, address: int, wanted: Any = None) -> dict[str, Any]:
+        """Those that are set."""
+        block = self._block_at(address)
+        start = (address - block.address) // 8
+        found = {
+            name: self.get(form, block, start + offset)
+            for name, form, offset in self.encoder.fields(family)
+            if wanted is None or (family, name) in wanted
+        }
+        return {name: x for name, x in found.items() if x is not MISSING}
 
     def _rows(self, family: Hashable, address: int, first: int) -> list[Any]:
         form = self.encoder.lessons.forms.get((family, ITEM))
@@ -186,18 +215,20 @@ class Decoder:
 
     def changes(self, assigned: set[Hashable]) -> Iterator[tuple[Any, Any, Any]]:
         """To the lists and instances that the kernel was given: a container, a key and a value."""
+        refills = []  # which read the lists that are changed first
         for address, (item, family, length) in self.encoder.stored.items():
             if type(item) is list:
                 is_changed = self._word(address + IS_CHANGED)
                 first = self._word(address + FIRST) if is_changed else length
                 if is_changed or self._word(address + LENGTH) > first:
                     yield item, slice(first, None), self._rows(family, address, first)
+            elif family in self.encoder.lessons.tables:
+                refills.append((Refill(item), ..., self._fields(family, address)))
             elif type(item) not in SEQUENCES:
-                block = self._block_at(address)
-                start = (address - block.address) // 8
-                for name, form, offset in self.encoder.fields(family):
-                    if (family, name) in assigned:
-                        yield vars(item), name, self.get(form, block, start + offset)
+                holder = item if type(item) is dict else vars(item)
+                for name, value in self._fields(family, address, assigned).items():
+                    yield holder, name, value
+        yield from refills
 
 
 def _number(form: Number, block: Words, at: int) -> Any:

@@ -16,6 +16,7 @@ from pyfuse_cl.loops.containers import CAPACITY, FIRST, LENGTH, LIST_BYTES, ROWS
 from pyfuse_cl.loops.flow import Lessons
 from pyfuse_cl.loops.inputs import ITEM, SEQUENCES, layout_of
 from pyfuse_cl.loops.limits import limits
+from pyfuse_cl.loops.mappings import field_of
 from pyfuse_cl.loops.reader import MISSING, MismatchError
 from pyfuse_cl.loops.residence import Residence, is_array, is_ours
 from pyfuse_cl.loops.values import (
@@ -228,10 +229,11 @@ class Encoder:
         block, at = self.reserve(sum([self.width(form) for _, form, _ in fields]))
         address = self._places[id(item)] = block.address + 8 * at
         self.stored[address] = item, family, 0
+        if type(item) is dict and any(self.found[step] is item for step in self.lessons.holders):
+            raise MismatchError
         for name, form, offset in fields:
-            self._later.append(
-                (self.put, form, vars(item).get(name, MISSING), (family, name), block, at + offset)
-            )
+            member = field_of(item, name, family in self.lessons.tables)
+            self._later.append((self.put, form, member, (family, name), block, at + offset))
         return address
 
     def _address_of_list(self, family: Hashable, item: Any) -> int:

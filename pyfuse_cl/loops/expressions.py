@@ -7,6 +7,7 @@ import builtins
 import functools
 import itertools
 import operator
+from collections import deque
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
 from typing import Any
@@ -26,7 +27,7 @@ from pyfuse_cl.loops import (
 from pyfuse_cl.loops.arrays import Grid
 from pyfuse_cl.loops.flow import Condition
 from pyfuse_cl.loops.functions import INTRINSICS
-from pyfuse_cl.loops.inputs import Inputs
+from pyfuse_cl.loops.inputs import Inputs, StartAgainError, is_plain_class
 from pyfuse_cl.loops.reader import Pin, Place
 from pyfuse_cl.loops.values import (
     NONE,
@@ -43,6 +44,7 @@ from pyfuse_cl.loops.values import (
     constant,
     known,
     name_of,
+    options,
     parts,
     tuple_of,
 )
@@ -56,6 +58,7 @@ OPERATORS: dict[type, Any] = {
     ast.Gt: operator.gt, ast.GtE: operator.ge, ast.USub: operator.neg, ast.UAdd: operator.pos,
     ast.Invert: operator.invert,
 }  # fmt: skip
+_MIRRORED = {"lt": "gt", "gt": "lt", "le": "ge", "ge": "le", "eq": "eq", "ne": "ne"}
 _TRUE, _FALSE = constant(True), constant(False)
 
 
@@ -91,6 +94,12 @@ class Expressions(Inputs):
     def call(self, function: Value, arguments: list[Value], options: dict[str, Value]) -> Value:
         raise NotImplementedError
 
+    def special(self, name: str, x: Value, *arguments: Value) -> Value | None:
+        raise NotImplementedError
+
+    def has_key(self, x: Value, key: Value) -> Number:
+        raise NotImplementedError
+
     def value(self, node: ast.expr) -> Value:
         method = getattr(self, f"_of_{type(node).__name__}", None)
         if method is None:
@@ -105,7 +114,13 @@ class Expressions(Inputs):
         return scalars.truth(self._truth(self.value(node)))
 
     def _truth(self, value: Value) -> Number:
-        return functions.scalar(self.spread(functools.partial(functions.truth, self), value))
+        def of_one(x: Value) -> Value:
+            found = self.special("__bool__", x) or self.special("__len__", x)
+            if found:
+                return self._truth(found)
+            return _TRUE if is_instance(x) else functions.truth(self, x)
+
+        return functions.scalar(self.spread(of_one, value))
 
     # Names
 
@@ -162,6 +177,8 @@ class Expressions(Inputs):
     def namespace_of(self, x: Known) -> int:
         assert x.step is not None
         is_dict = type(x.item) is dict
+        if is_dict and id(x.item) in self.lessons.dicts:
+            raise StartAgainError
         return self.reader.namespace(
             x.step if is_dict else self.reader.step(reader.attributes_of, x.step)
         )
@@ -184,14 +201,14 @@ class Expressions(Inputs):
                 found.append(self.value(node))
         return found
 
-    def _of_Tuple(self, node: ast.Tuple) -> Value:
+    def _of_Tuple(self, node: ast.Tuple | ast.Set | ast.List) -> Value:
         return tuple_of([self.kept(x) for x in self._values(node.elts)])
 
     def _of_List(self, node: ast.List) -> Value:
         items, origin = tuple([self.kept(x) for x in self._values(node.elts)]), id(node)
         if items and origin not in self.lessons.changed_displays:
             return Items((self.identity(False),), items, list, origin)
-        found = containers.new_list(self)
+        found = containers.new_list(self, len(items))
         for item in items:
             containers.append(self, found, item)
         return found
@@ -232,6 +249,8 @@ class Expressions(Inputs):
     def _operate(self, function: Any, *operands: Any) -> Value:
         if all(isinstance(x, Number) for x in operands) and function is not operator.matmul:
             return scalars.operate(self, function, *operands)
+        if any(map(is_instance, operands)):
+            return self._by_method(function, *operands)
         if any(isinstance(x, Grid) for x in operands):
             if function is operator.matmul:
                 return array_functions.ufunc_call(np.matmul, self, *operands)
@@ -267,6 +286,28 @@ class Expressions(Inputs):
             return found
         raise UnsupportedError(f"`{function.__name__}` of {' and '.join(map(name_of, operands))}")
 
+    def _by_method(self, function: Any, left: Any, *right: Any) -> Value:
+        """An operator of the user's own class."""
+        name, kinds = function.__name__.strip("_"), set(map(functions.type_of, (left, *right)))
+        is_plain = (
+            len(kinds) == 1
+            or kinds & {*PYTHON_KINDS, type(None)}
+            or not all(map(is_instance, right))
+        )
+        self.stop_if(not is_plain, f"`{name}` of {' and '.join(map(name_of, (left, *right)))}")
+        found = self.special(f"__{name}__", left, *right) if is_instance(left) else None
+        if not found and right and is_instance(right[0]):
+            found = self.special(f"__{_MIRRORED.get(name, f'r{name}')}__", right[0], left)
+        if not found and function is operator.ne:
+            return self._negated(
+                scalars.truth(self._truth(self._operate(operator.eq, left, *right)))
+            )
+        if not found and function is operator.eq and (len(kinds) == 1 or NONE in (left, *right)):
+            return self._same(left, right[0])
+        if not found:
+            raise UnsupportedError(f"`{name}` of {name_of(left)}")
+        return found
+
     def _in_order(self, function: Any, left: tuple[Value, ...], right: tuple[Value, ...]) -> Value:
         """Compares tuples, by the first items that differ."""
         if not left or not right:
@@ -298,24 +339,32 @@ class Expressions(Inputs):
         if getattr(left, "kind", None) is getattr(right, "kind", None) is list:
             return self._truth(self.call(self.pinned(library.python.are_equal), [left, right], {}))
         literals = [isinstance(x, Known) and x.step is None for x in (left, right)]
-        if all(literals) or (
-            isinstance(left, Known)
-            and isinstance(right, Known)
-            and any(literals)
-            and type in (type(left.item), type(right.item))
+        kinds = {type(getattr(x, "item", 0)) for x in (left, right)}
+        if (
+            all(literals)
+            or kinds == {type}
+            or (any(literals) and type in kinds and int not in kinds)
         ):
             return constant(bool(left.item == right.item))
         if NONE in (left, right) and any(isinstance(x, Number | Items) for x in (left, right)):
+            return _FALSE
+        kinds = {functions.type_of(left), functions.type_of(right)}
+        if len(kinds) > 1 and kinds <= {*PYTHON_KINDS, str, np.str_, tuple, list, type(None)}:
+            self.stop_if(kinds == {str, np.str_}, "`==` of those strings")
             return _FALSE
         raise UnsupportedError(f"`==` of {name_of(left)} and {name_of(right)}")
 
     def _same(self, left: Value, right: Value) -> Value:
         if isinstance(left, Stored) and isinstance(right, Stored):
             return scalars.boolean(self, f"{left.atoms[0]} == {right.atoms[0]}")
-        if NONE in (left, right):
+        if NONE in (left, right) or known(...) in (left, right):
             return constant(left == right)
         if isinstance(left, Known) and isinstance(right, Known) and isinstance(left.item, type):
             return constant(left.item is right.item)
+        if isinstance(left, Known) and isinstance(right, Known) and is_instance(left):
+            return constant(
+                is_instance(right) and self.namespace_of(left) == self.namespace_of(right)
+            )
         for a, b in ((left, right), (right, left)):
             if isinstance(a, Number) and a.kind is bool:
                 is_bool = isinstance(b, Number) and b.kind is bool
@@ -323,10 +372,17 @@ class Expressions(Inputs):
         raise UnsupportedError("`is`")
 
     def _within(self, item: Value, container: Value) -> Value:
-        if isinstance(item, Known) and type(item.item) is str:
-            within = self.fixed(container)
-            self.stop_if(type(within) not in (str, tuple), "`in` of that")
-            return constant(item.item in within)
+        if containers.is_mapping(container) and getattr(container, "kind", None) is not deque:
+            return self.has_key(container, item)
+        if is_instance(container) and (found := self.special("__contains__", container, item)):
+            return self._truth(found)
+        if functions.is_text(container) and not isinstance(item, Letter):
+            text, within = self.fixed(item), self.fixed(container)
+            self.stop_if(not isinstance(text, str), "`in` of that")
+            return constant(text in within)
+        both = (item, *container.items) if isinstance(container, Items) else (container,)
+        if all(isinstance(x, Known) and not is_instance(x) for x in both) and both[1:]:
+            return constant(_TRUE in [self._equal(x, item) for x in both[1:]])
         return self.call(self.pinned(library.python.contains), [container, item], {})
 
     def _compared(self, op: ast.cmpop, left: Value, right: Value) -> Value:
@@ -341,9 +397,24 @@ class Expressions(Inputs):
             else self._negated(scalars.truth(self._truth(found)))
         )
 
+    def _comparator(self, op: ast.cmpop, node: ast.expr) -> Value:
+        """What is only searched need not be made."""
+        if isinstance(op, ast.In | ast.NotIn):
+            if isinstance(node, ast.Set) and all(
+                type(getattr(x, "value", None)) in (int, str) for x in node.elts
+            ):
+                return self._of_Tuple(node)
+            is_view = isinstance(node, ast.Call) and not node.args and not node.keywords
+            method = getattr(node, "func", None)
+            if is_view and isinstance(method, ast.Attribute) and method.attr == "keys":
+                found = self.value(method.value)
+                self.stop_if(not all(map(functions.is_any_dict, options(found))), "`keys` of that")
+                return found
+        return self.value(node)
+
     def _of_Compare(self, node: ast.Compare) -> Value:
         def chain(left: Value, place: int) -> Value:
-            right = self.value(node.comparators[place])
+            right = self._comparator(node.ops[place], node.comparators[place])
             if place + 1 == len(node.ops):
                 return self._compared(node.ops[place], left, right)
             right = self.kept(right)
@@ -375,7 +446,14 @@ class Expressions(Inputs):
         return self.choose(arms)
 
 
+def is_instance(x: Value) -> bool:
+    """Of a class that was written in Python."""
+    if isinstance(x, Known):
+        return x.step is not None and is_plain_class(type(x.item))
+    return isinstance(x, Stored) and is_plain_class(x.kind)
+
+
 def _code_of(x: Value) -> int:
     if not isinstance(x, Known) or x.step is not None:
         raise UnsupportedError(f"`==` of a character and {name_of(x)}")
-    return ord(x.item) if type(x.item) is str and len(x.item) == 1 else -1
+    return ord(x.item) if isinstance(x.item, str) and len(x.item) == 1 else -1

@@ -47,6 +47,8 @@ class Lessons:
     paged: set[Hashable] = field(default_factory=set)  # homes that are saved a page at a time
     constants: set[Hashable] = field(default_factory=set)  # inputs whose values the kernel needs
     texts: set[str] = field(default_factory=set)  # strings that are data, and not names
+    dicts: set[int] = field(default_factory=set)  # by `id`, those that are data, and not namespaces
+    tables: set[Hashable] = field(default_factory=set)  # families, as `mappings.py` has them
 
     read: dict[Hashable, bool] = field(default_factory=dict)  # inputs, and if each may be unset
     samples: dict[Hashable, dict[int, Any]] = field(default_factory=dict)  # of each family
@@ -55,6 +57,8 @@ class Lessons:
     escaping: set[Hashable] = field(default_factory=set)  # homes whose memory is never reused
     growing: set[Hashable] = field(default_factory=set)  # families that are appended to
     namespaces: set[str] = field(default_factory=set)  # whose arrays it names or makes
+    lengths: dict[Hashable, int] = field(default_factory=dict)  # of a family's lists, when made
+    holders: list[int] = field(default_factory=list)  # the steps of the dicts of its variables
     is_new: bool = False
 
     def canonical(self, name: Hashable) -> Hashable:
@@ -70,6 +74,8 @@ class Lessons:
             self.paged,
             self.constants,
             self.texts,
+            self.dicts,
+            self.tables,
         )
 
 

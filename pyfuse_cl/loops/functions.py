@@ -196,10 +196,15 @@ def list_of(flow: Inputs, x: Value = _NOTHING) -> Value:
 
 @intrinsic(tuple)
 def _tuple(flow: Inputs, x: Value) -> Items:
-    items = sequence(flow, x)
-    if not isinstance(items.count, int) or items.count > 64:
-        raise UnsupportedError("a tuple whose length varies")
-    return tuple_of(map(items.item, range(items.count)))
+    items, reason = sequence(flow, x), "a tuple whose length varies"
+    count = items.count
+    if isinstance(x, Stored):
+        lengths = set(map(len, flow.lessons.samples.get(x.family, {}).values()))
+        usual = lengths.pop() if len(lengths) == 1 else flow.lessons.lengths.get(x.family)
+        count = flow.require_equal(count, usual, reason) if usual else count
+    if not isinstance(count, int) or count > 64:
+        raise UnsupportedError(reason)
+    return tuple_of(map(items.item, range(count)))
 
 
 @intrinsic("append")
@@ -224,6 +229,57 @@ def _truncate(flow: Inputs, x: Value, count: Number) -> Value:
     return NONE
 
 
+def indexable(items: Any) -> Any:
+    return list(items)
+
+
+@intrinsic(indexable)
+def _indexable(flow: Inputs, x: Value) -> Value:
+    is_once = containers.is_mapping(x) or getattr(x, "is_once", False)
+    return containers.list_of(flow, sequence(flow, x)) if is_once else x
+
+
+def identity_of(x: Any) -> int:
+    return id(x)
+
+
+@intrinsic(identity_of)
+def _identity_of(flow: Inputs, x: Value) -> Value:
+    """Of an array or a list. Two objects may have the same one."""
+    return integer(flow.kept(x).atoms[2 * isinstance(x, Grid)])
+
+
+def new_table(kind: type, *arguments: Any) -> Any:
+    """Stands for an empty set, `defaultdict` or deque. Only a kernel can make it."""
+    raise NotImplementedError
+
+
+intrinsic(new_table)(lambda flow, kind, *arguments: flow.table(kind.item, *arguments))
+
+
+def hash_of(key: Any) -> int:
+    """Stands for a hash that is not negative, and is not Python's."""
+    raise NotImplementedError
+
+
+@intrinsic(hash_of)
+def _hash_of(flow: Inputs, key: Value, code: Value = ZERO) -> Value:
+    if isinstance(key, Items) and key.kind is tuple:
+        for item in key.items:
+            code = flow.spread(functools.partial(_hash_of, flow), item, code)
+        return code
+    if isinstance(key, Known) and (key == NONE or isinstance(key.item, str)):
+        part: Atom = sum([ord(x) << 3 * n for n, x in enumerate((key.item or "")[:12])])
+    elif isinstance(key, Letter):
+        part = key.atoms[0]
+    elif isinstance(key, Number) and (key.dtype.kind in "biu" or key.dtype == np.float64):
+        part = cast(flow, key, float).atom
+        flow.stop_if(key.dtype.kind == "f" and f"{part} != {part}", "a NaN as a key")
+    else:
+        raise UnsupportedError(f"{name_of(key)} as a key")
+    return integer(flow.let(f"hashed({code.atoms[0]}, {part})"), 40)
+
+
 def type_of(x: Value) -> type:
     if isinstance(x, Letter):
         return str
@@ -234,9 +290,23 @@ def type_of(x: Value) -> type:
     return type(x.item) if isinstance(x, Known) else np.ndarray
 
 
+def is_text(x: Value) -> bool:
+    return not isinstance(x, Sequence) and issubclass(type_of(x), str)
+
+
+def is_any_dict(x: Value) -> bool:
+    return containers.is_mapping(x) and issubclass(type_of(x), dict)
+
+
+def is_dict(x: Any) -> bool:
+    return isinstance(x, dict)
+
+
+intrinsic(is_dict)(lambda flow, x: constant(is_any_dict(x)))
 intrinsic(type)(lambda flow, x: known(type_of(x)))
 intrinsic(isinstance)(lambda flow, x, kinds: constant(issubclass(type_of(x), flow.fixed(kinds))))
 intrinsic(np.isscalar)(lambda flow, x: constant(issubclass(type_of(x), _SCALARS)))
+intrinsic(callable)(lambda flow, x: constant(callable(flow.fixed(x))))
 intrinsic(operator.index)(as_index)
 
 
@@ -254,7 +324,7 @@ def truth(flow: Inputs, x: Value) -> Number:
 intrinsic(bool)(truth)
 
 
-def _convert(kind: Any, flow: Inputs, x: Value) -> Value:
+def _convert(kind: Any, flow: Inputs, x: Value = ZERO) -> Value:
     if (
         isinstance(x, Known)
         and type(x.item) is str

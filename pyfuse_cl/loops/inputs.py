@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from pyfuse_cl.loops import reader
+from pyfuse_cl.loops import mappings, reader
 from pyfuse_cl.loops.flow import Flow, Lessons
 from pyfuse_cl.loops.reader import MISSING, Pin, Place, Reader
 from pyfuse_cl.loops.residence import Residence, is_array, is_ours
@@ -49,7 +49,7 @@ MOST_OPTIONS = 32
 FIXED_EXTENT = 4  # An axis of at most this many is a constant of the kernel.
 MOST_MEMBERS = 64  # of a tuple
 GENERATORS = (random.Random, np.random.RandomState, np.random.Generator)
-_LITERALS = (type(None), str, type(...))
+_LITERALS = (type(None), str, np.str_, type(...))
 
 
 class StartAgainError(Exception):
@@ -124,7 +124,8 @@ class Inputs(Flow):
     def named_at(self, step: int) -> Value:
         """An object that is taken to be the same at each entry, if it is data."""
         item = self.reader.found[step]
-        if type(item) in (*KINDS, tuple, list, *_LITERALS, *self.lessons.records) or is_array(item):
+        data = *KINDS, tuple, list, *_LITERALS, *mappings.KINDS, *self.lessons.records
+        if type(item) in data or is_array(item):
             holder = self.reader.step(reader.applied, step, _boxed)
             return self.read(Place(holder, 0), "a default")
         return self.described(item, step, None)
@@ -176,6 +177,10 @@ class Inputs(Flow):
             )
         if kind is list or kind is tuple:
             return self._stored(item, self.lessons.canonical((name, kind)))
+        if kind in mappings.KINDS and (
+            kind is not dict or step is None or id(item) in self.lessons.dicts
+        ):
+            return self._mapping(item, self.lessons.canonical((name, kind)))
         if is_plain_class(kind) and (step is None or kind in self.lessons.records):
             if kind not in self.lessons.records:
                 self.lessons.records.add(kind)
@@ -210,6 +215,15 @@ class Inputs(Flow):
         atoms = HOLE, HOLE, HOLE, *shape, *strides
         return Strided(atoms, x.dtype, order, is_dense, homes, source, tuple(range(x.ndim)))
 
+    def _mapping(self, item: Any, family: Hashable) -> Stored:
+        if type(item) is not dict:
+            self.lessons.tables.add(family)
+        elif id(item) not in self.lessons.dicts:
+            self.lessons.dicts.add(id(item))
+            if any(self.reader.found[step] is item for step in self.reader.holders):
+                raise StartAgainError
+        return self._stored(item, family)
+
     def _stored(self, item: Any, family: Hashable) -> Stored:
         samples = self.lessons.samples.setdefault(family, {})
         if id(item) not in samples:
@@ -225,7 +239,8 @@ class Inputs(Flow):
         if field == ITEM:
             items = list(itertools.chain.from_iterable(samples))
         else:
-            items = [vars(sample).get(field, MISSING) for sample in samples]
+            is_table = family in self.lessons.tables
+            items = [mappings.field_of(sample, field, is_table) for sample in samples]
         if KINDS.issuperset(kinds := set(map(type, items))):
             items = [kind(0) for kind in sorted(kinds, key=repr)]
         del items[MOST_SAMPLES:-MOST_SAMPLES]
@@ -233,7 +248,7 @@ class Inputs(Flow):
         for item in items:
             forms[self.described(item, None, (family, field))] = None
             self.stop_if(
-                len(forms) > MOST_OPTIONS, "a list of dicts, of strings or of many kinds of item"
+                len(forms) > MOST_OPTIONS, "a list of many strings, or of many kinds of item"
             )
         if forms:
             self.widen(family, field, functools.reduce(merged, forms))
@@ -260,12 +275,13 @@ class Inputs(Flow):
         return new
 
     def join_lists(self, value: Value) -> None:
-        """Lists that meet in one place get one layout, so that code is not written for each."""
+        """Lists or dicts that meet in one place get one layout, so code is not written for each."""
         for part in parts(value):
-            lists = [x.family for x in options(part) if isinstance(x, Stored) and x.kind is list]
-            if isinstance(part, Choice) and len(lists) > 1:
-                self.lessons.aliases |= dict.fromkeys(lists[1:], lists[0])
-                raise StartAgainError
+            for kind in (list, *mappings.KINDS) if isinstance(part, Choice) else ():
+                met = [x.family for x in options(part) if isinstance(x, Stored) and x.kind is kind]
+                if len(met) > 1:
+                    self.lessons.aliases |= dict.fromkeys(met[1:], met[0])
+                    raise StartAgainError
 
 
 def _boxed(item: Any) -> dict[int, Any]:

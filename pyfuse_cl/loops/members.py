@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import abc
 import ast
+import dataclasses
 import functools
 import operator
 from collections.abc import Callable
@@ -11,14 +13,23 @@ from typing import Any
 
 import numpy as np
 
-from pyfuse_cl.loops import array_functions, containers, functions, indexing, reader, scalars
+from pyfuse_cl.loops import (
+    array_functions,
+    containers,
+    functions,
+    indexing,
+    library,
+    reader,
+    scalars,
+)
 from pyfuse_cl.loops.arrays import Grid
-from pyfuse_cl.loops.expressions import Expressions
+from pyfuse_cl.loops.expressions import Expressions, is_instance
 from pyfuse_cl.loops.functions import INTRINSICS
-from pyfuse_cl.loops.inputs import GENERATORS, SEQUENCES, is_plain_class
+from pyfuse_cl.loops.inputs import GENERATORS, is_plain_class
 from pyfuse_cl.loops.reader import MISSING, Place
 from pyfuse_cl.loops.values import (
     NONE,
+    UNSET,
     Items,
     Known,
     Letter,
@@ -33,6 +44,7 @@ from pyfuse_cl.loops.values import (
     integer,
     known,
     name_of,
+    options,
     tuple_of,
 )
 
@@ -53,16 +65,51 @@ class Members(Expressions):
             for x in given
         ]
 
-    def item_place(self, container: Value, given: tuple[Value, ...]) -> Place | None:
-        """In a dict, whose key the kernel must know."""
-        if not isinstance(container, Known) or type(container.item) is not dict:
+    def is_fixed_key(self, x: Value, key: Value) -> bool:
+        """Whether this dict's item is a variable or a field of its own."""
+        if isinstance(x, Known):
+            is_literal = isinstance(key, Known) and key.step is None
+            return is_literal or getattr(key, "constant", None) is not None
+        return containers.field_name(self, x, key) is not None
+
+    def item_place(self, x: Known, key: Value) -> Place:
+        return Place(self.namespace_of(x), self.fixed(key))
+
+    def has_key(self, x: Any, key: Value) -> Number:
+        if not self.is_fixed_key(x, key):
+            return self._truth(self.special("__contains__", x, key) or NONE)
+        if isinstance(x, Stored):
+            value = containers.attribute(self, x, self.fixed(key))
+            return functions.scalar(self.spread(lambda one: constant(one != UNSET), value))
+        place = self.item_place(x, key)
+        if is_there := self.exists(place):
+            self.reader.step(reader.member_of, *place)  # which an entry without it cannot take
+        return constant(is_there)
+
+    def as_instance(self, x: Any) -> Any:
+        """A table has the methods of its stand-in."""
+        if not containers.is_mapping(x):
+            return x
+        table = containers.as_table(self, x)
+        return dataclasses.replace(table, kind=library.tables.STAND_INS[table.kind])
+
+    def special(self, name: str, x: Value, *arguments: Value) -> Value | None:
+        """Calls a method of an instance or a table, if it is one and has that."""
+        x = self.as_instance(x)
+        if not is_instance(x) or self.inherited(name, functions.type_of(x))[0] is None:
             return None
-        self.stop_if(len(given) != 1 or not isinstance(given[0], Known | Number), "that key")
-        self.stop_if(
-            isinstance(given[0], Number) and given[0].constant is None,
-            "a key of a dict that varies",
-        )
-        return Place(self.namespace_of(container), self.fixed(given[0]))
+        found = self.call(self._class_attribute(name, functions.type_of(x), x), [*arguments], {})
+        is_refused = any(getattr(one, "item", None) is NotImplemented for one in options(found))
+        self.stop_if(is_refused, "`NotImplemented`")
+        return found
+
+    def by_key(self, name: str, is_tuple: bool, x: Value, given: Any, *rest: Value) -> Value:
+        """A subscript of an instance or a table."""
+        key = tuple_of(map(self.kept, given)) if is_tuple else given[0]
+        found = self.special(name, x, key, *rest)
+        if found is None:
+            raise UnsupportedError(f"that subscript of {name_of(x)}")
+        return found
 
     def subscript(self, is_tuple: bool, container: Value, *given: Value) -> Value:
         if isinstance(container, Grid):
@@ -70,26 +117,23 @@ class Members(Expressions):
             return self.spread(
                 lambda *entries: indexing.get(self, x, entries), *self.entries(given, is_tuple)
             )
-        is_open = (
-            isinstance(given[0], Letter | Number) and getattr(given[0], "constant", None) is None
-        )
-        if (
-            is_open
-            and not is_tuple
-            and isinstance(container, Known)
-            and type(container.item) is dict
-        ):
-            return self._looked_up(container, given[0])
-        if place := self.item_place(container, given):
-            return self.read(place, place.name)
+        if containers.is_mapping(container) and not is_tuple:
+            key = given[0]
+            if self.is_fixed_key(container, key):
+                name = self.fixed(key)
+                if isinstance(container, Known):
+                    return self.read(self.item_place(container, key), name)
+                return self.when_set(containers.attribute(self, container, name), name)  # type: ignore[arg-type]
+            if isinstance(container, Known) and _is_small(container.item, key):
+                return self._looked_up(container, key)
+        if containers.is_mapping(container) or is_instance(container):
+            return self.by_key("__getitem__", is_tuple, container, given)
         self.stop_if(is_tuple, f"a tuple as the index of {name_of(container)}")
         return containers.get(self, container, given[0])
 
     def _looked_up(self, table: Known, key: Value) -> Value:
         """In a small dict. A key that it lacks now stops the kernel."""
-        keys = [x for x in table.item if type(x) is (str if isinstance(key, Letter) else int)]
-        self.stop_if(not 0 < len(keys) <= MOST_KEYS, "a key of a dict that varies")
-        choices = [known(x) if type(x) is str else constant(x) for x in keys]
+        choices = [known(x) if type(x) is str else constant(x) for x in table.item]
         tests = [scalars.truth(self._truth(self.operate(operator.eq, key, x))) for x in choices]
         self.stop_if(f"!({' || '.join(map(str, tests))})", "a key that is not there")
         arms = [functools.partial(self.subscript, False, table, x) for x in choices]
@@ -105,9 +149,9 @@ class Members(Expressions):
         )
 
     def attribute(self, name: str, x: Value) -> Value:
-        if isinstance(x, Known):
+        if isinstance(x, Known) and not containers.is_mapping(x):
             return self._attribute_of_known(name, x)
-        if isinstance(x, Stored) and x.kind not in SEQUENCES:
+        if isinstance(x, Stored) and is_instance(x):
             return self._attribute_of_instance(
                 name, x, x.kind, lambda: containers.attribute(self, x, name)
             )
@@ -136,30 +180,42 @@ class Members(Expressions):
             return Method((), name, x)
         if type(item) is ModuleType:
             return self.read(Place(self.namespace_of(x), name), name)
-        if type(item) is type and is_plain_class(item):
+        if item is np.ndarray and callable(getattr(item, name, None)):
+            return Method((), name, x)
+        if type(item) in (type, abc.ABCMeta) and is_plain_class(item):
             return self._class_attribute(name, item, None)
         self.stop_if(x.step is None or not is_plain_class(type(item)), f"`{name}` of {name_of(x)}")
         place = Place(self.namespace_of(x), name)
         return self._attribute_of_instance(
-            name, x, type(item), lambda: self.read(place, name) if self.exists(place) else None
+            name, x, type(item), lambda: self.read(place, name) if self.exists(place) else UNSET
         )
 
-    def inherited(self, name: str, kind: type) -> tuple[Place | None, Any]:
+    def inherited(self, name: str, kind: type, after: Any = None) -> tuple[Place | None, Any]:
         """Where a class or a base has an attribute, and what it is."""
-        for base in kind.__mro__[:-1]:
+        for base in kind.__mro__[kind.__mro__.index(after) + 1 if after else 0 : -1]:
             place = Place(self.namespace_of(self.pinned(base)), name)
             if self.exists(place):
                 return place, vars(base).get(name, MISSING)
         return None, MISSING
 
     def _attribute_of_instance(
-        self, name: str, x: Value, kind: type, own: Callable[[], Value | None]
+        self, name: str, x: Value, kind: type, own: Callable[[], Value]
     ) -> Value:
-        is_property = hasattr(type(self.inherited(name, kind)[1]), "__set__")
-        return (None if is_property else own()) or self._class_attribute(name, kind, x)
-
-    def _class_attribute(self, name: str, kind: type, instance: Value | None) -> Value:
         place, item = self.inherited(name, kind)
+        found = UNSET if hasattr(type(item), "__set__") else own()
+        if UNSET not in options(found) or (place is None and found != UNSET):
+            return self.when_set(found, name)
+        return self.spread(
+            lambda one: self._class_attribute(name, kind, x) if one == UNSET else one, found
+        )
+
+    def set_attribute(self, name: str, value: Value, x: Value) -> Value:
+        raise NotImplementedError
+
+    def _class_attribute(
+        self, name: str, kind: type, instance: Value | None, after: Any = None
+    ) -> Value:
+        place, item = self.inherited(name, kind, after)
         if place is None:
             raise UnsupportedError(f"the attribute `{name}`")
         step = self.reader.step(reader.item_of, *place)
@@ -179,3 +235,9 @@ class Members(Expressions):
         )
         found = self.read(place, name)
         return Method((), found, instance) if instance and type(item) is FunctionType else found
+
+
+def _is_small(table: dict[Any, Any], key: Value) -> bool:
+    """Whether to compare the key with each of the dict's, so that turns can run side by side."""
+    kind = str if isinstance(key, Letter) else int if isinstance(key, Number) else None
+    return 0 < len(table) <= MOST_KEYS and all(type(x) is kind for x in table)

@@ -179,6 +179,10 @@ class Reader:
         first = (other for other in self._namespaces if identity_of(self.found[other]) == wanted)
         return self._namespaces.setdefault(step, next(first, step))
 
+    @property
+    def holders(self) -> list[int]:
+        return list(self._namespaces)
+
     def again(self, found: list[Any]) -> list[Any]:
         guards = self._guards
         try:

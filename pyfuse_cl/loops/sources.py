@@ -70,6 +70,7 @@ def bound_names(node: ast.AST) -> set[str]:
     names = {x.id for x in nodes if isinstance(x, ast.Name) and isinstance(x.ctx, ast.Store)}
     names |= {x.arg for x in nodes if isinstance(x, ast.arg)}
     names |= {x.name for x in nodes[1:] if isinstance(x, ast.FunctionDef)}
+    names |= {(x.asname or x.name).partition(".")[0] for x in nodes if isinstance(x, ast.alias)}
     return names - {
         name for x in nodes if isinstance(x, ast.Nonlocal | ast.Global) for name in x.names
     }
@@ -88,21 +89,26 @@ def for_one_item(node: ast.ListComp | ast.GeneratorExp) -> ast.FunctionDef:
 
 
 @functools.lru_cache(maxsize=256)
-def as_function(node: ast.ListComp | ast.GeneratorExp, fold: str) -> ast.FunctionDef:
+def as_function(node: Any, fold: str) -> ast.FunctionDef:
     """A comprehension, as a function that returns its list, copies of its terms, or a fold."""
     first, each, last = {
         "list": ("_items = []", "_items.append(ITEM)", "return _items"),
         "terms": ("_items = []", "_items.append(FROZEN(ITEM))", "return _items"),
+        "dict": ("_items = {}", "_items.__setitem__(KEY, ITEM)", "return _items"),
         "next": ("pass", "return ITEM", "raise"),
         "any": ("pass", "if ITEM: return True", "return False"),
         "all": ("pass", "if not ITEM: return False", "return True"),
     }[fold]
     function: Any = ast.parse(f"def _():\n {first}\n {each}\n {last}").body[0]
+    is_dict = isinstance(node, ast.DictComp)
+    filled: dict[str, ast.expr] = (
+        {".KEY": node.key, ".ITEM": node.value} if is_dict else {".ITEM": node.elt}
+    )
 
     class Filling(ast.NodeTransformer):
         def visit_Name(self, name: ast.Name) -> ast.expr:
             name.id = f".{name.id}"  # so that it hides no name of the user's
-            return node.elt if name.id == ".ITEM" else name
+            return filled.get(name.id, name)
 
     for part in ast.walk(function):
         ast.copy_location(part, node)

@@ -8,24 +8,29 @@ import dataclasses
 import functools
 import itertools
 import operator
+import sys
 from collections.abc import Callable, Hashable
 from types import FunctionType, ModuleType
 from typing import Any
 
+import numpy as np
+
 from pyfuse_cl.caller import Line
-from pyfuse_cl.loops import arrays, containers, functions, indexing, printing, reader
+from pyfuse_cl.loops import arrays, containers, functions, indexing, library, printing, reader
 from pyfuse_cl.loops.arrays import Grid
 from pyfuse_cl.loops.calls import Calls
-from pyfuse_cl.loops.expressions import OPERATORS
+from pyfuse_cl.loops.expressions import OPERATORS, is_instance
 from pyfuse_cl.loops.inputs import is_plain_class
 from pyfuse_cl.loops.reader import Place
 from pyfuse_cl.loops.values import (
     NONE,
+    UNSET,
     Items,
     Known,
     Letter,
     Number,
     Sequence,
+    Slice,
     Stored,
     Strided,
     Tally,
@@ -129,6 +134,37 @@ class Statements(Calls):
         self.stop_if(bool(node.finalbody), "`finally`")
         self.block(node.body + node.orelse)
 
+    def _do_With(self, node: ast.With) -> None:
+        """Of `np.errstate`. A kernel ignores those errors already."""
+        for item in node.items:
+            call = item.context_expr
+            if not isinstance(call, ast.Call) or call.args or item.optional_vars:
+                raise UnsupportedError("`with`")
+            is_state = getattr(self.value(call.func), "item", None) is np.errstate
+            ignores = all(
+                x.arg in (*np.geterr(), "all") and getattr(x.value, "value", None) == "ignore"
+                for x in call.keywords
+            )
+            self.stop_if(not is_state or not ignores, "`with`")
+        self.block(node.body)
+
+    def _imported(self, name: str) -> Value:
+        module = self.reader.step(reader.item_of, self.pinned(sys.modules).step or 0, name)
+        self.stop_if(type(self.reader.found[module]) is not ModuleType, "`import`")
+        return self.named_at(module)
+
+    def _do_Import(self, node: ast.Import) -> None:
+        for alias in node.names:
+            module, top = self._imported(alias.name), alias.name.partition(".")[0]
+            self._bind(
+                self.key_of(alias.asname or top), module if alias.asname else self._imported(top)
+            )
+
+    def _do_ImportFrom(self, node: ast.ImportFrom) -> None:
+        module = self._imported("." * node.level + (node.module or ""))
+        for alias in node.names:
+            self._bind(self.key_of(alias.asname or alias.name), self.attribute(alias.name, module))
+
     def _do_FunctionDef(self, node: ast.FunctionDef) -> None:
         self.stop_if(bool(node.decorator_list), "a decorator")
         self._bind(self.key_of(node.name), self._of_Lambda(node))
@@ -189,7 +225,7 @@ class Statements(Calls):
             given = [self.value(target.value)]
             get, put = [
                 functools.partial(x, self.mangled(target.attr))
-                for x in (self.attribute, self._set_attribute)
+                for x in (self.attribute, self.set_attribute)
             ]
         else:
             raise UnsupportedError("`*` in a target")
@@ -213,20 +249,50 @@ class Statements(Calls):
                 return NONE
 
             return self.spread(put, value, *self.entries(given, is_tuple))
-        if place := self.item_place(container, given):
-            self._bind_existing(place, value)
+        if containers.is_mapping(container) and not is_tuple:
+            key = given[0]
+            # A new key makes it a table, or is Python's to add.
+            if (
+                self.is_fixed_key(container, key)
+                and self.has_key(container, key).constant is not False
+            ):
+                if isinstance(container, Known):
+                    self._bind(self.item_place(container, key), value)
+                elif isinstance(container, Stored):
+                    self.subscript(False, container, key)
+                    containers.set_attribute(self, container, self.fixed(key), self.kept(value))
+                return NONE
+        if containers.is_mapping(container) or is_instance(container):
+            self.by_key("__setitem__", is_tuple, container, given, value)
         else:
             self.stop_if(is_tuple, "a tuple as the index of a list")
+            if isinstance(given[0], Slice):
+                self.stop_if(given[0].parts[2] != NONE, "assigning to a slice with a step")
+                bounds = [container, *given[0].parts[:2], value]
+                return self.call(self.pinned(library.python.replace_slice), bounds, {})
             containers.put(self, container, given[0], value)
         return NONE
 
-    def _bind_existing(self, place: Place, value: Value) -> None:
-        """Python adds any new key itself, so that keys keep their order."""
-        self.stop_if(not self.exists(place), f"the new key `{place.name}`")
-        self.reader.step(reader.member_of, *place)  # which an entry without it cannot take
-        self._bind(place, value)
+    def _do_Delete(self, node: ast.Delete) -> None:
+        for target in node.targets:
+            if isinstance(target, ast.Subscript):
+                given = self.value(target.value), *self.index(target.slice)
+                is_tuple = isinstance(target.slice, ast.Tuple)
+                self.spread(functools.partial(self._delete_item, is_tuple), *given)
+            elif isinstance(target, ast.Name) and not isinstance(self.key_of(target.id), Place):
+                self._of_Name(target)
+                self.variables[self.key_of(target.id)] = UNSET
+            else:
+                raise UnsupportedError("`del`")
 
-    def _set_attribute(self, name: str, value: Value, x: Value) -> Value:
+    def _delete_item(self, is_tuple: bool, container: Value, *given: Value) -> Value:
+        if getattr(container, "kind", None) is not list or is_tuple:
+            return self.by_key("__delitem__", is_tuple, container, given)
+        if isinstance(given[0], Slice):
+            return self._set_item(False, tuple_of([]), container, *given)
+        return self.call(self.attribute("pop", container), [*given], {})
+
+    def set_attribute(self, name: str, value: Value, x: Value) -> Value:
         kind = functions.type_of(x)
         is_plain = is_plain_class(kind) and not hasattr(
             type(self.inherited(name, kind)[1]), "__set__"
@@ -271,10 +337,12 @@ class Statements(Calls):
             if isinstance(left, Strided):
                 self.stop_if(function is operator.matmul, "`@=`")
                 return arrays.update(self, left, self.operate(function, left, right))
-            if getattr(left, "kind", None) is list:
-                self.stop_if(
-                    function is not operator.add or isinstance(right, Grid), "that change to a list"
-                )
+            name = f"__i{function.__name__.strip('_')}__"
+            if is_instance(left) and (found := self.special(name, left, right)):
+                return found
+            if getattr(left, "kind", None) is list and not isinstance(right, Grid):
+                is_plain = function is operator.add and not is_instance(right)
+                self.stop_if(not is_plain, "that change to a list")
                 functions.extend(self, left, right)
                 return left
             return self.operate(function, left, right)
@@ -337,7 +405,7 @@ class Statements(Calls):
 
     def _do_For(self, node: ast.For) -> None:
         items = containers.sequence(self, self.value(node.iter))
-        count, place = items.count, self.now(0)
+        count, place = containers.turns_of(self, items), self.now(0)
         if not isinstance(count, int) or count > 64:
             self.write(f"SPEND({count})")
 

@@ -227,6 +227,7 @@ def _finished(flow: _Outermost, slots: Any, pattern: Pattern) -> Translation:
         "body": body,
         "outputs": "\n".join(stores),
     }
+    flow.lessons.holders = flow.reader.holders
     flow.reader.found = []  # A translation keeps nothing of the program's alive.
     for samples in flow.lessons.samples.values():
         samples.clear()

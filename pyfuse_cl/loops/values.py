@@ -149,7 +149,7 @@ class Strided(Value):
 
 @dataclass(frozen=True)
 class Stored(Value):
-    """A list, a long tuple, a string that is indexed, or an instance from a list.
+    """A list, a long tuple, a string that is indexed, or an instance, dict or set that is data.
 
     Its atom is the address of its words.
     """
@@ -206,6 +206,9 @@ class Sequence(Transient):
     item: Callable[[Atom], Value]
     is_once: bool = False  # It is an iterator, which no variable of the user's may hold.
     check: Callable[[], object] = field(default=bool)  # stops if the count has changed
+    has_form: Callable[[], bool] = field(
+        default=lambda: True
+    )  # A list has none before it has items.
 
 
 @dataclass(frozen=True)

@@ -198,7 +198,7 @@ for i in range(50):
 @pytest.mark.parametrize(
     ("line", "reason"),
     [
-        ("s = set([i, 2])", "a call of `set`, at script.py:5"),
+        ("s = hash(i)", "a call of `hash`, at script.py:5"),
         ("del s; s = 0", "`del`, at script.py:5"),
         ("s = fixed[i]; fixed[i] = s", "read-only"),
     ],

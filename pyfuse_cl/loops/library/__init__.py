@@ -4,6 +4,14 @@ They are never called: a loop that names an original has this source translated 
 `raise` stops the kernel, and Python then calls the original.
 """
 
-from pyfuse_cl.loops.library import elementwise, linear, python, searching, shapes, statistics
+from pyfuse_cl.loops.library import (
+    elementwise,
+    linear,
+    python,
+    searching,
+    shapes,
+    statistics,
+    tables,
+)
 
-__all__ = ["elementwise", "linear", "python", "searching", "shapes", "statistics"]
+__all__ = ["elementwise", "linear", "python", "searching", "shapes", "statistics", "tables"]

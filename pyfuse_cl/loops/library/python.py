@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
+import bisect
 import cmath
 import copy
+import heapq
 import math
 import sys
 from typing import Any
 
 import numpy as np
 
-from pyfuse_cl.loops.functions import instead_of, is_scalar, truncate
+from pyfuse_cl.loops.functions import identity_of, indexable, instead_of, is_scalar, truncate
 
 _COMPENSATES = sys.version_info >= (3, 12)
 _COMPENSATES_INTEGERS = sys.version_info >= (3, 14)
@@ -34,20 +36,38 @@ def frozen(x: Any) -> Any:
     return np.copy(x) if isinstance(x, np.ndarray) else x
 
 
-def greatest(items: Any) -> Any:
+def mapped(function: Any, *columns: Any) -> Any:
+    return [function(*row) for row in zip(*columns)]  # noqa: B905
+
+
+def terms_of(function: Any, *columns: Any) -> Any:
+    return [frozen(function(*row)) for row in zip(*columns)]  # noqa: B905
+
+
+def _best(given: Any, key: Any, default: Any, is_greatest: bool) -> Any:
+    items = indexable(given[0]) if len(given) == 1 else given
+    if default is not ... and len(given) > 1:
+        raise TypeError
+    if default is not ... and not len(items):
+        return default
     best = items[0]
-    for x in items:
-        if x > best:
-            best = x
+    top = best if key is None else key(best)
+    for n, x in enumerate(items):
+        if n:
+            score = x if key is None else key(x)
+            if score > top if is_greatest else score < top:
+                best, top = x, score
     return best
 
 
-def least(items: Any) -> Any:
-    best = items[0]
-    for x in items:
-        if x < best:
-            best = x
-    return best
+@instead_of(max)
+def greatest(*given: Any, key: Any = None, default: Any = ...) -> Any:
+    return _best(given, key, default, True)
+
+
+@instead_of(min)
+def least(*given: Any, key: Any = None, default: Any = ...) -> Any:
+    return _best(given, key, default, False)
 
 
 def are_equal(first: Any, second: Any) -> bool:
@@ -84,15 +104,38 @@ def complex_exp(x: Any) -> complex:
     return complex(size * math.cos(z.imag), size * math.sin(z.imag))
 
 
-@instead_of(copy.copy, copy.deepcopy)
+@instead_of(copy.copy)
 def copy_of(x: Any) -> Any:
     if isinstance(x, np.ndarray):
         return np.copy(x)
-    if is_scalar(x):
-        return x
-    if not (isinstance(x, list) and all(is_scalar(item) for item in x)):
-        raise TypeError
-    return list(x)
+    return (
+        x
+        if is_scalar(x) or type(x) is tuple
+        else x.copy()
+        if type(x) in (list, dict)
+        else _refused()
+    )
+
+
+def _refused() -> Any:
+    raise TypeError
+
+
+@instead_of(copy.deepcopy)
+def deep_copy(x: Any) -> Any:
+    """Of a list of numbers, or of such lists or of arrays, none of which is there twice."""
+    if type(x) is not list:
+        return copy_of(x) if is_scalar(x) or isinstance(x, np.ndarray) else _refused()
+    found, seen = [], set()
+    for item in x:
+        if type(item) in (list, tuple) and not all(is_scalar(part) for part in item):
+            raise TypeError
+        if type(item) is list or isinstance(item, np.ndarray):
+            if identity_of(item) in seen:
+                raise TypeError
+            seen.add(identity_of(item))
+        found.append(copy_of(item) if type(item) is not dict else _refused())
+    return found
 
 
 @instead_of("tolist")
@@ -133,11 +176,104 @@ def stable_order(x: Any) -> Any:
 
 
 @instead_of(sorted)
-def python_sorted(iterable: Any) -> Any:
+def python_sorted(iterable: Any, /, *, key: Any = None, reverse: Any = False) -> Any:
     items = list(iterable)
-    if any(x != x for x in items):
+    keys = items if key is None else [key(x) for x in items]
+    if not all((is_scalar(x) or isinstance(x, (tuple, list))) and x == x for x in keys):
+        raise ValueError  # What is not in a total order shows how it was sorted.
+    if reverse.__index__():
+        return [items[~k] for k in reversed(stable_order(keys[::-1]))]
+    return [items[k] for k in stable_order(keys)]
+
+
+@instead_of("insert")
+def insert(items: Any, place: Any, item: Any, /) -> None:
+    n, wanted = len(items), place.__index__()
+    at = max(wanted + n, 0) if wanted < 0 else min(wanted, n)
+    items.append(item)
+    for k in range(n, at, -1):
+        items[k] = items[k - 1]
+    items[at] = item
+
+
+def replace_slice(items: Any, start: Any, stop: Any, iterable: Any) -> None:
+    given, first = list(iterable), 0 if start is None else len(items[:start])
+    end = len(items) if stop is None else max(len(items[:stop]), first)
+    if len(given) == end - first:
+        for k, x in enumerate(given, first):
+            items[k] = x
+    else:
+        rest = items[end:]
+        truncate(items, first)
+        for x in given:
+            items.append(x)
+        for x in rest:
+            items.append(x)
+
+
+@instead_of("remove")
+def remove(items: Any, wanted: Any, /) -> None:
+    items.pop(index(items, wanted))
+
+
+@instead_of("reverse")
+def reverse_in_place(items: Any, /) -> None:
+    for k in range(len(items) // 2):
+        items[k], items[~k] = items[~k], items[k]
+
+
+@instead_of("count")
+def count(items: Any, wanted: Any, /) -> int:
+    if wanted != wanted or (isinstance(items, str) and len(wanted) != 1):
         raise ValueError
-    return [items[k] for k in stable_order(items)]
+    found = 0
+    for x in items:
+        found += 1 if x == wanted else 0
+    return found
+
+
+def _raise_entry(heap: Any, at: int, item: Any) -> None:
+    while at and item < heap[(at - 1) // 2]:
+        heap[at], at = heap[(at - 1) // 2], (at - 1) // 2
+    heap[at] = item
+
+
+@instead_of(heapq.heappush)
+def heappush(heap: Any, item: Any, /) -> None:
+    if type(heap) is not list:
+        raise TypeError
+    heap.append(item)
+    _raise_entry(heap, len(heap) - 1, item)
+
+
+@instead_of(heapq.heappop)
+def heappop(heap: Any, /) -> Any:
+    """The gap goes down to a leaf, and the last entry rises from there."""
+    if type(heap) is not list:
+        raise TypeError
+    found, last, at = heap[0], heap.pop(), 0
+    while (child := 2 * at + 1) < len(heap):
+        child += 1 if child + 1 < len(heap) and not heap[child] < heap[child + 1] else 0
+        heap[at], at = heap[child], child
+    if heap:
+        _raise_entry(heap, at, last)
+    return found
+
+
+def bisection(items: Any, wanted: Any, is_left: bool) -> int:
+    low, high = 0, len(items)
+    while low < high:
+        middle = (low + high) // 2
+        if items[middle] < wanted if is_left else not wanted < items[middle]:
+            low = middle + 1
+        else:
+            high = middle
+    return low
+
+
+instead_of(bisect.bisect_left)(lambda a, x: bisection(a, x, True))
+instead_of(bisect.bisect_right)(lambda a, x: bisection(a, x, False))
+instead_of(bisect.insort_right)(lambda a, x: a.insert(bisection(a, x, False), x))
 
 
 @instead_of("index")
@@ -158,3 +294,7 @@ def factorial(n: Any) -> int:
     if n < 0:
         raise ValueError
     return found
+
+
+def nothing() -> None:
+    """`object.__init__`."""

@@ -83,9 +83,18 @@ def _sorting(x: Any, has_signed_zeros: Any) -> Any:
 
 
 @instead_of("sort")
-def sort_in_place(items: Any) -> None:
-    for k, x in enumerate(sort(items) if isinstance(items, np.ndarray) else python_sorted(items)):
-        items[k] = x
+def sort_in_place(items: Any, *, key: Any = None, reverse: Any = False) -> None:
+    if isinstance(items, np.ndarray):
+        if key is not None or reverse:
+            raise TypeError
+        items[...] = sort(items)
+    else:
+        given = list(items)
+        items.clear()  # as a key would find it
+        found = python_sorted(given, key=key, reverse=reverse)
+        if items:
+            raise ValueError
+        items.extend(found)
 
 
 @instead_of(np.interp)
