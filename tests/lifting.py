@@ -8,6 +8,7 @@ import random
 import traceback
 import types
 import warnings
+from collections import deque
 from typing import NamedTuple
 
 import numpy as np
@@ -21,6 +22,10 @@ from pyfuse_cl.scripting.rewriting import compiled
 AT_ONCE = {"short": 0, "hot": 0, "worthwhile": 0, "patience": None, "loss": math.inf}
 HEADER = "import cmath, math, random\nimport numpy as np\n"
 PATH = "/a/script.py"
+
+
+class Names(dict):
+    """A function's variables."""
 
 
 class Outcome(NamedTuple):
@@ -41,6 +46,13 @@ class Outcome(NamedTuple):
         return sum(self.ways.values())
 
     @property
+    def is_wholly_lifted(self):
+        """Whether no turn of the last outermost loop stopped its kernel."""
+        site = min([x for x in self.sites if x.rank], key=lambda x: (x.rank, -x.line.number))
+        assert not site.reason, str(site.reason)
+        return bool(site.lifted and site.lifted.ways)
+
+    @property
     def reasons(self):
         return [str(site.reason) for site in self.sites if site.reason]
 
@@ -59,7 +71,7 @@ def _frozen(x, seen, arrays):
     """Types, bits, layouts, and which names are one object."""
     if hasattr(x, "to_numpy"):
         x = x.to_numpy()
-    if isinstance(x, np.ndarray | list | dict) or type(x).__module__ == "program":
+    if isinstance(x, np.ndarray | list | dict | set | deque) or type(x).__module__ == "program":
         if id(x) in seen:
             return "the same as", seen[id(x)][0]
         seen[id(x)] = len(seen), x
@@ -68,21 +80,28 @@ def _frozen(x, seen, arrays):
         arrays.append(x)
         strides = [step for n, step in zip(x.shape, x.strides, strict=True) if n > 1 and x.size]
         return x.dtype.str, x.shape, repr(x.tolist()), strides, shares, x.flags.writeable
-    if isinstance(x, list | tuple):
+    if isinstance(x, list | tuple | set | deque):
         return type(x).__name__, [_frozen(item, seen, arrays) for item in x]
+    if isinstance(x, Names):
+        return _frozen_names(x, seen, arrays)
     if isinstance(x, dict):
-        return {key: _frozen(item, seen, arrays) for key, item in sorted(x.items(), key=str)}
+        return type(x).__name__, _frozen(list(x.items()), seen, arrays)
     if isinstance(x, np.random.Generator):
         return repr(x.bit_generator.state)
     if isinstance(x, type | types.FunctionType | types.ModuleType):
         return x.__name__
     if type(x).__module__ == "program":
-        return _frozen(vars(x), seen, arrays)
+        return _frozen_names(vars(x), seen, arrays)
     return repr(x) if np.isscalar(x) or x is None else type(x).__name__
 
 
+def _frozen_names(names, seen, arrays):
+    """Their order may differ."""
+    return {name: _frozen(names[name], seen, arrays) for name in sorted(names)}
+
+
 def outcome_of(code):
-    scope, printed, raised = {"__name__": "program"}, io.StringIO(), None
+    scope, printed, raised = {"__name__": "program", "__Names": Names}, io.StringIO(), None
     np.random.seed(1)
     random.seed(1)
     with contextlib.redirect_stdout(printed), warnings.catch_warnings(action="ignore"):
@@ -95,13 +114,13 @@ def outcome_of(code):
             if frames[-1][0].f_code.co_name == "<module>" and not frames[-1][1]:
                 raise
             raised = repr(error), [line for _, line in frames]
-            scope["frames"] = [dict(frame.f_locals) for frame, _ in frames[1:]]
+            scope["frames"] = [Names(frame.f_locals) for frame, _ in frames[1:]]
             if any(
                 "pyfuse_cl/loops" in x.filename for x in traceback.extract_tb(error.__traceback__)
             ):
                 raise
     names = {name: x for name, x in scope.items() if not name.startswith("__")}
-    state = _frozen(names, {}, [])
+    state = _frozen_names(names, {}, [])
     state["(raised)"], state["(printed)"] = raised, printed.getvalue()
     legacy = np.random.get_state()
     state["(generators)"] = (

@@ -8,6 +8,7 @@ import textwrap
 from lifting import as_python, lifted
 
 SETUP = """\
+import collections, copy, heapq
 n = {n}
 rng = np.random.default_rng({seed})
 a = rng.normal(size=n).astype({real})
@@ -38,6 +39,8 @@ class Body:
     def weight(self):
         return self.mass * self.gravity
 body, bodies = Body(2.0), {bodies}
+seen, places, people = {{1, 2}}, {{(0, 1): 0.5}}, [{{"age": 1, "kind": "S"}}, {{"age": 2.5}}]
+tallies, window = collections.defaultdict(int), collections.deque([1.5], 3)
 def helper(v, scale=2):
     if v > 1:
         return v / scale
@@ -173,6 +176,49 @@ RULES = {
         p = np.random.binomial(i + 1, 0.1); t = np.random.binomial(9, 0.8, 3)
         t = np.pad($matrix, ((1, 0), (2, i)), constant_values=2.5)
         t = np.array([0, 0] if i % 2 else [b, b]); body.charged($real)"""),
+    "objects": ([], """
+        body = Body($real); bodies.append(Body(1 + abs($real))); t = Body(2).step($real)
+        bodies = [Body(j + 1) for j in range(i % 3)]; flag = body in bodies; body.other = Body(x)
+        options[i] = $real; options["new"] = $int; x = options.get("rate", 1); t = len(options)
+        places[$int % 3, i % 2] = $real; x = places.get((i % 3, 1), $real); flag = (0, i) in places
+        t = places.pop((i % 2, 1), None); del places[0, i % 2]; x = sum(places.values())
+        t = [key for key in places]; t = {j: $real for j in range(i % 4)}; t = places.copy()
+        seen.add($int); seen.discard($int % 3); flag = $real in seen; seen = set(k[:i])
+        tallies[$int % 4] += 1; x = tallies[word[i % 6]]; t = list(tallies.items())
+        window.append($real); x = window.popleft(); x = sum(window); t = np.array(window)
+        people[i % 2]["age"] += $real; people.append({"age": $int, "kind": "I"}); t = people[-1]
+        people[0]["kind"] = "R" if $test else "S"; p = sum(v.get("kind") == "S" for v in people)
+        t = {"a": $vector, "b": log}; log.append(dict(x=$real)); people[i % 2]["more"] = 1
+        xs.insert($int, $real); xs.reverse(); del xs[$at]; xs[1:i] = b[:2]; xs.remove(xs[i])
+        heapq.heappush(xs, $real); x = heapq.heappop(xs); table = copy.deepcopy(table)
+        xs.sort(key=abs, reverse=flag); x = min(xs, key=lambda v: -v); print(xs, table[0])"""),
+    "routines": ([], """
+        t = np.where($test, $real, $int); x = np.asarray($real) ** 2; out[i] = np.array($real)
+        y = np.where($test, 1.0, y); t = np.tile($vector, 2); t = np.tile($matrix, (2, 1))
+        t = np.triu($matrix); t = np.take($vector, k); t = np.insert($vector, $at, $int)
+        t = np.repeat($matrix, 2, axis=1); t = np.delete($matrix, $at, 0); t = np.diag($matrix) * 2
+        t = np.delete($matrix, 0, axis=1); t = $matrix[:, :1] * m; t = np.squeeze($matrix[:1])
+        t = np.concatenate([$vector for j in range(i + 1)]); np.add.at(out, k, $vector)
+        np.divide($vector, b, out=out, where=$mask); t = np.nan_to_num($matrix)
+        t = np.polyval(b[:3], $vector); t = np.polyval(xs[:3], $real); t = np.sinc($vector)
+        t = np.kron($matrix, m[:2]); t = np.convolve($vector, b[: i + 1], "same")
+        t = np.correlate($vector, c[: i + 1], "full"); t = np.fft.fft($vector); t = np.fft.ifft(z)
+        t = np.fft.fft2($matrix); t = np.fft.irfft(np.fft.rfft($matrix, axis=0), n, 0)
+        t = np.fft.fftshift($matrix); t = np.average($vector, weights=$vector); t = np.cov($matrix)
+        t = np.corrcoef($vector, b); t = np.cov($matrix.T); t = np.median($matrix, axis=0)
+        t = np.percentile($vector, 3.3 * (i % 30)); t = np.quantile($matrix, [0.1, 0.7], axis=1)
+        t = np.cumsum($matrix, axis=1); t = np.cumprod($vector); t = np.diff($matrix, 2, 0)
+        t = np.gradient($vector, 0.1); t = np.gradient($matrix, axis=0); t = np.trapezoid($vector, b)
+        t = np.searchsorted(np.sort($vector), $vector); t = np.bincount(k, $vector)
+        t = np.histogram($vector, 4); t = np.argsort($matrix, axis=0); t = np.sort($matrix)
+        t = np.argsort($vector); t = np.unique($vector); t = np.nansum($matrix, 0)
+        t = np.linalg.cholesky(m.T @ m + np.eye(len(m.T))); t, v = np.linalg.eigh(m.T @ $matrix)
+        t = np.stack([m, grid]) @ $matrix.T; t = np.meshgrid($vector, b[:2]); t = np.ptp($vector)
+        t = np.cross($matrix[:3].T, b[:3]); t = np.inner($vector, $vector); t = np.diag(m) @ m[0]
+        x = np.random.gamma(abs($real)); t = rng.beta(b, 2); t = np.random.normal($vector, b)
+        t = np.random.choice($vector, 3, False); t = rng.choice(n, 2, False); t = random.sample(xs, 2)
+        t = rng.multinomial(i, b / b.sum()); t = np.random.binomial(k, 0.4); rng.shuffle(w)
+        t = random.choices(xs[:n], b); t = np.round($vector, 11); t = np.clip($vector, 0, None)"""),
     "own": ([], """
         out[i] = $pure; out[i] += $pure; grid[i] = m[i] * $pure; grid[i, 0] = $pure; t = $pure
         out[i - 1] = $pure; t = m[i] + $pure; grid[i - 1, -1] = grid[i, 0]; c[i] = $pure
@@ -191,9 +237,9 @@ RULES = {
         u = u / (i - 3); x = b[i + 1 :].max(); p, q = b[: 2 + i // 4]
         x = np.zeros(3 - i).sum(); q = 2 ** (3 - i); k += 0.5"""),
     "outside": ([], """
-        print(xs); log.append(str($int)); options[i] = $real; helper = other; log = log[-2:]
-        del x; x = 1.0; t = set(xs); raise ValueError(i); a.shape = (n,)
-        x = np.percentile(b, 30); late = $real; c = b; body = Body(x)
+        print(options); log.append(str($int)); options.popitem(); helper = other; log = log[-2:]
+        del x; x = 1.0; t = list(seen); raise ValueError(i); a.shape = (n,)
+        x = np.einsum("i->", b); late = $real; c = b
         b.flags.writeable = False; xs.pop(); t = f"{x:.2f}"; n = n
         Body.step = lambda self, dt=1: 7; w = w.T.T"""),
 }  # fmt: skip
@@ -217,7 +263,7 @@ INNER = [
     "for each in bodies:\n    s += each.step() * each.weight",
     "j = 0\nwhile j < 3 and $test:\n    j += 1",
 ]
-NAMES = "a b c k m w z out grid xs table log p q x y s u flag maybe pair body helper n"
+NAMES = "a b c k m w z out grid xs table log p q x y s u flag maybe pair body helper n seen places"
 
 
 def _split(text):
@@ -261,12 +307,9 @@ class Author(random.Random):
                     self.filled("if i % 4 == 3:\n    $outside" if dice < 0.415 else "$outside", 1)
                 )
             else:
-                lines.append(
-                    self.filled(
-                        "$lists" if dice > 0.94 and kind == "simple" else f"${kind}",
-                        self.randint(1, 3),
-                    )
-                )
+                rare = self.choice(["$lists", *["$objects", "$routines"] * 2])
+                rule = rare if dice > 0.72 and kind == "simple" else f"${kind}"
+                lines.append(self.filled(rule, self.randint(1, 3)))
         return "\n".join(lines)
 
     def indented(self, depth, kind):
@@ -277,7 +320,7 @@ class Author(random.Random):
             seed=self.randrange(99), **{name: self.choice(x) for name, x in CHOICES.items()}
         )
         is_function = self.random() < 0.5
-        self.jumps = ["break", "continue", "continue", *["return locals()"] * is_function]
+        self.jumps = ["break", "continue", "continue", *["return __Names(locals())"] * is_function]
         head, kind = self.choice(LOOPS), "own" if self.random() < 0.2 else "simple"
         loop = f"{head}\n{self.indented(3, kind)}\n"
         loop += "else:\n    q = 99\n" * (self.random() < 0.1)
@@ -285,7 +328,7 @@ class Author(random.Random):
             return setup + loop
         names, shared = NAMES.split(), self.sample(NAMES.split(), 3)
         own = ", ".join([name for name in names if name not in shared])
-        body = f"global {', '.join(shared)}\n{loop}return locals()\n"
+        body = f"global {', '.join(shared)}\n{loop}return __Names(locals())\n"
         calls = f"first = main({own})\n" + f"second = main({own})\n" * (self.random() < 0.5)
         return f"{setup}def main({own}):\n{textwrap.indent(body, '    ')}{calls}"
 

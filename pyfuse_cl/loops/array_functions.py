@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import functools
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from pyfuse_cl.loops import arrays, containers, indexing, reductions, scalars
 from pyfuse_cl.loops.arrays import Grid
+from pyfuse_cl.loops.container_functions import list_of
 from pyfuse_cl.loops.containers import operand
 from pyfuse_cl.loops.functions import (
     FALSE,
@@ -18,7 +20,6 @@ from pyfuse_cl.loops.functions import (
     dtype_of,
     grid,
     intrinsic,
-    list_of,
     register_each,
     scalar,
     shape_of,
@@ -31,21 +32,25 @@ from pyfuse_cl.loops.values import (
     Atom,
     Items,
     Number,
+    Stored,
     Strided,
     UnsupportedError,
     Value,
     constant,
     integer,
+    known,
     tuple_of,
 )
 from pyfuse_cl.promotion import DType
+
+_TRUE = constant(True)
 
 # Making arrays
 
 
 def _made(
     flow: Inputs, shape: tuple[Atom, ...], dtype: DType, fill: Any, order: Any = None
-) -> Value:
+) -> Strided:
     for n in shape:
         flow.stop_if(n < 0 if isinstance(n, int) else f"(ulong){n} > INT_MAX", "a negative extent")
     found = arrays.empty(flow, dtype, shape, order)
@@ -58,8 +63,15 @@ def _by_shape(fill: Any, flow: Inputs, shape: Value, dtype: Value = NONE) -> Val
     return _made(flow, shape_of(flow, shape), dtype_of(flow, dtype, float), fill)
 
 
+def _as_grid(flow: Inputs, x: Value) -> Grid:
+    """A number becomes an array with no axes."""
+    if isinstance(x, Number):
+        return _made(flow, (), x.dtype, x)
+    return arrays.taken(flow, x) if isinstance(x, Grid) else grid(flow, x)
+
+
 def _like(fill: Any, flow: Inputs, x: Value, dtype: Value = NONE, *, shape: Value = NONE) -> Value:
-    model = arrays.taken(flow, grid(flow, x))
+    model = _as_grid(flow, x)
     extents = model.shape if shape == NONE else shape_of(flow, shape)
     flow.stop_if(len(extents) != len(model.shape), "a shape of another rank")
     return _made(flow, extents, dtype_of(flow, dtype, model.dtype), fill, model.order)
@@ -71,7 +83,7 @@ register_each(_like, {np.empty_like: None, np.zeros_like: ZERO, np.ones_like: co
 
 @intrinsic(np.full)
 def _full(flow: Inputs, shape: Value, fill_value: Value, dtype: Value = NONE) -> Value:
-    fill = scalar(fill_value)
+    fill = operand(flow, fill_value)
     return _made(flow, shape_of(flow, shape), dtype_of(flow, dtype, fill.dtype), fill)
 
 
@@ -81,10 +93,12 @@ def _full_like(flow: Inputs, a: Value, fill_value: Value, dtype: Value = NONE) -
 
 
 @intrinsic(np.array)
-def _array(flow: Inputs, x: Value, dtype: Value = NONE) -> Value:
+def _array(flow: Inputs, x: Value, dtype: Value = NONE, *, copy: Value = _TRUE) -> Value:
+    flow.stop_if(flow.fixed(copy) is not True, "the option `copy`")
     if isinstance(x, Grid):
         return arrays.copied(flow, arrays.taken(flow, x), dtype_of(flow, dtype))
-    flow.stop_if(isinstance(x, Number), "an array with no axes")
+    if isinstance(x, Number):
+        return _made(flow, (), dtype_of(flow, dtype, x.dtype), x)
     return containers.to_array(flow, x, dtype_of(flow, dtype))
 
 
@@ -102,7 +116,9 @@ def _astype(flow: Inputs, x: Value, dtype: Value) -> Value:
     wanted = dtype_of(flow, dtype, float)
     if isinstance(x, Number):
         return cast(flow, x, wanted.type)
-    source = arrays.taken(flow, grid(flow, x))
+    source = _as_grid(flow, x)
+    if not source.shape:
+        return arrays.copied(flow, source, wanted)
     return arrays.lazy(flow, wanted, [source], lambda item: cast(flow, item, wanted.type))
 
 
@@ -115,6 +131,8 @@ def _copy(flow: Inputs, x: Value) -> Value:
 
 @intrinsic(np.concatenate)
 def _concatenate(flow: Inputs, given: Value, axis: Value = ZERO) -> Value:
+    if isinstance(given, Stored | Grid) and axis == ZERO:
+        return _joined_list(flow, given, lambda x: x)
     if not isinstance(given, Items) or not given.items or axis == NONE:
         raise UnsupportedError("joining a list whose length varies")
     return flow.spread(functools.partial(_joined, flow, axis), *given.items)
@@ -141,8 +159,34 @@ def _joined(flow: Inputs, along: Value, *given: Value) -> Value:
     return found
 
 
+def _joined_list(flow: Inputs, given: Value, piece: Callable[[Value], Value]) -> Value:
+    """Along the first axis. The pieces must be arrays of one dtype."""
+    items = containers.sequence(flow, given)
+
+    def piece_at(place: Atom) -> Strided:
+        found = flow.spread(lambda x: array(flow, piece(x)), items.item(place))
+        if not isinstance(found, Strided) or found.order != tuple(sorted(found.order)):
+            raise UnsupportedError("joining arrays of other orders, ranks or dtypes")
+        return found
+
+    first, rows = piece_at(indexing.position(flow, 0, items.count)), flow.now(0)
+    with flow.counted(items.count) as place:
+        flow.write(f"{rows} += {piece_at(place).shape[0]};")
+    found = arrays.empty(flow, first.dtype, (flow.now(rows), *first.shape[1:]))
+    address = flow.now(found.address)
+    with flow.counted(items.count) as place:
+        x = piece_at(place)
+        for a, b in zip(x.shape[1:], found.shape[1:], strict=True):
+            flow.require_equal(a, b, arrays.MISMATCH)
+        part = arrays.view(flow, found, flow.now(address), x.shape, found.strides, found.order)
+        arrays.fill(flow, part, functools.partial(arrays.element_of, flow, x))
+        flow.write(f"{address} += {x.shape[0]} * {found.strides[0]};")
+    return found
+
+
 def _stacked(how: str, flow: Inputs, given: Value, axis: Value = ZERO) -> Value:
     def piece(x: Value) -> Value:
+        x = arrays.unboxed(flow, x)
         found = array(flow, tuple_of([x]) if isinstance(x, Number) and how != "stack" else x)
         rank = len(found.shape)
         if how == "stack" or (rank == 1 and how != "hstack"):
@@ -157,6 +201,12 @@ def _stacked(how: str, flow: Inputs, given: Value, axis: Value = ZERO) -> Value:
         is_wide = how in ("hstack", "column_stack") and len(array(flow, pieces[0]).shape) > 1
         return _joined(flow, constant(1) if is_wide else axis, *pieces)
 
+    def row(x: Value) -> Value:
+        flow.stop_if(how == "hstack" and len(array(flow, piece(x)).shape) > 1, "`hstack` of those")
+        return piece(x)
+
+    if isinstance(given, Stored | Grid) and axis is ZERO and how != "column_stack":
+        return _joined_list(flow, given, row)
     if not isinstance(given, Items) or not given.items or (how != "stack" and axis is not ZERO):
         raise UnsupportedError("joining a list whose length varies")
     return flow.spread(joined, *given.items)
@@ -208,12 +258,47 @@ def _flatten(flow: Inputs, a: Value) -> Value:
 
 @intrinsic(np.ravel, "ravel")
 def _ravel(flow: Inputs, a: Value, order: Value = NONE) -> Value:
+    a = arrays.unboxed(flow, a)
     x = array(flow, tuple_of([a]) if isinstance(a, Number) else a)
     if order != NONE:
         flow.stop_if(flow.fixed(order) != "K", "that order")
         x = indexing.transposed(flow, x, x.order)
     as_view = (indexing.is_c_contiguous(flow, x), lambda: indexing.reshaped(flow, x, [-1]))
     return flow.choose([as_view, (True, lambda: _flatten(flow, x))])
+
+
+@intrinsic(np.expand_dims)
+def _expand_dims(flow: Inputs, a: Value, axis: Value) -> Value:
+    x = array(flow, a)
+    flow.stop_if(not isinstance(axis, Number), "several new axes")
+    (place,) = axes_of(flow, axis, len(x.shape) + 1)
+    return indexing.get(flow, x, [*[indexing.WHOLE] * place, NONE])
+
+
+@intrinsic(np.squeeze, "squeeze")
+def _squeeze(flow: Inputs, a: Value, axis: Value = NONE) -> Value:
+    x = array(flow, a)
+    dropped = axes_of(flow, axis, len(x.shape))
+    for place, n in enumerate(x.shape):
+        if axis == NONE and n != 1:
+            flow.stop_if(f"{n} == 1", "an axis whose extent has become 1")
+            dropped.remove(place)
+        elif place in dropped:
+            flow.require_equal(n, 1, arrays.MISMATCH)
+    kept = [place for place in range(len(x.shape)) if place not in dropped]
+    shape, strides = [tuple([of[place] for place in kept]) for of in (x.shape, x.strides)]
+    order = [kept.index(place) for place in x.order if place in kept]
+    return arrays.view(flow, x, x.address, shape, strides, order) if dropped else x
+
+
+@intrinsic(np.diagonal, "diagonal")
+def _diagonal(flow: Inputs, a: Value) -> Value:
+    x = array(flow, a)
+    flow.stop_if(len(x.shape) != 2, "a diagonal of that array")
+    shape, step = (flow.clamp(x.shape[0], 0, x.shape[1]),), flow.add(*x.strides)
+    found = arrays.view(flow, x, x.address, shape, (step,), (0,))
+    element = functools.partial(arrays.element_of, flow, found)
+    return arrays.ReadOnly((), flow, x.dtype, shape, (0,), element, (found,))
 
 
 def part_of(which: int, flow: Inputs, x: Value) -> Value:
@@ -234,6 +319,9 @@ def shape(flow: Inputs, x: Value) -> Items:
     return tuple_of([integer(n, NARROW) for n in getattr(operand(flow, x), "shape", ())])
 
 
+intrinsic(np.iscomplexobj)(lambda flow, x: constant(operand(flow, x).dtype.kind == "c"))
+intrinsic(np.dtype)(lambda flow, x: known(dtype_of(flow, x, float)))
+intrinsic(np.finfo)(lambda flow, x: known(np.finfo(dtype_of(flow, x, float))))
 intrinsic(np.ndim)(lambda flow, x: constant(len(shape(flow, x).items)))
 intrinsic(np.size)(
     lambda flow, x: integer(flow.multiply(*[n.atoms[0] for n in shape(flow, x).items]), 40)
@@ -243,7 +331,9 @@ intrinsic(np.size)(
 # Work on arrays
 
 
-def ufunc_call(ufunc: np.ufunc, flow: Inputs, *given: Value, out: Value = NONE) -> Value:
+def ufunc_call(
+    ufunc: np.ufunc, flow: Inputs, *given: Value, out: Value = NONE, where: Value = _TRUE
+) -> Value:
     operands, outputs = given[: ufunc.nin], [x for x in (*given[ufunc.nin :], out) if x != NONE]
     if (
         len(operands) < ufunc.nin
@@ -252,13 +342,19 @@ def ufunc_call(ufunc: np.ufunc, flow: Inputs, *given: Value, out: Value = NONE) 
     ):
         raise UnsupportedError(f"those arguments of `{ufunc.__name__}`")
     if ufunc is np.matmul:
-        flow.stop_if(bool(outputs), "`matmul` with `out`")
+        flow.stop_if(bool(outputs) or where != _TRUE, "`matmul` with `out`")
         return reductions.product(flow, grid(flow, given[0]), grid(flow, given[1]), False)
     flow.stop_if(ufunc.signature is not None or ufunc.nout != 1, f"`{ufunc.__name__}`")
     given_operands = [arrays.taken(flow, operand(flow, x)) for x in operands]
     if outputs:
         flow.settle()
     found = arrays.elementwise(flow, ufunc, given_operands)
+    if where != _TRUE:
+        mask = arrays.taken(flow, operand(flow, where))
+        dtypes = {getattr(x, "dtype", None) for x in (found, *outputs)}
+        is_plain = outputs and mask.dtype.kind == "b" and len(dtypes) == 1
+        flow.stop_if(not is_plain, "the option `where`")
+        found = _where(flow, mask, found, outputs[0])
     return arrays.update(flow, array(flow, outputs[0]), found) if outputs else found
 
 
@@ -271,6 +367,7 @@ def reduce(
     dtype: Value = NONE,
     keepdims: Value = FALSE,
 ) -> Value:
+    a = arrays.unboxed(flow, a)
     x = grid(
         flow, tuple_of([a]) if isinstance(a, Number) and (axis, keepdims) == (NONE, FALSE) else a
     )
@@ -317,7 +414,6 @@ def _where(flow: Inputs, condition: Value, *sides: Value) -> Value:
         flow.stop_if(bool(sides), "`where` with one side")
         return _nonzero(flow, condition)
     test, *pair = [arrays.taken(flow, operand(flow, x)) for x in (condition, *sides)]
-    flow.stop_if(not any(isinstance(x, Grid) for x in (test, *pair)), "an array with no axes")
     dtype = np.result_type(*[x.kind(0) if isinstance(x, Number) else x.dtype for x in pair])
 
     def element(chooser: Number, *both: Number) -> Number:
@@ -327,9 +423,10 @@ def _where(flow: Inputs, condition: Value, *sides: Value) -> Value:
             flow, dtype.type, *[f"{is_first} ? {x} : {y}" for x, y in zip(a, b, strict=True)]
         )
 
-    return arrays.lazy(
-        flow, dtype, [test, *[arrays.assignable(flow, x, dtype) for x in pair]], element
-    )
+    operands = [test, *[arrays.assignable(flow, x, dtype) for x in pair]]
+    if any(isinstance(x, Grid) for x in operands):
+        return arrays.lazy(flow, dtype, operands, element)
+    return _made(flow, (), dtype, element(*operands))
 
 
 @intrinsic("conj", "conjugate")

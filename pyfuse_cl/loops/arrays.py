@@ -45,6 +45,13 @@ class Lazy(Transient):
         return self.result[0]
 
 
+class ReadOnly(Lazy):
+    """A view that cannot be written. It can be an operand, but no variable can hold it."""
+
+    def stored(self) -> Strided:
+        raise UnsupportedError("a read-only view that is kept")
+
+
 Grid = Strided | Lazy
 
 
@@ -69,6 +76,8 @@ def lazy(
 
 def taken(flow: Flow, x: Any) -> Any:
     """An operand that is about to be used, and so need not be stored."""
+    if isinstance(x, ReadOnly):
+        return x.reads[0]
     if isinstance(x, Lazy):
         if x.result:
             return x.result[0]
@@ -196,6 +205,11 @@ def element_of(flow: Flow, x: Any, index: Index) -> Number:
     return scalars.load(flow, address_of(flow, x, index), x.dtype.type)
 
 
+def unboxed(flow: Flow, x: Any) -> Any:
+    """The element of an array with no axes, or anything else as it is."""
+    return element_of(flow, taken(flow, x), []) if isinstance(x, Grid) and not x.shape else x
+
+
 def before_writing(flow: Flow, x: Strided, address: Atom | None = None) -> None:
     """Saves the pages that an element, or else the whole view, is on. So a stop can be undone."""
     flow.accesses.append(x)
@@ -295,7 +309,7 @@ def elementwise(flow: Flow, ufunc: np.ufunc, operands: Sequence[Any]) -> Value:
     return found.stored() if ufunc is np.power else found  # which may stop
 
 
-def power(flow: Flow, x: Grid, exponent: Any) -> Value:
+def power(flow: Flow, x: Grid | Number, exponent: Any) -> Value:
     """`x ** exponent`, which is not always `np.power`."""
     is_constant = isinstance(exponent, Number) and exponent.kind in (int, float)
     ufunc = _POWERS.get(exponent.constant) if is_constant else None

@@ -27,7 +27,7 @@ from pyfuse_cl.loops import (
 from pyfuse_cl.loops.arrays import Grid
 from pyfuse_cl.loops.expressions import OPERATORS, Closure, is_instance
 from pyfuse_cl.loops.functions import INTRINSICS, REWRITTEN
-from pyfuse_cl.loops.inputs import is_plain_class
+from pyfuse_cl.loops.inputs import GENERATORS, is_plain_class
 from pyfuse_cl.loops.objects import Objects, is_makeable
 from pyfuse_cl.loops.residence import namesake
 from pyfuse_cl.loops.values import (
@@ -179,6 +179,11 @@ class Calls(Objects):
                 if function.item is bool
                 else self.spread(self._length, *arguments)
             )
+        if function.item is np.matmul and len(arguments) == 2 and not options:
+            return self.operate(
+                operator.matmul,
+                *[self.spread(functools.partial(functions.grid, self), x) for x in arguments],
+            )
         if isinstance(function.item, np.ufunc):
             return self._intrinsic(
                 functools.partial(array_functions.ufunc_call, function.item), arguments, options
@@ -200,6 +205,8 @@ class Calls(Objects):
     def _call_original(
         self, original: Any, function: Value, arguments: list[Value], options: dict[str, Value]
     ) -> Value:
+        if original is np.diag and [len(getattr(x, "shape", ())) for x in arguments] == [2]:
+            original = np.diagonal
         if original in INTRINSICS:
             return self._intrinsic(INTRINSICS[original], arguments, options)
         if original in REWRITTEN:
@@ -223,8 +230,12 @@ class Calls(Objects):
                 return reductions.outer(
                     self, x.item, *[functions.array(self, x) for x in arguments]
                 )
-            raise UnsupportedError(f"`{x.item.__name__}.{function}`")
-        if isinstance(x, Known) and x.step is not None:
+            if function == "reduce" and x.item in array_functions.FOLDS.values():
+                axis = {} if arguments[1:] else {"axis": functions.ZERO}
+                fold = functools.partial(array_functions.reduce, x.item)
+                return self._intrinsic(fold, arguments, axis | options)
+            self.stop_if(function not in ("accumulate", "at"), f"`{x.item.__name__}.{function}`")
+        if isinstance(x, Known) and type(x.item) in GENERATORS and x.step is not None:
             stream = self.named_at(self.reader.step(draws.stream_of, x.step))
             self.stop_if(
                 function.startswith("_") or function in ("save", "state", "bits"), f"`{function}`"

@@ -145,8 +145,8 @@ def truncate(flow: Inputs, target: Value, count: Atom) -> None:
     flow.write(f"TRUNCATE({x.atoms[0]}, {count}, {8 * width})")
 
 
-def list_of(flow: Inputs, items: Sequence) -> Stored:
-    found = new_list(flow, items.count)
+def list_of(flow: Inputs, items: Sequence, usual_length: int = 0) -> Stored:
+    found = new_list(flow, usual_length or items.count)
     extend(flow, found, items)
     return found
 
@@ -300,7 +300,7 @@ def sequence(flow: Inputs, x: Any) -> Sequence:
     x = flow.kept(x)
     if isinstance(x, Sequence):
         return x
-    if isinstance(x, Strided):
+    if isinstance(x, Strided) and x.shape:
         return Sequence((), x.shape[0], lambda place: indexing.get(flow, x, [integer(place)]))
     if isinstance(x, Items):
         return Sequence((), len(x.items), functools.partial(_member, flow, x))
@@ -424,4 +424,4 @@ def to_array(flow: Inputs, x: Value, dtype: DType | None = None) -> Strided:
 
 def operand(flow: Inputs, x: Any) -> Any:
     """What NumPy makes of an argument."""
-    return x if isinstance(x, Number | arrays.Grid) else to_array(flow, x)
+    return arrays.unboxed(flow, x) if isinstance(x, Number | arrays.Grid) else to_array(flow, x)

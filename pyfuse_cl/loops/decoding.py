@@ -100,7 +100,7 @@ class Decoder:
             if form.kind is tuple:
                 return list(items)
             return list(map(self._by_identity.setdefault, rows[:, 0].tolist(), map(list, items)))
-        if len(rows) >= MANY and isinstance(form, Strided):
+        if len(rows) >= MANY and isinstance(form, Strided) and form.order:
             self._copy_small_arrays(form, rows)
             with contextlib.suppress(KeyError):
                 return list(map(self._by_identity.__getitem__, rows[:, 2].tolist()))

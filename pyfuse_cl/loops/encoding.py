@@ -190,7 +190,7 @@ class Encoder:
             order != form.order
             or is_dense < form.is_dense
             or home not in form.homes
-            or max(x.shape) >> NARROW
+            or max(x.shape, default=0) >> NARROW
         ):
             raise MismatchError
         if not (

@@ -17,6 +17,7 @@ import numpy as np
 from pyfuse_cl.loops import (
     array_functions,
     arrays,
+    container_functions,
     containers,
     functions,
     library,
@@ -95,6 +96,9 @@ class Expressions(Inputs):
         raise NotImplementedError
 
     def special(self, name: str, x: Value, *arguments: Value) -> Value | None:
+        raise NotImplementedError
+
+    def has_method(self, kind: type, name: str) -> bool:
         raise NotImplementedError
 
     def has_key(self, x: Value, key: Value) -> Number:
@@ -185,7 +189,9 @@ class Expressions(Inputs):
 
     # Displays
 
-    def _of_Constant(self, node: ast.Constant) -> Value:
+    def _of_Constant(self, node: Any) -> Value:
+        if type(node.value) is tuple:  # a default
+            return tuple_of([self._of_Constant(ast.Constant(x)) for x in node.value])
         return constant(node.value) if type(node.value) in PYTHON_KINDS else known(node.value)
 
     def _values(self, nodes: list[ast.expr]) -> list[Value]:
@@ -253,9 +259,11 @@ class Expressions(Inputs):
             return self._by_method(function, *operands)
         if any(isinstance(x, Grid) for x in operands):
             if function is operator.matmul:
+                if any(len(getattr(x, "shape", ())) == 3 for x in operands):
+                    return self.call(self.pinned(library.linear.products), [*operands], {})
                 return array_functions.ufunc_call(np.matmul, self, *operands)
             given = [containers.operand(self, x) for x in operands]
-            if function is operator.pow and isinstance(given[0], Grid):
+            if function is operator.pow and isinstance(operands[0], Grid):
                 return arrays.power(self, *given)
             return arrays.elementwise(self, scalars.UFUNCS[function], given)
         are_alike = all(isinstance(x, Items) and x.kind is operands[0].kind for x in operands)
@@ -273,7 +281,7 @@ class Expressions(Inputs):
             return tuple_of(operands[0].items + operands[1].items)
         if function is operator.add and kinds == [list, list]:
             found = containers.list_of(self, containers.sequence(self, operands[0]))
-            functions.extend(self, found, operands[1])
+            container_functions.extend(self, found, operands[1])
             return found
         if function is operator.mul and kinds in ([list, int], [int, list]):
             items, times = (
@@ -289,20 +297,24 @@ class Expressions(Inputs):
     def _by_method(self, function: Any, left: Any, *right: Any) -> Value:
         """An operator of the user's own class."""
         name, kinds = function.__name__.strip("_"), set(map(functions.type_of, (left, *right)))
-        is_plain = (
-            len(kinds) == 1
-            or kinds & {*PYTHON_KINDS, type(None)}
-            or not all(map(is_instance, right))
-        )
-        self.stop_if(not is_plain, f"`{name}` of {' and '.join(map(name_of, (left, *right)))}")
+        mirrored = f"__{_MIRRORED.get(name, f'r{name}')}__"
+        if right and is_instance(right[0]) and len(kinds) > 1:
+            ours, theirs = functions.type_of(left), functions.type_of(right[0])
+            is_overruled = issubclass(theirs, ours) and self.has_method(theirs, mirrored)
+            is_plain = is_instance(left) or ours in (*PYTHON_KINDS, type(None))
+            self.stop_if(is_overruled or not is_plain, f"`{name}` of {name_of(left)} and an object")
         found = self.special(f"__{name}__", left, *right) if is_instance(left) else None
         if not found and right and is_instance(right[0]):
-            found = self.special(f"__{_MIRRORED.get(name, f'r{name}')}__", right[0], left)
+            found = self.special(mirrored, right[0], left)
         if not found and function is operator.ne:
             return self._negated(
                 scalars.truth(self._truth(self._operate(operator.eq, left, *right)))
             )
-        if not found and function is operator.eq and (len(kinds) == 1 or NONE in (left, *right)):
+        if (
+            not found
+            and function is operator.eq
+            and all(x == NONE or is_instance(x) for x in (left, *right))
+        ):
             return self._same(left, right[0])
         if not found:
             raise UnsupportedError(f"`{name}` of {name_of(left)}")
@@ -359,8 +371,9 @@ class Expressions(Inputs):
             return scalars.boolean(self, f"{left.atoms[0]} == {right.atoms[0]}")
         if NONE in (left, right) or known(...) in (left, right):
             return constant(left == right)
-        if isinstance(left, Known) and isinstance(right, Known) and isinstance(left.item, type):
-            return constant(left.item is right.item)
+        are_named = isinstance(left, Known) and isinstance(right, Known)
+        if are_named and isinstance(left.item, type | np.ufunc):  # type: ignore[attr-defined]
+            return constant(self.fixed(left) is self.fixed(right))
         if isinstance(left, Known) and isinstance(right, Known) and is_instance(left):
             return constant(
                 is_instance(right) and self.namespace_of(left) == self.namespace_of(right)
@@ -376,13 +389,15 @@ class Expressions(Inputs):
             return self.has_key(container, item)
         if is_instance(container) and (found := self.special("__contains__", container, item)):
             return self._truth(found)
-        if functions.is_text(container) and not isinstance(item, Letter):
+        if container_functions.is_text(container) and not isinstance(item, Letter):
             text, within = self.fixed(item), self.fixed(container)
             self.stop_if(not isinstance(text, str), "`in` of that")
             return constant(text in within)
         both = (item, *container.items) if isinstance(container, Items) else (container,)
-        if all(isinstance(x, Known) and not is_instance(x) for x in both) and both[1:]:
-            return constant(_TRUE in [self._equal(x, item) for x in both[1:]])
+        are_literals = all(isinstance(x, Known) and not is_instance(x) for x in both)
+        are_integers = all(type(getattr(x, "constant", None)) is int for x in both)
+        if both[1:] and (are_literals or are_integers):
+            return constant(_TRUE in [self._operate(operator.eq, x, item) for x in both[1:]])
         return self.call(self.pinned(library.python.contains), [container, item], {})
 
     def _compared(self, op: ast.cmpop, left: Value, right: Value) -> Value:
@@ -408,7 +423,9 @@ class Expressions(Inputs):
             method = getattr(node, "func", None)
             if is_view and isinstance(method, ast.Attribute) and method.attr == "keys":
                 found = self.value(method.value)
-                self.stop_if(not all(map(functions.is_any_dict, options(found))), "`keys` of that")
+                self.stop_if(
+                    not all(map(container_functions.is_any_dict, options(found))), "`keys` of that"
+                )
                 return found
         return self.value(node)
 
@@ -454,6 +471,8 @@ def is_instance(x: Value) -> bool:
 
 
 def _code_of(x: Value) -> int:
+    if getattr(x, "kind", None) in (*PYTHON_KINDS, tuple):
+        return -1
     if not isinstance(x, Known) or x.step is not None:
         raise UnsupportedError(f"`==` of a character and {name_of(x)}")
     return ord(x.item) if isinstance(x.item, str) and len(x.item) == 1 else -1

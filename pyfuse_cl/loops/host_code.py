@@ -52,8 +52,8 @@ def exported(name: str, library: str | None = None) -> HostFunction | None:
 @cache
 def inner_loop(ufunc: Any, dtypes: tuple[np.dtype[Any], ...]) -> tuple[HostFunction, HostFunction]:
     """A ufunc's function for these operands and result, and its last argument."""
-    *operands, result = [dtype.char for dtype in dtypes]
-    signature, fields = f"{''.join(operands)}->{result}", _Ufunc.from_address(id(ufunc))
+    letters, fields = "".join([dtype.char for dtype in dtypes]), _Ufunc.from_address(id(ufunc))
+    signature = f"{letters[: ufunc.nin]}->{letters[ufunc.nin :]}"
     is_as_expected = (fields.nin, fields.nargs, fields.ntypes) == (
         ufunc.nin,
         ufunc.nargs,
@@ -67,3 +67,29 @@ def inner_loop(ufunc: Any, dtypes: tuple[np.dtype[Any], ...]) -> tuple[HostFunct
                 name, fields.data[place] if fields.data else 0
             )
     raise UnsupportedError(f"`{ufunc.__name__}` of {dtypes[0]}")
+
+
+_GET_FUNCTIONS, _FIRST_SORT, _SORT_KINDS = 365, 33, 3  # places in NumPy 2's C interface
+
+
+@cache
+def sorter(dtype: np.dtype[Any], is_stable: bool, is_indirect: bool) -> HostFunction:
+    """From the dtype's `PyArray_ArrFuncs`. It is tried, since NumPy may sort with another."""
+    pointer, words = ctypes.c_void_p, ctypes.POINTER(ctypes.c_size_t)
+    if not np.__version__.startswith("2.") or dtype.kind == "c":
+        raise UnsupportedError(f"sorting {dtype}")
+    unwrap = ctypes.PYFUNCTYPE(words, ctypes.py_object, pointer)
+    capsule = vars(np)["_core"]._multiarray_umath._ARRAY_API
+    interface = unwrap(("PyCapsule_GetPointer", ctypes.pythonapi))(capsule, None)
+    functions = ctypes.PYFUNCTYPE(words, ctypes.py_object)(interface[_GET_FUNCTIONS])(dtype)
+    address = functions[_FIRST_SORT + _SORT_KINDS * is_indirect + 2 * is_stable]
+    for n in (7, 100, 999):
+        x, places = np.arange(n) ** 2 % 11 // 3, np.arange(n)
+        x = np.copysign(x, places % 3 - 1).astype(dtype) if dtype.kind == "f" else x.astype(dtype)
+        expected = (np.argsort if is_indirect else np.sort)(x, kind="stable" if is_stable else None)
+        given = [y.ctypes.data for y in (x, places)[: 1 + is_indirect]]
+        if address:
+            ctypes.PYFUNCTYPE(ctypes.c_int, *[pointer] * (len(given) + 2))(address)(*given, n, None)
+        if (places if is_indirect else x).tobytes() != expected.tobytes():
+            raise UnsupportedError(f"sorting {dtype}")
+    return HostFunction(f"sort {dtype} {is_stable} {is_indirect}", address)

@@ -23,6 +23,7 @@ from pyfuse_cl.loops.values import (
 )
 
 WHOLE = Slice((), (NONE, NONE, NONE))
+_NOT_ONE = "an empty slice, where one item was expected"
 OUTSIDE = "an index out of range"
 
 
@@ -58,7 +59,7 @@ def sliced(flow: Flow, part: Slice, extent: Atom) -> tuple[Atom, Atom, Atom]:
         found = range(int(extent))[slice(*fixed)]
         return max(found.start, 0), len(found), step
     if step == 1 and isinstance(stop, str) and flow.successors.get(start) == stop:
-        flow.stop_if(f"(ulong){start} >= {extent}", "an empty slice, where one item was expected")
+        flow.stop_if(f"(ulong){start} >= {extent}", _NOT_ONE)
         return start or 0, 1, 1
     flow.stop_if(
         step == 0 or (isinstance(step, str) and f"{step} <= 0"), "a step that is not positive"
@@ -78,6 +79,17 @@ def sliced(flow: Flow, part: Slice, extent: Atom) -> tuple[Atom, Atom, Atom]:
         bound(stop, least if is_reversed else most),
     )
     return first, count_between(flow, first, last, step), step
+
+
+def _is_of_one(part: Slice) -> bool:
+    """As `:1`, `2:3` and `-1:` are."""
+    start, stop, step = [0 if x == NONE else getattr(x, "constant", None) for x in part.parts]
+    return (
+        start is not None
+        and stop == start + 1
+        and step == 0
+        and bool(stop or part.parts[1] == NONE)
+    )
 
 
 def count_between(flow: Flow, start: Atom, stop: Atom, step: Atom) -> Atom:
@@ -104,6 +116,8 @@ def _expanded(flow: Flow, x: Strided, entries: Sequence[Any]) -> list[Any]:
     for entry in entries:
         if isinstance(entry, Known) and entry != NONE:
             found, spare = found + [WHOLE] * spare, 0
+        elif isinstance(entry, Grid) and not entry.shape:
+            raise UnsupportedError("an index with no axes")
         elif isinstance(entry, Grid) and entry.dtype.kind == "b":
             first = sum([item != NONE for item in found])
             for n, other in zip(entry.shape, x.shape[first:], strict=False):
@@ -142,6 +156,8 @@ def _basic(flow: Flow, x: Strided, entries: Sequence[Any]) -> Strided:
         extent, stride, source = x.shape[axis], x.strides[axis], (*x.axes, *[None] * 64)[axis]
         if isinstance(entry, Slice) and entry != WHOLE:
             start, count, step = sliced(flow, entry, extent)
+            if isinstance(count, str) and _is_of_one(entry):  # so that it can be broadcast
+                count = flow.require_equal(count, 1, _NOT_ONE)
             kept.append((count, flow.multiply(stride, step), None, x.order.index(axis)))
             dense.append("run" if step == 1 else "gaps")
         elif isinstance(entry, Slice | Grid):

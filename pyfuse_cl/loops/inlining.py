@@ -9,12 +9,12 @@ import random
 from collections.abc import Callable, Hashable
 from types import FunctionType
 
-from pyfuse_cl.loops import draws, library, reader, sources
+from pyfuse_cl.loops import library, reader, sources
 from pyfuse_cl.loops.expressions import Closure, Scope
 from pyfuse_cl.loops.statements import Statements
 from pyfuse_cl.loops.values import NONE, Known, UnsupportedError, Value, name_of, parts, tuple_of
 
-_OUR_FILES = (*library.__path__, draws.__file__, random.__file__)
+_OUR_FILES = (*library.__path__, random.__file__)
 _NOT_PLAIN = inspect.CO_GENERATOR | inspect.CO_COROUTINE | inspect.CO_ASYNC_GENERATOR
 _RETURNED = "return"  # which no variable can be named
 

@@ -166,7 +166,7 @@ class Inputs(Flow):
             )
         if kind is str and item in self.lessons.texts:
             return self._stored(item, self.lessons.canonical((name, kind)))
-        if kind in _LITERALS or isinstance(item, np.dtype):
+        if kind in _LITERALS or isinstance(item, np.dtype | np.finfo):
             return known(item)
         if is_array(item):
             return self._array(self._residence.to_numpy(item), name, step is not None)
@@ -202,8 +202,8 @@ class Inputs(Flow):
         return Known((), step, item)
 
     def _array(self, x: Any, name: Hashable, is_alone: bool) -> Strided:
-        if x.dtype.type not in KINDS or not x.dtype.isnative or not x.ndim:
-            raise UnsupportedError(f"an array of {x.dtype}" if x.ndim else "an array with no axes")
+        if x.dtype.type not in KINDS or not x.dtype.isnative:
+            raise UnsupportedError(f"an array of {x.dtype}")
         (order, is_dense), shape = layout_of(x), [n if n <= FIXED_EXTENT else HOLE for n in x.shape]
         strides: list[Atom] = [HOLE] * x.ndim
         for axis in reversed(order):

@@ -24,7 +24,7 @@ from pyfuse_cl.loops import (
 )
 from pyfuse_cl.loops.arrays import Grid
 from pyfuse_cl.loops.expressions import Expressions, is_instance
-from pyfuse_cl.loops.functions import INTRINSICS
+from pyfuse_cl.loops.functions import INTRINSICS, REWRITTEN
 from pyfuse_cl.loops.inputs import GENERATORS, is_plain_class
 from pyfuse_cl.loops.reader import MISSING, Place
 from pyfuse_cl.loops.values import (
@@ -93,10 +93,13 @@ class Members(Expressions):
         table = containers.as_table(self, x)
         return dataclasses.replace(table, kind=library.tables.STAND_INS[table.kind])
 
+    def has_method(self, kind: type, name: str) -> bool:
+        return self.inherited(name, kind)[0] is not None
+
     def special(self, name: str, x: Value, *arguments: Value) -> Value | None:
         """Calls a method of an instance or a table, if it is one and has that."""
         x = self.as_instance(x)
-        if not is_instance(x) or self.inherited(name, functions.type_of(x))[0] is None:
+        if not is_instance(x) or not self.has_method(functions.type_of(x), name):
             return None
         found = self.call(self._class_attribute(name, functions.type_of(x), x), [*arguments], {})
         is_refused = any(getattr(one, "item", None) is NotImplemented for one in options(found))
@@ -176,8 +179,14 @@ class Members(Expressions):
         item = x.item
         if isinstance(item, np.dtype) and name in ("kind", "type"):
             return known(getattr(item, name))
+        if type(item) is np.finfo and name in ("eps", "tiny", "max", "min"):
+            return constant(getattr(item, name))
         if type(item) in GENERATORS or isinstance(item, np.ufunc):
             return Method((), name, x)
+        if f"{type(item).__name__}.{name}" in REWRITTEN and type(item).__module__.startswith(
+            "scipy."
+        ):
+            return Method((), f"{type(item).__name__}.{name}", x)
         if type(item) is ModuleType:
             return self.read(Place(self.namespace_of(x), name), name)
         if item is np.ndarray and callable(getattr(item, name, None)):

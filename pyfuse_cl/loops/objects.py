@@ -9,6 +9,7 @@ import inspect
 from typing import Any
 
 from pyfuse_cl.loops import containers, library, mappings, reader, scalars
+from pyfuse_cl.loops.functions import INTRINSICS
 from pyfuse_cl.loops.inputs import StartAgainError, is_plain_class
 from pyfuse_cl.loops.members import Members
 from pyfuse_cl.loops.values import NONE, Stored, UnsupportedError, Value, known, tuple_of
@@ -18,13 +19,13 @@ _VIEWS = {"keys": ["_keys"], "values": ["_values"], "items": ["_keys", "_values"
 
 def is_makeable(kind: Any) -> bool:
     is_plain = type(kind) in (type, abc.ABCMeta) and is_plain_class(kind)
-    return is_plain and not inspect.isabstract(kind)
+    return is_plain and kind not in INTRINSICS and not inspect.isabstract(kind)
 
 
 class Objects(Members):
     def instance(self, kind: type, arguments: list[Value], options: dict[str, Value]) -> Value:
         for hook in ("__new__", "__del__"):
-            self.stop_if(self.inherited(hook, kind)[0] is not None, f"a class with `{hook}`")
+            self.stop_if(self.has_method(kind, hook), f"a class with `{hook}`")
         if kind not in self.lessons.records:
             self.lessons.records.add(kind)
             raise StartAgainError

@@ -16,7 +16,16 @@ from typing import Any
 import numpy as np
 
 from pyfuse_cl.caller import Line
-from pyfuse_cl.loops import arrays, containers, functions, indexing, library, printing, reader
+from pyfuse_cl.loops import (
+    arrays,
+    container_functions,
+    containers,
+    functions,
+    indexing,
+    library,
+    printing,
+    reader,
+)
 from pyfuse_cl.loops.arrays import Grid
 from pyfuse_cl.loops.calls import Calls
 from pyfuse_cl.loops.expressions import OPERATORS, is_instance
@@ -101,11 +110,14 @@ class Statements(Calls):
         )
         self.stop_if(not is_plain, "that call of `print`")
 
-        def frozen(x: Value) -> Value:
+        def frozen(x: Value, depth: int = 0) -> Value:
             if isinstance(x, Items):
-                return dataclasses.replace(
-                    x, items=tuple([self.spread(frozen, item) for item in x.items])
-                )
+                members = tuple([self.spread(frozen, item) for item in x.items])
+                return dataclasses.replace(x, items=members)
+            if isinstance(x, Stored) and x.kind is list and depth < 2:
+                items = containers.sequence(self, x)
+                copy = lambda n: self.spread(lambda y: frozen(y, depth + 1), items.item(n))  # noqa: E731
+                return containers.list_of(self, dataclasses.replace(items, item=copy))
             is_shown = isinstance(x, Number | Grid | Letter) or (
                 isinstance(x, Known) and x.step is None
             )
@@ -117,7 +129,7 @@ class Statements(Calls):
             is_followed = any(
                 isinstance(x, ast.Call) for node in nodes[place + 1 :] for x in ast.walk(node)
             )
-            is_array = any(isinstance(part, Strided) for part in parts(value))
+            is_array = any(isinstance(part, Strided | Stored) for part in parts(value))
             self.stop_if(is_array and is_followed, "`print` of an array, and then of a call")
         self.printers += [printer] * (printer not in self.printers)
         note = Items((0,), (integer(self.printers.index(printer)), *values), tuple, id(call))
@@ -245,7 +257,7 @@ class Statements(Calls):
             def put(item: Value, *entries: Value) -> Value:
                 if not isinstance(item, Number | Grid):
                     item = containers.to_array(self, item, container.dtype)
-                indexing.put(self, container, entries, item)
+                indexing.put(self, container, entries, arrays.unboxed(self, item))
                 return NONE
 
             return self.spread(put, value, *self.entries(given, is_tuple))
@@ -343,7 +355,7 @@ class Statements(Calls):
             if getattr(left, "kind", None) is list and not isinstance(right, Grid):
                 is_plain = function is operator.add and not is_instance(right)
                 self.stop_if(not is_plain, "that change to a list")
-                functions.extend(self, left, right)
+                container_functions.extend(self, left, right)
                 return left
             return self.operate(function, left, right)
 

@@ -168,7 +168,7 @@ for i in range(40):
 @pytest.mark.parametrize("name", CASES)
 def test_all_turns_are_lifted_and_leave_what_python_would(name):
     found = lifted(CASES[name], hot=1e-12)
-    assert not found.state["(raised)"] and not found.reasons and found.turns >= 30
+    assert not found.state["(raised)"] and found.is_wholly_lifted
 
 
 @pytest.mark.parametrize(

@@ -6,13 +6,15 @@ import bisect
 import cmath
 import copy
 import heapq
+import itertools
 import math
 import sys
 from typing import Any
 
 import numpy as np
 
-from pyfuse_cl.loops.functions import identity_of, indexable, instead_of, is_scalar, truncate
+from pyfuse_cl.loops.container_functions import identity_of, indexable, truncate
+from pyfuse_cl.loops.functions import instead_of, is_scalar
 
 _COMPENSATES = sys.version_info >= (3, 12)
 _COMPENSATES_INTEGERS = sys.version_info >= (3, 14)
@@ -298,3 +300,46 @@ def factorial(n: Any) -> int:
 
 def nothing() -> None:
     """`object.__init__`."""
+
+
+@instead_of(math.prod)
+def product(items: Any, /, *, start: Any = 1) -> Any:
+    for x in items:
+        start = start * x
+    return start
+
+
+@instead_of(math.comb)
+def binomial_coefficient(n: Any, k: Any, /) -> int:
+    count, chosen, found = n.__index__(), k.__index__(), 1
+    if count < 0 or chosen < 0:
+        raise ValueError
+    for j in range(min(chosen, count - chosen)):
+        found = found * (count - j) // (j + 1)
+    return found if chosen <= count else 0
+
+
+@instead_of(math.gcd)
+def gcd(x: Any, y: Any, /) -> int:
+    a, b = abs(x.__index__()), abs(y.__index__())
+    while b:
+        a, b = b, a % b
+    return int(a)
+
+
+@instead_of(math.isclose)
+def isclose(a: Any, b: Any, *, rel_tol: Any = 1e-9, abs_tol: Any = 0.0) -> bool:
+    x, y, share, least = float(a), float(b), float(rel_tol), float(abs_tol)
+    if not (share >= 0 and least >= 0 and math.isfinite(x) and math.isfinite(y)):
+        raise ValueError
+    return abs(x - y) <= max(share * abs(x), share * abs(y), least)
+
+
+@instead_of(itertools.combinations)
+def combinations(iterable: Any, r: Any) -> Any:
+    items = list(iterable)
+    if r != 2:
+        raise ValueError
+    n = len(items)
+    firsts = [items[i] for i in range(n) for _ in range(i + 1, n)]
+    return zip(firsts, [items[j] for i in range(n) for j in range(i + 1, n)])  # noqa: B905

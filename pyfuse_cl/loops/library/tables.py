@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections import Counter, defaultdict, deque
 from typing import Any
 
-from pyfuse_cl.loops.functions import hash_of, instead_of, is_dict, new_table, truncate
+from pyfuse_cl.loops.container_functions import hash_of, is_dict, new_table, truncate
+from pyfuse_cl.loops.functions import instead_of
 from pyfuse_cl.loops.mappings import LIVE
 
 
