@@ -208,7 +208,8 @@ RULES = {
         t = np.corrcoef($vector, b); t = np.cov($matrix.T); t = np.median($matrix, axis=0)
         t = np.percentile($vector, 3.3 * (i % 30)); t = np.quantile($matrix, [0.1, 0.7], axis=1)
         t = np.cumsum($matrix, axis=1); t = np.cumprod($vector); t = np.diff($matrix, 2, 0)
-        t = np.gradient($vector, 0.1); t = np.gradient($matrix, axis=0); t = np.trapezoid($vector, b)
+        t = np.gradient($vector, 0.1); t = np.gradient($matrix, axis=0)
+        t = np.trapezoid($vector, b)
         t = np.searchsorted(np.sort($vector), $vector); t = np.bincount(k, $vector)
         t = np.histogram($vector, 4); t = np.argsort($matrix, axis=0); t = np.sort($matrix)
         t = np.argsort($vector); t = np.unique($vector); t = np.nansum($matrix, 0)
@@ -216,7 +217,8 @@ RULES = {
         t = np.stack([m, grid]) @ $matrix.T; t = np.meshgrid($vector, b[:2]); t = np.ptp($vector)
         t = np.cross($matrix[:3].T, b[:3]); t = np.inner($vector, $vector); t = np.diag(m) @ m[0]
         x = np.random.gamma(abs($real)); t = rng.beta(b, 2); t = np.random.normal($vector, b)
-        t = np.random.choice($vector, 3, False); t = rng.choice(n, 2, False); t = random.sample(xs, 2)
+        t = np.random.choice($vector, 3, False); t = rng.choice(n, 2, False)
+        t = random.sample(xs, 2); t = [j for j in range($int % 4)]; t = list(zip($vector, xs))
         t = rng.multinomial(i, b / b.sum()); t = np.random.binomial(k, 0.4); rng.shuffle(w)
         t = random.choices(xs[:n], b); t = np.round($vector, 11); t = np.clip($vector, 0, None)"""),
     "own": ([], """

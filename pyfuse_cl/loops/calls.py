@@ -15,6 +15,7 @@ import numpy as np
 
 from pyfuse_cl.loops import (
     array_functions,
+    container_functions,
     containers,
     draws,
     functions,
@@ -25,13 +26,15 @@ from pyfuse_cl.loops import (
     sources,
 )
 from pyfuse_cl.loops.arrays import Grid
-from pyfuse_cl.loops.expressions import OPERATORS, Closure, is_instance
+from pyfuse_cl.loops.expressions import Closure
 from pyfuse_cl.loops.functions import INTRINSICS, REWRITTEN
 from pyfuse_cl.loops.inputs import GENERATORS, is_plain_class
 from pyfuse_cl.loops.objects import Objects, is_makeable
+from pyfuse_cl.loops.operators import OPERATORS, is_instance
 from pyfuse_cl.loops.residence import namesake
 from pyfuse_cl.loops.values import (
     PYTHON_KINDS,
+    Choice,
     Items,
     Known,
     Method,
@@ -69,7 +72,18 @@ def _is_one_loop(call: ast.Call) -> bool:
 
 class Calls(Objects):
     def _of_Call(self, node: ast.Call) -> Value:
-        function = self._callee_of(node.func)
+        callee = node.func
+        if not isinstance(callee, ast.Attribute):
+            function = self.value(callee)
+        elif self._is_call_of(callee.value, super):
+            given = self._values(getattr(callee.value, "args", []))
+            function = self.of_super(self.mangled(callee.attr), given)
+        else:
+            method = functools.partial(self.attribute, self.mangled(callee.attr))
+            if isinstance(receiver := self.value(callee.value), Choice):
+                arguments, options = self._values(node.args), self._options(node.keywords)
+                return self.spread(lambda x: self._apply(method(x), arguments, options), receiver)
+            function = method(receiver)
         item = function.item if isinstance(function, Known) else None
         if item is tuple and _is_one_loop(node):
             return self._tuple_of_loop(node.args[0])
@@ -90,7 +104,9 @@ class Calls(Objects):
             arguments = [self.call(self.pinned(mapped), self._values(first.args), {})]  # type: ignore[union-attr]
         else:
             arguments = self._values(node.args)
-        options = self._options(node.keywords)
+        return self._apply(function, arguments, self._options(node.keywords))
+
+    def _apply(self, function: Value, arguments: list[Value], options: dict[str, Value]) -> Value:
         return self.spread(
             lambda callee: self.call(self._for_numpy(callee, arguments), arguments, options),
             function,
@@ -103,11 +119,6 @@ class Calls(Objects):
             and not node.keywords
             and getattr(self.value(node.func), "item", None) is builtin
         )
-
-    def _callee_of(self, node: Any) -> Value:
-        if isinstance(node, ast.Attribute) and self._is_call_of(node.value, super):
-            return self.of_super(self.mangled(node.attr), self._values(node.value.args))  # type: ignore[attr-defined]
-        return self.value(node)
 
     def _options(self, keywords: list[ast.keyword]) -> dict[str, Value]:
         pairs: list[tuple[str, Value]] = []
@@ -262,6 +273,8 @@ class Calls(Objects):
                 self, *values[:count], **dict(zip(options, values[count:], strict=True))
             )
 
+        if function in container_functions.ITERATORS:
+            return call(*arguments, *options.values())
         return self.spread(call, *arguments, *options.values())
 
     def _extreme(self, is_greatest: bool, arguments: list[Value]) -> Value:

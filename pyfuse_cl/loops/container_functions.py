@@ -15,11 +15,12 @@ from pyfuse_cl.loops.arrays import Grid
 from pyfuse_cl.loops.containers import sequence
 from pyfuse_cl.loops.functions import ONE, ZERO, array, intrinsic, shape_of, type_of
 from pyfuse_cl.loops.inputs import Inputs, is_plain_class
-from pyfuse_cl.loops.scalars import as_index, cast
+from pyfuse_cl.loops.scalars import cast
 from pyfuse_cl.loops.values import (
     NARROW,
     NONE,
     Atom,
+    Entries,
     Items,
     Known,
     Letter,
@@ -44,13 +45,13 @@ def _len(flow: Inputs, x: Value) -> Value:
     if isinstance(x, Grid) and x.shape:
         return integer(x.shape[0], NARROW)
     items = sequence(flow, x)
-    flow.stop_if(items.is_once, "the length of an iterator")
+    flow.stop_if(items.is_once and not isinstance(x, Entries), "the length of an iterator")
     return integer(items.count, NARROW if isinstance(x, Stored) else 62)
 
 
 @intrinsic(enumerate)
 def _enumerate(flow: Inputs, iterable: Value, start: Value = ZERO) -> Value:
-    items, first = sequence(flow, iterable), as_index(flow, start)
+    items, first = sequence(flow, iterable), containers.index_of(flow, start)
     flow.stop_if(
         first.bits > NARROW and f"abs({first.atom}) > {2**60}", "a count that is too large"
     )
@@ -114,6 +115,10 @@ def _ndenumerate(flow: Inputs, arr: Value) -> Value:
         return tuple_of([place, arrays.element_of(flow, x, [i.atom for i in place.items])])
 
     return Sequence((), places.count, item, True)
+
+
+ITERATORS = (containers.range_of, _enumerate, _zip, _reversed, _product, _ndindex)
+"""They take values of several types, since no variable could hold one result for each."""
 
 
 def _usual_length(flow: Inputs, x: Value) -> int:

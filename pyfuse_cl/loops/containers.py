@@ -14,9 +14,11 @@ from pyfuse_cl.loops.inputs import ITEM, SEQUENCES, Inputs, StartAgainError
 from pyfuse_cl.loops.values import (
     HOLE,
     NARROW,
+    NONE,
     UNSET,
     Atom,
     Choice,
+    Entries,
     Items,
     Known,
     Letter,
@@ -260,7 +262,7 @@ def entries(flow: Inputs, x: Stored, *names: str) -> Sequence:
         columns[0].check()
         flow.require_equal(field(marker).atoms[0], mark, _RESIZED)
 
-    return Sequence((), flow.subtract(count, first), item, True, check, columns[0].has_form)
+    return Entries((), flow.subtract(count, first), item, True, check, columns[0].has_form)
 
 
 def counting(flow: Inputs, start: Number, count: Atom, step: Atom, bits: int) -> Sequence:
@@ -275,8 +277,13 @@ def counting(flow: Inputs, start: Number, count: Atom, step: Atom, bits: int) ->
     return Sequence((), count, item)
 
 
+def index_of(flow: Inputs, x: Value) -> Number:
+    """Whichever type of integer it has."""
+    return scalars.as_index(flow, flow.spread(functools.partial(scalars.as_index, flow), x))
+
+
 def range_of(flow: Inputs, *bounds: Value) -> Sequence:
-    given = [scalars.as_index(flow, x) for x in bounds]
+    given = [index_of(flow, x) for x in bounds]
     start, stop, step = [*[integer(0)] * (len(given) == 1), *given, integer(1)][:3]
     flow.stop_if(step.atom == 0 or (step.constant is None and f"{step.atom} == 0"), "a step of 0")
     for x in given:
@@ -329,6 +336,7 @@ def sequence(flow: Inputs, x: Any) -> Sequence:
         table = as_table(flow, x)
         return entries(flow, table, "_values" if table.kind is deque else "_keys")
     if isinstance(x, Choice):
+        flow.stop_if(any(map(is_mapping, x.items)), "a loop over what may be a dict")
         count = flow.spread(lambda option: integer(sequence(flow, option).count), x).atoms[0]
         return Sequence(
             (),
@@ -366,13 +374,14 @@ def _leaves(flow: Inputs, form: Value | None, depth: int = 0) -> Iterator[tuple[
                 yield from _leaves(flow, item, depth + 1)
         elif isinstance(x, Stored) and x.kind in (list, tuple) and depth < 8:
             yield from _leaves(flow, flow.field(x.family, ITEM), depth + 1)
-        else:
+        elif x != NONE or x is form:
             raise UnsupportedError(f"an array made from {name_of(x)}")
 
 
 def to_array(flow: Inputs, x: Value, dtype: DType | None = None) -> Strided:
     """`np.array` of nested sequences."""
-    if (isinstance(x, Sequence) and not x.is_once) or getattr(x, "kind", None) is deque:
+    kind = type(x.item) if isinstance(x, Known) else getattr(x, "kind", None)
+    if (isinstance(x, Sequence) and not x.is_once) or kind in (range, deque):
         x = list_of(flow, sequence(flow, x))
     leaves = set(_leaves(flow, x))
     flow.stop_if(not leaves, "an array made from an empty list")

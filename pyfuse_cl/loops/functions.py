@@ -14,7 +14,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from pyfuse_cl.loops import arrays, scalars
+from pyfuse_cl.loops import arrays, containers, scalars
 from pyfuse_cl.loops.arrays import Grid
 from pyfuse_cl.loops.containers import operand
 from pyfuse_cl.loops.inputs import Inputs
@@ -99,7 +99,7 @@ def dtype_of(flow: Inputs, x: Value, default: Any = None) -> Any:
 
 def shape_of(flow: Inputs, x: Value) -> tuple[Atom, ...]:
     sizes = x.items if isinstance(x, Items) else [x]
-    found = [flow.spread(lambda n: as_index(flow, n), size).atoms[0] for size in sizes]
+    found = [containers.index_of(flow, size).atom for size in sizes]
     if not found:
         raise UnsupportedError("an array with no axes")
     return tuple(found)

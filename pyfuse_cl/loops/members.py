@@ -23,9 +23,9 @@ from pyfuse_cl.loops import (
     scalars,
 )
 from pyfuse_cl.loops.arrays import Grid
-from pyfuse_cl.loops.expressions import Expressions, is_instance
 from pyfuse_cl.loops.functions import INTRINSICS, REWRITTEN
 from pyfuse_cl.loops.inputs import GENERATORS, is_plain_class
+from pyfuse_cl.loops.operators import Operators, is_instance
 from pyfuse_cl.loops.reader import MISSING, Place
 from pyfuse_cl.loops.values import (
     NONE,
@@ -51,7 +51,7 @@ from pyfuse_cl.loops.values import (
 MOST_KEYS = 32
 
 
-class Members(Expressions):
+class Members(Operators):
     def index(self, node: ast.expr) -> list[Value]:
         """A tuple's entries apart, so that each may have several types."""
         return self._values(node.elts) if isinstance(node, ast.Tuple) else [self.value(node)]
@@ -147,9 +147,9 @@ class Members(Expressions):
         return self.spread(get, self.value(node.value), *self.index(node.slice))
 
     def _of_Attribute(self, node: ast.Attribute) -> Value:
-        return self.spread(
-            functools.partial(self.attribute, self.mangled(node.attr)), self.value(node.value)
-        )
+        get = functools.partial(self.attribute, self.mangled(node.attr))
+        self.join_lists(found := self.spread(get, self.value(node.value)))
+        return found
 
     def attribute(self, name: str, x: Value) -> Value:
         if isinstance(x, Known) and not containers.is_mapping(x):

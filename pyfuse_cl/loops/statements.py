@@ -28,8 +28,8 @@ from pyfuse_cl.loops import (
 )
 from pyfuse_cl.loops.arrays import Grid
 from pyfuse_cl.loops.calls import Calls
-from pyfuse_cl.loops.expressions import OPERATORS, is_instance
 from pyfuse_cl.loops.inputs import is_plain_class
+from pyfuse_cl.loops.operators import OPERATORS, is_instance
 from pyfuse_cl.loops.reader import Place
 from pyfuse_cl.loops.values import (
     NONE,

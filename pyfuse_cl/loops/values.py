@@ -211,6 +211,10 @@ class Sequence(Transient):
     )  # A list has none before it has items.
 
 
+class Entries(Sequence):
+    """Those of a table, which can be counted."""
+
+
 @dataclass(frozen=True)
 class Slice(Transient):
     parts: tuple[Value, ...]

@@ -24,13 +24,11 @@ def lifted_lines(report):
 
 
 def test_a_module_level_loop_is_lifted_and_reported(python):
-    script = (
-        LOGISTIC + "    for i in range(10**7):\n        x = set([i])\n        if i > 3e6: break"
-    )
+    script = LOGISTIC + "    for i in range(10**7):\n        x = hash(i)\n        if i > 3e6: break"
     ours = python(*OURS, "--report", "script.py", script=script)
     assert (ours.returncode, ours.stdout) == seen(python("script.py"))[:2]
     assert lifted_lines(ours.stderr) == {4}
-    assert "script.py:10  Stayed in Python: a call of `set`, at script.py:11" in ours.stderr
+    assert "script.py:10  Stayed in Python: a call of `hash`, at script.py:11" in ours.stderr
 
 
 def test_a_notebooks_loop_is_lifted(python):

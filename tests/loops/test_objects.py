@@ -46,6 +46,18 @@ for i in range(40):
     p -= v * 0.01
     p = p + v * 0.1
     log.append((abs(p), p > old, p[i % 2], p == old, p != None, bool(p)))""",
+    "methods of objects of several classes, and of arrays of several dtypes": """
+class Prey:
+    def step(self, others): return sum(x != self for x in others)
+class Hunter(Prey):
+    def step(self, others): return super(Hunter, self).step(others) / 2
+animals, x, log, places = [Prey(), Hunter(), Prey()], np.arange(3), [], range(4)
+for i in range(40):
+    x = x.copy() * 0.5 if i else x
+    log.append((animals[i % 3].step(animals), x.sum(), np.random.choice(places)))
+    end = min(math.inf if i < 3 else 5, np.int64(i) if i % 2 else i)
+    log.append([(j, v) for j, v in zip(range(1, end), reversed(x))] + list(enumerate(x, end)))
+    log.append(([1, i] / x.sum(), [0, 2] == x[0], x.mean() - (1, 2.5), [i] * np.int64(2)))""",
     "a dataclass": """
 import dataclasses, sys, types
 sys.modules.setdefault("program", types.ModuleType("program"))
@@ -80,7 +92,7 @@ for i in range(400):
     if i % 5 == 0 and (1, 1.0) in q.keys():
         del q[1, 1]
     seen.setdefault(i % 11 / 2, []).append(q.pop((i % 9, 3), None))
-    size = len(q), bool(seen)
+    size = len(q), bool(seen), len(seen.keys())
 order = list(q), list(seen)""",
     "loops over a dict": """
 weights, grads = {"a": np.ones(3), "b": np.ones((2, 2))}, {"a": 0.1, "b": 2}
