@@ -219,7 +219,8 @@ def hash_of(key: Any) -> int:
 def _hash_of(flow: Inputs, key: Value, code: Value = ZERO) -> Value:
     if isinstance(key, Items) and key.kind is tuple:
         for item in key.items:
-            code = flow.spread(functools.partial(_hash_of, flow), item, code)
+            one = scalars.as_whole(flow, item) or item
+            code = flow.spread(functools.partial(_hash_of, flow), one, code)
         return code
     if isinstance(key, Known) and (key == NONE or isinstance(key.item, str)):
         part: Atom = sum([ord(x) << 3 * n for n, x in enumerate((key.item or "")[:12])])

@@ -279,7 +279,14 @@ def counting(flow: Inputs, start: Number, count: Atom, step: Atom, bits: int) ->
 
 def index_of(flow: Inputs, x: Value) -> Number:
     """Whichever type of integer it has."""
-    return scalars.as_index(flow, flow.spread(functools.partial(scalars.as_index, flow), x))
+    convert = functools.partial(scalars.as_index, flow)
+    return convert(flow.spread(convert, as_one_index(flow, x)))
+
+
+def as_one_index(flow: Inputs, x: Value) -> Value:
+    """One integer, for one of several types, so that code is not written for each."""
+    has_bool = any(getattr(y, "kind", None) in (bool, np.bool) for y in options(x))
+    return x if has_bool or not isinstance(x, Choice) else scalars.as_whole(flow, x) or x
 
 
 def range_of(flow: Inputs, *bounds: Value) -> Sequence:
@@ -427,6 +434,8 @@ def to_array(flow: Inputs, x: Value, dtype: DType | None = None) -> Strided:
         return UNSET
 
     write(found, x)
+    if wanted == np.float64 and rank == 1:
+        flow.write(f"{is_typed} |= {found.shape[0]} == 0;")
     flow.stop_if(f"!{is_typed}", "a list whose items' types vary")
     return found
 

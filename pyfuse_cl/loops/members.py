@@ -61,9 +61,18 @@ class Members(Operators):
         if not is_tuple and isinstance(given[0], Items) and given[0].kind is tuple:
             given = given[0].items
         return [
-            containers.to_array(self, x) if isinstance(x, Items | Stored | Sequence) else x
+            containers.to_array(self, x)
+            if isinstance(x, Items | Stored | Sequence)
+            else containers.as_one_index(self, x)
             for x in given
         ]
+
+    def subscripted(self, node: ast.Subscript) -> list[Value]:
+        """The container, and then the index."""
+        container, given = self.value(node.value), self.index(node.slice)
+        if any(containers.is_mapping(x) or is_instance(x) for x in options(container)):
+            return [container, *given]
+        return [container, *[containers.as_one_index(self, x) for x in given]]
 
     def is_fixed_key(self, x: Value, key: Value) -> bool:
         """Whether this dict's item is a variable or a field of its own."""
@@ -144,7 +153,7 @@ class Members(Operators):
 
     def _of_Subscript(self, node: ast.Subscript) -> Value:
         get = functools.partial(self.subscript, isinstance(node.slice, ast.Tuple))
-        return self.spread(get, self.value(node.value), *self.index(node.slice))
+        return self.spread(get, *self.subscripted(node))
 
     def _of_Attribute(self, node: ast.Attribute) -> Value:
         get = functools.partial(self.attribute, self.mangled(node.attr))

@@ -171,6 +171,16 @@ class Operators(Expressions):
         """Compares tuples, by the first items that differ."""
         if not left or not right:
             return constant(function(len(left), len(right)))
+        if function in (operator.eq, operator.ne) and len(left) == len(right):
+            wholes: Any = [scalars.as_whole(self, x) for x in (*left, *right)]
+            if None not in wholes and any(x.constant is None for x in wholes):
+                pairs = zip(wholes, wholes[len(left) :], strict=False)
+                is_same = " && ".join([f"{a.atom} == {b.atom}" for a, b in pairs])
+                return (
+                    scalars.boolean(self, is_same)
+                    if function is operator.eq
+                    else self._negated(is_same)
+                )
         a, b = left[0], right[0]
         is_nan = scalars.truth(self._truth(self.operate(operator.ne, a, a)))
         has_arrays = any(isinstance(part, Grid) for x in (a, b) for part in parts(x))

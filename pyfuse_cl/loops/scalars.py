@@ -23,6 +23,7 @@ from pyfuse_cl.loops.values import (
     UnsupportedError,
     constant,
     is_number,
+    options,
 )
 from pyfuse_cl.ops import OPS, Op, Style
 from pyfuse_cl.promotion import DType, real_dtype
@@ -126,6 +127,17 @@ def as_index(flow: Flow, x: Any) -> Number:
     if not isinstance(x, Number) or not (x.dtype.kind in "iu" or x.kind is bool):
         raise UnsupportedError("an index or a count that is not an integer")
     return converted(flow, x, int)
+
+
+def as_whole(flow: Flow, x: Any) -> Number | None:
+    """An integer of whichever type, as an `int`. None if it may be something else."""
+    given: Any = options(x)
+    if not all(isinstance(y, Number) and np.can_cast(y.dtype, np.int64) for y in given):
+        return None
+    *others, last = [cast(flow, y, int) for y in given]
+    tests = [f"{x.atoms[0]} == {n} ? {text_of(y)} : " for n, y in enumerate(others)]
+    bits = max([y.bits for y in (*others, last)])
+    return number(flow, int, "".join(tests) + text_of(last), bits=bits) if others else last
 
 
 def resolved(ufunc: np.ufunc, operands: Sequence[Any]) -> tuple[DType, ...]:

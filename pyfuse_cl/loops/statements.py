@@ -220,7 +220,7 @@ class Statements(Calls):
         get: Any
         put: Any
         if isinstance(target, ast.Subscript):
-            given = [self.kept(x) for x in (self.value(target.value), *self.index(target.slice))]
+            given = [self.kept(x) for x in self.subscripted(target)]
             if (
                 tallied is not None
                 and isinstance(x := given[0], Strided)
@@ -288,7 +288,7 @@ class Statements(Calls):
     def _do_Delete(self, node: ast.Delete) -> None:
         for target in node.targets:
             if isinstance(target, ast.Subscript):
-                given = self.value(target.value), *self.index(target.slice)
+                given = self.subscripted(target)
                 is_tuple = isinstance(target.slice, ast.Tuple)
                 self.spread(functools.partial(self._delete_item, is_tuple), *given)
             elif isinstance(target, ast.Name) and not isinstance(self.key_of(target.id), Place):

@@ -13,7 +13,6 @@ from pyfuse_cl.loops.compiled_routines import host_integer, host_real
 from pyfuse_cl.loops.container_functions import is_opaque
 from pyfuse_cl.loops.functions import is_scalar
 from pyfuse_cl.loops.library.linear import singular_parts
-from pyfuse_cl.loops.library.python import bisection
 from pyfuse_cl.loops.library.streams import WORD, Stream
 
 
@@ -72,6 +71,15 @@ def chance(x: Any) -> float:
 def _bounds(p: Any) -> Any:
     sums = np.cumsum(p)
     return sums / sums[-1]
+
+
+def _place_of(bounds: Any, u: float) -> int:
+    """How many are not above it. The last is, and the steps do not depend on `u`."""
+    place, left = 0, len(bounds)
+    while left > 1:
+        half = left >> 1
+        place, left = place + half * int(bounds[place + half - 1] <= u), left - half
+    return place
 
 
 class NumPys(Stream):
@@ -257,14 +265,14 @@ class NumPys(Stream):
             raise ValueError
         if replace:
             bounds = _bounds(shares)
-            return filled(lambda: bisection(bounds, self._real(), False), size, np.int64)
+            return filled(lambda: _place_of(bounds, self._real()), size, np.int64)
         out, done = np.empty(size.__index__(), np.int64), 0
         if np.count_nonzero(shares) < len(out):
             raise ValueError
         while done < len(out):
             bounds = _bounds(shares)
             for _ in range(len(out) - done):
-                place = bisection(bounds, self._real(), False)
+                place = _place_of(bounds, self._real())
                 if shares[place]:
                     out[done], shares[place], done = place, 0, done + 1
         return out

@@ -128,15 +128,15 @@ def deep_copy(x: Any) -> Any:
     """Of a list of numbers, or of such lists or of arrays, none of which is there twice."""
     if type(x) is not list:
         return copy_of(x) if is_scalar(x) or isinstance(x, np.ndarray) else _refused()
-    found, seen = [], set()
-    for item in x:
+    found, seen = list(x), set()
+    for k, item in enumerate(x):
         if type(item) in (list, tuple) and not all(is_scalar(part) for part in item):
             raise TypeError
         if type(item) is list or isinstance(item, np.ndarray):
             if identity_of(item) in seen:
                 raise TypeError
             seen.add(identity_of(item))
-        found.append(copy_of(item) if type(item) is not dict else _refused())
+        found[k] = copy_of(item) if type(item) is not dict else _refused()
     return found
 
 
