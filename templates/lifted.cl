@@ -108,9 +108,48 @@ static inline long range_length(long start, long stop, long step) {
 
 // A hash, with one more number in it. Equal numbers of any type are equal as doubles.
 static inline long hashed(long code, double x) {
-    const ulong bits = as_ulong(x + 0.0) + 31 * (ulong)code;
+    const ulong bits = as_ulong(x + 0.0) ^ ((ulong)code + 1) * 0xD6E8FEB86659FD93UL;
     const ulong mixed = (bits ^ bits >> 32) * 0x9E3779B97F4A7C15UL;
-    return (mixed ^ mixed >> 29) >> 24;
+    return mixed ^ mixed >> 29;
+}
+
+// A table's index: how many slots it has, has used and has in use, and then the slots. Each is a
+// hash and 1 + an entry's place, or 0 if it is free, or -1 if its entry has been removed.
+#define SLOT(index, at) ((index) + 32 + 16 * ((at) & (AT(long, index) - 1)))
+#define LINK(index, code, place) \
+    if (RARELY(!index || 2 * AT(long, index + 8) > AT(long, index))) { \
+        const long old = index, size = old ? 8L << (64 - clz(AT(long, old + 16) / 2 + 1)) : 16; \
+        TAKE(index, 32 + 16 * size) \
+        move_index(memory, index, size, old); \
+    } \
+    link_entry(memory, index, code, place + 1);
+
+static __attribute__((noinline)) void link_entry(Memory memory, long index, long code, long entry) {
+    long at = code;
+    while (AT(long, SLOT(index, at) + 8) > 0) at++;
+    AT(long, index + 8) += !AT(long, SLOT(index, at) + 8);
+    AT(long, index + 16) += 1;
+    AT(long, SLOT(index, at)) = code;
+    AT(long, SLOT(index, at) + 8) = entry;
+}
+
+static __attribute__((noinline)) void move_index(Memory memory, long index, long size, long old) {
+    for (long at = 0; at < 4 + 2 * size; at++) AT(long, index + 8 * at) = 0;
+    AT(long, index) = size;
+    for (long at = 0; old && at < AT(long, old); at++) {
+        const long entry = AT(long, SLOT(old, at) + 8);
+        if (entry > 0) link_entry(memory, index, AT(long, SLOT(old, at)), entry);
+    }
+}
+
+// The place of the entry with this hash, or -1.
+static __attribute__((noinline)) long find_entry(Memory memory, long index, long code, int removes) {
+    for (long at = code, entry; (entry = AT(long, SLOT(index, at) + 8)); at++) {
+        if (entry < 0 || AT(long, SLOT(index, at)) != code) continue;
+        if (removes) { AT(long, SLOT(index, at) + 8) = -1; AT(long, index + 16) -= 1; }
+        return entry - 1;
+    }
+    return -1;
 }
 
 // Smith's division, as Python has it. A divisor of zero gives NaN.

@@ -15,15 +15,12 @@ from pyfuse_cl.loops.arrays import Grid
 from pyfuse_cl.loops.containers import sequence
 from pyfuse_cl.loops.functions import ONE, ZERO, array, intrinsic, shape_of, type_of
 from pyfuse_cl.loops.inputs import Inputs, is_plain_class
-from pyfuse_cl.loops.scalars import cast
 from pyfuse_cl.loops.values import (
     NARROW,
     NONE,
     Atom,
     Entries,
     Items,
-    Known,
-    Letter,
     Number,
     Sequence,
     Stored,
@@ -31,7 +28,6 @@ from pyfuse_cl.loops.values import (
     Value,
     constant,
     integer,
-    name_of,
     tuple_of,
 )
 
@@ -208,30 +204,6 @@ def new_table(kind: type, *arguments: Any) -> Any:
 
 
 intrinsic(new_table)(lambda flow, kind, *arguments: flow.table(kind.item, *arguments))
-
-
-def hash_of(key: Any) -> int:
-    """Stands for a hash that is not negative, and is not Python's."""
-    raise NotImplementedError
-
-
-@intrinsic(hash_of)
-def _hash_of(flow: Inputs, key: Value, code: Value = ZERO) -> Value:
-    if isinstance(key, Items) and key.kind is tuple:
-        for item in key.items:
-            one = scalars.as_whole(flow, item) or item
-            code = flow.spread(functools.partial(_hash_of, flow), one, code)
-        return code
-    if isinstance(key, Known) and (key == NONE or isinstance(key.item, str)):
-        part: Atom = sum([ord(x) << 3 * n for n, x in enumerate((key.item or "")[:12])])
-    elif isinstance(key, Letter):
-        part = key.atoms[0]
-    elif isinstance(key, Number) and (key.dtype.kind in "biu" or key.dtype == np.float64):
-        part = cast(flow, key, float).atom
-        flow.stop_if(key.dtype.kind == "f" and f"{part} != {part}", "a NaN as a key")
-    else:
-        raise UnsupportedError(f"{name_of(key)} as a key")
-    return integer(flow.let(f"hashed({code.atoms[0]}, {part})"), 40)
 
 
 def is_text(x: Value) -> bool:

@@ -58,6 +58,7 @@ class Lessons:
     growing: set[Hashable] = field(default_factory=set)  # families that are appended to
     namespaces: set[str] = field(default_factory=set)  # whose arrays it names or makes
     lengths: dict[Hashable, int] = field(default_factory=dict)  # of a family's lists, when made
+    text_numbers: dict[str | None, int] = field(default_factory=dict)
     holders: list[int] = field(default_factory=list)  # the steps of the dicts of its variables
     is_new: bool = False
 

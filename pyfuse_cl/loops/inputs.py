@@ -216,9 +216,10 @@ class Inputs(Flow):
         return Strided(atoms, x.dtype, order, is_dense, homes, source, tuple(range(x.ndim)))
 
     def _mapping(self, item: Any, family: Hashable) -> Stored:
-        if type(item) is not dict:
+        is_first = family not in self.lessons.samples and not self.lessons.fields.get(family)
+        if type(item) is not dict or (is_first and type(next(iter(item), 0)) is not str):
             self.lessons.tables.add(family)
-        elif id(item) not in self.lessons.dicts:
+        if type(item) is dict and id(item) not in self.lessons.dicts:
             self.lessons.dicts.add(id(item))
             if any(self.reader.found[step] is item for step in self.reader.holders):
                 raise StartAgainError

@@ -153,7 +153,7 @@ class Members(Operators):
 
     def _of_Subscript(self, node: ast.Subscript) -> Value:
         get = functools.partial(self.subscript, isinstance(node.slice, ast.Tuple))
-        return self.spread(get, *self.subscripted(node))
+        return self.on_item(get, *self.subscripted(node))
 
     def _of_Attribute(self, node: ast.Attribute) -> Value:
         get = functools.partial(self.attribute, self.mangled(node.attr))

@@ -88,6 +88,8 @@ class Objects(Members):
 
     def dict_of(self, pairs: list[tuple[Value, Value]]) -> Value:
         family = containers.new_family(self, dict)
+        if not pairs and not self.lessons.fields.get(family):
+            self.lessons.tables.add(family)
         found = containers.new_record(self, family, dict)
         names = [containers.field_name(self, found, key) for key, _ in pairs]
         if not pairs or None in names:

@@ -97,7 +97,17 @@ class Operators(Expressions):
         return self.operate(OPERATORS[type(node.op)], self.value(node.left), self.value(node.right))
 
     def operate(self, function: Any, *operands: Value) -> Value:
+        given = [x for operand in operands for x in options(operand)]
+        are_texts = all(isinstance(x, Known) and isinstance(x.item, str | None) for x in given)
+        if are_texts and len(given) > 2 and function in (operator.eq, operator.ne):
+            return scalars.operate(self, function, *map(self._text_number, operands))
         return self.spread(functools.partial(self._operate, function), *operands)
+
+    def _text_number(self, x: Value) -> Number:
+        """One that equal strings share, so that code is not written for each pair."""
+        texts = self.lessons.text_numbers
+        numbered = lambda text: constant(texts.setdefault(self.fixed(text), len(texts)))  # noqa: E731
+        return scalars.numbered(self, x, list(map(numbered, options(x))))
 
     def _operate(self, function: Any, *operands: Any) -> Value:
         if all(isinstance(x, Number) for x in operands) and function is not operator.matmul:
@@ -257,12 +267,22 @@ class Operators(Expressions):
             return constant(_TRUE in [self._operate(operator.eq, x, item) for x in both[1:]])
         return self.call(self.pinned(library.python.contains), [container, item], {})
 
+    def on_item(self, access: Callable[..., Value], container: Value, *given: Value) -> Value:
+        """For each type of a container and of its index. A table takes keys of any at once."""
+
+        def of_one(x: Value) -> Value:
+            is_table = isinstance(x, Stored) and x.family in self.lessons.tables
+            return access(x, *given) if is_table else self.spread(access, x, *given)
+
+        return self.spread(of_one, container)
+
     def _compared(self, op: ast.cmpop, left: Value, right: Value) -> Value:
         if type(op) in OPERATORS:
             return self.operate(OPERATORS[type(op)], left, right)
-        found = self.spread(
-            self._same if isinstance(op, ast.Is | ast.IsNot) else self._within, left, right
-        )
+        if isinstance(op, ast.Is | ast.IsNot):
+            found = self.spread(self._same, left, right)
+        else:
+            found = self.on_item(lambda container, item: self._within(item, container), right, left)
         return (
             found
             if isinstance(op, ast.Is | ast.In)

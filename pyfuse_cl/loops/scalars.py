@@ -21,6 +21,7 @@ from pyfuse_cl.loops.values import (
     Atom,
     Number,
     UnsupportedError,
+    Value,
     constant,
     is_number,
     options,
@@ -134,7 +135,12 @@ def as_whole(flow: Flow, x: Any) -> Number | None:
     given: Any = options(x)
     if not all(isinstance(y, Number) and np.can_cast(y.dtype, np.int64) for y in given):
         return None
-    *others, last = [cast(flow, y, int) for y in given]
+    return numbered(flow, x, [cast(flow, y, int) for y in given])
+
+
+def numbered(flow: Flow, x: Value, each: list[Number]) -> Number:
+    """The `int` for whichever option a value has."""
+    *others, last = each
     tests = [f"{x.atoms[0]} == {n} ? {text_of(y)} : " for n, y in enumerate(others)]
     bits = max([y.bits for y in (*others, last)])
     return number(flow, int, "".join(tests) + text_of(last), bits=bits) if others else last

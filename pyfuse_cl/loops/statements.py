@@ -241,7 +241,7 @@ class Statements(Calls):
             ]
         else:
             raise UnsupportedError("`*` in a target")
-        return lambda: self.spread(get, *given), lambda value: self.spread(
+        return lambda: self.on_item(get, *given), lambda value: self.on_item(
             functools.partial(put, value), *given
         )
 
@@ -290,7 +290,7 @@ class Statements(Calls):
             if isinstance(target, ast.Subscript):
                 given = self.subscripted(target)
                 is_tuple = isinstance(target.slice, ast.Tuple)
-                self.spread(functools.partial(self._delete_item, is_tuple), *given)
+                self.on_item(functools.partial(self._delete_item, is_tuple), *given)
             elif isinstance(target, ast.Name) and not isinstance(self.key_of(target.id), Place):
                 self._of_Name(target)
                 self.variables[self.key_of(target.id)] = UNSET

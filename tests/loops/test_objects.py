@@ -94,6 +94,12 @@ for i in range(400):
     seen.setdefault(i % 11 / 2, []).append(q.pop((i % 9, 3), None))
     size = len(q), bool(seen), len(seen.keys())
 order = list(q), list(seen)""",
+    "a dict of dicts, whose keys are strings that vary": """
+moves, q = ["up", "down", "a"], {(i, 0): {"up": 0, "down": 0.5, "a": 1} for i in range(3)}
+for i in range(200):
+    move = np.random.choice(moves) if i % 2 else moves[i % 3]
+    q[i % 3, 0][move] += (move == "up") + (move != moves[i % 2]) + (move in q[0, 0])
+    close = np.allclose([1, 2], [1, i]), np.array([0.5 for _ in range(i % 2)])""",
     "loops over a dict": """
 weights, grads = {"a": np.ones(3), "b": np.ones((2, 2))}, {"a": 0.1, "b": 2}
 scores = {k: 0.0 for k in range(50)}
@@ -188,6 +194,7 @@ def test_all_turns_are_lifted_and_leave_what_python_would(name):
     [
         "for k in d: d[k + 9] = 1",
         "x = d[i]",
+        "d[2**60 + i] = d.get(2**60 + i - 1, 5)",
         "x = {[i]: 1}",
         "for k in window: window.append(window.popleft())",
         "x = copy.deepcopy([row, row])",

@@ -44,9 +44,8 @@ def angle(z: Any) -> Any:
 
 @instead_of(np.isclose)
 def isclose(a: Any, b: Any, rtol: Any = 1e-5, atol: Any = 1e-8) -> Any:
-    return (np.abs(np.subtract(a, b * 1.0)) <= atol + rtol * np.abs(b * 1.0)) & np.isfinite(
-        b
-    ) | np.equal(a, b)
+    y = (b if is_scalar(b) else np.asarray(b)) * 1.0
+    return (np.abs(np.subtract(a, y)) <= atol + rtol * np.abs(y)) & np.isfinite(y) | np.equal(a, b)
 
 
 @instead_of(np.allclose)

@@ -5,58 +5,45 @@ from __future__ import annotations
 from collections import Counter, defaultdict, deque
 from typing import Any
 
-from pyfuse_cl.loops.container_functions import hash_of, is_dict, new_table, truncate
+from pyfuse_cl.loops.container_functions import is_dict, new_table, truncate
 from pyfuse_cl.loops.functions import instead_of
+from pyfuse_cl.loops.hashing import hash_of, linked, place_of
 from pyfuse_cl.loops.mappings import LIVE
 
 
 class _Hashed:
-    """Entries in the order of their adding. `_slots` is probed for their places."""
+    """Entries in the order of their adding, and the address of an index of their hashes."""
 
     def __init__(self) -> None:
         self._keys: list[Any] = []
         self._ends: list[int] = []
-        self._slots: list[int] = []
-        self._count = self._indexed = 0
+        self._count = self._index = 0
 
-    def _find(self, key: Any) -> int:
+    def _find(self, key: Any, removes: bool = False) -> int:
         code = hash_of(key)
         if self._count:
-            keys, ends, slots = self._keys, self._ends, self._slots
-            if self._indexed < len(keys):
-                self._index(keys, ends, slots)
-            at = code & (len(slots) - 1)
-            while (n := slots[at]) >= 0:
-                if ends[n] == LIVE and keys[n] == key:
-                    return n
-                at = (at + 1) & (len(slots) - 1)
+            if not self._index:
+                for n, old in enumerate(self._keys):
+                    self._index = linked(self._index, hash_of(old), n)
+            if (n := place_of(self._index, code, removes)) >= 0:
+                if self._keys[n] != key:  # Two keys with one hash are left to Python.
+                    raise KeyError
+                if removes:
+                    self._ends[n] = len(self._keys)
+                    self._count -= 1
+                return n
         return -1
 
-    def _index(self, keys: Any, ends: list[int], slots: list[int]) -> None:
-        if 2 * len(keys) > len(slots):
-            size, self._indexed = max(16, len(slots)), 0
-            while size < 4 * len(keys):
-                size *= 2
-            slots.clear()
-            for _ in range(size):
-                slots.append(-1)
-        for n in range(self._indexed, len(keys)):
-            at = hash_of(keys[n]) & (len(slots) - 1)
-            while slots[at] >= 0 and ends[slots[at]] == LIVE:
-                at = (at + 1) & (len(slots) - 1)
-            slots[at] = n
-        self._indexed = len(keys)
-
     def _add(self, key: Any) -> None:
+        """One that was not found."""
+        self._index = linked(self._index, hash_of(key), len(self._keys))
         self._keys.append(key)
         self._ends.append(LIVE)
         self._count += 1
 
-    def _remove(self, n: int) -> None:
-        if n < 0:
+    def _remove(self, key: Any) -> None:
+        if self._find(key, True) < 0:
             raise KeyError
-        self._ends[n] = len(self._keys)
-        self._count -= 1
 
     def __len__(self) -> int:
         return self._count
@@ -77,11 +64,10 @@ class Set(_Hashed):
             self.add(key)
 
     def remove(self, key: Any) -> None:
-        self._remove(self._find(key))
+        self._remove(key)
 
     def discard(self, key: Any) -> None:
-        if (n := self._find(key)) >= 0:
-            self._remove(n)
+        self._find(key, True)
 
 
 class Dict(_Hashed):
@@ -103,7 +89,7 @@ class Dict(_Hashed):
             self._enter(key, value)
 
     def __delitem__(self, key: Any) -> None:
-        self._remove(self._find(key))
+        self._remove(key)
 
     def _enter(self, key: Any, value: Any) -> Any:
         self._add(key)
@@ -119,8 +105,7 @@ class Dict(_Hashed):
         return self._values[n] if n >= 0 else self._enter(key, default)
 
     def pop(self, key: Any, *default: Any) -> Any:
-        if (n := self._find(key)) >= 0:
-            self._remove(n)
+        if (n := self._find(key, True)) >= 0:
             return self._values[n]
         (found,) = default
         return found
