@@ -36,6 +36,7 @@ from pyfuse_cl.loops.values import (
     PYTHON_KINDS,
     Choice,
     Items,
+    Keywords,
     Known,
     Method,
     UnsupportedError,
@@ -124,15 +125,17 @@ class Calls(Objects):
         pairs: list[tuple[str, Value]] = []
         for keyword in keywords:
             x = self.value(keyword.value)
-            if keyword.arg:
-                pairs.append((keyword.arg, x))
-                continue
-            if not isinstance(x, Known) or type(x.item) is not dict or x.step is None:
-                raise UnsupportedError("`**` in a call")
-            names = self.fixed(self.named_at(self.reader.step(reader.applied, x.step, tuple)))
-            pairs += [(name, self.subscript(False, x, known(name))) for name in names]
+            pairs += [(keyword.arg, x)] if keyword.arg else self._unpacked(x)
         self.stop_if(len(dict(pairs)) < len(pairs), "an option that is given twice")
         return dict(pairs)
+
+    def _unpacked(self, x: Value) -> list[tuple[str, Value]]:
+        if isinstance(x, Keywords):
+            return list(x.pairs)
+        if not isinstance(x, Known) or type(x.item) is not dict or x.step is None:
+            raise UnsupportedError("`**` in a call")
+        names = self.fixed(self.named_at(self.reader.step(reader.applied, x.step, tuple)))
+        return [(name, self.subscript(False, x, known(name))) for name in names]
 
     def _tuple_of_loop(self, node: Any) -> Value:
         each = Closure((), sources.for_one_item(node), self.scope_)
@@ -166,7 +169,7 @@ class Calls(Objects):
 
     def _is_callable(self, item: Any) -> bool:
         """So that a report blames `print`, and not the text that it is given."""
-        if type(item) is FunctionType or isinstance(item, np.ufunc) or is_plain_class(type(item)):
+        if type(item) in (FunctionType, functools.partial, np.ufunc) or is_plain_class(type(item)):
             return True
         return is_makeable(item) or _is_among(item, (*INTRINSICS, *REWRITTEN, *_AS_OPERATORS))
 
@@ -180,6 +183,13 @@ class Calls(Objects):
             return self.call(method, arguments, options)
         if not isinstance(function, Known) or not self._is_callable(function.item):
             raise UnsupportedError(f"a call of {name_of(function)}")
+        if type(function.item) is functools.partial:
+            inner, first, given = [
+                self.named_at(self.reader.step(reader.attribute_of, function.step or 0, name))
+                for name in ("func", "args", "keywords")
+            ]
+            arguments = [*container_functions.tuple_from(self, first).items, *arguments]
+            return self._apply(inner, arguments, dict(self._unpacked(given)) | options)
         if is_makeable(function.item):
             return self.instance(function.item, arguments, options)
         if function.item is dict and options and not arguments:

@@ -129,12 +129,12 @@ def _usual_length(flow: Inputs, x: Value) -> int:
 def list_of(flow: Inputs, x: Value = _NOTHING) -> Value:
     items, origin = sequence(flow, x), (flow.place, next(flow.ordinals))
     if items.count in range(1, 9) and origin not in flow.lessons.changed_displays:
-        return Items((flow.identity(False),), _tuple(flow, items).items, list, origin)
+        return Items((flow.identity(False),), tuple_from(flow, items).items, list, origin)
     return containers.list_of(flow, items, _usual_length(flow, x))
 
 
 @intrinsic(tuple)
-def _tuple(flow: Inputs, x: Value) -> Items:
+def tuple_from(flow: Inputs, x: Value) -> Items:
     items, reason = sequence(flow, x), "a tuple whose length varies"
     count = items.count
     if usual := _usual_length(flow, x):

@@ -40,7 +40,7 @@ from pyfuse_cl.loops.values import (
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 _SCALARS: Any = (*KINDS, str)
-FALSE, ZERO, ONE = constant(False), constant(0), constant(1)
+FALSE, TRUE, ZERO, ONE = constant(False), constant(True), constant(0), constant(1)
 
 INTRINSICS: dict[Any, Callable[..., Value]] = {}
 """By the function, or by the name of a method."""

@@ -12,7 +12,16 @@ from types import FunctionType
 from pyfuse_cl.loops import library, reader, sources
 from pyfuse_cl.loops.expressions import Closure, Scope
 from pyfuse_cl.loops.statements import Statements
-from pyfuse_cl.loops.values import NONE, Known, UnsupportedError, Value, name_of, parts, tuple_of
+from pyfuse_cl.loops.values import (
+    NONE,
+    Keywords,
+    Known,
+    UnsupportedError,
+    Value,
+    name_of,
+    parts,
+    tuple_of,
+)
 
 _OUR_FILES = (*library.__path__, random.__file__)
 _NOT_PLAIN = inspect.CO_GENERATOR | inspect.CO_COROUTINE | inspect.CO_ASYNC_GENERATOR
@@ -147,12 +156,16 @@ def _bound(
     positional = [x.arg for x in parameters.posonlyargs + parameters.args]
     bound, spare = dict(zip(positional, arguments, strict=False)), arguments[len(positional) :]
     keywords = {x.arg for x in parameters.args + parameters.kwonlyargs} - bound.keys()
-    if parameters.kwarg or options.keys() - keywords or (spare and not parameters.vararg):
+    others = {name: x for name, x in options.items() if name not in keywords}
+    is_refused = others.keys() & bound.keys() if parameters.kwarg else others
+    if is_refused or (spare and not parameters.vararg):
         raise UnsupportedError(
             f"the option `{', '.join(options)}`" if options else "those arguments"
         )
     for name in [*positional[len(bound) :], *[x.arg for x in parameters.kwonlyargs]]:
-        if (value := options.get(name) or default(name)) is None:
+        if (value := (name in keywords and options.get(name)) or default(name)) is None:
             raise UnsupportedError(f"a call with no `{name}`")
         bound[name] = value
+    if parameters.kwarg:
+        bound[parameters.kwarg.arg] = Keywords((), tuple(others.items()))
     return bound | ({parameters.vararg.arg: tuple_of(spare)} if parameters.vararg else {})

@@ -129,6 +129,11 @@ class Members(Operators):
             return self.spread(
                 lambda *entries: indexing.get(self, x, entries), *self.entries(given, is_tuple)
             )
+        if isinstance(container, Known) and (container.item is np.r_ or container.item is np.c_):
+            self.stop_if(not is_tuple, "that use of `r_` or `c_`")
+            self.lessons.namespaces.add("numpy")
+            is_row = constant(container.item is np.r_)
+            return self.call(self.pinned(library.shapes.in_a_row), [is_row, *given], {})
         if containers.is_mapping(container) and not is_tuple:
             key = given[0]
             if self.is_fixed_key(container, key):

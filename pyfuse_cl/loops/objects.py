@@ -114,6 +114,9 @@ class Objects(Members):
     def _of_DictComp(self, node: ast.DictComp) -> Value:
         return self._of_ListComp(node, "dict")
 
+    def _of_SetComp(self, node: ast.SetComp) -> Value:
+        return self.call(self.pinned(set), [self._of_ListComp(node)], {})
+
     def _of_Set(self, node: ast.Set) -> Value:
         self.stop_if(len(node.elts) > 2, "a long set display")  # which Python may fill at once
         return self.call(self.pinned(set), [self._of_Tuple(node)], {})

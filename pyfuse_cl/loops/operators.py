@@ -23,6 +23,7 @@ from pyfuse_cl.loops import (
 from pyfuse_cl.loops.arrays import Grid
 from pyfuse_cl.loops.expressions import Expressions
 from pyfuse_cl.loops.flow import Condition
+from pyfuse_cl.loops.functions import FALSE, TRUE
 from pyfuse_cl.loops.inputs import is_plain_class
 from pyfuse_cl.loops.values import (
     NONE,
@@ -56,7 +57,6 @@ _CONVERTING = (  # A NumPy scalar makes an array of a list for these.
     operator.ne, operator.gt, operator.ge,
 )  # fmt: skip
 _MIRRORED = {"lt": "gt", "gt": "lt", "le": "ge", "ge": "le", "eq": "eq", "ne": "ne"}
-_TRUE, _FALSE = constant(True), constant(False)
 
 
 class Operators(Expressions):
@@ -81,7 +81,7 @@ class Operators(Expressions):
             found = self.special("__bool__", x) or self.special("__len__", x)
             if found:
                 return self._truth(found)
-            return _TRUE if is_instance(x) else functions.truth(self, x)
+            return TRUE if is_instance(x) else functions.truth(self, x)
 
         return functions.scalar(self.spread(of_one, value))
 
@@ -226,11 +226,11 @@ class Operators(Expressions):
         ):
             return constant(bool(left.item == right.item))
         if NONE in (left, right) and any(isinstance(x, Number | Items) for x in (left, right)):
-            return _FALSE
+            return FALSE
         kinds = {functions.type_of(left), functions.type_of(right)}
         if len(kinds) > 1 and kinds <= {*PYTHON_KINDS, str, np.str_, tuple, list, type(None)}:
             self.stop_if(kinds == {str, np.str_}, "`==` of those strings")
-            return _FALSE
+            return FALSE
         raise UnsupportedError(f"`==` of {name_of(left)} and {name_of(right)}")
 
     def _same(self, left: Value, right: Value) -> Value:
@@ -248,7 +248,7 @@ class Operators(Expressions):
         for a, b in ((left, right), (right, left)):
             if isinstance(a, Number) and a.kind is bool:
                 is_bool = isinstance(b, Number) and b.kind is bool
-                return self.operate(operator.eq, a, b) if is_bool else _FALSE
+                return self.operate(operator.eq, a, b) if is_bool else FALSE
         raise UnsupportedError("`is`")
 
     def _within(self, item: Value, container: Value) -> Value:
@@ -264,7 +264,7 @@ class Operators(Expressions):
         are_literals = all(isinstance(x, Known) and not is_instance(x) for x in both)
         are_integers = all(type(getattr(x, "constant", None)) is int for x in both)
         if both[1:] and (are_literals or are_integers):
-            return constant(_TRUE in [self._operate(operator.eq, x, item) for x in both[1:]])
+            return constant(TRUE in [self._operate(operator.eq, x, item) for x in both[1:]])
         return self.call(self.pinned(library.python.contains), [container, item], {})
 
     def on_item(self, access: Callable[..., Value], container: Value, *given: Value) -> Value:

@@ -203,6 +203,8 @@ def product(flow: Flow, left: Grid, right: Grid, is_dot: bool) -> Value:
 def solved(flow: Flow, name: str, matrix: Grid, *right: Grid) -> Value:
     """`inv`, `det` or `solve`, by the functions under `numpy.linalg`."""
     dtype = np.result_type(*[x.dtype for x in (matrix, *right)])
+    is_widened = all(x.dtype.kind in "iu" or x.dtype.char in "dD" for x in (matrix, *right))
+    dtype = np.result_type(dtype, float) if is_widened else dtype
     if len(matrix.shape) != 2 or any(len(x.shape) > 2 for x in right) or dtype.char not in "dD":
         raise UnsupportedError(f"`{name}` of those arrays")
     a, *b = [arrays.in_memory(flow, arrays.taken(flow, x), dtype) for x in (matrix, *right)]

@@ -221,6 +221,13 @@ class Slice(Transient):
 
 
 @dataclass(frozen=True)
+class Keywords(Transient):
+    """A function's `**options`, which can only be passed on."""
+
+    pairs: tuple[tuple[str, Value], ...]
+
+
+@dataclass(frozen=True)
 class Method(Transient):
     """`function` is called with the `receiver` first."""
 

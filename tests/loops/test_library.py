@@ -66,6 +66,11 @@ CASES = [
     "math.gcd(i, -12), math.isclose(x, 0, abs_tol=0.2)",
     "list(itertools.combinations(range(i), 2)), list(itertools.product(k[:2], [x, 1], repeat=2))",
     "list(np.ndenumerate(f[:2])), math.trunc(x)",
+    "np.array(a, ndmin=2).T, np.array([x, 1], ndmin=2), np.size(m, 1), np.ravel(zero)",
+    "np.r_[0, a, x], np.r_[k, [i]], np.c_[a, b], np.c_[m, k[:6]], s[np.ix_(k[:2], [0, 3])]",
+    "np.nanmax(np.log(a)), np.nanmin(m, axis=0), np.linalg.inv([[i, 1], [0, 2]])",
+    "np.linalg.pinv(m * x), np.linalg.pinv(s + 1j), [*np.linalg.qr(m.T)], [*np.linalg.qr(m)]",
+    "np.linalg.eigvals(s + (i % 2) * cube[0]), [*np.linalg.eig(s + (i % 2) * cube[0])]",
 ]  # fmt: skip
 
 

@@ -167,6 +167,16 @@ taken, words = [], ["S", "IR"]
 for i in range(40):
     if [i % 5, 1] not in taken and "IR" in words:
         taken.append([i % 5, 1])""",
+    "options that are passed on": """
+import functools
+def slope(y, t, *, rate=1.0, push=0): return push - rate * y
+def step(f, y, *rest, **options):
+    for _ in range(2):
+        y = y + 0.1 * f(y, *rest, **options)
+    return y
+y, slow = np.ones(2), functools.partial(step, slope, rate=0.5, push=2)
+for i in range(40):
+    y = step(slope, y, i) + slow(y, i, push=y * 2) / len({k % 3 for k in range(i + 1)})""",
     "statements inside a function": """
 def f(x):
     import math

@@ -10,8 +10,18 @@ from pyfuse_cl.loops.library import (
     python,
     searching,
     shapes,
+    signals,
     statistics,
     tables,
 )
 
-__all__ = ["elementwise", "linear", "python", "searching", "shapes", "statistics", "tables"]
+__all__ = [
+    "elementwise",
+    "linear",
+    "python",
+    "searching",
+    "shapes",
+    "signals",
+    "statistics",
+    "tables",
+]

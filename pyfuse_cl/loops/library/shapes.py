@@ -87,7 +87,7 @@ def meshgrid(x: Any, y: Any, /, *, indexing: Any = "xy") -> Any:
 @instead_of(np.tile)
 def tile(A: Any, reps: Any) -> Any:
     x = np.atleast_1d(A)
-    if x.ndim > 2 or (x.ndim == 2 and abs(x.strides[0]) == x.itemsize):
+    if x.ndim > 2 or (x.ndim == 2 and abs(x.strides[0]) < abs(x.strides[1])):
         raise ValueError
     if is_scalar(reps) and x.ndim == 1:
         return np.full((reps, len(x)), x).reshape(-1)
@@ -278,3 +278,19 @@ def delete(arr: Any, obj: Any, axis: Any = None) -> Any:
     if not is_scalar(obj):
         raise ValueError
     return x.swapaxes(0, axis)[is_kept].swapaxes(0, axis).copy()
+
+
+def in_a_row(is_end_to_end: bool, *pieces: Any) -> Any:
+    """`np.r_` or `np.c_`."""
+    for x in pieces:
+        if np.asarray(x).itemsize < 8 or np.ndim(x) > 2 - is_end_to_end:
+            raise TypeError
+    return np.hstack(pieces) if is_end_to_end else np.column_stack(pieces)
+
+
+@instead_of(np.ix_)
+def open_mesh(rows: Any, columns: Any, /) -> Any:
+    first, second = np.asarray(rows), np.asarray(columns)
+    if first.dtype.kind != "i" or second.dtype.kind != "i" or first.ndim + second.ndim != 2:
+        raise TypeError
+    return first[:, None], second[None]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from typing import Any
 
 import numpy as np
@@ -46,6 +47,18 @@ def _without_nans(a: Any) -> Any:
 
 
 instead_of(np.nansum)(lambda a, axis=None: _without_nans(a).sum(axis))
+
+
+def _extreme_number(a: Any, axis: Any, sign: float) -> Any:
+    x = np.asarray(a)
+    if x.dtype.kind != "f" or np.any((x != x).all(axis)) or np.any((x == 0) & np.signbit(x)):
+        raise ValueError
+    numbers = np.where(x != x, -sign * math.inf, x)
+    return numbers.max(axis) if sign > 0 else numbers.min(axis)
+
+
+instead_of(np.nanmax)(lambda a, axis=None: _extreme_number(a, axis, 1.0))
+instead_of(np.nanmin)(lambda a, axis=None: _extreme_number(a, axis, -1.0))
 
 
 @instead_of(np.nanmean)
