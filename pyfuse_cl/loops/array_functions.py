@@ -1,34 +1,32 @@
-"""NumPy's functions that are translated straight to C. `library.py` has the rest."""
+"""Views of arrays, and work on them, translated straight to C. `library` has the rest."""
 
 from __future__ import annotations
 
 import functools
-from typing import Any
 
 import numpy as np
 
-from pyfuse_cl.loops import arrays, containers, indexing, reductions, scalars
+from pyfuse_cl.loops import arrays, indexing, reductions, scalars
 from pyfuse_cl.loops.arrays import Grid
 from pyfuse_cl.loops.containers import operand
 from pyfuse_cl.loops.functions import (
     FALSE,
-    ZERO,
+    TRUE,
     array,
     axes_of,
     dtype_of,
     grid,
     intrinsic,
-    list_of,
     register_each,
     scalar,
     shape_of,
 )
 from pyfuse_cl.loops.inputs import Inputs
+from pyfuse_cl.loops.making import copy_of, made
 from pyfuse_cl.loops.scalars import cast, number
 from pyfuse_cl.loops.values import (
     NARROW,
     NONE,
-    Atom,
     Items,
     Number,
     Strided,
@@ -36,136 +34,9 @@ from pyfuse_cl.loops.values import (
     Value,
     constant,
     integer,
+    known,
     tuple_of,
 )
-from pyfuse_cl.promotion import DType
-
-# Making arrays
-
-
-def _made(
-    flow: Inputs, shape: tuple[Atom, ...], dtype: DType, fill: Any, order: Any = None
-) -> Value:
-    for n in shape:
-        flow.stop_if(n < 0 if isinstance(n, int) else f"(ulong){n} > INT_MAX", "a negative extent")
-    found = arrays.empty(flow, dtype, shape, order)
-    if fill is not None:
-        arrays.assign(flow, found, fill)
-    return found
-
-
-def _by_shape(fill: Any, flow: Inputs, shape: Value, dtype: Value = NONE) -> Value:
-    return _made(flow, shape_of(flow, shape), dtype_of(flow, dtype, float), fill)
-
-
-def _like(fill: Any, flow: Inputs, x: Value, dtype: Value = NONE, *, shape: Value = NONE) -> Value:
-    model = arrays.taken(flow, grid(flow, x))
-    extents = model.shape if shape == NONE else shape_of(flow, shape)
-    flow.stop_if(len(extents) != len(model.shape), "a shape of another rank")
-    return _made(flow, extents, dtype_of(flow, dtype, model.dtype), fill, model.order)
-
-
-register_each(_by_shape, {np.empty: None, np.ndarray: None, np.zeros: ZERO, np.ones: constant(1)})
-register_each(_like, {np.empty_like: None, np.zeros_like: ZERO, np.ones_like: constant(1)})
-
-
-@intrinsic(np.full)
-def _full(flow: Inputs, shape: Value, fill_value: Value, dtype: Value = NONE) -> Value:
-    fill = scalar(fill_value)
-    return _made(flow, shape_of(flow, shape), dtype_of(flow, dtype, fill.dtype), fill)
-
-
-@intrinsic(np.full_like)
-def _full_like(flow: Inputs, a: Value, fill_value: Value, dtype: Value = NONE) -> Value:
-    return _like(scalar(fill_value), flow, a, dtype)
-
-
-@intrinsic(np.array)
-def _array(flow: Inputs, x: Value, dtype: Value = NONE) -> Value:
-    if isinstance(x, Grid):
-        return arrays.copied(flow, arrays.taken(flow, x), dtype_of(flow, dtype))
-    flow.stop_if(isinstance(x, Number), "an array with no axes")
-    return containers.to_array(flow, x, dtype_of(flow, dtype))
-
-
-intrinsic(np.copy)(lambda flow, a: _array(flow, a))
-
-
-@intrinsic(np.asarray, np.asanyarray)
-def _asarray(flow: Inputs, x: Value, dtype: Value = NONE) -> Value:
-    is_same = isinstance(x, Grid) and dtype_of(flow, dtype, x.dtype) == x.dtype
-    return x if is_same else _array(flow, x, dtype)
-
-
-@intrinsic("astype")
-def _astype(flow: Inputs, x: Value, dtype: Value) -> Value:
-    wanted = dtype_of(flow, dtype, float)
-    if isinstance(x, Number):
-        return cast(flow, x, wanted.type)
-    source = arrays.taken(flow, grid(flow, x))
-    return arrays.lazy(flow, wanted, [source], lambda item: cast(flow, item, wanted.type))
-
-
-@intrinsic("copy")
-def _copy(flow: Inputs, x: Value) -> Value:
-    if isinstance(x, Grid):
-        return arrays.copied(flow, arrays.taken(flow, x), order=tuple(range(len(x.shape))))
-    return x if isinstance(x, Number) else list_of(flow, x)
-
-
-@intrinsic(np.concatenate)
-def _concatenate(flow: Inputs, given: Value, axis: Value = ZERO) -> Value:
-    if not isinstance(given, Items) or not given.items or axis == NONE:
-        raise UnsupportedError("joining a list whose length varies")
-    return flow.spread(functools.partial(_joined, flow, axis), *given.items)
-
-
-def _joined(flow: Inputs, along: Value, *given: Value) -> Value:
-    pieces = [array(flow, x) for x in given]
-    rank = len(pieces[0].shape)
-    (axis,), shape = axes_of(flow, along, rank), list(pieces[0].shape)
-    if any(x.order != tuple(range(rank)) for x in pieces):
-        raise UnsupportedError("joining arrays of other orders or ranks")
-    for x in pieces[1:]:
-        pairs = enumerate(zip(shape, x.shape, strict=True))
-        shape = [
-            flow.add(a, b) if n == axis else flow.require_equal(a, b, arrays.MISMATCH)
-            for n, (a, b) in pairs
-        ]
-    found = arrays.empty(flow, np.result_type(*[x.dtype for x in pieces]), tuple(shape))
-    address = found.address
-    for x in pieces:
-        part = arrays.view(flow, found, address, x.shape, found.strides, found.order)
-        arrays.fill(flow, part, functools.partial(arrays.element_of, flow, x))
-        address = flow.add(address, flow.multiply(x.shape[axis], found.strides[axis]))
-    return found
-
-
-def _stacked(how: str, flow: Inputs, given: Value, axis: Value = ZERO) -> Value:
-    def piece(x: Value) -> Value:
-        found = array(flow, tuple_of([x]) if isinstance(x, Number) and how != "stack" else x)
-        rank = len(found.shape)
-        if how == "stack" or (rank == 1 and how != "hstack"):
-            (place,) = (
-                axes_of(flow, axis, rank + 1) if how == "stack" else [int(how == "column_stack")]
-            )
-            return indexing.get(flow, found, [*[indexing.WHOLE] * place, NONE])
-        return found
-
-    def joined(*items: Value) -> Value:
-        pieces = list(map(piece, items))
-        is_wide = how in ("hstack", "column_stack") and len(array(flow, pieces[0]).shape) > 1
-        return _joined(flow, constant(1) if is_wide else axis, *pieces)
-
-    if not isinstance(given, Items) or not given.items or (how != "stack" and axis is not ZERO):
-        raise UnsupportedError("joining a list whose length varies")
-    return flow.spread(joined, *given.items)
-
-
-register_each(
-    _stacked, {getattr(np, name): name for name in ("stack", "vstack", "hstack", "column_stack")}
-)
-
 
 # Views
 
@@ -203,17 +74,53 @@ def _reshape(flow: Inputs, a: Value, shape: Value, *more: Value) -> Value:
 
 @intrinsic("flatten")
 def _flatten(flow: Inputs, a: Value) -> Value:
-    return indexing.reshaped(flow, array(flow, _copy(flow, grid(flow, a))), [-1])
+    return indexing.reshaped(flow, array(flow, copy_of(flow, grid(flow, a))), [-1])
 
 
 @intrinsic(np.ravel, "ravel")
 def _ravel(flow: Inputs, a: Value, order: Value = NONE) -> Value:
+    if isinstance(a, Strided) and not a.shape:
+        return indexing.reshaped(flow, a, [1])
     x = array(flow, tuple_of([a]) if isinstance(a, Number) else a)
     if order != NONE:
         flow.stop_if(flow.fixed(order) != "K", "that order")
         x = indexing.transposed(flow, x, x.order)
     as_view = (indexing.is_c_contiguous(flow, x), lambda: indexing.reshaped(flow, x, [-1]))
     return flow.choose([as_view, (True, lambda: _flatten(flow, x))])
+
+
+@intrinsic(np.expand_dims)
+def _expand_dims(flow: Inputs, a: Value, axis: Value) -> Value:
+    x = array(flow, a)
+    flow.stop_if(not isinstance(axis, Number), "several new axes")
+    (place,) = axes_of(flow, axis, len(x.shape) + 1)
+    return indexing.get(flow, x, [*[indexing.WHOLE] * place, NONE])
+
+
+@intrinsic(np.squeeze, "squeeze")
+def _squeeze(flow: Inputs, a: Value, axis: Value = NONE) -> Value:
+    x = array(flow, a)
+    dropped = axes_of(flow, axis, len(x.shape))
+    for place, n in enumerate(x.shape):
+        if axis == NONE and n != 1:
+            flow.stop_if(f"{n} == 1", "an axis whose extent has become 1")
+            dropped.remove(place)
+        elif place in dropped:
+            flow.require_equal(n, 1, arrays.MISMATCH)
+    kept = [place for place in range(len(x.shape)) if place not in dropped]
+    shape, strides = [tuple([of[place] for place in kept]) for of in (x.shape, x.strides)]
+    order = [kept.index(place) for place in x.order if place in kept]
+    return arrays.view(flow, x, x.address, shape, strides, order) if dropped else x
+
+
+@intrinsic(np.diagonal, "diagonal")
+def _diagonal(flow: Inputs, a: Value) -> Value:
+    x = array(flow, a)
+    flow.stop_if(len(x.shape) != 2, "a diagonal of that array")
+    shape, step = (flow.clamp(x.shape[0], 0, x.shape[1]),), flow.add(*x.strides)
+    found = arrays.view(flow, x, x.address, shape, (step,), (0,))
+    element = functools.partial(arrays.element_of, flow, found)
+    return arrays.ReadOnly((), flow, x.dtype, shape, (0,), element, (found,))
 
 
 def part_of(which: int, flow: Inputs, x: Value) -> Value:
@@ -234,16 +141,24 @@ def shape(flow: Inputs, x: Value) -> Items:
     return tuple_of([integer(n, NARROW) for n in getattr(operand(flow, x), "shape", ())])
 
 
+intrinsic(np.iscomplexobj)(lambda flow, x: constant(operand(flow, x).dtype.kind == "c"))
+intrinsic(np.dtype)(lambda flow, x: known(dtype_of(flow, x, float)))
+intrinsic(np.finfo)(lambda flow, x: known(np.finfo(dtype_of(flow, x, float))))
 intrinsic(np.ndim)(lambda flow, x: constant(len(shape(flow, x).items)))
-intrinsic(np.size)(
-    lambda flow, x: integer(flow.multiply(*[n.atoms[0] for n in shape(flow, x).items]), 40)
-)
+
+
+@intrinsic(np.size)
+def _size(flow: Inputs, a: Value, axis: Value = NONE) -> Value:
+    extents = [n.atoms[0] for n in shape(flow, a).items]
+    return integer(flow.multiply(*[extents[n] for n in axes_of(flow, axis, len(extents))]), 40)
 
 
 # Work on arrays
 
 
-def ufunc_call(ufunc: np.ufunc, flow: Inputs, *given: Value, out: Value = NONE) -> Value:
+def ufunc_call(
+    ufunc: np.ufunc, flow: Inputs, *given: Value, out: Value = NONE, where: Value = TRUE
+) -> Value:
     operands, outputs = given[: ufunc.nin], [x for x in (*given[ufunc.nin :], out) if x != NONE]
     if (
         len(operands) < ufunc.nin
@@ -252,13 +167,19 @@ def ufunc_call(ufunc: np.ufunc, flow: Inputs, *given: Value, out: Value = NONE) 
     ):
         raise UnsupportedError(f"those arguments of `{ufunc.__name__}`")
     if ufunc is np.matmul:
-        flow.stop_if(bool(outputs), "`matmul` with `out`")
+        flow.stop_if(bool(outputs) or where != TRUE, "`matmul` with `out`")
         return reductions.product(flow, grid(flow, given[0]), grid(flow, given[1]), False)
     flow.stop_if(ufunc.signature is not None or ufunc.nout != 1, f"`{ufunc.__name__}`")
     given_operands = [arrays.taken(flow, operand(flow, x)) for x in operands]
     if outputs:
         flow.settle()
     found = arrays.elementwise(flow, ufunc, given_operands)
+    if where != TRUE:
+        mask = arrays.taken(flow, operand(flow, where))
+        dtypes = {getattr(x, "dtype", None) for x in (found, *outputs)}
+        is_plain = outputs and mask.dtype.kind == "b" and len(dtypes) == 1
+        flow.stop_if(not is_plain, "the option `where`")
+        found = _where(flow, mask, found, outputs[0])
     return arrays.update(flow, array(flow, outputs[0]), found) if outputs else found
 
 
@@ -271,6 +192,7 @@ def reduce(
     dtype: Value = NONE,
     keepdims: Value = FALSE,
 ) -> Value:
+    a = arrays.unboxed(flow, a)
     x = grid(
         flow, tuple_of([a]) if isinstance(a, Number) and (axis, keepdims) == (NONE, FALSE) else a
     )
@@ -317,7 +239,6 @@ def _where(flow: Inputs, condition: Value, *sides: Value) -> Value:
         flow.stop_if(bool(sides), "`where` with one side")
         return _nonzero(flow, condition)
     test, *pair = [arrays.taken(flow, operand(flow, x)) for x in (condition, *sides)]
-    flow.stop_if(not any(isinstance(x, Grid) for x in (test, *pair)), "an array with no axes")
     dtype = np.result_type(*[x.kind(0) if isinstance(x, Number) else x.dtype for x in pair])
 
     def element(chooser: Number, *both: Number) -> Number:
@@ -327,9 +248,10 @@ def _where(flow: Inputs, condition: Value, *sides: Value) -> Value:
             flow, dtype.type, *[f"{is_first} ? {x} : {y}" for x, y in zip(a, b, strict=True)]
         )
 
-    return arrays.lazy(
-        flow, dtype, [test, *[arrays.assignable(flow, x, dtype) for x in pair]], element
-    )
+    operands = [test, *[arrays.assignable(flow, x, dtype) for x in pair]]
+    if any(isinstance(x, Grid) for x in operands):
+        return arrays.lazy(flow, dtype, operands, element)
+    return made(flow, (), dtype, element(*operands))
 
 
 @intrinsic("conj", "conjugate")

@@ -1,4 +1,4 @@
-"""Translates names, displays and operators."""
+"""Translates names and displays."""
 
 from __future__ import annotations
 
@@ -6,57 +6,28 @@ import ast
 import builtins
 import functools
 import itertools
-import operator
-from collections.abc import Callable, Hashable
+from collections.abc import Hashable
 from dataclasses import dataclass, field
 from typing import Any
 
-import numpy as np
-
-from pyfuse_cl.loops import (
-    array_functions,
-    arrays,
-    containers,
-    functions,
-    library,
-    reader,
-    scalars,
-    sources,
-)
-from pyfuse_cl.loops.arrays import Grid
-from pyfuse_cl.loops.flow import Condition
+from pyfuse_cl.loops import containers, library, reader, scalars, sources
 from pyfuse_cl.loops.functions import INTRINSICS
-from pyfuse_cl.loops.inputs import Inputs
+from pyfuse_cl.loops.inputs import Inputs, StartAgainError
 from pyfuse_cl.loops.reader import Pin, Place
 from pyfuse_cl.loops.values import (
     NONE,
     PYTHON_KINDS,
     Items,
     Known,
-    Letter,
     Number,
     Slice,
-    Stored,
     Transient,
     UnsupportedError,
     Value,
     constant,
     known,
-    name_of,
-    parts,
     tuple_of,
 )
-
-OPERATORS: dict[type, Any] = {
-    ast.Add: operator.add, ast.Sub: operator.sub, ast.Mult: operator.mul, ast.Div: operator.truediv,
-    ast.FloorDiv: operator.floordiv, ast.Mod: operator.mod, ast.Pow: operator.pow,
-    ast.MatMult: operator.matmul, ast.BitAnd: operator.and_, ast.BitOr: operator.or_,
-    ast.BitXor: operator.xor, ast.LShift: operator.lshift, ast.RShift: operator.rshift,
-    ast.Lt: operator.lt, ast.LtE: operator.le, ast.Eq: operator.eq, ast.NotEq: operator.ne,
-    ast.Gt: operator.gt, ast.GtE: operator.ge, ast.USub: operator.neg, ast.UAdd: operator.pos,
-    ast.Invert: operator.invert,
-}  # fmt: skip
-_TRUE, _FALSE = constant(True), constant(False)
 
 
 @dataclass(frozen=True)
@@ -97,16 +68,6 @@ class Expressions(Inputs):
             raise UnsupportedError(f"`{ast.unparse(node)[:40]}`")
         return method(node)  # type: ignore[no-any-return]
 
-    def test(self, node: ast.expr) -> Condition:
-        if isinstance(node, ast.BoolOp):
-            return scalars.truth(
-                self._truth(self._either(node, 0, lambda x: scalars.boolean(self, self.test(x))))
-            )
-        return scalars.truth(self._truth(self.value(node)))
-
-    def _truth(self, value: Value) -> Number:
-        return functions.scalar(self.spread(functools.partial(functions.truth, self), value))
-
     # Names
 
     def mangled(self, name: str) -> str:
@@ -137,7 +98,7 @@ class Expressions(Inputs):
 
     def _of_Name(self, node: ast.Name) -> Value:
         if node.id == ".FROZEN":
-            return self.pinned(library.frozen)
+            return self.pinned(library.python.frozen)
         key = self.key_of(node.id)
         as_global = Place(self.scope_.globals, node.id)
         if key == as_global and node.id in vars(builtins) and not self.exists(as_global):
@@ -162,13 +123,17 @@ class Expressions(Inputs):
     def namespace_of(self, x: Known) -> int:
         assert x.step is not None
         is_dict = type(x.item) is dict
+        if is_dict and id(x.item) in self.lessons.dicts:
+            raise StartAgainError
         return self.reader.namespace(
             x.step if is_dict else self.reader.step(reader.attributes_of, x.step)
         )
 
     # Displays
 
-    def _of_Constant(self, node: ast.Constant) -> Value:
+    def _of_Constant(self, node: Any) -> Value:
+        if type(node.value) is tuple:  # a default
+            return tuple_of([self._of_Constant(ast.Constant(x)) for x in node.value])
         return constant(node.value) if type(node.value) in PYTHON_KINDS else known(node.value)
 
     def _values(self, nodes: list[ast.expr]) -> list[Value]:
@@ -184,14 +149,14 @@ class Expressions(Inputs):
                 found.append(self.value(node))
         return found
 
-    def _of_Tuple(self, node: ast.Tuple) -> Value:
+    def _of_Tuple(self, node: ast.Tuple | ast.Set | ast.List) -> Value:
         return tuple_of([self.kept(x) for x in self._values(node.elts)])
 
     def _of_List(self, node: ast.List) -> Value:
         items, origin = tuple([self.kept(x) for x in self._values(node.elts)]), id(node)
         if items and origin not in self.lessons.changed_displays:
             return Items((self.identity(False),), items, list, origin)
-        found = containers.new_list(self)
+        found = containers.new_list(self, len(items))
         for item in items:
             containers.append(self, found, item)
         return found
@@ -212,170 +177,3 @@ class Expressions(Inputs):
         bounds = [NONE if x is None else self.value(x) for x in (node.lower, node.upper, node.step)]
         as_index = lambda x: x if x == NONE else scalars.as_index(self, x)  # noqa: E731
         return Slice((), tuple([self.spread(as_index, x) for x in bounds]))
-
-    # Operators
-
-    def _of_UnaryOp(self, node: ast.UnaryOp) -> Value:
-        if isinstance(node.op, ast.Not):
-            return self._negated(self.test(node.operand))
-        return self.operate(OPERATORS[type(node.op)], self.value(node.operand))
-
-    def _negated(self, test: Condition) -> Value:
-        return scalars.boolean(self, not test if isinstance(test, bool) else f"!({test})")
-
-    def _of_BinOp(self, node: ast.BinOp) -> Value:
-        return self.operate(OPERATORS[type(node.op)], self.value(node.left), self.value(node.right))
-
-    def operate(self, function: Any, *operands: Value) -> Value:
-        return self.spread(functools.partial(self._operate, function), *operands)
-
-    def _operate(self, function: Any, *operands: Any) -> Value:
-        if all(isinstance(x, Number) for x in operands) and function is not operator.matmul:
-            return scalars.operate(self, function, *operands)
-        if any(isinstance(x, Grid) for x in operands):
-            if function is operator.matmul:
-                return array_functions.ufunc_call(np.matmul, self, *operands)
-            given = [containers.operand(self, x) for x in operands]
-            if function is operator.pow and isinstance(given[0], Grid):
-                return arrays.power(self, *given)
-            return arrays.elementwise(self, scalars.UFUNCS[function], given)
-        are_alike = all(isinstance(x, Items) and x.kind is operands[0].kind for x in operands)
-        if are_alike and scalars.UFUNCS.get(function) in scalars.COMPARISONS:
-            return self._in_order(function, operands[0].items, operands[1].items)
-        if function in (operator.eq, operator.ne):
-            is_equal = self._equal(*operands)
-            return is_equal if function is operator.eq else self._negated(scalars.truth(is_equal))
-        kinds = [getattr(x, "kind", None) for x in operands]
-        if (
-            function is operator.add
-            and kinds == [tuple, tuple]
-            and all(isinstance(x, Items) for x in operands)
-        ):
-            return tuple_of(operands[0].items + operands[1].items)
-        if function is operator.add and kinds == [list, list]:
-            found = containers.list_of(self, containers.sequence(self, operands[0]))
-            functions.extend(self, found, operands[1])
-            return found
-        if function is operator.mul and kinds in ([list, int], [int, list]):
-            items, times = (
-                containers.sequence(self, operands[kinds.index(list)]),
-                operands[kinds.index(int)],
-            )
-            found = containers.new_list(self)
-            with self.counted(self.clamp(times.atom, 0)):
-                containers.extend(self, found, items)
-            return found
-        raise UnsupportedError(f"`{function.__name__}` of {' and '.join(map(name_of, operands))}")
-
-    def _in_order(self, function: Any, left: tuple[Value, ...], right: tuple[Value, ...]) -> Value:
-        """Compares tuples, by the first items that differ."""
-        if not left or not right:
-            return constant(function(len(left), len(right)))
-        a, b = left[0], right[0]
-        is_nan = scalars.truth(self._truth(self.operate(operator.ne, a, a)))
-        has_arrays = any(isinstance(part, Grid) for x in (a, b) for part in parts(x))
-        self.stop_if(has_arrays or is_nan, "an array or a NaN in tuples that are compared")
-        differ = scalars.truth(self._truth(self.operate(operator.ne, a, b)))
-        decided = constant(function is operator.ne)
-        return self.choose(
-            [
-                (
-                    differ,
-                    lambda: (
-                        decided
-                        if function in (operator.eq, operator.ne)
-                        else self.operate(function, a, b)
-                    ),
-                ),
-                (True, lambda: self._in_order(function, left[1:], right[1:])),
-            ]
-        )
-
-    def _equal(self, left: Any, right: Any) -> Number:
-        if isinstance(left, Letter) or isinstance(right, Letter):
-            codes = [x.atoms[0] if isinstance(x, Letter) else _code_of(x) for x in (left, right)]
-            return scalars.boolean(self, "{} == {}".format(*codes))
-        if getattr(left, "kind", None) is getattr(right, "kind", None) is list:
-            return self._truth(self.call(self.pinned(library.are_equal), [left, right], {}))
-        literals = [isinstance(x, Known) and x.step is None for x in (left, right)]
-        if all(literals) or (
-            isinstance(left, Known)
-            and isinstance(right, Known)
-            and any(literals)
-            and type in (type(left.item), type(right.item))
-        ):
-            return constant(bool(left.item == right.item))
-        if NONE in (left, right) and any(isinstance(x, Number | Items) for x in (left, right)):
-            return _FALSE
-        raise UnsupportedError(f"`==` of {name_of(left)} and {name_of(right)}")
-
-    def _same(self, left: Value, right: Value) -> Value:
-        if isinstance(left, Stored) and isinstance(right, Stored):
-            return scalars.boolean(self, f"{left.atoms[0]} == {right.atoms[0]}")
-        if NONE in (left, right):
-            return constant(left == right)
-        if isinstance(left, Known) and isinstance(right, Known) and isinstance(left.item, type):
-            return constant(left.item is right.item)
-        for a, b in ((left, right), (right, left)):
-            if isinstance(a, Number) and a.kind is bool:
-                is_bool = isinstance(b, Number) and b.kind is bool
-                return self.operate(operator.eq, a, b) if is_bool else _FALSE
-        raise UnsupportedError("`is`")
-
-    def _within(self, item: Value, container: Value) -> Value:
-        if isinstance(item, Known) and type(item.item) is str:
-            within = self.fixed(container)
-            self.stop_if(type(within) not in (str, tuple), "`in` of that")
-            return constant(item.item in within)
-        return self.call(self.pinned(library.contains), [container, item], {})
-
-    def _compared(self, op: ast.cmpop, left: Value, right: Value) -> Value:
-        if type(op) in OPERATORS:
-            return self.operate(OPERATORS[type(op)], left, right)
-        found = self.spread(
-            self._same if isinstance(op, ast.Is | ast.IsNot) else self._within, left, right
-        )
-        return (
-            found
-            if isinstance(op, ast.Is | ast.In)
-            else self._negated(scalars.truth(self._truth(found)))
-        )
-
-    def _of_Compare(self, node: ast.Compare) -> Value:
-        def chain(left: Value, place: int) -> Value:
-            right = self.value(node.comparators[place])
-            if place + 1 == len(node.ops):
-                return self._compared(node.ops[place], left, right)
-            right = self.kept(right)
-            found = self.kept(self._compared(node.ops[place], left, right))
-            holds = scalars.truth(self._truth(found))
-            return self.choose([(holds, lambda: chain(right, place + 1)), (True, lambda: found)])
-
-        return chain(self.value(node.left), 0)
-
-    def _either(self, node: ast.BoolOp, place: int, evaluate: Callable[[ast.expr], Value]) -> Value:
-        first = self.kept(evaluate(node.values[place]))
-        if place + 1 == len(node.values):
-            return first
-        holds, is_and = scalars.truth(self._truth(first)), isinstance(node.op, ast.And)
-        decided = (
-            constant(not is_and) if isinstance(first, Number) and first.kind is bool else first
-        )
-        sides = [lambda: decided, lambda: self._either(node, place + 1, evaluate)]
-        return self.choose([(holds, sides[is_and]), (True, sides[not is_and])])
-
-    def _of_BoolOp(self, node: ast.BoolOp) -> Value:
-        return self._either(node, 0, self.value)
-
-    def _of_IfExp(self, node: ast.IfExp) -> Value:
-        arms = [
-            (self.test(node.test), lambda: self.value(node.body)),
-            (True, lambda: self.value(node.orelse)),
-        ]
-        return self.choose(arms)
-
-
-def _code_of(x: Value) -> int:
-    if not isinstance(x, Known) or x.step is not None:
-        raise UnsupportedError(f"`==` of a character and {name_of(x)}")
-    return ord(x.item) if type(x.item) is str and len(x.item) == 1 else -1

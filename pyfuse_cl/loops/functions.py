@@ -7,7 +7,6 @@ from __future__ import annotations
 
 import cmath
 import functools
-import itertools
 import math
 import operator
 from collections.abc import Callable
@@ -15,14 +14,13 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from pyfuse_cl.loops import arrays, containers, host_code, scalars
+from pyfuse_cl.loops import arrays, containers, scalars
 from pyfuse_cl.loops.arrays import Grid
-from pyfuse_cl.loops.containers import operand, sequence
+from pyfuse_cl.loops.containers import operand
 from pyfuse_cl.loops.inputs import Inputs
 from pyfuse_cl.loops.scalars import as_index, cast, number
 from pyfuse_cl.loops.values import (
     KINDS,
-    NARROW,
     NONE,
     PYTHON_KINDS,
     Atom,
@@ -36,27 +34,32 @@ from pyfuse_cl.loops.values import (
     UnsupportedError,
     Value,
     constant,
-    integer,
     known,
     name_of,
-    tuple_of,
 )
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 _SCALARS: Any = (*KINDS, str)
-_NOTHING = tuple_of([])
-FALSE, ZERO = constant(False), constant(0)
+FALSE, TRUE, ZERO, ONE = constant(False), constant(True), constant(0), constant(1)
 
 INTRINSICS: dict[Any, Callable[..., Value]] = {}
 """By the function, or by the name of a method."""
 
+REWRITTEN: dict[Any, Callable[..., Any]] = {}
+"""The same, for those of `library`."""
 
-def intrinsic(*originals: Any) -> Callable[[_Function], _Function]:
+
+def _entering(table: dict[Any, Any], *originals: Any) -> Callable[[_Function], _Function]:
     def register(function: _Function) -> _Function:
-        INTRINSICS.update(dict.fromkeys(originals, function))
+        table.update(dict.fromkeys(originals, function))
         return function
 
     return register
+
+
+intrinsic = functools.partial(_entering, INTRINSICS)
+instead_of = functools.partial(_entering, REWRITTEN)
+is_scalar: Callable[[Any], bool] = np.isscalar
 
 
 def register_each(function: Callable[..., Value], table: dict[Any, Any]) -> None:
@@ -96,7 +99,7 @@ def dtype_of(flow: Inputs, x: Value, default: Any = None) -> Any:
 
 def shape_of(flow: Inputs, x: Value) -> tuple[Atom, ...]:
     sizes = x.items if isinstance(x, Items) else [x]
-    found = [flow.spread(lambda n: as_index(flow, n), size).atoms[0] for size in sizes]
+    found = [containers.index_of(flow, size).atom for size in sizes]
     if not found:
         raise UnsupportedError("an array with no axes")
     return tuple(found)
@@ -114,113 +117,13 @@ def axes_of(flow: Inputs, x: Value, count: int) -> list[int]:
 # Python's own
 
 
-intrinsic(range)(containers.range_of)
-
-
-@intrinsic(len)
-def _len(flow: Inputs, x: Value) -> Value:
-    if isinstance(x, Grid):
-        return integer(x.shape[0], NARROW)
-    items = sequence(flow, x)
-    flow.stop_if(items.is_once, "the length of an iterator")
-    return integer(items.count, NARROW if isinstance(x, Stored) else 62)
-
-
-@intrinsic(enumerate)
-def _enumerate(flow: Inputs, iterable: Value, start: Value = ZERO) -> Value:
-    items, first = sequence(flow, iterable), as_index(flow, start)
-    flow.stop_if(
-        first.bits > NARROW and f"abs({first.atom}) > {2**60}", "a count that is too large"
-    )
-    counts = containers.counting(flow, first, items.count, 1, 62)
-    return containers.combined(flow, [items], lambda n: tuple_of([counts.item(n), items.item(n)]))
-
-
-@intrinsic(zip)
-def _zip(flow: Inputs, first: Value, *rest: Value) -> Value:
-    columns = [sequence(flow, x) for x in (first, *rest)]
-    return containers.combined(flow, columns, lambda n: tuple_of([x.item(n) for x in columns]))
-
-
-@intrinsic(reversed)
-def _reversed(flow: Inputs, x: Value) -> Value:
-    items = sequence(flow, x)
-    flow.stop_if(items.is_once, "a reversed iterator")
-    last = flow.add(items.count, -1)
-    return containers.combined(flow, [items], lambda n: items.item(flow.subtract(last, n)))
-
-
-@intrinsic(itertools.product)
-def _product(flow: Inputs, *factors: Value) -> Value:
-    columns = [x for x in factors if isinstance(x, Sequence) and not x.is_once]
-    flow.stop_if(len(columns) < len(factors), "a product of other than ranges")
-
-    def item(place: Atom) -> Value:
-        found = []
-        for x in reversed(columns):
-            divisor = flow.clamp(x.count, 1)
-            found.append(x.item(flow.let(f"{place} % {divisor}")))
-            place = flow.let(f"{place} / {divisor}")
-        return tuple_of(reversed(found))
-
-    count = functools.reduce(
-        functools.partial(scalars.operate, flow, operator.mul),
-        [integer(x.count) for x in columns],
-        constant(1),
-    )
-    return Sequence((), count.atom, item, True)
-
-
-@intrinsic(np.ndindex)
-def _ndindex(flow: Inputs, first: Value, *rest: Value) -> Value:
-    shape = shape_of(flow, tuple_of([first, *rest]) if rest else first)
-    flow.stop_if(" || ".join([f"{n} < 0" for n in shape]), "a negative extent")
-    return _product(flow, *[containers.range_of(flow, integer(n)) for n in shape])
-
-
-@intrinsic(list)
-def list_of(flow: Inputs, x: Value = _NOTHING) -> Value:
-    items, origin = sequence(flow, x), (flow.place, next(flow.ordinals))
-    if items.count in range(1, 9) and origin not in flow.lessons.changed_displays:
-        return Items((flow.identity(False),), _tuple(flow, items).items, list, origin)
-    return containers.list_of(flow, items)
-
-
-@intrinsic(tuple)
-def _tuple(flow: Inputs, x: Value) -> Items:
-    items = sequence(flow, x)
-    if not isinstance(items.count, int) or items.count > 64:
-        raise UnsupportedError("a tuple whose length varies")
-    return tuple_of(map(items.item, range(items.count)))
-
-
-@intrinsic("append")
-def _append(flow: Inputs, x: Value, item: Value) -> Value:
-    containers.append(flow, x, item)
-    return NONE
-
-
-@intrinsic("extend")
-def extend(flow: Inputs, x: Value, items: Value) -> Value:
-    containers.extend(flow, containers.changeable(flow, x), sequence(flow, items))
-    return NONE
-
-
-def truncate(items: Any, count: int) -> None:
-    del items[count:]
-
-
-@intrinsic(truncate)
-def _truncate(flow: Inputs, x: Value, count: Number) -> Value:
-    containers.truncate(flow, x, count.atom)
-    return NONE
-
-
 def type_of(x: Value) -> type:
     if isinstance(x, Letter):
         return str
     if isinstance(x, Number | Items | Stored):
         return x.kind
+    if isinstance(x, Sequence) and not x.is_once:
+        return range
     if not isinstance(x, Grid | Known):
         raise UnsupportedError(f"the type of {name_of(x)}")
     return type(x.item) if isinstance(x, Known) else np.ndarray
@@ -229,6 +132,8 @@ def type_of(x: Value) -> type:
 intrinsic(type)(lambda flow, x: known(type_of(x)))
 intrinsic(isinstance)(lambda flow, x, kinds: constant(issubclass(type_of(x), flow.fixed(kinds))))
 intrinsic(np.isscalar)(lambda flow, x: constant(issubclass(type_of(x), _SCALARS)))
+intrinsic(np.str_)(lambda flow, x: known(np.str_(flow.fixed(x))))
+intrinsic(callable)(lambda flow, x: constant(callable(flow.fixed(x))))
 intrinsic(operator.index)(as_index)
 
 
@@ -239,20 +144,20 @@ def truth(flow: Inputs, x: Value) -> Number:
         return truth(flow, _item(flow, x))
     if isinstance(x, Known) and x.step is None:
         return constant(bool(x.item))
-    count = _len(flow, x)
-    return truth(flow, count)
+    return truth(flow, INTRINSICS[len](flow, x))
 
 
 intrinsic(bool)(truth)
 
 
-def _convert(kind: Any, flow: Inputs, x: Value) -> Value:
+def _convert(kind: Any, flow: Inputs, x: Value = ZERO) -> Value:
     if (
         isinstance(x, Known)
         and type(x.item) is str
         and x.item.lstrip("+-").lower() in ("inf", "nan")
     ):
         x = constant(float(x.item))
+    x = arrays.unboxed(flow, x)
     if isinstance(x, Grid) and kind not in PYTHON_KINDS:
         return arrays.copied(flow, arrays.taken(flow, x), np.dtype(kind)) if x.dtype != kind else x
     return scalars.converted(flow, scalar(x), kind)
@@ -279,7 +184,7 @@ def _whole(name: str, flow: Inputs, x: Value) -> Value:
     return scalars.converted(flow, x, int)
 
 
-register_each(_whole, {math.floor: "floor", math.ceil: "ceil"})
+register_each(_whole, {math.trunc: "trunc", math.floor: "floor", math.ceil: "ceil"})
 
 
 @intrinsic(round)
@@ -304,7 +209,7 @@ def _round(flow: Inputs, x: Value, ndigits: Value = NONE) -> Value:
 
 def _real(name: str, flow: Inputs, *given: Value) -> Value:
     """A function of `math`."""
-    reals = [cast(flow, scalar(x), float) for x in given]
+    reals = [cast(flow, scalar(arrays.unboxed(flow, x)), float) for x in given]
     if name == "log" and len(reals) == 2:
         return scalars.operate(
             flow, operator.truediv, *[scalar(_real(name, flow, x)) for x in reals]
@@ -334,27 +239,6 @@ register_each(_test, {math.isnan: np.isnan, math.isinf: np.isinf, math.isfinite:
 intrinsic(cmath.phase)(
     lambda flow, x: _real("atan2", flow, *scalars.split(cast(flow, scalar(x), complex))[::-1])
 )
-
-
-def host_real(function: int, argument: int, real: float = 0.0) -> float:
-    """Stands for a call of the compiled function at an address. Only a kernel can make it."""
-    raise NotImplementedError
-
-
-def host_integer(function: int, argument: int, real: float = 0.0) -> int:
-    raise NotImplementedError
-
-
-def _host(
-    kind: Any, flow: Inputs, function: Number, argument: Number, real: Number = ZERO
-) -> Value:
-    flow.supplied(host_code.HostFunction("any", 0))
-    c_type, flow.is_serial = Number((), kind).c_type, True
-    text = f"host_{c_type}({argument.atom}, 0, 0, 0, 0, {function.atom}, {real.atom}, 0)"
-    return Number((flow.now(text, c_type),), kind)
-
-
-register_each(_host, {host_real: float, host_integer: int})
 
 
 @intrinsic("item")
