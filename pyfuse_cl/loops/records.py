@@ -16,7 +16,7 @@ class Host(NamedTuple):
     take_up: Callable[[Any], Any]  # a large array that a kernel made
     is_users_file: Callable[[str], bool]
     obstacle: Callable[[], str | None]  # to lifting anything just now
-    repeat: Callable[[Loop, float], Any] | None  # for a loop with so many ops in a turn
+    repeat: Callable[[Loop, float, float], Any] | None  # given a turn's ops, and an op's points
 
 
 class Ledger:

@@ -186,7 +186,9 @@ class Site(Loop):
             is_large = self._is_unliftable or self._points >= self._ops * limits.launch_points
             turns = self.turns + iterables.turns_left(iterator, done)
             if is_large and not self.lifted and turns >= limits.repeated_turns:
-                self.repeated, ledger.hot[self] = self.host.repeat(self, self._ops_per_turn), None
+                points = self._points / self._ops
+                self.repeated = self.host.repeat(self, self._ops_per_turn, points) or False
+                ledger.hot[self], self.reason = None, self.reason if self.repeated else LARGE_WORK
         return bool(self.repeated and self.repeated.is_on)
 
     def give_up(self, reason: object) -> None:

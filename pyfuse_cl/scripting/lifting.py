@@ -10,6 +10,7 @@ from pyfuse_cl.hybrid.policy import the_policy
 from pyfuse_cl.hybrid.users import PACKAGE_PATHS, is_users_file
 from pyfuse_cl.loops.records import Host, Loop, ledger
 from pyfuse_cl.scripting.handing import Handover, to_numpy
+from pyfuse_cl.thresholds import FAR_MORE
 
 _policy = the_policy()
 
@@ -26,7 +27,10 @@ def _obstacle() -> str | None:
     return None if _policy.witness is None else "`--check` compares each call"
 
 
-def _repeat(site: Loop, turn_ops: float) -> Any:
+def _repeat(site: Loop, turn_ops: float, points: float) -> Any:
+    """None if an op of so many points takes the device far longer than it takes to record."""
+    if _policy.costs is None or points * _policy.costs.element > FAR_MORE * _policy.costs.launch:
+        return None
     return load("pyfuse_cl.turns.repeated").Repeated(site, turn_ops)
 
 

@@ -47,7 +47,7 @@ class Repetition:
     ) -> None:
         self.tape, self.ops, self._constants = tape, ops, constants
         self._inputs, self._results = inputs, [*nexts, *reads]
-        self._points = sum([op.operation.points for op in ops])
+        self.points = sum([op.operation.points for op in ops])
         self._turns = min(max(WINDOW_OPS // FAR_MORE // len(ops), 1), 2 * FAR_MORE)
         self._kept = [cell for cell in constants if cell is not None]
         self._groups: dict[int, list[_Group]] = {}  # by their turns, the latest first
@@ -101,7 +101,7 @@ class Repetition:
             check_data([*inputs, *outputs], tape.pending, tape.arriving)
         tape.queue.submit()
         tape.ops += len(rows) * len(self.ops)
-        tape.points += len(rows) * self._points
+        tape.points += len(rows) * self.points
         return [cells[place] for place in group.results]
 
     def _recorded(self, cells: list[Cell], rows: list[Row]) -> tuple[list[Cell], list[Any], Any]:

@@ -19,7 +19,7 @@ from pyfuse_cl.handle.access import array_over, cell_of, form_of, offset_of
 from pyfuse_cl.handle.base import settled
 from pyfuse_cl.handle.form import SCALAR, Form, Role, strided_form
 from pyfuse_cl.handle.storage import copy
-from pyfuse_cl.handle.transfer import as_array
+from pyfuse_cl.handle.transfer import as_array, to_host
 from pyfuse_cl.hybrid import storage
 from pyfuse_cl.hybrid.device import recorded
 from pyfuse_cl.hybrid.policy import is_proxy, the_policy
@@ -138,6 +138,7 @@ class Outputs:
     def __init__(self, inputs: Inputs, cells: list[Cell]) -> None:
         self._inputs, self._cells = inputs, cells
         self._homes: dict[Cell, Any] = dict(zip(cells, inputs.homes, strict=True))
+        self._owners: dict[Cell, Form] = {}  # that no variable has been given yet
         pairs = zip(cells, inputs.cells, inputs.homes, strict=True)
         self._copies = [
             (home, read(cell, 0, cell.size))
@@ -145,18 +146,19 @@ class Outputs:
             if cell is not given and not is_proxy(home)
         ]
 
-    def array(self, cell: Cell, form: Form, offset: int) -> Any:
-        """Small ones are NumPy's own, as they may have been before."""
-        covers = form.size * form.dtype.itemsize == cell.size * cell.dtype.itemsize
+    def array(self, cell: Cell, form: Form, offset: int, whole: Form) -> Any:
+        """A new cell's owner has the form `whole`. A small one is NumPy's, as it may have been."""
         if cell not in self._homes:
-            if cell.size < _policy.break_even:
-                self._homes[cell] = read(cell, 0, cell.size)
-            elif covers:
-                return self._homes.setdefault(cell, from_device(array_over(cell, form, offset)))
-            else:
-                flat = strided_form(cell.dtype, (cell.size,), (1,), form.float64, Role.ARRAY)
-                self._homes[cell] = from_device(array_over(cell, flat, 0))
+            fills = whole.size * whole.dtype.itemsize == cell.size * cell.dtype.itemsize
+            if not fills or whole.role is not Role.ARRAY or min(whole.strides) < 0:
+                whole = strided_form(cell.dtype, (cell.size,), (1,), form.float64, Role.ARRAY)
+            owner, is_small = array_over(cell, whole, 0), cell.size < _policy.break_even
+            self._homes[cell] = to_host(owner).copy("K") if is_small else from_device(owner)
+            self._owners[cell] = whole
         home = self._homes[cell]
+        if self._owners.get(cell) is form:
+            del self._owners[cell]
+            return home
         if is_proxy(home):
             array = array_over(cell_of(home._storage.root), form, offset)
             return storage.on_device_view(home._storage, array, home)

@@ -16,6 +16,7 @@ from pyfuse_cl.stream.flushing import buffers_of
 from pyfuse_cl.stream.replay import store_inputs
 from pyfuse_cl.stream.retrying import A_FLUSH
 from pyfuse_cl.turns.arrays import Inputs, Outputs, private
+from pyfuse_cl.turns.state import item_of
 from pyfuse_cl.turns.tracing import Turn
 
 
@@ -32,7 +33,7 @@ class Batch:
         self.wasted = 0  # turns that were run and dropped
         try:
             with _stops_at_warnings():
-                (arrays, hosts), self._ahead, self._after = turn.enter(found)
+                (arrays, hosts, self._found), self._ahead, self._after = turn.enter(found)
             for x in arrays:
                 self._inputs.add(x)
         except Exception as error:
@@ -58,6 +59,8 @@ class Batch:
                 passed, effects, changes = self._after(
                     len(rows), fetched, numbers[each * len(rows) :]
                 )
+            if any([item_of(holder, key) is not x for holder, key, x in self._found]):
+                passed = 0  # A signal's handler has changed a variable, as if before these turns.
             if passed == len(rows):
                 self._keep(cells, table, rows, effects, changes)
                 return len(rows)
@@ -93,7 +96,7 @@ class Batch:
             if x.origin >= 0 and origins[x.origin] is not None:
                 made[key] = origins[x.origin]
             elif key not in made:
-                made[key] = outputs.array(table[x.cell], x.form, offset)
+                made[key] = outputs.array(table[x.cell], x.form, offset, x.whole)
             arrays.append(made[key])
         changes, effects = changes(arrays), iter(effects)
 

@@ -124,6 +124,12 @@ class Evaluator:
         for target in node.targets:
             self._store(target, value, scope)
 
+    def _AnnAssign(self, node: ast.AnnAssign, scope: Scope) -> None:
+        if not scope.code.co_flags & inspect.CO_OPTIMIZED:
+            raise UnsupportedError("an annotation outside a function")
+        if node.value is not None:
+            self._store(node.target, self._visit(node.value, scope), scope)
+
     def _AugAssign(self, node: ast.AugAssign, scope: Scope) -> None:
         objects, target = self.objects, node.target
 

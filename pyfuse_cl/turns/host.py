@@ -71,6 +71,16 @@ def stage_of(tree: Any) -> int:
     return max([x.stage for x in leaves(tree) if type(x) is HostValue], default=ENTRY)
 
 
+def lists_in(tree: Any) -> list[Any]:
+    if type(tree) not in (tuple, list):
+        return []
+    return [tree] * (type(tree) is list) + [inner for item in tree for inner in lists_in(item)]
+
+
+def _is_inexact(x: Any) -> bool:
+    return isinstance(x, float | complex | np.inexact)
+
+
 def fingerprint(x: Any) -> Any:
     """Equal only for values that no call could tell apart."""
     kind = type(x)
@@ -168,9 +178,15 @@ class HostCode:
             )
             made.recipe = None if options else (function, arguments)
             self._add(f"{made.name} = {text}", made.name, operands)
-            if made.stage == LATE and not isinstance(sample, np.generic):
-                self._add("pass", "", made)  # Python's own numbers may raise.
+            varying = [x.sample for x in leaves(operands) if stage_of(x) != ENTRY]
+            is_harmless = isinstance(sample, np.generic) and all(map(_is_inexact, varying))
+            if made.stage == LATE and not is_harmless:
+                self._add("pass", "", made)  # It may raise, in any turn.
         return self._made[text]
+
+    def apart(self, made: HostValue) -> None:
+        """The same call is to give another object next time."""
+        self._made = {text: x for text, x in self._made.items() if x is not made}
 
     def require(self, test: str, *operands: Any) -> None:
         """The turn goes the traced way only if this holds. It has a `{}` for each operand."""

@@ -40,7 +40,7 @@ class Numbers:
         self.state, self.code, self.trace, self.tape = state, state.code, trace, tape
         self.scalars: list[HostValue] = []  # that each turn is given
 
-    def among(self, function: Any, name: str, arguments: Any) -> tuple[Any, ...]:
+    def among(self, function: Any, name: str, arguments: Any, options: Any) -> tuple[Any, ...]:
         """A call's arguments, with those sent that vary and are operands, and no length or axis."""
 
         def varies(x: Any) -> bool:
@@ -55,11 +55,13 @@ class Numbers:
         if name in ("setitem", "fill") and varies(value := arguments[-1]):
             dtype = np.result_type(operands[0])
             is_exact = np.can_cast(np.result_type(value.sample), dtype, "same_kind")
+            if dtype.kind in "iu" and value.stage == AHEAD and is_exact:
+                value = self.code.apply(int, self.code.typed(value))  # which must then fit
             sent_value = self.on_device(value, dtype) if is_exact else value
             return (*arguments[:-1], sent_value)
-        if name in _PROMOTING and any(map(varies, arguments)):
-            first = name == "where"
-            weak = np.result_type(*[x for x in operands[first:] if x is not None])
+        if name in _PROMOTING and any(map(varies, arguments)) and options.keys() <= {"out"}:
+            first, end = name == "where", getattr(function, "nin", 3)
+            weak = np.result_type(*[x for x in operands[first:end] if x is not None])
             return (*arguments[:first], *[sent(x, weak) for x in arguments[first:]])
         if function is np.array and type(arguments[0]) in (tuple, list):
             rows = mapped(arguments[0], lambda x: sent(x, np.result_type(type(sample_of(x)))))
@@ -105,6 +107,11 @@ class Numbers:
         if not is_known or dtype.kind not in "fc" or not NUMBERS.issuperset(kinds):
             raise UnsupportedError(f"`{function.__name__}` of a number from the device")
         common = np.result_type(*sample_of(operands), 1.0)
+        if function in (max, min):
+            if set(map(np.result_type, kinds)) - {common, np.result_type(int)}:
+                raise UnsupportedError(f"`{function.__name__}` of numbers of several types")
+        elif type(x.sample) is float:
+            common = dtype
         arrays = [
             self.on_device(y, common) if stage_of(y) != ENTRY or not n else self.code.fixed(y)
             for n, y in enumerate(operands)

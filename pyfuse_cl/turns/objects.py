@@ -17,7 +17,17 @@ from pyfuse_cl.loops import reader
 from pyfuse_cl.loops.reader import MISSING
 from pyfuse_cl.loops.values import UnsupportedError
 from pyfuse_cl.scipy.coverage import is_sparse, multiplies_matrices
-from pyfuse_cl.turns.host import ATOMS, ENTRY, LATE, NUMBERS, HostValue, leaves, sample_of, stage_of
+from pyfuse_cl.turns.host import (
+    ATOMS,
+    ENTRY,
+    LATE,
+    NUMBERS,
+    HostValue,
+    leaves,
+    lists_in,
+    sample_of,
+    stage_of,
+)
 from pyfuse_cl.turns.operations import Method, Operations
 from pyfuse_cl.turns.state import is_host_array
 from pyfuse_cl.turns.subscripts import Subscripts
@@ -136,10 +146,8 @@ class Objects:
             raise UnsupportedError(f"an assignment to an item of a `{_name_of(x)}`")
 
     def _fill(self, x: HostValue, how: Any, *arguments: Any) -> None:
-        if any([kind_of(y) not in ATOMS for y in leaves(arguments)]) or list in map(
-            type, arguments
-        ):
-            raise UnsupportedError("a list that keeps an array of each turn")
+        if any([kind_of(y) not in ATOMS for y in leaves(arguments)]) or lists_in(arguments):
+            raise UnsupportedError("a list that keeps an array or a list of each turn")
         self.state.fill(x)
         self.code.effect(how, x, *arguments)
 

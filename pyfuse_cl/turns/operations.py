@@ -13,7 +13,8 @@ import numpy as np
 from pyfuse_cl.deferring import deferred
 from pyfuse_cl.handle import Array, namespace, storage
 from pyfuse_cl.handle.access import cell_of, form_of, is_element
-from pyfuse_cl.handle.base import is_any_array
+from pyfuse_cl.handle.base import is_any_array, selection_of
+from pyfuse_cl.handle.form import Form
 from pyfuse_cl.handle.transfer import as_array, to_host
 from pyfuse_cl.hybrid import functions, internals
 from pyfuse_cl.hybrid.calls import READS, ArrayCall
@@ -32,6 +33,7 @@ from pyfuse_cl.turns.host import (
     NUMBERS,
     HostValue,
     leaves,
+    lists_in,
     mapped,
     sample_of,
     stage_of,
@@ -53,7 +55,7 @@ class Method(NamedTuple):
 
 _PURE = frozenset(
     {bool, complex, divmod, float, format, int, max, min, pow, range, repr, round, str, sum}
-    | {all, any, str.format, *NUMBERS}
+    | {all, any, str.format, np.fft.fftfreq, np.fft.rfftfreq, *NUMBERS}
     | {x for module in (math, cmath) for x in vars(module).values() if type(x) is type(abs)}
 )
 _MAKERS = {ours: theirs for theirs, ours in MAKERS.items()}
@@ -72,6 +74,7 @@ class Operations:
     def __init__(self, state: State, trace: Trace, tape: Tape) -> None:
         self.state, self.code, self.trace, self.tape = state, state.code, trace, tape
         self.numbers = Numbers(state, trace, tape)
+        self.wholes: dict[int, Form] = {}  # by cell, the first array that viewed it
         self.tables: list[Cell] = []  # from before the turn, which never change
 
     def plain(self, tree: Any) -> Any:
@@ -142,11 +145,13 @@ class Operations:
         for x in leaves((arguments, options)):
             if is_host_array(x):
                 self.state.scan(x)
-        if type(sample) not in ATOMS | {np.ndarray, tuple, range}:
+        if type(sample) not in ATOMS | {np.ndarray, tuple, range} or lists_in(sample):
             raise UnsupportedError(f"a call that makes a `{type(sample).__name__}`")
         if not arrays and not any([type(x) is HostValue for x in leaves((arguments, options))]):
             return sample
         found = self.code.apply(theirs, *given, **options)
+        if arrays:
+            self.code.apart(found)
         if type(sample) is not tuple:
             return found
         places = range(self.code.fixed(self.code.apply(len, found)))
@@ -186,7 +191,7 @@ class Operations:
     def on_device(self, function: Any, arguments: tuple[Any, ...], options: dict[str, Any]) -> Any:
         name = getattr(function, "__name__", None) or getattr(function, "name", "")
         hosts = [x for x in leaves((arguments, options)) if is_host_array(x)]
-        arguments = self.numbers.among(function, name, arguments)
+        arguments = self.numbers.among(function, name, arguments, options)
         arguments, options = mapped(self.fixed((arguments, options)), _as_proxy)
         call = self._described(function, arguments, options)
         if not all(map(is_proxy, call.outputs)):
@@ -232,7 +237,10 @@ class Operations:
             if type(x) not in ATOMS and not isinstance(x, np.dtype):
                 raise UnsupportedError(f"a call that makes a `{type(x).__name__}`")
             return x
+        if selection_of(x) is not None:
+            return x
         if form_of(x).shape and form_of(x).size:
+            self.wholes.setdefault(self.trace.number(cell_of(x).storage), form_of(x))
             return x
         if not is_element(x):
             raise UnsupportedError("an array with no axes or no elements")

@@ -9,6 +9,8 @@ from types import FrameType
 from typing import Any
 
 from pyfuse_cl import events
+from pyfuse_cl.hybrid.placement import ELEMENTS_PER_SECOND
+from pyfuse_cl.hybrid.policy import the_policy
 from pyfuse_cl.hybrid.storage import lock
 from pyfuse_cl.loops import reader, sources
 from pyfuse_cl.loops.iterables import Remainder
@@ -96,7 +98,10 @@ class Repeated:
 
     def _batch(self, turn: Turn, frame: FrameType, remainder: Remainder) -> int:
         ops = len(turn.repetition.ops)
-        count = min(remainder.count, max(limits.batch_ops // ops, 2))
+        costs = the_policy().costs
+        work = turn.repetition.points * costs.element
+        most = min(limits.batch_ops / ops, limits.batch * ELEMENTS_PER_SECOND / work)
+        count = min(remainder.count, max(int(most), 4))
         if turn.tests_late:  # Turns past the one that fails the test are run for nothing.
             count = min(count, max(self._streak // 2, limits.tested_turns))
         try:
@@ -106,7 +111,9 @@ class Repeated:
             return 0
         ran = batch.run(count)
         self._streak = self._streak + ran if ran == count else 0
-        self._balance += (max(ran - 1, 0) - batch.wasted / 4) * ops - ENTRY_OPS
+        saved = ops + bool(turn.reads) * costs.wait / costs.launch
+        lost = ops / 4 + work / costs.launch
+        self._balance += max(ran - 1, 0) * saved - batch.wasted * lost - ENTRY_OPS
         if ran:
             copied = batch.written_elements() / COPIED_ELEMENTS
             self._balance, self._misses = min(self._balance - copied, 2 * self._stake), 0

@@ -20,7 +20,17 @@ from pyfuse_cl.loops.reader import MISSING, identity_of, is_heap_class
 from pyfuse_cl.loops.values import UnsupportedError
 from pyfuse_cl.scipy.coverage import module_of
 from pyfuse_cl.turns.arrays import Inputs, host_array, is_on_device
-from pyfuse_cl.turns.host import AHEAD, ENTRY, LATE, NUMBERS, HostCode, HostValue, leaves, sample_of
+from pyfuse_cl.turns.host import (
+    AHEAD,
+    ENTRY,
+    LATE,
+    NUMBERS,
+    HostCode,
+    HostValue,
+    leaves,
+    lists_in,
+    sample_of,
+)
 
 MOST_ITEMS = 256  # of a container that is taken apart
 
@@ -35,7 +45,7 @@ class Lessons:
     sent: set[Hashable] = field(default_factory=set)  # numbers by path, and NumPy's arrays by `id`
 
 
-def _item(holder: Any, key: Any) -> Any:
+def item_of(holder: Any, key: Any) -> Any:
     return holder[key] if type(holder) is list else holder.get(key, MISSING)
 
 
@@ -54,6 +64,7 @@ class State:
         self.numbers: dict[Hashable, Any] = {}  # that it found, by path
         self.arrays: list[HostValue] = []  # what gives each of the `inputs`
         self.hosts: list[HostValue] = []  # NumPy's arrays that stay on the host
+        self.found: list[tuple[HostValue, Hashable, HostValue]] = []  # all that it read
         self.filled: set[int] = set()  # Those, and lists, that effects change, by `id`
         self._scanned: set[int] = set()  # and those that lines may read anywhere
         self._measured: set[int] = set()
@@ -69,7 +80,7 @@ class State:
 
     def _place(self, holder: HostValue, key: Hashable) -> tuple[int, Hashable]:
         if type(holder.sample) is list:
-            self.code.apply(_item, holder, key)  # which checks it
+            self.code.apply(item_of, holder, key)  # which checks it
             if (key := operator.index(key)) < 0:  # type: ignore[arg-type]
                 key += self.code.fixed(self.code.apply(len, holder))
         return self._identity(holder), key
@@ -80,7 +91,8 @@ class State:
         if place in self._written:
             return self._written[place][2]
         if place not in self._before:
-            found = self.code.apply(_item, holder, key)
+            found = self.code.apply(item_of, holder, key)
+            self.found.append((holder, key, found))
             self._before[place] = self.admit(found, (holder.path, key))
         return self._before[place]
 
@@ -163,7 +175,7 @@ class State:
         if both := self.filled & self._scanned:
             self.send(both, "a list that is both changed and read")
         changes = list(self._written.values())
-        lists = [id(x) for x in _containers([value for *_, value in changes]) if type(x) is list]
+        lists = [id(x) for *_, value in changes for x in lists_in(value)]
         if len(set(lists)) < len(lists):
             raise UnsupportedError("a new list with two names")
         return changes
@@ -188,12 +200,6 @@ class State:
         if stages != self.lessons.stages:
             raise StartAgainError
         return pairs
-
-
-def _containers(tree: Any) -> list[Any]:
-    if type(tree) not in (tuple, list):
-        return []
-    return [tree, *[inner for item in tree for inner in _containers(item)]]
 
 
 def _pair(old: Any, new: Any, pairs: list[tuple[Any, Any]]) -> None:

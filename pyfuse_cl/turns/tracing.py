@@ -32,6 +32,7 @@ from pyfuse_cl.turns.operations import Operations
 from pyfuse_cl.turns.state import Lessons, StartAgainError, State
 
 MOST_PASSES = 32
+MOST_COPIED = 32  # times a turn's points. Each batch works on copies of the arrays that it writes.
 
 
 @dataclass
@@ -44,6 +45,7 @@ class Result:
     offset: int
     shift: int  # which of the turn's shifts moves it, or -1
     width: int
+    whole: Form  # of the array that owns its cell
 
 
 @dataclass
@@ -168,7 +170,8 @@ class _Pass:
             raise UnsupportedError("a selection by a mask that outlives the turn")
         shift, cell = self.objects.subscripts.shift_of(x), self.trace.number(cell_of(x).storage)
         place = -1 if shift is None else shifts.index(shift)
-        return Result(self._origin(x), cell, form_of(x), offset_of(x), place, width_of(x))
+        whole = self.operations.wholes.get(cell, form_of(x))
+        return Result(self._origin(x), cell, form_of(x), offset_of(x), place, width_of(x), whole)
 
     def _origin(self, x: Array) -> int:
         return next((n for n, given in enumerate(self.state.inputs.arrays) if given is x), -1)
@@ -198,7 +201,9 @@ class _Pass:
             return f"arrays[{arrays.setdefault(id(x), (len(arrays), self._result(x, shifts)))[0]}]"
 
         row = (self.operations.numbers.scalars, shifts)
-        enter, each, once = self.code.compiled((state.arrays, state.hosts), row, changes, text)
+        enter, each, once = self.code.compiled(
+            (state.arrays, state.hosts, state.found), row, changes, text
+        )
         reads, lasts = (
             [x.device if type(x.device) is int else trace.number(cell_of(x.device)) for x in part]
             for part in (each, once)
@@ -214,6 +219,9 @@ class _Pass:
         written = {given.index(op.cell) for op in ops if op.writes and op.cell in given}
         for _ in given:  # A cell may come to a slot that is written, some turns later.
             written |= {given.index(taken[slot]) for slot in written if taken[slot] in given}
+        points = sum([op.operation.points for op in ops])
+        if sum([inputs.cells[slot].size for slot in written]) > MOST_COPIED * points:
+            raise UnsupportedError("a write to a small part of a very large array")
         constants = [trace.constants.get(number) for number in range(len(trace.cells))]
         return Turn(
             pattern,

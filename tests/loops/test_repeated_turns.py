@@ -67,6 +67,42 @@ def test_an_error_comes_from_the_same_turn_with_all_as_python_leaves_it(fault):
     assert 20 < turns < 40
 
 
+@pytest.mark.parametrize(
+    "body",
+    [
+        "x = w.copy(); y = w.copy()",
+        "x = w[(u > 99).sum() + 9 * (i == 40)]",
+        "x = np.int8(100) * (u > 99).sum().astype(np.int8) + 9 * i",
+        "f = f * 1; v = u * 0 + math.sqrt(f.max() + 2)",
+        "np.multiply(k, i, wide); v = np.multiply(f, 0.1 * i, dtype=float)",
+        "k += 1; k[0, 0] = np.int64(4 * i)",
+        "row = [i]; log.append((i, row)); row.append(1)",
+        "edge = u[0] * 2; v = (u * 2)[1:]; seen = None",
+        "x = 2 * (log,)",
+    ],
+)
+def test_aliases_types_and_errors_are_pythons(body):
+    repeated(
+        f"""{GRID}w, log, edge, v = np.ones(4), [], u[0] * 2, (u * 2)[1:]
+f, k, wide = u.astype(np.float32) / 10, np.full(u.shape, 100, np.int8), np.zeros(u.shape, int)
+for i in range(50):
+    {STEP}
+    {body}
+seen = edge.flags.owndata, v.base is None or v.base.shape
+""",
+        "ready",
+    )
+
+
+def test_a_very_large_array_is_not_copied_for_a_small_write():
+    source = (
+        f"{GRID}kept = np.zeros((999, 12, 12))\nfor i in range(50):\n    {STEP}\n    kept[i] = u\n"
+    )
+    turns, (reason,) = repeated(source)
+    assert turns == 0
+    assert reason.startswith("a write to a small part of a very large array")
+
+
 def test_a_rare_turn_is_pythons_and_the_others_repeat():
     source = f"{GRID}kept = []\nfor i in range(200):\n    {STEP}\n    if i % 20 == 0:\n"
     assert repeated(source + "        kept.append(u.copy())\n")[0] >= 185
@@ -162,3 +198,23 @@ def test_a_signal_breaks_in_and_leaves_the_variables_of_one_turn(python):
     main(10**12)
     """
     assert python(*OURS, "script.py", script=script).stdout == "True True\n"
+
+
+def test_what_a_signals_handler_assigns_is_kept(python):
+    script = """
+        import signal, numpy as np
+        from pyfuse_cl.loops.records import ledger
+        def reset(*_):
+            global count
+            if any(site.repeated and site.repeated.turns for site in ledger.hot):
+                signal.setitimer(signal.ITIMER_REAL, 0)
+                count = -(10**9)
+        u, count = np.ones((200, 200)), 0
+        signal.signal(signal.SIGALRM, reset)
+        signal.setitimer(signal.ITIMER_REAL, 0.1, 0.03)
+        while 0 <= count < 10**6:
+            u = np.roll(u, 1, 0) / 2 + u / 2
+            count += 1
+        print(count < 0)
+    """
+    assert python(*OURS, "script.py", script=script).stdout == "True\n"
