@@ -17,7 +17,7 @@ from pyfuse_cl.stream import tape_for
 
 BREAK_EVEN = 24
 AT_ONCE = {"hot": 1e6, "hot_ops": 1, "worthwhile_ops": math.inf}
-AT_ONCE |= {"launch_points": 0, "repeated_turns": 0}
+AT_ONCE |= {"repeated_points": 0, "launch_points": 0, "repeated_turns": 0}
 
 PRELUDE = """
 n = {n}

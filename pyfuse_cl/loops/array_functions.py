@@ -38,6 +38,8 @@ from pyfuse_cl.loops.values import (
     tuple_of,
 )
 
+_GAPS = "reshaping an array with gaps"
+
 # Views
 
 
@@ -68,7 +70,15 @@ def _reshape(flow: Inputs, a: Value, shape: Value, *more: Value) -> Value:
         )
         return indexing.get(flow, x, [NONE] if wanted[0] == 1 else [indexing.WHOLE, NONE])
     is_contiguous = indexing.is_c_contiguous(flow, x)
-    flow.stop_if(is_contiguous is not True and f"!{is_contiguous}", "reshaping an array with gaps")
+    if is_contiguous is not True and len(wanted) == 1 and len(x.shape) > 1:
+        # NumPy must copy if two neighbouring axes cannot be stepped through as one.
+        axes = zip(x.shape, x.strides, x.shape[1:], x.strides[1:], strict=False)
+        gaps = [f"({n} > 1 && {m} > 1 && {s} != (long){m} * {t})" for n, s, m, t in axes]
+        flow.stop_if(f"!({is_contiguous or 0}) && !({' || '.join(gaps)})", _GAPS)
+        as_view = (is_contiguous, lambda: indexing.reshaped(flow, x, wanted))
+        as_copy = (True, lambda: indexing.reshaped(flow, array(flow, _flatten(flow, x)), wanted))
+        return flow.choose([as_view, as_copy])
+    flow.stop_if(is_contiguous is not True and f"!{is_contiguous}", _GAPS)
     return indexing.reshaped(flow, x, wanted)
 
 

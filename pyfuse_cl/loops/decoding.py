@@ -104,8 +104,29 @@ class Decoder:
             self._copy_small_arrays(form, rows)
             with contextlib.suppress(KeyError):
                 return list(map(self._by_identity.__getitem__, rows[:, 2].tolist()))
+        if len(rows) >= MANY and isinstance(form, Stored) and form.kind is list:
+            self._make_lists(form, rows[:, 0])
         block = Words(np.append(rows, 0))
         return [self.get(form, block, n * rows.shape[1]) for n in range(len(rows))]
+
+    def _make_lists(self, form: Stored, addresses: NDArray[np.int64]) -> None:
+        """Those that are new. The items of them all are one column."""
+        known = self._by_address.keys() | self.encoder.stored.keys()
+        new = [address for address in dict.fromkeys(addresses.tolist()) if address not in known]
+        item = self.encoder.lessons.forms.get((form.family, ITEM))
+        width = self.encoder.width(item)
+        if not (new and width) or self._block_at(min(new)) is not self._block_at(max(new)):
+            return
+        block = self._block_at(new[0])
+        heads = (np.array(new) - block.address) // 8
+        counts, starts = block.words[heads + LENGTH // 8], block.words[heads + ROWS // 8]
+        ends = np.cumsum(counts)
+        firsts = (starts - block.address) // 8 - (ends - counts) * width
+        places = np.repeat(firsts, counts) + np.arange(ends[-1]) * width
+        lists = [self._by_address.setdefault(address, []) for address in new]
+        items = self._column(item, sliding_window_view(block.words, width)[places])
+        for made, start, end in zip(lists, (ends - counts).tolist(), ends.tolist(), strict=True):
+            made += items[start:end]
 
     def _copy_small_arrays(self, form: Strided, rows: NDArray[np.int64]) -> None:
         """Those that own their memory, and have the shape of the last."""

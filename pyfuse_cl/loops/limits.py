@@ -25,8 +25,11 @@ class Limits:
     core_points: int = 2**15
     """Of a mean op. One core does fewer, fused, in the time that recording them takes."""
 
-    launch_points: int = 2**14
-    """Of a mean op. From here, repeating a turn's launches is quicker still, and is tried first."""
+    repeated_points: int = 2**13
+    """Of a mean op. From here a turn is traced first, as repeating its launches may be quicker."""
+
+    launch_points: int = 2**17
+    """That one core does in the time of a launch."""
 
     repeated_turns: int = 64
     """Past and to come, that repay tracing one."""

@@ -42,6 +42,8 @@ class Loop:
         self.line, self.is_on = Line("", line), True
         self.lifted: Any = None
         self.repeated: Any = None
+        self.is_liftable = True  # as far as is known
+        self.prefers_kernel = False  # to repeating its launches
         self.reason: object = None  # why some turns were Python's
         self.rate = 0.0  # seconds a turn in Python, of late
         self.rank: tuple[int, int] | None = None  # how deep it is in calls, and then in loops

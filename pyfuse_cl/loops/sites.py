@@ -51,7 +51,7 @@ class Site(Loop):
         self._python_rate = self._heat = 0.0
         self._ops = self._points = 0  # of the device
         self._uses_device = self._is_on_device = False  # ever, and in the latest chunk
-        self._ops_per_turn, self._is_unliftable = 0.0, False
+        self._ops_per_turn = 0.0
         self._least = self._longest = self._entries = 0  # turns that are worth a look, and so on
         self._judged = 0.0  # `seconds`, when entries were last judged
         self._left = self._chunk = self._done = 0  # of a `while`
@@ -181,9 +181,9 @@ class Site(Loop):
         return skipped, has_ended, max(count, 1)
 
     def _repeats(self, is_hot: bool, iterator: Any, done: int) -> bool:
-        """Whether its launches are to be repeated. That is tried once, before or after a kernel."""
+        """Whether its launches are to be repeated. That is tried before a kernel, or after one."""
         if self.repeated is None and is_hot and self._is_on_device and self.host.repeat:
-            is_large = self._is_unliftable or self._points >= self._ops * limits.launch_points
+            is_large = not self.is_liftable or self._is_worth_a_trace()
             turns = self.turns + iterables.turns_left(iterator, done)
             if is_large and not self.lifted and turns >= limits.repeated_turns:
                 points = self._points / self._ops
@@ -191,9 +191,12 @@ class Site(Loop):
                 ledger.hot[self], self.reason = None, self.reason if self.repeated else LARGE_WORK
         return bool(self.repeated and self.repeated.is_on)
 
+    def _is_worth_a_trace(self) -> bool:
+        return not self.prefers_kernel and self._points >= self._ops * limits.repeated_points
+
     def give_up(self, reason: object) -> None:
         if self._is_on_device and self.repeated is None and self.host.repeat:
-            self._is_unliftable, self.lifted, self.reason = True, None, reason
+            self.is_liftable, self.lifted, self.reason = False, None, reason
         else:
             super().give_up(reason)
 
@@ -204,9 +207,9 @@ class Site(Loop):
             if self._ops + left * self._ops_per_turn < limits.worthwhile_ops:
                 return False
             is_large = self._points > self._ops * limits.core_points
-            may_repeat = self.repeated is None and self._points >= self._ops * limits.launch_points
+            may_repeat = self.repeated is None and self._is_worth_a_trace()
             self._ops = self._points = 0
-            if is_large or self._is_unliftable or (may_repeat and self.host.repeat):
+            if is_large or not self.is_liftable or (may_repeat and self.host.repeat):
                 self.reason, ledger.hot[self] = self.reason or LARGE_WORK, None
                 return False
         elif self._heat + left * self._python_rate < limits.worthwhile:

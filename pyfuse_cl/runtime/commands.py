@@ -94,8 +94,9 @@ class Commands:
         self._lost_upload_status = 0
         self._checkpoints: deque[cl.Event] = deque()
         self._transfers: deque[cl.Event] = deque()
-        # On a CPU device, a spinning host takes a core from the kernel that it waits for.
-        self._spin_seconds = 0.002 if kind_of(hardware) == "gpu" else 0.00005
+        # On a CPU device, a spinning host takes a core from the kernel. One with many can spare it.
+        has_cores_to_spare = kind_of(hardware) == "gpu" or hardware.max_compute_units >= 8
+        self._spin_seconds = 0.002 if has_cores_to_spare else 0.00005
         process.drained_at_exit.add(self)
         if events.open_records:
             self.set_timed(True)

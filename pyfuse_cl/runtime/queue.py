@@ -160,19 +160,23 @@ class Queue:
         view.flags.writeable = False
         return view, Transfer(self.commands, event)
 
-    def copy(self, source: Buffer, destination: Buffer, nbytes: int) -> None:
-        """Copy the start of one buffer to another. Counts as a launch."""
+    def copy(self, source: Buffer, destination: Buffer, nbytes: int, byte_offset: int = 0) -> None:
+        """Copy the start of one buffer into another. Counts as a launch."""
         if not nbytes:
             return
         _check_range(source, 0, nbytes)
-        _check_range(destination, 0, nbytes)
+        _check_range(destination, byte_offset, nbytes)
         commands = self.commands
         timed = bool(events.open_records)
         if commands.timed is not timed:
             self.pool.attempt(lambda: commands.set_timed(timed))
         event = self.pool.attempt(
             lambda: commands.enqueue(
-                cl.enqueue_copy, destination.memory, source.memory, byte_count=nbytes
+                cl.enqueue_copy,
+                destination.memory,
+                source.memory,
+                byte_count=nbytes,
+                dst_offset=byte_offset,
             )
         )
         if timed:

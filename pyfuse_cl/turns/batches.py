@@ -19,6 +19,8 @@ from pyfuse_cl.turns.arrays import Inputs, Outputs, private
 from pyfuse_cl.turns.state import item_of
 from pyfuse_cl.turns.tracing import Turn
 
+_WIDEST = 16  # bytes of a scalar
+
 
 def _stops_at_warnings() -> Any:
     """Python then runs that turn, and warns."""
@@ -119,15 +121,15 @@ def _fetched(cells: Sequence[Cell], dtypes: list[Any]) -> list[Any]:
     """NumPy's scalars, after one wait."""
     if not cells:
         return []
-    tape = cells[0].tape
-    hosts = [np.empty(cell.size, cell.dtype) for cell in cells]
+    tape, queue = cells[0].tape, cells[0].tape.queue
+    host = np.empty((len(cells), _WIDEST), np.uint8)
     with events.activity("read"):
         with tape.lock:
-            pairs = zip(
-                buffers_of(tape, [cell.value for cell in cells], A_FLUSH), hosts, strict=True
-            )
-            transfers = [tape.queue.download(buffer, 0, host) for buffer, host in pairs]
-        for transfer in reversed(transfers):
-            transfer.wait()
-    typed = zip(hosts, dtypes, strict=True)
-    return [(host if dtype is None else host.view(dtype))[0] for host, dtype in typed]
+            buffers = buffers_of(tape, [cell.value for cell in cells], A_FLUSH)
+            gathered = queue.allocate(host.nbytes)  # A copy costs a fraction of a download.
+            for place, (cell, buffer) in enumerate(zip(cells, buffers, strict=True)):
+                queue.copy(buffer, gathered, cell.value.nbytes, place * _WIDEST)
+            transfer = queue.download(gathered, 0, host)
+        transfer.wait()
+    rows = zip(host, cells, dtypes, strict=True)
+    return [row.view(cell.dtype if dtype is None else dtype)[0] for row, cell, dtype in rows]

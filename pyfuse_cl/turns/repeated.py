@@ -19,6 +19,7 @@ from pyfuse_cl.loops.obstacles import obstacle_to, reason_for
 from pyfuse_cl.loops.reader import MismatchError
 from pyfuse_cl.loops.records import Loop
 from pyfuse_cl.loops.values import UnsupportedError
+from pyfuse_cl.thresholds import TINY_POINTS
 from pyfuse_cl.turns.batches import Batch
 from pyfuse_cl.turns.tracing import Turn, traced
 
@@ -26,7 +27,18 @@ from pyfuse_cl.turns.tracing import Turn, traced
 ENTRY_OPS, TRACED_OP = 100, 20
 COPIED_ELEMENTS = 2**15  # in the time of one
 
+READ_LAUNCHES = 2  # that a number from the device costs
 FAILED_TRACES = 4  # in a row, after which a loop is given up
+
+
+def _suits_one_core(turn: Turn) -> bool:
+    """Each large op that is not elementwise takes about one launch."""
+    ops = [op.operation for op in turn.repetition.ops]
+    launches = sum([not op.structure.is_map and op.points > TINY_POINTS for op in ops])
+    launches = max(launches, 1) + READ_LAUNCHES * len(turn.reads)
+    return turn.repetition.points < min(
+        len(ops) * limits.core_points, launches * limits.launch_points
+    )
 
 
 class Repeated:
@@ -91,6 +103,9 @@ class Repeated:
         except UnsupportedError as error:
             self.site.reason = error.args[0]
         else:
+            if self.site.is_liftable and not self.turns and _suits_one_core(turn):
+                self.site.repeated, self.site.prefers_kernel = None, True
+                return 0
             self._variants[:], self._misses = [turn, *self._variants[: limits.variants - 1]], 0
             self.site.reason, ran = None, self._batch(turn, frame, remainder)
         self._balance -= self._trace_ops if ran else self._stake / FAILED_TRACES

@@ -118,7 +118,8 @@ CASES = {
     "a plain view of a matrix": (
         2.1,
         """
-        table, x = np.asarray(np.matrix([[1.0], [2]]) * np.matrix(np.arange(10.0).repeat(9000))), 0
+        row = np.matrix([float(k // 9000) for k in range(90_000)])
+        table, x = np.asarray(np.matrix([[1.0], [2]]) * row), 0
         for k in range(20):
             x = x + table * k
         """,

@@ -225,3 +225,27 @@ for i, x in pairs:
     s += x * x""",
         hot=1e-12,
     )
+
+
+@pytest.mark.parametrize("part", ["a[1:3, 1:4]", "a.T", "a[:, ::-1]", "a[1:3]", "a[:: 1 + i % 2]"])
+def test_a_reshape_to_one_axis_copies_just_where_numpy_does(part):
+    source = f"""
+a = np.arange(20.0).reshape(4, 5)
+for i in range(40):
+    flat = np.reshape({part}, -1)
+    flat[1] += a[1, 2]
+"""
+    assert lifted(source).turns > 30
+
+
+def test_many_short_lists_come_back_with_their_types_and_aliases():
+    source = """
+paths, last = [], []
+for i in range(400):
+    path = []
+    for t in range(i % 7):
+        path.append(t if t % 2 else t / 3)
+    paths.append(path if i % 5 else last)
+    last = path
+"""
+    assert lifted(source).turns > 390

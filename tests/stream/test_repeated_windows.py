@@ -66,7 +66,7 @@ def test_each_window_is_right_after_each_other(repeats):
 
 def test_an_input_that_is_still_held_is_not_overwritten_as_the_last_one_was(repeats):
     host = np.arange(70_000, dtype="int32")
-    for _ in range(3):
+    for _ in range(20):  # A shape that seldom recurs gets its operations afresh.
         pf.flush(pf.asarray(host) * 2 + 1)
     x = pf.asarray(host)
     assert_array_equal(x * 2 + 1, host * 2 + 1)
