@@ -31,6 +31,8 @@ else:
     iterables, lifted = deferred("pyfuse_cl.loops.iterables"), deferred("pyfuse_cl.loops.lifted")
 
 ENTRIES_JUDGED = 128  # at a time, for whether they are all short
+MOST_PASSED = 2**18  # short entries in a row. Even to look at their lengths has a cost.
+TOO_SHORT = "each entry is too short to repay a launch"
 LARGE_WORK = "its work on large arrays is the device's already"
 _SIZED = (range, list, tuple)
 
@@ -53,6 +55,7 @@ class Site(Loop):
         self._uses_device = self._is_on_device = False  # ever, and in the latest chunk
         self._ops_per_turn = 0.0
         self._least = self._longest = self._entries = 0  # turns that are worth a look, and so on
+        self._passed = 0  # entries since the last that was worth a look
         self._judged = 0.0  # `seconds`, when entries were last judged
         self._left = self._chunk = self._done = 0  # of a `while`
         self._start: Any = None
@@ -64,6 +67,9 @@ class Site(Loop):
         if kind in _SIZED or (kind is np.ndarray and iterable.ndim):
             length = len(iterable[: 2**60] if kind is range else iterable)
             if length < self._least:
+                self._passed += 1
+                if self._passed > MOST_PASSED:
+                    Loop.give_up(self, TOO_SHORT)
                 return iterable
         elif kind in (enumerate, zip) or kind.__module__.startswith(("tqdm.", "pyfuse_cl.")):
             length = 0
@@ -106,7 +112,7 @@ class Site(Loop):
         return not has_ended
 
     def _count_entry(self, length: int) -> None:
-        self._entries += 1
+        self._entries, self._passed = self._entries + 1, 0
         self._longest = max(self._longest, length)
         if self._entries % ENTRIES_JUDGED:
             return
@@ -114,7 +120,7 @@ class Site(Loop):
         if seconds - self._judged < ENTRIES_JUDGED * limits.short / 2 and not self._uses_device:
             self._least = 2 * self._longest
             if not self._longest:
-                self.give_up("each entry is too short to repay a launch")
+                self.give_up(TOO_SHORT)
         self._judged, self._longest = seconds, 0
 
     def _now(self) -> tuple[float, float, int, tuple[int, int]]:

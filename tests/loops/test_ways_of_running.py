@@ -109,3 +109,9 @@ def test_jit_lifts_nothing_while_numpy_is_to_raise():
 
     with limited(**AT_ONCE), np.errstate(over="raise"), pytest.raises(FloatingPointError):
         pf.jit(grow)()
+
+
+def test_a_loop_whose_entries_are_all_short_stops_being_looked_at(monkeypatch):
+    monkeypatch.setattr("pyfuse_cl.loops.sites.MOST_PASSED", 100)
+    source = "def f():\n    for j in range(3):\n        pass\nn = len([f() for _ in range(999)])\n"
+    assert not any(site.is_on for site in lifted(source, short=1, hot=1e6).sites)
