@@ -19,7 +19,7 @@ from typing import Any
 from pyfuse_cl import events
 from pyfuse_cl.errors import DeviceError
 from pyfuse_cl.loops import engines, reader, sources
-from pyfuse_cl.loops.batches import NOT_RUN, Batch, UnpagedError, UnprintableError
+from pyfuse_cl.loops.batches import NOT_RUN, Batch, StaleError, UnpagedError, UnprintableError
 from pyfuse_cl.loops.encoding import SharedError
 from pyfuse_cl.loops.engines import Engine
 from pyfuse_cl.loops.flow import MOST_PASSES, Lessons
@@ -150,8 +150,8 @@ class Lifted:
                 status, turns = self._run(frame, remainder)
                 remainder.skip(turns)
                 skipped, self._is_ahead = skipped + turns, False
-        except UnsupportedError:
-            pass  # It iterates over something else this time.
+        except (StaleError, UnsupportedError):
+            pass  # Its variables have changed, or it iterates over something else this time.
         except UnprintableError as error:
             site.give_up(str(error))
         except Exception as error:

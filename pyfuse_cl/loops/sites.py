@@ -195,7 +195,10 @@ class Site(Loop):
                 points = self._points / self._ops
                 self.repeated = self.host.repeat(self, self._ops_per_turn, points) or False
                 ledger.hot[self], self.reason = None, self.reason if self.repeated else LARGE_WORK
-        return bool(self.repeated and self.repeated.is_on)
+        is_on = bool(self.repeated and self.repeated.is_on)
+        if self.repeated is not None and not (is_on or self.is_liftable):
+            self.give_up(self.reason)
+        return is_on
 
     def _is_worth_a_trace(self) -> bool:
         return not self.prefers_kernel and self._points >= self._ops * limits.repeated_points

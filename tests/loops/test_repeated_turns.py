@@ -8,6 +8,7 @@ from processes import OURS, seen
 from random_turns import repeated
 
 import pyfuse_cl as pf
+from pyfuse_cl.loops.records import ledger
 
 GRID = "u = np.arange(144.0).reshape(12, 12) % 7\n"
 STEP = "u[1:-1] = (u[2:] + u[:-2]) / 2"
@@ -155,6 +156,12 @@ def main(x):
 found = main(u.flatten())
 """
     assert repeated(source, "ready")[0] == 0
+
+
+def test_a_loop_that_can_be_neither_lifted_nor_repeated_stops_being_looked_at():
+    source = f"{GRID}for i in range(300):\n    {STEP}\n    u += id(i) * 0\n"
+    assert repeated(source, worthwhile_ops=0, repeated_points=2**20)[0] == 0
+    assert not list(ledger.hot)[-1].is_on
 
 
 def test_turns_whose_shapes_differ_are_given_up():
