@@ -33,10 +33,6 @@ class UnpagedError(MismatchError):
     """Its argument is a home that is too large to save before each batch."""
 
 
-class StaleError(Exception):
-    """A signal's handler has changed a variable. The batch is undone, as if that came first."""
-
-
 class UnprintableError(Exception):
     """Python is to run the batch's turns, and so raise from the right one."""
 
@@ -104,7 +100,6 @@ class Batch:
         count = sum(map(encoder.width, translation.inputs.values()))
         self.words, at = Words(np.zeros(count + len(translation.given) + 1, np.int64)), 0
         self.starts: dict[Hashable, int] = {}
-        self._read: dict[Any, Any] = {}
         for place, form in translation.inputs.items():
             item = (
                 found[place.namespace].get(place.name, MISSING)
@@ -112,8 +107,6 @@ class Batch:
                 else MISSING
             )
             self.starts[place] = at
-            if place in translation.lessons.read:
-                self._read[place] = item
             try:
                 encoder.put(form, item, place, self.words, at)
             except MismatchError as error:
@@ -278,9 +271,6 @@ class Batch:
 
     def results(self) -> list[tuple[Any, Any, Any]]:
         """What to assign, to make Python's objects as the kernel left them."""
-        for place, item in self._read.items():
-            if self.found[place.namespace].get(place.name, MISSING) is not item:
-                raise StaleError
         decoder = Decoder(self.encoder, self._block_at, self._input_at)
         rows, at, changes = (
             Words(self.rows.reshape(-1)),

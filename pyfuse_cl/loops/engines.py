@@ -173,9 +173,12 @@ class Engine:
                 )
             self.queue.marker().wait()
         except BaseException:
-            self.page[0] = 1
+            self.halt()
             self._wait_through_interrupts()
             raise
+
+    def halt(self) -> None:
+        self.page[0] = 1
 
     def _wait_through_interrupts(self) -> None:
         while True:

@@ -19,7 +19,7 @@ from typing import Any
 from pyfuse_cl import events
 from pyfuse_cl.errors import DeviceError
 from pyfuse_cl.loops import engines, reader, sources
-from pyfuse_cl.loops.batches import NOT_RUN, Batch, StaleError, UnpagedError, UnprintableError
+from pyfuse_cl.loops.batches import NOT_RUN, Batch, UnpagedError, UnprintableError
 from pyfuse_cl.loops.encoding import SharedError
 from pyfuse_cl.loops.engines import Engine
 from pyfuse_cl.loops.flow import MOST_PASSES, Lessons
@@ -28,6 +28,7 @@ from pyfuse_cl.loops.limits import limits
 from pyfuse_cl.loops.obstacles import obstacle_to, reason_for
 from pyfuse_cl.loops.reader import MismatchError
 from pyfuse_cl.loops.records import Loop, ledger
+from pyfuse_cl.loops.signals import HeldSignals
 from pyfuse_cl.loops.translation import Translation, translated
 from pyfuse_cl.loops.values import UnsupportedError
 from pyfuse_cl.loops.writer import ENDED, FINISHED, FULL, HALTED, UNSENT
@@ -135,33 +136,40 @@ class Lifted:
         if self._cost is not None and self._cost > site.rate:
             site.give_up(site.reason or "Python was as quick")
             return 0, False
-        self._cost, self.is_matched, self.python_turns, self._is_ahead = None, False, 1, False
+        self._cost, self.is_matched, self.python_turns = None, False, 1
         try:
             while status in (FINISHED, FULL) and any(
                 x.engines[0].built.is_set for x in self._variants
             ):
-                remainder = Remainder(iterator, done + skipped)
-                if remainder.count * site.rate < self._overhead or not remainder.count:
-                    self.is_matched, self.python_turns = True, remainder.count + 1
-                    break
-                if obstacle := obstacle_to(self.site.host):
-                    site.reason = obstacle
-                    break
-                status, turns = self._run(frame, remainder)
+                with HeldSignals(frame) as signals:
+                    status, turns = self._next_batch(signals, iterator, done + skipped)
+                skipped += turns
+        finally:
+            reader.forget_locals(frame)
+        self._settle(skipped, time.perf_counter() - start)
+        return skipped, status == ENDED
+
+    def _next_batch(self, signals: HeldSignals, iterator: Any, done: int) -> tuple[int, int]:
+        site, self._is_ahead = self.site, False
+        try:
+            remainder = Remainder(iterator, done)
+            if remainder.count * site.rate < self._overhead or not remainder.count:
+                self.is_matched, self.python_turns = True, remainder.count + 1
+            elif obstacle := obstacle_to(site.host):
+                site.reason = obstacle
+            else:
+                status, turns = self._run(signals, remainder)
                 remainder.skip(turns)
-                skipped, self._is_ahead = skipped + turns, False
-        except (StaleError, UnsupportedError):
-            pass  # Its variables have changed, or it iterates over something else this time.
+                return status, turns
+        except UnsupportedError:
+            pass  # It iterates over something else this time.
         except UnprintableError as error:
             site.give_up(str(error))
         except Exception as error:
             if self._is_ahead:
                 raise
-            self.site.give_up(reason_for(error))
-        finally:
-            reader.forget_locals(frame)
-        self._settle(skipped, time.perf_counter() - start)
-        return skipped, status == ENDED
+            site.give_up(reason_for(error))
+        return NOT_RUN, 0
 
     def _settle(self, turns: int, seconds: float) -> None:
         """After enough of a loss, Python's next turn is timed, and the quicker of the two stays."""
@@ -180,8 +188,8 @@ class Lifted:
             variant.translation, reader.first_steps(frame, remainder.leaves), self.site.host
         )
 
-    def _run(self, frame: FrameType, remainder: Remainder) -> tuple[int, int]:
-        start = time.perf_counter()
+    def _run(self, signals: HeldSignals, remainder: Remainder) -> tuple[int, int]:
+        frame, start = signals.frame, time.perf_counter()
         for variant in self._variants:
             first = variant.engines[0]
             if first.built.is_set and first.failure:
@@ -195,6 +203,7 @@ class Lifted:
             return NOT_RUN, 0
         self.is_matched = True
         engine, workers, turns = self._plan(variant, batch, remainder)
+        signals.halt = engine.halt
         status, ran = self._attempt(batch, engine, turns, workers)
         if status > ENDED and workers > 1:
             if status == FULL and self._widen(engine, workers):
@@ -204,7 +213,8 @@ class Lifted:
         if status == NOT_RUN:
             raise DeviceError("the CPU device does not share the program's memory")
         if status > ENDED and ran:
-            self._attempt(self._batch(frame, remainder, variant), engine, ran, 1)
+            again, _ = self._attempt(self._batch(frame, remainder, variant), engine, ran, 1)
+            status, ran = (status, ran) if again == FINISHED else (HALTED, 0)
         if status == UNSENT:
             variant.translation.sends_tails, status = False, FULL
         elif status in (FULL, HALTED) and ran:
@@ -284,6 +294,8 @@ class Lifted:
                     results = batch.results()
                 self._is_ahead = True
                 batch.keep(results)
+            elif status == HALTED and seconds > limits.batch:
+                engine.rate = max(engine.rate, seconds / turns)
         except BaseException:
             batch.undo() if results is None else batch.keep(results)
             raise

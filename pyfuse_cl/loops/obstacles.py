@@ -25,7 +25,7 @@ def obstacle_to(host: Host) -> str | None:
     return host.obstacle()
 
 
-def is_foreign(error: Exception) -> bool:
+def _is_foreign(error: Exception) -> bool:
     """Whether it comes from a signal's handler, and so must reach the program."""
     *_, (frame, _) = traceback.walk_tb(error.__traceback__)
     return not frame.f_globals.get("__name__", "").startswith(("pyfuse_cl.", "numpy.", "inspect"))
@@ -35,6 +35,6 @@ def reason_for(error: Exception) -> str:
     """Python runs the loop, whatever went wrong here. A foreign error is raised again."""
     if isinstance(error, DeviceError | MemoryError | RecursionError):
         return str(error).partition("\n")[0]
-    if config.is_checked() or is_foreign(error):
+    if config.is_checked() or _is_foreign(error):
         raise error
     return f"a fault in pyfuse_cl: {error!r}"

@@ -9,14 +9,12 @@ import numpy as np
 
 from pyfuse_cl import events
 from pyfuse_cl.loops import reader
-from pyfuse_cl.loops.obstacles import is_foreign
 from pyfuse_cl.loops.reader import MismatchError
 from pyfuse_cl.stream import Cell
 from pyfuse_cl.stream.flushing import buffers_of
 from pyfuse_cl.stream.replay import store_inputs
 from pyfuse_cl.stream.retrying import A_FLUSH
 from pyfuse_cl.turns.arrays import Inputs, Outputs, private
-from pyfuse_cl.turns.state import item_of
 from pyfuse_cl.turns.tracing import Turn
 
 _WIDEST = 16  # bytes of a scalar
@@ -35,12 +33,10 @@ class Batch:
         self.wasted = 0  # turns that were run and dropped
         try:
             with _stops_at_warnings():
-                (arrays, hosts, self._found), self._ahead, self._after = turn.enter(found)
+                (arrays, hosts), self._ahead, self._after = turn.enter(found)
             for x in arrays:
                 self._inputs.add(x)
-        except Exception as error:
-            if is_foreign(error):
-                raise
+        except Exception:
             raise MismatchError from None
         is_same = self._inputs.signature() == turn.signature
         if not is_same or not self._inputs.are_apart(turn.written, hosts, turn.filled):
@@ -61,8 +57,6 @@ class Batch:
                 passed, effects, changes = self._after(
                     len(rows), fetched, numbers[each * len(rows) :]
                 )
-            if any([item_of(holder, key) is not x for holder, key, x in self._found]):
-                passed = 0  # A signal's handler has changed a variable, as if before these turns.
             if passed == len(rows):
                 self._keep(cells, table, rows, effects, changes)
                 return len(rows)

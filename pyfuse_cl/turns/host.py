@@ -14,7 +14,6 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from pyfuse_cl.handle import Array
-from pyfuse_cl.loops.obstacles import is_foreign
 from pyfuse_cl.loops.values import UnsupportedError
 from pyfuse_cl.promotion import SCALAR_TYPES
 
@@ -102,8 +101,8 @@ def enter(found):
         try:
             for t in range(count):
                 {ahead}
-        except Exception as error:
-            if is_foreign(error): raise
+        except Exception:
+            pass  # That turn is Python's.
         return rows
     def after(count, fetched, lasts):
         {start}
@@ -112,8 +111,7 @@ def enter(found):
             for t, row in zip(range(count), fetched):
                 {after}
             {last}
-        except Exception as error:
-            if is_foreign(error): raise
+        except Exception:
             return t, None, None
         return count, effects, lambda arrays: {outputs}
     return {inputs}, ahead, after
@@ -124,7 +122,7 @@ class HostCode:
     """No text of the user's goes into it: every object is a name in its globals."""
 
     def __init__(self, found: list[Any]) -> None:
-        self._globals: dict[str, Any] = {"__name__": __name__, "is_foreign": is_foreign}
+        self._globals: dict[str, Any] = {"__name__": __name__}
         self._lines: list[_Line] = []
         self._made: dict[str, HostValue] = {}
         self._tests: set[str] = set()

@@ -18,6 +18,7 @@ from pyfuse_cl.loops.limits import limits
 from pyfuse_cl.loops.obstacles import obstacle_to, reason_for
 from pyfuse_cl.loops.reader import MismatchError
 from pyfuse_cl.loops.records import Loop
+from pyfuse_cl.loops.signals import HeldSignals
 from pyfuse_cl.loops.values import UnsupportedError
 from pyfuse_cl.thresholds import TINY_POINTS
 from pyfuse_cl.turns.batches import Batch
@@ -54,36 +55,37 @@ class Repeated:
 
     def advance(self, frame: FrameType, iterator: Any, done: int) -> int:
         """Runs turns until one is Python's, and returns how many."""
-        skipped, is_ahead, self._streak = 0, False, 0
+        before, self._streak = self.turns, 0
         try:
-            while self._balance > 0:
-                remainder = Remainder(iterator, done + skipped)
-                if remainder.count < 2:
-                    break
-                if obstacle := obstacle_to(self.site.host):
-                    self.site.reason = obstacle
-                    self._balance -= ENTRY_OPS
-                    break
-                with lock:
-                    ran = self._run(frame, remainder)
-                is_ahead = True
-                remainder.skip(ran)
-                skipped, is_ahead, self.turns = skipped + ran, False, self.turns + ran
-                if not self._streak:
-                    break
-        except UnsupportedError as error:
-            self.site.reason, self._balance = error.args[0], 0
-        except Exception as error:
-            if is_ahead:
-                raise
-            self.site.reason, self._balance = reason_for(error), 0
+            while self._balance > 0 and (self._streak or self.turns == before):
+                with HeldSignals(frame):
+                    if not self._next_batch(frame, iterator, done + self.turns - before):
+                        break
         finally:
             reader.forget_locals(frame)
         self.is_on = self._balance > 0
         if not self.is_on:
             self._variants.clear()
             self.site.reason = self.site.reason or "its turns differ too much from one another"
-        return skipped
+        return self.turns - before
+
+    def _next_batch(self, frame: FrameType, iterator: Any, done: int) -> int:
+        try:
+            remainder = Remainder(iterator, done)
+            if remainder.count < 2:
+                return 0
+            if obstacle := obstacle_to(self.site.host):
+                self.site.reason, self._balance = obstacle, self._balance - ENTRY_OPS
+                return 0
+            with lock:
+                ran = self._run(frame, remainder)
+        except Exception as error:
+            reason = error.args[0] if isinstance(error, UnsupportedError) else reason_for(error)
+            self.site.reason, self._balance = reason, 0
+            return 0
+        remainder.skip(ran)
+        self.turns += ran
+        return ran
 
     def _run(self, frame: FrameType, remainder: Remainder) -> int:
         """One batch, or none. Returns its turns."""

@@ -64,7 +64,6 @@ class State:
         self.numbers: dict[Hashable, Any] = {}  # that it found, by path
         self.arrays: list[HostValue] = []  # what gives each of the `inputs`
         self.hosts: list[HostValue] = []  # NumPy's arrays that stay on the host
-        self.found: list[tuple[HostValue, Hashable, HostValue]] = []  # all that it read
         self.filled: set[int] = set()  # Those, and lists, that effects change, by `id`
         self._scanned: set[int] = set()  # and those that lines may read anywhere
         self._measured: set[int] = set()
@@ -92,7 +91,6 @@ class State:
             return self._written[place][2]
         if place not in self._before:
             found = self.code.apply(item_of, holder, key)
-            self.found.append((holder, key, found))
             self._before[place] = self.admit(found, (holder.path, key))
         return self._before[place]
 

@@ -19,7 +19,6 @@ from pyfuse_cl.handle.base import is_any_array, selection_of
 from pyfuse_cl.handle.form import Form
 from pyfuse_cl.loops import reader
 from pyfuse_cl.loops.iterables import Pattern, Remainder
-from pyfuse_cl.loops.obstacles import is_foreign
 from pyfuse_cl.loops.values import UnsupportedError
 from pyfuse_cl.stream import tape_for
 from pyfuse_cl.stream.repetition import Repetition
@@ -127,8 +126,6 @@ class _Pass:
         except StartAgainError:
             raise
         except Exception as error:
-            if is_foreign(error):
-                raise
             construct = error.args[0] if type(error) is UnsupportedError else repr(error)
             raise UnsupportedError(f"{construct}, at {self.evaluator.line}") from None
 
@@ -201,9 +198,7 @@ class _Pass:
             return f"arrays[{arrays.setdefault(id(x), (len(arrays), self._result(x, shifts)))[0]}]"
 
         row = (self.operations.numbers.scalars, shifts)
-        enter, each, once = self.code.compiled(
-            (state.arrays, state.hosts, state.found), row, changes, text
-        )
+        enter, each, once = self.code.compiled((state.arrays, state.hosts), row, changes, text)
         reads, lasts = (
             [x.device if type(x.device) is int else trace.number(cell_of(x.device)) for x in part]
             for part in (each, once)

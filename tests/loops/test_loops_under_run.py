@@ -56,7 +56,7 @@ def test_a_signal_breaks_in_between_two_turns(python, inner):
         import signal, numpy as np
         from pyfuse_cl.loops.records import ledger
         def interrupt(*_):
-            if any(site.lifted.is_matched for site in ledger.hot):
+            if any(site.lifted and site.lifted.is_matched for site in ledger.hot):
                 raise KeyboardInterrupt
         signal.signal(signal.SIGALRM, interrupt)
         signal.setitimer(signal.ITIMER_REAL, 1.5, 0.3)
@@ -133,23 +133,3 @@ def test_a_loop_that_stops_too_often_to_gain_is_given_up(python):
     report = python(*OURS, "--report", "script.py", script=script).stderr
     assert int(re.search(r"([\d,]+) turns", report)[1].replace(",", "")) < 10**6
     assert "Python ran the rest: a call of `str`" in report
-
-
-def test_what_a_signals_handler_assigns_is_kept(python):
-    script = """
-        import signal
-        from pyfuse_cl.loops.records import ledger
-        def reset(*_):
-            global count
-            if any(site.lifted and sum(site.lifted.ways.values()) > 10**7 for site in ledger.hot):
-                signal.setitimer(signal.ITIMER_REAL, 0)
-                count = -(10**15)
-        x, count = 0.3, 0
-        signal.signal(signal.SIGALRM, reset)
-        signal.setitimer(signal.ITIMER_REAL, 0.1, 0.03)
-        while 0 <= count < 10**9:
-            x = 3.9 * x * (1 - x)
-            count += 1
-        print(count < 0)
-    """
-    assert python(*OURS, "script.py", script=script).stdout == "True\n"

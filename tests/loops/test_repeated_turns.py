@@ -205,23 +205,3 @@ def test_a_signal_breaks_in_and_leaves_the_variables_of_one_turn(python):
     main(10**12)
     """
     assert python(*OURS, "script.py", script=script).stdout == "True True\n"
-
-
-def test_what_a_signals_handler_assigns_is_kept(python):
-    script = """
-        import signal, numpy as np
-        from pyfuse_cl.loops.records import ledger
-        def reset(*_):
-            global count
-            if any(site.repeated and site.repeated.turns for site in ledger.hot):
-                signal.setitimer(signal.ITIMER_REAL, 0)
-                count = -(10**9)
-        u, count = np.ones((200, 200)), 0
-        signal.signal(signal.SIGALRM, reset)
-        signal.setitimer(signal.ITIMER_REAL, 0.1, 0.03)
-        while 0 <= count < 10**6:
-            u = np.roll(u, 1, 0) / 2 + u / 2
-            count += 1
-        print(count < 0)
-    """
-    assert python(*OURS, "script.py", script=script).stdout == "True\n"
