@@ -9,6 +9,7 @@ from lifting import as_python, lifted
 
 SETUP = """\
 import collections, copy, heapq
+from itertools import product
 n = {n}
 rng = np.random.default_rng({seed})
 a = rng.normal(size=n).astype({real})
@@ -251,6 +252,7 @@ LOOPS = [
     "for i in range(1, n, 2):",
     "for i in k.copy():",
     "for i, y in enumerate(b):",
+    "for i, y in product(range(3), c[:3]):",
     "for i, (y, row) in enumerate(zip(c, m)):",
     "for i, x in zip(range(n), xs):",
     "i = -1\nwhile i < n - 1:\n    i += 1",

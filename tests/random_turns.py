@@ -51,7 +51,7 @@ a, b, c, f, k = grid(3), grid(4), grid(6), grid(8, np.float32), grid(9, int)
 z, held = a + 1j * b, np.asarray(grid(2).tolist())[:, :n]
 edge, wave, table = np.arange(n) / 2, np.arange(20.0) - 9, {"x": grid(10), "gain": 0.5}
 small, record, history = np.ones(n), np.zeros(20), np.zeros((20, n, n))
-notes, slots = [], [0] * 20
+notes, slots, wall = [], [0] * 20, a > 2
 s, m, count, pair, steps = 0.5, np.float64(1), 0, (grid(12), 1.5), [1, -1, 2] * 7
 """
 ALIASES = [
@@ -98,7 +98,8 @@ STATEMENTS = [
     "model.parts.reverse()", "model.parts[0] = np.minimum({x}, 4)", "{x}[k[0] % n, k[1] % n] = 3",
     "flat = {x}.reshape(-1)", "tip = {x}[:2, :2] * 2", "np.add.at(k[0], k[1] % n, 1)",
     "for j in range(3): {x}[j] = {x}[j + 1] * 0.5", "notes.append({x}.copy())",
-    "edge[i % n] = {v}",
+    "edge[i % n] = {v}", "inside = {x}[wall]", "{x}[wall] = {x}[wall][::-1]", "wall[i % n] = True",
+    "history[2:4, wall] = history[:2, wall] + {x}[wall]", "wall = {x} > 1", "{x}[wall] = {v}",
 ]  # fmt: skip
 BRANCHES = [
     "if i % 5 == 4: {t}", "if i > 9: {t}", "if {x}.max() > {v}: {t}", "if i % 7 == 6: continue",

@@ -6,6 +6,7 @@ Callers hold the lock of `storage.py`.
 from __future__ import annotations
 
 import threading
+from time import perf_counter
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,7 @@ from pyfuse_cl import events
 from pyfuse_cl.handle.access import cell_of, is_element
 from pyfuse_cl.handle.transfer import as_array, to_host
 from pyfuse_cl.hybrid.policy import note_wait, the_policy
+from pyfuse_cl.loops.records import ledger
 from pyfuse_cl.stream import flush_cells
 from pyfuse_cl.stream.strictness import strict_reads, strict_thread
 
@@ -50,7 +52,9 @@ def sent(host: NDArray[Any]) -> Any:
 
 def fetched(array: Any) -> Any:
     """An `Array`'s values, as a new NumPy array or scalar."""
+    start = perf_counter()
     host: NDArray[Any] = array.dtype.type(array.item()) if is_element(array) else to_host(array)
+    ledger.on_devices += perf_counter() - start
     note_wait(host.nbytes)
     if _policy.witness is not None:
         _policy.witness.fetched(array, host)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 import itertools
 import operator
-from collections.abc import Hashable, Iterator
+from collections.abc import Hashable
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -87,6 +87,7 @@ class Encoder:
     stored: dict[int, tuple[Any, Hashable, int]] = field(default_factory=dict)  # by address
     _places: dict[int, int] = field(default_factory=dict)  # in `arrays`, or addresses; by `id`
     _widths: dict[int, int] = field(default_factory=dict)
+    _fields: dict[Hashable, list[tuple[str, Value, int]]] = field(default_factory=dict)
     _later: list[Any] = field(default_factory=list)  # since objects may be linked in a long chain
     _free: int = 0  # words at the end of the last block
 
@@ -199,24 +200,24 @@ class Encoder:
             raise MismatchError
         place, address = self._places.setdefault(id(item), len(self.arrays)), address_of(x)
         values = address, -1 - place, -1 - place, *x.shape, *x.strides
-        if any(
-            atom is not HOLE and atom != value
-            for atom, value in zip(form.atoms, values, strict=True)
-        ):
-            raise MismatchError
+        for atom, value in zip(form.atoms, values, strict=True):
+            if atom is not HOLE and atom != value:
+                raise MismatchError
         self.arrays.append(Input(item, x, owner, home, address, at))
         for atom, value in zip(form.atoms, values, strict=True):
             if atom is HOLE:
                 block.integers[at] = value
                 at += 1
 
-    def fields(self, family: Hashable) -> Iterator[tuple[str, Value, int]]:
+    def fields(self, family: Hashable) -> list[tuple[str, Value, int]]:
         """Of an instance, each with its first word."""
-        at = 0
-        for name in self.lessons.fields.get(family, ()):
-            if (form := self.lessons.forms.get((family, name))) is not None:
-                yield name, form, at
-                at += self.width(form)
+        if (found := self._fields.get(family)) is None:
+            found, at = self._fields.setdefault(family, []), 0
+            for name in self.lessons.fields.get(family, ()):
+                if (form := self.lessons.forms.get((family, name))) is not None:
+                    found.append((name, form, at))
+                    at += self.width(form)
+        return found
 
     def _address_of_stored(self, family: Hashable, item: Any) -> int:
         if (address := self._places.get(id(item))) is not None:
@@ -225,8 +226,8 @@ class Encoder:
             return address
         if type(item) in SEQUENCES:
             return self._address_of_list(family, item)
-        fields = list(self.fields(family))
-        block, at = self.reserve(sum([self.width(form) for _, form, _ in fields]))
+        fields = self.fields(family)
+        block, at = self.reserve(fields[-1][2] + self.width(fields[-1][1]) if fields else 0)
         address = self._places[id(item)] = block.address + 8 * at
         self.stored[address] = item, family, 0
         if type(item) is dict and any(self.found[step] is item for step in self.lessons.holders):

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import collections
+import gc
 import itertools
+import math
 from collections.abc import Hashable
 from types import GeneratorType
 from typing import Any
@@ -27,12 +29,17 @@ def _position(iterator: Any) -> tuple[Any, int]:
 
 
 class Remainder:
-    """Each leaf has a `start`, and a range's `step` or the `items` that are indexed."""
+    """Each leaf has a `start`, and a range's `step` or the `items` that are indexed.
+
+    One of a product's also has a `length`, and its `step` is the turns that each item lasts.
+    """
 
     def __init__(self, iterator: Any, done: int) -> None:
         self.leaves: dict[Hashable, Any] = {}
         self.least: dict[int, int] = {}  # that each counter will be
         self.count = 2**62
+        if type(iterator) is np.ndindex:  # From NumPy 2.4, it wraps a product.
+            iterator = getattr(iterator, "_iter", iterator)
         self._iterator, self._done, self._seen = iterator, done, list[int]()
         self.pattern: Pattern = () if iterator is None else self._of_iterator(iterator)
 
@@ -70,6 +77,8 @@ class Remainder:
             return self._of_bar(iterator)
         if kind in _SEQUENCE_ITERATORS:
             return self._of_sequence(*_position(iterator))
+        if kind is itertools.product:
+            return self._of_product(iterator)
         given: Any = iterator.__reduce__()[1] if kind in (enumerate, zip, map) else [None]
         first, *rest = given
         if kind is enumerate:
@@ -86,6 +95,22 @@ class Remainder:
             if places == range(len(items))[-len(places) :] or not places:
                 return self._of_sequence(items, len(items) - len(places) + start)
         raise UnsupportedError(f"a loop over a `{kind.__name__}`")
+
+    def _of_product(self, iterator: Any) -> Pattern:
+        """Its place shows only in the latest tuple that it gave. If not there, Python goes on."""
+        pools, *latest = [x for x in gc.get_referents(iterator) if type(x) is tuple]
+        lengths, place, is_clear = [len(pool) for pool in pools], 0, True
+        for pool, item in zip(pools, latest[0], strict=True) if latest else ():
+            identities = list(map(id, pool))
+            is_clear &= identities.count(id(item)) == 1
+            place = place * len(pool) + identities.index(id(item))
+        if latest:  # One that has ended is back at its first tuple.
+            place = place + 1 if place and is_clear else math.prod(lengths)
+        counter, leaves = self._leaf(place, 1, math.prod(lengths) - place), []
+        for axis, pool in enumerate(pools):
+            leaves.append(leaf := self._leaf(0, math.prod(lengths[axis + 1 :]), None, pool)[1])
+            self.leaves[leaf, "length"] = len(pool)
+        return "product", counter, *leaves
 
     def _of_bar(self, generator: Any) -> Pattern:
         """tqdm's, which hides its own iterator."""

@@ -287,7 +287,7 @@ class Lifted:
         try:
             status, ran = batch.run(engine, turns, workers)
             seconds = time.perf_counter() - start
-            ledger.in_kernels += max(seconds - limits.short, 0)
+            ledger.on_devices += max(seconds - limits.short, 0)
             if status in (FINISHED, ENDED):
                 engine.note(seconds, ran)
                 with _without_collection():

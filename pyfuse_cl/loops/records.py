@@ -23,7 +23,7 @@ class Ledger:
     """Of all loops."""
 
     def __init__(self) -> None:
-        self.in_kernels = 0.0  # seconds
+        self.on_devices = 0.0  # seconds in kernels and in fetching arrays, which are not Python's
         self.changes = 0  # Each build counts when it starts, and when it is first used.
         self.claim: tuple[tuple[int, int], float] = ((0, 0), 0.0)  # a rank, and when it was renewed
         self.hot: dict[Loop, None] = {}

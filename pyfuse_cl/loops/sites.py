@@ -35,6 +35,7 @@ MOST_PASSED = 2**18  # short entries in a row. Even to look at their lengths has
 TOO_SHORT = "each entry is too short to repay a launch"
 LARGE_WORK = "its work on large arrays is the device's already"
 _SIZED = (range, list, tuple)
+_ITERATORS = (enumerate, zip, type(reversed(range(0))), itertools.product, np.ndindex)
 
 
 class Site(Loop):
@@ -71,7 +72,7 @@ class Site(Loop):
                 if self._passed > MOST_PASSED:
                     Loop.give_up(self, TOO_SHORT)
                 return iterable
-        elif kind in (enumerate, zip) or kind.__module__.startswith(("tqdm.", "pyfuse_cl.")):
+        elif kind in _ITERATORS or kind.__module__.startswith(("tqdm.", "pyfuse_cl.")):
             length = 0
         else:
             return iterable
@@ -124,12 +125,12 @@ class Site(Loop):
         self._judged, self._longest = seconds, 0
 
     def _now(self) -> tuple[float, float, int, tuple[int, int]]:
-        return perf_counter(), ledger.in_kernels, ledger.changes, _device_work()
+        return perf_counter(), ledger.on_devices, ledger.changes, _device_work()
 
     def _note(self, start: Any, turns: int) -> None:
         """Of a chunk that Python has run."""
-        now, in_kernels, changes, (ops, points) = self._now()
-        seconds, python = now - start[0], now - start[0] - (in_kernels - start[1])
+        now, on_devices, changes, (ops, points) = self._now()
+        seconds, python = now - start[0], now - start[0] - (on_devices - start[1])
         self.seconds, self.turns = self.seconds + python, self.turns + turns
         self._is_on_device = ops != start[3][0]
         if self._is_on_device:

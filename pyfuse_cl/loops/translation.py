@@ -30,6 +30,7 @@ from pyfuse_cl.loops.residence import Residence
 from pyfuse_cl.loops.values import (
     NARROW,
     UNSET,
+    Atom,
     Choice,
     Items,
     Known,
@@ -78,21 +79,26 @@ class _Outermost(Inlining):
         kind, *parts = pattern
         if kind in ("enumerate", "zip"):
             return tuple_of(map(self._item, parts))
+        if kind == "product":
+            place = self._item(parts[0]).atoms[0]
+            return tuple_of([self._factor(leaf, place) for leaf in parts[1:]])
         leaf, step, is_narrow = parts
-
-        def given(name: str) -> Value:
-            return self.read(Place(reader.ITERATED, (leaf, name)), name)
-
-        stride = self.multiply("turn", step or given("step").atoms[0])
-        place = self.now(self.add(given("start").atoms[0], stride))
+        stride = self.multiply("turn", step or self._given(leaf, "step").atoms[0])
+        place = self.now(self.add(self._given(leaf, "start").atoms[0], stride))
         counter = dataclasses.replace(
             integer(place, NARROW if is_narrow else 61), counter=(leaf, 0)
         )
-        return (
-            counter
-            if kind == "range"
-            else self.subscript(False, self._whole(given("items")), counter)
-        )
+        if kind == "range":
+            return counter
+        return self.subscript(False, self._whole(self._given(leaf, "items")), counter)
+
+    def _factor(self, leaf: int, place: Atom) -> Value:
+        step, length = [self._given(leaf, name).atoms[0] for name in ("step", "length")]
+        index = integer(self.now(f"{place} / {step} % {length}"), NARROW)
+        return self.subscript(False, self._whole(self._given(leaf, "items")), index)
+
+    def _given(self, leaf: int, name: str) -> Value:
+        return self.read(Place(reader.ITERATED, (leaf, name)), name)
 
     def _whole(self, items: Value) -> Value:
         self.iterated.append(containers.sequence(self, items))

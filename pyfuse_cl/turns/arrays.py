@@ -61,6 +61,12 @@ def host_array(x: Any) -> NDArray[Any]:
     return array
 
 
+def values_of(x: Any) -> NDArray[Any]:
+    """A copy on the host, which leaves the array where it is."""
+    with tracing(None):
+        return np.array(storage.readable(x) if is_proxy(x) else x)
+
+
 def copy_of(cell: Cell) -> Cell:
     operation = flat_operation(Kind.MAP, cell.dtype, cell.size, cell.dtype)
     return record(cell.tape, operation, (cell,), (0,))

@@ -19,7 +19,7 @@ from pyfuse_cl.hybrid.policy import is_proxy
 from pyfuse_cl.loops.reader import MISSING, identity_of, is_heap_class
 from pyfuse_cl.loops.values import UnsupportedError
 from pyfuse_cl.scipy.coverage import module_of
-from pyfuse_cl.turns.arrays import Inputs, host_array, is_on_device
+from pyfuse_cl.turns.arrays import Inputs, host_array, is_on_device, values_of
 from pyfuse_cl.turns.host import (
     AHEAD,
     ENTRY,
@@ -43,6 +43,8 @@ class StartAgainError(Exception):
 class Lessons:
     stages: dict[Hashable, int] = field(default_factory=dict)  # of numbers, by path
     sent: set[Hashable] = field(default_factory=set)  # numbers by path, and NumPy's arrays by `id`
+    has_masks: bool = False  # among its inputs, as subscripts
+    fixes_masks: bool = False  # Whether those must stay as they are, so that their counts are known
 
 
 def item_of(holder: Any, key: Any) -> Any:
@@ -64,6 +66,7 @@ class State:
         self.numbers: dict[Hashable, Any] = {}  # that it found, by path
         self.arrays: list[HostValue] = []  # what gives each of the `inputs`
         self.hosts: list[HostValue] = []  # NumPy's arrays that stay on the host
+        self.masks: set[int] = set()  # places among the `inputs`, of those that are fixed
         self.filled: set[int] = set()  # Those, and lists, that effects change, by `id`
         self._scanned: set[int] = set()  # and those that lines may read anywhere
         self._measured: set[int] = set()
@@ -162,6 +165,17 @@ class State:
         array = self.inputs.add(found.sample)
         self.arrays.append(found)
         return array
+
+    def index(self, x: Any) -> Any:
+        """For a subscript's entry. NumPy's array, if it is a mask that is fixed."""
+        place = next((n for n, given in enumerate(self.inputs.arrays) if given is x), None)
+        if place is None or x.dtype != bool or not x.ndim:
+            return x
+        self.lessons.has_masks = True
+        if not self.lessons.fixes_masks:
+            return x
+        self.masks.add(place)
+        return self.code.fixed(self.code.apply(values_of, self.arrays[place]))
 
     def changes(self) -> list[tuple[HostValue, Hashable, Any]]:
         """After the turn. It also requires holders to be one object just where they are now."""

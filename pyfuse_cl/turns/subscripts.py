@@ -93,6 +93,7 @@ class Subscripts:
     def _shifted(self, x: Any, entries: tuple[Any, ...]) -> tuple[Any, tuple[Any, ...]]:
         """Where integers or slices vary: a view that moves with them, and the index of it all."""
         if not all(map(is_basic, entries)) or stage_of(entries) != AHEAD:
+            entries = tuple(map(self.state.index, entries))
             # Two masks that are at one place in this turn need not be in the next.
             return x, mapped(entries, lambda y: storage.copy(y) if self.shift_of(y) else y)
         samples, code, form = sample_of(entries), self.code, form_of(settled(x))

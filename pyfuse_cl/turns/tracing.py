@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import ast
-import contextlib
 import inspect
 import operator
 from collections.abc import Callable, Hashable
@@ -74,9 +73,15 @@ def traced(
     """A number that was another in an `earlier` trace is taken to vary."""
     lessons = Lessons()
     for _ in range(MOST_PASSES):
-        with contextlib.suppress(StartAgainError):
-            found = reader.first_steps(frame, remainder.leaves)
+        found = reader.first_steps(frame, remainder.leaves)
+        try:
             return _Pass(found, lessons, is_users_file).turn(loop, remainder.pattern, earlier)
+        except StartAgainError:
+            continue
+        except UnsupportedError:
+            if lessons.fixes_masks or not lessons.has_masks:
+                raise
+            lessons.fixes_masks = True
     raise UnsupportedError("types that never settle")
 
 
@@ -106,6 +111,8 @@ class _Pass:
         kind, *parts = pattern
         if kind in ("zip", "enumerate"):
             return tuple(map(self._item, parts))
+        if kind == "product":
+            raise UnsupportedError("a loop over a product")
         code, leaves = self.code, self._step(reader.ITERATED)
         start, step = (
             code.apply(operator.getitem, leaves, (parts[0], x)) for x in ("start", "step")
@@ -214,6 +221,10 @@ class _Pass:
         written = {given.index(op.cell) for op in ops if op.writes and op.cell in given}
         for _ in given:  # A cell may come to a slot that is written, some turns later.
             written |= {given.index(taken[slot]) for slot in written if taken[slot] in given}
+        if any(
+            [inputs.slots[n] in written or nexts[n] is not inputs.arrays[n] for n in state.masks]
+        ):
+            raise UnsupportedError("the length of a selection by a mask that changes")
         points = sum([op.operation.points for op in ops])
         if sum([inputs.cells[slot].size for slot in written]) > MOST_COPIED * points:
             raise UnsupportedError("a write to a small part of a very large array")

@@ -1,7 +1,9 @@
 """Rewritten code means what it did, watched or quiet, and soon runs as it was written."""
 
 import sys
+from pathlib import Path
 
+import lifting
 import pytest
 from processes import OURS, seen
 
@@ -87,10 +89,14 @@ def test_a_loop_with_no_large_array_soon_calls_nothing_of_ours():
     for turns in (blocks.PATIENCE, 100 * blocks.PATIENCE):
         made = []
         sys.setprofile(lambda frame, event, _, made=made: made.append(frame.f_code.co_filename))
-        work(turns)
+        with lifting.limited(hot=1e6):
+            work(turns)
         sys.setprofile(None)
-        calls[turns] = sum("pyfuse_cl" in path for path in made)
+        ours = [path for path in made if "pyfuse_cl" in path]
+        timing = sum(Path(path).parent.name == "loops" for path in ours)
+        calls[turns] = len(ours) - timing
     assert calls[100 * blocks.PATIENCE] <= calls[blocks.PATIENCE] > 0
+    assert timing < turns / 2  # The loop is timed in chunks that grow.
 
 
 def test_each_function_still_has_its_original():

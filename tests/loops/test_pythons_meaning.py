@@ -1,10 +1,39 @@
 """A lifted loop leaves what Python would. Each case must run some of its turns in a kernel."""
 
+import numpy as np
 import pytest
 import random_python_loops
 from lifting import lifted
 
 CASES = {
+    "a product, whose rows are met again": """
+import itertools
+a, log = np.zeros((3, 40)), []
+for i, j, w in itertools.product(range(3), range(40), [0.5, 2]):
+    a[i, j] += a[i - 1, j - 1] * w + 1 / (i * j - 70)""",
+    "a product that is left, taken up again, and ended": """
+import itertools
+pairs, log = itertools.product([3, 1, 3, 2], range(5)), []
+for stop in (2, 4, 9, 9, 9):
+    for pair in pairs:
+        log.append(pair)
+        if pair[1] == stop:
+            break""",
+    "a product in a zip, with an empty one after it": """
+from itertools import product
+s = 0
+for n in (4, 0, 1, 3):
+    for k, (i, j) in zip(range(11), product(range(n), repeat=2)):
+        s = 3 * s + k + i - j""",
+    "a range that is reversed": """
+a = np.arange(9.0)
+for i in reversed(range(1, 9)):
+    a[i - 1] += a[i] / 2""",
+    "the first of several extremes, or of NaNs": """
+a, found = np.arange(70.0) % 23, []
+for i in range(70):
+    found.append((a.argmax(), a.argmin(), a[::-3].argmax(), (a > 9).argmax(), (a > 99).argmin()))
+    a[69 - i] = (-0.0, 22, np.inf, 0.0)[i % 4] if i < 60 else np.nan""",
     "wrapped and bad indices": """
 a = np.arange(6.0)
 for i in range(12):
@@ -249,3 +278,8 @@ for i in range(400):
     last = path
 """
     assert lifted(source).turns > 390
+
+
+def test_a_loop_over_ndindex_is_lifted_where_that_is_a_product():
+    source = "a = np.ones((4, 5))\nfor at in np.ndindex(a.shape):\n    a[at] += a[at[0] - 1, 2]"
+    assert (lifted(source).turns > 10) == hasattr(np.ndindex(1), "_iter")

@@ -38,6 +38,30 @@ def test_once_there_are_plans_hardly_any_op_is_recorded(statement):
     assert 0 < sum(int(n) for n in re.findall(r" record +(\d+)", str(profile))) < 800
 
 
+WALL = "wall, f = u > 4, np.stack([u, u * 2, -u], axis=-1)\n"
+BOUNCE = "inside = f[wall, :]; f[:] = np.roll(f, 1, 0); f[wall, :] = inside[:, [0, 2, 1]]"
+
+
+def test_a_mask_that_stays_as_it_is_may_select_rows():
+    assert repeated(f"{GRID}{WALL}for i in range(200):\n    {BOUNCE}\n")[0] > 190
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        "wall[:] = np.roll(wall, 1, 1)",
+        "wall = np.roll(wall, 1, 1)",
+        "wall, other = other, wall",
+        "if i % 50 == 49: wall[:] = np.roll(wall, 1, 1)",
+        "if i == 99: wall[0] = True",
+    ],
+)
+def test_a_mask_that_changes_is_followed(change):
+    loop = f"for i in range(200):\n    {BOUNCE}\n    {change}\n"
+    turns, _ = repeated(f"{GRID}{WALL}other = np.roll(wall, 1, 1)\n{loop}")
+    assert (turns > 150) == change.startswith("if")
+
+
 def test_a_test_of_the_devices_numbers_is_read_in_batches_and_ends_the_right_turn():
     source = f"""{GRID}change, turns, log = np.float64(1), 0, []
 while change > 1e-9:

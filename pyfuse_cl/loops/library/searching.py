@@ -22,12 +22,11 @@ instead_of(np.flatnonzero)(lambda a: np.ravel(a).nonzero()[0])
 
 
 def _extreme(x: Any, is_greatest: bool) -> Any:
-    place, best = 0, x[0]
-    for i, item in enumerate(x):
-        if item != item:
-            return np.intp(i)
-        if item > best if is_greatest else item < best:
-            place, best = i, item
+    place, best = 0, x.max() if is_greatest else x.min()
+    for item in x:
+        if item == best or item != item:
+            break
+        place += 1
     return np.intp(place)
 
 
