@@ -190,6 +190,8 @@ def address_of(flow: Flow, x: Strided, index: Index) -> Atom:
     address = x.address
     for axis in x.order:
         address = flow.add(address, flow.multiply(index[axis], x.strides[axis]))
+        if not isinstance(x.strides[axis], int):
+            flow.gathering.add(index[axis])
     return address
 
 

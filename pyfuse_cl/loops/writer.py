@@ -42,6 +42,7 @@ class Writer:
         self.line = Line("", 0)  # of the user's, that is being translated
         self.successors: dict[Atom | None, Atom] = {}  # `i + 1`, by `i`
         self.least: dict[Atom, int] = {}  # that a variable can be, where it is known
+        self.gathering: set[Atom] = set()  # counters that step through memory by unknown strides
         self.effort = 0
         self._depth = 1
         self._known: dict[Hashable, Var] = {}  # what has been computed or checked on every path
@@ -143,7 +144,10 @@ class Writer:
         if count == 1:
             yield 0
             return
-        index = self.variable()
-        kind = "UNROLLED" if is_unrolled(count) else "INDEPENDENT" if is_independent else "IN_ORDER"
-        with self.scope(f"{kind} for ({index} = 0; {index} < {count}; {index}++)"):
+        index, pragma = self.variable(), list[str]()
+        self.write(pragma)
+        with self.scope(f"for ({index} = 0; {index} < {count}; {index}++)"):
             yield index
+        # A vector's gathers take a CPU up to four times as long as single loads.
+        kind = "INDEPENDENT" if is_independent and index not in self.gathering else "IN_ORDER"
+        pragma.append("UNROLLED" if is_unrolled(count) else kind)

@@ -18,35 +18,40 @@ RAN = """
 
 
 @pytest.mark.parametrize(
-    ("shape", "step"), [((2, 2), "u[1, 1] += 1"), ((200, 200), "u[:] = np.roll(u, 1, 0) + 1")]
+    ("shape", "step", "way"),
+    [((2, 2), "u[1, 1] += 1", "in turn"), ((400, 400), "u[:] = np.roll(u, 1, 0) + 1", "repeat")],
 )
-def test_it_sees_one_turns_state_and_what_it_changes_is_kept(python, shape, step):
-    """Python's own turns may be broken into, so a difference of one is right."""
+def test_it_sees_one_turns_state_and_what_it_changes_is_kept(python, shape, step, way):
+    """It acts only between two turns, since it may also break into one of Python's."""
     script = f"""{RAN}
-    class Model:
-        steps, is_on = 0, True
-    model, u, count, gaps = Model(), np.zeros({shape}), 0, []
-    def checkpoint(*_):
+    import traceback, types
+    model = types.SimpleNamespace(steps=0, gaps=[], in_batches=0)
+    u, count = np.zeros({shape}), 0
+    def checkpoint(_, frame):
         global count
-        if ran() and model.is_on:
-            gaps.append(max(abs(u[1, 1] - count), abs(model.steps - count)))
+        model.in_batches += any(x.name == "_next_batch" for x in traceback.extract_stack(frame))
+        line = frame.f_lineno - frame.f_code.co_firstlineno
+        if ran() and (frame.f_code.co_name, line) == ('main', 2):
+            model.gaps.append(max(abs(u[1, 1] - count), abs(model.steps - count)))
             u[:] += 1000
             model.steps, count = model.steps + 1000, count + 1000
-            model.is_on = len(gaps) < 6
-        if model.is_on:
+        if len(model.gaps) < 4:
             signal.setitimer(signal.ITIMER_REAL, 0.03)
     def main():
         global count
-        while model.is_on:
+        while len(model.gaps) < 4:
             {step}
             model.steps += 1
             count += 1
     signal.signal(signal.SIGALRM, checkpoint)
     signal.setitimer(signal.ITIMER_REAL, 0.03)
     main()
-    print(max(gaps) <= 1, signal.getsignal(signal.SIGALRM) is checkpoint)
+    is_back = signal.getsignal(signal.SIGALRM) is checkpoint
+    print(max(model.gaps), u[1, 1] - count, model.steps - count, model.in_batches, is_back)
     """
-    assert seen(python(*OURS, "script.py", script=script)) == (0, "True True\n", "")
+    ended = python(*OURS, "--report", "script.py", script=script)
+    assert (ended.returncode, ended.stdout) == (0, "0.0 0.0 0 0 True\n")
+    assert way in ended.stderr.partition("Hot loops")[2]
 
 
 def test_a_turn_that_waits_for_a_handler_ends(python):
