@@ -8,7 +8,7 @@ import dataclasses
 import functools
 import operator
 from collections.abc import Callable
-from types import FunctionType, ModuleType
+from types import FunctionType, ModuleType, SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -207,7 +207,8 @@ class Members(Operators):
             return Method((), name, x)
         if type(item) in (type, abc.ABCMeta) and is_plain_class(item):
             return self._class_attribute(name, item, None)
-        self.stop_if(x.step is None or not is_plain_class(type(item)), f"`{name}` of {name_of(x)}")
+        has_variables = is_plain_class(type(item)) or type(item) is SimpleNamespace
+        self.stop_if(x.step is None or not has_variables, f"`{name}` of {name_of(x)}")
         place = Place(self.namespace_of(x), name)
         return self._attribute_of_instance(
             name, x, type(item), lambda: self.read(place, name) if self.exists(place) else UNSET

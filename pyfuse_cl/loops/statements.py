@@ -10,7 +10,7 @@ import itertools
 import operator
 import sys
 from collections.abc import Callable, Hashable
-from types import FunctionType, ModuleType
+from types import FunctionType, ModuleType, SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -312,7 +312,9 @@ class Statements(Calls):
         if isinstance(x, Stored) and is_plain:
             containers.set_attribute(self, x, name, self.kept(value))
         elif isinstance(x, Known) and (
-            is_plain or kind is ModuleType or (kind is type and is_plain_class(x.item))
+            is_plain
+            or kind in (ModuleType, SimpleNamespace)
+            or (kind is type and is_plain_class(x.item))
         ):
             self._bind(Place(self.namespace_of(x), name), value)
         else:

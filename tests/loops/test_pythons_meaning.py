@@ -6,6 +6,16 @@ import random_python_loops
 from lifting import lifted
 
 CASES = {
+    "namespaces, one with two names": """
+import argparse, types
+def main(p, same, options):
+    for i in range(9):
+        p.x[i % 3] += p.rate * options.gain
+        same.rate, p.last = same.rate / 2, i
+        p.total = p.total + p.x.sum() if i else 0
+p = types.SimpleNamespace(x=np.ones(3), rate=3.0)
+main(p, p, argparse.Namespace(gain=2))
+found, p = vars(p), None""",
     "a product, whose rows are met again": """
 import itertools
 a, log = np.zeros((3, 40)), []

@@ -24,13 +24,14 @@ RAN = """
 def test_it_sees_one_turns_state_and_what_it_changes_is_kept(python, shape, step, way):
     """It acts only between two turns, since it may also break into one of Python's."""
     script = f"""{RAN}
-    import traceback, types
+    import types
+    from traceback import walk_stack
     model = types.SimpleNamespace(steps=0, gaps=[], in_batches=0)
     u, count = np.zeros({shape}), 0
     def checkpoint(_, frame):
         global count
-        model.in_batches += any(x.name == "_next_batch" for x in traceback.extract_stack(frame))
-        line = frame.f_lineno - frame.f_code.co_firstlineno
+        model.in_batches += any(x.f_code.co_name == "_next_batch" for x, _ in walk_stack(frame))
+        line = (frame.f_lineno or 0) - frame.f_code.co_firstlineno
         if ran() and (frame.f_code.co_name, line) == ('main', 2):
             model.gaps.append(max(abs(u[1, 1] - count), abs(model.steps - count)))
             u[:] += 1000
