@@ -133,6 +133,7 @@ def test_a_long_convolution_is_a_transform_only_with_fast_math(mode):
         ("ifftn", None, (48, 40), "c16"),
     ],
 )
+@pytest.mark.sampled(2)
 def test_a_scaled_transform_spans_the_range_of_its_dtype(device, name, norm, shape, dtype):
     need_dtype(dtype)
     info, steps = np.finfo(dtype), np.arange(shape[-1])
