@@ -44,6 +44,9 @@ class AbandonedLock:
 
     def __exit__(self, *raised: object) -> None: ...
 
+    def _is_owned(self) -> bool:
+        return False
+
 
 def _after_fork_in_child() -> None:
     global forked

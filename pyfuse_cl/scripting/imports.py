@@ -17,6 +17,7 @@ from pyfuse_cl.deferring import is_loading
 from pyfuse_cl.hybrid import internals
 from pyfuse_cl.hybrid.policy import stay_on_host
 from pyfuse_cl.hybrid.users import is_installed, note_users_file
+from pyfuse_cl.scripting import handlers
 from pyfuse_cl.scripting.handing import to_numpy
 from pyfuse_cl.scripting.rewriting import VERSION, compiled
 
@@ -103,6 +104,7 @@ def include_program(module: str) -> None:
 def begin() -> None:
     importlib.import_module("pyfuse_cl.scripting.blocks")
     include(config.included_packages())
+    handlers.begin()
     if "numba" in sys.modules:
         _adapt_numba()
     if _finder not in sys.meta_path:
@@ -111,6 +113,7 @@ def begin() -> None:
 
 
 def end() -> None:
+    handlers.end()
     if _finder in sys.meta_path:
         sys.meta_path.remove(_finder)
         del vars(runpy)["compile"]

@@ -76,6 +76,11 @@ def tapes() -> list[Tape]:
         return list(_tapes)
 
 
+def is_holding_a_tape() -> bool:
+    """Whether this thread may be part-way through a change to one. It never waits for itself."""
+    return _tapes_lock.locked() or any([tape.lock._is_owned() for tape in tapes()])
+
+
 def _refuse_busy_tapes() -> None:
     for tape in _tapes:
         if tape.lock.acquire(blocking=False):
