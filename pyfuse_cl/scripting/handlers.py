@@ -12,7 +12,6 @@ from traceback import walk_stack
 from types import FrameType
 from typing import Any
 
-from pyfuse_cl.hybrid.storage import lock
 from pyfuse_cl.hybrid.users import PACKAGE_PATHS, is_users
 
 _Handler = Callable[[int, FrameType | None], Any]
@@ -67,14 +66,19 @@ def _deliver(frame: FrameType) -> None:
 
 
 def _is_inside(frame: FrameType) -> bool:
-    """Compiled modules have no frames, so their locks tell."""
     inner = False
     for x, _ in walk_stack(frame):
         if is_users(x):
-            context = sys.modules.get("pyfuse_cl.stream.context")
-            return inner or lock._is_owned() or getattr(context, "is_holding_a_tape", bool)()  # type: ignore[attr-defined]
+            return inner or _holds_a_lock()
         inner = inner or x.f_code.co_filename.startswith(PACKAGE_PATHS)
     return False
+
+
+def _holds_a_lock() -> bool:
+    """Compiled modules have no frames, so their locks tell. Neither may be loaded yet."""
+    lock = getattr(sys.modules.get("pyfuse_cl.hybrid.storage"), "lock", None)
+    context = sys.modules.get("pyfuse_cl.stream.context")
+    return bool(lock and lock._is_owned()) or getattr(context, "is_holding_a_tape", bool)()
 
 
 def _as_given(handler: Any) -> Any:

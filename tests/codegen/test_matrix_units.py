@@ -107,7 +107,9 @@ def test_awkward_float16_factors_are_padded_for_direct_copies():
         ]
 
 
-def test_padding_changes_no_value_nor_the_layout():
+def test_padding_changes_no_value_nor_the_layout(thorough):
+    if not thorough and pf.zeros(1).device.kind == "cpu":
+        pytest.skip("its emulation takes most of a minute to compile")
     a, b = (kernel_cases.numbers((n, 259), np.dtype("e"), n) for n in (257, 261))
     a[-1, -1] = np.inf
     with pf.Stream(emulated_ptx.device_with_matrix_units()), np.errstate(invalid="ignore"):

@@ -85,7 +85,8 @@ def installed(driver):
     return glob.glob(f"/etc/OpenCL/vendors/{driver}*.icd")
 
 
-@pytest.mark.parametrize("target", ["SMALL_GPU", "CPU"])
+@pytest.mark.parametrize("target", ["CPU", "SMALL_GPU"])
+@pytest.mark.sampled(2)
 def test_each_family_runs_on_pocl(target):
     targets.need(installed("pocl"), "PoCL")
     code = f"check(targets.{target}, {FAMILIES}); interpret(targets.{target})"
