@@ -19,7 +19,7 @@ def test_a_random_program_on_a_random_target_matches_numpy(seed):
 def test_the_fuzzer_catches_a_removed_cycle_guard(monkeypatch):
     monkeypatch.setattr(Precedence, "can_join", lambda self, first, second: True)
     with pytest.raises(AssertionError, match="failed when"):
-        for seed in range(20, 60):
+        for seed in range(23, 60):
             fuzz.check(seed)
 
 

@@ -85,7 +85,7 @@ def test_an_import_loads_only_what_it_needs(code, unneeded):
 
 def test_no_public_name_is_hidden_by_a_module():
     modules = {module.name for module in pkgutil.iter_modules(pf.__path__)}
-    assert not modules & set(pf.api.__all__)
+    assert not modules & set(pf.deferring.load("pyfuse_cl.api").__all__)
 
 
 @pytest.mark.parametrize(
