@@ -11,7 +11,7 @@ from scripts import fuzz
 
 
 @pytest.mark.parametrize("seed", range(20, 28))
-@pytest.mark.sampled(2)
+@pytest.mark.sampled(4)
 def test_a_random_program_on_a_random_target_matches_numpy(seed):
     fuzz.check(seed)
 

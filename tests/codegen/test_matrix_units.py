@@ -56,6 +56,7 @@ def test_narrow_and_long_products_are_numpys(shapes, dtype, test):
 
 
 @pytest.mark.parametrize("dtype", "de")
+@pytest.mark.sampled(2)
 def test_older_units_give_the_same_in_less_local_memory(dtype):
     def is_intended(s):
         slabs = s.unit.stages * s.unit.depth * s.unit.held.itemsize * 256

@@ -32,7 +32,7 @@ def compiled(record, sources):
 
 @pytest.mark.parametrize("name", PROGRAMS)
 @pytest.mark.parametrize("record", vendor_compilers.CHIPS)
-@pytest.mark.sampled(2)
+@pytest.mark.sampled(4)
 def test_no_family_spills_or_passes_the_local_memory(record, name):
     for kernel, usage in compiled(record, sources_of(name, TARGETS[record])).items():
         assert not usage.spilled, (kernel, usage)

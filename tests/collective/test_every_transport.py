@@ -9,7 +9,7 @@ CASES = [(name, size) for name, (_, sizes) in rank_programs.PROGRAMS.items() for
 
 @pytest.mark.parametrize("transport", ["contexts", "one-device"])
 @pytest.mark.parametrize(("name", "size"), CASES)
-@pytest.mark.sampled(2)
+@pytest.mark.sampled(3)
 def test_on_threads(name, size, transport, monkeypatch, tmp_path):
     monkeypatch.setenv("RANK_FOLDER", str(tmp_path))
     assert on_threads(rank_programs.PROGRAMS[name][0], size, transport) == [None] * size

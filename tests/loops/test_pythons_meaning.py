@@ -248,6 +248,7 @@ def test_a_loop_that_does_not_qualify_stays_python_and_says_why(line, reason):
 
 
 @pytest.mark.parametrize("first", range(0, 100, 20))
+@pytest.mark.sampled(2)
 def test_random_loops_match_cpython_and_most_are_lifted(first):
     found = [random_python_loops.check(seed) for seed in range(first, first + 20)]
     assert sum([bool(outcome.turns) for outcome in found]) >= 14

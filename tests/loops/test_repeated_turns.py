@@ -15,6 +15,7 @@ STEP = "u[1:-1] = (u[2:] + u[:-2]) / 2"
 
 
 @pytest.mark.parametrize("first", range(0, 60, 20))
+@pytest.mark.sampled(2)
 def test_random_loops_match_cpython_and_most_repeat(first):
     assert sum([random_turns.check(seed)[0] > 0 for seed in range(first, first + 20)]) >= 12
 

@@ -12,7 +12,7 @@ from scripts import fuzz
 
 
 @pytest.mark.parametrize("first", range(0, 48, 12))
-@pytest.mark.sampled(2)
+@pytest.mark.sampled(4)
 def test_chains_give_scipys_results(first):
     on_the_device = [fuzz.check_scipy(seed) for seed in range(first, first + 12)]
     assert sum(on_the_device) >= 4

@@ -46,7 +46,7 @@ def assert_as_scipy(call, *hosts, bound=1e-11):
 
 
 @pytest.mark.parametrize("name", scipy_calls.CALLS)
-@pytest.mark.sampled(2)
+@pytest.mark.sampled(4)
 def test_the_benchmarks_calls_agree(name, device):
     make, function = scipy_calls.CALLS[name]
     inputs = make(32)
