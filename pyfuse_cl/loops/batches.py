@@ -95,7 +95,7 @@ class Batch:
         """Raises `MismatchError` if the kernel is not for these objects."""
         self.translation, self.found = translation, translation.reader.again(found)
         encoder = self.encoder = Encoder(
-            translation.lessons, found, Residence(host), translation.sends_tails
+            translation.lessons, found, Residence(host), translation.sent_whole
         )
         count = sum(map(encoder.width, translation.inputs.values()))
         self.words, at = Words(np.zeros(count + len(translation.given) + 1, np.int64)), 0

@@ -81,7 +81,8 @@ class Encoder:
     lessons: Lessons
     found: list[Any]  # by a `Reader`
     residence: Residence
-    sends_tails: bool  # of the lists that grow, and not all their items
+    sent_whole: set[Hashable]  # Of the other families of lists that grow, only tails are sent.
+    shortened: list[Hashable] = field(default_factory=list)  # the family of each that was cut
     arrays: list[Input] = field(default_factory=list)
     blocks: list[Words] = field(default_factory=list)
     stored: dict[int, tuple[Any, Hashable, int]] = field(default_factory=dict)  # by address
@@ -241,8 +242,10 @@ class Encoder:
         form = self.lessons.forms.get((family, ITEM))
         is_read = form is not None and self.lessons.fields[family][ITEM]
         width, first, spare = self.width(form), 0 if is_read else len(item), 0
-        if family in self.lessons.growing and self.sends_tails:
+        if family in self.lessons.growing and family not in self.sent_whole:
             first = max(first, len(item) - limits.tail)
+            if is_read and first:
+                self.shortened.append(family)
         elif family in self.lessons.growing:
             spare = len(item)  # so that it need not be copied at once
         block, at = self.reserve(LIST_BYTES // 8 + (len(item) - first + spare) * width)
@@ -270,6 +273,9 @@ class Encoder:
         rows, is_choice = block.words[at : at + len(items) * width].reshape(-1, width), width > 1
         places = {x.kind: place for place, x in enumerate(options(form))}  # type: ignore[attr-defined]
         try:
+            if not is_choice and set(map(type, items)) == {form.kind}:
+                rows[:, 0] = np.fromiter(items, column_dtype(form), len(items)).view(np.int64)
+                return
             tags = np.fromiter(map(places.__getitem__, map(type, items)), np.int64, len(items))
             for place, option in enumerate(options(form)):
                 chosen = tags == place

@@ -37,8 +37,10 @@ LIKELY_GAIN = 32  # times Python's speed, which sizes the first batch
 MOST_BYTES = 2**32  # of a batch's temporaries
 SAVED_BYTES = 2**30  # a second, before turns are shared
 FIRST_TURNS, GROWTH = 2**14, 8
+SETUPS = 8  # A batch may last so many times as long as it took to set up.
 SHARES = 8  # of a batch, for each core, since turns may differ in length
 MOST_WORK_ITEMS = 2**17
+_TOO_MUCH = "to give its lists to a kernel would take longer than its turns do"
 _UNFIT = "an array that is read-only or shared, or a list of too many kinds of item"
 
 
@@ -91,7 +93,7 @@ class Lifted:
             if len(self._variants) >= limits.variants:
                 raise UnsupportedError("the types of its variables keep changing")
             with events.metered("plan"), _without_collection():
-                translation = self._translated(frame, Remainder(iterator, done))
+                translation = self._translated(frame, Remainder(iterator, done), done, patience)
         except (UnsupportedError, MismatchError) as error:
             self.site.give_up(error.args[-1] if error.args else _UNFIT)
             return
@@ -108,16 +110,21 @@ class Lifted:
             while not engine.built.is_set and time.perf_counter() < deadline:
                 time.sleep(1e-3)
 
-    def _translated(self, frame: FrameType, remainder: Remainder) -> Translation:
+    def _translated(
+        self, frame: FrameType, remainder: Remainder, done: int, patience: float | None
+    ) -> Translation:
         """Which arrays share memory shows only when all are known, so it may take several tries."""
         lessons, host = Lessons(), self.site.host
         # To save a little for each second of Python's is cheaper than a test at each write.
         seconds = remainder.count * self.site.rate * bool(remainder.pattern)
         unpaged = limits.paged_bytes * min(1 + int(4 * seconds), 32)
+        entry = (done + remainder.count) * self.site.rate
+        longest = math.inf if patience is None else max(entry / 2, limits.worthwhile)
         for _ in range(MOST_PASSES):
             found = reader.first_steps(frame, remainder.leaves)
             translation = translated(self.node, remainder.pattern, found, lessons, host)
             lessons, translation.unpaged_bytes = translation.lessons.afresh(), unpaged
+            start = time.perf_counter()
             try:
                 Batch(translation, reader.first_steps(frame, remainder.leaves), host)
             except SharedError as error:
@@ -128,6 +135,9 @@ class Lifted:
                 break
             else:
                 return translation
+            finally:
+                if time.perf_counter() - start > longest:
+                    raise UnsupportedError(_TOO_MUCH) from None
         raise MismatchError
 
     def advance(self, frame: FrameType, iterator: Any, done: int) -> tuple[int, bool]:
@@ -202,7 +212,7 @@ class Lifted:
             self.is_matched = False
             return NOT_RUN, 0
         self.is_matched = True
-        engine, workers, turns = self._plan(variant, batch, remainder)
+        engine, workers, turns = self._plan(variant, batch, remainder, time.perf_counter() - start)
         signals.halt = engine.halt
         status, ran = self._attempt(batch, engine, turns, workers)
         if status > ENDED and workers > 1:
@@ -215,8 +225,9 @@ class Lifted:
         if status > ENDED and ran:
             again, _ = self._attempt(self._batch(frame, remainder, variant), engine, ran, 1)
             status, ran = (status, ran) if again == FINISHED else (HALTED, 0)
-        if status == UNSENT:
-            variant.translation.sends_tails, status = False, FULL
+        if status == UNSENT:  # The innermost lists are tried whole first.
+            variant.translation.sent_whole.add(batch.encoder.shortened[-1])
+            status = FULL
         elif status in (FULL, HALTED) and ran:
             engine.most_turns, status = max(ran * 7 // 8, 1), FULL
         elif status == FULL and not self._widen(engine, 1):
@@ -245,7 +256,7 @@ class Lifted:
         )
 
     def _plan(
-        self, variant: _Variant, batch: Batch, remainder: Remainder
+        self, variant: _Variant, batch: Batch, remainder: Remainder, setup: float
     ) -> tuple[Engine, int, int]:
         """Returns the engine, the work-items and the turns of the next batch."""
         counters, count = variant.translation.independence, remainder.count
@@ -260,7 +271,8 @@ class Lifted:
         rate = engine.rate or variant.engines[0].rate or likely or limits.batch
         # Later turns may be far longer, so batches grow by steps.
         most_turns = engine.most_turns or max(GROWTH * sum(self.ways.values()), FIRST_TURNS)
-        turns = max(1, min(most_turns, int(limits.batch / rate), count))
+        seconds = max(limits.batch, SETUPS * setup * engine.is_in_host)
+        turns = max(1, min(most_turns, int(seconds / rate), count))
         serial = max(rate, likely)
         # Shared turns need all that they may write saved first, and not a page at a time.
         is_shared &= (

@@ -66,7 +66,7 @@ class Translation:
     """If turns are independent: counters, each with an offset, that must not be negative."""
     tallies: dict[Hashable, Hashable]  # by home, the input that independent turns only add to
     printers: list[Callable[[Any], str]]
-    sends_tails: bool = True
+    sent_whole: set[Hashable] = dataclasses.field(default_factory=set)  # families of lists
     unpaged_bytes: int = 0  # of a home that is saved whole for each batch, at most
 
     @property

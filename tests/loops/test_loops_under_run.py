@@ -133,3 +133,37 @@ def test_a_loop_that_stops_too_often_to_gain_is_given_up(python):
     report = python(*OURS, "--report", "script.py", script=script).stderr
     assert int(re.search(r"([\d,]+) turns", report)[1].replace(",", "")) < 10**6
     assert "Python ran the rest: a call of `str`" in report
+
+
+def test_a_long_history_of_rows_is_not_given_to_each_batch(python):
+    script = """
+        from pyfuse_cl.loops.encoding import Encoder
+        from pyfuse_cl.loops.limits import limits
+        counts, finish = [], Encoder.finish
+        Encoder.finish = lambda self: (finish(self), counts.append(len(self.stored)))
+        limits.room = 2**22
+        rows = [[1] * 3000]
+        for i in range(3000):
+            old, new = rows[-1], [0] * 3000
+            for x in range(3000):
+                new[x] = (old[x - 1] + old[x] + x) % 7
+            rows.append(new)
+        print(len(counts) > 3, max(counts) <= limits.tail + 3, len(rows))
+    """
+    assert seen(python(*OURS, "script.py", script=script)) == (0, "True True 3001\n", "")
+
+
+def test_a_loop_whose_lists_take_longer_to_pass_than_its_turns_stays_python(python):
+    script = """
+        import time
+        from pyfuse_cl.loops.encoding import Encoder
+        finish = Encoder.finish
+        Encoder.finish = lambda self: (finish(self), time.sleep(3))
+        s, items = 0, [1, 2]
+        for i in range(10**7):
+            s += items[i % 2]
+        print(s)
+    """
+    ended = python(*OURS, "--report", "script.py", script=script)
+    assert ended.stdout == "15000000\n"
+    assert "Stayed in Python: to give its lists to a kernel" in ended.stderr
