@@ -37,7 +37,7 @@ LIKELY_GAIN = 32  # times Python's speed, which sizes the first batch
 MOST_BYTES = 2**32  # of a batch's temporaries
 SAVED_BYTES = 2**30  # a second, before turns are shared
 FIRST_TURNS, GROWTH = 2**14, 8
-SETUPS = 8  # A batch may last so many times as long as it took to set up.
+SETUP = 0.025  # seconds. A batch that takes longer to set up lasts longer in proportion.
 SHARES = 8  # of a batch, for each core, since turns may differ in length
 MOST_WORK_ITEMS = 2**17
 _TOO_MUCH = "to give its lists to a kernel would take longer than its turns do"
@@ -271,7 +271,7 @@ class Lifted:
         rate = engine.rate or variant.engines[0].rate or likely or limits.batch
         # Later turns may be far longer, so batches grow by steps.
         most_turns = engine.most_turns or max(GROWTH * sum(self.ways.values()), FIRST_TURNS)
-        seconds = max(limits.batch, SETUPS * setup * engine.is_in_host)
+        seconds = limits.batch * max(1, setup / SETUP * engine.is_in_host)
         turns = max(1, min(most_turns, int(seconds / rate), count))
         serial = max(rate, likely)
         # Shared turns need all that they may write saved first, and not a page at a time.
